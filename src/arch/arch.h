@@ -1,0 +1,90 @@
+/* What differs between processors. The recording or the binary chooses one, never the build. */
+#pragma once
+
+#include "base/util.h"
+
+/* Registers go by their DWARF numbers; this is one more than the highest that ferv tracks. */
+#define ARCH_REGISTERS 33
+#define ARCH_NO_REGISTER 0xff
+#define INSTRUCTION_MAX_SIZE 15
+
+enum instruction_flow {
+    FLOW_NEXT,
+    FLOW_CALL,
+    FLOW_JUMP,
+    FLOW_BRANCH, /* a conditional jump */
+    FLOW_RETURN,
+    FLOW_TRAP,
+};
+
+/* As much of an instruction as is needed to follow control through code. */
+struct instruction {
+    u8 size;
+    enum instruction_flow flow;
+    u64 target; /* where a direct call or jump goes, else 0 */
+    u64 slot;   /* the fixed address that an indirect one takes its target from, else 0 */
+};
+
+/* Reads a module's or a process's code. Returns how many of the bytes there are. */
+struct code_reader {
+    size_t (*read)(void *context, u64 address, u8 *bytes, size_t size);
+    void *context;
+};
+
+/* Where a frame keeps its caller, as found by reading code that has no CFI. */
+struct frame_layout {
+    u8 cfa_register;
+    i32 cfa_offset;
+    i32 saved_at[ARCH_REGISTERS]; /* offset from the CFA, or 0 if the register is untouched */
+};
+
+/* A question for `infer_frame`. */
+struct frame_query {
+    struct code_reader code;
+    u64 pc;             /* the next instruction to run */
+    u64 start, end;     /* the function, as far as it is known */
+    unsigned budget;    /* instructions to look at */
+    bool through_calls; /* whether calls can be trusted to keep the stack pointer */
+};
+
+struct plt_stub {
+    u64 address, size;
+    u64 slot;       /* the GOT entry that it jumps through, or 0 */
+    i64 relocation; /* else the number of its relocation, or -1 */
+};
+
+struct arch {
+    const char *name; /* as uname gives it */
+    u16 elf_machine;
+    u8 sp, fp;
+    u8 return_address; /* CFI's column for it */
+    bool has_link_register;
+    u64 pointer_mask; /* the bits of a user code address, without tags or signatures */
+    u64 callee_saved; /* a bit for each register that a call preserves */
+
+    /* The user registers to sample, in the kernel's numbering, and their DWARF numbers. */
+    u64 sample_mask;
+    u8 sample_pc;
+    u8 sample_to_dwarf[ARCH_REGISTERS];
+
+    bool (*decode)(const u8 *code, size_t size, u64 address, struct instruction *instruction);
+    /* Whether a call ends at `address`, and which. */
+    bool (*call_before)(const struct code_reader *code, u64 address, struct instruction *call);
+    bool (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);
+    /* Reads the PLT entry that starts at `code`. `stub->size` comes in as a guess. */
+    bool (*read_plt_stub)(const u8 *code, size_t size, struct plt_stub *stub);
+    /*
+     * Where a signal trampoline has no usable CFI: whether `code` is one, and the offset from sp
+     * of the interrupted registers, which lie in the order of a sample's. May be NULL.
+     */
+    bool (*is_signal_return)(const u8 *code, size_t size);
+    u32 signal_registers_offset;
+};
+
+extern const struct arch arch_x86_64, arch_arm64;
+
+/* NULL for a processor that ferv cannot unwind. */
+const struct arch *arch_by_name(const char *name);
+const struct arch *arch_by_elf_machine(u16 machine);
+/* The one whose registers a recorder would ask for with this mask. */
+const struct arch *arch_by_sample_mask(u64 mask);

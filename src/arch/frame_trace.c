@@ -1,0 +1,195 @@
+#include "arch/frame_trace.h"
+
+#include "base/table.h"
+
+#define MAX_FRAME_SIZE (1 << 28)
+#define MAX_OPEN_PATHS 64
+#define TRAMPOLINE_INSTRUCTIONS 3
+#define WORD 8
+
+struct path {
+    u64 pc;
+    struct frame_trace trace;
+};
+
+struct visited {
+    u64 key;
+};
+
+struct search {
+    const struct arch *arch;
+    frame_trace_step *step;
+    const struct frame_query *query;
+    struct frame_layout *layout;
+    VEC(struct path) open;
+    TABLE(struct visited) visited;
+};
+
+static bool same_value(struct traced_value left, struct traced_value right)
+{
+    return left.kind == right.kind && left.base == right.base && left.offset == right.offset;
+}
+
+struct traced_value traced_add(struct traced_value value, i64 offset)
+{
+    if (!offset)
+        return value;
+    if (value.kind != TRACED_SUM || offset > MAX_FRAME_SIZE || offset < -MAX_FRAME_SIZE ||
+        llabs(value.offset + offset) > MAX_FRAME_SIZE)
+        return (struct traced_value){0};
+    value.offset += (i32)offset;
+    return value;
+}
+
+struct traced_value frame_trace_load(const struct frame_trace *trace, struct traced_value address)
+{
+    if (address.kind != TRACED_SUM)
+        return (struct traced_value){0};
+    for (size_t i = trace->store_count; i--;)
+        if (same_value(trace->stores[i].address, address))
+            return trace->stores[i].value;
+    address.kind = TRACED_LOADED;
+    return address;
+}
+
+void frame_trace_store(struct frame_trace *trace, struct traced_value address,
+                       struct traced_value value)
+{
+    /* The first stores are the prologue's, and those are the ones that matter. */
+    if (address.kind != TRACED_SUM || trace->store_count == TRACE_MAX_STORES)
+        return;
+    trace->stores[trace->store_count].address = address;
+    trace->stores[trace->store_count++].value = value;
+}
+
+static struct traced_value untouched(u8 number)
+{
+    return (struct traced_value){TRACED_SUM, number, 0};
+}
+
+/* Control is leaving the function, with the stack as its caller left it. */
+static bool conclude(const struct search *search, const struct frame_trace *trace)
+{
+    const struct arch *arch = search->arch;
+    struct traced_value cfa =
+        traced_add(trace->registers[arch->sp], arch->has_link_register ? 0 : WORD);
+    if (cfa.kind != TRACED_SUM || (cfa.base == arch->sp && cfa.offset < 0))
+        return false;
+    struct frame_layout layout = {.cfa_register = cfa.base, .cfa_offset = cfa.offset};
+    for (u8 number = 0; number < ARCH_REGISTERS; number++) {
+        struct traced_value value = trace->registers[number];
+        if (number == arch->return_address && !arch->has_link_register)
+            value = frame_trace_load(trace, trace->registers[arch->sp]);
+        else if (number != arch->return_address && !(arch->callee_saved & BIT(number)))
+            continue;
+        if (value.kind == TRACED_LOADED && value.base == cfa.base && value.offset < cfa.offset)
+            layout.saved_at[number] = value.offset - cfa.offset;
+        else if (number == arch->return_address && !same_value(value, untouched(number)))
+            return false;
+    }
+    *search->layout = layout;
+    return true;
+}
+
+/* Once the frame pointer is popped from where it points, the frame is the standard one. */
+static bool conclude_standard(const struct search *search, const struct frame_trace *trace)
+{
+    const struct arch *arch = search->arch;
+    if (arch->has_link_register ||
+        !same_value(trace->registers[arch->fp],
+                    (struct traced_value){TRACED_LOADED, arch->fp, 0}) ||
+        !same_value(trace->registers[arch->sp], (struct traced_value){TRACED_SUM, arch->fp, WORD}))
+        return false;
+    *search->layout = (struct frame_layout){.cfa_register = arch->fp, .cfa_offset = 2 * WORD};
+    search->layout->saved_at[arch->fp] = -2 * WORD;
+    search->layout->saved_at[arch->return_address] = -WORD;
+    return true;
+}
+
+/* A frame pointer that now points at its own saved value marks a prologue that has yet to run. */
+static bool conclude_prologue(const struct search *search, struct frame_trace trace)
+{
+    const struct arch *arch = search->arch;
+    struct traced_value fp = trace.registers[arch->fp];
+    if (arch->has_link_register || fp.kind != TRACED_SUM || fp.base != arch->sp)
+        return false;
+    struct traced_value saved = frame_trace_load(&trace, fp);
+    if (!same_value(saved, untouched(arch->fp)) &&
+        (search->query->through_calls || saved.kind != TRACED_LOADED))
+        return false;
+    trace.registers[arch->fp] = saved;
+    trace.registers[arch->sp] = traced_add(fp, WORD);
+    return conclude(search, &trace);
+}
+
+static void clobber_by_call(const struct arch *arch, struct frame_trace *trace)
+{
+    for (u8 number = 0; number < ARCH_REGISTERS; number++)
+        if (number != arch->sp && !(arch->callee_saved & BIT(number)))
+            trace->registers[number] = (struct traced_value){0};
+}
+
+/* A call may never return, so it is passed only where the function's end is known. */
+static bool may_pass_call(const struct search *search, u64 next)
+{
+    const struct frame_query *query = search->query;
+    if (!query->through_calls)
+        return search->visited.count <= TRAMPOLINE_INSTRUCTIONS;
+    return next > query->start && next < query->end;
+}
+
+static bool follow(struct search *search, struct path path)
+{
+    const struct frame_query *query = search->query;
+    for (;;) {
+        bool is_new;
+        (void)table_add(&search->visited, path.pc, &is_new);
+        if (!is_new || search->visited.count > query->budget || path.pc == query->end)
+            return false;
+        u8 code[INSTRUCTION_MAX_SIZE];
+        size_t size = query->code.read(query->code.context, path.pc, code, sizeof(code));
+        struct instruction instruction;
+        if (!search->step(&path.trace, code, size, path.pc, &instruction))
+            return false;
+        if (conclude_standard(search, &path.trace) || conclude_prologue(search, path.trace))
+            return true;
+        path.pc += instruction.size;
+        switch (instruction.flow) {
+        case FLOW_NEXT:
+            break;
+        case FLOW_CALL:
+            if (!may_pass_call(search, path.pc))
+                return false;
+            clobber_by_call(search->arch, &path.trace);
+            break;
+        case FLOW_BRANCH:
+            if (search->open.count < MAX_OPEN_PATHS)
+                vec_push(&search->open, (struct path){instruction.target, path.trace});
+            break;
+        case FLOW_JUMP:
+            if (instruction.slot) /* through the GOT: a tail call */
+                return conclude(search, &path.trace);
+            path.pc = instruction.target;
+            break;
+        case FLOW_RETURN:
+            return conclude(search, &path.trace);
+        case FLOW_TRAP:
+            return false;
+        }
+    }
+}
+
+bool frame_trace_run(const struct arch *arch, frame_trace_step *step,
+                     const struct frame_query *query, struct frame_layout *layout)
+{
+    struct search search = {.arch = arch, .step = step, .query = query, .layout = layout};
+    struct path first = {.pc = query->pc};
+    for (u8 number = 0; number < ARCH_REGISTERS; number++)
+        first.trace.registers[number] = untouched(number);
+    bool found = follow(&search, first);
+    while (!found && search.open.count)
+        found = follow(&search, search.open.items[--search.open.count]);
+    vec_deinit(&search.open);
+    table_deinit(&search.visited);
+    return found;
+}

@@ -1,0 +1,46 @@
+/*
+ * Finds a frame's layout without CFI, by running the rest of the function on paper.
+ *
+ * From the program counter, follow control to a return while keeping each register as "what
+ * register R holds now, plus N" or "the word stored at such an address". At the return, the stack
+ * pointer gives the CFA, and the other registers say where the caller's were saved. This serves
+ * hand-written assembly, start-up code, PLT stubs and JIT trampolines. An architecture supplies
+ * the meaning of one instruction; the search is shared.
+ */
+#pragma once
+
+#include "arch/arch.h"
+
+enum traced_kind {
+    TRACED_UNKNOWN,
+    TRACED_SUM,    /* register `base`, as it is now, plus `offset` */
+    TRACED_LOADED, /* the word that is now in memory at that sum */
+};
+
+struct traced_value {
+    u8 kind, base;
+    i32 offset;
+};
+
+#define TRACE_MAX_STORES 24
+
+struct frame_trace {
+    struct traced_value registers[ARCH_REGISTERS];
+    struct {
+        struct traced_value address, value;
+    } stores[TRACE_MAX_STORES];
+    u8 store_count;
+};
+
+struct traced_value traced_add(struct traced_value value, i64 offset);
+struct traced_value frame_trace_load(const struct frame_trace *trace, struct traced_value address);
+void frame_trace_store(struct frame_trace *trace, struct traced_value address,
+                       struct traced_value value);
+
+/* Decodes one instruction and applies it to the registers, but for the effect of a call or return.
+ */
+typedef bool frame_trace_step(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
+                              struct instruction *instruction);
+
+bool frame_trace_run(const struct arch *arch, frame_trace_step *step,
+                     const struct frame_query *query, struct frame_layout *layout);

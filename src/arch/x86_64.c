@@ -1,0 +1,243 @@
+#include <Zydis/Zydis.h>
+#include <elf.h>
+
+#include "arch/arch.h"
+#include "arch/frame_trace.h"
+
+enum {
+    RAX,
+    RDX,
+    RCX,
+    RBX,
+    RSI,
+    RDI,
+    RBP,
+    RSP,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    RIP,
+    NONE = ARCH_NO_REGISTER,
+};
+
+#define WORD 8
+#define LONGEST_CALL 8
+
+struct decoded {
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static enum instruction_flow flow_of(const ZydisDecodedInstruction *info)
+{
+    switch (info->meta.category) {
+    case ZYDIS_CATEGORY_CALL:
+        return FLOW_CALL;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return FLOW_JUMP;
+    case ZYDIS_CATEGORY_COND_BR:
+        return FLOW_BRANCH;
+    case ZYDIS_CATEGORY_RET:
+        return FLOW_RETURN;
+    default:
+        break;
+    }
+    bool traps = info->mnemonic == ZYDIS_MNEMONIC_UD2 || info->mnemonic == ZYDIS_MNEMONIC_INT3 ||
+                 info->mnemonic == ZYDIS_MNEMONIC_HLT;
+    return traps ? FLOW_TRAP : FLOW_NEXT;
+}
+
+static bool decode_full(const u8 *code, size_t size, u64 address, struct decoded *decoded,
+                        struct instruction *instruction)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(
+            ZydisDecoderDecodeFull(&decoder, code, size, &decoded->info, decoded->operands)))
+        return false;
+    *instruction = (struct instruction){decoded->info.length, flow_of(&decoded->info), 0, 0};
+    const ZydisDecodedOperand *first = &decoded->operands[0];
+    u64 next = address + instruction->size;
+    if (instruction->flow == FLOW_NEXT || !decoded->info.operand_count_visible)
+        return true;
+    if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.is_relative)
+        instruction->target = next + first->imm.value.u;
+    else if (first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.base == ZYDIS_REGISTER_RIP)
+        instruction->slot = next + (u64)first->mem.disp.value;
+    return true;
+}
+
+static bool decode(const u8 *code, size_t size, u64 address, struct instruction *instruction)
+{
+    struct decoded decoded;
+    return decode_full(code, size, address, &decoded, instruction);
+}
+
+static bool call_before(const struct code_reader *reader, u64 address, struct instruction *call)
+{
+    /* The direct call comes first: the tail of its operand can look like an indirect one. */
+    static const u8 sizes[] = {5, 6, 2, 3, 4, 7, LONGEST_CALL};
+    array_each (size, sizes) {
+        u8 code[LONGEST_CALL];
+        if (reader->read(reader->context, address - *size, code, *size) == *size &&
+            decode(code, *size, address - *size, call) && call->flow == FLOW_CALL &&
+            call->size == *size)
+            return true;
+    }
+    return false;
+}
+
+static u8 dwarf_number(ZydisRegister name)
+{
+    static const u8 in_encoding_order[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
+                                           R8,  R9,  R10, R11, R12, R13, R14, R15};
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return NONE;
+    return in_encoding_order[whole - ZYDIS_REGISTER_RAX];
+}
+
+static struct traced_value address_of(const struct frame_trace *trace,
+                                      const ZydisDecodedOperand *operand)
+{
+    u8 base = dwarf_number(operand->mem.base);
+    if (base == NONE || operand->mem.index != ZYDIS_REGISTER_NONE)
+        return (struct traced_value){0};
+    return traced_add(trace->registers[base], operand->mem.disp.value);
+}
+
+static struct traced_value value_of(const struct frame_trace *trace,
+                                    const ZydisDecodedOperand *operand)
+{
+    if (operand->size == 64 && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return frame_trace_load(trace, address_of(trace, operand));
+    if (operand->size == 64 && operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+        dwarf_number(operand->reg.value) != NONE)
+        return trace->registers[dwarf_number(operand->reg.value)];
+    return (struct traced_value){0};
+}
+
+static void assign(struct frame_trace *trace, const ZydisDecodedOperand *operand,
+                   struct traced_value value)
+{
+    if (operand->size != 64)
+        value = (struct traced_value){0};
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && dwarf_number(operand->reg.value) != NONE)
+        trace->registers[dwarf_number(operand->reg.value)] = value;
+    else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && value.kind != TRACED_UNKNOWN)
+        frame_trace_store(trace, address_of(trace, operand), value);
+}
+
+static void push(struct frame_trace *trace, struct traced_value value)
+{
+    trace->registers[RSP] = traced_add(trace->registers[RSP], -WORD);
+    frame_trace_store(trace, trace->registers[RSP], value);
+}
+
+static struct traced_value pop(struct frame_trace *trace)
+{
+    struct traced_value value = frame_trace_load(trace, trace->registers[RSP]);
+    trace->registers[RSP] = traced_add(trace->registers[RSP], WORD);
+    return value;
+}
+
+/* The instructions that build and take down frames. */
+static bool trace_frame_work(struct frame_trace *trace, const struct decoded *decoded)
+{
+    const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
+    switch (decoded->info.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+    case ZYDIS_MNEMONIC_PUSHFQ:
+        push(trace, value_of(trace, to));
+        return true;
+    case ZYDIS_MNEMONIC_POP:
+    case ZYDIS_MNEMONIC_POPFQ:
+        assign(trace, to, pop(trace));
+        return true;
+    case ZYDIS_MNEMONIC_LEAVE:
+        trace->registers[RSP] = trace->registers[RBP];
+        trace->registers[RBP] = pop(trace);
+        return true;
+    case ZYDIS_MNEMONIC_MOV:
+        assign(trace, to, value_of(trace, from));
+        return true;
+    case ZYDIS_MNEMONIC_LEA:
+        assign(trace, to, address_of(trace, from));
+        return true;
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+        if (from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return false;
+        i64 amount = from->imm.value.s * (decoded->info.mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1);
+        assign(trace, to, traced_add(value_of(trace, to), amount));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
+                       struct instruction *instruction)
+{
+    struct decoded decoded;
+    if (!decode_full(code, size, address, &decoded, instruction))
+        return false;
+    if (instruction->flow != FLOW_NEXT || trace_frame_work(trace, &decoded))
+        return true;
+    for (size_t i = 0; i < decoded.info.operand_count; i++)
+        if (decoded.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            assign(trace, &decoded.operands[i], (struct traced_value){0});
+    return true;
+}
+
+static bool infer_frame(const struct frame_query *query, struct frame_layout *layout)
+{
+    return frame_trace_run(&arch_x86_64, trace_step, query, layout);
+}
+
+static bool read_plt_stub(const u8 *code, size_t size, struct plt_stub *stub)
+{
+    struct decoded decoded;
+    struct instruction instruction;
+    size = MIN(size, stub->size);
+    for (size_t at = 0; at < size; at += instruction.size) {
+        if (!decode_full(code + at, size - at, stub->address + at, &decoded, &instruction))
+            return false;
+        if (decoded.info.mnemonic == ZYDIS_MNEMONIC_PUSH) {
+            if (decoded.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+                return false; /* the PLT's header */
+            stub->relocation = decoded.operands[0].imm.value.s;
+            return true;
+        }
+        if (instruction.flow == FLOW_JUMP) {
+            stub->slot = instruction.slot;
+            return stub->slot != 0;
+        }
+    }
+    return false;
+}
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .sp = RSP,
+    .fp = RBP,
+    .return_address = RIP,
+    .pointer_mask = ~UINT64_C(0),
+    .callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
+    /* All general registers: hand-written code keeps its CFA in any of them. */
+    .sample_mask = 0xff01ff,
+    .sample_pc = 8,
+    .sample_to_dwarf = {RAX,  RBX,  RCX,  RDX,  RSI,  RDI,  RBP,  RSP,  RIP,  NONE, NONE,
+                        NONE, NONE, NONE, NONE, NONE, R8,   R9,   R10,  R11,  R12,  R13,
+                        R14,  R15,  NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE},
+    .decode = decode,
+    .call_before = call_before,
+    .infer_frame = infer_frame,
+    .read_plt_stub = read_plt_stub,
+};

@@ -1,0 +1,41 @@
+#include "event/chain.h"
+
+static unsigned cpu_mode_after(u64 marker)
+{
+    if (marker == PERF_CONTEXT_KERNEL)
+        return PERF_RECORD_MISC_KERNEL;
+    return marker == PERF_CONTEXT_USER ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+}
+
+/* In call-stack mode the CPU keeps a record of each call that has not returned. */
+static bool next_call(struct chain_reader *reader, struct chain_frame *frame)
+{
+    if (!reader->from_branches || reader->branch * BRANCH_WORDS >= reader->sample->branches.count)
+        return false;
+    u64 from = sample_branch(reader->sample, reader->branch++).from;
+    *frame = (struct chain_frame){from, PERF_RECORD_MISC_USER, false};
+    return from != 0;
+}
+
+bool chain_next(struct chain_reader *reader, struct chain_frame *frame)
+{
+    const struct sample *sample = reader->sample;
+    while (reader->position < sample->callchain.count) {
+        u64 address = words_at(sample->callchain, reader->position++);
+        if (address >= PERF_CONTEXT_MAX) {
+            reader->cpu_mode = cpu_mode_after(address);
+            reader->at_leaf = true;
+            reader->position += address == CONTEXT_USER_DEFERRED; /* skips the cookie */
+            continue;
+        }
+        bool is_user = reader->cpu_mode == PERF_RECORD_MISC_USER;
+        if (is_user && reader->from_branches && sample->branches.count)
+            reader->position = sample->callchain.count;
+        /* The unwinder has already stepped back into each call. */
+        bool is_exact = reader->at_leaf || (is_user && sample->walk_end != WALK_NOT_DONE);
+        *frame = (struct chain_frame){address, reader->cpu_mode, !is_exact};
+        reader->at_leaf = false;
+        return true;
+    }
+    return next_call(reader, frame);
+}

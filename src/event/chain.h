@@ -1,0 +1,34 @@
+/* Reads a sample's stack from the leaf up, whichever way it was recorded. */
+#pragma once
+
+#include "event/record.h"
+
+struct chain_frame {
+    u64 address;
+    unsigned cpu_mode;
+    bool is_return; /* it lies after a call, so the byte before it is the one to look up */
+};
+
+struct chain_reader {
+    const struct sample *sample;
+    size_t position, branch;
+    unsigned cpu_mode;
+    bool at_leaf, from_branches;
+};
+
+static inline struct chain_reader chain_read(const struct perf_event_attr *attr,
+                                             const struct record *record)
+{
+    return (struct chain_reader){.sample = &record->sample,
+                                 .cpu_mode = record_cpu_mode(record),
+                                 .at_leaf = true,
+                                 .from_branches = event_has_lbr_stack(attr)};
+}
+
+bool chain_next(struct chain_reader *reader, struct chain_frame *frame);
+
+/* Branch records do not say whose address each is. */
+static inline unsigned address_cpu_mode(u64 address)
+{
+    return address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}

@@ -1,0 +1,78 @@
+#include "event/evlist.h"
+
+#include "event/names.h"
+
+struct event *evlist_add(struct evlist *list, const struct perf_event_attr *attr, const char *name)
+{
+    struct event event = {.attr = *attr, .name = name ? xstrdup(name) : event_name_of(attr)};
+    vec_push(&list->events, event);
+    return vec_last(&list->events);
+}
+
+void evlist_add_id(struct evlist *list, u32 event, u64 id)
+{
+    vec_push(&list->events.items[event].ids, id);
+    table_get(&list->ids, id)->event = event;
+}
+
+static void event_deinit(struct event *event)
+{
+    free(event->name);
+    vec_deinit(&event->ids);
+}
+
+void evlist_remove(struct evlist *list, size_t index)
+{
+    struct event *event = &list->events.items[index];
+    event_deinit(event);
+    memmove(event, event + 1, (--list->events.count - index) * sizeof(*event));
+}
+
+struct event *evlist_find_id(const struct evlist *list, u64 id)
+{
+    const struct event_id *entry = table_find(&list->ids, id);
+    return entry ? &list->events.items[entry->event] : NULL;
+}
+
+void evlist_deinit(struct evlist *list)
+{
+    vec_each (event, &list->events)
+        event_deinit(event);
+    vec_deinit(&list->events);
+    table_deinit(&list->ids);
+}
+
+void event_rename(struct event *event, char *name)
+{
+    free(event->name);
+    event->name = name;
+}
+
+bool event_counts_time(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool event_is_dummy(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+bool event_is_hardware(const struct perf_event_attr *attr)
+{
+    return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+           attr->type != PERF_TYPE_BREAKPOINT;
+}
+
+bool event_copies_stack(const struct perf_event_attr *attr)
+{
+    return (attr->sample_type & PERF_SAMPLE_REGS_USER) &&
+           (attr->sample_type & PERF_SAMPLE_STACK_USER);
+}
+
+bool event_has_lbr_stack(const struct perf_event_attr *attr)
+{
+    return (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+           (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}

@@ -1,0 +1,137 @@
+/* The kernel's records, decoded. Pointers lead into the bytes that a record came from. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "event/evlist.h"
+
+/* 64-bit words that may be unaligned or in the other byte order. */
+struct words {
+    const u8 *bytes;
+    u64 count;
+    bool swap;
+};
+
+static inline u64 words_at(struct words words, size_t index)
+{
+    return load_u64(words.bytes + index * sizeof(u64), words.swap);
+}
+
+static inline struct words words_of(const u64_vec *vector)
+{
+    return (struct words){(const u8 *)vector->items, vector->count, false};
+}
+
+struct branch {
+    u64 from, to;
+    bool mispredicted, predicted, in_transaction, aborted;
+    u16 cycles;
+    u8 type;
+};
+
+#define BRANCH_WORDS 3
+
+struct sample {
+    u64 ip, address, period;
+    struct words counts; /* laid out by the attr's read_format */
+    struct words callchain;
+    const u8 *raw;
+    u32 raw_size;
+    u64 branch_hardware_index;
+    struct words branches;
+    u64 registers_abi;
+    struct words registers;
+    const u8 *stack;    /* the user stack from sp up */
+    u64 stack_size;     /* the bytes of it that are real */
+    u64 stack_reserved; /* the room it has in the record */
+    u64 weight, data_source;
+    enum walk_end walk_end;
+};
+
+struct record_mmap {
+    u64 start, size, offset;
+    struct build_id build_id; /* if there is one, the record has no device or inode */
+    u32 major, minor;
+    u64 inode, generation;
+    u32 protection, flags;
+    const char *path;
+};
+
+struct record_task {
+    i32 parent_pid, parent_tid;
+};
+
+struct record_ksymbol {
+    u64 address;
+    u32 size;
+    u16 type, flags;
+    const char *name;
+};
+
+struct record_deferred {
+    u64 cookie;
+    struct words callchain;
+};
+
+struct record {
+    u32 type;
+    u16 misc;
+    u32 event; /* its place in the evlist */
+    u64 id, time;
+    i32 pid, tid;
+    i32 cpu; /* -1 if not recorded */
+    union {
+        struct sample sample;
+        struct record_mmap mmap;
+        struct record_task task;
+        struct record_ksymbol ksymbol;
+        struct record_deferred deferred;
+        const char *comm;
+        u64 lost;
+    };
+};
+
+static inline unsigned record_cpu_mode(const struct record *record)
+{
+    return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+static inline bool record_is_mmap(const struct record *record)
+{
+    return record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+}
+
+static inline bool record_is_exec(const struct record *record)
+{
+    return record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
+/* The size in the header at `bytes`. */
+static inline u16 record_size(const u8 *bytes, bool swap)
+{
+    return load_u16(bytes + offsetof(struct perf_event_header, size), swap);
+}
+
+/*
+ * `bytes` hold a whole record. Fails if its fields overrun it or it belongs to none of the events.
+ * Of a type that ferv has no use for, only the common fields are set.
+ */
+bool record_decode(const struct evlist *events, const u8 *bytes, struct record *record);
+/* Only its time, which is 0 if it has none. */
+u64 record_time(const struct evlist *events, const u8 *bytes);
+
+/* Starts a record of any type, and returns where it starts for record_end(). */
+size_t record_begin(buffer *bytes, u32 type, u16 misc);
+void record_end(buffer *bytes, size_t start);
+/* Appends a record as the kernel would write it for `attr`. Registers and stacks are left out. */
+void record_encode(buffer *bytes, const struct perf_event_attr *attr, const struct record *record);
+
+struct branch sample_branch(const struct sample *sample, size_t index);
+
+/*
+ * With leader sampling, one record stands for a sample of each event in the group. Yields the
+ * member at `*position` or the next one that counted anything; start at 0.
+ */
+bool record_next_group_member(struct evlist *events, const struct record *leader, size_t *position,
+                              struct record *member);

@@ -1,0 +1,31 @@
+/* What a stream of records says about its own completeness. A zeroed tally is empty. */
+#pragma once
+
+#include "event/record.h"
+
+struct throttle {
+    struct {
+        u32 event;
+        i32 cpu;
+    } key;
+    u64 since; /* 0 while sampling runs */
+};
+
+struct tally {
+    u64 samples;
+    u64 first_time, last_time;
+    u64 walks[WALK_END_COUNT];
+    u64 lost_in_rings, lost_by_event;
+    u64 throttles, throttled_time;
+    TABLE(struct throttle) throttled;
+};
+
+void tally_add(struct tally *tally, const struct record *record);
+void tally_deinit(struct tally *tally);
+
+u64 tally_lost(const struct tally *tally);
+/* Stacks that ferv unwound, and those of them that did not reach the root. */
+u64 tally_walked(const struct tally *tally);
+u64 tally_cut(const struct tally *tally);
+/* Rounded down, so that 100.0 means all. */
+double tally_whole_percent(const struct tally *tally);
