@@ -1,0 +1,5 @@
+/* C++, Rust (both schemes) and D names, made readable. */
+#pragma once
+
+/* Parameters are kept, so that overloads differ. NULL if it is not mangled. The caller frees. */
+char *demangle(const char *name);

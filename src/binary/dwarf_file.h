@@ -1,0 +1,23 @@
+/* A libdw handle on an ELF file that loads only the debug sections that its user needs. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "binary/elf_file.h"
+
+enum dwarf_purpose {
+    DWARF_FOR_FRAMES,
+    DWARF_FOR_SOURCE,
+};
+
+/* A zeroed one is closed. */
+struct dwarf_file {
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+bool dwarf_file_present(const struct elf_file *file, enum dwarf_purpose purpose);
+/* `file` must outlive it. */
+bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
+                     enum dwarf_purpose purpose);
+void dwarf_file_close(struct dwarf_file *handle);

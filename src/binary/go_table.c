@@ -1,0 +1,119 @@
+#include "binary/go_table.h"
+
+#define FLAG_TOP_FRAME 1
+#define FLAG_WRITES_SP 2
+
+static unsigned version_of(u32 magic)
+{
+    return magic == 0xfffffffa ? 116 : magic == 0xfffffff0 ? 118 : magic == 0xfffffff1 ? 120 : 0;
+}
+
+bool go_table_open(struct go_table *table, struct elf_file *file)
+{
+    Elf_Data *data = elf_section_data(elf_file_section(file, ".gopclntab"));
+    if (!data)
+        data = elf_section_data(elf_file_section(file, ".data.rel.ro.gopclntab"));
+    if (!data)
+        return false;
+    struct cursor cursor = cursor_over(data->d_buf, data->d_size, false);
+    *table = (struct go_table){.version = version_of(cursor_u32(&cursor))};
+    cursor_u16(&cursor);
+    table->instruction_unit = cursor_u8(&cursor);
+    u8 pointer_size = cursor_u8(&cursor);
+    table->function_count = cursor_u64(&cursor);
+    cursor_u64(&cursor);
+    if (table->version >= 118 && !(table->text_start = cursor_u64(&cursor)))
+        table->text_start = elf_file_section(file, ".text").header.sh_addr;
+    struct cursor *parts[] = {&table->names, &table->units, &table->files, &table->values,
+                              &table->functions};
+    array_each (part, parts)
+        **part = cursor_from(cursor, cursor_u64(&cursor));
+    return table->version && pointer_size == sizeof(u64) && !cursor.failed &&
+           table->function_count <= cursor_left(&table->functions) / sizeof(u64);
+}
+
+/* Addresses and offsets shrank to 32 bits in 1.18. */
+static u64 read_word(const struct go_table *table, struct cursor *cursor)
+{
+    return table->version >= 118 ? cursor_u32(cursor) : cursor_u64(cursor);
+}
+
+static u64 read_entry(const struct go_table *table, u64 index, u64 *details)
+{
+    struct cursor cursor = cursor_from(table->functions, index * (table->version >= 118 ? 8 : 16));
+    u64 start = table->text_start + read_word(table, &cursor);
+    *details = read_word(table, &cursor);
+    return start;
+}
+
+static const char *string_at(struct cursor strings, u32 offset)
+{
+    strings = cursor_from(strings, offset);
+    return cursor_string(&strings);
+}
+
+bool go_table_find(const struct go_table *table, u64 address, struct go_function *function)
+{
+    u64 low = 0, high = table->function_count, details;
+    if (address < read_entry(table, low, &details) || address >= read_entry(table, high, &details))
+        return false;
+    while (high - low > 1) {
+        u64 middle = (low + high) / 2;
+        *(read_entry(table, middle, &details) <= address ? &low : &high) = middle;
+    }
+    function->end = read_entry(table, high, &details);
+    function->start = read_entry(table, low, &details);
+    struct cursor cursor = cursor_from(table->functions, details);
+    read_word(table, &cursor);
+    function->name = string_at(table->names, cursor_u32(&cursor));
+    cursor_u64(&cursor);
+    function->frame_sizes = cursor_u32(&cursor);
+    function->files = cursor_u32(&cursor);
+    function->lines = cursor_u32(&cursor);
+    cursor_u32(&cursor);
+    function->unit = cursor_u32(&cursor);
+    cursor_bytes(&cursor, table->version >= 120 ? 5 : 1);
+    u8 flags = cursor_u8(&cursor);
+    function->is_root = flags & FLAG_TOP_FRAME;
+    function->changes_stack = flags & FLAG_WRITES_SP;
+    return !cursor.failed && *function->name;
+}
+
+/* A value table is pairs of varints: a zigzag change of value, and how much code it lasts for. */
+static bool value_at(const struct go_table *table, const struct go_function *function, u32 offset,
+                     u64 address, i32 *result)
+{
+    struct cursor cursor = cursor_from(table->values, offset);
+    u32 value = UINT32_MAX;
+    for (u64 pc = function->start; offset && !cursor.failed;) {
+        u32 change = (u32)cursor_uleb(&cursor);
+        if (!change && pc != function->start)
+            break;
+        value += (change >> 1) ^ -(change & 1);
+        pc += cursor_uleb(&cursor) * table->instruction_unit;
+        if (address < pc) {
+            *result = (i32)value;
+            return *result >= 0;
+        }
+    }
+    return false;
+}
+
+bool go_frame_size(const struct go_table *table, const struct go_function *function, u64 address,
+                   i32 *size)
+{
+    return value_at(table, function, function->frame_sizes, address, size);
+}
+
+bool go_source(const struct go_table *table, const struct go_function *function, u64 address,
+               struct source_frame *frame)
+{
+    i32 file, line;
+    if (!value_at(table, function, function->files, address, &file) ||
+        !value_at(table, function, function->lines, address, &line))
+        return false;
+    struct cursor entry =
+        cursor_from(table->units, ((u64)function->unit + (u64)file) * sizeof(u32));
+    *frame = (struct source_frame){NULL, string_at(table->files, cursor_u32(&entry)), (u32)line};
+    return !entry.failed && *frame->file;
+}

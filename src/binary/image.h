@@ -1,0 +1,45 @@
+/*
+ * A binary together with its debug files: the name provider for ELF, and the source of CFI.
+ * Each table is built when first needed. Functions here take addresses as the ELF file has them.
+ */
+#pragma once
+
+#include "binary/debug_search.h"
+#include "binary/dwarf_file.h"
+#include "binary/elf_symbols.h"
+#include "binary/fde_index.h"
+#include "binary/go_table.h"
+
+struct image {
+    struct name_provider provider;
+    struct search_site site;
+    struct elf_file *file;
+    bool is_vdso;
+
+    struct elf_file *debug, *mini_debug;
+    struct elf_symbols symbols;
+    fde_index functions;
+    struct go_table go;
+    Dwarf_CFI *eh_frame;
+    struct dwarf_file debug_frame;
+    struct source_index *source;
+    bool is_go;
+    struct {
+        bool debug, download, symbols, functions, debug_frame, source;
+    } tried;
+};
+
+/* Takes `file`, and reads at once the tables that must survive its being overwritten. */
+struct image *image_create(struct search_site site, struct elf_file *file);
+void image_destroy(struct image *image);
+
+/* Looks for a debug file, also on the network. Returns whether there are source lines. */
+bool image_find_debug_info(struct image *image);
+
+/* The CFI row for an address, which the caller frees; or NULL. */
+Dwarf_Frame *image_find_frame(struct image *image, u64 address);
+/* Whether a function is known to hold `address`. If not, `range` is the unclaimed code around it.
+ */
+bool image_function_range(struct image *image, u64 address, struct address_range *range);
+/* Never waits for the network. */
+const struct symbol *image_find_symbol(struct image *image, u64 address);

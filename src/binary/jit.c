@@ -1,0 +1,45 @@
+#include "binary/jit.h"
+
+#include <fnmatch.h>
+
+#include "base/file.h"
+
+void jit_files_deinit(struct jit_files *files)
+{
+    fd_close(&files->map);
+    fd_close(&files->dump);
+    free(TAKE(files->map_path));
+    free(TAKE(files->dump_path));
+    vec_deinit(&files->growth);
+}
+
+bool jit_is_dump_path(const char *path)
+{
+    return fnmatch("jit-[0-9]*.dump", path_base(path), 0) == 0;
+}
+
+static bool read_whole(int fd, buffer *bytes)
+{
+    bytes->count = 0;
+    return fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && file_read_rest(fd, bytes) && bytes->count;
+}
+
+struct name_table *jit_names_load(const struct jit_files *files, const struct diag *diag)
+{
+    if (files->map < 0 && files->dump < 0)
+        return NULL;
+    struct name_table *table = name_table_create();
+    AUTO_BUFFER bytes = {0};
+    if (read_whole(files->dump, &bytes) &&
+        jitdump_parse(table, bytes.items, bytes.count, files->same_clock))
+        diag_warn(diag, "%s is damaged or cut short, so some JIT code has no name",
+                  files->dump_path);
+    /* A runtime that writes both says the same in each, and the jitdump says it better. */
+    if (!table->symbols.symbols.count && read_whole(files->map, &bytes)) {
+        size_t size = bytes.count, bad = perf_map_parse(table, buffer_as_text(&bytes), size, files);
+        if (bad)
+            diag_warn(diag, "%s is damaged: %zu of its lines cannot be read", files->map_path, bad);
+    }
+    name_table_index(table);
+    return table;
+}

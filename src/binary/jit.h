@@ -1,0 +1,34 @@
+/* What a runtime says about the code it compiles: a perf map, a jitdump file, or both. */
+#pragma once
+
+#include "base/diag.h"
+#include "binary/name_table.h"
+
+/*
+ * A perf map has no times, but a recorder that watches it grow can bound them: nothing from
+ * `size` on had been written at `time`.
+ */
+struct map_growth {
+    u64 size, time;
+};
+
+/* Owns its descriptors, which are -1 where there is no such file. */
+struct jit_files {
+    int map, dump;
+    char *map_path, *dump_path;
+    VEC(struct map_growth) growth;
+    bool same_clock; /* samples have CLOCK_MONOTONIC times, as a jitdump does */
+};
+
+#define JIT_FILES_NONE ((struct jit_files){.map = -1, .dump = -1})
+
+void jit_files_deinit(struct jit_files *files);
+bool jit_is_dump_path(const char *path);
+
+/* NULL if there is neither file. Damage costs the names concerned, and a warning. */
+struct name_table *jit_names_load(const struct jit_files *files, const struct diag *diag);
+
+/* These return the number of entries that could not be read. */
+size_t perf_map_parse(struct name_table *table, char *text, size_t size,
+                      const struct jit_files *files);
+size_t jitdump_parse(struct name_table *table, const u8 *bytes, size_t size, bool same_clock);

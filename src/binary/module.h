@@ -1,0 +1,63 @@
+/* One body of code that can be mapped: a program, a library, the kernel, a process's JIT code. */
+#pragma once
+
+#include "binary/identity.h"
+#include "binary/provider.h"
+
+/* The values are part of the file format. */
+enum module_kind {
+    MODULE_FILE,
+    MODULE_VDSO,
+    MODULE_JIT,
+    MODULE_KERNEL,
+    MODULE_KERNEL_MODULE,
+    MODULE_KERNEL_PROGRAM, /* BPF, or a trampoline: one function that the kernel announces */
+    MODULE_OTHER,
+};
+
+/* What a recording's mmap records say to tell two modules with one path apart. No padding. */
+struct module_key {
+    u64 inode;
+    u64 generation; /* for JIT and kernel modules, when or where they first appeared */
+    u32 major, minor;
+    struct build_id build_id;
+    u8 kind;
+    u8 unused[2];
+};
+
+struct module;
+
+/* Gives a module its names, the first time that any are asked for. */
+struct module_loader {
+    void (*load)(void *context, struct module *module);
+    void *context;
+};
+
+struct module {
+    u32 id; /* counts from 0 in each machine */
+    struct module_key key;
+    const char *path;  /* as `script` shows it */
+    const char *label; /* as `report` shows it */
+    struct file_identity identity;
+    u32 mappings; /* how many hold it now */
+
+    const struct module_loader *loader;
+    bool loaded;
+    struct name_provider *names; /* owned; NULL if there are none */
+    struct image *image;         /* `names`, where that is an ELF file */
+    const char *problem;         /* why there are none, if that is known: "it no longer exists" */
+};
+
+static inline bool module_is_kernel(const struct module *module)
+{
+    return module->key.kind >= MODULE_KERNEL && module->key.kind <= MODULE_KERNEL_PROGRAM;
+}
+
+void module_set_image(struct module *module, struct image *image);
+void module_deinit(struct module *module);
+
+/* These load the module if need be. See provider.h. */
+struct image *module_image(struct module *module);
+bool module_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol);
+void module_source(struct module *module, u64 offset, u64 time, source_frames *frames);
+bool module_code(struct module *module, const struct symbol *symbol, u8 *bytes);

@@ -1,0 +1,42 @@
+/*
+ * Names, lines and code held in memory. A recording's own tables are one; so is what a runtime
+ * says about its JIT code. Fill it, call name_table_index(), and use it as a provider.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/strpool.h"
+#include "binary/provider.h"
+
+/* The source behind a run of instructions. */
+struct line_range {
+    u64 start, size;
+    u64 time; /* of the symbol that it is in */
+    u32 first_frame, frame_count;
+};
+
+struct function_code {
+    u64 start, time;
+    u64 at, size; /* in `code` */
+};
+
+struct name_table {
+    struct name_provider provider;
+    struct symtab symbols;
+    VEC(struct line_range) lines;
+    source_frames frames;
+    VEC(struct function_code) functions;
+    buffer code;
+    struct strpool strings; /* holds every string above */
+};
+
+struct name_table *name_table_create(void);
+void name_table_destroy(struct name_table *table);
+
+/* These copy what they are given. */
+void name_table_add_symbol(struct name_table *table, struct symbol symbol);
+void name_table_add_source(struct name_table *table, struct line_range range,
+                           const struct source_frame *frames);
+void name_table_add_code(struct name_table *table, const struct symbol *symbol, const u8 *bytes);
+
+void name_table_index(struct name_table *table);

@@ -1,0 +1,9 @@
+/* Names for PLT stubs, which have no symbols: each is called after the function it leads to. */
+#pragma once
+
+#include "binary/elf_symbols.h"
+
+bool plt_is_section(const char *name);
+
+/* Adds "name@plt" symbols. The table must be ready, as IFUNC stubs are named from it. */
+void plt_add_symbols(struct elf_symbols *symbols, struct elf_file *file);

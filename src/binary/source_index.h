@@ -1,0 +1,14 @@
+/*
+ * Source lines and inlined calls from DWARF. A compilation unit is indexed once, when an address
+ * first lands in it; after that a look-up is two binary searches.
+ */
+#pragma once
+
+#include "binary/debug_search.h"
+#include "binary/provider.h"
+
+/* `file` must outlive the index. NULL, with a warning, if its DWARF cannot be read. */
+struct source_index *source_index_create(struct search_site site, const struct elf_file *file);
+void source_index_destroy(struct source_index *index);
+
+void source_index_find(struct source_index *index, u64 address, source_frames *frames);
