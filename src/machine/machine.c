@@ -1,0 +1,235 @@
+#include "machine/machine.h"
+
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "binary/jit.h"
+
+/* A thread is still sampled in the kernel for a while after its exit record. */
+#define EXIT_GRACE (10 * SECOND)
+
+static void process_changed(struct machine *machine, struct process *process)
+{
+    process->version = ++machine->last_version;
+}
+
+static struct process *process_create(struct machine *machine, i32 pid)
+{
+    struct process *process = xzalloc(1, sizeof(*process));
+    process->pid = pid;
+    process_changed(machine, process);
+    idmap_set(&machine->processes, (u32)pid, process);
+    return process;
+}
+
+static void thread_destroy(struct machine *machine, struct thread *thread)
+{
+    struct process *process = thread->process;
+    free(thread);
+    if (--process->threads)
+        return;
+    if (idmap_get(&machine->processes, (u32)process->pid) == process)
+        idmap_remove(&machine->processes, (u32)process->pid);
+    address_space_deinit(&process->space);
+    free(process);
+}
+
+/* Replaces any earlier thread that had this id. */
+static struct thread *thread_create(struct machine *machine, struct process *process, i32 tid)
+{
+    struct thread *thread = xzalloc(1, sizeof(*thread));
+    struct thread *earlier = idmap_get(&machine->threads, (u32)tid);
+    struct strpool *strings = &machine->modules.strings;
+    thread->tid = tid;
+    thread->process = process;
+    thread->is_named = tid == 0;
+    thread->comm = tid ? strpool_printf(strings, ":%d", tid) : strpool_add(strings, "swapper");
+    process->threads++;
+    idmap_set(&machine->threads, (u32)tid, thread);
+    if (earlier)
+        thread_destroy(machine, earlier);
+    return thread;
+}
+
+static struct process *process_get(struct machine *machine, i32 pid)
+{
+    struct process *process = idmap_get(&machine->processes, (u32)pid);
+    return process ? process : process_create(machine, pid);
+}
+
+struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid)
+{
+    struct thread *thread = idmap_get(&machine->threads, (u32)tid);
+    if (thread && (thread->process->pid == pid || pid == -1))
+        return thread;
+    return thread_create(machine, process_get(machine, pid), tid);
+}
+
+static void apply_fork(struct machine *machine, const struct record *record)
+{
+    const struct record_task *task = &record->task;
+    struct thread parent = {0};
+    if (task->parent_tid != record->tid)
+        parent = *machine_thread(machine, task->parent_pid, task->parent_tid);
+    struct process *process;
+    if (record->pid != record->tid) {
+        process = process_get(machine, record->pid);
+    } else {
+        process = process_create(machine, record->pid);
+        process->birth = record->time;
+        /* This flag marks a fork that a recorder made up for a process that was already there. */
+        if (parent.process && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
+            address_space_copy(&process->space, &parent.process->space);
+            process->root = parent.process->root;
+        }
+    }
+    struct thread *thread = thread_create(machine, process, record->tid);
+    if (parent.is_named) {
+        thread->comm = parent.comm;
+        thread->is_named = true;
+    }
+}
+
+static void apply_comm(struct machine *machine, const struct record *record)
+{
+    struct thread *thread = machine_thread(machine, record->pid, record->tid);
+    thread->comm = strpool_add(&machine->modules.strings, record->comm);
+    thread->is_named = true;
+    if (!record_is_exec(record))
+        return;
+    struct process *process = thread->process;
+    thread->exit_time = 0; /* another thread's exec takes over the leader's id */
+    address_space_deinit(&process->space);
+    process->jit = NULL;
+    process->in_exec = true;
+    process_changed(machine, process);
+}
+
+static void forget_exited(struct machine *machine, u64 now)
+{
+    size_t *done = &machine->exited_forgotten;
+    for (; *done < machine->exited.count; ++*done) {
+        struct exited_thread exited = machine->exited.items[*done];
+        if (exited.time + EXIT_GRACE > now)
+            break;
+        struct thread *thread = idmap_get(&machine->threads, (u32)exited.tid);
+        if (thread && thread->exit_time == exited.time) {
+            idmap_remove(&machine->threads, (u32)exited.tid);
+            thread_destroy(machine, thread);
+        }
+    }
+    if (*done * 2 > machine->exited.count) {
+        machine->exited.count -= *done;
+        memmove(machine->exited.items, machine->exited.items + *done,
+                machine->exited.count * sizeof(*machine->exited.items));
+        *done = 0;
+    }
+}
+
+static void apply_exit(struct machine *machine, const struct record *record)
+{
+    struct thread *thread = idmap_get(&machine->threads, (u32)record->tid);
+    if (!thread || !record->time)
+        return;
+    thread->exit_time = record->time;
+    vec_push(&machine->exited, (struct exited_thread){record->tid, record->time});
+    forget_exited(machine, record->time);
+}
+
+static struct map map_of(const struct record_mmap *mmap, struct module *module, u64 offset)
+{
+    u64 size = MIN(mmap->size, UINT64_MAX - mmap->start);
+    return (struct map){mmap->start, mmap->start + size, offset, module,
+                        mmap->protection & PROT_EXEC};
+}
+
+static struct module *apply_kernel_mmap(struct machine *machine, const struct record *record)
+{
+    enum module_kind kind = mmap_module_kind(record);
+    if (kind == MODULE_OTHER)
+        return NULL;
+    struct module *module = module_set_for_mmap(&machine->modules, record);
+    struct map map = map_of(&record->mmap, module, record->mmap.start);
+    if (kind == MODULE_KERNEL_MODULE) {
+        address_space_map(&machine->kernel_parts, map);
+        return module;
+    }
+    const char *bracket = strchr(record->mmap.path, ']');
+    machine->kernel = map;
+    machine->kernel.end = map.end ? map.end : UINT64_MAX;
+    machine->kernel_reference = record->mmap.offset;
+    machine->kernel_reference_name =
+        strpool_add(&machine->modules.strings, bracket ? bracket + 1 : "");
+    return module;
+}
+
+static struct module *jit_module(struct machine *machine, struct process *process, u64 time)
+{
+    if (!process->jit)
+        process->jit = module_set_for_jit(&machine->modules, process->pid, time);
+    return process->jit;
+}
+
+static struct module *apply_user_mmap(struct machine *machine, const struct record *record)
+{
+    const struct record_mmap *mmap = &record->mmap;
+    struct process *process = machine_thread(machine, record->pid, record->tid)->process;
+    if (jit_is_dump_path(mmap->path))
+        return jit_module(machine, process, record->time);
+    enum module_kind kind = mmap_module_kind(record);
+    struct module *module = kind == MODULE_JIT ? jit_module(machine, process, record->time)
+                                               : module_set_for_mmap(&machine->modules, record);
+    u64 offset = kind == MODULE_FILE ? mmap->offset : kind == MODULE_VDSO ? 0 : mmap->start;
+    address_space_map(&process->space, map_of(mmap, module, offset));
+    process_changed(machine, process);
+    return module;
+}
+
+static void apply_ksymbol(struct machine *machine, const struct record_ksymbol *symbol)
+{
+    struct map map = {symbol->address, symbol->address + symbol->size, symbol->address, NULL, true};
+    if (!(symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+        map.module = module_set_for_ksymbol(&machine->modules, symbol);
+    address_space_map(&machine->kernel_parts, map);
+}
+
+struct module *machine_apply(struct machine *machine, const struct record *record)
+{
+    unsigned mode = record_cpu_mode(record);
+    if (record_is_mmap(record) && mode == PERF_RECORD_MISC_KERNEL)
+        return apply_kernel_mmap(machine, record);
+    if (record_is_mmap(record) && mode != PERF_RECORD_MISC_GUEST_KERNEL)
+        return apply_user_mmap(machine, record);
+    if (record->type == PERF_RECORD_COMM)
+        apply_comm(machine, record);
+    else if (record->type == PERF_RECORD_FORK)
+        apply_fork(machine, record);
+    else if (record->type == PERF_RECORD_EXIT)
+        apply_exit(machine, record);
+    else if (record->type == PERF_RECORD_KSYMBOL)
+        apply_ksymbol(machine, &record->ksymbol);
+    return NULL;
+}
+
+const struct map *machine_find_map(const struct machine *machine, const struct thread *thread,
+                                   unsigned cpu_mode, u64 address)
+{
+    if (cpu_mode == PERF_RECORD_MISC_USER)
+        return address_space_find(&thread->process->space, address);
+    if (cpu_mode != PERF_RECORD_MISC_KERNEL)
+        return NULL;
+    const struct map *map = address_space_find(&machine->kernel_parts, address);
+    return map || !map_holds(&machine->kernel, address) ? map : &machine->kernel;
+}
+
+void machine_deinit(struct machine *machine)
+{
+    size_t position = 0;
+    for (struct thread *thread; (thread = idmap_next(&machine->threads, &position));)
+        thread_destroy(machine, thread);
+    idmap_deinit(&machine->threads);
+    idmap_deinit(&machine->processes);
+    address_space_deinit(&machine->kernel_parts);
+    vec_deinit(&machine->exited);
+    module_set_deinit(&machine->modules);
+}

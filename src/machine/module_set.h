@@ -1,0 +1,38 @@
+/* Every module that a recording has mapped, and how a record names one. A zeroed set is empty. */
+#pragma once
+
+#include "base/strpool.h"
+#include "binary/module.h"
+#include "event/record.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+struct module_entry {
+    struct {
+        const char *path; /* from the set's pool */
+        struct module_key details;
+    } key;
+    struct module *module;
+};
+
+struct module_set {
+    TABLE(struct module_entry) entries;
+    struct strpool strings;
+    const struct module_loader *loader; /* given to each new module */
+};
+
+/* Finds the module, or adds it. Modules last as long as the set. */
+struct module *module_set_get(struct module_set *set, const char *path,
+                              const struct module_key *key);
+void module_set_deinit(struct module_set *set);
+
+static inline struct module *module_set_at(const struct module_set *set, u32 id)
+{
+    return set->entries.items[id].module;
+}
+
+enum module_kind mmap_module_kind(const struct record *record);
+/* For any kind but MODULE_JIT, which belongs to a process. */
+struct module *module_set_for_mmap(struct module_set *set, const struct record *record);
+struct module *module_set_for_jit(struct module_set *set, i32 pid, u64 time);
+struct module *module_set_for_ksymbol(struct module_set *set, const struct record_ksymbol *symbol);

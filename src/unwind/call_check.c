@@ -1,0 +1,94 @@
+#include "unwind/call_check.h"
+
+#include "binary/image.h"
+
+#define MAX_FUNCTIONS_SEARCHED 16
+#define MAX_FUNCTION_SIZE (64 * KIB)
+
+struct tail_search {
+    struct image *image;
+    struct address_range callee; /* empty if it is in another module */
+    u64 functions[MAX_FUNCTIONS_SEARCHED];
+    size_t count;
+};
+
+static bool range_holds(struct address_range range, u64 address)
+{
+    return address >= range.start && address < range.end;
+}
+
+static bool may_jump_to_callee(struct tail_search *search, u64 address);
+
+static bool any_jump_may_lead(struct tail_search *search, struct address_range function)
+{
+    struct code_reader reader = elf_file_code(search->image->file);
+    AUTO_FREE u8 *code = xalloc(function.end - function.start);
+    size_t size = reader.read(reader.context, function.start, code, function.end - function.start);
+    struct instruction jump;
+    for (size_t at = 0; at < size; at += jump.size) {
+        if (!search->image->file->arch->decode(code + at, size - at, function.start + at, &jump))
+            return true;
+        if ((jump.flow == FLOW_JUMP || jump.flow == FLOW_BRANCH) &&
+            !range_holds(function, jump.target) &&
+            (!jump.target || may_jump_to_callee(search, jump.target)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether control may get from `address` to the callee without another call. True when in doubt. */
+static bool may_jump_to_callee(struct tail_search *search, u64 address)
+{
+    struct address_range function;
+    if (range_holds(search->callee, address) ||
+        !image_function_range(search->image, address, &function) ||
+        function.end - function.start > MAX_FUNCTION_SIZE ||
+        search->count == MAX_FUNCTIONS_SEARCHED)
+        return true;
+    for (size_t i = 0; i < search->count; i++)
+        if (search->functions[i] == function.start)
+            return false;
+    search->functions[search->count++] = function.start;
+    return any_jump_may_lead(search, function);
+}
+
+static enum call_verdict judge(struct code_place return_address, struct code_place callee)
+{
+    struct image *image = module_image(return_address.module);
+    u64 address, inside;
+    if (!image || !image->file->arch || elf_file_changed(image->file))
+        return CALL_POSSIBLE;
+    struct code_reader reader = elf_file_code(image->file);
+    struct instruction call;
+    if (!elf_file_address_of(image->file, return_address.offset - 1, &address) ||
+        !image->file->arch->call_before(&reader, address + 1, &call))
+        return CALL_IMPOSSIBLE;
+    if (!call.target)
+        return CALL_POSSIBLE;
+    struct tail_search search = {.image = image};
+    if (callee.module == return_address.module &&
+        elf_file_address_of(image->file, callee.offset, &inside))
+        image_function_range(image, inside, &search.callee);
+    if (range_holds(search.callee, call.target))
+        return CALL_CERTAIN;
+    return may_jump_to_callee(&search, call.target) ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+}
+
+enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
+                             struct code_place callee)
+{
+    if (return_address.module->key.kind == MODULE_JIT)
+        return CALL_POSSIBLE;
+    struct checked_call wanted = {.key = {return_address.offset, callee.offset,
+                                          return_address.module->id, callee.module->id}};
+    bool is_new;
+    struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
+    if (is_new)
+        call->verdict = judge(return_address, callee);
+    return call->verdict;
+}
+
+void call_checker_deinit(struct call_checker *checker)
+{
+    table_deinit(&checker->calls);
+}

@@ -1,0 +1,37 @@
+/*
+ * Tests a return address that may be wrong, because it came from a guessed rule or from a stack
+ * that has been running since the sample: a call must end there, and it must be able to lead to
+ * the function that returns there.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "binary/module.h"
+
+struct code_place {
+    struct module *module;
+    u64 offset;
+};
+
+enum call_verdict {
+    CALL_IMPOSSIBLE,
+    CALL_POSSIBLE, /* through a pointer or a tail call, or there is no code to tell by */
+    CALL_CERTAIN,  /* a direct call to that function */
+};
+
+struct checked_call {
+    struct {
+        u64 return_offset, callee_offset;
+        u32 caller_module, callee_module;
+    } key;
+    enum call_verdict verdict;
+};
+
+/* A zeroed one is empty. */
+struct call_checker {
+    TABLE(struct checked_call) calls;
+};
+
+enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
+                             struct code_place callee);
+void call_checker_deinit(struct call_checker *checker);

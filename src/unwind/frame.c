@@ -1,0 +1,42 @@
+#include "unwind/frame.h"
+
+#include "base/cursor.h"
+
+#define FIRST_READ_SIZE (4 * KIB)
+
+static bool holds_word(u64 start, u64 size, u64 address)
+{
+    return size >= sizeof(u64) && address - start <= size - sizeof(u64);
+}
+
+static bool fetch_block(struct stack_memory *memory, u64 address)
+{
+    const struct live_memory *live = memory->live;
+    if (!live || memory->was_late)
+        return false;
+    /* Frames that follow the last block closely are a deep recursion, worth a long read. */
+    bool is_dense = memory->block_size && address - memory->block_start < 2 * memory->block_size;
+    memory->block_start = address;
+    memory->block_size = live->reader.read(live->reader.context, address, memory->block,
+                                           is_dense ? LIVE_BLOCK_SIZE : FIRST_READ_SIZE);
+    memory->was_late = !live->is_fresh(live->reader.context);
+    if (memory->was_late)
+        memory->block_size = 0;
+    return memory->block_size >= sizeof(u64);
+}
+
+bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word)
+{
+    if (holds_word(memory->copy_start, memory->copy_size, address)) {
+        *word = load_u64(memory->copy + (address - memory->copy_start), false);
+        return true;
+    }
+    if (!holds_word(memory->block_start, memory->block_size, address) &&
+        !fetch_block(memory, address)) {
+        memory->ran_out = true;
+        return false;
+    }
+    memory->live_words++;
+    *word = load_u64(memory->block + (address - memory->block_start), false);
+    return true;
+}

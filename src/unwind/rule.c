@@ -1,0 +1,117 @@
+#include "unwind/rule.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+
+#define WORD 8
+
+static bool add_saved(struct rule *rule, unsigned number, i64 offset)
+{
+    if (rule->saved_count == RULE_MAX_SAVED || offset != (i32)offset)
+        return false;
+    rule->saved[rule->saved_count].number = number;
+    rule->saved[rule->saved_count++].offset = (i32)offset;
+    return true;
+}
+
+static bool reduce_cfa(Dwarf_Frame *row, struct rule *rule)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(row, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
+        ops->number >= ARCH_REGISTERS || (i64)ops->number2 != (i32)ops->number2)
+        return false;
+    rule->cfa_register = (u8)ops->number;
+    rule->cfa_offset = (i32)ops->number2;
+    return true;
+}
+
+static bool reduce_register(Dwarf_Frame *row, unsigned number, struct rule *rule)
+{
+    Dwarf_Op room[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(row, (int)number, room, &ops, &count) != 0)
+        return false;
+    if (!count) /* unchanged; libdw also says "undefined" for some that CFI does not mention */
+        return true;
+    return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst &&
+           add_saved(rule, number, (i64)ops[1].number);
+}
+
+static bool has_no_caller(const struct arch *arch, Dwarf_Frame *row)
+{
+    Dwarf_Op room[3], *ops = NULL;
+    size_t count;
+    return dwarf_frame_register(row, arch->return_address, room, &ops, &count) == 0 && !count &&
+           ops;
+}
+
+struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row)
+{
+    struct rule rule = {.kind = RULE_OFFSETS};
+    bool is_signal = false;
+    if (dwarf_frame_info(row, NULL, NULL, &is_signal) != arch->return_address) {
+        rule.kind = RULE_NONE;
+    } else if (has_no_caller(arch, row)) {
+        rule.kind = RULE_ROOT;
+    } else {
+        bool is_simple = !is_signal && reduce_cfa(row, &rule);
+        u64 wanted = arch->callee_saved | BIT(arch->return_address);
+        for (; wanted && is_simple; wanted &= wanted - 1)
+            is_simple = reduce_register(row, (unsigned)__builtin_ctzll(wanted), &rule);
+        if (!is_simple)
+            return (struct rule){.row = row, .kind = RULE_EXPRESSIONS, .is_signal = is_signal};
+    }
+    free(row);
+    return rule;
+}
+
+struct rule rule_from_layout(const struct frame_layout *layout)
+{
+    struct rule rule = {.kind = RULE_OFFSETS,
+                        .is_guess = true,
+                        .cfa_register = layout->cfa_register,
+                        .cfa_offset = layout->cfa_offset};
+    for (unsigned number = ARCH_REGISTERS; number--;)
+        if (layout->saved_at[number])
+            add_saved(&rule, number, layout->saved_at[number]);
+    return rule;
+}
+
+struct rule rule_from_frame_pointer(const struct arch *arch)
+{
+    struct frame_layout layout = {.cfa_register = arch->fp, .cfa_offset = 2 * WORD};
+    layout.saved_at[arch->fp] = -2 * WORD;
+    layout.saved_at[arch->return_address] = -WORD;
+    return rule_from_layout(&layout);
+}
+
+/* These leave a goroutine for the scheduler's stack, and are the first frame there. */
+static bool starts_scheduler_stack(const char *name)
+{
+    return text_equal(name, "runtime.mcall") || text_equal(name, "runtime.morestack");
+}
+
+struct rule rule_from_go(const struct arch *arch, const struct go_table *table, u64 address)
+{
+    struct go_function function;
+    i32 size;
+    if (!go_table_find(table, address, &function) ||
+        !go_frame_size(table, &function, address, &size))
+        return (struct rule){0};
+    if (function.is_root || starts_scheduler_stack(function.name))
+        return (struct rule){.kind = RULE_ROOT};
+    if (function.changes_stack)
+        return (struct rule){.kind = RULE_GO_SWITCH, .is_guess = true};
+    struct rule rule = {.kind = RULE_OFFSETS, .cfa_register = arch->sp, .cfa_offset = size};
+    if (!arch->has_link_register) {
+        rule.cfa_offset += WORD;
+        add_saved(&rule, arch->return_address, -WORD);
+    } else if (size) {
+        add_saved(&rule, arch->return_address, -size);
+    }
+    if (size)
+        add_saved(&rule, arch->fp, arch->has_link_register ? -size - WORD : -2 * WORD);
+    return rule;
+}

@@ -1,0 +1,39 @@
+/* How to get from a frame to its caller, at one address. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "binary/go_table.h"
+
+enum rule_kind {
+    RULE_NONE,
+    RULE_ROOT,
+    RULE_OFFSETS,       /* nearly all code: the CFA is a register plus a constant */
+    RULE_EXPRESSIONS,   /* `row` has to be evaluated */
+    RULE_SIGNAL_RETURN, /* the interrupted registers lie on the stack */
+    RULE_GO_SWITCH,     /* the caller's frame is on another stack, at the frame pointer */
+};
+
+#define RULE_MAX_SAVED 12
+
+/* No padding, and unused parts are zero: equal rules are stored once. */
+struct rule {
+    Dwarf_Frame *row;
+    u8 kind;
+    u8 cfa_register;
+    u8 saved_count;
+    bool is_signal : 1; /* the caller was interrupted, and did not call */
+    bool is_guess : 1;  /* not from the compiler's tables, so the result must be checked */
+    u8 unused : 6;
+    i32 cfa_offset;
+    struct {
+        u32 number;
+        i32 offset; /* from the CFA */
+    } saved[RULE_MAX_SAVED];
+};
+
+/* Takes `row`: frees it, or leaves it in the rule. */
+struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row);
+struct rule rule_from_layout(const struct frame_layout *layout);
+struct rule rule_from_frame_pointer(const struct arch *arch);
+struct rule rule_from_go(const struct arch *arch, const struct go_table *table, u64 address);

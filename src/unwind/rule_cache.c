@@ -1,0 +1,112 @@
+#include "unwind/rule_cache.h"
+
+#include "base/text.h"
+#include "binary/image.h"
+
+#define NATIVE_BUDGET 3000
+/* Enough for a prologue, an epilogue or a trampoline. JIT code between them keeps a frame pointer.
+ */
+#define JIT_BUDGET 8
+#define MAX_ENTRY_SIZE 128
+
+static bool is_signal_return(const struct arch *arch, struct image *image, u64 pc)
+{
+    u8 code[8];
+    struct code_reader reader = elf_file_code(image->file);
+    return arch->is_signal_return && image->is_vdso &&
+           arch->is_signal_return(code, reader.read(reader.context, pc, code, sizeof(code)));
+}
+
+static struct rule rule_from_tables(const struct arch *arch, struct image *image, u64 address,
+                                    bool interrupted)
+{
+    if (is_signal_return(arch, image, address + !interrupted))
+        return (struct rule){.kind = RULE_SIGNAL_RETURN, .is_signal = true};
+    struct rule rule = image->is_go ? rule_from_go(arch, &image->go, address) : (struct rule){0};
+    Dwarf_Frame *row = rule.kind == RULE_NONE ? image_find_frame(image, address) : NULL;
+    return row ? rule_from_cfi(arch, row) : rule;
+}
+
+/* The first frame of a process or thread, in a loader or C library that gives it no CFI. */
+static bool is_entry_code(struct image *image, u64 address)
+{
+    static const char *const names[] = {"_start", "_dl_start_user", "__clone", "_dlstart"};
+    const struct symbol *symbol = image_find_symbol(image, address);
+    array_each (name, names)
+        if (symbol && text_equal(symbol->name, *name))
+            return true;
+    struct address_range range;
+    u64 entry = image->file->header.e_entry;
+    return !image_function_range(image, address, &range) && range.start <= entry &&
+           address - entry < MAX_ENTRY_SIZE;
+}
+
+static struct rule rule_from_code(const struct arch *arch, struct image *image, u64 address,
+                                  bool interrupted)
+{
+    struct address_range range;
+    image_function_range(image, address, &range);
+    struct frame_query query = {elf_file_code(image->file),
+                                address + !interrupted,
+                                range.start,
+                                range.end,
+                                NATIVE_BUDGET,
+                                true};
+    struct frame_layout layout;
+    if (elf_file_changed(image->file))
+        return (struct rule){0};
+    if (arch->infer_frame(&query, &layout))
+        return rule_from_layout(&layout);
+    return (struct rule){.kind = is_entry_code(image, address) ? RULE_ROOT : RULE_NONE};
+}
+
+static struct rule rule_from_jit_code(const struct arch *arch, const struct rule_query *place)
+{
+    struct frame_query query = {.code = place->live->reader,
+                                .pc = place->offset + !place->interrupted,
+                                .budget = JIT_BUDGET};
+    struct frame_layout layout;
+    if (!arch->infer_frame(&query, &layout))
+        return (struct rule){0};
+    /* An interpreter's frames leave sp unknown, so a frame that has a frame pointer goes by it. */
+    bool has_frame = layout.saved_at[arch->fp] != 0 && !place->interrupted;
+    return has_frame ? (struct rule){0} : rule_from_layout(&layout);
+}
+
+static struct rule make_rule(const struct arch *arch, const struct rule_query *query,
+                             enum rule_source source)
+{
+    if (query->module->key.kind == MODULE_JIT)
+        return source == FROM_CODE && query->live ? rule_from_jit_code(arch, query)
+                                                  : (struct rule){0};
+    struct image *image = module_image(query->module);
+    u64 address;
+    if (!image || image->file->arch != arch ||
+        !elf_file_address_of(image->file, query->offset, &address))
+        return (struct rule){0};
+    return source == FROM_TABLES ? rule_from_tables(arch, image, address, query->interrupted)
+                                 : rule_from_code(arch, image, address, query->interrupted);
+}
+
+const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,
+                                   enum rule_source source)
+{
+    struct rule_place wanted = {
+        .key = {query->offset, query->module->id, source, query->interrupted}};
+    bool is_new;
+    struct rule_place *place = table_add(&cache->places, wanted.key, &is_new);
+    if (is_new) {
+        const struct stored_rule *stored =
+            table_get(&cache->rules, make_rule(cache->arch, query, source));
+        place->rule = table_id(&cache->rules, stored);
+    }
+    return &cache->rules.items[place->rule].key;
+}
+
+void rule_cache_deinit(struct rule_cache *cache)
+{
+    vec_each (stored, &cache->rules)
+        free(stored->key.row);
+    table_deinit(&cache->rules);
+    table_deinit(&cache->places);
+}

@@ -1,0 +1,120 @@
+#include "unwind/unwinder.h"
+
+#include "base/text.h"
+#include "binary/image.h"
+#include "unwind/walk.h"
+
+/* What a sample needs besides its callchain, branches and raw data. */
+#define FIXED_FIELDS_SIZE 256
+
+struct unwinder {
+    struct walker walker;
+    u64_vec chain;
+};
+
+struct unwinder *unwinder_create(const struct arch *arch)
+{
+    struct unwinder *unwinder = xzalloc(1, sizeof(*unwinder));
+    unwinder->walker.rules.arch = arch;
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    walker_deinit(&unwinder->walker);
+    vec_deinit(&unwinder->chain);
+    free(unwinder);
+}
+
+static bool read_registers(const struct arch *arch, u64 mask, const struct sample *sample,
+                           struct frame *frame)
+{
+    if (!arch || sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 || sample->registers.swap ||
+        !(mask & BIT(arch->sample_pc)))
+        return false;
+    *frame = (struct frame){.interrupted = true};
+    for (size_t i = 0; mask; mask &= mask - 1, i++) {
+        int bit = __builtin_ctzll(mask);
+        if (bit == arch->sample_pc)
+            frame->pc = words_at(sample->registers, i);
+        else if (bit < ARCH_REGISTERS && arch->sample_to_dwarf[bit] != ARCH_NO_REGISTER)
+            frame_set(frame, arch->sample_to_dwarf[bit], words_at(sample->registers, i));
+    }
+    return frame->known & BIT(arch->sp);
+}
+
+static bool is_leaving_program(const struct map *map, u64 pc)
+{
+    static const char *const calls[] = {"execve", "execveat", "fexecve", "exit", "Exit"};
+    struct image *image = module_image(map->module);
+    u64 address;
+    if (!image || !elf_file_address_of(image->file, map_offset_of(map, pc - 1), &address))
+        return false;
+    const struct symbol *symbol = image_find_symbol(image, address);
+    array_each (call, calls)
+        if (symbol && text_equal(symbol->name + strspn(symbol->name, "_"), *call))
+            return true;
+    return false;
+}
+
+/* Inside exec and exit the kernel works for a process that has no user stack at all. */
+static bool has_no_user_stack(struct process *process, const struct record *record, u64 pc)
+{
+    bool in_kernel = record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL;
+    if (!in_kernel || !(process->in_exec || !record->sample.stack_size)) {
+        process->in_exec = false;
+        return false;
+    }
+    const struct map *map = address_space_find(&process->space, pc);
+    return map ? !record->sample.stack_size && is_leaving_program(map, pc) : process->in_exec;
+}
+
+static size_t room_for_frames(const struct sample *sample, size_t kernel_frames)
+{
+    size_t used = FIXED_FIELDS_SIZE + sample->raw_size +
+                  (sample->branches.count + kernel_frames) * sizeof(u64);
+    return used < RECORD_MAX_SIZE ? (RECORD_MAX_SIZE - used) / sizeof(u64) : 0;
+}
+
+static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mask,
+                                     struct process *process, const struct live_memory *live,
+                                     const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    struct walk_start start = {.space = &process->space,
+                               .stack = sample->stack,
+                               .stack_size = sample->stack_size,
+                               .live = live,
+                               .max_frames = room_for_frames(sample, unwinder->chain.count)};
+    bool in_user = record_cpu_mode(record) == PERF_RECORD_MISC_USER;
+    if (!read_registers(unwinder->walker.rules.arch, register_mask, sample, &start.frame)) {
+        if (in_user) {
+            vec_push(&unwinder->chain, PERF_CONTEXT_USER);
+            vec_push(&unwinder->chain, sample->ip);
+        }
+        return in_user || sample->registers_abi ? WALK_CUT_UNSUPPORTED : WALK_WHOLE;
+    }
+    if (has_no_user_stack(process, record, start.frame.pc))
+        return WALK_WHOLE;
+    vec_push(&unwinder->chain, PERF_CONTEXT_USER);
+    return walk_stack(&unwinder->walker, &start, &unwinder->chain);
+}
+
+void unwinder_apply(struct unwinder *unwinder, const struct perf_event_attr *attr,
+                    struct process *process, const struct live_memory *live, struct record *record)
+{
+    struct sample *sample = &record->sample;
+    size_t kept = 0;
+    unwinder->chain.count = 0;
+    for (; kept < sample->callchain.count; kept++) {
+        if (words_at(sample->callchain, kept) == PERF_CONTEXT_USER)
+            break;
+        vec_push(&unwinder->chain, words_at(sample->callchain, kept));
+    }
+    if (kept + 1 < sample->callchain.count && !sample->stack_size)
+        return; /* the recorder has unwound it, as Android's does */
+    sample->walk_end = add_user_frames(unwinder, attr->sample_regs_user, process, live, record);
+    sample->callchain = words_of(&unwinder->chain);
+}

@@ -1,0 +1,226 @@
+#include "unwind/walk.h"
+
+#include "binary/image.h"
+#include "unwind/expression.h"
+
+#define WORD 8
+#define GO_FRAME_SEARCH (2 * KIB)
+
+struct walk {
+    struct walker *walker;
+    const struct arch *arch;
+    const struct walk_start *start;
+    struct frame *frame, *caller;
+    const struct map *map, *caller_map;
+};
+
+enum step {
+    STEP_DONE,
+    STEP_ROOT,
+    STEP_NO_RULE,
+    STEP_BAD_FRAME,
+    STEP_NO_MEMORY,
+};
+
+static const struct map *code_map(const struct walk *walk, u64 address)
+{
+    if (map_holds(walk->map, address))
+        return walk->map;
+    const struct map *map = address_space_find(walk->start->space, address);
+    return map && map->executable ? map : NULL;
+}
+
+static const struct rule *rule_for(struct walk *walk, const struct frame *frame,
+                                   const struct map *map, enum rule_source source)
+{
+    struct rule_query query = {map->module, map_offset_of(map, frame_address(frame)),
+                               frame->interrupted, walk->start->live};
+    return rule_cache_find(&walk->walker->rules, &query, source);
+}
+
+static bool apply_offsets(struct walk *walk, const struct rule *rule)
+{
+    const struct frame *frame = walk->frame;
+    u64 cfa, sp = frame->values[walk->arch->sp];
+    if (!frame_get(frame, &walk->walker->memory, rule->cfa_register, &cfa))
+        return false;
+    cfa += (u64)(i64)rule->cfa_offset;
+    for (size_t i = 0; i < rule->saved_count; i++) {
+        u64 slot = cfa + (u64)(i64)rule->saved[i].offset;
+        /* In an epilogue, CFI still lists the registers that have been popped. */
+        if (!frame->interrupted || slot >= sp || rule->cfa_register != walk->arch->sp)
+            frame_set_saved(walk->caller, rule->saved[i].number, slot);
+    }
+    frame_set(walk->caller, walk->arch->sp, cfa);
+    return true;
+}
+
+static bool apply_signal_return(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    u64 saved = walk->frame->values[arch->sp] + arch->signal_registers_offset, sp;
+    for (unsigned i = 0; i <= arch->sample_pc; i++)
+        frame_set_saved(walk->caller, arch->sample_to_dwarf[i], saved + (u64)i * WORD);
+    if (!frame_get(walk->caller, &walk->walker->memory, arch->sp, &sp))
+        return false;
+    frame_set(walk->caller, arch->sp, sp);
+    return true;
+}
+
+static enum call_verdict check_return_to(struct walk *walk, const struct map *map, u64 pc)
+{
+    struct code_place callee = {walk->map->module,
+                                map_offset_of(walk->map, frame_address(walk->frame))};
+    return call_check(&walk->walker->calls,
+                      (struct code_place){map->module, map_offset_of(map, pc)}, callee);
+}
+
+/*
+ * The frame pointer is this function's if it made a frame, and else its caller's. Either way the
+ * nearest direct call to this function, at or below that frame, is the one that is running.
+ */
+static bool apply_go_switch(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    struct stack_memory *memory = &walk->walker->memory;
+    u64 fp, word;
+    if (!frame_get(walk->frame, memory, arch->fp, &fp) ||
+        !stack_memory_read(memory, fp - GO_FRAME_SEARCH, &word))
+        return false;
+    for (u64 slot = fp + WORD; slot > fp - GO_FRAME_SEARCH; slot -= WORD) {
+        if (!stack_memory_read(memory, slot, &word))
+            return false;
+        if (!map_holds(walk->map, word) || check_return_to(walk, walk->map, word) != CALL_CERTAIN)
+            continue;
+        frame_set(walk->caller, arch->return_address, word);
+        frame_set(walk->caller, arch->sp, slot + WORD);
+        return !arch->has_link_register;
+    }
+    return false;
+}
+
+static bool apply_rule(struct walk *walk, const struct rule *rule)
+{
+    const struct arch *arch = walk->arch;
+    *walk->caller = *walk->frame;
+    walk->caller->interrupted = rule->is_signal;
+    walk->caller->known &= arch->callee_saved;
+    if (arch->has_link_register && walk->frame->interrupted)
+        walk->caller->known |= walk->frame->known & BIT(arch->return_address);
+    switch (rule->kind) {
+    case RULE_OFFSETS:
+        return apply_offsets(walk, rule);
+    case RULE_EXPRESSIONS:
+        return cfi_row_apply(arch, rule->row, walk->frame, &walk->walker->memory, walk->caller);
+    case RULE_SIGNAL_RETURN:
+        return apply_signal_return(walk);
+    default:
+        return apply_go_switch(walk);
+    }
+}
+
+static bool caller_is_plausible(struct walk *walk)
+{
+    if (check_return_to(walk, walk->caller_map, walk->caller->pc) != CALL_IMPOSSIBLE)
+        return true;
+    /* The kernel and Go plant return addresses that follow no call. */
+    const struct rule *rule = rule_for(walk, walk->caller, walk->caller_map, FROM_TABLES);
+    const struct image *image = walk->caller_map->module->image;
+    return rule->is_signal || (rule->kind == RULE_ROOT && image && image->is_go);
+}
+
+static enum step try_rule(struct walk *walk, const struct rule *rule)
+{
+    const struct arch *arch = walk->arch;
+    struct stack_memory *memory = &walk->walker->memory;
+    struct frame *caller = walk->caller;
+    if (rule->kind == RULE_NONE || rule->kind == RULE_ROOT)
+        return rule->kind == RULE_ROOT ? STEP_ROOT : STEP_NO_RULE;
+    memory->ran_out = false;
+    unsigned pc_register =
+        rule->is_signal ? arch->sample_to_dwarf[arch->sample_pc] : arch->return_address;
+    if (!apply_rule(walk, rule) || !frame_get(caller, memory, pc_register, &caller->pc))
+        return memory->ran_out ? STEP_NO_MEMORY : STEP_BAD_FRAME;
+    caller->pc &= arch->pointer_mask;
+    bool may_switch_stacks = rule->is_signal || rule->kind == RULE_GO_SWITCH;
+    bool may_stay = arch->has_link_register && walk->frame->interrupted;
+    if (!may_switch_stacks && caller->values[arch->sp] + may_stay <= walk->frame->values[arch->sp])
+        return STEP_BAD_FRAME;
+    if (!(walk->caller_map = code_map(walk, frame_address(caller))))
+        return STEP_BAD_FRAME;
+    bool is_doubtful = !rule->is_signal && (rule->is_guess || memory->live_words);
+    return !is_doubtful || caller_is_plausible(walk) ? STEP_DONE : STEP_BAD_FRAME;
+}
+
+/* For a frame whose tables are missing or wrong. A failed guess does not make a walk "completed".
+ */
+static enum step try_guesses(struct walk *walk, enum step so_far)
+{
+    struct stack_memory *memory = &walk->walker->memory;
+    u32 live_words = memory->live_words;
+    enum step step = try_rule(walk, rule_for(walk, walk->frame, walk->map, FROM_CODE));
+    if (step == STEP_DONE || step == STEP_ROOT ||
+        (step == STEP_NO_MEMORY && so_far == STEP_NO_RULE))
+        return step;
+    memory->live_words = live_words;
+    bool is_jit = walk->map->module->key.kind == MODULE_JIT;
+    if (so_far != STEP_NO_RULE || !(is_jit || walk->map->module->image))
+        return so_far;
+    struct rule rule = rule_from_frame_pointer(walk->arch);
+    step = try_rule(walk, &rule);
+    return step == STEP_DONE || (step == STEP_NO_MEMORY && is_jit) ? step : so_far;
+}
+
+static enum step step_out(struct walk *walk, u64_vec *addresses)
+{
+    const struct rule *rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
+    /* A signal trampoline is returned to at its first byte, without having been left by a call. */
+    vec_push(addresses, rule->is_signal ? walk->frame->pc : frame_address(walk->frame));
+    enum step step = try_rule(walk, rule);
+    bool stack_has_moved = step == STEP_BAD_FRAME && walk->walker->memory.live_words;
+    return step == STEP_NO_RULE || (step == STEP_BAD_FRAME && !stack_has_moved)
+               ? try_guesses(walk, step)
+               : step;
+}
+
+static enum walk_end end_of(enum step step, const struct stack_memory *memory)
+{
+    if (step == STEP_ROOT)
+        return memory->live_words ? WALK_COMPLETED : WALK_WHOLE;
+    if (step == STEP_NO_MEMORY)
+        return memory->was_late ? WALK_CUT_LATE : WALK_CUT_STACK;
+    if (step == STEP_BAD_FRAME)
+        return memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
+    return WALK_CUT_NO_RULE;
+}
+
+enum walk_end walk_stack(struct walker *walker, const struct walk_start *start, u64_vec *addresses)
+{
+    struct frame frames[2] = {start->frame};
+    struct walk walk = {walker, walker->rules.arch, start, &frames[0], &frames[1], NULL, NULL};
+    struct stack_memory *memory = &walker->memory;
+    memset(memory, 0, offsetof(struct stack_memory, block));
+    memory->copy = start->stack;
+    memory->copy_start = start->frame.values[walk.arch->sp];
+    memory->copy_size = start->stack_size;
+    memory->live = start->live;
+    if (!(walk.map = code_map(&walk, start->frame.pc))) {
+        vec_push(addresses, start->frame.pc);
+        return WALK_CUT_NO_RULE;
+    }
+    for (size_t depth = 0; depth < start->max_frames; depth++) {
+        enum step step = step_out(&walk, addresses);
+        if (step != STEP_DONE)
+            return end_of(step, memory);
+        walk.map = walk.caller_map;
+        walk.frame = walk.caller;
+        walk.caller = &frames[depth % 2];
+    }
+    return WALK_CUT_DEPTH;
+}
+
+void walker_deinit(struct walker *walker)
+{
+    rule_cache_deinit(&walker->rules);
+    call_checker_deinit(&walker->calls);
+}
