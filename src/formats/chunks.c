@@ -1,0 +1,194 @@
+#include "formats/chunks.h"
+
+#include "event/record.h"
+#include "formats/features.h"
+#include "formats/layout.h"
+#include "formats/names_io.h"
+
+#define MAX_PIECE_SIZE (60 * KIB)
+
+enum chunk_kind {
+    CHUNK_START = 1,
+    CHUNK_MODULE = 2,
+    CHUNK_FACTS = 3,
+};
+
+enum {
+    MODULE_IS_FINISHED = 1,
+    MODULE_HAD_DEBUG_INFO = 2,
+};
+
+/* Takes `body`. */
+static void write_chunk(buffer *bytes, const struct recording *recording, enum chunk_kind kind,
+                        buffer *body)
+{
+    size_t done = 0;
+    do {
+        size_t size = MIN(body->count - done, MAX_PIECE_SIZE);
+        size_t start = record_begin(bytes, RECORD_EVENT_UPDATE, 0);
+        buffer_u64(bytes, EVENT_UPDATE_FERV);
+        buffer_u64(bytes, recording->events.events.items[0].ids.items[0]);
+        buffer_u16(bytes, FORMAT_VERSION);
+        buffer_u16(bytes, (u16)kind);
+        buffer_u32(bytes, (u32)body->count);
+        buffer_u32(bytes, (u32)done);
+        buffer_u32(bytes, (u32)size);
+        buffer_put(bytes, body->items + done, size);
+        buffer_align(bytes, start, sizeof(u64));
+        record_end(bytes, start);
+        done += size;
+    } while (done < body->count);
+    buffer_deinit(body);
+}
+
+void chunk_write_start(buffer *bytes, const struct recording *recording)
+{
+    buffer body = {0};
+    AUTO_BUFFER section = {0};
+    buffer_string(&body, recording->target);
+    for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
+        section.count = 0;
+        if (feature == FEATURE_EVENTS || !feature_write(recording, feature, &section))
+            continue;
+        buffer_uleb(&body, feature);
+        buffer_uleb(&body, section.count);
+        buffer_put(&body, section.items, section.count);
+    }
+    write_chunk(bytes, recording, CHUNK_START, &body);
+}
+
+static bool read_start(struct recording *recording, struct cursor *body)
+{
+    recording->target = strpool_add(&recording->strings, cursor_string(body));
+    while (cursor_left(body)) {
+        u64 feature = cursor_uleb(body);
+        feature_read(recording, feature, cursor_slice(body, cursor_uleb(body)));
+    }
+    return !body->failed;
+}
+
+static void write_build_id(buffer *body, const struct build_id *id)
+{
+    buffer_u8(body, id->size);
+    buffer_put(body, id->bytes, id->size);
+}
+
+static struct build_id read_build_id(struct cursor *body)
+{
+    u8 size = cursor_u8(body);
+    return build_id_from(cursor_bytes(body, size), size);
+}
+
+void chunk_write_module(buffer *bytes, const struct recording *recording,
+                        const struct stored_module *module)
+{
+    const struct module_key *key = &module->key.details;
+    const u64 numbers[] = {
+        key->kind,
+        key->major,
+        key->minor,
+        key->inode,
+        key->generation,
+        module->identity.inode,
+        module->identity.size,
+        module->identity.mtime,
+        (module->is_finished ? MODULE_IS_FINISHED : 0U) |
+            (module->had_debug_info ? MODULE_HAD_DEBUG_INFO : 0U),
+    };
+    buffer body = {0};
+    buffer_string(&body, module->key.path);
+    write_build_id(&body, &key->build_id);
+    write_build_id(&body, &module->identity.build_id);
+    array_each (number, numbers)
+        buffer_uleb(&body, *number);
+    buffer_string(&body, module->problem ? module->problem : "");
+    if (module->names)
+        names_write(&body, module->names);
+    write_chunk(bytes, recording, CHUNK_MODULE, &body);
+}
+
+static bool read_module(struct recording *recording, struct cursor *body)
+{
+    struct stored_module module = {.key.path =
+                                       strpool_add(&recording->strings, cursor_string(body))};
+    struct module_key *key = &module.key.details;
+    key->build_id = read_build_id(body);
+    module.identity.build_id = read_build_id(body);
+    key->kind = (u8)cursor_uleb(body);
+    key->major = (u32)cursor_uleb(body);
+    key->minor = (u32)cursor_uleb(body);
+    key->inode = cursor_uleb(body);
+    key->generation = cursor_uleb(body);
+    module.identity.inode = cursor_uleb(body);
+    module.identity.size = cursor_uleb(body);
+    module.identity.mtime = cursor_uleb(body);
+    u64 flags = cursor_uleb(body);
+    module.is_finished = flags & MODULE_IS_FINISHED;
+    module.had_debug_info = flags & MODULE_HAD_DEBUG_INFO;
+    const char *problem = cursor_string(body);
+    module.problem = *problem ? strpool_add(&recording->strings, problem) : NULL;
+    if (body->failed || (cursor_left(body) && !(module.names = names_read(body))))
+        return false;
+    struct stored_module *entry = table_get(&recording->modules, module.key);
+    name_table_destroy(entry->names);
+    *entry = module;
+    return true;
+}
+
+void chunk_write_facts(buffer *bytes, const struct recording *recording)
+{
+    buffer body = {0};
+    for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
+        if (recording_knows(recording, fact)) {
+            buffer_uleb(&body, fact);
+            buffer_uleb(&body, recording->facts[fact]);
+        }
+    }
+    write_chunk(bytes, recording, CHUNK_FACTS, &body);
+}
+
+static bool read_facts(struct recording *recording, struct cursor *body)
+{
+    while (cursor_left(body)) {
+        u64 fact = cursor_uleb(body), value = cursor_uleb(body);
+        if (fact < FACT_COUNT && !body->failed)
+            recording_set_fact(recording, (enum fact)fact, value);
+    }
+    return !body->failed;
+}
+
+static bool read_body(struct recording *recording, u16 kind, struct cursor body)
+{
+    switch (kind) {
+    case CHUNK_START:
+        return read_start(recording, &body);
+    case CHUNK_MODULE:
+        return read_module(recording, &body);
+    case CHUNK_FACTS:
+        return read_facts(recording, &body);
+    default:
+        return true;
+    }
+}
+
+void chunk_read(struct chunk_reader *reader, struct recording *recording, struct cursor piece)
+{
+    u16 version = cursor_u16(&piece), kind = cursor_u16(&piece);
+    recording->format_version = MAX(recording->format_version, version);
+    if (version > FORMAT_VERSION) {
+        reader->too_new++;
+        return;
+    }
+    u32 total = cursor_u32(&piece), offset = cursor_u32(&piece), size = cursor_u32(&piece);
+    const u8 *bytes = cursor_bytes(&piece, size);
+    if (!offset)
+        reader->pending.count = 0;
+    if (!bytes || offset != reader->pending.count) {
+        reader->damaged++;
+        return;
+    }
+    buffer_put(&reader->pending, bytes, size);
+    if (reader->pending.count == total)
+        reader->damaged +=
+            !read_body(recording, kind, cursor_over(reader->pending.items, total, piece.swap));
+}

@@ -1,0 +1,25 @@
+/*
+ * What ferv adds to perf.data. A chunk travels in EVENT_UPDATE records of a private subtype, which
+ * perf passes over in files and in pipes. See docs/file-format.md.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "formats/recording.h"
+
+#define FORMAT_VERSION 1
+
+/* Each appends the records of one chunk. */
+void chunk_write_start(buffer *bytes, const struct recording *recording);
+void chunk_write_module(buffer *bytes, const struct recording *recording,
+                        const struct stored_module *module);
+void chunk_write_facts(buffer *bytes, const struct recording *recording);
+
+/* Joins the pieces of chunks as they are read. A zeroed one is ready. */
+struct chunk_reader {
+    buffer pending;
+    u64 damaged, too_new;
+};
+
+/* `piece` is what follows the subtype and the id in an EVENT_UPDATE record. */
+void chunk_read(struct chunk_reader *reader, struct recording *recording, struct cursor piece);

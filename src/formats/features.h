@@ -1,0 +1,13 @@
+/* The optional sections of perf.data that describe the machine and the run. */
+#pragma once
+
+#include "base/cursor.h"
+#include "formats/recording.h"
+
+/* Ignores a feature that ferv has no use for. Returns false if the section is damaged. */
+bool feature_read(struct recording *recording, u64 feature, struct cursor section);
+/* Returns false, having written nothing, if the recording has nothing to say in it. */
+bool feature_write(const struct recording *recording, unsigned feature, buffer *bytes);
+
+/* One entry of the build-id table, which a pipe carries as a record. */
+void feature_read_build_id(struct recording *recording, struct cursor *cursor);

@@ -1,0 +1,160 @@
+#include "formats/names_io.h"
+
+#include <zstd.h>
+
+#define COMPRESSION_LEVEL 3
+#define MAX_TABLE_SIZE (1024 * MIB)
+
+typedef VEC(const char *) string_list;
+
+static void write_reference(buffer *bytes, struct name_table *table, const char *text)
+{
+    buffer_uleb(bytes, text ? strpool_id(&table->strings, text, strlen(text)) + 1 : 0);
+}
+
+static void write_symbols(buffer *bytes, struct name_table *table)
+{
+    u64 previous = 0;
+    buffer_uleb(bytes, table->symbols.symbols.count);
+    vec_each (symbol, &table->symbols.symbols) {
+        buffer_uleb(bytes, symbol->start - previous);
+        buffer_uleb(bytes, symbol->size);
+        buffer_uleb(bytes, symbol->time);
+        buffer_uleb(bytes, symbol->order);
+        buffer_uleb(bytes, symbol->made_up);
+        write_reference(bytes, table, symbol->name);
+        previous = symbol->start;
+    }
+}
+
+static void write_lines(buffer *bytes, struct name_table *table)
+{
+    u64 previous = 0;
+    buffer_uleb(bytes, table->lines.count);
+    vec_each (range, &table->lines) {
+        buffer_uleb(bytes, range->start - previous);
+        buffer_uleb(bytes, range->size);
+        buffer_uleb(bytes, range->time);
+        buffer_uleb(bytes, range->frame_count);
+        for (u32 i = 0; i < range->frame_count; i++) {
+            const struct source_frame *frame = &table->frames.items[range->first_frame + i];
+            write_reference(bytes, table, frame->function);
+            write_reference(bytes, table, frame->file);
+            buffer_uleb(bytes, frame->line);
+        }
+        previous = range->start;
+    }
+}
+
+static void write_code(buffer *bytes, const struct name_table *table)
+{
+    buffer_uleb(bytes, table->functions.count);
+    vec_each (function, &table->functions) {
+        buffer_uleb(bytes, function->start);
+        buffer_uleb(bytes, function->size);
+        buffer_uleb(bytes, function->time);
+        buffer_put(bytes, table->code.items + function->at, function->size);
+    }
+}
+
+void names_write(buffer *bytes, struct name_table *table)
+{
+    AUTO_BUFFER plain = {0};
+    buffer_uleb(&plain, table->strings.entries.count);
+    vec_each (entry, &table->strings.entries)
+        buffer_string(&plain, entry->text);
+    write_symbols(&plain, table);
+    write_lines(&plain, table);
+    write_code(&plain, table);
+
+    size_t room = ZSTD_compressBound(plain.count);
+    vec_reserve(bytes, room);
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t size =
+        ZSTD_compress2(context, bytes->items + bytes->count, room, plain.items, plain.count);
+    bytes->count += ZSTD_isError(size) ? 0 : size;
+    ZSTD_freeCCtx(context);
+}
+
+static const char *read_reference(struct cursor *cursor, const string_list *strings)
+{
+    u64 number = cursor_uleb(cursor);
+    if (number > strings->count)
+        cursor_fail(cursor);
+    return number && !cursor->failed ? strings->items[number - 1] : NULL;
+}
+
+static void read_symbols(struct cursor *cursor, const string_list *strings,
+                         struct name_table *table)
+{
+    struct symbol symbol = {0};
+    for (u64 left = cursor_uleb(cursor); left && !cursor->failed; left--) {
+        symbol.start += cursor_uleb(cursor);
+        symbol.size = cursor_uleb(cursor);
+        symbol.time = cursor_uleb(cursor);
+        symbol.order = (u32)cursor_uleb(cursor);
+        symbol.made_up = cursor_uleb(cursor) & 1;
+        if ((symbol.name = read_reference(cursor, strings)))
+            name_table_add_symbol(table, symbol);
+    }
+}
+
+static void read_lines(struct cursor *cursor, const string_list *strings, struct name_table *table)
+{
+    struct line_range range = {0};
+    source_frames frames = {0};
+    for (u64 left = cursor_uleb(cursor); left && !cursor->failed; left--) {
+        range.start += cursor_uleb(cursor);
+        range.size = cursor_uleb(cursor);
+        range.time = cursor_uleb(cursor);
+        frames.count = 0;
+        for (u64 count = cursor_uleb(cursor); frames.count < count && !cursor->failed;) {
+            struct source_frame frame = {.function = read_reference(cursor, strings)};
+            frame.file = read_reference(cursor, strings);
+            frame.line = (u32)cursor_uleb(cursor);
+            vec_push(&frames, frame);
+        }
+        range.frame_count = (u32)frames.count;
+        name_table_add_source(table, range, frames.items);
+    }
+    vec_deinit(&frames);
+}
+
+static void read_code(struct cursor *cursor, struct name_table *table)
+{
+    for (u64 left = cursor_uleb(cursor); left && !cursor->failed; left--) {
+        struct symbol symbol = {.start = cursor_uleb(cursor)};
+        symbol.size = cursor_uleb(cursor);
+        symbol.time = cursor_uleb(cursor);
+        const u8 *code = cursor_bytes(cursor, symbol.size);
+        if (code)
+            name_table_add_code(table, &symbol, code);
+    }
+}
+
+struct name_table *names_read(struct cursor *packed)
+{
+    size_t packed_size = cursor_left(packed);
+    const u8 *source = cursor_bytes(packed, packed_size);
+    u64 size = ZSTD_getFrameContentSize(source, packed_size);
+    if (size > MAX_TABLE_SIZE)
+        return NULL;
+    AUTO_FREE u8 *plain = xalloc(size);
+    if (ZSTD_decompress(plain, size, source, packed_size) != size)
+        return NULL;
+    struct cursor cursor = cursor_over(plain, size, false);
+    struct name_table *table = name_table_create();
+    string_list strings = {0};
+    for (u64 left = cursor_uleb(&cursor); left && !cursor.failed; left--)
+        vec_push(&strings, cursor_string(&cursor));
+    read_symbols(&cursor, &strings, table);
+    read_lines(&cursor, &strings, table);
+    read_code(&cursor, table);
+    vec_deinit(&strings);
+    name_table_index(table);
+    if (cursor.failed)
+        name_table_destroy(TAKE(table));
+    return table;
+}

@@ -1,0 +1,165 @@
+/*
+ * A recorder empties one CPU's ring after another, so records are out of order, and ends each pass
+ * with FINISHED_ROUND. No record is older than the newest of two rounds before it. At the end of a
+ * round, then, all up to the newest time of the round before can go. Old files have no rounds and
+ * are sorted whole.
+ */
+#include "formats/reader.h"
+
+#include "formats/deferred.h"
+#include "formats/header.h"
+#include "formats/layout.h"
+#include "formats/record_stream.h"
+
+struct queued {
+    u64 time, sequence;
+    const u8 *bytes;
+};
+
+struct reader {
+    struct recording *recording;
+    struct record_stream stream;
+    struct reader_gaps gaps;
+    struct deferred_joiner deferred;
+
+    VEC(struct queued) queue;
+    size_t next, ready; /* the queue's first `ready` entries may go */
+    bool is_sorted, at_end;
+    u64 sequence, newest, newest_of_last_round;
+    struct arena copies[2]; /* of unpacked records, by round */
+    unsigned round;
+};
+
+struct error *reader_create(const struct input_file *file, const struct diag *diag,
+                            struct recording *recording, struct reader **result)
+{
+    struct header_result header;
+    TRY(header_read(file, diag, recording, &header));
+    struct reader reader = {
+        .recording = recording,
+        .stream = {.file = file, .data = header.data, .unpacks = true},
+        .gaps = {.is_cut = header.is_cut, .is_unfinished = header.is_unfinished},
+        .is_sorted = true,
+    };
+    *result = xclone(&reader, sizeof(reader));
+    return NULL;
+}
+
+void reader_destroy(struct reader *reader)
+{
+    if (!reader)
+        return;
+    record_stream_deinit(&reader->stream);
+    deferred_deinit(&reader->deferred);
+    vec_deinit(&reader->queue);
+    array_each (arena, reader->copies)
+        arena_deinit(arena);
+    free(reader);
+}
+
+static int compare_queued(const void *left, const void *right)
+{
+    const struct queued *a = left, *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->sequence, b->sequence);
+}
+
+static void enqueue(struct reader *reader, const struct raw_record *record)
+{
+    const struct evlist *events = &reader->recording->events;
+    struct queued entry = {record_time(events, record->bytes), reader->sequence++, record->bytes};
+    if (record->is_transient)
+        entry.bytes = arena_copy(&reader->copies[reader->round % 2], record->bytes,
+                                 record_size(record->bytes, events->swap));
+    if (entry.time == UINT64_MAX)
+        entry.time = 0;
+    /* Where only samples have times, the others must keep their places among them. */
+    if (!events->events.items[0].attr.sample_id_all)
+        entry.time = 0;
+    reader->is_sorted &= !reader->queue.count || vec_last(&reader->queue)->time <= entry.time;
+    reader->newest = MAX(reader->newest, entry.time);
+    vec_push(&reader->queue, entry);
+}
+
+static void note_end(struct reader *reader)
+{
+    const struct record_stream *stream = &reader->stream;
+    reader->at_end = true;
+    reader->gaps.is_cut |= stream->end == STREAM_CUT && !reader->gaps.is_unfinished;
+    reader->gaps.is_damaged = stream->end == STREAM_DAMAGED;
+    reader->gaps.damage_offset = (u64)(stream->data.at - stream->file->bytes);
+}
+
+static void read_round(struct reader *reader)
+{
+    for (struct raw_record record; record_stream_next(&reader->stream, &record);) {
+        if (record.type == RECORD_FINISHED_ROUND)
+            return;
+        if (record.type <= RECORD_LAST_KERNEL_TYPE)
+            enqueue(reader, &record);
+        else if (record.type == RECORD_AUXTRACE)
+            reader->recording->has_hardware_trace = true;
+        else if (record.type < RECORD_ATTR || record.type > RECORD_LAST_KNOWN)
+            reader->gaps.unknown_records++;
+    }
+    note_end(reader);
+}
+
+static void refill(struct reader *reader)
+{
+    if (reader->ready) {
+        reader->queue.count -= reader->ready;
+        memmove(reader->queue.items, reader->queue.items + reader->ready,
+                reader->queue.count * sizeof(*reader->queue.items));
+    }
+    arena_deinit(&reader->copies[++reader->round % 2]);
+    read_round(reader);
+    if (!reader->is_sorted)
+        vec_sort(&reader->queue, compare_queued);
+    reader->is_sorted = true;
+    reader->next = 0;
+    reader->ready = vec_count_up_to(&reader->queue, time,
+                                    reader->at_end ? UINT64_MAX : reader->newest_of_last_round);
+    reader->newest_of_last_round = reader->newest;
+}
+
+static bool deliver(struct reader *reader, const u8 *bytes, struct record *record)
+{
+    const struct evlist *events = &reader->recording->events;
+    if (!record_decode(events, bytes, record)) {
+        reader->gaps.bad_records++;
+        return false;
+    }
+    if (record->type == RECORD_CALLCHAIN_DEFERRED) {
+        deferred_supply(&reader->deferred, &record->deferred);
+        return false;
+    }
+    return record->type != PERF_RECORD_SAMPLE ||
+           !deferred_hold(&reader->deferred, record, bytes, events->swap);
+}
+
+bool reader_next(struct reader *reader, struct record *record)
+{
+    for (;;) {
+        if (deferred_next(&reader->deferred, &reader->recording->events, record))
+            return true;
+        if (reader->next < reader->ready) {
+            if (deliver(reader, reader->queue.items[reader->next++].bytes, record))
+                return true;
+        } else if (!reader->at_end) {
+            refill(reader);
+        } else if (!deferred_give_up(&reader->deferred)) {
+            return false;
+        }
+    }
+}
+
+const struct reader_gaps *reader_gaps(const struct reader *reader)
+{
+    return &reader->gaps;
+}
+
+double reader_progress(const struct reader *reader)
+{
+    const struct cursor *data = &reader->stream.data;
+    return percent_of(cursor_offset(data), cursor_offset(data) + cursor_left(data)) / 100;
+}

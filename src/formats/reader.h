@@ -1,0 +1,29 @@
+/* Reads any perf.data, file or pipe, and yields the kernel's records in time order. */
+#pragma once
+
+#include "base/diag.h"
+#include "base/error.h"
+#include "event/record.h"
+#include "formats/input_file.h"
+#include "formats/recording.h"
+
+/* What kept the reader from giving all of the run. Final once reader_next() has returned false. */
+struct reader_gaps {
+    bool is_cut, is_unfinished;
+    bool is_damaged;
+    u64 damage_offset;
+    u64 bad_records, unknown_records;
+};
+
+struct reader;
+
+/* Fills `recording`. It and `file` must outlive the reader. */
+struct error *reader_create(const struct input_file *file, const struct diag *diag,
+                            struct recording *recording, struct reader **reader) MUST_CHECK;
+void reader_destroy(struct reader *reader);
+
+/* The record is valid until the next call. */
+bool reader_next(struct reader *reader, struct record *record);
+const struct reader_gaps *reader_gaps(const struct reader *reader);
+/* From 0 to 1. */
+double reader_progress(const struct reader *reader);

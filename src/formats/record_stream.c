@@ -1,0 +1,114 @@
+#include "formats/record_stream.h"
+
+#include <zstd.h>
+
+#include "event/record.h"
+#include "formats/layout.h"
+
+#define HEADER_SIZE sizeof(struct perf_event_header)
+#define UNPACK_STEP (256 * KIB)
+#define RELEASE_STEP (16 * MIB)
+
+static enum stream_end take_record(struct cursor *cursor, struct raw_record *record)
+{
+    struct cursor ahead = *cursor;
+    record->bytes = ahead.at;
+    record->type = cursor_u32(&ahead);
+    cursor_u16(&ahead);
+    u16 size = cursor_u16(&ahead);
+    if (!ahead.failed && (size < HEADER_SIZE || !record->type || record->type > UINT16_MAX))
+        return STREAM_DAMAGED;
+    struct cursor body = record->body = cursor_slice(&ahead, size - HEADER_SIZE);
+    u64 payload_size = record->type == RECORD_AUXTRACE       ? cursor_u64(&body)
+                       : record->type == RECORD_TRACING_DATA ? cursor_u32(&body)
+                                                             : 0;
+    record->payload = cursor_slice(&ahead, payload_size);
+    if (ahead.failed)
+        return STREAM_CUT;
+    *cursor = ahead;
+    return STREAM_WHOLE;
+}
+
+static bool unpack_more(struct record_stream *stream)
+{
+    if (!cursor_left(&stream->packed) && !stream->may_hold_more)
+        return false;
+    buffer_consume(&stream->unpacked, stream->unpacked_done);
+    stream->unpacked_done = 0;
+    vec_reserve(&stream->unpacked, UNPACK_STEP);
+    ZSTD_inBuffer input = {stream->packed.at, cursor_left(&stream->packed), 0};
+    ZSTD_outBuffer output = {stream->unpacked.items + stream->unpacked.count, UNPACK_STEP, 0};
+    if (ZSTD_isError(ZSTD_decompressStream(stream->decompressor, &output, &input))) {
+        stream->end = STREAM_DAMAGED;
+        return false;
+    }
+    cursor_bytes(&stream->packed, input.pos);
+    stream->unpacked.count += output.pos;
+    stream->may_hold_more = output.pos == output.size;
+    return true;
+}
+
+/* A record may straddle two compressed ones, so a part of one waits here for the rest. */
+static bool next_unpacked(struct record_stream *stream, struct raw_record *record)
+{
+    do {
+        struct cursor cursor = cursor_from(
+            cursor_over(stream->unpacked.items, stream->unpacked.count, stream->data.swap),
+            stream->unpacked_done);
+        enum stream_end end = take_record(&cursor, record);
+        stream->unpacked_done += cursor_offset(&cursor);
+        record->is_transient = true;
+        if (end != STREAM_CUT) {
+            stream->end = end;
+            return end == STREAM_WHOLE;
+        }
+    } while (unpack_more(stream));
+    return false;
+}
+
+static void start_unpacking(struct record_stream *stream, struct raw_record *record)
+{
+    if (!stream->decompressor)
+        stream->decompressor = ZSTD_createDCtx();
+    stream->packed = record->type == RECORD_COMPRESSED2
+                         ? cursor_slice(&record->body, cursor_u64(&record->body))
+                         : record->body;
+}
+
+/* Stays a step behind, as the latest records are still waiting to be put in order. */
+static void release_behind(struct record_stream *stream)
+{
+    if (!stream->released)
+        stream->released = stream->data.start;
+    if ((u64)(stream->data.at - stream->released) < 2 * RELEASE_STEP)
+        return;
+    input_file_release(stream->file, stream->released, stream->data.at - RELEASE_STEP);
+    stream->released = stream->data.at - RELEASE_STEP;
+}
+
+bool record_stream_next(struct record_stream *stream, struct raw_record *record)
+{
+    while (stream->end == STREAM_WHOLE) {
+        if (stream->decompressor && next_unpacked(stream, record))
+            return true;
+        if (stream->end != STREAM_WHOLE || !cursor_left(&stream->data))
+            break;
+        release_behind(stream);
+        record->is_transient = false;
+        if ((stream->end = take_record(&stream->data, record)) != STREAM_WHOLE)
+            break;
+        if (!stream->unpacks ||
+            (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2))
+            return true;
+        start_unpacking(stream, record);
+    }
+    if (stream->end == STREAM_WHOLE && stream->unpacked_done < stream->unpacked.count)
+        stream->end = STREAM_CUT;
+    return false;
+}
+
+void record_stream_deinit(struct record_stream *stream)
+{
+    ZSTD_freeDCtx(stream->decompressor);
+    buffer_deinit(&stream->unpacked);
+}

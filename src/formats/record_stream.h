@@ -1,0 +1,38 @@
+/* The records of a data section in file order, with compressed ones unpacked. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "formats/input_file.h"
+
+enum stream_end {
+    STREAM_WHOLE,
+    STREAM_CUT,
+    STREAM_DAMAGED,
+};
+
+/* Set the first three and leave the rest zero. */
+struct record_stream {
+    const struct input_file *file;
+    struct cursor data;
+    bool unpacks; /* else compressed records are yielded as they are */
+
+    enum stream_end end;
+    const u8 *released;
+    struct ZSTD_DCtx_s *decompressor;
+    struct cursor packed;
+    bool may_hold_more; /* the decompressor last stopped for lack of room */
+    buffer unpacked;
+    size_t unpacked_done;
+};
+
+struct raw_record {
+    u32 type;
+    const u8 *bytes;
+    struct cursor body;    /* after the header */
+    struct cursor payload; /* what follows the record without counting in its size */
+    bool is_transient;     /* valid only until the next call; else as long as the file is open */
+};
+
+bool record_stream_next(struct record_stream *stream, struct raw_record *record);
+void record_stream_deinit(struct record_stream *stream);

@@ -1,0 +1,79 @@
+/* All that a perf.data file holds besides its stream of records. A zeroed one is empty. */
+#pragma once
+
+#include "base/strpool.h"
+#include "binary/module.h"
+#include "binary/name_table.h"
+#include "event/evlist.h"
+
+/* Strings are NULL and numbers 0 where the file does not say. */
+struct host {
+    const char *name, *os_release, *arch, *cpu;
+    u32 cpus_online, cpus_available;
+    u64 memory_kib;
+};
+
+struct build_id_entry {
+    const char *path;
+    struct build_id id;
+    bool is_kernel;
+};
+
+/* A module that ferv sampled: its identity from the start, its names once the recording is
+ * finished. */
+struct stored_module {
+    struct {
+        const char *path;
+        struct module_key details;
+    } key;
+    struct file_identity identity;
+    struct name_table *names; /* owned, until a module takes it */
+    const char *problem;      /* as in `struct module` */
+    bool is_finished;
+    bool had_debug_info;
+};
+
+/* Figures about the run. The numbers are part of the file format. */
+enum fact {
+    FACT_START_DATE, /* nanoseconds since 1970 */
+    FACT_WALL_TIME,
+    FACT_USER_TIME,
+    FACT_KERNEL_TIME,
+    FACT_WAIT_STATUS,
+    FACT_LOST_SIDE_BAND, /* mmap and task records */
+    FACT_COUNT,
+};
+
+struct recording {
+    struct evlist events;
+    struct host host;
+    const char *tool_version;
+    VEC(const char *) command_line;
+    VEC(struct build_id_entry) build_ids;
+    buffer tracing_data;
+    u32 compression_level;
+    bool is_pipe, is_compressed, has_hardware_trace;
+
+    u32 format_version; /* 0 if ferv did not write it */
+    const char *target; /* what was recorded, in words */
+    TABLE(struct stored_module) modules;
+    u64 facts[FACT_COUNT];
+    u32 facts_known;
+
+    struct strpool strings; /* holds every string above */
+};
+
+static inline bool recording_knows(const struct recording *recording, enum fact fact)
+{
+    return recording->facts_known & BIT(fact);
+}
+
+static inline void recording_set_fact(struct recording *recording, enum fact fact, u64 value)
+{
+    recording->facts[fact] = value;
+    recording->facts_known |= BIT(fact);
+}
+
+struct stored_module *recording_find_module(struct recording *recording, const char *path,
+                                            const struct module_key *key);
+void recording_deinit(struct recording *recording);

@@ -1,0 +1,35 @@
+/*
+ * Writes perf.data. After each writer_flush() the file is one that perf can read. The first
+ * failure is kept, and what follows it is dropped.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "event/record.h"
+#include "formats/layout.h"
+#include "formats/output_file.h"
+#include "formats/recording.h"
+
+struct writer {
+    const struct output_file *file;
+    const struct recording *recording;
+    struct file_header header;
+    buffer records; /* the kernel's, not yet compressed */
+    buffer ready;   /* ferv's chunks may be appended here at any time */
+    struct ZSTD_CCtx_s *compressor;
+    u64 written;
+    int failure; /* an errno */
+};
+
+/* Both must outlive the writer. Every event has one id. */
+void writer_init(struct writer *writer, const struct output_file *file,
+                 const struct recording *recording);
+void writer_deinit(struct writer *writer);
+
+/* Records come in time order. The record's `id` is replaced by its event's. */
+void writer_add(struct writer *writer, struct record *record);
+void writer_flush(struct writer *writer);
+/* Adds the feature sections. */
+void writer_finish(struct writer *writer);
+/* NULL if all has been written. */
+struct error *writer_error(const struct writer *writer) MUST_CHECK;
