@@ -1,0 +1,114 @@
+#include "analysis/summary.h"
+
+#include "analysis/call_graph.h"
+#include "analysis/source_text.h"
+#include "base/text.h"
+
+#define SMALLEST_PERCENT 0.5
+/* A path is followed for as long as it explains this much of its function. */
+#define SMALLEST_PATH_PERCENT 10.0
+
+static void build_report(struct report *report, struct report_options *options, const char *keys,
+                         const struct profile *profile, struct symbolizer *symbolizer, u32 event)
+{
+    options->percent_limit = SMALLEST_PERCENT;
+    error_destroy(sort_order_parse(&options->order, keys));
+    report_build(report, profile, symbolizer, options, event);
+}
+
+static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
+                            const struct symbolizer *symbolizer)
+{
+    for (u32 depth = 1; depth < nodes->count && nodes->items[depth].depth == depth; depth++) {
+        const struct graph_node *node = &nodes->items[depth];
+        double share = percent_of(node->weight.period, nodes->items[0].weight.period);
+        if (depth > 1 && share < SMALLEST_PATH_PERCENT)
+            break;
+        vec_push(&hot->callers, node->function);
+        hot->path_percent = share;
+        if (text_equal(symbolizer->functions.items[node->function].name, "main"))
+            break;
+    }
+}
+
+static void find_functions(struct summary *summary, struct report *report)
+{
+    struct call_graphs graphs;
+    graph_nodes nodes = {0};
+    size_t count = MIN(report->ranked.count, SUMMARY_FUNCTIONS);
+    if (!count)
+        return;
+    call_graphs_init(&graphs, report,
+                     &(struct graph_options){
+                         .from_own_frame = true,
+                         .folds_recursion = true,
+                         .row_limit = report_percent(report, report->ranked.items[count - 1]->self),
+                         .parent_limit = 1});
+    for (size_t i = 0; i < count; i++) {
+        const struct report_row *row = report->ranked.items[i];
+        struct hot_function hot = {
+            .function = report->symbolizer->frames.items[row->subject.frame].function,
+            .percent = report_percent(report, row->self)};
+        call_graphs_tree(&graphs, row, &nodes);
+        follow_heaviest(&hot, &nodes, report->symbolizer);
+        vec_push(&summary->functions, hot);
+    }
+    vec_deinit(&nodes);
+    call_graphs_deinit(&graphs);
+}
+
+static void read_source(struct hot_line *hot, const struct module *module, string_vec *caveats)
+{
+    if (!module || source_text_read(hot->file, hot->line, module->identity.mtime, &hot->text) !=
+                       SOURCE_CHANGED)
+        return;
+    AUTO_FREE char *caveat =
+        xasprintf("%s has changed since %s was built, so its line numbers may no "
+                  "longer match.",
+                  hot->file, module->label);
+    if (!string_vec_contains(caveats, caveat))
+        vec_push(caveats, TAKE(caveat));
+}
+
+static void find_lines(struct summary *summary, const struct report *report, string_vec *caveats)
+{
+    vec_each (row, &report->ranked) {
+        /* After the frame that a sample is charged to comes the innermost, whose line it is. */
+        u32 innermost = (*row)->subject.frame + 1;
+        const struct named_frame *frame = &report->symbolizer->frames.items[innermost];
+        if (!frame->file || !frame->line || summary->lines.count == SUMMARY_LINES)
+            continue;
+        struct hot_line hot = {frame->file, frame->line, frame->function,
+                               report_percent(report, (*row)->self), NULL};
+        read_source(&hot, symbolizer_function(report->symbolizer, innermost)->module, caveats);
+        vec_push(&summary->lines, hot);
+    }
+}
+
+void summary_build(struct summary *summary, const struct profile *profile,
+                   struct symbolizer *symbolizer, const struct sample_filter *filter,
+                   string_vec *caveats)
+{
+    struct report_options options = {.filter = filter};
+    struct report report;
+    *summary = (struct summary){.event = profile->contexts.count ? UINT32_MAX : 0};
+    vec_each (context, &profile->contexts)
+        summary->event = MIN(summary->event, context->key.event);
+    build_report(&report, &options, "symbol", profile, symbolizer, summary->event);
+    summary->total = report.total;
+    find_functions(summary, &report);
+    report_deinit(&report);
+    build_report(&report, &options, "srcline", profile, symbolizer, summary->event);
+    find_lines(summary, &report, caveats);
+    report_deinit(&report);
+}
+
+void summary_deinit(struct summary *summary)
+{
+    vec_each (function, &summary->functions)
+        vec_deinit(&function->callers);
+    vec_each (line, &summary->lines)
+        free(line->text);
+    vec_deinit(&summary->functions);
+    vec_deinit(&summary->lines);
+}

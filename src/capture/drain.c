@@ -1,0 +1,222 @@
+#include "capture/drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define DROP_STACKS_ABOVE (16 * MIB)
+#define DROP_SAMPLES_ABOVE (24 * MIB)
+#define IDLE_INTERVAL (200 * MILLISECOND)
+/* Waking for each sample costs more than unwinding it, so it is done only while stacks need it. */
+#define LONGEST_PAUSE (8 * MILLISECOND)
+#define HURRY_AT_START (500 * MILLISECOND)
+#define HURRY_AFTER_NEED (2 * SECOND)
+
+struct drain {
+    struct sampler *sampler;
+    pthread_t thread;
+    bool is_running;
+    int ready, stop;
+    u64 pause;
+    _Atomic u64 hurry_until;
+    buffer scratch;
+
+    pthread_mutex_t lock;
+    struct batch filling; /* under the lock */
+    struct batch taken;
+};
+
+void thread_prefer_low_latency(void)
+{
+    /* A short slice lets a waking thread preempt (Linux 6.12), and takes no privilege. */
+    struct {
+        u32 size, policy;
+        u64 flags;
+        i32 nice;
+        u32 priority;
+        u64 runtime, deadline, period;
+    } request = {sizeof(request),   SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0,
+                 100 * MICROSECOND, 0,           0};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &request, 0);
+}
+
+/* The kernel reserves room for the largest stack copy. Only what it filled is kept. */
+static void copy_sample(struct batch *batch, const u8 *bytes, const struct sample *sample)
+{
+    size_t start = batch->bytes.count;
+    u64 kept = start > DROP_STACKS_ABOVE ? 0 : sample->stack_size / sizeof(u64) * sizeof(u64);
+    const u8 *rest = sample->stack + sample->stack_reserved + sizeof(u64);
+    buffer_put(&batch->bytes, bytes, (size_t)(sample->stack - bytes) - sizeof(u64));
+    buffer_u64(&batch->bytes, kept);
+    buffer_put(&batch->bytes, sample->stack, kept);
+    if (kept)
+        buffer_u64(&batch->bytes, kept);
+    buffer_put(&batch->bytes, rest, (size_t)(bytes + record_size(bytes, false) - rest));
+    record_end(&batch->bytes, start);
+}
+
+static void copy_record(struct batch *batch, const u8 *bytes, const struct record *record)
+{
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (is_sample && batch->bytes.count > DROP_SAMPLES_ABOVE) {
+        batch->dropped++;
+        return;
+    }
+    vec_push(&batch->entries, (struct batch_entry){record->time, batch->bytes.count});
+    if (is_sample && record->sample.stack_reserved)
+        copy_sample(batch, bytes, &record->sample);
+    else
+        buffer_put(&batch->bytes, bytes, record_size(bytes, false));
+}
+
+/* Leaves records newer than `horizon`, as another ring may yet bring older ones. */
+static void empty_ring(struct drain *drain, struct ring *ring, u64 horizon)
+{
+    ring_begin(ring);
+    for (const u8 *bytes; (bytes = ring_peek(ring, &drain->scratch));) {
+        struct record record;
+        if (record_decode(drain->sampler->events, bytes, &record)) {
+            if (record.time > horizon && record.time <= clock_now())
+                break;
+            copy_record(&drain->filling, bytes, &record);
+        }
+        ring_skip(ring, record_size(bytes, false));
+    }
+    ring_end(ring);
+}
+
+/* Returns whether there was anything. */
+static bool empty_rings(struct drain *drain, u64 horizon)
+{
+    pthread_mutex_lock(&drain->lock);
+    size_t before = drain->filling.entries.count;
+    vec_each (ring, &drain->sampler->rings)
+        empty_ring(drain, ring, horizon);
+    bool any = drain->filling.entries.count > before;
+    pthread_mutex_unlock(&drain->lock);
+    if (any && !before)
+        eventfd_write(drain->ready, 1);
+    return any;
+}
+
+static void *drain_main(void *argument)
+{
+    struct drain *drain = argument;
+    size_t count = drain->sampler->rings.count + 1, sample_rings = 0;
+    AUTO_FREE struct pollfd *fds = xzalloc(count, sizeof(*fds));
+    for (size_t i = 0; i + 1 < count; i++) {
+        fds[i] = (struct pollfd){drain->sampler->rings.items[i].fd, POLLIN, 0};
+        sample_rings += !drain->sampler->rings.items[i].is_side_band;
+    }
+    fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
+    thread_prefer_low_latency();
+    for (bool is_busy = false; !fds[count - 1].revents;) {
+        bool pauses = is_busy && drain->pause && clock_now() > drain->hurry_until;
+        size_t skipped = pauses ? sample_rings : 0;
+        struct timespec timeout = ns_to_timespec(pauses ? drain->pause : IDLE_INTERVAL);
+        ppoll(fds + skipped, count - skipped, &timeout, NULL);
+        is_busy = empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
+    }
+    return NULL;
+}
+
+/* The time in which the rings fill to an eighth, or 0 if the rate cannot be known beforehand. */
+static u64 safe_pause(const struct sampler *sampler)
+{
+    double bytes_per_second = 0;
+    for (u32 i = 0; i < sampler->side_band; i++) {
+        const struct perf_event_attr *attr = &sampler->events->events.items[i].attr;
+        if (!sampler->wakes_per_sample ||
+            !(event_counts_time(attr) || (attr->freq && event_is_hardware(attr))))
+            return 0;
+        double rate =
+            attr->freq ? (double)attr->sample_freq : 1 / ns_to_seconds(attr->sample_period);
+        bytes_per_second += rate * (double)(attr->sample_stack_user + KIB);
+    }
+    double pause = (double)sampler->rings.items[0].size / 8 / bytes_per_second * (double)SECOND;
+    return pause < (double)LONGEST_PAUSE ? (u64)pause : LONGEST_PAUSE;
+}
+
+struct error *drain_create(struct sampler *sampler, struct drain **result)
+{
+    struct drain *drain = *result = xzalloc(1, sizeof(*drain));
+    drain->sampler = sampler;
+    drain->pause = safe_pause(sampler);
+    drain->hurry_until = clock_now() + HURRY_AT_START;
+    drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    drain->stop = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&drain->lock, NULL);
+    int cause = drain->ready < 0 || drain->stop < 0
+                    ? errno
+                    : pthread_create(&drain->thread, NULL, drain_main, drain);
+    drain->is_running = !cause;
+    return cause ? error_new("cannot start a thread: %s", strerror(cause)) : NULL;
+}
+
+void drain_stop(struct drain *drain)
+{
+    if (!drain->is_running)
+        return;
+    eventfd_write(drain->stop, 1);
+    pthread_join(drain->thread, NULL);
+    drain->is_running = false;
+}
+
+static void batch_deinit(struct batch *batch)
+{
+    buffer_deinit(&batch->bytes);
+    vec_deinit(&batch->entries);
+}
+
+void drain_destroy(struct drain *drain)
+{
+    if (!drain)
+        return;
+    drain_stop(drain);
+    fd_close(&drain->ready);
+    fd_close(&drain->stop);
+    pthread_mutex_destroy(&drain->lock);
+    batch_deinit(&drain->filling);
+    batch_deinit(&drain->taken);
+    buffer_deinit(&drain->scratch);
+    free(drain);
+}
+
+int drain_fd(const struct drain *drain)
+{
+    return drain->ready;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct batch_entry *a = left, *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->offset, b->offset);
+}
+
+const struct batch *drain_take(struct drain *drain)
+{
+    struct batch empty = drain->taken;
+    eventfd_t ignored;
+    empty.bytes.count = empty.entries.count = empty.dropped = 0;
+    eventfd_read(drain->ready, &ignored);
+    pthread_mutex_lock(&drain->lock);
+    drain->taken = drain->filling;
+    drain->filling = empty;
+    pthread_mutex_unlock(&drain->lock);
+    vec_sort(&drain->taken.entries, compare_entries);
+    return &drain->taken;
+}
+
+void drain_hurry(struct drain *drain)
+{
+    drain->hurry_until = clock_now() + HURRY_AFTER_NEED;
+}

@@ -1,0 +1,38 @@
+/*
+ * The thread that empties the rings. It only copies, and never waits for a module to load or a disk
+ * to write. If its reader falls behind it gives up stack bytes first, then samples, and never mmap
+ * or task records.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "capture/sampler.h"
+
+struct batch_entry {
+    u64 time;
+    size_t offset;
+};
+
+struct batch {
+    buffer bytes;
+    VEC(struct batch_entry) entries;
+    u64 dropped; /* samples given up for lack of room */
+};
+
+struct drain;
+
+/* From here until drain_stop() the rings belong to the new thread. */
+struct error *drain_create(struct sampler *sampler, struct drain **drain) MUST_CHECK;
+/* Empties the rings a last time and ends the thread. */
+void drain_stop(struct drain *drain);
+void drain_destroy(struct drain *drain);
+
+/* Readable when there is something to take. */
+int drain_fd(const struct drain *drain);
+/* All since the last call, in time order. Valid until the next call. */
+const struct batch *drain_take(struct drain *drain);
+/* Asks for each sample to be handed over as it comes, for a while: stacks need completing. */
+void drain_hurry(struct drain *drain);
+
+/* Asks the scheduler to run the calling thread soon after it wakes. */
+void thread_prefer_low_latency(void);

@@ -1,0 +1,146 @@
+#include "capture/permits.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "capture/proc.h"
+
+#define SETTINGS "/proc/sys/kernel/"
+#define CAPABILITY_PERFMON 38
+
+struct permits permits_read(void)
+{
+    struct proc_status self = {0};
+    proc_read_status(0, &self);
+    return (struct permits){
+        .has_perf_events = access(SETTINGS "perf_event_paranoid", F_OK) == 0,
+        .paranoid = (int)file_read_number(SETTINGS "perf_event_paranoid", 2),
+        .kptr_restrict = (int)file_read_number(SETTINGS "kptr_restrict", 0),
+        .max_sample_rate = (u64)file_read_number(SETTINGS "perf_event_max_sample_rate", 100000),
+        .has_perfmon = self.capabilities & (BIT(CAPABILITY_PERFMON) | BIT(CAP_SYS_ADMIN)),
+        .has_ptrace = self.capabilities & BIT(CAP_SYS_PTRACE),
+        .has_syslog = self.capabilities & BIT(CAP_SYSLOG),
+        .has_seccomp_filter = self.has_seccomp_filter,
+    };
+}
+
+/* The settings allow it, so something else does not. */
+static bool is_filtered(const struct permits *permits)
+{
+    return permits->paranoid <= 2 || permits->has_perfmon;
+}
+
+char *permits_obstacle(const struct permits *permits, enum privilege privilege)
+{
+    struct rlimit locked = {0};
+    switch (privilege) {
+    case PRIVILEGE_OWN_PROCESSES:
+        if (!permits->has_perf_events)
+            return xstrdup("this kernel has no perf events");
+        if (is_filtered(permits))
+            return xstrdup(
+                permits->has_seccomp_filter
+                    ? "a seccomp filter refuses perf_event_open, as most containers' do"
+                    : "a security policy or the kernel's lockdown refuses perf_event_open");
+        break;
+    case PRIVILEGE_OTHER_USERS:
+    case PRIVILEGE_OTHER_USERS_MAPS:
+        return xstrdup("permission denied, as it belongs to another user or is privileged");
+    case PRIVILEGE_KERNEL_ADDRESSES:
+        if (permits->kptr_restrict || permits->paranoid <= 1)
+            return xasprintf("kernel.kptr_restrict is %d", permits->kptr_restrict);
+        return xasprintf("kernel.kptr_restrict is 0, but kernel.perf_event_paranoid is %d",
+                         permits->paranoid);
+    case PRIVILEGE_LOCKED_MEMORY:
+        getrlimit(RLIMIT_MEMLOCK, &locked);
+        return xasprintf("locked memory is limited (ulimit -l is %" PRIu64
+                         " KiB, and other recorders count too)",
+                         (u64)locked.rlim_cur / KIB);
+    default:
+        break;
+    }
+    return xasprintf("kernel.perf_event_paranoid is %d", permits->paranoid);
+}
+
+const char *permits_remedy(const struct permits *permits, enum privilege privilege)
+{
+    static const char *const remedies[] = {
+        [PRIVILEGE_OWN_PROCESSES] = "Set 'sudo sysctl kernel.perf_event_paranoid=2', or use sudo.",
+        [PRIVILEGE_KERNEL] =
+            "Set 'sudo sysctl kernel.perf_event_paranoid=1', or run with CAP_PERFMON or sudo.",
+        [PRIVILEGE_WHOLE_CPUS] =
+            "Set 'sudo sysctl kernel.perf_event_paranoid=0', or run with CAP_PERFMON or sudo.",
+        [PRIVILEGE_OTHER_USERS] =
+            "Run as its owner, or with CAP_PERFMON and CAP_SYS_PTRACE, or with sudo.",
+        [PRIVILEGE_OTHER_USERS_MAPS] =
+            "CAP_PERFMON samples it, but reading its maps and files takes CAP_SYS_PTRACE too.",
+        [PRIVILEGE_KERNEL_ADDRESSES] = "Set 'sudo sysctl kernel.kptr_restrict=0 "
+                                       "kernel.perf_event_paranoid=1', or run with CAP_SYSLOG.",
+        [PRIVILEGE_LOCKED_MEMORY] = "Raise 'ulimit -l' or kernel.perf_event_mlock_kb.",
+    };
+    if (privilege == PRIVILEGE_OWN_PROCESSES && !permits->has_perf_events)
+        return "Use a kernel built with CONFIG_PERF_EVENTS.";
+    if (privilege == PRIVILEGE_OWN_PROCESSES && is_filtered(permits))
+        return "Start the container with --cap-add PERFMON, or run ferv on the host with -p PID.";
+    if (privilege == PRIVILEGE_KERNEL_ADDRESSES && permits->kptr_restrict >= 2 &&
+        permits->has_syslog)
+        return "Set 'sudo sysctl kernel.kptr_restrict=1'.";
+    return remedies[privilege];
+}
+
+struct error *permits_refusal(const struct permits *permits, enum privilege privilege,
+                              const char *what)
+{
+    AUTO_FREE char *obstacle = permits_obstacle(permits, privilege);
+    return error_remedy(error_new("cannot %s: %s", what, obstacle), "%s",
+                        permits_remedy(permits, privilege));
+}
+
+int event_open(const struct perf_event_attr *attr, i32 pid, i32 cpu, int group, unsigned flags)
+{
+    struct perf_event_attr copy = *attr; /* the kernel may write its own size back */
+    copy.size = sizeof(copy);
+    return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, group, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int event_probe(const struct perf_event_attr *attr)
+{
+    struct perf_event_attr idle = *attr;
+    idle.disabled = 1;
+    idle.enable_on_exec = idle.inherit = 0;
+    AUTO_CLOSE int fd = event_open(&idle, 0, -1, -1, 0);
+    return fd < 0 ? errno : 0;
+}
+
+struct perf_event_attr event_dummy(void)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .disabled = 1,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1};
+}
+
+struct error *event_open_error(const struct permits *permits, const char *event, i32 pid, int cause)
+{
+    struct rlimit files = {0};
+    if ((cause == EACCES || cause == EPERM) && pid < 0)
+        return permits_refusal(permits, PRIVILEGE_WHOLE_CPUS, "measure whole CPUs");
+    if (cause == EACCES || cause == EPERM) {
+        AUTO_FREE char *what = xasprintf("measure process %d", pid);
+        return permits_refusal(permits, PRIVILEGE_OTHER_USERS, what);
+    }
+    struct error *error = error_new("cannot open the event '%s': %s", event, strerror(cause));
+    if (cause == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        return error_remedy(error,
+                            "Each thread takes a descriptor for each CPU and event, and the limit "
+                            "is %" PRIu64 ". Raise 'ulimit -Hn', or choose threads with -t.",
+                            (u64)files.rlim_cur);
+    if (cause == EBUSY)
+        return error_remedy(error, "Another profiler has the counters to itself: stop it first.");
+    return error_remedy(error, "Try another event with -e, such as cpu-clock.");
+}

@@ -1,0 +1,43 @@
+/* What this kernel lets this user do, and the least that would let them do more. */
+#pragma once
+
+#include "base/error.h"
+#include "event/abi.h"
+
+struct permits {
+    bool has_perf_events;
+    int paranoid, kptr_restrict;
+    u64 max_sample_rate;
+    bool has_perfmon, has_ptrace, has_syslog;
+    bool has_seccomp_filter;
+};
+
+/* Things that may be refused. Each has one explanation, used wherever it is refused. */
+enum privilege {
+    PRIVILEGE_OWN_PROCESSES,
+    PRIVILEGE_KERNEL,
+    PRIVILEGE_WHOLE_CPUS,
+    PRIVILEGE_OTHER_USERS,
+    PRIVILEGE_OTHER_USERS_MAPS,
+    PRIVILEGE_KERNEL_ADDRESSES,
+    PRIVILEGE_LOCKED_MEMORY,
+};
+
+struct permits permits_read(void);
+
+/* Both are sentences or parts of one. The caller frees. */
+char *permits_obstacle(const struct permits *permits, enum privilege privilege);
+const char *permits_remedy(const struct permits *permits, enum privilege privilege);
+/* "cannot WHAT: OBSTACLE", with the remedy. */
+struct error *permits_refusal(const struct permits *permits, enum privilege privilege,
+                              const char *what) MUST_CHECK;
+
+/* perf_event_open(2), always close-on-exec. */
+int event_open(const struct perf_event_attr *attr, i32 pid, i32 cpu, int group, unsigned flags);
+/* Whether ferv may open it on itself: returns 0 or an errno. */
+int event_probe(const struct perf_event_attr *attr);
+/* An event that counts nothing and that anyone who may use perf events at all may open. */
+struct perf_event_attr event_dummy(void);
+/* Explains why event_open() failed with `cause` on a task, or with `pid` -1 on a CPU. */
+struct error *event_open_error(const struct permits *permits, const char *event, i32 pid,
+                               int cause) MUST_CHECK;

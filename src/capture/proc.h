@@ -1,0 +1,39 @@
+/* What /proc says about a process. Each function fails quietly if the process has gone. */
+#pragma once
+
+#include "base/vec.h"
+#include "event/record.h"
+
+struct proc_status {
+    i32 pid; /* of the process, when asked about a thread */
+    i32 parent, inner_pid;
+    u32 uid;
+    u64 capabilities;
+    bool has_seccomp_filter;
+};
+
+/* With id 0, ferv's own. */
+bool proc_read_status(i32 id, struct proc_status *status);
+
+struct proc_times {
+    u64 user, kernel; /* with those of the children that a process has waited for */
+    u64 start;        /* on the boot clock */
+    bool has_ended;
+};
+
+/* Of one thread if `is_thread`, else of the whole process. */
+bool proc_read_times(i32 id, bool is_thread, struct proc_times *times);
+
+bool proc_list_threads(i32 pid, i32_vec *tids);
+/* A thread through which the process's memory can be reached: its first may have ended. */
+i32 proc_live_thread(i32 pid);
+void proc_list_processes(i32_vec *pids);
+
+/* Reads /proc/PID/maps a line at a time. Set `text` with proc_maps_open(), and free it. */
+struct proc_maps {
+    char *text, *rest;
+};
+
+bool proc_maps_open(struct proc_maps *maps, i32 pid);
+/* The path is as the kernel would give it in an mmap record, and points into `text`. */
+bool proc_maps_next(struct proc_maps *maps, struct record_mmap *map);

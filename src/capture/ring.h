@@ -1,0 +1,34 @@
+/*
+ * One CPU's ring buffer. It belongs to a dummy event on ferv itself, into which the real events
+ * are redirected, so that it outlives any thread that is being measured.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/abi.h"
+
+struct ring {
+    int fd;
+    i32 cpu;
+    bool is_side_band;
+    struct perf_event_mmap_page *control;
+    const u8 *data;
+    u64 size;
+    u64 head, tail;
+};
+
+/* `size` is a power of two pages. The reader wakes at each `watermark` bytes. Returns an errno. */
+int ring_open(struct ring *ring, u64 size, u32 watermark);
+void ring_close(struct ring *ring);
+
+/* Between these two, ring_peek() yields what had been written at the first. */
+void ring_begin(struct ring *ring);
+void ring_end(struct ring *ring);
+
+/* The next record, or NULL. One that wraps is put together in `scratch`. */
+const u8 *ring_peek(const struct ring *ring, buffer *scratch);
+
+static inline void ring_skip(struct ring *ring, u16 size)
+{
+    ring->tail += size;
+}

@@ -1,0 +1,291 @@
+#include "capture/sampler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "capture/proc.h"
+
+#define RING_WITH_STACKS (8 * MIB)
+#define RING_PLAIN MIB
+#define ALL_RINGS_SIZE (32 * MIB)
+#define SMALLEST_RING (32 * KIB)
+#define LARGEST_SIDE_BAND_RING (256 * KIB)
+/* A thread that starts during a pass, from one not yet attached to, is found by the next. */
+#define MAX_ATTACH_PASSES 8
+
+struct attached {
+    i32 key;
+};
+
+struct opening {
+    struct sampler *sampler;
+    const struct sampler_setup *setup;
+    unsigned flags;
+    TABLE(struct attached) attached;
+};
+
+static void list_rings(struct sampler *sampler, const struct target *target)
+{
+    i32_vec online = {0};
+    cpus_list_online(&online);
+    /* Sample rings come first: read in this order, no sample arrives before the mmap it needs. */
+    vec_each (cpu, target->cpus.count ? &target->cpus : &online)
+        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu});
+    vec_each (cpu, &online) {
+        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu, .is_side_band = true});
+        sampler->cpu_limit = MAX(sampler->cpu_limit, (u32)*cpu + 1);
+    }
+    vec_deinit(&online);
+}
+
+static int map_rings(struct sampler *sampler, u64 size)
+{
+    u64 page = (u64)sysconf(_SC_PAGESIZE);
+    u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
+    int cause = 0;
+    vec_each (ring, &sampler->rings)
+        if (!cause)
+            cause =
+                ring_open(ring, ring->is_side_band ? side_band_size : size,
+                          ring->is_side_band || sampler->wakes_per_sample ? 1 : (u32)(size / 4));
+    vec_each (ring, &sampler->rings)
+        if (cause)
+            ring_close(ring);
+    return cause;
+}
+
+/* The size to try first, and the one below which the user should know. */
+static u64 wanted_ring_size(const struct sampler *sampler, const struct sampling *sampling,
+                            u64 *enough)
+{
+    u64 size = sampler->wakes_per_sample ? RING_WITH_STACKS : RING_PLAIN;
+    *enough = sampling->ring_size ? sampling->ring_size : size / 4;
+    while (size > *enough && size * sampler->cpu_limit > ALL_RINGS_SIZE)
+        size /= 2;
+    return sampling->ring_size ? sampling->ring_size : size;
+}
+
+static struct error *open_rings(struct sampler *sampler, const struct sampler_setup *setup)
+{
+    u64 enough, size = wanted_ring_size(sampler, setup->sampling, &enough);
+    u64 smallest = MAX(SMALLEST_RING, (u64)sysconf(_SC_PAGESIZE));
+    int cause;
+    while ((cause = map_rings(sampler, size)) && (cause == EPERM || cause == ENOMEM) &&
+           size > smallest)
+        size /= 2;
+    if (cause == EPERM || cause == ENOMEM)
+        return permits_refusal(setup->permits, PRIVILEGE_LOCKED_MEMORY, "map the ring buffers");
+    if (cause)
+        return event_open_error(setup->permits, "dummy", 0, cause);
+    AUTO_FREE char *obstacle = permits_obstacle(setup->permits, PRIVILEGE_LOCKED_MEMORY);
+    if (size < enough)
+        diag_note(setup->diag, "using smaller ring buffers, %" PRIu64 " KiB a CPU, as %s",
+                  size / KIB, obstacle);
+    vec_each (event, &sampler->events->events)
+        if (event_copies_stack(&event->attr))
+            event->attr.sample_stack_user = sampling_stack_size(setup->sampling, size);
+    return NULL;
+}
+
+/* Keeps a change to the attr only if this kernel knows of it. */
+#define IF_SUPPORTED(attr, change)                                                                 \
+    do {                                                                                           \
+        struct perf_event_attr trial = (attr);                                                     \
+        trial.change;                                                                              \
+        if (!event_probe(&trial))                                                                  \
+            (attr) = trial;                                                                        \
+    } while (0)
+
+static void add_side_band_event(struct sampler *sampler)
+{
+    struct perf_event_attr attr = event_dummy();
+    sampling_configure(&(struct sampling){.period = 1}, 0, &attr);
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    IF_SUPPORTED(attr, build_id = 1);
+    if (!sampler->events->events.items[0].attr.exclude_kernel)
+        IF_SUPPORTED(attr, ksymbol = 1);
+    sampler->side_band = (u32)sampler->events->events.count;
+    evlist_add(sampler->events, &attr, "dummy");
+}
+
+static void prepare_events(struct sampler *sampler, const struct sampler_setup *setup)
+{
+    struct perf_event_attr optional = event_dummy();
+    IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
+    add_side_band_event(sampler);
+    vec_each (event, &sampler->events->events) {
+        bool is_side_band = event == vec_last(&sampler->events->events);
+        sampler->wakes_per_sample |= event_copies_stack(&event->attr);
+        event->attr.read_format |= optional.read_format;
+        event->attr.inherit = !target_is_cpu_wide(setup->target);
+        event->attr.enable_on_exec =
+            target_is_command(setup->target) && (is_side_band || !setup->starts_late);
+        event->attr.disabled = !is_side_band || target_is_command(setup->target);
+    }
+}
+
+static int open_into_ring(struct opening *opening, u32 index, i32 pid, const struct ring *ring,
+                          bool inherit)
+{
+    struct sampler *sampler = opening->sampler;
+    struct perf_event_attr attr = sampler->events->events.items[index].attr;
+    attr.inherit &= inherit;
+    bool whole_cpu = ring->is_side_band && opening->flags; /* a process may join the cgroup later */
+    AUTO_CLOSE int fd =
+        event_open(&attr, whole_cpu ? -1 : pid, ring->cpu, -1, whole_cpu ? 0 : opening->flags);
+    u64 id;
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+        return errno;
+    evlist_add_id(sampler->events, index, id);
+    vec_push(&sampler->open, (struct open_event){fd_take(&fd), index});
+    return 0;
+}
+
+enum attachment {
+    FOLLOW,         /* the task and all that it starts */
+    THREAD_ALONE,   /* under -t */
+    SIDE_BAND_ONLY, /* a sibling of such a thread, which may load code for it */
+};
+
+static struct error *open_on(struct opening *opening, i32 pid, enum attachment how)
+{
+    struct sampler *sampler = opening->sampler;
+    for (u32 index = sampler->side_band + 1; index--;) {
+        bool is_side_band = index == sampler->side_band;
+        vec_each (ring, &sampler->rings) {
+            if (ring->is_side_band != is_side_band || (how == SIDE_BAND_ONLY && !is_side_band))
+                continue;
+            int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
+            if (cause == ESRCH) /* it has just ended */
+                return NULL;
+            if (cause)
+                return event_open_error(opening->setup->permits,
+                                        sampler->events->events.items[index].name,
+                                        opening->flags ? -1 : pid, cause);
+        }
+    }
+    return NULL;
+}
+
+static struct error *attach_new_threads(struct opening *opening, i32 pid)
+{
+    const struct target *target = opening->setup->target;
+    i32_vec tids = {0};
+    struct error *error = NULL;
+    proc_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && !error; i++) {
+        bool is_new;
+        (void)table_add(&opening->attached, tids.items[i], &is_new);
+        if (is_new)
+            error = open_on(opening, tids.items[i],
+                            i32_vec_contains(&target->pids, pid)             ? FOLLOW
+                            : i32_vec_contains(&target->tids, tids.items[i]) ? THREAD_ALONE
+                                                                             : SIDE_BAND_ONLY);
+    }
+    vec_deinit(&tids);
+    return error;
+}
+
+static struct error *attach(struct opening *opening)
+{
+    i32_vec pids = {0};
+    struct error *error = NULL;
+    target_list_processes(opening->setup->target, &pids);
+    for (size_t pass = 0, before = SIZE_MAX;
+         pass < MAX_ATTACH_PASSES && before != opening->attached.count; pass++) {
+        before = opening->attached.count;
+        for (size_t i = 0; i < pids.count && !error; i++)
+            error = attach_new_threads(opening, pids.items[i]);
+    }
+    opening->sampler->may_repeat = true;
+    table_deinit(&opening->attached);
+    vec_deinit(&pids);
+    return error;
+}
+
+struct error *sampler_open(struct sampler *sampler, struct evlist *events,
+                           const struct sampler_setup *setup)
+{
+    *sampler = (struct sampler){.events = events};
+    struct opening opening = {.sampler = sampler, .setup = setup};
+    prepare_events(sampler, setup);
+    list_rings(sampler, setup->target);
+    TRY(open_rings(sampler, setup));
+    if (target_is_attached(setup->target))
+        return attach(&opening);
+    if (!setup->target->cgroup)
+        return open_on(&opening, target_is_command(setup->target) ? setup->child : -1, FOLLOW);
+    AUTO_CLOSE int cgroup = -1;
+    TRY(target_open_cgroup(setup->target, &cgroup));
+    opening.flags = PERF_FLAG_PID_CGROUP;
+    return open_on(&opening, cgroup, FOLLOW);
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    size_t position = 0;
+    for (u64 *sources; (sources = idmap_next(&sampler->first_sources, &position));)
+        free(sources);
+    idmap_deinit(&sampler->first_sources);
+    vec_each (event, &sampler->open)
+        close(event->fd);
+    vec_each (ring, &sampler->rings)
+        ring_close(ring);
+    vec_deinit(&sampler->open);
+    vec_deinit(&sampler->rings);
+}
+
+void sampler_enable(const struct sampler *sampler)
+{
+    vec_each (event, &sampler->open)
+        if (event->event != sampler->side_band)
+            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sampler_disable(const struct sampler *sampler)
+{
+    vec_each (event, &sampler->open)
+        if (event->event != sampler->side_band)
+            ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/*
+ * A thread that started while ferv was attaching may have inherited the events and been attached
+ * to as well. Each copy sees all of its work, so the first copy heard from is the one kept.
+ */
+bool sampler_is_repeat(struct sampler *sampler, const struct record *record)
+{
+    if (!sampler->may_repeat)
+        return false;
+    u64 *sources = idmap_get(&sampler->first_sources, (u32)record->tid);
+    if (record->type == PERF_RECORD_EXIT) {
+        idmap_remove(&sampler->first_sources, (u32)record->tid);
+        free(sources);
+    }
+    if (record->type != PERF_RECORD_SAMPLE || (u32)record->cpu >= sampler->cpu_limit)
+        return false;
+    if (!sources) {
+        sources = xzalloc((size_t)sampler->side_band * sampler->cpu_limit, sizeof(*sources));
+        idmap_set(&sampler->first_sources, (u32)record->tid, sources);
+    }
+    u64 *source = &sources[record->event * sampler->cpu_limit + (u32)record->cpu];
+    *source = *source ? *source : record->id;
+    return *source != record->id;
+}
+
+u64 sampler_count_lost(const struct sampler *sampler)
+{
+    u64 lost = 0;
+    vec_each (event, &sampler->open) {
+        u64 values[2];
+        if (event->event != sampler->side_band &&
+            sampler->events->events.items[event->event].attr.read_format == READ_FORMAT_LOST &&
+            read(event->fd, values, sizeof(values)) == sizeof(values))
+            lost += values[1];
+    }
+    return lost;
+}

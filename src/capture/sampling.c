@@ -1,0 +1,78 @@
+#include "capture/sampling.h"
+
+#include <time.h>
+
+/* A stack copy about doubles the cost of a sample, so fewer are taken. */
+#define FREQUENCY_WITH_STACKS 999
+#define FREQUENCY_PLAIN 4000
+#define SAMPLES_PER_RING 32
+#define MIN_STACK_SIZE (8 * KIB)
+
+static void configure_rate(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+    if (sampling->period) {
+        /* Asking for PERIOD as well would make a software event sample every occurrence. */
+        attr->sample_period = sampling->period;
+        return;
+    }
+    attr->freq = 1;
+    attr->sample_freq = sampling->frequency ? sampling->frequency
+                        : sampling->stacks  ? FREQUENCY_WITH_STACKS
+                                            : FREQUENCY_PLAIN;
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static void configure_stacks(const struct sampling *sampling, u64 registers,
+                             struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    if (sampling->stacks == STACKS_UNWOUND) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->exclude_callchain_user = 1;
+        attr->sample_regs_user = registers;
+        attr->sample_stack_user = MIN_STACK_SIZE;
+    } else if (sampling->stacks == STACKS_LBR) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+    }
+}
+
+void sampling_configure(const struct sampling *sampling, u64 registers,
+                        struct perf_event_attr *attr)
+{
+    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    attr->sample_id_all = 1;
+    attr->disabled = 1;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    configure_rate(sampling, attr);
+    if (sampling->stacks)
+        configure_stacks(sampling, registers, attr);
+    if (sampling->branch_filter) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = sampling->branch_filter;
+    }
+}
+
+struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
+                                           bool is_alone)
+{
+    struct perf_event_attr attr = *live;
+    attr.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                               (is_alone ? PERF_SAMPLE_IDENTIFIER : 0));
+    attr.sample_regs_user = attr.sample_stack_user = 0;
+    attr.exclude_callchain_user = 0;
+    attr.read_format = PERF_FORMAT_ID;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = is_first;
+    return attr;
+}
+
+u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size)
+{
+    u64 size = sampling->stack_size ? MIN(sampling->stack_size, ring_size / 4)
+                                    : MAX(ring_size / SAMPLES_PER_RING, MIN_STACK_SIZE);
+    return (u32)MIN(ALIGN_UP(size, sizeof(u64)), USER_STACK_MAX_SIZE);
+}

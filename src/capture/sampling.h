@@ -1,0 +1,33 @@
+/* From what the user asked for to the attrs that sample it. Nothing here asks the kernel. */
+#pragma once
+
+#include "event/evlist.h"
+
+enum stack_mode {
+    STACKS_NONE,
+    STACKS_UNWOUND,
+    STACKS_FRAME_POINTER,
+    STACKS_LBR,
+};
+
+/* Zero means the default throughout. */
+struct sampling {
+    u64 frequency, period;
+    enum stack_mode stacks;
+    u32 stack_size;
+    u64 branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
+    u64 ring_size;
+};
+
+#define FREQUENCY_MAX UINT64_MAX
+
+/* `registers` is the architecture's mask. The size of the stack copy is settled with the rings'. */
+void sampling_configure(const struct sampling *sampling, u64 registers,
+                        struct perf_event_attr *attr);
+
+/* The attr that describes an event's samples once ferv has unwound and rewritten them. */
+struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
+                                           bool is_alone);
+
+/* How many stack bytes each sample can ask for, if a ring of this size is to ride out a delay. */
+u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size);

@@ -1,0 +1,14 @@
+/* Makes up the records that the kernel would have written for what was there before the recording.
+ */
+#pragma once
+
+#include "event/record.h"
+
+struct record_sink {
+    void (*add)(void *context, struct record *record);
+    void *context;
+};
+
+/* Its threads' names and its code. Returns false if its maps may not be read. */
+bool snapshot_process(i32 pid, u64 time, const struct record_sink *sink);
+void snapshot_kernel(const struct record_sink *sink);

@@ -1,0 +1,121 @@
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "view/json.h"
+
+struct settings {
+    struct reading_settings reading;
+    bool of_kernel, as_json;
+};
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option options[] = {
+    {'k', "kernel", NULL, set_true, SETTING(of_kernel),
+     "print the running kernel's build id instead", 0},
+    {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
+    {0},
+};
+
+typedef VEC(struct build_id_entry) entry_list;
+
+static void add_entry(entry_list *list, const char *path, const struct build_id *id)
+{
+    vec_each (entry, list)
+        if (text_equal(entry->path, path) && build_id_equal(&entry->id, id))
+            return;
+    if (id->size)
+        vec_push(list, (struct build_id_entry){.path = path, .id = *id});
+}
+
+/* From the header and ferv's own chunks; failing those, from the mmap records. */
+static void collect(struct replay *replay, entry_list *list)
+{
+    struct record record;
+    struct thread *thread;
+    vec_each (entry, &replay->recording.build_ids)
+        add_entry(list, entry->path, &entry->id);
+    vec_each (module, &replay->recording.modules)
+        add_entry(list, module->key.path, &module->identity.build_id);
+    if (list->count)
+        return;
+    replay->unwinds = false;
+    while (replay_next(replay, &record, &thread))
+        continue;
+    vec_each (entry, &replay->machine.modules.entries)
+        add_entry(list, entry->module->path, &entry->module->identity.build_id);
+}
+
+static void print_json(struct json *json, const entry_list *list)
+{
+    json_open(json, NULL, '{');
+    json_open(json, "modules", '[');
+    vec_each (entry, list) {
+        json_open(json, NULL, '{');
+        json_string(json, "build_id", build_id_format(&entry->id).text);
+        json_string(json, "path", entry->path);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void print_list(struct out *out, const entry_list *list, bool as_json)
+{
+    if (as_json) {
+        print_json(&(struct json){.out = out}, list);
+        return;
+    }
+    vec_each (entry, list) {
+        buffer_printf(&out->text, "%-*s ", 2 * BUILD_ID_MAX, build_id_format(&entry->id).text);
+        printable_put(&out->text, entry->path);
+        out_newline(out);
+    }
+}
+
+static struct error *print_one(const char *name, struct build_id id, bool as_json)
+{
+    struct out out = {.fd = STDOUT_FILENO};
+    struct build_id_entry entry = {.path = name, .id = id};
+    if (!id.size)
+        return error_new("%s has no build id", name);
+    if (as_json)
+        print_list(&out, &(entry_list){&entry, 1, 1}, true);
+    else
+        out_line(&out, "%s", build_id_format(&id).text);
+    return out_finish(&out);
+}
+
+static struct error *run(char **arguments, UNUSED int *exit_code)
+{
+    struct settings settings = {.reading = READING_DEFAULTS};
+    TRY(options_parse(&buildid_list_command, command_words(arguments), &settings, NULL));
+    if (settings.of_kernel)
+        return print_one(KERNEL_PATH, kernel_build_id(), settings.as_json);
+    const char *path = settings.reading.input.path;
+    struct elf_file *binary = elf_file_open(file_open_confined(ROOT_OWN, path), path);
+    if (binary) {
+        struct build_id id = binary->identity.build_id;
+        elf_file_close(binary);
+        return print_one(path, id, settings.as_json);
+    }
+    struct reading reading;
+    entry_list list = {0};
+    struct error *error = reading_open(&reading, &settings.reading);
+    if (!error) {
+        collect(&reading.replay, &list);
+        print_list(&reading.out, &list, settings.as_json);
+    }
+    vec_deinit(&list);
+    return reading_close(&reading, error);
+}
+
+const struct command buildid_list_command = {
+    "buildid-list",
+    "List the build ids in a recording, or give that of an ELF file",
+    NULL,
+    {{input_options, SETTING(reading.input)}, {options, 0}},
+    run,
+};

@@ -1,0 +1,158 @@
+#include "cli/reading.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "analysis/caveats.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/summary_view.h"
+
+#define SUMMARY_WIDTH 100
+#define WIDEST_SUMMARY 160
+
+/* Seconds with up to nine decimals, exactly: a double would lose the last digits. */
+static bool parse_time(const char *text, size_t length, u64 fallback, u64 *time)
+{
+    u64 unit = 0;
+    *time = length ? 0 : fallback;
+    for (const char *at = text; at < text + length; at++) {
+        if (*at == '.' && !unit)
+            unit = SECOND;
+        else if (*at < '0' || *at > '9' || unit == 1 || (!unit && *time > UINT64_MAX / 20))
+            return false;
+        else
+            *time = unit ? *time + (u64)(*at - '0') * (unit /= 10)
+                         : *time * 10 + (u64)(*at - '0') * SECOND;
+    }
+    return true;
+}
+
+static struct error *add_times(void *field, const char *value)
+{
+    struct sample_filter *filter = field;
+    string_vec ranges = {0};
+    text_split(&ranges, value, " ");
+    bool is_valid = ranges.count;
+    vec_each (text, &ranges) {
+        struct time_range range = {0};
+        size_t length = strcspn(*text, ",");
+        const char *end = *text + length + ((*text)[length] == ',');
+        is_valid &= parse_time(*text, length, 0, &range.from) &&
+                    parse_time(end, strlen(end), UINT64_MAX, &range.to) && range.from <= range.to;
+        vec_push(&filter->times, range);
+    }
+    string_vec_deinit(&ranges);
+    return is_valid
+               ? NULL
+               : option_expected(
+                     "START,STOP in the seconds that 'ferv script' prints; either may be left out");
+}
+
+#define INPUT(member) offsetof(struct replay_options, member)
+
+const struct option input_options[] = {
+    {'i', "input", "FILE", set_text, INPUT(path),
+     "the recording (default: perf.data); - is standard input", 0},
+    {'f', "force", NULL, set_true, INPUT(force), "read it even if it belongs to another user", 0},
+    {0},
+};
+
+#define SETTING(member) offsetof(struct reading_settings, member)
+
+const struct option reading_options[] = {
+    {'c', "comms", "NAME,...", add_names, SETTING(filter.comms), "only threads with these names",
+     0},
+    {'d', "dsos", "NAME,...", add_names, SETTING(filter.dsos),
+     "only code in these programs or libraries", 0},
+    {'S', "symbols", "NAME,...", add_names, SETTING(filter.symbols), "only these functions", 0},
+    {0, "pid", "PID,...", add_ids, SETTING(filter.pids), "only these processes", 0},
+    {0, "tid", "TID,...", add_ids, SETTING(filter.tids), "only these threads", 0},
+    {'C', "cpu", "LIST", add_cpus, SETTING(filter.cpus), "only these CPUs", 0},
+    {0, "time", "START,STOP", add_times, SETTING(filter),
+     "only samples between these times, in seconds", 0},
+    {0, "inline", NULL, set_true, SETTING(inlines), "show inlined calls as frames (the default)",
+     0},
+    {0, "no-inline", NULL, set_false, SETTING(inlines), "show only real frames", 0},
+    {0, "demangle", NULL, set_true, SETTING(demangles),
+     "make C++, Rust and D names readable (the default)", 0},
+    {0, "no-demangle", NULL, set_false, SETTING(demangles), "show names as the compiler wrote them",
+     0},
+    {0, "symfs", "FOLDER", set_text, SETTING(input.symfs),
+     "look for the recorded machine's files under this folder", 0},
+    {0, "kallsyms", "FILE", set_text, SETTING(input.kallsyms),
+     "a copy of the recorded machine's /proc/kallsyms", 0},
+    {0, "buildid-dir", "FOLDER", set_text, SETTING(input.cache),
+     "perf's cache of binaries (default: ~/.debug)", 0},
+    {0},
+};
+
+struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
+{
+    *reading = (struct reading){
+        .profile.locations.machine = &reading->replay.machine,
+        .symbolizer = {&reading->profile.locations, settings->inlines, false, settings->demangles},
+        .out.fd = STDOUT_FILENO,
+    };
+    signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
+    console_init(&reading->console);
+    return replay_open(&reading->replay, &settings->input, &reading->console.diag);
+}
+
+struct error *reading_close(struct reading *reading, struct error *error)
+{
+    error = error_first(error, out_finish(&reading->out));
+    string_vec_deinit(&reading->caveats);
+    symbolizer_deinit(&reading->symbolizer);
+    profile_deinit(&reading->profile);
+    replay_close(&reading->replay);
+    console_deinit(&reading->console);
+    return error;
+}
+
+void reading_note_gaps(struct reading *reading)
+{
+    const struct replay *replay = &reading->replay;
+    caveats_of_file(&reading->caveats, replay->file.name, &replay->recording,
+                    reader_gaps(replay->reader), &replay->tally);
+    if (replay->unwinds)
+        caveats_of_stacks(&reading->caveats, &replay->tally, replay->recording.format_version);
+}
+
+void reading_load(struct reading *reading, const struct sample_filter *filter)
+{
+    struct unnamed_tally unnamed = {0};
+    reading->replay.unwinds = reading->profile.keeps_stacks;
+    reading->profile.keeps_cpus |= filter->cpus.count != 0;
+    replay_into(&reading->replay, filter, &reading->profile);
+    reading_note_gaps(reading);
+    unnamed_add_profile(&unnamed, &reading->profile, &reading->symbolizer);
+    caveats_of_names(&reading->caveats, &unnamed);
+    unnamed_deinit(&unnamed);
+}
+
+void reading_print_summary(struct reading *reading, const struct reading_settings *settings,
+                           bool as_json)
+{
+    struct summary summary;
+    reading->profile.keeps_stacks = reading->symbolizer.lines = true;
+    reading_load(reading, &settings->filter);
+    summary_build(&summary, &reading->profile, &reading->symbolizer, &settings->filter,
+                  &reading->caveats);
+    size_t width = terminal_width(reading->out.fd, SUMMARY_WIDTH);
+    struct summary_view view = {
+        .summary = &summary,
+        .symbolizer = &reading->symbolizer,
+        .recording = &reading->replay.recording,
+        .tally = &reading->replay.tally,
+        .caveats = &reading->caveats,
+        .path = settings->input.path,
+        .width = MIN(width, WIDEST_SUMMARY) - 1,
+        .has_colour = terminal_has_colour(reading->out.fd),
+    };
+    if (as_json)
+        summary_print_json(&(struct json){.out = &reading->out}, &view);
+    else
+        summary_print_text(&reading->out, &view);
+    summary_deinit(&summary);
+}

@@ -1,0 +1,44 @@
+/* What the commands that read a recording share: their options, and the reading itself. */
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+#include "pipeline/replay.h"
+
+struct reading_settings {
+    struct replay_options input;
+    struct sample_filter filter;
+    bool inlines, demangles;
+};
+
+#define READING_DEFAULTS                                                                           \
+    {                                                                                              \
+        .input.path = DEFAULT_RECORDING, .inlines = true, .demangles = true                        \
+    }
+
+extern const struct option input_options[];   /* for a struct replay_options */
+extern const struct option reading_options[]; /* for a struct reading_settings */
+
+struct reading {
+    struct console console;
+    struct replay replay;
+    struct profile profile;
+    struct symbolizer symbolizer;
+    string_vec caveats;
+    struct out out;
+};
+
+/* It must stay where it is. Close it also after a failure. */
+struct error *reading_open(struct reading *reading,
+                           const struct reading_settings *settings) MUST_CHECK;
+/* Returns `error`, or else any failure to write the output. */
+struct error *reading_close(struct reading *reading, struct error *error) MUST_CHECK;
+
+/* After the last sample: adds what the file and its stacks are missing. */
+void reading_note_gaps(struct reading *reading);
+/* Reads all the samples into the profile, and notes all that is missing. */
+void reading_load(struct reading *reading, const struct sample_filter *filter);
+
+/* Loads the profile and prints its summary. */
+void reading_print_summary(struct reading *reading, const struct reading_settings *settings,
+                           bool as_json);

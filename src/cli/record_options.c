@@ -1,0 +1,89 @@
+#include "cli/record_options.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "event/parse.h"
+
+#define MAX_COMPRESSION_LEVEL 22
+#define MAX_RING_SIZE (1024 * MIB)
+
+static struct error *add_events(void *field, const char *value)
+{
+    return evlist_parse(field, value);
+}
+
+static struct error *set_frequency(void *field, const char *value)
+{
+    if (!text_equal(value, "max"))
+        return set_count(field, value);
+    *(u64 *)field = FREQUENCY_MAX;
+    return NULL;
+}
+
+static struct error *set_ring_size(void *field, const char *value)
+{
+    u64 page = (u64)sysconf(_SC_PAGESIZE), size;
+    bool in_pages = text_to_u64(value, &size);
+    if ((!in_pages && !text_to_size(value, &size)) || !size ||
+        size > MAX_RING_SIZE / (in_pages ? page : 1))
+        return option_expected("a number of pages, or a size up to 1G such as 512K or 8M");
+    size *= in_pages ? page : 1;
+    for (*(u64 *)field = page; *(u64 *)field < size;)
+        *(u64 *)field *= 2;
+    return NULL;
+}
+
+static struct error *set_compression(void *field, const char *value)
+{
+    u64 level = 1;
+    if (value && (!text_to_u64(value, &level) || level > MAX_COMPRESSION_LEVEL))
+        return option_expected("a level from 1 to 22");
+    *(u32 *)field = (u32)level;
+    return NULL;
+}
+
+#define TARGET(member) offsetof(struct target, member)
+
+const struct option target_options[] = {
+    {'p', "pid", "PID,...", add_ids, TARGET(pids),
+     "running processes, with their threads and new children", 0},
+    {'t', "tid", "TID,...", add_ids, TARGET(tids), "running threads, and no others", 0},
+    {'a', "all-cpus", NULL, set_true, TARGET(system_wide), "the whole system", 0},
+    {'C', "cpu", "LIST", add_cpus, TARGET(cpus), "all that runs on these CPUs, such as 0,2-3", 0},
+    {'G', "cgroup", "NAME", set_text, TARGET(cgroup), "all that runs in this cgroup", 0},
+    {0},
+};
+
+#define REQUEST(member) offsetof(struct record_request, member)
+
+const struct option sampling_options[] = {
+    {'e', "event", "EVENT,...", add_events, REQUEST(events),
+     "what to sample (default: cycles, or cpu-clock without counters)", 0},
+    {'F', "freq", "HZ", set_frequency, REQUEST(sampling.frequency),
+     "samples a second, or 'max' (default: 999 with stacks, else 4000)", 0},
+    {'c', "count", "N", set_count, REQUEST(sampling.period), "take a sample every N events", 0},
+    {'o', "output", "FILE", set_text, REQUEST(output),
+     "the recording (default: perf.data); - is standard output", 0},
+    {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),
+     "each CPU's ring buffer, in pages or as 8M", 0},
+    {'z', "compression-level", "N", set_compression, REQUEST(compression_level),
+     "compress with zstd (default level: 1)", OPTION_ATTACHED},
+    {'D', "delay", "MS", set_milliseconds, REQUEST(delay),
+     "start sampling after this many milliseconds", 0},
+    {0, "duration", "SECONDS", set_seconds, REQUEST(duration),
+     "stop after this long, and end the command", 0},
+    {0},
+};
+
+struct error *record_request_check(const struct record_request *request)
+{
+    const struct sampling *sampling = &request->sampling;
+    if (sampling->frequency && sampling->period)
+        return error_remedy(error_usage("-F and -c both set the rate"), "Choose one of them.");
+    if (sampling->branch_filter && sampling->stacks == STACKS_LBR)
+        return error_remedy(
+            error_usage("--call-graph lbr takes the branch records that -b and -j need"),
+            "Use -g for the stacks.");
+    return NULL;
+}

@@ -1,0 +1,78 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/record_options.h"
+
+static struct error *check(const struct record_request *request)
+{
+    const struct target *target = &request->target;
+    struct stat status;
+    if (!target->command && !target_is_attached(target) && !target->system_wide &&
+        !target->cpus.count && !target->cgroup)
+        return error_remedy(
+            error_usage("run needs something to profile"),
+            "Give a command, as in 'ferv run -- ./app', or a running process with -p PID.");
+    if (text_equal(request->output, "-") || (stat(request->output, &status) == 0 &&
+                                             !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+        return error_remedy(
+            error_usage("run reads its recording back, so it needs an ordinary file"),
+            "Name one with -o FILE, or use 'ferv record -g -o %s'.", request->output);
+    return record_request_check(request);
+}
+
+/* What the recorder has said is not said again by the reader. */
+static struct error *summarise(const char *path, struct console *earlier)
+{
+    struct reading_settings settings = READING_DEFAULTS;
+    struct reading reading;
+    settings.input = (struct replay_options){.path = path, .force = true};
+    struct error *error = reading_open(&reading, &settings);
+    reading.out.fd = STDERR_FILENO;
+    vec_each (text, &earlier->said)
+        vec_push(&reading.console.said, xstrdup(*text));
+    if (!error)
+        reading_print_summary(&reading, &settings, false);
+    return reading_close(&reading, error);
+}
+
+static struct error *profile(struct record_request *request, int *exit_code)
+{
+    struct console console;
+    struct record_result result;
+    TRY(check(request));
+    console_init(&console);
+    if (!request->target.command && !request->duration)
+        diag_note(&console.diag, "recording until Ctrl-C%s",
+                  target_is_attached(&request->target) ? ", or until the target ends" : "");
+    struct error *error = record_run(request, &console.diag, &result);
+    *exit_code = result.exit_code;
+    tally_deinit(&result.tally);
+    if (!error)
+        error = summarise(request->output, &console);
+    console_deinit(&console);
+    return error;
+}
+
+static struct error *run(char **arguments, int *exit_code)
+{
+    struct record_request request = {
+        .sampling.stacks = STACKS_UNWOUND, .output = DEFAULT_RECORDING, .command_line = arguments};
+    char **command = NULL;
+    struct error *error = options_parse(&run_command, command_words(arguments), &request, &command);
+    request.target.command = command;
+    if (!error)
+        error = profile(&request, exit_code);
+    record_request_deinit(&request);
+    return error;
+}
+
+const struct command run_command = {
+    "run",
+    "Profile a command or a running process, and say where its time goes",
+    "[--] [COMMAND...]",
+    {{target_options, offsetof(struct record_request, target)}, {sampling_options, 0}},
+    run,
+};

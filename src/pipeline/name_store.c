@@ -1,0 +1,208 @@
+#include "pipeline/name_store.h"
+
+#include "base/clock.h"
+#include "binary/image.h"
+#include "event/chain.h"
+#include "formats/chunks.h"
+
+#define MAX_CODE_SIZE MIB
+#define QUIET_TIME (500 * MILLISECOND)
+#define PLACES_BETWEEN_CHECKS 256
+
+struct kept_symbol {
+    struct {
+        u64 start, time, order;
+    } key;
+    bool has_code;
+};
+
+/* One module's table in the making. */
+struct extract {
+    struct module *module;
+    struct name_table *table;
+    TABLE(struct kept_symbol) symbols;
+    source_frames frames;
+    buffer code;
+};
+
+static struct stored_module describe(const struct module *module)
+{
+    return (struct stored_module){.key = {module->path, module->key},
+                                  .identity = module->identity,
+                                  .problem = module->problem};
+}
+
+/* Reads a file's tables while it is still as it was, and leaves its identity for a killed
+ * recording. */
+static void announce(struct name_store *store, struct module *module)
+{
+    vec_extend_to(&store->announced, (size_t)module->id + 1);
+    if (store->announced.items[module->id])
+        return;
+    store->announced.items[module->id] = true;
+    if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
+        module_image(module);
+    struct stored_module stored = describe(module);
+    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+}
+
+static void note_address(struct name_store *store, const struct thread *thread, unsigned cpu_mode,
+                         u64 address, bool is_leaf)
+{
+    const struct map *map = machine_find_map(store->machine, thread, cpu_mode, address);
+    if (!map)
+        return;
+    struct sampled_place wanted = {.key = {map->module->id, map_offset_of(map, address)}};
+    bool is_new;
+    table_add(&store->places, wanted.key, &is_new)->is_leaf |= is_leaf;
+    if (is_new)
+        announce(store, map->module);
+}
+
+void name_store_note(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    note_address(store, thread, record_cpu_mode(record), sample->ip, true);
+    struct chain_reader chain = chain_read(attr, record);
+    for (struct chain_frame frame; chain_next(&chain, &frame);) {
+        /* Whether an address is really a return is decided by the reader, so both are kept. */
+        note_address(store, thread, frame.cpu_mode, frame.address, false);
+        if (frame.is_return)
+            note_address(store, thread, frame.cpu_mode, frame.address - 1, false);
+    }
+    for (size_t i = 0; i < sample->branches.count / BRANCH_WORDS; i++) {
+        struct branch branch = sample_branch(sample, i);
+        note_address(store, thread, address_cpu_mode(branch.from), branch.from, false);
+        note_address(store, thread, address_cpu_mode(branch.to), branch.to, false);
+    }
+}
+
+static void keep_symbol(struct extract *extract, const struct symbol *symbol, bool with_code)
+{
+    struct kept_symbol wanted = {.key = {symbol->start, symbol->time, symbol->order}};
+    bool is_new;
+    struct kept_symbol *kept = table_add(&extract->symbols, wanted.key, &is_new);
+    if (is_new)
+        name_table_add_symbol(extract->table, *symbol);
+    if (!with_code || kept->has_code || symbol->size > MAX_CODE_SIZE)
+        return;
+    kept->has_code = true;
+    vec_reserve(&extract->code, symbol->size);
+    if (module_code(extract->module, symbol, extract->code.items))
+        name_table_add_code(extract->table, symbol, extract->code.items);
+}
+
+/* JIT code may have had several functions at one place, and each is kept. */
+static void keep_place(struct extract *extract, const struct sampled_place *place)
+{
+    u64 offset = place->key.offset;
+    for (u64 time = TIME_LATEST;;) {
+        struct symbol symbol = {0};
+        bool is_named = module_symbol(extract->module, offset, time, &symbol);
+        if (symbol.time > time)
+            return;
+        if (is_named)
+            keep_symbol(extract, &symbol, place->is_leaf);
+        module_source(extract->module, offset, time, &extract->frames);
+        struct line_range range = {offset, 1, symbol.time, 0, (u32)extract->frames.count};
+        if (range.frame_count)
+            name_table_add_source(extract->table, range, extract->frames.items);
+        if (!symbol.time)
+            return;
+        time = symbol.time - 1;
+    }
+}
+
+static void write_extract(struct name_store *store, struct extract *extract)
+{
+    struct module *module = extract->module;
+    struct stored_module stored = describe(module);
+    name_table_index(extract->table);
+    stored.is_finished = true;
+    stored.names = module->names ? extract->table : NULL;
+    stored.had_debug_info = module->image && image_find_debug_info(module->image);
+    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+    writer_flush(store->writer);
+}
+
+struct finishing {
+    struct name_store *store;
+    const struct diag *diag;
+    u64 start_time;
+};
+
+static bool should_go_on(const struct finishing *finishing, const struct module *module,
+                         size_t done)
+{
+    if (clock_now() - finishing->start_time > QUIET_TIME)
+        diag_progress(finishing->diag, "saving names: %.0f%%, now %s (Ctrl-C skips this)",
+                      percent_of(done, finishing->store->places.count), module->label);
+    return !diag_cancelled(finishing->diag);
+}
+
+static bool store_module(const struct finishing *finishing, size_t first, size_t end)
+{
+    struct name_store *store = finishing->store;
+    struct extract extract = {
+        .module =
+            module_set_at(&store->machine->modules, (u32)store->places.items[first].key.module),
+        .table = name_table_create(),
+    };
+    bool go_on = true;
+    for (size_t i = first; i < end && go_on; i++) {
+        go_on = (i - first) % PLACES_BETWEEN_CHECKS || should_go_on(finishing, extract.module, i);
+        if (go_on)
+            keep_place(&extract, &store->places.items[i]);
+    }
+    if (go_on)
+        write_extract(store, &extract);
+    name_table_destroy(extract.table);
+    table_deinit(&extract.symbols);
+    vec_deinit(&extract.frames);
+    buffer_deinit(&extract.code);
+    return go_on;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct sampled_place *a = left, *b = right;
+    return a->key.module != b->key.module ? COMPARE(a->key.module, b->key.module)
+                                          : COMPARE(a->key.offset, b->key.offset);
+}
+
+/* Not the vdso's: perf would then look for it only in its cache. */
+static void list_build_ids(const struct name_store *store, struct recording *recording)
+{
+    for (u32 id = 0; id < store->announced.count; id++) {
+        const struct module *module = module_set_at(&store->machine->modules, id);
+        if (store->announced.items[id] && module->identity.build_id.size &&
+            module->key.kind != MODULE_VDSO)
+            vec_push(&recording->build_ids,
+                     (struct build_id_entry){strpool_add(&recording->strings, module->path),
+                                             module->identity.build_id, module_is_kernel(module)});
+    }
+}
+
+bool name_store_finish(struct name_store *store, struct recording *recording,
+                       const struct diag *diag)
+{
+    struct finishing finishing = {store, diag, clock_now()};
+    const struct sampled_place *places = store->places.items;
+    bool go_on = true;
+    list_build_ids(store, recording);
+    vec_sort(&store->places, compare_places); /* the table is not searched again */
+    for (size_t first = 0, end = 0; first < store->places.count && go_on; first = end) {
+        while (end < store->places.count && places[end].key.module == places[first].key.module)
+            end++;
+        go_on = store_module(&finishing, first, end);
+    }
+    diag_progress_done(diag);
+    return go_on;
+}
+
+void name_store_deinit(struct name_store *store)
+{
+    table_deinit(&store->places);
+    vec_deinit(&store->announced);
+}

@@ -1,0 +1,30 @@
+/* Notes which addresses a recording holds, and at its end writes their names, lines and code into
+ * it. */
+#pragma once
+
+#include "base/diag.h"
+#include "formats/writer.h"
+#include "machine/machine.h"
+
+struct sampled_place {
+    struct {
+        u64 module, offset;
+    } key;
+    bool is_leaf;
+};
+
+/* Set the first two and leave the rest zero. */
+struct name_store {
+    struct machine *machine;
+    struct writer *writer;
+    TABLE(struct sampled_place) places;
+    VEC(bool) announced; /* by module id */
+};
+
+void name_store_note(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record);
+
+/* Adds the modules' build ids to `recording`. Returns false if it was cancelled through `diag`. */
+bool name_store_finish(struct name_store *store, struct recording *recording,
+                       const struct diag *diag);
+void name_store_deinit(struct name_store *store);

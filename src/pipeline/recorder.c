@@ -1,0 +1,246 @@
+#include "pipeline/recorder.h"
+
+#include "base/clock.h"
+#include "binary/debuginfod.h"
+#include "capture/host.h"
+#include "capture/negotiate.h"
+#include "capture/supervisor.h"
+#include "event/parse.h"
+#include "formats/chunks.h"
+#include "pipeline/live_stream.h"
+#include "pipeline/name_store.h"
+
+#define DEFAULT_EVENT "cycles:P"
+#define WATCH_INTERVAL (50 * MILLISECOND)
+#define FLUSH_INTERVAL (250 * MILLISECOND)
+
+struct recorder {
+    struct record_request *request;
+    const struct diag *outer_diag;
+    struct diag diag;
+    struct permits permits;
+    struct debug_search search;
+    struct recording recording;
+    struct output_file file;
+    struct supervisor supervisor;
+    struct live_stream stream;
+    struct writer writer;
+    struct name_store names;
+};
+
+static void forward_diagnostic(void *context, enum diag_level level, const char *text)
+{
+    diag_emit(((struct recorder *)context)->outer_diag, level, "%s", text);
+}
+
+static bool is_cancelled(void *context)
+{
+    return supervisor_is_impatient(&((struct recorder *)context)->supervisor);
+}
+
+static void write_record(void *context, struct record *record)
+{
+    struct recorder *recorder = context;
+    if (record->type == PERF_RECORD_SAMPLE)
+        name_store_note(&recorder->names,
+                        machine_thread(&recorder->stream.machine, record->pid, record->tid),
+                        &recorder->recording.events.events.items[record->event].attr, record);
+    writer_add(&recorder->writer, record);
+}
+
+static void describe_run(struct recorder *recorder)
+{
+    const struct record_request *request = recorder->request;
+    struct recording *recording = &recorder->recording;
+    struct strpool *strings = &recording->strings;
+    struct host_facts host;
+    host_facts_read(&host);
+    recording->host = (struct host){
+        .name = strpool_add(strings, host.names.nodename),
+        .os_release = strpool_add(strings, host.names.release),
+        .arch = strpool_add(strings, host.names.machine),
+        .cpu = *host.cpu ? strpool_add(strings, host.cpu) : NULL,
+        .cpus_online = host.cpus_online,
+        .cpus_available = host.cpus_available,
+        .memory_kib = host.memory_kib,
+    };
+    recording->tool_version = "ferv " FERV_VERSION;
+    for (char *const *word = request->command_line; *word; word++)
+        vec_push(&recording->command_line, *word);
+    AUTO_FREE char *target = target_describe(&request->target);
+    recording->target = strpool_add(strings, target);
+    recording->compression_level = request->compression_level;
+    recording->is_compressed = request->compression_level != 0;
+    recording_set_fact(recording, FACT_START_DATE, clock_read(CLOCK_REALTIME));
+}
+
+static struct error *choose_events(struct recorder *recorder, const struct arch *arch)
+{
+    struct record_request *request = recorder->request;
+    if (!arch && request->sampling.stacks == STACKS_UNWOUND) {
+        diag_note(&recorder->diag, "ferv cannot unwind %s code: using frame pointers",
+                  recorder->recording.host.arch);
+        request->sampling.stacks = STACKS_FRAME_POINTER;
+    }
+    if (!request->events.events.count)
+        TRY(evlist_parse(&request->events, DEFAULT_EVENT));
+    vec_each (event, &request->events.events)
+        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, &event->attr);
+    return negotiate_sampling(
+        &(struct negotiator){&recorder->permits, &recorder->diag, event_probe}, &request->events);
+}
+
+/* In the file each event has one id, however many threads and CPUs it was opened on. */
+static void describe_events(struct recorder *recorder)
+{
+    u32 count = recorder->stream.sampler.side_band;
+    for (u32 i = 0; i < count; i++) {
+        const struct event *live = &recorder->request->events.events.items[i];
+        struct perf_event_attr attr = sampling_as_written(&live->attr, i == 0, count == 1);
+        evlist_add(&recorder->recording.events, &attr, live->name);
+        evlist_add_id(&recorder->recording.events, i, i + 1);
+    }
+}
+
+static struct error *prepare(struct recorder *recorder)
+{
+    struct record_request *request = recorder->request;
+    TRY(target_check(&request->target));
+    TRY(output_file_open(&recorder->file, request->output));
+    describe_run(recorder);
+    const struct arch *arch = arch_by_name(recorder->recording.host.arch);
+    TRY(choose_events(recorder, arch));
+    TRY(supervisor_fork(&recorder->supervisor, recorder->file.is_pipe));
+    struct live_stream_setup setup = {
+        .sampler = {&request->target, recorder->supervisor.child, &request->sampling,
+                    &recorder->permits, &recorder->diag, request->delay != 0},
+        .events = &request->events,
+        .arch = arch,
+        .search = &recorder->search,
+        .sink = {write_record, recorder},
+    };
+    TRY(live_stream_open(&recorder->stream, &setup));
+    describe_events(recorder);
+    recorder->names =
+        (struct name_store){.machine = &recorder->stream.machine, .writer = &recorder->writer};
+    writer_init(&recorder->writer, &recorder->file, &recorder->recording);
+    live_stream_snapshot(&recorder->stream);
+    return writer_error(&recorder->writer);
+}
+
+static void sample_until_stopped(struct recorder *recorder)
+{
+    struct supervisor *supervisor = &recorder->supervisor;
+    struct live_stream *stream = &recorder->stream;
+    u64 delay = recorder->request->delay, next_flush = 0, next_watch = 0;
+    u64 enable_at = delay ? supervisor->start_time + delay : UINT64_MAX;
+    thread_prefer_low_latency();
+    while (!supervisor->reason && !recorder->writer.failure) {
+        u64 next_chore =
+            stream->modules.jit_modules.count ? MIN(next_flush, next_watch) : next_flush;
+        supervisor_wait(supervisor, drain_fd(stream->drain), MIN(next_chore, enable_at));
+        live_stream_pump(stream);
+        u64 now = clock_now();
+        if (now >= enable_at) {
+            sampler_enable(&stream->sampler);
+            enable_at = UINT64_MAX;
+        }
+        if (now >= next_watch) {
+            live_modules_watch(&stream->modules);
+            next_watch = now + WATCH_INTERVAL;
+        }
+        if (now >= next_flush) {
+            writer_flush(&recorder->writer);
+            next_flush = now + FLUSH_INTERVAL;
+        }
+    }
+    live_stream_stop(stream);
+}
+
+static void write_facts(struct recorder *recorder, struct record_result *result)
+{
+    const struct supervisor *supervisor = &recorder->supervisor;
+    struct recording *recording = &recorder->recording;
+    u64 user, kernel;
+    result->busy_time = supervisor->stop_time - supervisor->start_time;
+    recording_set_fact(recording, FACT_WALL_TIME, result->busy_time);
+    recording_set_fact(recording, FACT_LOST_SIDE_BAND, recorder->stream.lost_side_band);
+    if (supervisor_cpu_time(supervisor, &user, &kernel)) {
+        recording_set_fact(recording, FACT_USER_TIME, user);
+        recording_set_fact(recording, FACT_KERNEL_TIME, kernel);
+        result->busy_time = user + kernel;
+    }
+    if (target_is_command(supervisor->target) && supervisor->has_status && !supervisor->ended_by_us)
+        recording_set_fact(recording, FACT_WAIT_STATUS, (u64)supervisor->wait_status);
+    chunk_write_facts(&recorder->writer.ready, recording);
+    writer_flush(&recorder->writer);
+}
+
+static void finish(struct recorder *recorder, struct record_result *result)
+{
+    writer_flush(&recorder->writer);
+    /* Some runtimes write their perf map only as they exit. */
+    supervisor_end_command(&recorder->supervisor);
+    live_modules_watch(&recorder->stream.modules);
+    write_facts(recorder, result);
+    if (!name_store_finish(&recorder->names, &recorder->recording, &recorder->diag))
+        diag_warn(&recorder->diag, "not all names were saved: reading this recording will need "
+                                   "the programs' files as they are now");
+    writer_finish(&recorder->writer);
+}
+
+static struct error *run(struct recorder *recorder, struct record_result *result)
+{
+    struct record_request *request = recorder->request;
+    TRY(prepare(recorder));
+    if (!request->delay && !target_is_command(&request->target))
+        sampler_enable(&recorder->stream.sampler);
+    TRY(supervisor_start(&recorder->supervisor,
+                         request->duration ? request->delay + request->duration : 0));
+    TRY(output_file_commit(&recorder->file));
+    sample_until_stopped(recorder);
+    if (!recorder->writer.failure)
+        finish(recorder, result);
+    else if (!target_is_command(&request->target))
+        supervisor_end_command(&recorder->supervisor);
+    else if (recorder->supervisor.child)
+        diag_warn(&recorder->diag, "recording has stopped (%s), but the command goes on",
+                  strerror(recorder->writer.failure));
+    return writer_error(&recorder->writer);
+}
+
+struct error *record_run(struct record_request *request, const struct diag *diag,
+                         struct record_result *result)
+{
+    AUTO_FREE struct recorder *recorder = xzalloc(1, sizeof(*recorder));
+    *result = (struct record_result){0};
+    recorder->request = request;
+    recorder->outer_diag = diag;
+    recorder->diag = (struct diag){forward_diagnostic, is_cancelled, recorder};
+    recorder->permits = permits_read();
+    recorder->search = (struct debug_search){.debuginfod = debuginfod_create(&recorder->diag),
+                                             .diag = &recorder->diag};
+    recorder->file.fd = -1;
+    supervisor_init(&recorder->supervisor, &request->target);
+
+    struct error *error = run(recorder, result);
+    result->tally = recorder->stream.tally;
+    recorder->stream.tally = (struct tally){0};
+    result->file_size = recorder->writer.written;
+
+    name_store_deinit(&recorder->names);
+    writer_deinit(&recorder->writer);
+    live_stream_close(&recorder->stream);
+    output_file_close(&recorder->file);
+    recording_deinit(&recorder->recording);
+    debuginfod_destroy(recorder->search.debuginfod);
+    supervisor_deinit(&recorder->supervisor);
+    result->exit_code = supervisor_exit_code(&recorder->supervisor);
+    return error;
+}
+
+void record_request_deinit(struct record_request *request)
+{
+    target_deinit(&request->target);
+    evlist_deinit(&request->events);
+}

@@ -1,0 +1,121 @@
+#include "pipeline/replay.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "binary/debuginfod.h"
+#include "unwind/unwinder.h"
+
+#define QUIET_TIME SECOND
+#define SAMPLES_BETWEEN_CHECKS 4096
+
+/* Old pipes do not name the architecture, but the registers that they sample do. */
+static const struct arch *arch_of(const struct recording *recording)
+{
+    if (recording->host.arch)
+        return arch_by_name(recording->host.arch);
+    vec_each (event, &recording->events.events)
+        if (event->attr.sample_regs_user)
+            return arch_by_sample_mask(event->attr.sample_regs_user);
+    return NULL;
+}
+
+static struct error *check_exists(const char *option, const char *path)
+{
+    if (!path || access(path, R_OK) == 0)
+        return NULL;
+    return error_remedy(error_new("cannot read %s: %s", path, strerror(errno)),
+                        "Check the path given with %s.", option);
+}
+
+struct error *replay_open(struct replay *replay, const struct replay_options *options,
+                          const struct diag *diag)
+{
+    const char *home = getenv("HOME");
+    *replay = (struct replay){.unwinds = true};
+    replay->cache = options->cache ? xstrdup(options->cache)
+                    : home         ? xasprintf("%s/.debug", home)
+                                   : NULL;
+    replay->search =
+        (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag};
+    TRY(check_exists("--symfs", options->symfs));
+    TRY(check_exists("--kallsyms", options->kallsyms));
+    TRY(input_file_open(&replay->file, options->path, options->force));
+    TRY(reader_create(&replay->file, diag, &replay->recording, &replay->reader));
+    replay->modules = (struct file_modules){.machine = &replay->machine,
+                                            .recording = &replay->recording,
+                                            .search = &replay->search,
+                                            .kallsyms_path = options->kallsyms,
+                                            .recording_date = replay->file.mtime};
+    file_modules_init(&replay->modules);
+    replay->unwinder = unwinder_create(arch_of(&replay->recording));
+    return NULL;
+}
+
+void replay_close(struct replay *replay)
+{
+    unwinder_destroy(replay->unwinder);
+    machine_deinit(&replay->machine);
+    file_modules_deinit(&replay->modules);
+    reader_destroy(replay->reader);
+    recording_deinit(&replay->recording);
+    input_file_close(&replay->file);
+    debuginfod_destroy(replay->search.debuginfod);
+    tally_deinit(&replay->tally);
+    free(replay->cache);
+}
+
+static bool read_sample(struct replay *replay, struct record *record)
+{
+    while (reader_next(replay->reader, record)) {
+        if (record->type == PERF_RECORD_SAMPLE) {
+            const struct perf_event_attr *attr =
+                &replay->recording.events.events.items[record->event].attr;
+            if (replay->unwinds && event_copies_stack(attr))
+                unwinder_apply(replay->unwinder, attr,
+                               machine_thread(&replay->machine, record->pid, record->tid)->process,
+                               NULL, record);
+            return true;
+        }
+        struct module *module = machine_apply(&replay->machine, record);
+        if (module)
+            file_modules_mapped(&replay->modules, module, &record->mmap);
+        tally_add(&replay->tally, record);
+    }
+    return false;
+}
+
+bool replay_next(struct replay *replay, struct record *record, struct thread **thread)
+{
+    while (!replay->in_group ||
+           !record_next_group_member(&replay->recording.events, &replay->leader, &replay->member,
+                                     record)) {
+        if (!read_sample(replay, record))
+            return replay->in_group = false;
+        replay->in_group = record->sample.counts.count != 0;
+        if (!replay->in_group)
+            break;
+        replay->leader = *record;
+        replay->member = 0;
+    }
+    tally_add(&replay->tally, record);
+    *thread = machine_thread(&replay->machine, record->pid, record->tid);
+    return true;
+}
+
+void replay_into(struct replay *replay, const struct sample_filter *filter, struct profile *profile)
+{
+    u64 start_time = clock_now();
+    struct record record;
+    for (struct thread *thread; replay_next(replay, &record, &thread);) {
+        if (filter_accepts_time(filter, record.time))
+            profile_add(profile, thread, &replay->recording.events.events.items[record.event].attr,
+                        &record);
+        if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&
+            clock_now() - start_time > QUIET_TIME)
+            diag_progress(replay->search.diag, "reading %s: %.0f%%", replay->file.name,
+                          100 * reader_progress(replay->reader));
+    }
+    diag_progress_done(replay->search.diag);
+}

@@ -1,0 +1,57 @@
+#include "profile/filter.h"
+
+#include "base/text.h"
+
+struct context context_of(const struct thread *thread, const struct record *record)
+{
+    return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event}};
+}
+
+bool filter_accepts_time(const struct sample_filter *filter, u64 time)
+{
+    vec_each (range, &filter->times)
+        if (time >= range->from && time <= range->to)
+            return true;
+    return !filter->times.count;
+}
+
+static bool allows_number(const i32_vec *list, i32 number)
+{
+    return !list->count || i32_vec_contains(list, number);
+}
+
+bool filter_accepts_context(const struct sample_filter *filter, const struct context *context)
+{
+    return (!filter->comms.count || string_vec_contains(&filter->comms, context->key.comm)) &&
+           allows_number(&filter->pids, context->key.pid) &&
+           allows_number(&filter->tids, context->key.tid) &&
+           allows_number(&filter->cpus, context->key.cpu);
+}
+
+static bool allows_dso(const string_vec *dsos, const struct function *function)
+{
+    return !dsos->count || string_vec_contains(dsos, function->key.dso) ||
+           (function->module && string_vec_contains(dsos, function->module->path));
+}
+
+bool filter_accepts_function(const struct sample_filter *filter, const struct function *function)
+{
+    if (!allows_dso(&filter->dsos, function))
+        return false;
+    vec_each (symbol, &filter->symbols)
+        if (text_equal(function->key.name, *symbol) ||
+            (text_starts(function->name, *symbol) && strchr("(", function->name[strlen(*symbol)])))
+            return true;
+    return !filter->symbols.count;
+}
+
+void filter_deinit(struct sample_filter *filter)
+{
+    string_vec_deinit(&filter->comms);
+    string_vec_deinit(&filter->dsos);
+    string_vec_deinit(&filter->symbols);
+    vec_deinit(&filter->pids);
+    vec_deinit(&filter->tids);
+    vec_deinit(&filter->cpus);
+    vec_deinit(&filter->times);
+}

@@ -1,0 +1,31 @@
+/* Which samples and functions a view is to show. An empty list, and a zeroed filter, pass all. */
+#pragma once
+
+#include "profile/symbolizer.h"
+
+struct time_range {
+    u64 from, to;
+};
+
+/* Who was running. */
+struct context {
+    struct {
+        const char *comm; /* equal names are equal pointers */
+        i32 pid, tid, cpu;
+        u32 event;
+    } key;
+};
+
+struct sample_filter {
+    string_vec comms, dsos, symbols;
+    i32_vec pids, tids, cpus;
+    VEC(struct time_range) times;
+};
+
+struct context context_of(const struct thread *thread, const struct record *record);
+
+bool filter_accepts_time(const struct sample_filter *filter, u64 time);
+bool filter_accepts_context(const struct sample_filter *filter, const struct context *context);
+/* A symbol matches with or without its parameters, mangled or not. */
+bool filter_accepts_function(const struct sample_filter *filter, const struct function *function);
+void filter_deinit(struct sample_filter *filter);

@@ -1,0 +1,36 @@
+/* The distinct places in code that samples refer to, each with a number. */
+#pragma once
+
+#include "event/record.h"
+#include "machine/machine.h"
+
+struct location {
+    struct {
+        u64 offset; /* the address itself where there is no module */
+        u64 time;   /* in JIT code, when the function that was there appeared */
+        u32 module, cpu_mode;
+    } key;
+    struct module *module; /* may be NULL */
+    bool is_interruption;  /* its caller did not call it, but was interrupted */
+};
+
+struct stack_frame {
+    u32 location;
+    bool is_return; /* the location is the byte before the address that was recorded */
+};
+
+typedef VEC(struct stack_frame) stack_frames;
+
+/* Set `machine` and leave the rest zero. */
+struct locations {
+    const struct machine *machine;
+    TABLE(struct location) all;
+};
+
+u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
+                   u64 address, u64 time);
+/* Replaces `frames` with the sample's stack, from the leaf up. */
+void locations_of_stack(struct locations *locations, const struct thread *thread,
+                        const struct perf_event_attr *attr, const struct record *record,
+                        stack_frames *frames);
+void locations_deinit(struct locations *locations);

@@ -1,0 +1,91 @@
+#include "profile/profile.h"
+
+#include "event/chain.h"
+
+static u32 intern_stack(struct profile *profile, const struct thread *thread,
+                        const struct perf_event_attr *attr, const struct record *record)
+{
+    u32 stack = walk_is_cut(record->sample.walk_end) ? STACK_CUT_ROOT : STACK_ROOT;
+    locations_of_stack(&profile->locations, thread, attr, record, &profile->frames);
+    for (size_t i = profile->frames.count; i--;) {
+        struct stack_node wanted = {{stack, profile->frames.items[i].location}};
+        const struct stack_node *node = table_get(&profile->nodes, wanted.key);
+        stack = table_id(&profile->nodes, node) + STACK_FIRST_NODE;
+    }
+    return stack;
+}
+
+static void add_branches(struct profile *profile, u32 context, const struct thread *thread,
+                         const struct record *record)
+{
+    for (size_t i = 0; i < record->sample.branches.count / BRANCH_WORDS; i++) {
+        struct branch branch = sample_branch(&record->sample, i);
+        if (!branch.from && !branch.to) /* a slot that the CPU had not filled */
+            continue;
+        struct branch_entry wanted = {
+            .key = {context, 0, 0, branch.cycles, branch.mispredicted, branch.predicted}};
+        wanted.key.from = locations_find(&profile->locations, thread, address_cpu_mode(branch.from),
+                                         branch.from, record->time);
+        wanted.key.to = locations_find(&profile->locations, thread, address_cpu_mode(branch.to),
+                                       branch.to, record->time);
+        table_get(&profile->branches, wanted.key)->count++;
+    }
+}
+
+void profile_add(struct profile *profile, const struct thread *thread,
+                 const struct perf_event_attr *attr, const struct record *record)
+{
+    struct context who = context_of(thread, record);
+    if (!profile->keeps_cpus)
+        who.key.cpu = -1;
+    const struct context *context = table_get(&profile->contexts, who.key);
+    struct profile_entry wanted = {.key.context = table_id(&profile->contexts, context)};
+    wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),
+                                         record->sample.ip, record->time);
+    if (profile->keeps_stacks)
+        wanted.key.stack = intern_stack(profile, thread, attr, record);
+    weight_add(&table_get(&profile->entries, wanted.key)->weight,
+               (struct weight){record->sample.period, 1});
+    if (profile->keeps_branches)
+        add_branches(profile, wanted.key.context, thread, record);
+}
+
+void profile_deinit(struct profile *profile)
+{
+    locations_deinit(&profile->locations);
+    table_deinit(&profile->contexts);
+    table_deinit(&profile->nodes);
+    table_deinit(&profile->entries);
+    table_deinit(&profile->branches);
+    vec_deinit(&profile->frames);
+}
+
+static void add_frames(u32_vec *frames, struct location_names names)
+{
+    vec_reserve(frames, names.count);
+    for (u32 i = 0; i < names.count; i++)
+        frames->items[frames->count++] = names.first + i;
+}
+
+static u32 function_at(struct symbolizer *symbolizer, u32 location)
+{
+    u32 frame = names_own_frame(symbolizer_name(symbolizer, location));
+    return symbolizer->frames.items[frame].function;
+}
+
+void profile_expand(const struct profile *profile, struct symbolizer *symbolizer,
+                    const struct profile_entry *entry, u32_vec *frames)
+{
+    u32 stack = entry->key.stack;
+    frames->count = 0;
+    add_frames(frames, symbolizer_name(symbolizer, entry->key.location));
+    /* The stack's leaf is the sample's own place again, unless the interrupt came late. */
+    if (stack >= STACK_FIRST_NODE &&
+        function_at(symbolizer, profile_node(profile, stack)->key.location) ==
+            function_at(symbolizer, entry->key.location))
+        stack = profile_node(profile, stack)->key.parent;
+    for (; stack >= STACK_FIRST_NODE; stack = profile_node(profile, stack)->key.parent)
+        add_frames(frames, symbolizer_name(symbolizer, profile_node(profile, stack)->key.location));
+    if (stack == STACK_CUT_ROOT)
+        vec_push(frames, symbolizer_cut_frame(symbolizer));
+}

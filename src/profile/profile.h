@@ -1,0 +1,70 @@
+/*
+ * Samples added up. Stacks are paths in one tree, so memory follows the number of distinct stacks
+ * and not the number of samples. Nothing here has a name yet.
+ */
+#pragma once
+
+#include "profile/filter.h"
+
+/* The two roots. Other nodes are numbered from 2. */
+#define STACK_ROOT 0
+#define STACK_CUT_ROOT 1
+#define STACK_FIRST_NODE 2
+
+struct weight {
+    u64 period, samples;
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+    sum->period += more.period;
+    sum->samples += more.samples;
+}
+
+struct stack_node {
+    struct {
+        u32 parent, location;
+    } key;
+};
+
+struct profile_entry {
+    struct {
+        u32 context, stack;
+        u32 location; /* the sample's own, which a precise event places before its stack's leaf */
+    } key;
+    struct weight weight;
+};
+
+struct branch_entry {
+    struct {
+        u32 context, from, to;
+        u16 cycles;
+        u8 mispredicted, predicted;
+    } key;
+    u64 count;
+};
+
+/* Set `locations.machine` and the three flags, and leave the rest zero. */
+struct profile {
+    struct locations locations;
+    bool keeps_stacks, keeps_cpus, keeps_branches;
+
+    TABLE(struct context) contexts;
+    TABLE(struct stack_node) nodes;
+    TABLE(struct profile_entry) entries;
+    TABLE(struct branch_entry) branches;
+    stack_frames frames;
+};
+
+void profile_add(struct profile *profile, const struct thread *thread,
+                 const struct perf_event_attr *attr, const struct record *record);
+void profile_deinit(struct profile *profile);
+
+static inline const struct stack_node *profile_node(const struct profile *profile, u32 stack)
+{
+    return &profile->nodes.items[stack - STACK_FIRST_NODE];
+}
+
+/* Replaces `frames` with the numbers of an entry's named frames, from the leaf up. */
+void profile_expand(const struct profile *profile, struct symbolizer *symbolizer,
+                    const struct profile_entry *entry, u32_vec *frames);

@@ -1,0 +1,78 @@
+/* Names locations, each once: their function, the calls inlined there, and their source lines. */
+#pragma once
+
+#include "profile/locations.h"
+
+enum function_kind {
+    FUNCTION_NAMED,
+    FUNCTION_INLINED,
+    FUNCTION_STRIPPED, /* its extent is known, and it is named after its start */
+    FUNCTION_UNKNOWN,  /* named after the address */
+    FUNCTION_CUT,      /* the root of stacks that were cut */
+};
+
+/* Functions of modules that share a label are one, if their names and starts agree. */
+struct function {
+    struct {
+        const char *name, *dso; /* equal strings are equal pointers */
+        u64 start;
+        u32 kind, cpu_mode;
+    } key;
+    const char *name; /* demangled if that was asked for */
+    struct module *module;
+};
+
+struct named_frame {
+    u32 function;
+    u32 line;
+    const char *file; /* NULL if unknown; equal paths are equal pointers */
+};
+
+/*
+ * A location's frames in `symbolizer.frames`: `count` from `first`, innermost first and its real
+ * function last. Before them lies the frame that a sample there is charged to: the real function,
+ * with the innermost line.
+ */
+struct location_names {
+    u32 first, count;
+    u64 symbol_offset;
+};
+
+/* Set the first four and leave the rest zero. */
+struct symbolizer {
+    const struct locations *locations;
+    bool inlines, lines, demangles;
+
+    TABLE(struct function) functions;
+    VEC(struct named_frame) frames;
+    VEC(struct location_names) by_location;
+    struct strpool strings;
+    source_frames source;
+    u32 cut_frame; /* plus one */
+};
+
+/* Adding names moves the frames and the functions. */
+struct location_names symbolizer_name(struct symbolizer *symbolizer, u32 location);
+u32 symbolizer_cut_frame(struct symbolizer *symbolizer);
+void symbolizer_deinit(struct symbolizer *symbolizer);
+
+static inline u32 names_own_frame(struct location_names names)
+{
+    return names.first - 1;
+}
+
+static inline const struct function *symbolizer_function(const struct symbolizer *symbolizer,
+                                                         u32 frame)
+{
+    return &symbolizer->functions.items[symbolizer->frames.items[frame].function];
+}
+
+static inline bool function_has_name(const struct function *function)
+{
+    return function->key.kind != FUNCTION_STRIPPED && function->key.kind != FUNCTION_UNKNOWN;
+}
+
+static inline bool function_is_kernel(const struct function *function)
+{
+    return function->key.cpu_mode == PERF_RECORD_MISC_KERNEL;
+}

@@ -1,0 +1,23 @@
+/* Writes JSON. `key` is NULL for a value in an array or at the top. */
+#pragma once
+
+#include "base/out.h"
+
+/* Set `out` and leave the rest zero. */
+struct json {
+    struct out *out;
+    unsigned depth;
+    bool needs_comma;
+};
+
+/* `bracket` is { or [, and then } or ]. The last one ends the line. */
+void json_open(struct json *json, const char *key, char bracket);
+void json_close(struct json *json, char bracket);
+
+/* NULL is null. Bytes that are not UTF-8 become the text \xNN. */
+void json_string(struct json *json, const char *key, const char *text);
+void json_integer(struct json *json, const char *key, u64 number);
+void json_signed(struct json *json, const char *key, i64 number);
+void json_number(struct json *json, const char *key, double number, int decimals);
+void json_bool(struct json *json, const char *key, bool value);
+void json_strings(struct json *json, const char *key, const string_vec *texts);
