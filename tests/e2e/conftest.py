@@ -1,0 +1,34 @@
+import os
+import pathlib
+import shutil
+import tempfile
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(autouse=True)
+def folder(monkeypatch):
+    """Each test runs in an empty folder, which is also its home and which anyone may write to."""
+    path = pathlib.Path(tempfile.mkdtemp(dir=harness.shared_folder()))
+    path.chmod(0o777)
+    monkeypatch.chdir(path)
+    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup")))
+    monkeypatch.setenv("HOME", str(path))
+    for name in ["DEBUGINFOD_URLS", "XDG_CACHE_HOME", "PERF_CONFIG"]:
+        monkeypatch.delenv(name, raising=False)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def sampling():
+    """For tests that record: skips them where the kernel refuses."""
+    result = harness.ferv("record", "-o", "/dev/null", "true", status=None)
+    if "cannot use perf events" in result.stderr:
+        pytest.skip(result.stderr.splitlines()[0])
+
+
+def pytest_sessionfinish():
+    shutil.rmtree(harness.shared_folder(), ignore_errors=True)

@@ -1,0 +1,208 @@
+"""Stacks are whole, or say that they are cut, and never have a false root."""
+import bisect
+import os
+import platform
+
+import pytest
+
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, record, report,
+                     run, samples, stacks_of, whole_share, within)
+
+pytestmark = pytest.mark.usefixtures("sampling")
+
+# Completion needs the recorder to run within 2 ms, which a busy machine sometimes denies it.
+LATE = 0.25
+SHARED = ("-shared", "-fPIC", "-DLIBRARY")
+
+
+def linker_flags(linker):
+    need(f"ld.{linker}")
+    return (f"-fuse-ld={linker}",)
+
+
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_chain_from_each_toolchain(compiler, linker, kind):
+    program = build("chain.c", kind, *linker_flags(linker), compiler=compiler)
+    assert_whole(within(stacks_of(program, 60), "hot"), CHAIN)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_chain_in_a_loaded_library(compiler, linker):
+    library = build("chain.c", *SHARED, *linker_flags(linker), compiler=compiler)
+    assert_whole(within(stacks_of(build("loader.c"), 60, 0, library), "hot"),
+                 ["hot", "b", "a", "chain_main", "main"])
+
+
+@pytest.mark.parametrize("kib", [4, 16, 60, 256])
+def test_large_local_array(kib):
+    found = stacks_of(build("chain.c", f"-DLOCAL_KIB={kib}"), 300, prefix=as_user())
+    assert_whole(within(found, "hot"), CHAIN, most_cut=LATE)
+
+
+def test_two_thousand_frames():
+    found = within(stacks_of(build("shapes.c"), "deep", 300, prefix=as_user()), "hot")
+    assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=LATE)
+    assert report()["stacks"]["completed"] > 0
+
+
+@pytest.mark.parametrize("flags", [(), ("-fuse-ld=lld",), ("-fno-asynchronous-unwind-tables",)])
+def test_prologues_epilogues_and_stubs_have_their_parent(flags):
+    found = stacks_of(build("shapes.c", *flags), "tiny", 300, options=["-F", "5000"])
+    for leaf in ["frameless", "framed", "strlen@plt"]:
+        assert_whole(within(found, leaf, least=3), [leaf, "tiny", "main"])
+
+
+def test_call_that_never_returns():
+    found = stacks_of(build("shapes.c", "-fno-align-functions", "-fno-toplevel-reorder"), "noreturn")
+    assert_whole(within(found, "hot"), ["hot", "never_returns", "ends_in_call", "main"])
+
+
+@pytest.mark.parametrize("mode, caller, most_cut", [("signal", "in_signal", 0),
+                                                    ("altstack", "on_alternate_stack", LATE)])
+def test_signal_handler(mode, caller, most_cut):
+    found = within(stacks_of(build("shapes.c"), mode), "hot")
+    assert_whole(found, ["hot", "handler"], most_cut=most_cut)
+    for sample in found:
+        assert sample.is_cut or sample.user[3:6] == ["interrupted", caller, "main"]
+
+
+def test_vdso_is_named_and_unwound():
+    found = [s for s in stacks_of(build("shapes.c"), "clock") if s.frames[0].dso == "[vdso]"]
+    assert len(found) > 30
+    for sample in found:
+        assert any("clock_gettime" in f.symbol for f in sample.frames if f.dso == "[vdso]")
+        assert sample.user[-5:-3] == ["read_clock", "main"] and sample.user[-1] == "_start"
+
+
+@pytest.mark.parametrize("flags", [
+    ("-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"),
+    ("-Wl,--no-eh-frame-hdr",),
+    ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables"),
+    ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"),
+], ids=["debug_frame", "no eh_frame_hdr", "no tables", "frame pointers"])
+def test_other_homes_of_unwind_data(flags):
+    assert_whole(within(stacks_of(build("chain.c", *flags)), "hot"), CHAIN)
+
+
+def test_each_thread_has_its_own_chain():
+    found = within(stacks_of(build("shapes.c"), "threads", 500), "hot")
+    assert {sample.comm for sample in found} == {f"worker{i}" for i in range(4)}
+    for sample in found:
+        assert sample.user[1] == sample.comm and not sample.is_cut
+
+
+def test_fork_and_exec_use_their_own_maps():
+    after = build("chain.c", "-no-pie", "-DHOT=after_exec")
+    found = stacks_of(build("shapes.c", "-no-pie"), "fork", 150, after)
+    callers = {tuple(sample.user[:2]) for sample in within(found, "hot")}
+    assert callers == {("hot", "fork_and_exec"), ("hot", "in_child")}
+    assert_whole(within(found, "after_exec"), ["after_exec", "b", "a", "main"])
+
+
+def test_library_replaced_at_the_same_address():
+    first, second = (compile_to(f"{name}.so", "chain.c", *SHARED, f"-DHOT={name}") for name in ["one", "two"])
+    addresses = record(build("loader.c"), 100, 0, first, second).stdout.split()
+    assert addresses[0] == addresses[1]
+    found = samples()
+    assert max(s.time for s in within(found, "one")) < min(s.time for s in within(found, "two"))
+
+
+def test_hundreds_of_short_processes():
+    program = build("chain.c")
+    found = stacks_of("sh", "-c", f"for i in $(seq 300); do {program} 2; done", prefix=as_user())
+    hot = within(found, "hot", least=300)
+    assert len({sample.pid for sample in hot}) > 250
+    assert_whole(hot, CHAIN)
+    assert not [s for s in found if s.frames[0].dso == "[unknown]"]
+    assert whole_share() > 0.97
+
+
+@pytest.mark.parametrize("kib", [0, 300])
+def test_split_among_callers(kib):
+    turns = [line.split() for line in
+             record(build("split.c"), kib, 2000, prefix=as_user()).stdout.splitlines()]
+    starts = [int(time) for time, _ in turns]
+    found = within(samples(), "hot", least=1000)
+    whole = [sample for sample in found if not sample.is_cut]
+    assert len(whole) >= (1 - LATE) * len(found)
+    truth = [turns[bisect.bisect(starts, sample.time) - 1][1] for sample in whole]
+    seen = [sample.user[kib + 2] for sample in whole]
+    assert sum(a != b for a, b in zip(truth, seen)) < 0.03 * len(whole)
+    assert seen.count("often") / len(seen) == pytest.approx(48 / 69, abs=0.03)
+
+
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
+def test_go(flags):
+    need("go")
+    run("go", "build", *flags, "-o", "chain", PROGRAMS / "chain.go",
+        env={**os.environ, "GOCACHE": str(build("loader.c").parent / "go")})
+    assert_whole(within(stacks_of("./chain"), "main.hot"),
+                 ["main.hot", "main.b", "main.a", "main.main", "runtime.main"], root=None)
+    assert whole_share() > 0.95
+
+
+def test_node():
+    need("node")
+    script = """
+        function hot() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; }
+        function b() { return hot() + 1; }
+        function a() { return b() + 1; }
+        for (const end = Date.now() + 700; Date.now() < end;) a();
+        console.log(process.pid);"""
+    pid = record("node", "--perf-basic-prof", "--no-turbo-inlining", "--no-write-protect-code-memory",
+                 "--interpreted-frames-native-stack", "-e", script).stdout.strip()
+    os.remove(f"/tmp/perf-{pid}.map")
+    found = [s for s in samples() if s.user and "hot" in s.user[0] and s.frames[0].dso.endswith(".map")]
+    assert len(found) > 100
+    assert_whole(found, [], most_cut=0.01)
+    callers = [[name.split()[0].lstrip("JSLazyCompile:*~^+") for name in s.user[1:3]] for s in found]
+    assert callers.count(["b", ""]) + callers.count(["b", "a"]) > 0.95 * len(found)
+    assert whole_share() > 0.97
+
+
+def test_java():
+    need("java", "javac")
+    run("javac", "-d", ".", PROGRAMS / "Chain.java")
+    record("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+           "-XX:-Inline", "-cp", ".", "Chain")
+    everything = samples()
+    os.remove(f"/tmp/perf-{everything[-1].pid}.map")
+    found = [s for s in everything if s.user and "Chain.hot" in s.user[0]]
+    assert len(found) > 300
+    assert_whole(found, [], root=None, most_cut=0.01)
+    assert all(sample.is_cut or "JavaMain" in sample.user for sample in found)
+    assert whole_share() > 0.95
+
+
+@pytest.mark.parametrize("cipher", ["rsa2048", "sha256"])
+def test_hand_written_assembly(cipher):
+    need("openssl")
+    found = stacks_of("openssl", "speed", "-seconds", "1", "-bytes", "8192", cipher)
+    assert len(found) > 500
+    assert sum(any("__libc_start_main" in name for name in s.user) for s in found) > 0.98 * len(found)
+
+
+SQL = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
+         select i, hex(randomblob(20)) h from n; create index x on t(h); select count(distinct h) from t;"""
+PYTHON = "import json, re\nfor i in range(400): re.findall('[0-9]+', json.dumps(list(range(5000))))"
+REAL_PROGRAMS = {
+    "sqlite3": ["sqlite3", ":memory:", SQL],
+    "python3": ["/usr/bin/python3", "-c", PYTHON],
+    "xz": ["sh", "-c", "head -c 3000000 /usr/bin/python3 | xz -6 >/dev/null"],
+    "g++": ["g++", "-O1", "-c", "-x", "c++", "-"],
+}
+
+
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
+def test_real_programs_as_an_ordinary_user(name):
+    need(name)
+    if platform.machine() not in ["x86_64", "aarch64"]:
+        pytest.skip("ferv does not unwind this architecture")
+    record(*REAL_PROGRAMS[name], prefix=as_user(), input=(PROGRAMS / "templates.cc").read_text())
+    result = report()
+    assert result["events"][0]["samples"] > 200
+    assert result["lost_samples"] == 0
+    assert whole_share() >= 0.99
