@@ -1,8 +1,8 @@
 #include "binary/debug_search.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
@@ -71,10 +71,10 @@ struct elf_file *binary_find_cached(const struct debug_search *search, const str
 static u32 checksum_of(int fd)
 {
     AUTO_FREE u8 *block = xalloc(MIB);
-    uLong sum = 0;
+    u32 sum = 0;
     for (size_t offset = 0, size; (size = file_read_at(fd, block, MIB, offset)); offset += size)
-        sum = crc32(sum, block, (uInt)size);
-    return (u32)sum;
+        sum = libdeflate_crc32(sum, block, size);
+    return sum;
 }
 
 static struct elf_file *try_link(struct search_site site, const struct elf_file *binary,

@@ -1,6 +1,7 @@
 #include "binary/dwarf_file.h"
 
 #include "base/text.h"
+#include "binary/inflate.h"
 
 /* Above this, reading the sections would cost more than the small risk of mapping them. */
 #define MAX_SIZE_TO_READ (256 * MIB)
@@ -47,15 +48,31 @@ static void hide_unneeded(Elf *elf, const struct elf_file *file, enum dwarf_purp
     }
 }
 
+static Elf *open_inflated(const struct elf_file *file, enum dwarf_purpose purpose, buffer *image)
+{
+    section_list sections = {0};
+    bool is_compressed = false;
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
+        const char *kind = debug_section_kind(section.name);
+        if (kind ? !is_needed(kind, purpose) : !text_equal(section.name, ".gnu_debugaltlink"))
+            continue;
+        is_compressed |= (section.header.sh_flags & SHF_COMPRESSED) != 0;
+        vec_push(&sections, section);
+    }
+    bool is_inflated = is_compressed && inflate_sections(file, &sections, image);
+    vec_deinit(&sections);
+    return is_inflated ? elf_memory((char *)image->items, image->count) : NULL;
+}
+
 bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
                      enum dwarf_purpose purpose)
 {
     bool is_large = file->identity.size > MAX_SIZE_TO_READ && purpose == DWARF_FOR_SOURCE;
-    handle->elf = elf_begin(file->fd, is_large ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
-    if (!handle->elf)
-        return false;
-    hide_unneeded(handle->elf, file, purpose);
-    handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
+    handle->elf = open_inflated(file, purpose, &handle->inflated);
+    if (!handle->elf &&
+        (handle->elf = elf_begin(file->fd, is_large ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL)))
+        hide_unneeded(handle->elf, file, purpose);
+    handle->dwarf = handle->elf ? dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL) : NULL;
     return handle->dwarf != NULL;
 }
 
@@ -63,5 +80,6 @@ void dwarf_file_close(struct dwarf_file *handle)
 {
     dwarf_end(handle->dwarf);
     elf_end(handle->elf);
+    buffer_deinit(&handle->inflated);
     *handle = (struct dwarf_file){0};
 }

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/buffer.h"
 #include "binary/elf_file.h"
 
 enum dwarf_purpose {
@@ -14,6 +15,7 @@ enum dwarf_purpose {
 struct dwarf_file {
     Elf *elf;
     Dwarf *dwarf;
+    buffer inflated;
 };
 
 bool dwarf_file_present(const struct elf_file *file, enum dwarf_purpose purpose);

@@ -71,7 +71,7 @@ bool elf_file_is_damaged(const struct elf_file *file)
     if (!lies_inside(file, header->e_shoff, (u64)header->e_shnum * header->e_shentsize))
         return true;
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
-        if (!lies_inside(file, section.header.sh_offset, section.header.sh_size))
+        if (!*section.name || !lies_inside(file, section.header.sh_offset, section.header.sh_size))
             return true;
     return false;
 }

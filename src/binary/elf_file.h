@@ -34,7 +34,7 @@ void elf_file_close(struct elf_file *file);
 
 /* Whether someone has written to it since it was opened. */
 bool elf_file_changed(const struct elf_file *file);
-/* Whether its headers point past its end. */
+/* Whether its headers point past its end, or its sections have lost their names. */
 bool elf_file_is_damaged(const struct elf_file *file);
 
 /* Steps to the next section that has contents; start with a zeroed one. */

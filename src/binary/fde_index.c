@@ -89,14 +89,16 @@ static void add_fde(fde_index *index, const struct eh_frame *frame, const Dwarf_
         vec_push(index, (struct address_range){start, start + size});
 }
 
-void fde_index_build(fde_index *index, struct elf_file *file)
+bool fde_index_build(fde_index *index, struct elf_file *file)
 {
     struct eh_frame frame = find_eh_frame(file);
     TABLE(struct cie_encoding) encodings = {0};
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off offset = 0, next; frame.data && dwarf_next_cfi(file->header.e_ident, frame.data,
-                                                                  true, offset, &next, &entry) == 0;
-         offset = next) {
+    int status = 1;
+    for (Dwarf_Off offset = 0, next; frame.data; offset = next) {
+        if ((status =
+                 dwarf_next_cfi(file->header.e_ident, frame.data, true, offset, &next, &entry)))
+            break;
         if (dwarf_cfi_cie_p(&entry)) {
             table_get(&encodings, offset)->encoding = address_encoding(&frame, &entry.cie);
             continue;
@@ -107,6 +109,7 @@ void fde_index_build(fde_index *index, struct elf_file *file)
     }
     table_deinit(&encodings);
     vec_sort(index, compare_u64);
+    return status > 0 || index->count;
 }
 
 bool fde_index_find(const fde_index *index, u64 address, struct address_range *range)

@@ -10,7 +10,8 @@ struct address_range {
 /* Sorted by start. */
 typedef VEC(struct address_range) fde_index;
 
-void fde_index_build(fde_index *index, struct elf_file *file);
+/* Returns false if there is a table and none of it can be read. */
+bool fde_index_build(fde_index *index, struct elf_file *file);
 
 /* Whether an entry covers `address`. If not, `range` is the gap between the entries around it. */
 bool fde_index_find(const fde_index *index, u64 address, struct address_range *range);

@@ -38,8 +38,9 @@ bool image_find_debug_info(struct image *image)
 
 static const fde_index *functions(struct image *image)
 {
-    if (first_try(&image->tried.functions))
-        fde_index_build(&image->functions, image->file);
+    if (first_try(&image->tried.functions) && !fde_index_build(&image->functions, image->file))
+        diag_warn(image->site.search->diag, "the unwind tables of %s are damaged",
+                  image->file->path);
     return &image->functions;
 }
 

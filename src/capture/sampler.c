@@ -10,7 +10,8 @@
 
 #define RING_WITH_STACKS (8 * MIB)
 #define RING_PLAIN MIB
-#define ALL_RINGS_SIZE (32 * MIB)
+#define ALL_RINGS_SIZE (64 * MIB)
+#define RATE_FOR_USUAL_RING 2000
 #define SMALLEST_RING (32 * KIB)
 #define LARGEST_SIDE_BAND_RING (256 * KIB)
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
@@ -63,6 +64,10 @@ static u64 wanted_ring_size(const struct sampler *sampler, const struct sampling
 {
     u64 size = sampler->wakes_per_sample ? RING_WITH_STACKS : RING_PLAIN;
     *enough = sampling->ring_size ? sampling->ring_size : size / 4;
+    for (u64 rate = RATE_FOR_USUAL_RING;
+         sampler->wakes_per_sample && rate < sampling->frequency && size < ALL_RINGS_SIZE;
+         rate *= 2)
+        size *= 2;
     while (size > *enough && size * sampler->cpu_limit > ALL_RINGS_SIZE)
         size /= 2;
     return sampling->ring_size ? sampling->ring_size : size;

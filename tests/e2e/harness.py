@@ -167,6 +167,16 @@ def stacks_of(*command, **options):
     return samples()
 
 
+def tiny_samples(*flags):
+    """Where interrupts land among a few instructions changes from run to run, so it may take several."""
+    found = []
+    for _ in range(12):
+        found += stacks_of(build("shapes.c", *flags), "tiny", 150, options=["-F", "5000"])
+        if {"frameless", "framed", "strlen@plt"} <= {name for sample in found for name in sample.user[:1]}:
+            break
+    return found
+
+
 def report(*options, **more):
     return json.loads(ferv("report", "-f", "--json", *options, **more).stdout)
 

@@ -16,7 +16,8 @@
 
 #ifdef __x86_64__
 /* push %rbp; mov %rsp,%rbp; 1: cmpl $0,(%rdi); je 1b; pop %rbp; ret */
-static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0x83, 0x3f, 0x00, 0x74, 0xfb, 0x5d, 0xc3};
+static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0x83, 0x3f,
+                                     0x00, 0x74, 0xfb, 0x5d, 0xc3};
 #else
 /* 1: ldr w1, [x0]; cbz w1, 1b; ret */
 static const uint32_t code[] = {0xb9400001, 0x34ffffe1, 0xd65f03c0};
@@ -31,9 +32,12 @@ static void announce(const char *at, const char *name)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     uint64_t size = 7 * sizeof(uint64_t) + strlen(name) + 1 + sizeof(code);
-    uint64_t record[] = {size << 32,    (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                         0,             (uintptr_t)at,
-                         (uintptr_t)at, sizeof(code),
+    uint64_t record[] = {size << 32,
+                         (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+                         0,
+                         (uintptr_t)at,
+                         (uintptr_t)at,
+                         sizeof(code),
                          number++};
     if (is_dump) {
         fwrite(record, sizeof(record), 1, names);
@@ -52,8 +56,9 @@ static void open_names(void)
         exit(1);
     puts(path);
     const uint32_t header[] = {0x4a695444, 1, 40, 62, 0, (uint32_t)getpid(), 0, 0, 0, 0};
-    if (is_dump && (!fwrite(header, sizeof(header), 1, names) ||
-                    mmap(NULL, SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0) == MAP_FAILED))
+    if (is_dump &&
+        (!fwrite(header, sizeof(header), 1, names) ||
+         mmap(NULL, SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0) == MAP_FAILED))
         exit(1);
 }
 

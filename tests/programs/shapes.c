@@ -163,10 +163,14 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } modes[] = {
-        {"deep", deep},        {"tiny", tiny},
-        {"noreturn", ends_in_call}, {"signal", in_signal},
-        {"altstack", on_alternate_stack}, {"clock", read_clock},
-        {"threads", threads},  {"fork", fork_and_exec},
+        {"deep", deep},
+        {"tiny", tiny},
+        {"noreturn", ends_in_call},
+        {"signal", in_signal},
+        {"altstack", on_alternate_stack},
+        {"clock", read_clock},
+        {"threads", threads},
+        {"fork", fork_and_exec},
         {"name", odd_name},
     };
     arguments = words;

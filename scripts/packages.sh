@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# Installs what the other scripts need, with apt, dnf or pacman. Source it and call install_packages.
+
+# A row is: group, then the names for apt, dnf and pacman. A dash means there is none, and the tests
+# that need it skip.
+PACKAGES='
+build gcc                      gcc                          gcc
+build libc6-dev                glibc-devel                  glibc
+build make                     make                         make
+build cmake                    cmake                        cmake
+build pkgconf                  pkgconf-pkg-config           pkgconf
+build libdw-dev                elfutils-devel               libelf
+build libelf-dev               elfutils-libelf-devel        -
+build libzydis-dev             zydis-devel                  zydis
+build libiberty-dev            binutils-devel               binutils
+build libzstd-dev              libzstd-devel                zstd
+build liblzma-dev              xz-devel                     xz
+build libdeflate-dev           libdeflate-devel             libdeflate
+bench linux-perf               perf                         perf
+bench python3                  python3                      python
+bench g++                      gcc-c++                      -
+bench sqlite3                  sqlite                       sqlite
+test  libcmocka-dev            libcmocka-devel              cmocka
+test  python3-pytest           python3-pytest               python-pytest
+test  flake8                   python3-flake8               python-flake8
+test  mypy                     python3-mypy                 mypy
+test  shellcheck               ShellCheck                   shellcheck
+test  clang                    clang                        clang
+test  clang-format             clang-tools-extra            -
+test  clang-tidy               -                            -
+test  -                        libasan                      -
+test  -                        libubsan                     -
+test  -                        glibc-static                 -
+test  -                        binutils-gold                -
+test  lld                      lld                          lld
+test  mold                     mold                         mold
+test  llvm                     llvm                         llvm
+test  dwz                      dwz                          -
+test  debuginfod               elfutils-debuginfod          debuginfod
+test  xz-utils                 xz                           -
+test  openssl                  openssl                      openssl
+test  procps                   procps-ng                    procps-ng
+test  golang-go                golang                       go
+test  nodejs                   nodejs                       nodejs
+test  default-jdk-headless     java-latest-openjdk-devel    jdk-openjdk
+test  rustc                    rust                         rust
+test  qemu-system-arm          -                            -
+test  cpio                     -                            -
+test  gcc-aarch64-linux-gnu    -                            -
+'
+
+is_installed() {
+    case $1 in
+    apt-get) [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$2" 2>/dev/null) == installed* ]] ;;
+    dnf) rpm -q --whatprovides "$2" >/dev/null ;;
+    pacman) pacman -T "$2" >/dev/null ;;
+    esac
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# install_packages GROUP...
+install_packages() {
+    local managers=(apt-get dnf pacman) column manager='' row name missing=()
+    for column in 1 2 3; do
+        command -v "${managers[column - 1]}" >/dev/null && manager=${managers[column - 1]} && break
+    done
+    if [[ -z $manager ]]; then
+        echo "found no apt, dnf or pacman: install what scripts/packages.sh lists yourself" >&2
+        return 0
+    fi
+    while read -ra row; do
+        name=${row[column]:--}
+        [[ $name == - || " $* " != *" ${row[0]} "* ]] || is_installed "$manager" "$name" || missing+=("$name")
+    done <<<"$PACKAGES"
+    ((${#missing[@]})) || return 0
+    echo "installing with $manager: ${missing[*]}" >&2
+    case $manager in
+    apt-get)
+        as_root apt-get update -qq || true # one stale source need not stop the rest
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+        ;;
+    dnf) as_root dnf install -y "${missing[@]}" ;;
+    pacman) as_root pacman -S --needed --noconfirm "${missing[@]}" ;;
+    esac </dev/null >&2
+}

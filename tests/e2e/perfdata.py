@@ -1,0 +1,57 @@
+"""Writes small perf.data files whose right answers are known."""
+import pathlib
+import struct
+
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD, IDENTIFIER = 1, 2, 4, 1 << 5, 1 << 7, 1 << 8, 1 << 16
+USER_MARK, KERNEL_MARK, DEFERRED_MARK = (value % (1 << 64) for value in (-512, -128, -640))
+PID = 4190000
+BASE = 0x10000
+
+
+def padded(text):
+    text = text if isinstance(text, bytes) else text.encode()
+    return text + b"\0" * (8 - len(text) % 8)
+
+
+class Recording:
+    """Functions are named through a perf map, so read it with `--symfs .`."""
+
+    def __init__(self, events=("cpu-clock",), functions=(), fields=CALLCHAIN):
+        self.events, self.functions, self.records = events, list(functions), []
+        self.fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | fields
+        self.time = 10 ** 9
+        self.comm("app")
+        self.side_band(10, struct.pack("<IIQQQ24xII", PID, PID, BASE, 1 << 20, BASE, 5, 2) + padded("//anon"))
+
+    def raw(self, kind, body, misc=2):
+        self.records.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
+
+    def side_band(self, kind, body, time=0, tid=PID):
+        self.raw(kind, body + struct.pack("<IIQQQ", PID, tid, time, 0, 1))
+
+    def comm(self, name, tid=PID):
+        self.side_band(3, struct.pack("<II", PID, tid) + padded(name), tid=tid)
+
+    def address(self, function):
+        if function not in self.functions:
+            self.functions.append(function)
+        return BASE + 0x100 * self.functions.index(function) + 0x10
+
+    def sample(self, stack, period=1, event=0, tid=PID, cpu=0, time=None, chain=None, misc=2):
+        """`stack` is names from the root down, such as "main a hot"."""
+        addresses = [self.address(name) for name in reversed(stack.split())]
+        chain = [USER_MARK, *addresses] if chain is None else chain
+        self.time = time or self.time + 10 ** 6
+        self.raw(9, struct.pack(f"<QQIIQQQQ{len(chain)}Q", event + 1, addresses[0], PID, tid, self.time, cpu,
+                                period, len(chain), *chain), misc)
+
+    def write(self, path="perf.data"):
+        head = b"PERFILE2" + struct.pack("<Q", 16)
+        for number, name in enumerate(self.events, 1):
+            attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, self.fields, 0, 1 << 18 | 1 << 10).ljust(128, b"\0")
+            head += struct.pack("<IHH", 64, 0, 144) + attr + struct.pack("<Q", number)
+            head += struct.pack("<IHHQQ", 78, 0, 24 + len(padded(name)), 2, number) + padded(name)
+        pathlib.Path(path).write_bytes(head + b"".join(self.records))
+        pathlib.Path("tmp").mkdir(exist_ok=True)
+        pathlib.Path(f"tmp/perf-{PID}.map").write_text("".join(
+            f"{BASE + 0x100 * i:x} 100 {name}\n" for i, name in enumerate(self.functions)))

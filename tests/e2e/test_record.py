@@ -1,0 +1,261 @@
+"""What `record` does when the machine, the target or the disk does not cooperate."""
+import collections
+import os
+import pathlib
+import re
+import resource
+import signal
+import time
+
+import pytest
+
+from harness import (CHAIN, as_user, assert_whole, build, ferv, ferv_path, need, need_root, record,
+                     report, rows, run, samples, setting, share_of, started, wait_for_exec,
+                     wait_for_recording, wait_until, within)
+
+pytestmark = pytest.mark.usefixtures("sampling")
+
+FOREVER = 60000
+
+
+def has_counters():
+    return "cpu-clock" not in ferv("record", "-o", "/dev/null", "true").stderr
+
+
+def sample_count(*options):
+    return report(*options)["events"][0]["samples"]
+
+
+def test_closing_line_and_private_file():
+    result = record(build("chain.c"))
+    count = re.search(r"recorded (\d+) samples to perf.data \(.* KB\), 0 lost, [\d.]+% whole stacks",
+                      result.stderr)
+    assert int(count[1]) == sample_count() == pytest.approx(150, rel=0.4)
+    assert os.stat("perf.data").st_mode & 0o777 == 0o600
+    assert ferv("record", "-q", "true").stderr == ""
+
+
+@pytest.mark.parametrize("options, rate", [([], 4000), (["-g"], 999), (["-F", "300"], 300),
+                                           (["-c", "2000000"], 500)])
+def test_rates(options, rate):
+    ferv("record", "-e", "cpu-clock", *options, build("chain.c"), 300)
+    event = report()["events"][0]
+    assert event["samples"] == pytest.approx(0.3 * rate, rel=0.35)
+    assert event["period"] / event["samples"] == pytest.approx(1e9 / rate, rel=0.01)
+
+
+def test_counting_by_period_samples_every_nth_event():
+    touch = ["/usr/bin/python3", "-c", "import mmap\nm = mmap.mmap(-1, 1 << 26)\n"
+             "for i in range(0, 1 << 26, mmap.PAGESIZE): m[i] = 1"]
+    ferv("record", "-e", "page-faults", "-c", "100", *touch)
+    assert sample_count() == pytest.approx((1 << 26) / resource.getpagesize() / 100, rel=0.3)
+
+
+def test_several_events_stay_apart():
+    ferv("record", "-e", "cpu-clock,page-faults", "-e", "task-clock:u", build("chain.c"))
+    events = {event["event"].split(":")[0]: event for event in report()["events"]}
+    assert list(events) == ["cpu-clock", "page-faults", "task-clock"]
+    assert events["cpu-clock"]["rows"][0]["symbol"] == "hot" != events["page-faults"]["rows"][0]["symbol"]
+
+
+def test_fallback_to_the_clock_is_said_once():
+    if has_counters():
+        pytest.skip("this machine has hardware counters")
+    said = ferv("record", "-e", "cycles:ppp,cache-misses", "-c", "1000000", build("chain.c")).stderr
+    assert said.count("cpu-clock") == 1 and "nanoseconds" in said and "cache-misses" in said
+    assert len(report()["events"]) == 1
+    assert "does not support" in ferv("record", "-e", "instructions", "true", status=1).stderr
+    assert "-g" in ferv("record", "--call-graph", "lbr", "true", status=1).stderr
+    assert "branch records" in ferv("record", "-b", "true", status=1).stderr
+
+
+def test_ordinary_user_is_told_about_kernel_time():
+    said = ferv("run", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150", prefix=as_user()).stderr
+    assert said.count("user space only") == 1
+    assert int(re.search(r"(\d+)% of the CPU time was in the kernel", said)[1]) > 80
+    assert "in the kernel" in ferv("report", "-f").stderr
+
+
+def test_kernel_and_user_frames_in_one_stack():
+    need_root("to sample the kernel")
+    record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
+    in_kernel = [s for s in samples() if any("random" in f.symbol for f in s.frames if f.address >> 63)]
+    assert len(in_kernel) > 20
+    assert all("read" in sample.user[0] and not sample.is_cut for sample in in_kernel)
+
+
+def test_little_locked_memory_and_two_recorders():
+    limited = ["prlimit", "--memlock=65536", *as_user()]
+    with started(*limited, ferv_path(), "record", "-g", "-o", "first.data", "sleep", "60"):
+        wait_for_recording("first.data")
+        assert "smaller ring buffers" in record(build("chain.c"), prefix=limited).stderr
+    assert_whole(within(samples(), "hot"), CHAIN)
+
+
+def test_attach_to_two_thousand_threads():
+    needed = 2100 * 2 * os.cpu_count()
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < needed:
+        pytest.skip(f"the hard limit on open files is below {needed}")
+    with started(build("crowd.c"), 2000) as target:
+        target.stdout.readline()
+        with started("prlimit", "--nofile=1024:", ferv_path(), "record", "-e", "cpu-clock", "-F", "1000",
+                     "-p", target.pid) as recorder:
+            wait_for_recording()
+            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+            target.communicate("\n")
+            used = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+            assert recorder.wait(60) == 0
+    counts = collections.Counter({row["comm"]: row["samples"] for row in rows("--sort", "comm")})
+    assert counts["late"] > 10 and counts["woken"] > 10
+    assert not [row for row in rows("--comms", "idle") if not row["kernel"]]
+    assert counts["late"] + counts["woken"] < 1.3 * used * 1000, "a thread was sampled twice"
+
+
+def test_one_thread():
+    with started(build("shapes.c"), "threads", FOREVER) as target:
+        tasks = pathlib.Path(f"/proc/{target.pid}/task")
+        wait_until(lambda: len(list(tasks.iterdir())) == 5)
+        tid = max(int(task.name) for task in tasks.iterdir())
+        ferv("record", "-g", "-t", tid, "--duration", "0.5")
+    assert {sample.tid for sample in within(samples(), "hot")} == {tid}
+
+
+def test_several_processes_with_a_timer():
+    program = build("chain.c")
+    with started(program, FOREVER) as one, started(program, FOREVER) as two:
+        wait_for_exec(one, program)
+        wait_for_exec(two, program)
+        ferv("record", "-g", "-p", f"{one.pid},{two.pid}", "sleep", "0.4")
+        assert one.poll() is None
+    found = within(samples(), "hot")
+    assert {sample.pid for sample in found} == {one.pid, two.pid}
+    assert_whole(found, CHAIN)
+
+
+def test_target_that_ends_before_the_timer():
+    with started(build("chain.c"), 700) as target:
+        ferv("record", "-p", target.pid, "sleep", "100", timeout=30)
+    summary = report("--summary")
+    assert summary["wall_seconds"] < 10
+    assert summary["user_seconds"] == pytest.approx(0.55, abs=0.3)
+
+
+def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
+    library = build("chain.c", "-shared", "-fPIC", "-DLIBRARY")
+    with started(ferv_path(), "record", "-g", "-e", "cpu-clock", build("loader.c"), 1000, 400, library) as recorder:
+        wait_for_recording()
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdout.readline()
+        time.sleep(0.3)
+        recorder.send_signal(signal.SIGCONT)
+        lost = int(re.search(r"(\d+) lost", recorder.communicate()[1])[1])
+    result = report()
+    assert result["lost_samples"] == lost > 100
+    assert lost + result["events"][0]["samples"] == pytest.approx(1400, rel=0.25)
+    assert "lost" in ferv("report").stderr
+    assert_whole(within(samples(), "hot"), ["hot", "b", "a", "chain_main", "main"])
+
+
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_killed_recorder(options):
+    with started(ferv_path(), "record", "-g", *options, build("chain.c"), FOREVER) as recorder:
+        wait_for_recording()
+        time.sleep(1.2)
+        recorder.kill()
+    assert "incomplete" in ferv("report").stderr
+    assert_whole(within(samples(), "hot", least=200), CHAIN)
+    if not options:  # perf needs a finished header to unpack
+        need("perf")
+        assert " hot" in run("perf", "script").stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_signal_finishes_the_file(number):
+    with started(ferv_path(), "record", "-g", build("chain.c"), FOREVER,
+                 preexec_fn=lambda: [signal.signal(number, signal.SIG_DFL)]) as recorder:
+        wait_for_recording()
+        time.sleep(0.3)
+        recorder.send_signal(number)
+        assert recorder.wait(30) == 128 + number
+    assert "incomplete" not in ferv("report").stderr
+    assert share_of("hot") > 80
+
+
+def test_full_disk():
+    result = record(build("chain.c"), 1500, prefix=["prlimit", "--fsize=100000"], status=1)
+    assert "cannot write perf.data" in result.stderr
+    assert re.search("incomplete|cut short", ferv("report").stderr)
+    assert_whole(within(samples(), "hot", least=300), CHAIN)
+
+
+def test_mistyped_command_leaves_earlier_recordings():
+    ferv("record", "true")
+    first = pathlib.Path("perf.data").read_bytes()
+    ferv("record", "true")
+    before = {path.name: path.read_bytes() for path in pathlib.Path().iterdir()}
+    assert before["perf.data.old"] == first
+    for _ in range(2):
+        assert "command not found" in ferv("record", "no-such-program", status=127).stderr
+    ferv("record", "/etc/passwd", status=126)
+    assert {path.name: path.read_bytes() for path in pathlib.Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["record", "run"])
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -SEGV $$", 139)])
+def test_exit_status(command, script, status):
+    ferv(command, "sh", "-c", script, status=status)
+
+
+def test_command_inherits_what_ferv_was_given():
+    show = ["sh", "-c", "grep -E 'SigBlk|SigIgn' /proc/self/status; ulimit -Sn; ls /proc/self/fd; cat"]
+    limited = ["prlimit", "--nofile=500:"]
+    assert ferv("record", *show, prefix=limited, input="in").stdout == run(*limited, *show, input="in").stdout
+
+
+def test_delay_and_duration():
+    ferv("record", "-e", "cpu-clock", "-F", "1000", "-g", "-D", "300", "--duration", "0.3", build("chain.c"), FOREVER)
+    found = samples()
+    assert (found[-1].time - found[0].time) / 1e9 == pytest.approx(0.3, abs=0.1)
+    assert_whole(within(found, "hot"), CHAIN)
+
+
+def test_rate_above_the_limit_is_stated():
+    limit = setting("perf_event_max_sample_rate")
+    assert f"{limit} Hz" in ferv("record", "-e", "cpu-clock", "-F", limit * 2, "true").stderr
+    assert f"sample_freq={limit}" in ferv("evlist", "-F").stdout
+
+
+def test_frame_pointer_mode():
+    ferv("record", "--call-graph", "fp", build("chain.c", "-O0", "-fno-omit-frame-pointer"))
+    assert all(sample.user[:4] == CHAIN for sample in within(samples(), "hot"))
+
+
+def test_small_stack_copy_is_completed():
+    ferv("record", "--call-graph", "dwarf,64", build("chain.c"), 300)
+    assert_whole(within(samples(), "hot"), CHAIN, most_cut=0.25)
+
+
+def test_another_users_process():
+    user = as_user()
+    need_root("to start a process as another user")
+    with started("sleep", "60") as target:
+        said = ferv("record", "-p", target.pid, prefix=user, status=1).stderr
+    assert "another user" in said and "CAP_PERFMON" in said
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize("words, status, cause, remedy", [
+    (["-p", "4194303"], 1, "no process 4194303", "pgrep"),
+    (["-e", "cycels", "true"], 2, "unknown event 'cycels'", "'cycles'"),
+    (["-e", "cycles:x", "true"], 2, "bad modifiers", "u (user)"),
+    (["-o", "/no/such/folder/x", "true"], 1, "No such file", "-o FILE"),
+    (["-o", ".", "true"], 1, "Is a directory", "-o FILE"),
+    (["-C", "9999", "true"], 2, "CPU 9999", "online"),
+    (["-F", "0", "true"], 2, "bad value '0' for -F", "above 0"),
+    (["-F", "10", "-c", "10", "true"], 2, "-F and -c", "one of them"),
+    (["--call-graph", "dwarf,99999", "true"], 2, "bad value", "65528"),
+])
+def test_errors_name_cause_and_remedy(words, status, cause, remedy):
+    said = ferv("record", *words, status=status).stderr
+    assert cause in said and remedy in said
+    assert not os.listdir()
