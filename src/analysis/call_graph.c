@@ -5,6 +5,7 @@
 #include "analysis/call_graph.h"
 
 #define PATH_ENDED UINT32_MAX
+#define FEW_CHILDREN 6
 
 struct gathering {
     struct call_graphs *graphs;
@@ -137,11 +138,6 @@ static u32 next_function(const struct call_graphs *graphs, const struct graph_sp
         .items[start + (graphs->options.from_root ? span->high - 1 : span->low)];
 }
 
-static int compare_spans(const void *left, const void *right, void *graphs)
-{
-    return COMPARE(next_function(graphs, left), next_function(graphs, right));
-}
-
 /* Lightest first, as groups are taken from the end. */
 static int compare_groups(const void *left, const void *right)
 {
@@ -149,6 +145,26 @@ static int compare_groups(const void *left, const void *right)
     const struct graph_node *b = &((const struct branch_group *)right)->node;
     return a->weight.period != b->weight.period ? COMPARE(a->weight.period, b->weight.period)
                                                 : COMPARE(b->function, a->function);
+}
+
+static int compare_spans(const void *left, const void *right, void *graphs)
+{
+    return COMPARE(next_function(graphs, left), next_function(graphs, right));
+}
+
+/* Brings the spans that go on as the first one does to the front. */
+static size_t gather_alike(const struct call_graphs *graphs, struct graph_span *spans, size_t count)
+{
+    u32 function = next_function(graphs, spans);
+    size_t alike = 1;
+    for (size_t i = 1; i < count; i++) {
+        if (next_function(graphs, &spans[i]) != function)
+            continue;
+        struct graph_span displaced = spans[alike];
+        spans[alike++] = spans[i];
+        spans[i] = displaced;
+    }
+    return alike;
 }
 
 static struct branch_group take_group(const struct call_graphs *graphs, struct graph_span *spans,
@@ -169,24 +185,20 @@ static struct branch_group take_group(const struct call_graphs *graphs, struct g
     return group;
 }
 
-static void sort_spans(struct call_graphs *graphs, struct branch_group parent)
-{
-    size_t same = 0;
-    while (same < parent.count && !compare_spans(parent.spans, &parent.spans[same], graphs))
-        same++;
-    if (same < parent.count)
-        qsort_r(parent.spans, parent.count, sizeof(*parent.spans), compare_spans, graphs);
-}
-
 /* Pushes the parent's children, and returns the weight of the paths that end at it. */
 static struct weight divide(struct call_graphs *graphs, struct branch_group parent, u32 depth,
                             branch_groups *open)
 {
     struct weight ending = {0};
     size_t first = open->count;
-    sort_spans(graphs, parent);
-    for (size_t done = 0; done < parent.count;) {
-        struct branch_group group = take_group(graphs, parent.spans + done, parent.count - done);
+    for (size_t done = 0, groups = 0; done < parent.count; groups++) {
+        struct graph_span *rest = parent.spans + done;
+        size_t left = parent.count - done;
+        /* Most nodes have a few children, and a pass for each is quicker than a sort. */
+        if (groups == FEW_CHILDREN)
+            qsort_r(rest, left, sizeof(*rest), compare_spans, graphs);
+        struct branch_group group = take_group(
+            graphs, rest, groups < FEW_CHILDREN ? gather_alike(graphs, rest, left) : left);
         done += group.count;
         group.node.depth = depth;
         group.node.parent_period = parent.node.weight.period;

@@ -206,6 +206,29 @@ static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 ti
     return true;
 }
 
+/* Only reads section headers that finding the file has already loaded, so it needs no lock. */
+static void *open_source_file(void *argument)
+{
+    struct image *image = argument;
+    dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE);
+    return NULL;
+}
+
+void image_prefetch_source(struct image *image)
+{
+    if (!image->opening.is_started && (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
+        task_start(&image->opening, open_source_file, image);
+}
+
+static void load_source(struct image *image)
+{
+    if (!image->opening.is_started)
+        image->source_file = file_with(image, DWARF_FOR_SOURCE);
+    task_finish(&image->opening, open_source_file, image);
+    image->source = source_index_create(image->site, image->source_file, image->opened);
+    image->opened = (struct dwarf_file){0};
+}
+
 static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 time,
                            source_frames *frames)
 {
@@ -214,7 +237,7 @@ static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 ti
     if (!elf_file_address_of(image->file, offset, &address))
         return;
     if (first_try(&image->tried.source) && image_find_debug_info(image))
-        image->source = source_index_create(image->site, file_with(image, DWARF_FOR_SOURCE));
+        load_source(image);
     struct go_function function;
     struct source_frame frame;
     if (image->source)
@@ -267,6 +290,8 @@ void image_destroy(struct image *image)
 {
     if (!image)
         return;
+    task_finish(&image->opening, NULL, NULL);
+    dwarf_file_close(&image->opened);
     source_index_destroy(image->source);
     dwarf_file_close(&image->debug_frame);
     dwarf_cfi_end(image->eh_frame);

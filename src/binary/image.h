@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/task.h"
 #include "binary/debug_search.h"
 #include "binary/dwarf_file.h"
 #include "binary/elf_symbols.h"
@@ -23,6 +24,9 @@ struct image {
     Dwarf_CFI *eh_frame;
     struct dwarf_file debug_frame;
     struct source_index *source;
+    struct task opening; /* fills `opened` from `source_file` */
+    const struct elf_file *source_file;
+    struct dwarf_file opened;
     bool is_go;
     struct {
         bool debug, download, symbols, functions, debug_frame, source;
@@ -35,6 +39,9 @@ void image_destroy(struct image *image);
 
 /* Looks for a debug file, also on the network. Returns whether there are source lines. */
 bool image_find_debug_info(struct image *image);
+
+/* Starts to read its DWARF on another thread, for a caller who will want source lines. */
+void image_prefetch_source(struct image *image);
 
 /* The CFI row for an address, which the caller frees; or NULL. */
 Dwarf_Frame *image_find_frame(struct image *image, u64 address);

@@ -24,8 +24,10 @@ struct kernel_provider {
 /* "ffffffff81000000 T name\t[module]", changed in place. */
 static bool parse_line(char *text, struct line *line)
 {
-    char *rest;
-    line->address = strtoull(text, &rest, 16);
+    char *rest = text;
+    /* strtoull() would take longer than all the rest of the parsing. */
+    for (line->address = 0; isxdigit((u8)*rest); rest++)
+        line->address = line->address << 4 | (u64)((*rest & 0xf) + (*rest > '9' ? 9 : 0));
     if (rest == text || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
         return false;
     line->type = rest[1];
@@ -68,6 +70,16 @@ static void give_sizes(struct symtab *table)
     symtab_index(table);
 }
 
+/* Settling aliases as they come leaves the table sorted, unless modules are loaded. */
+static void add_line(struct symtab *table, const struct line *line)
+{
+    struct symbol symbol = {.start = line->address, .name = line->name, .order = claim_of(line)};
+    if (!table->symbols.count || vec_last(&table->symbols)->start != symbol.start)
+        vec_push(&table->symbols, symbol);
+    else if (vec_last(&table->symbols)->order <= symbol.order)
+        *vec_last(&table->symbols) = symbol;
+}
+
 bool kallsyms_load(struct kallsyms *symbols, const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -84,9 +96,7 @@ bool kallsyms_load(struct kallsyms *symbols, const char *path)
             symbols->text_start = line.address;
         else if (text_equal(line.name, "_stext"))
             symbols->stext = line.address;
-        vec_push(
-            &symbols->table.symbols,
-            (struct symbol){.start = line.address, .name = line.name, .order = claim_of(&line)});
+        add_line(&symbols->table, &line);
     }
     give_sizes(&symbols->table);
     return symbols->table.symbols.count != 0;

@@ -4,7 +4,6 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/strpool.h"
-#include "binary/dwarf_file.h"
 
 #define NO_SCOPE UINT32_MAX
 #define MAX_NESTING 1000
@@ -131,14 +130,16 @@ static bool attach_shared_file(struct source_index *index)
     return true;
 }
 
-struct source_index *source_index_create(struct search_site site, const struct elf_file *file)
+struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
+                                         struct dwarf_file dwarf)
 {
     struct source_index *index = xzalloc(1, sizeof(*index));
     index->site = site;
     index->file = file;
+    index->dwarf = dwarf;
     if (elf_file_changed(file)) {
         warn_once(index, "it was overwritten");
-    } else if (!dwarf_file_open(&index->dwarf, file, DWARF_FOR_SOURCE)) {
+    } else if (!dwarf.dwarf) {
         warn_once(index, "its debug information cannot be read");
     } else if (!attach_shared_file(index)) {
         warn_once(index, "the file that dwz made for it cannot be found");

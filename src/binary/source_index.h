@@ -5,10 +5,13 @@
 #pragma once
 
 #include "binary/debug_search.h"
+#include "binary/dwarf_file.h"
 #include "binary/provider.h"
 
-/* `file` must outlive the index. NULL, with a warning, if its DWARF cannot be read. */
-struct source_index *source_index_create(struct search_site site, const struct elf_file *file);
+/* Takes `dwarf`. `file` must outlive the index. NULL, with a warning, if its DWARF cannot be read.
+ */
+struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
+                                         struct dwarf_file dwarf);
 void source_index_destroy(struct source_index *index);
 
 void source_index_find(struct source_index *index, u64 address, source_frames *frames);

@@ -15,18 +15,22 @@
 #define DROP_STACKS_ABOVE (16 * MIB)
 #define DROP_SAMPLES_ABOVE (24 * MIB)
 #define IDLE_INTERVAL (200 * MILLISECOND)
-/* Waking for each sample costs more than unwinding it, so it is done only while stacks need it. */
-#define LONGEST_PAUSE (8 * MILLISECOND)
-#define HURRY_AT_START (500 * MILLISECOND)
-#define HURRY_AFTER_NEED (2 * SECOND)
+/*
+ * Waking for each sample costs more than unwinding it, and only a stack that must be completed is
+ * in a hurry. So the thread pauses for this fraction of the time since the last such stack, which
+ * also bounds the share of stacks that a pause can make late.
+ */
+#define CALM_PER_PAUSE 100
+#define SHORTEST_PAUSE MILLISECOND
+#define LONGEST_PAUSE (32 * MILLISECOND)
 
 struct drain {
     struct sampler *sampler;
     pthread_t thread;
     bool is_running;
     int ready, stop;
-    u64 pause;
-    _Atomic u64 hurry_until;
+    u64 longest_pause;
+    _Atomic u64 last_hurry;
     buffer scratch;
 
     pthread_mutex_t lock;
@@ -120,16 +124,18 @@ static void *drain_main(void *argument)
     fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
     thread_prefer_low_latency();
     for (bool is_busy = false; !fds[count - 1].revents;) {
-        bool pauses = is_busy && drain->pause && clock_now() > drain->hurry_until;
+        u64 last_hurry = drain->last_hurry, calm = clock_now() - last_hurry;
+        u64 pause = MIN(calm / CALM_PER_PAUSE, drain->longest_pause);
+        bool pauses = is_busy && pause >= SHORTEST_PAUSE;
         size_t skipped = pauses ? sample_rings : 0;
-        struct timespec timeout = ns_to_timespec(pauses ? drain->pause : IDLE_INTERVAL);
+        struct timespec timeout = ns_to_timespec(pauses ? pause : IDLE_INTERVAL);
         ppoll(fds + skipped, count - skipped, &timeout, NULL);
         is_busy = empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
     }
     return NULL;
 }
 
-/* The time in which the rings fill to an eighth, or 0 if the rate cannot be known beforehand. */
+/* The time in which the rings fill to a fifth, or 0 if the rate cannot be known beforehand. */
 static u64 safe_pause(const struct sampler *sampler)
 {
     double bytes_per_second = 0;
@@ -142,7 +148,7 @@ static u64 safe_pause(const struct sampler *sampler)
             attr->freq ? (double)attr->sample_freq : 1 / ns_to_seconds(attr->sample_period);
         bytes_per_second += rate * (double)(attr->sample_stack_user + KIB);
     }
-    double pause = (double)sampler->rings.items[0].size / 8 / bytes_per_second * (double)SECOND;
+    double pause = (double)sampler->rings.items[0].size / 5 / bytes_per_second * (double)SECOND;
     return pause < (double)LONGEST_PAUSE ? (u64)pause : LONGEST_PAUSE;
 }
 
@@ -150,8 +156,8 @@ struct error *drain_create(struct sampler *sampler, struct drain **result)
 {
     struct drain *drain = *result = xzalloc(1, sizeof(*drain));
     drain->sampler = sampler;
-    drain->pause = safe_pause(sampler);
-    drain->hurry_until = clock_now() + HURRY_AT_START;
+    drain->longest_pause = safe_pause(sampler);
+    drain->last_hurry = clock_now();
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&drain->lock, NULL);
@@ -218,5 +224,5 @@ const struct batch *drain_take(struct drain *drain)
 
 void drain_hurry(struct drain *drain)
 {
-    drain->hurry_until = clock_now() + HURRY_AFTER_NEED;
+    drain->last_hurry = clock_now();
 }

@@ -216,11 +216,21 @@ static void load_file(struct live_modules *live, struct module *module)
     elf_file_close(file);
 }
 
+static void *read_kallsyms(void *kallsyms)
+{
+    if (kernel_text_address())
+        kallsyms_load(kallsyms, KALLSYMS_LIVE);
+    return NULL;
+}
+
+void live_modules_prefetch_kernel(struct live_modules *live)
+{
+    task_start(&live->kallsyms_task, read_kallsyms, &live->kallsyms);
+}
+
 static void load_kernel(struct live_modules *live, struct module *module)
 {
-    if (!live->tried_kallsyms && kernel_text_address())
-        kallsyms_load(&live->kallsyms, KALLSYMS_LIVE);
-    live->tried_kallsyms = true;
+    task_finish(&live->kallsyms_task, read_kallsyms, &live->kallsyms);
     if (live->kallsyms.table.symbols.count) {
         module->names = kallsyms_provider_create(&live->kallsyms, 0);
         return;
@@ -270,6 +280,7 @@ void live_modules_deinit(struct live_modules *live)
     }
     vec_deinit(&live->modules);
     vec_deinit(&live->jit_modules);
+    task_finish(&live->kallsyms_task, NULL, NULL);
     kallsyms_deinit(&live->kallsyms);
     roots_deinit(&live->roots);
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/task.h"
+
 #include "binary/debug_search.h"
 #include "binary/jit.h"
 #include "binary/kallsyms.h"
@@ -28,7 +30,7 @@ struct live_modules {
     size_t unsampled_files, sweep_at;
     u32_vec jit_modules;
     struct kallsyms kallsyms;
-    bool tried_kallsyms;
+    struct task kallsyms_task;
 };
 
 /* Becomes the machine's loader. Deinit it after the machine. */
@@ -43,3 +45,5 @@ void live_modules_deinit(struct live_modules *live);
 void live_modules_map(struct live_modules *live, struct record *record);
 /* Looks for perf maps that have appeared or grown. Call it often, and last before any is read. */
 void live_modules_watch(struct live_modules *live);
+/* Starts to read the kernel's symbols on another thread: the kernel takes long to list them. */
+void live_modules_prefetch_kernel(struct live_modules *live);

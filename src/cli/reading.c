@@ -123,6 +123,7 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
 {
     struct unnamed_tally unnamed = {0};
     reading->replay.unwinds = reading->profile.keeps_stacks;
+    reading->replay.modules.wants_source = reading->symbolizer.inlines || reading->symbolizer.lines;
     reading->profile.keeps_cpus |= filter->cpus.count != 0;
     replay_into(&reading->replay, filter, &reading->profile);
     reading_note_gaps(reading);

@@ -8,22 +8,7 @@
 #include "binary/image.h"
 #include "binary/jit.h"
 #include "binary/vdso.h"
-
-static bool is_this_host(const struct file_modules *files)
-{
-    const struct host *host = &files->recording->host;
-    return host->name && text_equal(host->name, files->this_host.nodename) &&
-           (!host->arch || text_equal(host->arch, files->this_host.machine));
-}
-
-static bool is_this_kernel(const struct file_modules *files, const struct build_id *recorded,
-                           const struct build_id *running)
-{
-    const char *release = files->recording->host.os_release;
-    if (recorded->size && running->size)
-        return build_id_equal(recorded, running);
-    return is_this_host(files) && release && text_equal(release, files->this_host.release);
-}
+#include "pipeline/origin.h"
 
 static const struct build_id_entry *find_build_id(const struct recording *recording,
                                                   const struct module *module)
@@ -89,7 +74,8 @@ static const char *mismatch(const struct file_modules *files, const struct modul
                        file_identity_unchanged(recorded, found)
                    ? NULL
                    : changed;
-    if (files->recording->format_version || (!module->key.inode && !is_this_host(files)))
+    if (files->recording->format_version ||
+        (!module->key.inode && !origin_is_this_host(&files->recording->host)))
         return "nothing shows that the file here is the one that was recorded";
     bool is_newer = files->recording_date && found->mtime > files->recording_date;
     return is_newer || (module->key.inode && !inodes_match(module->key.inode, found->inode))
@@ -134,6 +120,8 @@ static void load_file(struct file_modules *files, struct module *module)
 {
     bool is_wrong;
     struct image *image = open_image(files, module, &module->problem, &is_wrong);
+    if (image && files->wants_source)
+        image_prefetch_source(image);
     if (image)
         module_set_image(module, image);
     else if (is_wrong)
@@ -158,7 +146,7 @@ static void load_vdso(struct file_modules *files, struct module *module)
     const struct build_id *id = &module->identity.build_id;
     struct elf_file *file = binary_find_cached(files->search, id, "vdso", module->path);
     if (!file && !module->key.generation && (file = vdso_open_own()) &&
-        !is_this_kernel(files, id, &file->identity.build_id))
+        !origin_is_this_kernel(&files->recording->host, id, &file->identity.build_id))
         elf_file_close(TAKE(file));
     if (file)
         module_set_image(module, image_create((struct search_site){files->search, ROOT_OWN}, file));
@@ -171,7 +159,8 @@ static void load_jit(struct file_modules *files, struct module *module)
     const struct perf_event_attr *attr = &files->recording->events.events.items[0].attr;
     const struct dump_file *dump = table_find(&files->dumps, module->id);
     struct search_site site = {files->search, ROOT_OWN};
-    if (!files->search->symfs && files->recording->host.name && !is_this_host(files))
+    if (!files->search->symfs && files->recording->host.name &&
+        !origin_is_this_host(&files->recording->host))
         return;
     struct jit_files jit = {
         .map = search_site_open(site, module->path),
@@ -185,76 +174,12 @@ static void load_jit(struct file_modules *files, struct module *module)
     jit_files_deinit(&jit);
 }
 
-/* The user's copy; else this kernel's own, if it is the recorded one; else the one in perf's cache.
- */
-static const char *read_kallsyms(struct file_modules *files)
-{
-    const struct module *kernel = files->machine->kernel.module;
-    if (files->kallsyms_path)
-        return kallsyms_load(&files->kallsyms, files->kallsyms_path)
-                   ? NULL
-                   : "the file given with --kallsyms has no addresses";
-    if (!kernel || !files->machine->kernel_reference)
-        return "kernel addresses were hidden from the recorder by kernel.kptr_restrict";
-    struct build_id running = kernel_build_id();
-    bool is_running = is_this_kernel(files, &kernel->identity.build_id, &running);
-    files->kallsyms_is_live =
-        is_running && kernel_text_address() && kallsyms_load(&files->kallsyms, KALLSYMS_LIVE);
-    AUTO_FREE char *cached =
-        binary_cache_path(files->search, &kernel->identity.build_id, "kallsyms");
-    if (files->kallsyms_is_live || (cached && kallsyms_load(&files->kallsyms, cached)))
-        return NULL;
-    return is_running ? "kernel addresses are hidden from you by kernel.kptr_restrict or "
-                        "kernel.perf_event_paranoid. Run with sudo, or give --kallsyms FILE."
-                      : "it is not the kernel that runs here. Give a copy of the recorded "
-                        "machine's /proc/kallsyms with --kallsyms FILE.";
-}
-
-static void prepare_kallsyms(struct file_modules *files)
-{
-    const struct machine *machine = files->machine;
-    files->tried_kallsyms = true;
-    files->kernel_problem = read_kallsyms(files);
-    /* The kernel lies elsewhere after each boot. */
-    u64 reference = machine->kernel_reference && text_equal(machine->kernel_reference_name, "_text")
-                        ? files->kallsyms.text_start
-                        : files->kallsyms.stext;
-    if (machine->kernel_reference && reference)
-        files->kernel_shift = reference - machine->kernel_reference;
-}
-
-static bool module_is_where_it_was(const struct file_modules *files, const struct module *module)
-{
-    kernel_modules loaded = {0};
-    bool found = !files->kallsyms_is_live && !files->kernel_shift;
-    if (files->kallsyms_is_live && !files->kernel_shift)
-        kernel_modules_read(&loaded);
-    vec_each (candidate, &loaded) {
-        AUTO_FREE char *label = xasprintf("[%s]", candidate->name);
-        found |= candidate->start == module->key.generation && text_equal(label, module->label);
-    }
-    vec_deinit(&loaded);
-    return found;
-}
-
-static void load_kernel(struct file_modules *files, struct module *module)
-{
-    if (!files->tried_kallsyms)
-        prepare_kallsyms(files);
-    module->problem = files->kernel_problem;
-    if (!module->problem && module->key.kind == MODULE_KERNEL_MODULE &&
-        !module_is_where_it_was(files, module))
-        module->problem = "it has been reloaded or the machine has restarted since the recording";
-    if (!module->problem)
-        module->names = kallsyms_provider_create(&files->kallsyms, files->kernel_shift);
-}
-
 static bool load_stored(struct file_modules *files, struct module *module)
 {
     struct stored_module *stored =
         recording_find_module(files->recording, module->path, &module->key);
     if (!stored || !stored->is_finished ||
-        (module_is_kernel(module) && !stored->names && files->kallsyms_path))
+        (module_is_kernel(module) && !stored->names && files->kernel.given_path))
         return false;
     if (module->key.kind == MODULE_FILE && !stored->had_debug_info &&
         load_with_new_debug_info(files, module))
@@ -276,12 +201,15 @@ static void load_module(void *context, struct module *module)
     else if (module->key.kind == MODULE_JIT)
         load_jit(files, module);
     else if (module_is_kernel(module))
-        load_kernel(files, module);
+        kernel_names_load(&files->kernel, module);
 }
 
-void file_modules_init(struct file_modules *files)
+void file_modules_init(struct file_modules *files, const char *kallsyms_path)
 {
-    uname(&files->this_host);
+    files->kernel = (struct kernel_names){.machine = files->machine,
+                                          .recording = files->recording,
+                                          .search = files->search,
+                                          .given_path = kallsyms_path};
     files->loader = (struct module_loader){load_module, files};
     files->machine->modules.loader = &files->loader;
 }
@@ -290,5 +218,5 @@ void file_modules_deinit(struct file_modules *files)
 {
     vec_deinit(&files->seen);
     table_deinit(&files->dumps);
-    kallsyms_deinit(&files->kallsyms);
+    kernel_names_deinit(&files->kernel);
 }

@@ -4,11 +4,7 @@
  */
 #pragma once
 
-#include "binary/debug_search.h"
-#include "binary/kallsyms.h"
-#include "capture/host.h"
-#include "formats/recording.h"
-#include "machine/machine.h"
+#include "pipeline/kernel_names.h"
 
 struct dump_file {
     u32 key; /* a JIT module's id */
@@ -20,20 +16,16 @@ struct file_modules {
     struct machine *machine;
     struct recording *recording;
     const struct debug_search *search;
-    const char *kallsyms_path; /* as given by the user, or NULL */
-    u64 recording_date;        /* 0 if unknown */
+    u64 recording_date; /* 0 if unknown */
+    bool wants_source;  /* source lines will be asked for; may be set at any time */
 
-    struct utsname this_host;
     VEC(bool) seen; /* by module id */
     TABLE(struct dump_file) dumps;
-    struct kallsyms kallsyms;
-    bool tried_kallsyms, kallsyms_is_live;
-    u64 kernel_shift;
-    const char *kernel_problem;
+    struct kernel_names kernel;
 };
 
 /* Set the members from `machine` to `recording_date` first. Becomes the machine's loader. */
-void file_modules_init(struct file_modules *files);
+void file_modules_init(struct file_modules *files, const char *kallsyms_path);
 void file_modules_deinit(struct file_modules *files);
 
 /* Show it each mmap record, with the module that the machine gave for it. */

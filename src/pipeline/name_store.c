@@ -40,6 +40,7 @@ static void announce(struct name_store *store, struct module *module)
     if (store->announced.items[module->id])
         return;
     store->announced.items[module->id] = true;
+    store->has_kernel |= module_is_kernel(module);
     if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
         module_image(module);
     struct stored_module stored = describe(module);
@@ -164,10 +165,11 @@ static bool store_module(const struct finishing *finishing, size_t first, size_t
     return go_on;
 }
 
+/* The kernel, which is the first module, comes last: its symbols are still being read. */
 static int compare_places(const void *left, const void *right)
 {
     const struct sampled_place *a = left, *b = right;
-    return a->key.module != b->key.module ? COMPARE(a->key.module, b->key.module)
+    return a->key.module != b->key.module ? COMPARE(b->key.module, a->key.module)
                                           : COMPARE(a->key.offset, b->key.offset);
 }
 

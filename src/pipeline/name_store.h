@@ -19,6 +19,7 @@ struct name_store {
     struct writer *writer;
     TABLE(struct sampled_place) places;
     VEC(bool) announced; /* by module id */
+    bool has_kernel;
 };
 
 void name_store_note(struct name_store *store, const struct thread *thread,

@@ -179,6 +179,8 @@ static void write_facts(struct recorder *recorder, struct record_result *result)
 static void finish(struct recorder *recorder, struct record_result *result)
 {
     writer_flush(&recorder->writer);
+    if (recorder->names.has_kernel)
+        live_modules_prefetch_kernel(&recorder->stream.modules);
     /* Some runtimes write their perf map only as they exit. */
     supervisor_end_command(&recorder->supervisor);
     live_modules_watch(&recorder->stream.modules);

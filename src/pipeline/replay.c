@@ -46,9 +46,9 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
     replay->modules = (struct file_modules){.machine = &replay->machine,
                                             .recording = &replay->recording,
                                             .search = &replay->search,
-                                            .kallsyms_path = options->kallsyms,
+
                                             .recording_date = replay->file.mtime};
-    file_modules_init(&replay->modules);
+    file_modules_init(&replay->modules, options->kallsyms);
     replay->unwinder = unwinder_create(arch_of(&replay->recording));
     return NULL;
 }
