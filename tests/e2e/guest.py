@@ -1,0 +1,45 @@
+"""Runs a script of tests/guest in the emulated ARM64 machine, and reads the results of its steps."""
+import collections
+import functools
+import os
+import shutil
+
+import pytest
+
+from harness import ROOT, compile_to, need, run, shared_folder
+
+FERV = os.environ.get("FERV_ARM64", ROOT / "build" / "arm64" / "ferv")
+CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+PROGRAMS = {
+    "chain": ["chain.c", "-g"],
+    "chain-signed": ["chain.c", "-mbranch-protection=standard"],
+    "chain-large": ["chain.c", "-DLOCAL_KIB=256"],
+    "shapes": ["shapes.c"],
+    "kernel_code": ["kernel_code.c"],
+}
+
+Step = collections.namedtuple("Step", "stdout stderr status data")
+
+
+@functools.lru_cache(maxsize=None)
+def boot(script):
+    """The folder that the script ran in. Each is run once."""
+    need("qemu-system-aarch64", "cpio", "aarch64-linux-gnu-gcc", "apt-get")
+    if not os.path.exists(FERV):
+        pytest.skip("there is no ARM64 build; scripts/test makes one")
+    folder = shared_folder() / f"guest-{script}" / "mnt"
+    shutil.copytree(ROOT / "tests" / "guest", folder, dirs_exist_ok=True)
+    shutil.copy(FERV, folder / "ferv")
+    for name, (source, *flags) in PROGRAMS.items():
+        compile_to(folder / name, source, *flags, compiler="aarch64-linux-gnu-gcc")
+    run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=400,
+        env={**os.environ, "XDG_CACHE_HOME": CACHE})
+    return folder
+
+
+def step(script, name, status=0):
+    out = boot(script) / "out"
+    stdout, stderr, code = ((out / f"{name}.{part}").read_text(errors="replace")
+                            for part in ["out", "err", "status"])
+    assert status is None or int(code) == status, stderr
+    return Step(stdout, stderr, int(code), out / f"{name}.data")

@@ -1,0 +1,54 @@
+/* Frames of code that has no CFI, found by reading the code. */
+#include "arch/arch.h"
+#include "base/cursor.h"
+#include "unit.h"
+
+#define X86_RBX 3
+
+static size_t read_code(void *context, u64 address, u8 *bytes, size_t size)
+{
+    struct cursor rest = cursor_from(*(struct cursor *)context, address);
+    size = MIN(size, cursor_left(&rest));
+    memcpy(bytes, rest.at, size);
+    return size;
+}
+
+static struct frame_layout layout_at(const struct arch *arch, const void *code, size_t size, u64 pc)
+{
+    struct cursor cursor = cursor_over(code, size, false);
+    struct frame_layout layout = {0};
+    assert_true(arch->infer_frame(
+        &(struct frame_query){{read_code, &cursor}, pc, 0, size, 100, true}, &layout));
+    assert_int_equal(layout.cfa_register, arch->sp);
+    return layout;
+}
+
+TEST(x86_frame_at_each_instruction)
+{
+    /* push rbx; sub rsp, 32; nop; add rsp, 32; pop rbx; ret */
+    static const u8 code[] = {0x53, 0x48, 0x83, 0xec, 32, 0x90, 0x48, 0x83, 0xc4, 32, 0x5b, 0xc3};
+    static const struct {
+        u64 pc;
+        i32 cfa, rbx;
+    } places[] = {{0, 8, 0}, {1, 16, -16}, {5, 48, -16}, {10, 16, -16}, {11, 8, 0}};
+    array_each (place, places) {
+        struct frame_layout layout = layout_at(&arch_x86_64, code, sizeof(code), place->pc);
+        assert_int_equal(layout.cfa_offset, place->cfa);
+        assert_int_equal(layout.saved_at[X86_RBX], place->rbx);
+        assert_int_equal(layout.saved_at[arch_x86_64.return_address], -8);
+    }
+}
+
+TEST(arm64_link_register_is_saved_only_in_the_body)
+{
+    /* stp x29, x30, [sp, -32]!; nop; ldp x29, x30, [sp], 32; ret */
+    static const u32 code[] = {0xa9be7bfd, 0xd503201f, 0xa8c27bfd, 0xd65f03c0};
+    for (u64 pc = 0; pc < sizeof(code); pc += 4) {
+        struct frame_layout layout = layout_at(&arch_arm64, code, sizeof(code), pc);
+        bool in_body = pc == 4 || pc == 8;
+        assert_int_equal(layout.cfa_offset, in_body ? 32 : 0);
+        assert_int_equal(layout.saved_at[arch_arm64.return_address], in_body ? -24 : 0);
+    }
+}
+
+RUN_TESTS(CASE(x86_frame_at_each_instruction), CASE(arm64_link_register_is_saved_only_in_the_body))
