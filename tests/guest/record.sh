@@ -7,7 +7,7 @@ step signed ferv record -g -o out/signed.data ./chain-signed 150
 step large ferv record -g -o out/large.data ./chain-large 150
 step tiny ferv record -g -F 5000 -o out/tiny.data ./shapes tiny 150
 step signal ferv record -g -o out/signal.data ./shapes signal 150
-step vdso ferv record -g -o out/vdso.data ./shapes vdso 150
+step vdso ferv record -g -o out/vdso.data ./shapes clock 150
 step perf perf record -N --call-graph dwarf -F 999 -o out/perf.data ./chain 150
 step too-fast ferv record -c 2000 -o out/too-fast.data ./chain 20
 
