@@ -16,6 +16,8 @@ build libiberty-dev            binutils-devel               binutils
 build libzstd-dev              libzstd-devel                zstd
 build liblzma-dev              xz-devel                     xz
 build libdeflate-dev           libdeflate-devel             libdeflate
+build libtraceevent-dev        libtraceevent-devel          libtraceevent
+build libpfm4-dev              libpfm-devel                 libpfm
 bench linux-perf               perf                         perf
 bench python3                  python3                      python
 bench g++                      gcc-c++                      -
@@ -46,6 +48,7 @@ test  default-jdk-headless     java-latest-openjdk-devel    jdk-openjdk
 test  rustc                    rust                         rust
 test  qemu-system-arm          -                            -
 test  cpio                     -                            -
+test  libc6-dev-arm64-cross    -                            -
 test  gcc-aarch64-linux-gnu    -                            -
 '
 

@@ -103,7 +103,8 @@ static void load_symbols(struct image *image)
     symbols->table.symbols.count = 0;
     if (!debug_file(image) && !image->mini_debug)
         image->mini_debug = debug_file_unpack_mini(search, image->file);
-    struct elf_file *files[] = {image->file, image->debug, image->mini_debug};
+    elf_symbols_add(symbols, image->file);
+    struct elf_file *files[] = {image->debug, image->mini_debug};
     array_each (file, files)
         if (*file)
             elf_symbols_add(symbols, *file);

@@ -66,7 +66,9 @@ static void name_stub(struct plt_reader *reader, struct plt_stub stub)
     const struct slot *slot = table_find(&reader->slots, stub.slot);
     if (!slot)
         return;
-    const char *name = arena_printf(&reader->symbols->names, "%s@plt", slot->name);
+    /* lld keeps only the resolver's own name, which in glibc has this ending. */
+    size_t length = strlen(slot->name) - (text_ends(slot->name, "_ifunc") ? strlen("_ifunc") : 0);
+    const char *name = arena_printf(&reader->symbols->names, "%.*s@plt", (int)length, slot->name);
     vec_push(&reader->stubs,
              (struct symbol){.start = stub.address, .size = stub.size, .name = name});
 }

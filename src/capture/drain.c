@@ -141,6 +141,8 @@ static u64 safe_pause(const struct sampler *sampler)
     double bytes_per_second = 0;
     for (u32 i = 0; i < sampler->side_band; i++) {
         const struct perf_event_attr *attr = &sampler->events->events.items[i].attr;
+        if (!attr->sample_period)
+            continue;
         if (!sampler->wakes_per_sample ||
             !(event_counts_time(attr) || (attr->freq && event_is_hardware(attr))))
             return 0;

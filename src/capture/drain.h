@@ -22,7 +22,7 @@ struct batch {
 struct drain;
 
 /* From here until drain_stop() the rings belong to the new thread. */
-struct error *drain_create(struct sampler *sampler, struct drain **drain) MUST_CHECK;
+struct error *drain_create(struct sampler *sampler, struct drain **result) MUST_CHECK;
 /* Empties the rings a last time and ends the thread. */
 void drain_stop(struct drain *drain);
 void drain_destroy(struct drain *drain);

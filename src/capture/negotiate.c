@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "event/parse.h"
+#include "event/modifiers.h"
+#include "event/roles.h"
 
 /* The kernel's timer refuses to run faster, but still reports the period that was asked for. */
 #define MIN_CLOCK_PERIOD 10000
@@ -12,6 +13,7 @@
 /* Notes wait until it is certain that there will be a recording, and each is said once. */
 struct talks {
     const struct negotiator *negotiator;
+    const char *activity;
     string_vec notes;
 };
 
@@ -28,24 +30,28 @@ static bool is_refusal(int cause)
     return cause == EACCES || cause == EPERM;
 }
 
-static bool happens_only_in_kernel(const struct perf_event_attr *attr)
+static bool is_scheduling(const struct event *event)
 {
-    return attr->exclude_user ||
-           (attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+    return event_role(event) == ROLE_SWITCHES || event_role(event) == ROLE_MIGRATIONS;
+}
+
+static bool happens_only_in_kernel(const struct event *event)
+{
+    return event->attr.exclude_user || event->attr.type == PERF_TYPE_TRACEPOINT ||
+           is_scheduling(event);
 }
 
 static bool give_up_kernel(struct talks *talks, struct event *event)
 {
     struct perf_event_attr *attr = &event->attr;
-    if (attr->exclude_kernel || happens_only_in_kernel(attr))
+    if (attr->exclude_kernel || happens_only_in_kernel(event))
         return false;
     attr->exclude_kernel = attr->exclude_hv = 1;
     attr->exclude_callchain_kernel = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
     event_name_set_user_only(event);
     AUTO_FREE char *obstacle = permits_obstacle(talks->negotiator->permits, PRIVILEGE_KERNEL);
-    add_note(talks,
-             xasprintf("recording user space only, as %s (1 would include the kernel)", obstacle));
+    add_note(talks, xasprintf("%s user space only, as %s (1 would include the kernel)",
+                              talks->activity, obstacle));
     return true;
 }
 
@@ -77,6 +83,10 @@ static int probe_precision(struct talks *talks, struct event *event)
 
 static int probe_with_fallbacks(struct talks *talks, struct event *event)
 {
+    const struct permits *permits = talks->negotiator->permits;
+    /* Closing a tracepoint takes tens of milliseconds, and a wildcard can name hundreds. */
+    if (event->attr.type == PERF_TYPE_TRACEPOINT && permits->has_perfmon)
+        return 0;
     int cause = probe_precision(talks, event);
     return is_refusal(cause) && give_up_kernel(talks, event) ? probe_precision(talks, event)
                                                              : cause;
@@ -84,7 +94,8 @@ static int probe_with_fallbacks(struct talks *talks, struct event *event)
 
 static bool is_cycles(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
+    return attr->type == PERF_TYPE_HARDWARE &&
+           (attr->config & CONFIG_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
 }
 
 static void use_clock(struct talks *talks, struct event *event)
@@ -93,9 +104,11 @@ static void use_clock(struct talks *talks, struct event *event)
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
     attr->precise_ip = 0;
-    event_rename(event, xasprintf("cpu-clock%s", attr->exclude_kernel ? ":u"
-                                                 : attr->exclude_user ? ":k"
-                                                                      : ""));
+    event->cpus.count = 0;
+    event_name_set(event, xstrdup("cpu-clock"),
+                   attr->exclude_kernel ? "u"
+                   : attr->exclude_user ? "k"
+                                        : "");
     AUTO_FREE char *period =
         attr->freq ? xstrdup("") : xasprintf(", so -c %llu is in nanoseconds", attr->sample_period);
     add_note(talks, xasprintf("this machine cannot sample hardware counters: using cpu-clock in "
@@ -120,24 +133,24 @@ static void limit_rate(struct talks *talks, struct perf_event_attr *attr)
     }
 }
 
-static struct error *no_branch_records(const struct event *event)
+static struct error *no_branch_records(const struct talks *talks, const struct event *event)
 {
-    if (event_has_lbr_stack(&event->attr))
-        return error_remedy(error_new("--call-graph lbr needs a CPU that keeps call stacks in "
-                                      "branch records, and this machine offers none for %s",
-                                      event->name),
-                            "Use -g, which gives whole stacks on any machine.");
-    return error_remedy(error_new("this machine offers no such branch records for %s", event->name),
-                        "-b and -j need Intel's LBR, AMD's LBRv2 or ARM's BRBE, which virtual "
-                        "machines seldom pass on. Use -g for stacks.");
+    AUTO_FREE char *what =
+        xasprintf(event_has_lbr_stack(&event->attr) ? "take lbr stacks for %s"
+                                                    : "record such branches for %s",
+                  event->name);
+    return permits_refusal(talks->negotiator->permits, PRIVILEGE_BRANCHES, what);
 }
 
 static struct error *negotiate_event(struct talks *talks, struct event *event)
 {
+    if (event->tool || event->is_uncore)
+        return error_remedy(error_new("cannot sample %s: it can only be counted", event->name),
+                            "Use 'ferv stat'.");
     limit_rate(talks, &event->attr);
     int cause = probe_with_fallbacks(talks, event);
     if (cause && !is_refusal(cause) && (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
-        return no_branch_records(event);
+        return no_branch_records(talks, event);
     if (cause && !is_refusal(cause) && is_cycles(&event->attr)) {
         use_clock(talks, event);
         limit_rate(talks, &event->attr);
@@ -149,8 +162,8 @@ static struct error *negotiate_event(struct talks *talks, struct event *event)
     if (is_refusal(cause))
         return permits_refusal(talks->negotiator->permits, PRIVILEGE_KERNEL, what);
     return error_remedy(error_new("cannot %s: this machine does not support it", what),
-                        "Virtual machines often have no hardware counters. Leave out -e, or use "
-                        "cpu-clock or page-faults.");
+                        "Virtual machines often have no hardware counters. Leave out -e, or choose "
+                        "from 'ferv list'.");
 }
 
 static bool repeats_earlier(const struct evlist *events, size_t index)
@@ -162,12 +175,26 @@ static bool repeats_earlier(const struct evlist *events, size_t index)
     return false;
 }
 
-struct error *negotiate_sampling(const struct negotiator *negotiator, struct evlist *events)
+static struct error *check_perf_events(const struct negotiator *negotiator)
 {
     struct perf_event_attr dummy = event_dummy();
-    if (negotiator->probe(&dummy))
-        return permits_refusal(negotiator->permits, PRIVILEGE_OWN_PROCESSES, "use perf events");
-    struct talks talks = {negotiator, {0}};
+    return negotiator->probe(&dummy)
+               ? permits_refusal(negotiator->permits, PRIVILEGE_OWN_PROCESSES, "use perf events")
+               : NULL;
+}
+
+static struct error *end_talks(struct talks *talks, struct error *error)
+{
+    for (size_t i = 0; i < talks->notes.count && !error; i++)
+        diag_note(talks->negotiator->diag, "%s", talks->notes.items[i]);
+    string_vec_deinit(&talks->notes);
+    return error;
+}
+
+struct error *negotiate_sampling(const struct negotiator *negotiator, struct evlist *events)
+{
+    TRY(check_perf_events(negotiator));
+    struct talks talks = {negotiator, "recording", {0}};
     struct error *first_error = NULL;
     for (size_t i = 0; i < events->events.count;) {
         struct error *error = negotiate_event(&talks, &events->events.items[i]);
@@ -179,11 +206,44 @@ struct error *negotiate_sampling(const struct negotiator *negotiator, struct evl
             i++;
         first_error = error_first(first_error, error);
     }
-    if (events->events.count) {
+    if (events->events.count)
         error_destroy(TAKE(first_error));
-        vec_each (note, &talks.notes)
-            diag_note(negotiator->diag, "%s", *note);
+    return end_talks(&talks, first_error);
+}
+
+static int probe_for_counting(struct talks *talks, struct event *event)
+{
+    struct perf_event_attr *attr = &event->attr;
+    attr->sample_period = attr->freq = attr->precise_ip = 0;
+    if (event->tool || event->is_uncore) /* neither can be opened on a task */
+        return 0;
+    if (event_counts_time(attr)) { /* a clock runs on in the kernel, whatever it is told */
+        attr->exclude_kernel = attr->exclude_hv = 1;
+        return probe_precision(talks, event);
     }
-    string_vec_deinit(&talks.notes);
-    return first_error;
+    int cause = probe_with_fallbacks(talks, event);
+    if (is_scheduling(event) && (is_refusal(cause) || attr->exclude_kernel))
+        event->source = SOURCE_SWITCH_RECORDS;
+    bool needs_leader = event->group && event_role(event) >= ROLE_RETIRING && cause == EINVAL;
+    return event->source == SOURCE_SWITCH_RECORDS || needs_leader ? 0 : cause;
+}
+
+struct error *negotiate_counting(const struct negotiator *negotiator, struct evlist *events)
+{
+    TRY(check_perf_events(negotiator));
+    struct talks talks = {negotiator, "counting", {0}};
+    for (size_t i = 0; i < events->events.count;) {
+        struct event *event = &events->events.items[i];
+        int cause = probe_for_counting(&talks, event);
+        AUTO_FREE char *what = xasprintf("count %s", event->name);
+        if (is_refusal(cause) && !event->is_optional)
+            return end_talks(&talks, permits_refusal(negotiator->permits, PRIVILEGE_KERNEL, what));
+        if (cause)
+            event->source = SOURCE_NONE;
+        if (cause && event->is_optional)
+            evlist_remove(events, i);
+        else
+            i++;
+    }
+    return end_talks(&talks, NULL);
 }

@@ -15,3 +15,6 @@ struct negotiator {
 /* The events have been configured for sampling. Fails if none is left. */
 struct error *negotiate_sampling(const struct negotiator *negotiator,
                                  struct evlist *events) MUST_CHECK;
+/* Sets each event's source. One that the machine lacks stays, unless it is optional. */
+struct error *negotiate_counting(const struct negotiator *negotiator,
+                                 struct evlist *events) MUST_CHECK;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "capture/proc.h"
+#include "event/tracefs.h"
 
 #define SETTINGS "/proc/sys/kernel/"
 #define CAPABILITY_PERFMON 38
@@ -21,6 +22,7 @@ struct permits permits_read(void)
         .paranoid = (int)file_read_number(SETTINGS "perf_event_paranoid", 2),
         .kptr_restrict = (int)file_read_number(SETTINGS "kptr_restrict", 0),
         .max_sample_rate = (u64)file_read_number(SETTINGS "perf_event_max_sample_rate", 100000),
+        .has_admin = self.capabilities & BIT(CAP_SYS_ADMIN),
         .has_perfmon = self.capabilities & (BIT(CAPABILITY_PERFMON) | BIT(CAP_SYS_ADMIN)),
         .has_ptrace = self.capabilities & BIT(CAP_SYS_PTRACE),
         .has_syslog = self.capabilities & BIT(CAP_SYSLOG),
@@ -28,10 +30,11 @@ struct permits permits_read(void)
     };
 }
 
-/* The settings allow it, so something else does not. */
+/* The settings allow it, so something else does not. Debian's 3 and Ubuntu's 4 ignore CAP_PERFMON.
+ */
 static bool is_filtered(const struct permits *permits)
 {
-    return permits->paranoid <= 2 || permits->has_perfmon;
+    return permits->paranoid <= 2 || permits->has_admin;
 }
 
 char *permits_obstacle(const struct permits *permits, enum privilege privilege)
@@ -48,8 +51,17 @@ char *permits_obstacle(const struct permits *permits, enum privilege privilege)
                     : "a security policy or the kernel's lockdown refuses perf_event_open");
         break;
     case PRIVILEGE_OTHER_USERS:
+        return xstrdup("permission denied for a process that is another user's or privileged");
     case PRIVILEGE_OTHER_USERS_MAPS:
-        return xstrdup("permission denied, as it belongs to another user or is privileged");
+        return xstrdup("their maps may not be read, so their code has no names or stacks");
+    case PRIVILEGE_TRACEFS:
+        return xstrdup(tracefs_obstacle(permits->tracefs_failure));
+    case PRIVILEGE_COUNTERS:
+        return xstrdup("this machine has no PMU, as is usual for a virtual one");
+    case PRIVILEGE_PRECISION:
+        return xstrdup("this machine offers neither PEBS nor IBS");
+    case PRIVILEGE_BRANCHES:
+        return xstrdup("this machine offers no branch records");
     case PRIVILEGE_KERNEL_ADDRESSES:
         if (permits->kptr_restrict || permits->paranoid <= 1)
             return xasprintf("kernel.kptr_restrict is %d", permits->kptr_restrict);
@@ -69,7 +81,8 @@ char *permits_obstacle(const struct permits *permits, enum privilege privilege)
 const char *permits_remedy(const struct permits *permits, enum privilege privilege)
 {
     static const char *const remedies[] = {
-        [PRIVILEGE_OWN_PROCESSES] = "Set 'sudo sysctl kernel.perf_event_paranoid=2', or use sudo.",
+        [PRIVILEGE_OWN_PROCESSES] = ("Set 'sudo sysctl kernel.perf_event_paranoid=2', or use sudo: "
+                                     "above 2, CAP_PERFMON is not enough."),
         [PRIVILEGE_KERNEL] =
             "Set 'sudo sysctl kernel.perf_event_paranoid=1', or run with CAP_PERFMON or sudo.",
         [PRIVILEGE_WHOLE_CPUS] =
@@ -78,10 +91,18 @@ const char *permits_remedy(const struct permits *permits, enum privilege privile
             "Run as its owner, or with CAP_PERFMON and CAP_SYS_PTRACE, or with sudo.",
         [PRIVILEGE_OTHER_USERS_MAPS] =
             "CAP_PERFMON samples it, but reading its maps and files takes CAP_SYS_PTRACE too.",
-        [PRIVILEGE_KERNEL_ADDRESSES] = "Set 'sudo sysctl kernel.kptr_restrict=0 "
-                                       "kernel.perf_event_paranoid=1', or run with CAP_SYSLOG.",
+        [PRIVILEGE_KERNEL_ADDRESSES] = ("Set 'sudo sysctl kernel.kptr_restrict=0 "
+                                        "kernel.perf_event_paranoid=1', or run with CAP_SYSLOG."),
+        [PRIVILEGE_COUNTERS] =
+            "Have the hypervisor pass on the PMU. Profiles on cpu-clock need none.",
+        [PRIVILEGE_PRECISION] = "Without them, a sample lands a few instructions after its cause.",
+        [PRIVILEGE_BRANCHES] =
+            ("-b, -j and --call-graph lbr need Intel's LBR, AMD's LBRv2 or ARM's BRBE, which "
+             "virtual machines seldom pass on. Use -g for whole stacks."),
         [PRIVILEGE_LOCKED_MEMORY] = "Raise 'ulimit -l' or kernel.perf_event_mlock_kb.",
     };
+    if (privilege == PRIVILEGE_TRACEFS)
+        return tracefs_remedy(permits->tracefs_failure);
     if (privilege == PRIVILEGE_OWN_PROCESSES && !permits->has_perf_events)
         return "Use a kernel built with CONFIG_PERF_EVENTS.";
     if (privilege == PRIVILEGE_OWN_PROCESSES && is_filtered(permits))
@@ -140,6 +161,8 @@ struct error *event_open_error(const struct permits *permits, const char *event,
                             "Each thread takes a descriptor for each CPU and event, and the limit "
                             "is %" PRIu64 ". Raise 'ulimit -Hn', or choose threads with -t.",
                             (u64)files.rlim_cur);
+    if (cause == ENOSPC)
+        return error_remedy(error, "The CPU has only a few breakpoints: use fewer.");
     if (cause == EBUSY)
         return error_remedy(error, "Another profiler has the counters to itself: stop it first.");
     return error_remedy(error, "Try another event with -e, such as cpu-clock.");

@@ -8,11 +8,12 @@ struct permits {
     bool has_perf_events;
     int paranoid, kptr_restrict;
     u64 max_sample_rate;
-    bool has_perfmon, has_ptrace, has_syslog;
+    bool has_admin, has_perfmon, has_ptrace, has_syslog;
     bool has_seccomp_filter;
+    int tracefs_failure; /* an errno, for whoever has tried it to set */
 };
 
-/* Things that may be refused. Each has one explanation, used wherever it is refused. */
+/* Things that may be refused or missing. Each has one explanation, which every command gives. */
 enum privilege {
     PRIVILEGE_OWN_PROCESSES,
     PRIVILEGE_KERNEL,
@@ -21,6 +22,10 @@ enum privilege {
     PRIVILEGE_OTHER_USERS_MAPS,
     PRIVILEGE_KERNEL_ADDRESSES,
     PRIVILEGE_LOCKED_MEMORY,
+    PRIVILEGE_TRACEFS,
+    PRIVILEGE_COUNTERS,
+    PRIVILEGE_PRECISION,
+    PRIVILEGE_BRANCHES,
 };
 
 struct permits permits_read(void);

@@ -25,6 +25,7 @@ struct opening {
     struct sampler *sampler;
     const struct sampler_setup *setup;
     unsigned flags;
+    VEC(int) leaders; /* by group, on the present ring; each holds its descriptor plus one */
     TABLE(struct attached) attached;
 };
 
@@ -106,14 +107,28 @@ static struct error *open_rings(struct sampler *sampler, const struct sampler_se
 
 static void add_side_band_event(struct sampler *sampler)
 {
-    struct perf_event_attr attr = event_dummy();
-    sampling_configure(&(struct sampling){.period = 1}, 0, &attr);
+    struct event dummy = {.attr = event_dummy()};
+    sampling_configure(&(struct sampling){.period = 1}, 0, &dummy);
+    struct perf_event_attr attr = dummy.attr;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
         IF_SUPPORTED(attr, ksymbol = 1);
     sampler->side_band = (u32)sampler->events->events.count;
     evlist_add(sampler->events, &attr, "dummy");
+}
+
+/* Linux 6.12 is the first that can. */
+static bool can_inherit_reads(const struct event *event, const struct diag *diag)
+{
+    struct perf_event_attr attr = event_dummy();
+    attr.inherit = 1;
+    attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+    AUTO_CLOSE int fd = event_open(&attr, 0, -1, -1, 0);
+    if (fd < 0 && event->attr.sample_period)
+        diag_warn(diag, "on this kernel %s with :S cannot follow new threads or children",
+                  event->name);
+    return fd >= 0;
 }
 
 static void prepare_events(struct sampler *sampler, const struct sampler_setup *setup)
@@ -125,7 +140,9 @@ static void prepare_events(struct sampler *sampler, const struct sampler_setup *
         bool is_side_band = event == vec_last(&sampler->events->events);
         sampler->wakes_per_sample |= event_copies_stack(&event->attr);
         event->attr.read_format |= optional.read_format;
-        event->attr.inherit = !target_is_cpu_wide(setup->target);
+        event->attr.inherit =
+            !target_is_cpu_wide(setup->target) && (!(event->attr.sample_type & PERF_SAMPLE_READ) ||
+                                                   can_inherit_reads(event, setup->diag));
         event->attr.enable_on_exec =
             target_is_command(setup->target) && (is_side_band || !setup->starts_late);
         event->attr.disabled = !is_side_band || target_is_command(setup->target);
@@ -136,11 +153,20 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
                           bool inherit)
 {
     struct sampler *sampler = opening->sampler;
-    struct perf_event_attr attr = sampler->events->events.items[index].attr;
+    const struct event *event = &sampler->events->events.items[index];
+    struct perf_event_attr attr = event->attr;
+    int *leader = &opening->leaders.items[event->group];
     attr.inherit &= inherit;
+    attr.disabled &= !*leader;                             /* a member runs when its leader does */
     bool whole_cpu = ring->is_side_band && opening->flags; /* a process may join the cgroup later */
-    AUTO_CLOSE int fd =
-        event_open(&attr, whole_cpu ? -1 : pid, ring->cpu, -1, whole_cpu ? 0 : opening->flags);
+    AUTO_CLOSE int fd = event_open(&attr, whole_cpu ? -1 : pid, ring->cpu, *leader - 1,
+                                   whole_cpu ? 0 : opening->flags);
+    if (fd < 0 && *leader && event->weak_group && !event->reads_group) {
+        attr.disabled = 1;
+        fd = event_open(&attr, pid, ring->cpu, -1, opening->flags);
+    }
+    if (event->group && !*leader)
+        *leader = fd + 1;
     u64 id;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
@@ -156,21 +182,32 @@ enum attachment {
     SIDE_BAND_ONLY, /* a sibling of such a thread, which may load code for it */
 };
 
+static struct error *cannot_open(const struct opening *opening, u32 index, i32 pid, int cause)
+{
+    const struct evlist *events = opening->sampler->events;
+    const char *name = events->events.items[index].name;
+    if (cause == EINVAL && evlist_leader(events, index) != index)
+        return error_remedy(error_new("%s does not fit in its group", name),
+                            "Use fewer events in a group, or let it be split with {...}:W.");
+    return event_open_error(opening->setup->permits, name, opening->flags ? -1 : pid, cause);
+}
+
+/* The side band comes first, so that no sample is taken without it. */
 static struct error *open_on(struct opening *opening, i32 pid, enum attachment how)
 {
     struct sampler *sampler = opening->sampler;
-    for (u32 index = sampler->side_band + 1; index--;) {
-        bool is_side_band = index == sampler->side_band;
-        vec_each (ring, &sampler->rings) {
-            if (ring->is_side_band != is_side_band || (how == SIDE_BAND_ONLY && !is_side_band))
+    for (size_t left = sampler->rings.count; left--;) {
+        const struct ring *ring = &sampler->rings.items[left];
+        opening->leaders.count = 0;
+        vec_extend_to(&opening->leaders, (size_t)sampler->events->groups + 1);
+        for (u32 index = 0; index <= sampler->side_band; index++) {
+            bool is_side_band = index == sampler->side_band;
+            if (ring->is_side_band != is_side_band || (how == SIDE_BAND_ONLY && !is_side_band) ||
+                !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
             int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
-            if (cause == ESRCH) /* it has just ended */
-                return NULL;
-            if (cause)
-                return event_open_error(opening->setup->permits,
-                                        sampler->events->events.items[index].name,
-                                        opening->flags ? -1 : pid, cause);
+            if (cause) /* with ESRCH, it has just ended */
+                return cause == ESRCH ? NULL : cannot_open(opening, index, pid, cause);
         }
     }
     return NULL;
@@ -212,6 +249,19 @@ static struct error *attach(struct opening *opening)
     return error;
 }
 
+static struct error *open_events(struct opening *opening)
+{
+    const struct target *target = opening->setup->target;
+    if (target_is_attached(target))
+        return attach(opening);
+    if (!target->cgroup)
+        return open_on(opening, target_is_command(target) ? opening->setup->child : -1, FOLLOW);
+    AUTO_CLOSE int cgroup = -1;
+    TRY(target_open_cgroup(target, &cgroup));
+    opening->flags = PERF_FLAG_PID_CGROUP;
+    return open_on(opening, cgroup, FOLLOW);
+}
+
 struct error *sampler_open(struct sampler *sampler, struct evlist *events,
                            const struct sampler_setup *setup)
 {
@@ -220,14 +270,9 @@ struct error *sampler_open(struct sampler *sampler, struct evlist *events,
     prepare_events(sampler, setup);
     list_rings(sampler, setup->target);
     TRY(open_rings(sampler, setup));
-    if (target_is_attached(setup->target))
-        return attach(&opening);
-    if (!setup->target->cgroup)
-        return open_on(&opening, target_is_command(setup->target) ? setup->child : -1, FOLLOW);
-    AUTO_CLOSE int cgroup = -1;
-    TRY(target_open_cgroup(setup->target, &cgroup));
-    opening.flags = PERF_FLAG_PID_CGROUP;
-    return open_on(&opening, cgroup, FOLLOW);
+    struct error *error = open_events(&opening);
+    vec_deinit(&opening.leaders);
+    return error;
 }
 
 void sampler_close(struct sampler *sampler)

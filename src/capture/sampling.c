@@ -8,13 +8,16 @@
 #define SAMPLES_PER_RING 32
 #define MIN_STACK_SIZE (8 * KIB)
 
-static void configure_rate(const struct sampling *sampling, struct perf_event_attr *attr)
+static void configure_rate(const struct sampling *sampling, struct event *event)
 {
-    if (sampling->period) {
-        /* Asking for PERIOD as well would make a software event sample every occurrence. */
-        attr->sample_period = sampling->period;
+    struct perf_event_attr *attr = &event->attr;
+    bool is_rare = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+    u64 period = sampling->period || sampling->frequency || !is_rare ? sampling->period : 1;
+    /* Asking for PERIOD with a fixed one would make a software event sample every occurrence. */
+    if (event->has_own_rate ? attr->freq : period == 1 && is_rare)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (event->has_own_rate || (attr->sample_period = period))
         return;
-    }
     attr->freq = 1;
     attr->sample_freq = sampling->frequency ? sampling->frequency
                         : sampling->stacks  ? FREQUENCY_WITH_STACKS
@@ -39,21 +42,39 @@ static void configure_stacks(const struct sampling *sampling, u64 registers,
     }
 }
 
-void sampling_configure(const struct sampling *sampling, u64 registers,
-                        struct perf_event_attr *attr)
+void sampling_configure(const struct sampling *sampling, u64 registers, struct event *event)
 {
+    struct perf_event_attr *attr = &event->attr;
     attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                         PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
     attr->sample_id_all = 1;
     attr->disabled = 1;
     attr->use_clockid = 1;
     attr->clockid = CLOCK_MONOTONIC;
-    configure_rate(sampling, attr);
+    configure_rate(sampling, event);
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        attr->sample_type |= PERF_SAMPLE_RAW;
     if (sampling->stacks)
         configure_stacks(sampling, registers, attr);
     if (sampling->branch_filter) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = sampling->branch_filter;
+    }
+}
+
+void sampling_configure_groups(struct evlist *events)
+{
+    for (u32 i = 0; i < events->events.count; i++) {
+        struct event *event = &events->events.items[i],
+                     *leader = &events->events.items[evlist_leader(events, i)];
+        if (event != leader)
+            event->attr.pinned = event->attr.exclusive = 0;
+        if (!leader->reads_group)
+            continue;
+        event->attr.sample_type = leader->attr.sample_type | PERF_SAMPLE_READ;
+        event->attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+        if (event != leader)
+            event->attr.sample_period = event->attr.freq = event->attr.precise_ip = 0;
     }
 }
 
@@ -63,6 +84,8 @@ struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, b
     struct perf_event_attr attr = *live;
     attr.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
                                (is_alone ? PERF_SAMPLE_IDENTIFIER : 0));
+    if (attr.sample_type & PERF_SAMPLE_READ) /* each member gets samples of its own */
+        attr.sample_type = (attr.sample_type & ~(u64)PERF_SAMPLE_READ) | PERF_SAMPLE_PERIOD;
     attr.sample_regs_user = attr.sample_stack_user = 0;
     attr.exclude_callchain_user = 0;
     attr.read_format = PERF_FORMAT_ID;

@@ -22,8 +22,10 @@ struct sampling {
 #define FREQUENCY_MAX UINT64_MAX
 
 /* `registers` is the architecture's mask. The size of the stack copy is settled with the rings'. */
-void sampling_configure(const struct sampling *sampling, u64 registers,
-                        struct perf_event_attr *attr);
+void sampling_configure(const struct sampling *sampling, u64 registers, struct event *event);
+
+/* Makes the first of each :S group sample for all of it. */
+void sampling_configure_groups(struct evlist *events);
 
 /* The attr that describes an event's samples once ferv has unwound and rewritten them. */
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,

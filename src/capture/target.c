@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <mntent.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/permits.h"
 #include "capture/proc.h"
 
 void cpus_list_online(i32_vec *cpus)
@@ -131,6 +133,12 @@ struct error *target_open_cgroup(const struct target *target, int *fd)
     if (*fd < 0)
         return error_remedy(error_new("cannot open the cgroup %s: %s", path, strerror(errno)),
                             "/proc/PID/cgroup names the cgroup that a process is in.");
+    struct perf_event_attr dummy = event_dummy();
+    AUTO_CLOSE int trial = event_open(&dummy, *fd, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
+    if (trial < 0 && errno == ENOENT)
+        return error_remedy(error_new("the cgroup %s has no perf_event controller", path),
+                            "It comes with the first controller that is written to the parent's "
+                            "cgroup.subtree_control.");
     return NULL;
 }
 

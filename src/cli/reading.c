@@ -91,7 +91,9 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
 {
     *reading = (struct reading){
         .profile.locations.machine = &reading->replay.machine,
-        .symbolizer = {&reading->profile.locations, settings->inlines, false, settings->demangles},
+        .symbolizer = {.locations = &reading->profile.locations,
+                       .inlines = settings->inlines,
+                       .demangles = settings->demangles},
         .out.fd = STDOUT_FILENO,
     };
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */

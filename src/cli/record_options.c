@@ -8,7 +8,7 @@
 #define MAX_COMPRESSION_LEVEL 22
 #define MAX_RING_SIZE (1024 * MIB)
 
-static struct error *add_events(void *field, const char *value)
+struct error *add_events(void *field, const char *value)
 {
     return evlist_parse(field, value);
 }

@@ -1,4 +1,4 @@
-/* The options that `record` and `run` share. */
+/* The options that the commands which measure share. */
 #pragma once
 
 #include "cli/options.h"
@@ -6,5 +6,7 @@
 
 extern const struct option target_options[];   /* for a struct target */
 extern const struct option sampling_options[]; /* for a struct record_request */
+
+option_setter add_events; /* struct evlist */
 
 struct error *record_request_check(const struct record_request *request) MUST_CHECK;

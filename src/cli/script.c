@@ -21,7 +21,7 @@ static struct error *set_fields(void *field, const char *value)
 static const struct option options[] = {
     {'F', "fields", "FIELD,...", set_fields, SETTING(style.fields),
      "what to print, or +FIELD and -FIELD to change the default: comm, pid, tid, cpu, time, "
-     "period, event, ip, "
+     "period, event, trace, ip, "
      "sym, symoff, dso, srcline, brstack, brstacksym",
      0},
     {'G', "hide-call-graph", NULL, set_true, SETTING(style.hides_stacks),
@@ -44,7 +44,8 @@ static void print_samples(struct reading *reading, const struct settings *settin
                                      .style = &settings->style,
                                      .events = &reading->replay.recording.events,
                                      .locations = locations,
-                                     .symbolizer = symbolizer};
+                                     .symbolizer = symbolizer,
+                                     .tracing_data = &reading->replay.recording.tracing_data};
     struct record record;
     for (struct thread *thread;
          !reading->out.failure && replay_next(&reading->replay, &record, &thread);) {

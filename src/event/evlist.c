@@ -5,6 +5,8 @@
 struct event *evlist_add(struct evlist *list, const struct perf_event_attr *attr, const char *name)
 {
     struct event event = {.attr = *attr, .name = name ? xstrdup(name) : event_name_of(attr)};
+    event.stem = strlen(event.name);
+    event.scale = 1;
     vec_push(&list->events, event);
     return vec_last(&list->events);
 }
@@ -18,7 +20,9 @@ void evlist_add_id(struct evlist *list, u32 event, u64 id)
 static void event_deinit(struct event *event)
 {
     free(event->name);
+    free(event->whole);
     vec_deinit(&event->ids);
+    vec_deinit(&event->cpus);
 }
 
 void evlist_remove(struct evlist *list, size_t index)
@@ -34,18 +38,33 @@ struct event *evlist_find_id(const struct evlist *list, u64 id)
     return entry ? &list->events.items[entry->event] : NULL;
 }
 
+u32 evlist_leader(const struct evlist *list, u32 event)
+{
+    u32 group = list->events.items[event].group, leader = 0;
+    while (group && list->events.items[leader].group != group)
+        leader++;
+    return group ? leader : event;
+}
+
 void evlist_deinit(struct evlist *list)
 {
     vec_each (event, &list->events)
         event_deinit(event);
     vec_deinit(&list->events);
     table_deinit(&list->ids);
+    table_deinit(&list->totals);
 }
 
 void event_rename(struct event *event, char *name)
 {
     free(event->name);
     event->name = name;
+    event->stem = MIN(event->stem, strlen(name));
+}
+
+bool event_runs_on(const struct event *event, i32 cpu)
+{
+    return !event->cpus.count || i32_vec_contains(&event->cpus, cpu);
 }
 
 bool event_counts_time(const struct perf_event_attr *attr)

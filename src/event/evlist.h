@@ -1,26 +1,66 @@
-/* The events of one recording, and which of them a record's id stands for. */
+/* The events of one measurement, and which of them a record's id stands for. */
 #pragma once
 
 #include "base/table.h"
 #include "event/abi.h"
 
+/* What `stat` can show as an event without asking the kernel for one. */
+enum tool_event {
+    TOOL_NONE,
+    TOOL_WALL_TIME,
+    TOOL_USER_TIME,
+    TOOL_KERNEL_TIME,
+};
+
+/* Where a count comes from. */
+enum event_source {
+    SOURCE_KERNEL,
+    SOURCE_NONE,
+    SOURCE_SWITCH_RECORDS,
+};
+
+/* Only the first three members are known of an event that was read from a file. */
 struct event {
     struct perf_event_attr attr;
     char *name;
     u64_vec ids;
-    bool most_precise; /* the P modifier */
+
+    size_t stem;       /* the length of the name without its modifiers */
+    char *whole;       /* where one name opens an event on each of several PMUs, that name */
+    u32 group;         /* events with the same number, if it is not 0, are counted together */
+    bool weak_group;   /* if they cannot be, they are counted apart */
+    bool reads_group;  /* :S, for which only the first of the group samples */
+    bool most_precise; /* :P */
+    bool has_own_rate;
+    bool is_optional;      /* ferv chose it, and leaves it out where it does not work */
+    bool is_uncore;        /* it belongs to no task */
+    bool is_on_some_cores; /* of a hybrid machine */
+    i32_vec cpus;          /* where its PMU is; empty for everywhere */
+    double scale;          /* from a count to its unit */
+    char unit[24];
+    enum tool_event tool;
+    enum event_source source;
 };
 
 struct event_id {
     u64 key;
     u32 event;
-    u64 last_count; /* for leader sampling, whose samples hold running totals */
+};
+
+/* For leader sampling, whose samples hold running totals. */
+struct running_total {
+    struct {
+        u64 id, tid;
+    } key;
+    u64 count;
 };
 
 /* A zeroed list is empty. */
 struct evlist {
     VEC(struct event) events;
     TABLE(struct event_id) ids;
+    TABLE(struct running_total) totals;
+    u32 groups;
     bool swap; /* records have the other byte order */
 };
 
@@ -30,10 +70,13 @@ void evlist_add_id(struct evlist *list, u32 event, u64 id);
 /* Only before any id is added. */
 void evlist_remove(struct evlist *list, size_t index);
 struct event *evlist_find_id(const struct evlist *list, u64 id);
+/* The first event of this one's group, which may be itself. */
+u32 evlist_leader(const struct evlist *list, u32 event);
 void evlist_deinit(struct evlist *list);
 
 /* Takes `name`. */
 void event_rename(struct event *event, char *name);
+bool event_runs_on(const struct event *event, i32 cpu);
 
 /* Whether the period is in nanoseconds. */
 bool event_counts_time(const struct perf_event_attr *attr);

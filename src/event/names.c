@@ -114,6 +114,29 @@ bool event_name_lookup(const char *name, struct perf_event_attr *attr)
     return cache_lookup(name, attr);
 }
 
+static const char *const tool_names[] = {"", "duration_time", "user_time", "system_time"};
+
+enum tool_event tool_event_lookup(const char *name)
+{
+    array_each (known, tool_names)
+        if (text_equal(*known, name))
+            return (enum tool_event)(known - tool_names);
+    return TOOL_NONE;
+}
+
+const char *tool_event_name(enum tool_event tool)
+{
+    return tool_names[tool];
+}
+
+const char *event_name_alias(const char *name)
+{
+    array_each (event, generic_events)
+        if (text_equal(name, event->name))
+            return event->alias;
+    return NULL;
+}
+
 void event_names_list(string_vec *names, bool aliases)
 {
     array_each (event, generic_events) {

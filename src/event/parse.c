@@ -1,85 +1,125 @@
 #include "event/parse.h"
 
 #include "base/text.h"
+#include "event/modifiers.h"
 #include "event/names.h"
+#include "event/resolve.h"
 
-#define MAX_PRECISION 3
-
-static struct error *unknown_event(const char *name)
+/* In these a slash does not start a list of terms. */
+static bool has_no_terms(const char *text)
 {
-    string_vec names = {0};
-    struct nearest nearest = {.word = name};
-    event_names_list(&names, true);
-    vec_each (candidate, &names)
-        nearest_offer(&nearest, *candidate);
-    string_vec_deinit(&names);
-    AUTO_FREE char *suggestion = nearest_finish(&nearest, "");
-    return error_remedy(error_usage("unknown event '%s'", name),
-                        "%sEvents include cycles, cpu-clock, page-faults and cache-misses.",
-                        suggestion);
+    return text_starts(text, "mem:");
 }
 
-static struct error *apply_modifiers(struct event *event, const char *modifiers)
+/* The length of the event that `text` starts with. A comma between slashes is part of it. */
+static size_t event_length(const char *text)
 {
-    struct perf_event_attr *attr = &event->attr;
-    size_t known = strspn(modifiers, "ukhpP"), precision = 0;
-    for (const char *at = modifiers; *at; at++)
-        precision += *at == 'p';
-    if (modifiers[known] || precision > MAX_PRECISION)
-        return error_remedy(error_usage("bad modifiers in event '%s'", event->name),
-                            "They are u (user), k (kernel), p, pp, ppp (precise) and P (the most "
-                            "precise).");
-    if (strpbrk(modifiers, "ukh")) {
-        attr->exclude_user = !strchr(modifiers, 'u');
-        attr->exclude_kernel = !strchr(modifiers, 'k');
-        attr->exclude_hv = !strchr(modifiers, 'h');
+    size_t length = 0;
+    for (bool in_terms = false; text[length] && (in_terms || !strchr(",{} ", text[length]));
+         length++)
+        in_terms ^= text[length] == '/' && !has_no_terms(text);
+    return length;
+}
+
+static size_t stem_length(const char *text)
+{
+    const char *slash = strrchr(text, '/'), *colon = strrchr(text, ':');
+    if (slash && slash != strchr(text, '/') && !has_no_terms(text))
+        return (size_t)(slash + 1 - text);
+    if (!colon)
+        return strlen(text);
+    struct perf_event_attr attr;
+    AUTO_FREE char *before = xstrndup(text, (size_t)(colon - text));
+    return modifiers_are_valid(colon + 1) || event_name_lookup(before, &attr) ? strlen(before)
+                                                                              : strlen(text);
+}
+
+static struct error *parse_event(struct resolver *resolver, const char *text, const char *shared)
+{
+    struct evlist *list = resolver->list;
+    size_t first = list->events.count, length = stem_length(text);
+    AUTO_FREE char *stem = xstrndup(text, length);
+    const char *own = text + length + (text[length] == ':');
+    AUTO_FREE char *letters = xasprintf("%s%s", own, shared);
+    AUTO_BUFFER shown = {0};
+    for (const char *letter = letters; *letter; letter++)
+        if (letter < letters + strlen(own) || !strchr("SW", *letter))
+            buffer_u8(&shown, (u8)*letter);
+    TRY(resolver_add(resolver, stem));
+    for (size_t i = first; i < list->events.count; i++) {
+        struct event *event = &list->events.items[i];
+        TRY(modifiers_apply(event, letters));
+        event_name_set(event, xstrdup(event->name), buffer_as_text(&shown));
     }
-    event->most_precise = strchr(modifiers, 'P');
-    attr->precise_ip = event->most_precise ? MAX_PRECISION : precision & MAX_PRECISION;
     return NULL;
 }
 
-static struct error *parse_event(struct evlist *list, const char *text)
+static bool on_same_cpus(const struct event *a, const struct event *b)
 {
-    size_t length = strcspn(text, ":");
-    AUTO_FREE char *name = xstrndup(text, length);
-    struct perf_event_attr attr = {.size = sizeof(attr), .exclude_guest = 1};
-    if (!event_name_lookup(name, &attr))
-        return unknown_event(name);
-    return apply_modifiers(evlist_add(list, &attr, text), text + length + (text[length] == ':'));
+    bool same_start = a->cpus.count && b->cpus.count ? a->cpus.items[0] == b->cpus.items[0]
+                                                     : a->cpus.count == b->cpus.count;
+    return same_start && a->is_uncore == b->is_uncore &&
+           (!a->is_uncore || a->attr.type == b->attr.type);
+}
+
+/* A group cannot span PMUs, so on a hybrid machine it becomes one for each kind of core. */
+static void form_groups(struct evlist *list, size_t first)
+{
+    struct event *events = list->events.items;
+    bool is_split = false;
+    for (size_t i = first; i < list->events.count; i++)
+        is_split |= events[i].whole != NULL;
+    for (size_t i = first; i < list->events.count; i++) {
+        for (size_t earlier = first; earlier < i && !events[i].group; earlier++)
+            if (!events[earlier].tool && (!is_split || on_same_cpus(&events[earlier], &events[i])))
+                events[i].group = events[earlier].group;
+        if (events[i].tool)
+            events[i].group = 0;
+        else if (!events[i].group)
+            events[i].group = ++list->groups;
+    }
+}
+
+static struct error *parse_list(struct resolver *resolver, const char *text, const char *shared);
+
+/* `*text` is at the opening brace, and is moved past the group's modifiers. */
+static struct error *parse_group(struct resolver *resolver, const char **text)
+{
+    size_t first = resolver->list->events.count, length = strcspn(*text + 1, "{}");
+    const char *after = *text + 1 + length;
+    if (*after++ != '}')
+        return error_remedy(error_usage("the group '%s' does not end in '}'", *text),
+                            "Write it as in '{cycles,instructions}', in quotes for the shell.");
+    after += *after == ':';
+    AUTO_FREE char *members = xstrndup(*text + 1, length);
+    AUTO_FREE char *letters = xstrndup(after, strcspn(after, ", "));
+    *text = after + strlen(letters);
+    TRY(parse_list(resolver, members, letters));
+    form_groups(resolver->list, first);
+    return NULL;
+}
+
+static struct error *parse_list(struct resolver *resolver, const char *text, const char *shared)
+{
+    if (!text[strspn(text, ", ")])
+        return resolver_add(resolver, "");
+    while (*(text += strspn(text, ", "))) {
+        if (*text == '{') {
+            TRY(parse_group(resolver, &text));
+            continue;
+        }
+        AUTO_FREE char *event = xstrndup(text, MAX(event_length(text), 1));
+        TRY(parse_event(resolver, event, shared));
+        text += strlen(event);
+    }
+    return NULL;
 }
 
 struct error *evlist_parse(struct evlist *list, const char *text)
 {
-    string_vec pieces = {0};
-    text_split(&pieces, text, ", ");
-    struct error *error = pieces.count ? NULL : unknown_event(text);
-    for (size_t i = 0; i < pieces.count && !error; i++)
-        error = parse_event(list, pieces.items[i]);
-    string_vec_deinit(&pieces);
+    struct resolver resolver;
+    resolver_init(&resolver, list);
+    struct error *error = parse_list(&resolver, text, "");
+    resolver_deinit(&resolver);
     return error;
-}
-
-void event_name_set_user_only(struct event *event)
-{
-    size_t length = strcspn(event->name, ":");
-    AUTO_BUFFER kept = {0};
-    for (const char *modifier = event->name + length; *modifier; modifier++)
-        if (!strchr(":ukh", *modifier))
-            buffer_u8(&kept, (u8)*modifier);
-    event_rename(event, xasprintf("%.*s:%su", (int)length, event->name, buffer_as_text(&kept)));
-}
-
-void event_name_set_precision(struct event *event)
-{
-    char *modifiers = strchr(event->name, ':'), *to = modifiers;
-    if (!modifiers)
-        return;
-    unsigned left = event->attr.precise_ip;
-    for (const char *from = modifiers; *from; from++) {
-        if (*from != 'p' || left)
-            *to++ = *from;
-        left -= *from == 'p' && left;
-    }
-    *(to == modifiers + 1 ? modifiers : to) = '\0';
 }

@@ -297,7 +297,8 @@ struct branch sample_branch(const struct sample *sample, size_t index)
 bool record_next_group_member(struct evlist *events, const struct record *leader, size_t *position,
                               struct record *member)
 {
-    u64 format = events->events.items[leader->event].attr.read_format;
+    const struct perf_event_attr *attr = &events->events.items[leader->event].attr;
+    u64 format = attr->read_format;
     struct words counts = leader->sample.counts;
     if (!(format & PERF_FORMAT_ID) || !counts.count) {
         *member = *leader;
@@ -310,14 +311,20 @@ bool record_next_group_member(struct evlist *events, const struct record *leader
         size_t id_at = value_at + 1 + (grouped ? 0 : words_of_times(format));
         if (id_at >= counts.count)
             return false;
-        struct event_id *id = table_find(&events->ids, words_at(counts, id_at));
-        u64 total = words_at(counts, value_at);
-        if (!id || total <= id->last_count)
+        const struct event_id *id = table_find(&events->ids, words_at(counts, id_at));
+        /* An inherited event has a total for each thread. */
+        struct running_total wanted = {
+            .key = {words_at(counts, id_at), attr->inherit ? (u32)leader->tid : 0}};
+        u64 total = words_at(counts, value_at),
+            *last = &table_get(&events->totals, wanted.key)->count;
+        if (total < *last && attr->inherit) /* another thread had this id */
+            *last = 0;
+        if (!id || total <= *last)
             continue;
         *member = *leader;
         member->event = id->event;
-        member->sample.period = total - id->last_count;
-        id->last_count = total;
+        member->sample.period = total - *last;
+        *last = total;
         return true;
     }
 }

@@ -7,4 +7,4 @@
 /* The table has been indexed. */
 void names_write(buffer *bytes, struct name_table *table);
 /* Reads to the end of the cursor. NULL if the data is damaged. */
-struct name_table *names_read(struct cursor *cursor);
+struct name_table *names_read(struct cursor *packed);

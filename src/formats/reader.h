@@ -19,7 +19,7 @@ struct reader;
 
 /* Fills `recording`. It and `file` must outlive the reader. */
 struct error *reader_create(const struct input_file *file, const struct diag *diag,
-                            struct recording *recording, struct reader **reader) MUST_CHECK;
+                            struct recording *recording, struct reader **result) MUST_CHECK;
 void reader_destroy(struct reader *reader);
 
 /* The record is valid until the next call. */

@@ -31,6 +31,12 @@ static void unwind(struct live_stream *stream, struct record *record)
         drain_hurry(stream->drain);
 }
 
+static void deliver(struct live_stream *stream, struct record *record)
+{
+    tally_add(&stream->tally, record);
+    stream->sink.add(stream->sink.context, record);
+}
+
 static void pass_on(void *context, struct record *record)
 {
     struct live_stream *stream = context;
@@ -42,8 +48,14 @@ static void pass_on(void *context, struct record *record)
         live_modules_map(&stream->modules, record);
     else
         machine_apply(&stream->machine, record);
-    tally_add(&stream->tally, record);
-    stream->sink.add(stream->sink.context, record);
+    if (record->type != PERF_RECORD_SAMPLE || !record->sample.counts.count) {
+        deliver(stream, record);
+        return;
+    }
+    struct record member;
+    for (size_t position = 0;
+         record_next_group_member(stream->sampler.events, record, &position, &member);)
+        deliver(stream, &member);
 }
 
 static void add_loss(struct live_stream *stream, u64 count)

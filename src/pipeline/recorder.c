@@ -6,6 +6,7 @@
 #include "capture/negotiate.h"
 #include "capture/supervisor.h"
 #include "event/parse.h"
+#include "event/tracefs.h"
 #include "formats/chunks.h"
 #include "pipeline/live_stream.h"
 #include "pipeline/name_store.h"
@@ -85,9 +86,12 @@ static struct error *choose_events(struct recorder *recorder, const struct arch 
     if (!request->events.events.count)
         TRY(evlist_parse(&request->events, DEFAULT_EVENT));
     vec_each (event, &request->events.events)
-        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, &event->attr);
-    return negotiate_sampling(
-        &(struct negotiator){&recorder->permits, &recorder->diag, event_probe}, &request->events);
+        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
+    TRY(negotiate_sampling(&(struct negotiator){&recorder->permits, &recorder->diag, event_probe},
+                           &request->events));
+    sampling_configure_groups(&request->events);
+    tracefs_describe(&request->events, &recorder->recording.tracing_data);
+    return NULL;
 }
 
 /* In the file each event has one id, however many threads and CPUs it was opened on. */

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "event/chain.h"
+#include "event/trace_formats.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYMBOL | FIELD_DSO | FIELD_SOURCE_LINE)
 #define COMM_WIDTH 16
@@ -176,6 +177,20 @@ static void print_who_and_when(struct script_printer *printer, const struct thre
     }
 }
 
+static void print_trace(struct script_printer *printer, const struct perf_event_attr *attr,
+                        const struct sample *sample)
+{
+    buffer *text = &printer->trace;
+    if (!printer->formats)
+        printer->formats = trace_formats_create(printer->tracing_data);
+    text->count = 0;
+    if (!trace_formats_print(printer->formats, attr, sample, text))
+        buffer_text(text, "[no format]");
+    while (text->count && *vec_last(text) == '\n')
+        text->count--;
+    printable_put(&printer->out->text, buffer_as_text(text));
+}
+
 void script_print(struct script_printer *printer, const struct thread *thread,
                   const struct record *record, u32 location)
 {
@@ -188,6 +203,8 @@ void script_print(struct script_printer *printer, const struct thread *thread,
         vec_each (event, &printer->events->events)
             printer->event_width = MAX(printer->event_width, (int)printable_width(event->name));
     print_who_and_when(printer, thread, record, fields, has_stack);
+    if ((fields & FIELD_TRACE) && attr->type == PERF_TYPE_TRACEPOINT && record->sample.raw)
+        print_trace(printer, attr, &record->sample);
     if (has_stack) {
         locations_of_stack(printer->locations, thread, attr, record, &printer->frames);
         if (!printer->frames.count)
@@ -211,4 +228,6 @@ void script_printer_deinit(struct script_printer *printer)
     vec_deinit(&printer->frames);
     table_deinit(&printer->known);
     buffer_deinit(&printer->texts);
+    buffer_deinit(&printer->trace);
+    trace_formats_destroy(printer->formats);
 }

@@ -19,6 +19,7 @@ enum script_field {
     FIELD_SOURCE_LINE = 1 << 11,
     FIELD_BRANCHES = 1 << 12,
     FIELD_BRANCH_SYMBOLS = 1 << 13,
+    FIELD_TRACE = 1 << 14,
 };
 
 /* What -F said: either the fields, or changes to each event's usual ones. */
@@ -49,18 +50,20 @@ struct frame_text {
     u32 lines;
 };
 
-/* Set the first five and leave the rest zero. */
+/* Set the first six and leave the rest zero. */
 struct script_printer {
     struct out *out;
     const struct script_style *style;
     const struct evlist *events;
     struct locations *locations;
     struct symbolizer *symbolizer;
+    const buffer *tracing_data;
 
     int event_width;
     stack_frames frames;
     TABLE(struct frame_text) known;
-    buffer texts;
+    buffer texts, trace;
+    struct trace_formats *formats;
 };
 
 /* `location` is the sample's own. */

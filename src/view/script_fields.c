@@ -13,6 +13,7 @@ static const struct {
     {"time", FIELD_TIME, PERF_SAMPLE_TIME},
     {"period", FIELD_PERIOD, 0},
     {"event", FIELD_EVENT, 0},
+    {"trace", FIELD_TRACE, 0},
     {"ip", FIELD_IP, 0},
     {"sym", FIELD_SYMBOL, 0},
     {"symoff", FIELD_SYMBOL_OFFSET, 0},
@@ -76,6 +77,11 @@ unsigned field_choice_apply(const struct field_choice *choice, const struct perf
 {
     unsigned usual = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT |
                      FIELD_IP | FIELD_SYMBOL | FIELD_SYMBOL_OFFSET | FIELD_DSO;
+    if (attr->type == PERF_TYPE_TRACEPOINT) {
+        usual = (usual & ~(unsigned)FIELD_PERIOD) | FIELD_TRACE;
+        if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+            usual &= ~(unsigned)(FIELD_IP | FIELD_SYMBOL | FIELD_SYMBOL_OFFSET | FIELD_DSO);
+    }
     unsigned chosen = ((choice->is_exact ? 0 : usual) | choice->added) & ~choice->removed;
     array_each (row, fields)
         if (row->needs & ~attr->sample_type)

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "view/prose.h"
 
 #define INDENT 9
 #define FEW_SAMPLES 100
@@ -53,25 +54,9 @@ static void print_heading(struct out *out, const struct summary_view *view, cons
     out_line(out, view->has_colour ? "\n\033[1m%s\033[m" : "\n%s", text);
 }
 
-/* Breaks at spaces. */
 static void print_wrapped(struct out *out, const struct summary_view *view, const char *text)
 {
-    string_vec words = {0};
-    size_t used = 0;
-    text_split(&words, text, " ");
-    vec_each (word, &words) {
-        size_t width = printable_width(*word);
-        if (used && used + 1 + width > view->width) {
-            out_newline(out);
-            used = 0;
-        }
-        size_t gap = used ? 1 : word == words.items ? 2 : 4;
-        buffer_fill(&out->text, ' ', gap);
-        printable_put(&out->text, *word);
-        used += gap + width;
-    }
-    out_newline(out);
-    string_vec_deinit(&words);
+    prose_print(out, text, 2, 4, view->width);
 }
 
 static void print_title(struct out *out, const struct summary_view *view)

@@ -1,3 +1,4 @@
+import collections
 import os
 import pathlib
 import shutil
@@ -28,6 +29,21 @@ def sampling():
     result = harness.ferv("record", "-o", "/dev/null", "true", status=None)
     if "cannot use perf events" in result.stderr:
         pytest.skip(result.stderr.splitlines()[0])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thin", action="store_true",
+                     help="of a test that records in many variants, run only the first and the last")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thin"):
+        return
+    variants = collections.defaultdict(list)
+    for item in items:
+        variants[item.function].append(item)
+    items[:] = [item for item in items if "sampling" not in item.fixturenames
+                or item in (variants[item.function][0], variants[item.function][-1])]
 
 
 def pytest_sessionfinish():

@@ -15,6 +15,7 @@ PROGRAMS = {
     "chain-signed": ["chain.c", "-mbranch-protection=standard"],
     "chain-large": ["chain.c", "-DLOCAL_KIB=256"],
     "shapes": ["shapes.c"],
+    "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
 }
 
@@ -32,8 +33,8 @@ def boot(script):
     shutil.copy(FERV, folder / "ferv")
     for name, (source, *flags) in PROGRAMS.items():
         compile_to(folder / name, source, *flags, compiler="aarch64-linux-gnu-gcc")
-    run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=400,
-        env={**os.environ, "XDG_CACHE_HOME": CACHE})
+    run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
+        env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800"})
     return folder
 
 

@@ -60,6 +60,11 @@ def need_root(reason):
         pytest.skip(f"needs root, {reason}")
 
 
+def need_tracepoints():
+    if "sched:sched_switch" not in ferv("list", "sched:sched_switch").stdout:
+        pytest.skip("tracepoints need root and tracefs")
+
+
 def setting(name):
     return int(pathlib.Path("/proc/sys/kernel", name).read_text())
 
@@ -168,13 +173,15 @@ def stacks_of(*command, **options):
 
 
 def tiny_samples(*flags):
-    """Where interrupts land among a few instructions changes from run to run, so it may take several."""
-    found = []
-    for _ in range(12):
-        found += stacks_of(build("shapes.c", *flags), "tiny", 150, options=["-F", "5000"])
-        if {"frameless", "framed", "strlen@plt"} <= {name for sample in found for name in sample.user[:1]}:
-            break
-    return found
+    """Samples on the clock, and then on breakpoints: some CPUs never take an interrupt in a PLT stub."""
+    program = build("shapes.c", "-no-pie", *flags)
+    found = stacks_of(program, "tiny", 100, options=["-F", "5000"])
+    calls = re.findall(r"\t(?:call|bl)\s+([0-9a-f]+)", run("objdump", "--disassemble=tiny", program).stdout)
+    result = ferv("record", "-g", "-c", "50", "-e", ",".join(f"mem:0x{target}:x" for target in calls),
+                  program, "tiny", 30, status=None)
+    if "does not support" in result.stderr:
+        pytest.skip("this machine has no hardware breakpoints")
+    return found + samples()
 
 
 def report(*options, **more):
@@ -209,3 +216,9 @@ def assert_whole(found, start, root="_start", most_cut=0.0):
 def whole_share():
     stacks = report()["stacks"]
     return 1 - stacks["cut"] / sum(stacks.values())
+
+
+def counts(text):
+    """By event, from the lines of `stat -j`."""
+    found = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    return {row["event"]: value if (value := row["counter-value"]).startswith("<") else float(value) for row in found}

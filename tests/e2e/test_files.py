@@ -167,7 +167,8 @@ class TestRecorded:
     @pytest.mark.parametrize("options", [[], ["-z"], ["-o", "-"]])
     def test_perfs_dwarf_recordings_are_unwound(self, options):
         need("perf")
-        output = run("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "-F", "999", *options, build("chain.c"), text=False)
+        output = run("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "-F", "999", *options,
+                     build("chain.c"), text=False)
         if "-" in options:
             pathlib.Path("perf.data").write_bytes(output.stdout)
         assert_whole(within(samples(), "hot"), CHAIN)
@@ -195,7 +196,8 @@ class TestRecorded:
     def test_kallsyms_of_another_boot(self):
         need("perf")
         need_root("to sample the kernel")
-        run("perf", "record", "-o", "perf.data", "-e", "cpu-clock:k", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=30")
+        run("perf", "record", "-o", "perf.data", "-e", "cpu-clock:k", "dd", "if=/dev/urandom", "of=/dev/null",
+            "bs=1M", "count=30")
         with open("/proc/kallsyms") as real, open("moved", "w") as moved:
             for address, kind, name, *_ in map(str.split, real):
                 print(f"{int(address, 16) - 0x200000:x}", kind, name if "text" in name else name + "_x", file=moved)

@@ -7,7 +7,7 @@ import pytest
 import guest
 from harness import CHAIN, assert_whole, ferv, report, rows, samples, within
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = pytest.mark.guest
 
 
 def step(name, status=0):
@@ -28,7 +28,7 @@ def test_whole_stacks_on_cycles(name):
 def test_leaves_prologues_and_stubs_have_their_caller():
     found = [s for s in stacks("tiny") if s.user[:1] in (["frameless"], ["framed"], ["strlen@plt"])]
     assert {sample.user[0] for sample in found} == {"frameless", "framed", "strlen@plt"}
-    assert {(sample.user[1], sample.user[-1]) for sample in found} == {("b", "_start")}
+    assert {(sample.user[1], sample.user[-1]) for sample in found} == {("tiny", "_start")}
 
 
 def test_signal_handler():

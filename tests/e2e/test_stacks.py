@@ -42,6 +42,7 @@ def test_large_local_array(kib):
     assert_whole(within(found, "hot"), CHAIN, most_cut=LATE)
 
 
+@pytest.mark.unsanitized
 def test_two_thousand_frames():
     found = within(stacks_of(build("shapes.c"), "deep", 300, prefix=as_user()), "hot")
     assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=LATE)

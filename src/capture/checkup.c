@@ -1,0 +1,148 @@
+#include "capture/checkup.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+
+#include "base/file.h"
+#include "base/printable.h"
+#include "binary/kallsyms.h"
+#include "capture/permits.h"
+#include "capture/ring.h"
+#include "capture/target.h"
+#include "event/parse.h"
+#include "event/pmu.h"
+#include "event/tracefs.h"
+
+#define ENOUGH_RING (2 * MIB)
+
+struct checkup {
+    check_list *checks;
+    struct permits permits;
+    bool has_events;
+};
+
+/* Takes `detail`, which is for when it works. */
+static void add(struct checkup *checkup, const char *id, const char *title, bool works,
+                enum privilege privilege, char *detail)
+{
+    struct check check = {id, title, works, detail, NULL};
+    if (!works) {
+        free(detail);
+        check.detail = permits_obstacle(&checkup->permits, privilege);
+        check.remedy = permits_remedy(&checkup->permits, privilege);
+    }
+    vec_push(checkup->checks, check);
+}
+
+/* Where there are no perf events at all, that is why nothing built on them works. */
+static enum privilege blame(const struct checkup *checkup, enum privilege privilege)
+{
+    return checkup->has_events ? privilege : PRIVILEGE_OWN_PROCESSES;
+}
+
+static bool can_sample(const char *name, u64 branch_filter)
+{
+    struct evlist events = {0};
+    bool works = false;
+    error_destroy(evlist_parse(&events, name));
+    vec_each (event, &events.events) {
+        event->attr.sample_period = 1000000;
+        event->attr.sample_type = branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0;
+        event->attr.branch_sample_type = branch_filter;
+        works |= !event_probe(&event->attr);
+        event->attr.exclude_guest = 0;
+        works |= !event_probe(&event->attr);
+    }
+    evlist_deinit(&events);
+    return works;
+}
+
+static void check_hardware(struct checkup *checkup)
+{
+    pmu_list pmus = {0};
+    buffer names = {0};
+    pmus_read(&pmus);
+    vec_each (pmu, &pmus)
+        if (pmu->is_core)
+            buffer_printf(&names, "%s%s", names.count ? ", " : "PMU: ", pmu->name);
+    pmus_deinit(&pmus);
+    bool has_counters = can_sample("cycles:u", 0);
+
+    /* ARM's PMU accepts a request for precision, and ignores it. */
+    bool is_arm = strstr(buffer_as_text(&names), "armv") && has_counters;
+    add(checkup, "counters", "hardware counters", has_counters, blame(checkup, PRIVILEGE_COUNTERS),
+        buffer_as_text(&names));
+    add(checkup, "precise", "precise sampling",
+        !is_arm && (can_sample("cycles:up", 0) || can_sample("cycles:p", 0)),
+        blame(checkup, PRIVILEGE_PRECISION), NULL);
+    add(checkup, "branches", "branch records",
+        can_sample("cycles:u", PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER),
+        blame(checkup, PRIVILEGE_BRANCHES), NULL);
+}
+
+static bool can_measure_cpu(void)
+{
+    struct perf_event_attr attr = event_dummy();
+    AUTO_CLOSE int fd = event_open(&attr, -1, sched_getcpu(), -1, 0);
+    return fd >= 0;
+}
+
+static bool can_map_rings(u64 size)
+{
+    i32_vec cpus = {0};
+    VEC(struct ring) rings = {0};
+    bool works = true;
+    cpus_list_online(&cpus);
+    for (size_t i = 0; i < cpus.count && works; i++) {
+        vec_push(&rings, (struct ring){.cpu = cpus.items[i]});
+        works = !ring_open(vec_last(&rings), size, 1);
+    }
+    vec_each (ring, &rings)
+        ring_close(ring);
+    vec_deinit(&rings);
+    vec_deinit(&cpus);
+    return works;
+}
+
+static void check_tracepoints(struct checkup *checkup, bool sees_kernel)
+{
+    AUTO_CLOSE int tracefs = tracefs_open();
+    checkup->permits.tracefs_failure = tracefs < 0 ? errno : 0;
+    add(checkup, "tracefs", "tracepoints (tracefs)", tracefs >= 0 && sees_kernel,
+        tracefs < 0 ? PRIVILEGE_TRACEFS : blame(checkup, PRIVILEGE_KERNEL), NULL);
+}
+
+void checkup_run(check_list *checks)
+{
+    struct perf_event_attr dummy = event_dummy();
+    struct checkup checkup = {checks, permits_read(), !event_probe(&dummy)};
+    const struct permits *permits = &checkup.permits;
+    bool sees_kernel = can_sample("cpu-clock", 0);
+    add(&checkup, "own_processes", "your own processes", checkup.has_events,
+        PRIVILEGE_OWN_PROCESSES,
+        xasprintf("kernel.perf_event_paranoid is %d, and no seccomp filter is in the way",
+                  permits->paranoid));
+    add(&checkup, "kernel", "time in the kernel", sees_kernel, blame(&checkup, PRIVILEGE_KERNEL),
+        NULL);
+    add(&checkup, "kernel_names", "kernel names", kernel_text_address(), PRIVILEGE_KERNEL_ADDRESSES,
+        xasprintf("kernel.kptr_restrict is %d", permits->kptr_restrict));
+    add(&checkup, "system", "the whole system (-a)", can_measure_cpu(),
+        blame(&checkup, PRIVILEGE_WHOLE_CPUS), NULL);
+    add(&checkup, "other_users", "other users' processes",
+        checkup.has_events && permits->has_ptrace,
+        blame(&checkup, permits->has_perfmon ? PRIVILEGE_OTHER_USERS_MAPS : PRIVILEGE_OTHER_USERS),
+        xasprintf("with CAP_SYS_PTRACE%s", permits->has_perfmon ? " and CAP_PERFMON" : ""));
+    check_tracepoints(&checkup, sees_kernel);
+    add(&checkup, "locked_memory", "locked memory for stacks", can_map_rings(ENOUGH_RING),
+        blame(&checkup, PRIVILEGE_LOCKED_MEMORY),
+        xasprintf("%" PRIu64 " MiB a CPU or more", ENOUGH_RING / MIB));
+    check_hardware(&checkup);
+}
+
+void checkup_deinit(check_list *checks)
+{
+    vec_each (check, checks)
+        free(check->detail);
+    vec_deinit(checks);
+}

@@ -1,0 +1,56 @@
+/* The kernel's side of counting: each event on every thread or CPU of the target. */
+#pragma once
+
+#include "base/diag.h"
+#include "capture/permits.h"
+#include "capture/switch_count.h"
+#include "capture/target.h"
+#include "event/counts.h"
+#include "event/evlist.h"
+
+enum count_split {
+    SPLIT_NONE,
+    SPLIT_CPUS,
+    SPLIT_THREADS,
+};
+
+struct counters_setup {
+    const struct target *target;
+    i32 child; /* the command, held before exec */
+    const struct permits *permits;
+    const struct diag *diag;
+    enum count_split split;
+    bool starts_late; /* counters_enable() will start it, and not the command's exec */
+    bool ignores_children;
+};
+
+struct counter {
+    int fd;
+    u32 event, place;
+    bool leads, starts_at_exec;
+};
+
+/* A zeroed one can be closed. */
+struct counters {
+    const struct evlist *events;
+    VEC(struct counter) open;
+    struct counts blank; /* the states and groups, with no values */
+    struct switch_count *switches;
+    bool switches_start_at_exec;
+};
+
+/* The events have been through negotiate_counting(), and must outlive it. */
+struct error *counters_open(struct counters *counters, const struct evlist *events,
+                            const struct counters_setup *setup) MUST_CHECK;
+/* Also after a failed open. */
+void counters_close(struct counters *counters);
+
+/* Starts all that does not wait for the command's exec. */
+void counters_enable(const struct counters *counters);
+void counters_disable(const struct counters *counters);
+
+/* Call counters_pump() when this is readable. It may be -1. */
+int counters_fd(const struct counters *counters);
+void counters_pump(struct counters *counters);
+/* Replaces `counts` with the totals so far. Its times are left 0. */
+void counters_read(struct counters *counters, struct counts *counts);

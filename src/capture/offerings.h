@@ -1,0 +1,21 @@
+/* The events that this machine really offers, for `ferv list`. */
+#pragma once
+
+#include "base/diag.h"
+#include "base/vec.h"
+
+struct event_kind {
+    const char *word, *long_word; /* either selects the kind */
+    const char *label;
+};
+
+struct offering {
+    char *name, *alias, *description; /* the last two may be NULL */
+    const struct event_kind *kind;
+};
+
+typedef VEC(struct offering) offering_list;
+
+/* A pattern is a kind's word, a glob or a part of a name. With none, all are listed. */
+void offerings_find(offering_list *list, char *const *patterns, const struct diag *diag);
+void offerings_deinit(offering_list *list);

@@ -1,0 +1,141 @@
+#include "event/trace_formats.h"
+
+#include <event-parse.h>
+#include <stdio.h>
+
+/* libtraceevent follows offsets and lengths of 16 bits without a check, so it gets room for all. */
+#define SAMPLE_ROOM (192 * KIB)
+
+struct trace_formats {
+    struct tep_handle *handle;
+    bool swap;
+    struct trace_seq line;
+    u8 sample[SAMPLE_ROOM];
+};
+
+static char *take_text(struct cursor *cursor, u64 size)
+{
+    const u8 *bytes = cursor_bytes(cursor, size);
+    return bytes ? xstrndup((const char *)bytes, size) : xstrdup("");
+}
+
+static void read_formats(struct trace_formats *formats, struct cursor *cursor, const char *system)
+{
+    for (u32 left = cursor_u32(cursor); left && !cursor->failed; left--) {
+        AUTO_FREE char *text = take_text(cursor, cursor_u64(cursor));
+        tep_parse_event(formats->handle, text, strlen(text), system);
+    }
+}
+
+static void read_header(struct trace_formats *formats, struct cursor *cursor)
+{
+    cursor_string(cursor); /* the magic and the version */
+    bool is_big_endian = cursor_u8(cursor), host = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+    cursor->swap = formats->swap = is_big_endian != host;
+    tep_set_file_bigendian(formats->handle, is_big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_local_bigendian(formats->handle, host ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_long_size(formats->handle, cursor_u8(cursor) == 4 ? 4 : 8);
+    cursor_u32(cursor);
+    for (int header = 0; header < 2; header++) {
+        cursor_string(cursor);
+        cursor_bytes(cursor, cursor_u64(cursor));
+    }
+}
+
+struct trace_formats *trace_formats_create(const buffer *tracing_data)
+{
+    struct trace_formats *formats = xzalloc(1, sizeof(*formats));
+    struct cursor cursor = cursor_over(tracing_data->items, tracing_data->count, false);
+    tep_set_loglevel(TEP_LOG_NONE);
+    formats->handle = tep_alloc();
+    trace_seq_init(&formats->line);
+    read_header(formats, &cursor);
+    read_formats(formats, &cursor, "ftrace");
+    for (u32 left = cursor_u32(&cursor); left && !cursor.failed; left--)
+        read_formats(formats, &cursor, cursor_string(&cursor));
+    cursor_bytes(&cursor, cursor_u32(&cursor));
+    AUTO_FREE char *strings = take_text(&cursor, cursor_u32(&cursor));
+    tep_parse_printk_formats(formats->handle, strings);
+    return formats;
+}
+
+void trace_formats_destroy(struct trace_formats *formats)
+{
+    if (!formats)
+        return;
+    trace_seq_destroy(&formats->line);
+    tep_free(formats->handle);
+    free(formats);
+}
+
+static bool fields_fit(const struct tep_format_field *field)
+{
+    for (; field; field = field->next)
+        if ((u32)field->offset > RECORD_MAX_SIZE || (u32)field->size > RECORD_MAX_SIZE)
+            return false;
+    return true;
+}
+
+static struct tep_event *find(const struct trace_formats *formats,
+                              const struct perf_event_attr *attr)
+{
+    struct tep_event *event = attr->type == PERF_TYPE_TRACEPOINT && attr->config <= UINT16_MAX
+                                  ? tep_find_event(formats->handle, (int)attr->config)
+                                  : NULL;
+    return event && fields_fit(event->format.fields) && fields_fit(event->format.common_fields)
+               ? event
+               : NULL;
+}
+
+bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,
+                         const struct sample *sample, buffer *text)
+{
+    struct tep_record record = {.data = formats->sample, .size = (int)sample->raw_size};
+    if (!find(formats, attr) || sample->raw_size < sizeof(u64) ||
+        load_u16(sample->raw, formats->swap) != attr->config)
+        return false;
+    memcpy(formats->sample, sample->raw, sample->raw_size);
+    trace_seq_reset(&formats->line);
+    tep_print_event(formats->handle, &formats->line, &record, "%s", TEP_PRINT_INFO);
+    buffer_put(text, formats->line.buffer, formats->line.len);
+    memset(formats->sample, 0, sample->raw_size);
+    return true;
+}
+
+struct trace_field trace_formats_field(const struct trace_formats *formats,
+                                       const struct perf_event_attr *attr, const char *name)
+{
+    struct tep_event *event = find(formats, attr);
+    const struct tep_format_field *field = event ? tep_find_field(event, name) : NULL;
+    if (!field)
+        return (struct trace_field){0};
+    return (struct trace_field){(u32)field->offset, (u32)field->size, formats->swap,
+                                field->flags & TEP_FIELD_IS_SIGNED,
+                                field->flags & TEP_FIELD_IS_DYNAMIC};
+}
+
+u64 trace_field_number(struct trace_field field, const struct sample *sample)
+{
+    struct cursor at =
+        cursor_from(cursor_over(sample->raw, sample->raw_size, field.swap), field.offset);
+    switch (field.size) {
+    case sizeof(u8):
+        return cursor_u8(&at);
+    case sizeof(u16):
+        return cursor_u16(&at);
+    case sizeof(u32):
+        return field.is_signed ? (u64)(i64)(i32)cursor_u32(&at) : cursor_u32(&at);
+    default:
+        return field.size ? cursor_u64(&at) : 0;
+    }
+}
+
+void trace_field_text(struct trace_field field, const struct sample *sample, char *text,
+                      size_t size)
+{
+    u32 place = field.is_indirect ? (u32)trace_field_number(field, sample) : 0;
+    struct cursor at = cursor_from(cursor_over(sample->raw, sample->raw_size, false),
+                                   field.is_indirect ? place & 0xffff : field.offset);
+    size_t length = MIN(field.is_indirect ? place >> 16 : field.size, cursor_left(&at));
+    snprintf(text, size, "%.*s", (int)length, (const char *)at.at);
+}

@@ -1,0 +1,138 @@
+#include "event/tracefs.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "event/trace_formats.h"
+
+/* From linux/mount.h, which clashes with some versions of glibc's headers. */
+#define MOUNT_CLOSE_ON_EXEC 1
+#define MOUNT_CREATE 6
+
+static int mount_detached(void)
+{
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", MOUNT_CLOSE_ON_EXEC);
+    if (context < 0 || syscall(SYS_fsconfig, context, MOUNT_CREATE, NULL, NULL, 0) != 0)
+        return -1;
+    return (int)syscall(SYS_fsmount, context, MOUNT_CLOSE_ON_EXEC, 0);
+}
+
+int tracefs_open(void)
+{
+    static const char *const places[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
+    array_each (place, places) {
+        AUTO_CLOSE int fd = open(*place, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0 && faccessat(fd, "events/header_page", R_OK, AT_EACCESS) == 0)
+            return fd_take(&fd);
+    }
+    return mount_detached();
+}
+
+const char *tracefs_obstacle(int cause)
+{
+    return cause == ENODEV   ? "this kernel has no tracefs"
+           : cause == ENOSYS ? "tracefs is not mounted, or you may not read it"
+                             : "you may not read or mount tracefs";
+}
+
+const char *tracefs_remedy(int cause)
+{
+    if (cause == ENODEV)
+        return "Use a kernel built with CONFIG_FTRACE.";
+    return "Use sudo; or run with CAP_PERFMON after 'sudo mount -t tracefs -o "
+           "gid=GROUP,mode=750 none /sys/kernel/tracing'.";
+}
+
+static char *read_text(int tracefs, const char *path)
+{
+    return file_read_text("/proc/self/fd/%d/%s", tracefs, path);
+}
+
+static char *read_about(int tracefs, const char *name, const char *file)
+{
+    int length = (int)strcspn(name, ":");
+    AUTO_FREE char *path = xasprintf("events/%.*s/%s/%s", length, name, name + length + 1, file);
+    return name[length] && !strchr(name, '/') ? read_text(tracefs, path) : NULL;
+}
+
+bool tracefs_find_id(int tracefs, const char *name, u64 *id)
+{
+    AUTO_FREE char *text = read_about(tracefs, name, "id");
+    return text && text_to_u64(text, id);
+}
+
+static void list_system(int tracefs, const char *system, const char *pattern, string_vec *names)
+{
+    string_vec events = {0};
+    file_list(&events, "/proc/self/fd/%d/events/%s", tracefs, system);
+    vec_each (event, &events)
+        if (fnmatch(pattern, *event, 0) == 0 && !text_equal(*event, "enable") &&
+            !text_equal(*event, "filter"))
+            vec_push(names, xasprintf("%s:%s", system, *event));
+    string_vec_deinit(&events);
+}
+
+void tracefs_list(int tracefs, const char *pattern, string_vec *names)
+{
+    size_t length = strcspn(pattern, ":");
+    AUTO_FREE char *wanted = xstrndup(pattern, length);
+    string_vec systems = {0};
+    file_list(&systems, "/proc/self/fd/%d/events", tracefs);
+    vec_each (system, &systems)
+        if (fnmatch(wanted, *system, 0) == 0 && !text_equal(*system, "ftrace"))
+            list_system(tracefs, *system, pattern[length] ? pattern + length + 1 : "*", names);
+    string_vec_deinit(&systems);
+}
+
+/* Takes `text`, and gives it back the newline that reading took. */
+static void put_text(buffer *data, char *text, size_t size_bytes)
+{
+    u64 size = text ? strlen(text) + 1 : 0;
+    if (size_bytes == sizeof(u64))
+        buffer_u64(data, size);
+    else
+        buffer_u32(data, (u32)size);
+    buffer_printf(data, "%s%s", text ? text : "", text ? "\n" : "");
+    free(text);
+}
+
+static void put_header(buffer *data, int tracefs)
+{
+    buffer_put(data, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC));
+    buffer_string(data, "0.6");
+    buffer_u8(data, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    buffer_u8(data, sizeof(long));
+    buffer_u32(data, (u32)sysconf(_SC_PAGESIZE));
+    buffer_string(data, "header_page");
+    put_text(data, read_text(tracefs, "events/header_page"), sizeof(u64));
+    buffer_string(data, "header_event");
+    put_text(data, read_text(tracefs, "events/header_event"), sizeof(u64));
+    buffer_u32(data, 0); /* formats of ftrace's own */
+}
+
+void tracefs_describe(const struct evlist *events, buffer *data)
+{
+    string_vec names = {0};
+    vec_each (event, &events->events)
+        if (event->attr.type == PERF_TYPE_TRACEPOINT)
+            vec_push(&names, xstrndup(event->name, event->stem));
+    if (!names.count)
+        return;
+    AUTO_CLOSE int tracefs = tracefs_open();
+    put_header(data, tracefs);
+    /* Each is written as a system of one event. */
+    buffer_u32(data, (u32)names.count);
+    vec_each (name, &names) {
+        buffer_put(data, *name, strcspn(*name, ":"));
+        buffer_u8(data, 0);
+        buffer_u32(data, 1);
+        put_text(data, read_about(tracefs, *name, "format"), sizeof(u64));
+    }
+    buffer_u32(data, 0); /* kallsyms */
+    put_text(data, read_text(tracefs, "printk_formats"), sizeof(u32));
+    buffer_u64(data, 0); /* command names */
+    string_vec_deinit(&names);
+}

@@ -1,0 +1,35 @@
+#!/bin/sh
+# shellcheck source=tests/guest/steps.sh
+. ./steps.sh
+
+twelve=instructions:u
+for _ in 1 2 3 4 5; do twelve=$twelve,inst_retired:u,cycles:u; done
+step loop ferv stat -j -e instructions:u,r8:u,armv8_pmuv3/event=8/u,inst_retired:u ./counted loop 20000000
+step perf perf stat -j -e instructions:u ./counted loop 20000000
+step default ferv stat ./counted loop 20000000
+step twelve ferv stat -j -e $twelve,cycles:u ./counted loop 100000000
+step short ferv stat -j -e $twelve,cycles:u ./counted loop 1
+step apart ferv stat -j -e "{instructions:u,r8:u,r8:u,r8:u,r8:u},{cycles:u,r8:u,r8:u,r8:u,r8:u}" ./counted loop 50000000
+step leader ferv record -e '{cycles,instructions}:Su' -o out/leader.data ./counted loop 50000000
+step list ferv list --json hw pmu vendor
+step doctor ferv doctor --json
+
+./chain 100000 &
+outside=$!
+./chain 100000 &
+inside=$!
+confine $inside
+step system ferv stat -j -a -e cpu-clock,cycles,duration_time sleep 0.2
+step each ferv stat -x, -A -C 0 -e cycles sleep 0.1
+step cgroup ferv stat -j -G inner -e cycles,duration_time sleep 0.3
+step perfmon with_perfmon ferv record -e cycles:u -p $outside -o out/perfmon.data sleep 0.05
+step perfmon-doctor with_perfmon ferv doctor --json
+kill $outside $inside
+
+for level in -1 0 1 2 3 4; do
+    set_kernel perf_event_paranoid $level
+    step "own$level" as_user ferv stat -j -e instructions,cs ./counted sleeps 50
+    step "all$level" as_user ferv stat -a true
+    step "doctor$level" as_user ferv doctor --json
+done
+step perfmon4 with_perfmon ferv doctor --json
