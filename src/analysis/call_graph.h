@@ -1,11 +1,12 @@
-/* The tree of callers or callees under each row of a report. */
+/* The tree of callers or callees under a row of a report, which must have a call tree. */
 #pragma once
 
 #include "analysis/report.h"
+#include "analysis/tree_walk.h"
 
 struct graph_options {
     bool from_root;      /* perf's "caller" order: callers above callees */
-    bool from_own_frame; /* leave out what was inlined into the row's function */
+    bool from_own_frame; /* start at the row's function, and not at what was inlined into it */
     bool folds_recursion;
     double row_limit;    /* percent of all, below which a row gets no tree */
     double limit;        /* percent of all, below which a branch is left out */
@@ -24,30 +25,14 @@ struct graph_node {
 
 typedef VEC(struct graph_node) graph_nodes;
 
-/* A stack's functions from the leaf up, in `call_graphs.functions`. */
-struct graph_path {
-    size_t start;
-    struct weight weight;
-};
+/*
+ * Sets up `walk`, and appends the branches that a row's graph starts with: of all its time if
+ * `is_inclusive`, else of its own.
+ */
+void call_graph_start(struct report *report, const struct report_row *row,
+                      const struct graph_options *options, bool is_inclusive,
+                      struct tree_walk *walk, tree_branches *branches);
 
-struct graph_span {
-    u32 path;
-    u32 low, high; /* the part of the path that belongs under a row */
-};
-
-typedef VEC(struct graph_span) graph_spans;
-
-struct call_graphs {
-    const struct report *report;
-    struct graph_options options;
-    u32_vec functions;
-    VEC(struct graph_path) paths;
-    VEC(graph_spans) by_row;
-};
-
-/* Rows that are ranked by Children get a tree of all their time, others of their own. */
-void call_graphs_init(struct call_graphs *graphs, struct report *report,
-                      const struct graph_options *options);
-/* Replaces `nodes`. Each row can be asked for once. */
-void call_graphs_tree(struct call_graphs *graphs, const struct report_row *row, graph_nodes *nodes);
-void call_graphs_deinit(struct call_graphs *graphs);
+/* Replaces `nodes`. Rows that are ranked by Children get a tree of all their time. */
+void call_graph_of(struct report *report, const struct report_row *row,
+                   const struct graph_options *options, graph_nodes *nodes);

@@ -48,17 +48,9 @@ static u32 frame_group(struct report *report, u32 frame)
     return *group;
 }
 
-bool report_includes(struct report *report, const struct profile_entry *entry)
+bool report_includes(struct report *report, u32 context)
 {
-    return context_group(report, entry->key.context) != FILTERED;
-}
-
-const struct report_row *report_row_of(struct report *report, const struct profile_entry *entry,
-                                       u32 frame)
-{
-    struct report_row wanted = {
-        .key = {context_group(report, entry->key.context), frame_group(report, frame)}};
-    return table_find(&report->rows, wanted.key);
+    return context_group(report, context) != FILTERED;
 }
 
 static struct report_row *add_row(struct report *report, u32 context, u32 group,
@@ -75,42 +67,85 @@ static struct report_row *add_row(struct report *report, u32 context, u32 group,
     return row;
 }
 
-static struct report_row *charge(struct report *report, const struct profile_entry *entry,
-                                 u32 frame)
+/* Threads that follow one another mostly share a group, so each frame remembers its last row. */
+static struct report_row *row_of(struct report *report, u32 context, u32 frame)
 {
-    u32 group = frame_group(report, frame), stamp = table_id(&report->profile->entries, entry) + 1;
+    u32 group = frame_group(report, frame);
     if (group == FILTERED)
         return NULL;
-    struct subject subject = subject_of(report, entry->key.context, frame);
-    struct report_row *row = add_row(report, entry->key.context, group, &subject);
-    if (row->last_entry != stamp)
-        weight_add(&row->children, entry->weight);
-    row->last_entry = stamp;
-    return row;
+    vec_extend_to(&report->last_rows, (size_t)group + 1);
+    struct last_row *last = &report->last_rows.items[group];
+    if (last->context != context + 1) {
+        struct subject subject = subject_of(report, context, frame);
+        const struct report_row *row = add_row(report, context, group, &subject);
+        *last = (struct last_row){context + 1, table_id(&report->rows, row)};
+    }
+    return &report->rows.items[last->row];
 }
 
 static void add_samples(struct report *report)
 {
     const struct profile *profile = report->profile;
-    u32_vec frames = {0};
     vec_each (entry, &profile->entries) {
+        u32 context = entry->key.context;
         struct report_row *own = NULL;
-        if (report_includes(report, entry)) {
-            own = charge(report, entry,
+        if (report_includes(report, context))
+            own = row_of(report, context,
                          names_own_frame(symbolizer_name(report->symbolizer, entry->key.location)));
-            if (own)
-                weight_add(&own->self, entry->weight);
-            if (report->options->with_children)
-                profile_expand(profile, report->symbolizer, entry, &frames);
-            vec_each (frame, &frames)
-                charge(report, entry, *frame);
-        }
+        if (own)
+            weight_add(&own->self, entry->weight);
         if (report->options->is_relative
                 ? own != NULL
-                : profile->contexts.items[entry->key.context].key.event == report->event)
+                : profile->contexts.items[context].key.event == report->event)
             weight_add(&report->total, entry->weight);
     }
-    vec_deinit(&frames);
+}
+
+static void chain_node(struct report *report, struct report_row *row, u32 node, bool own)
+{
+    if (!row)
+        return;
+    report->earlier_nodes[own].items[node] = row->last_nodes[own];
+    row->last_nodes[own] = node + 1;
+}
+
+static void add_subtree(struct report *report, u32 root)
+{
+    const struct call_tree *tree = report->tree;
+    u32 context = tree->nodes.items[root].frame;
+    for (u32 i = root + 1; i < tree->nodes.items[root].end; i++) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        if (tree_self(tree, i).samples)
+            chain_node(report, row_of(report, context, node->own_frame), i, true);
+        struct report_row *row =
+            report->options->with_children ? row_of(report, context, node->frame) : NULL;
+        chain_node(report, row, i, false);
+        if (!row || i < row->counted_to)
+            continue;
+        weight_add(&row->children, tree_total(tree, i));
+        row->counted_to = node->end;
+    }
+}
+
+static void add_tree(struct report *report)
+{
+    array_each (chain, report->earlier_nodes)
+        vec_reserve(chain, report->tree->nodes.count);
+    tree_each_root (root, report->tree)
+        if (report_includes(report, report->tree->nodes.items[root].frame))
+            add_subtree(report, root);
+}
+
+void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes)
+{
+    nodes->count = 0;
+    for (u32 next = row->last_nodes[own]; next; next = report->earlier_nodes[own].items[next - 1])
+        vec_push(nodes, next - 1);
+    for (size_t low = 0, high = nodes->count; low + 1 < high; low++) {
+        u32 swapped = nodes->items[low];
+        nodes->items[low] = nodes->items[--high];
+        nodes->items[high] = swapped;
+    }
 }
 
 static void add_branches(struct report *report)
@@ -162,19 +197,23 @@ static int compare_rows(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a, b);
 }
 
-void report_build(struct report *report, const struct profile *profile,
-                  struct symbolizer *symbolizer, const struct report_options *options, u32 event)
+void report_build(struct report *report)
 {
-    *report = (struct report){
-        .profile = profile, .symbolizer = symbolizer, .options = options, .event = event};
-    vec_extend_to(&report->context_groups, profile->contexts.count);
+    const struct report_options *options = report->options;
+    vec_extend_to(&report->context_groups, report->profile->contexts.count);
     if (options->of_branches)
         add_branches(report);
     else
         add_samples(report);
-    vec_each (row, &report->rows)
+    if (report->tree && !options->of_branches)
+        add_tree(report);
+    vec_each (row, &report->rows) {
+        /* By symbol and line, a sample in inlined code has a row that is in no stack. */
+        if (row->children.period < row->self.period)
+            row->children = row->self;
         if (report_percent(report, report_rank_of(report, row)) >= options->percent_limit)
             vec_push(&report->ranked, row);
+    }
     if (report->ranked.count)
         qsort_r(report->ranked.items, report->ranked.count, sizeof(void *), compare_rows, report);
 }
@@ -186,4 +225,7 @@ void report_deinit(struct report *report)
     table_deinit(&report->groups);
     vec_deinit(&report->context_groups);
     vec_deinit(&report->frame_groups);
+    vec_deinit(&report->last_rows);
+    array_each (chain, report->earlier_nodes)
+        vec_deinit(chain);
 }

@@ -1,6 +1,7 @@
 /* One event's samples as ranked rows. */
 #pragma once
 
+#include "analysis/call_tree.h"
 #include "analysis/sort_keys.h"
 
 struct report_options {
@@ -19,7 +20,13 @@ struct report_row {
     struct subject subject; /* one of those that it stands for */
     struct weight self, children;
     u64 mispredicted;
-    u32 last_entry; /* plus one: so that a recursion counts once */
+    u32 counted_to;    /* the end of the last subtree in `children`: a recursion counts once */
+    u32 last_nodes[2]; /* plus one: see `earlier_nodes` */
+};
+
+struct last_row {
+    u32 context; /* plus one */
+    u32 row;
 };
 
 struct group {
@@ -28,29 +35,32 @@ struct group {
     } key;
 };
 
+/* Set the first five, which must outlive it, and leave the rest zero. */
 struct report {
     const struct profile *profile;
     struct symbolizer *symbolizer;
+    const struct call_tree *tree; /* NULL if neither Children nor a graph is wanted */
     const struct report_options *options;
     u32 event;
+
     struct weight total;
     VEC(const struct report_row *) ranked; /* those to show */
 
     TABLE(struct report_row) rows;
     TABLE(struct group) groups;
     u32_vec context_groups, frame_groups; /* plus one; 0 until known */
+    /* Chains the tree's nodes that count toward a row, and those whose own samples do. */
+    u32_vec earlier_nodes[2];
+    VEC(struct last_row) last_rows; /* by frame group */
 };
 
-/* The arguments must outlive the report. */
-void report_build(struct report *report, const struct profile *profile,
-                  struct symbolizer *symbolizer, const struct report_options *options, u32 event);
+void report_build(struct report *report);
 void report_deinit(struct report *report);
 
-/* Whether the entry is of this event and passes the filter on threads. */
-bool report_includes(struct report *report, const struct profile_entry *entry);
-/* The row that one of such an entry's frames counts toward, or NULL. */
-const struct report_row *report_row_of(struct report *report, const struct profile_entry *entry,
-                                       u32 frame);
+/* Whether it is of this event and passes the filter on threads. */
+bool report_includes(struct report *report, u32 context);
+/* Replaces `nodes` with those that are frames of the row, or with `own` its leaves, in order. */
+void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes);
 
 static inline struct weight report_rank_of(const struct report *report,
                                            const struct report_row *row)

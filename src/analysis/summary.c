@@ -8,12 +8,14 @@
 /* A path is followed for as long as it explains this much of its function. */
 #define SMALLEST_PATH_PERCENT 10.0
 
-static void build_report(struct report *report, struct report_options *options, const char *keys,
-                         const struct profile *profile, struct symbolizer *symbolizer, u32 event)
+static struct report build_report(struct report report, struct report_options *options,
+                                  const char *keys)
 {
     options->percent_limit = SMALLEST_PERCENT;
     error_destroy(sort_order_parse(&options->order, keys));
-    report_build(report, profile, symbolizer, options, event);
+    report.options = options;
+    report_build(&report);
+    return report;
 }
 
 static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
@@ -33,28 +35,19 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
 
 static void find_functions(struct summary *summary, struct report *report)
 {
-    struct call_graphs graphs;
+    static const struct graph_options callers = {
+        .from_own_frame = true, .folds_recursion = true, .parent_limit = 1};
     graph_nodes nodes = {0};
-    size_t count = MIN(report->ranked.count, SUMMARY_FUNCTIONS);
-    if (!count)
-        return;
-    call_graphs_init(&graphs, report,
-                     &(struct graph_options){
-                         .from_own_frame = true,
-                         .folds_recursion = true,
-                         .row_limit = report_percent(report, report->ranked.items[count - 1]->self),
-                         .parent_limit = 1});
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < MIN(report->ranked.count, SUMMARY_FUNCTIONS); i++) {
         const struct report_row *row = report->ranked.items[i];
         struct hot_function hot = {
             .function = report->symbolizer->frames.items[row->subject.frame].function,
             .percent = report_percent(report, row->self)};
-        call_graphs_tree(&graphs, row, &nodes);
+        call_graph_of(report, row, &callers, &nodes);
         follow_heaviest(&hot, &nodes, report->symbolizer);
         vec_push(&summary->functions, hot);
     }
     vec_deinit(&nodes);
-    call_graphs_deinit(&graphs);
 }
 
 static void read_source(struct hot_line *hot, const struct module *module, string_vec *caveats)
@@ -90,15 +83,20 @@ void summary_build(struct summary *summary, const struct profile *profile,
                    string_vec *caveats)
 {
     struct report_options options = {.filter = filter};
-    struct report report;
+    struct call_tree tree;
+    call_tree_build(&tree, profile, symbolizer, false);
     *summary = (struct summary){.event = profile->contexts.count ? UINT32_MAX : 0};
     vec_each (context, &profile->contexts)
         summary->event = MIN(summary->event, context->key.event);
-    build_report(&report, &options, "symbol", profile, symbolizer, summary->event);
+    struct report blank = {
+        .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
+    struct report report = build_report(blank, &options, "symbol");
     summary->total = report.total;
     find_functions(summary, &report);
     report_deinit(&report);
-    build_report(&report, &options, "srcline", profile, symbolizer, summary->event);
+    call_tree_deinit(&tree);
+    blank.tree = NULL;
+    report = build_report(blank, &options, "srcline");
     find_lines(summary, &report, caveats);
     report_deinit(&report);
 }

@@ -105,6 +105,7 @@ struct error *reading_close(struct reading *reading, struct error *error)
 {
     error = error_first(error, out_finish(&reading->out));
     string_vec_deinit(&reading->caveats);
+    call_tree_deinit(&reading->tree);
     symbolizer_deinit(&reading->symbolizer);
     profile_deinit(&reading->profile);
     replay_close(&reading->replay);
@@ -127,11 +128,19 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     reading->replay.unwinds = reading->profile.keeps_stacks;
     reading->replay.modules.wants_source = reading->symbolizer.inlines || reading->symbolizer.lines;
     reading->profile.keeps_cpus |= filter->cpus.count != 0;
+    reading->profile.merges_threads &= !filter->pids.count && !filter->tids.count;
     replay_into(&reading->replay, filter, &reading->profile);
     reading_note_gaps(reading);
     unnamed_add_profile(&unnamed, &reading->profile, &reading->symbolizer);
     caveats_of_names(&reading->caveats, &unnamed);
     unnamed_deinit(&unnamed);
+}
+
+const struct call_tree *reading_build_tree(struct reading *reading, bool by_line)
+{
+    if (reading->profile.keeps_stacks && !reading->tree.nodes.count)
+        call_tree_build(&reading->tree, &reading->profile, &reading->symbolizer, by_line);
+    return reading->profile.keeps_stacks ? &reading->tree : NULL;
 }
 
 void reading_print_summary(struct reading *reading, const struct reading_settings *settings,

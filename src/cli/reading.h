@@ -1,6 +1,7 @@
 /* What the commands that read a recording share: their options, and the reading itself. */
 #pragma once
 
+#include "analysis/call_tree.h"
 #include "cli/console.h"
 #include "cli/options.h"
 #include "pipeline/replay.h"
@@ -24,6 +25,7 @@ struct reading {
     struct replay replay;
     struct profile profile;
     struct symbolizer symbolizer;
+    struct call_tree tree; /* see reading_build_tree() */
     string_vec caveats;
     struct out out;
 };
@@ -38,6 +40,9 @@ struct error *reading_close(struct reading *reading, struct error *error) MUST_C
 void reading_note_gaps(struct reading *reading);
 /* Reads all the samples into the profile, and notes all that is missing. */
 void reading_load(struct reading *reading, const struct sample_filter *filter);
+
+/* After loading. NULL if the profile has no stacks. */
+const struct call_tree *reading_build_tree(struct reading *reading, bool by_line);
 
 /* Loads the profile and prints its summary. */
 void reading_print_summary(struct reading *reading, const struct reading_settings *settings,

@@ -212,6 +212,8 @@ static void load(struct reading *reading, const struct settings *settings)
     reading->profile.keeps_stacks = settings->report.with_children || settings->style.graph.layout;
     reading->profile.keeps_branches = settings->report.of_branches;
     reading->profile.keeps_cpus = sort_order_has(order, "cpu");
+    reading->profile.merges_threads =
+        !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
     for (size_t i = 0; i < order->count; i++)
         reading->symbolizer.lines |= order->keys[i]->type == CELL_LINE;
@@ -231,8 +233,12 @@ static void print_tables(struct reading *reading, const struct settings *setting
     const struct evlist *events = &reading->replay.recording.events;
     for (u32 i = 0; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
-        struct report report;
-        report_build(&report, &reading->profile, &reading->symbolizer, &settings->report, i);
+        struct report report = {.profile = &reading->profile,
+                                .symbolizer = &reading->symbolizer,
+                                .tree = reading_build_tree(reading, reading->symbolizer.lines),
+                                .options = &settings->report,
+                                .event = i};
+        report_build(&report);
         if (report.total.samples && !report.rows.count)
             diag_warn(&reading->console.diag, "no sample of %s passes the filters", event->name);
         if (json && (report.total.samples || !event_is_dummy(&event->attr)))

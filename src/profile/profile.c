@@ -38,6 +38,8 @@ void profile_add(struct profile *profile, const struct thread *thread,
     struct context who = context_of(thread, record);
     if (!profile->keeps_cpus)
         who.key.cpu = -1;
+    if (profile->merges_threads)
+        who.key.pid = who.key.tid = -1;
     const struct context *context = table_get(&profile->contexts, who.key);
     struct profile_entry wanted = {.key.context = table_id(&profile->contexts, context)};
     wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),
@@ -60,32 +62,22 @@ void profile_deinit(struct profile *profile)
     vec_deinit(&profile->frames);
 }
 
-static void add_frames(u32_vec *frames, struct location_names names)
-{
-    vec_reserve(frames, names.count);
-    for (u32 i = 0; i < names.count; i++)
-        frames->items[frames->count++] = names.first + i;
-}
-
 static u32 function_at(struct symbolizer *symbolizer, u32 location)
 {
     u32 frame = names_own_frame(symbolizer_name(symbolizer, location));
     return symbolizer->frames.items[frame].function;
 }
 
-void profile_expand(const struct profile *profile, struct symbolizer *symbolizer,
-                    const struct profile_entry *entry, u32_vec *frames)
+u32 profile_callers(const struct profile *profile, struct symbolizer *symbolizer,
+                    const struct profile_entry *entry)
 {
-    u32 stack = entry->key.stack;
-    frames->count = 0;
-    add_frames(frames, symbolizer_name(symbolizer, entry->key.location));
+    if (entry->key.stack < STACK_FIRST_NODE)
+        return entry->key.stack;
     /* The stack's leaf is the sample's own place again, unless the interrupt came late. */
-    if (stack >= STACK_FIRST_NODE &&
-        function_at(symbolizer, profile_node(profile, stack)->key.location) ==
-            function_at(symbolizer, entry->key.location))
-        stack = profile_node(profile, stack)->key.parent;
-    for (; stack >= STACK_FIRST_NODE; stack = profile_node(profile, stack)->key.parent)
-        add_frames(frames, symbolizer_name(symbolizer, profile_node(profile, stack)->key.location));
-    if (stack == STACK_CUT_ROOT)
-        vec_push(frames, symbolizer_cut_frame(symbolizer));
+    const struct stack_node *leaf = profile_node(profile, entry->key.stack);
+    return leaf->key.location == entry->key.location ||
+                   function_at(symbolizer, leaf->key.location) ==
+                       function_at(symbolizer, entry->key.location)
+               ? leaf->key.parent
+               : entry->key.stack;
 }

@@ -21,6 +21,11 @@ static inline void weight_add(struct weight *sum, struct weight more)
     sum->samples += more.samples;
 }
 
+static inline struct weight weight_less(struct weight whole, struct weight part)
+{
+    return (struct weight){whole.period - part.period, whole.samples - part.samples};
+}
+
 struct stack_node {
     struct {
         u32 parent, location;
@@ -44,10 +49,11 @@ struct branch_entry {
     u64 count;
 };
 
-/* Set `locations.machine` and the three flags, and leave the rest zero. */
+/* Set `locations.machine` and the flags, and leave the rest zero. */
 struct profile {
     struct locations locations;
     bool keeps_stacks, keeps_cpus, keeps_branches;
+    bool merges_threads; /* those that have the same name */
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;
@@ -65,6 +71,6 @@ static inline const struct stack_node *profile_node(const struct profile *profil
     return &profile->nodes.items[stack - STACK_FIRST_NODE];
 }
 
-/* Replaces `frames` with the numbers of an entry's named frames, from the leaf up. */
-void profile_expand(const struct profile *profile, struct symbolizer *symbolizer,
-                    const struct profile_entry *entry, u32_vec *frames);
+/* The part of an entry's stack that lies above the function that it fell in. */
+u32 profile_callers(const struct profile *profile, struct symbolizer *symbolizer,
+                    const struct profile_entry *entry);

@@ -65,10 +65,9 @@ static void put_row(struct json *json, const struct report *report, const struct
 void report_print_json(struct json *json, const struct report_style *style, struct report *report,
                        const char *event_name)
 {
-    struct call_graphs graphs = {0};
+
     graph_nodes nodes = {0};
-    if (style->graph.layout)
-        call_graphs_init(&graphs, report, &style->graph.options);
+
     json_open(json, NULL, '{');
     json_string(json, "event", event_name);
     json_integer(json, "samples", report->total.samples);
@@ -78,7 +77,7 @@ void report_print_json(struct json *json, const struct report_style *style, stru
         json_open(json, NULL, '{');
         put_row(json, report, *row);
         if (style->graph.layout) {
-            call_graphs_tree(&graphs, *row, &nodes);
+            call_graph_of(report, *row, &style->graph.options, &nodes);
             put_graph(json, report, &nodes);
         }
         json_close(json, '}');
@@ -86,5 +85,4 @@ void report_print_json(struct json *json, const struct report_style *style, stru
     json_close(json, ']');
     json_close(json, '}');
     vec_deinit(&nodes);
-    call_graphs_deinit(&graphs);
 }

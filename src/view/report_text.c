@@ -22,7 +22,7 @@ static char mode_mark(const struct function *function)
     return marks[function->key.cpu_mode & PERF_RECORD_MISC_CPUMODE_MASK];
 }
 
-static void put_cell(buffer *line, const struct report_style *style, const struct sort_key *key,
+void report_cell_put(buffer *line, const struct report_style *style, const struct sort_key *key,
                      const struct subject *subject)
 {
     struct cell cell = key->value(subject);
@@ -58,7 +58,7 @@ static void measure(struct table *table)
         table->widths[i] = strlen(order->keys[i]->heading);
         vec_each (row, &table->report->ranked) {
             text.count = 0;
-            put_cell(&text, table->style, order->keys[i], &(*row)->subject);
+            report_cell_put(&text, table->style, order->keys[i], &(*row)->subject);
             size_t width = width_from(&text, 0);
             table->widths[i] = MAX(table->widths[i], width);
         }
@@ -151,7 +151,7 @@ static void print_row(struct table *table, const struct report_row *row)
     for (size_t i = 0; i < options->order.count; i++) {
         buffer *line = begin_field(table, "");
         size_t start = line->count;
-        put_cell(line, table->style, options->order.keys[i], &row->subject);
+        report_cell_put(line, table->style, options->order.keys[i], &row->subject);
         end_key_field(table, i, start);
     }
     end_line(table);
@@ -179,21 +179,19 @@ void report_print_text(struct out *out, const struct report_style *style, struct
                        const char *event_name)
 {
     struct table table = {.out = out, .style = style, .report = report, .line_is_empty = true};
-    struct call_graphs graphs = {0};
+
     graph_nodes nodes = {0};
     measure(&table);
     if (!style->is_bare)
         print_preamble(&table, event_name);
-    if (style->graph.layout)
-        call_graphs_init(&graphs, report, &style->graph.options);
+
     for (size_t i = 0; i < report->ranked.count && !out->failure; i++) {
         print_row(&table, report->ranked.items[i]);
         if (!style->graph.layout)
             continue;
-        call_graphs_tree(&graphs, report->ranked.items[i], &nodes);
+        call_graph_of(report, report->ranked.items[i], &style->graph.options, &nodes);
         graph_print(out, &style->graph, report, &nodes, style->name_width);
     }
     out_newline(out);
     vec_deinit(&nodes);
-    call_graphs_deinit(&graphs);
 }

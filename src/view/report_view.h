@@ -18,6 +18,9 @@ void report_print_text(struct out *out, const struct report_style *style, struct
 void report_print_json(struct json *json, const struct report_style *style, struct report *report,
                        const char *event_name);
 
+void report_cell_put(buffer *line, const struct report_style *style, const struct sort_key *key,
+                     const struct subject *subject);
+
 /* The figures that come before a row's keys. */
 struct figure_column {
     const char *heading, *json_name;

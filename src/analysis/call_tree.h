@@ -1,0 +1,54 @@
+/*
+ * A profile's stacks by name: under a root for each context, one node for each distinct path of
+ * functions, inlined ones too. It is far smaller than the stacks by address, and every question
+ * about callers and callees is put to it.
+ *
+ * Nodes lie in the order of a walk from the top, so a node's subtree is the run up to its `end`.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+#define TREE_NONE UINT32_MAX
+
+struct tree_node {
+    u32 parent; /* TREE_NONE for a root */
+    u32 end;
+    u32 function;         /* of a root, TREE_NONE */
+    u32 frame;            /* one of those that it stands for; of a root, its context */
+    u32 own_frame;        /* what its own samples are charged to */
+    u32 outermost;        /* the highest node of its path that has the same function */
+    struct weight before; /* the own samples of all earlier nodes */
+};
+
+struct call_tree {
+    const struct symbolizer *symbolizer;
+    VEC(struct tree_node) nodes; /* the last is only for its `before` */
+};
+
+/* With `by_line`, calls from different places in a function stay apart. */
+void call_tree_build(struct call_tree *tree, const struct profile *profile,
+                     struct symbolizer *symbolizer, bool by_line);
+void call_tree_deinit(struct call_tree *tree);
+
+#define tree_each_root(root, tree)                                                                 \
+    for (u32 root = 0; root + 1 < (tree)->nodes.count; root = (tree)->nodes.items[root].end)
+#define tree_each_child(child, tree, node)                                                         \
+    for (u32 child = (node) + 1; child < (tree)->nodes.items[node].end;                            \
+         child = (tree)->nodes.items[child].end)
+
+static inline struct weight tree_self(const struct call_tree *tree, u32 node)
+{
+    return weight_less(tree->nodes.items[node + 1].before, tree->nodes.items[node].before);
+}
+
+static inline struct weight tree_total(const struct call_tree *tree, u32 node)
+{
+    const struct tree_node *nodes = tree->nodes.items;
+    return weight_less(nodes[nodes[node].end].before, nodes[node].before);
+}
+
+static inline const struct function *tree_function(const struct call_tree *tree, u32 node)
+{
+    return &tree->symbolizer->functions.items[tree->nodes.items[node].function];
+}
