@@ -18,6 +18,9 @@ build liblzma-dev              xz-devel                     xz
 build libdeflate-dev           libdeflate-devel             libdeflate
 build libtraceevent-dev        libtraceevent-devel          libtraceevent
 build libpfm4-dev              libpfm-devel                 libpfm
+build libncurses-dev           ncurses-devel                ncurses
+build libcapstone-dev          capstone-devel               capstone
+bench tmux                     tmux                         tmux
 bench linux-perf               perf                         perf
 bench python3                  python3                      python
 bench g++                      gcc-c++                      -

@@ -13,6 +13,14 @@ struct graph_options {
     double parent_limit; /* the same as a percent of the branch above */
 };
 
+/* What a bare -g shows. */
+#define GRAPH_OF_CALLERS                                                                           \
+    ((struct graph_options){.from_own_frame = true,                                                \
+                            .folds_recursion = true,                                               \
+                            .row_limit = 0.5,                                                      \
+                            .limit = 0.1,                                                          \
+                            .parent_limit = 2})
+
 /* A tree is its nodes in the order of printing: each is followed by its subtree, heaviest first. */
 struct graph_node {
     u32 function;

@@ -63,7 +63,7 @@ static void derive(const struct count_table *table, struct count_row *row)
 {
     const char *unit = role_traits[row->role].unit;
     double base = unit ? base_of(table, row) : 0, seconds = seconds_of(table, row);
-    row->metric_is_percent = base && *unit == '%';
+    row->metric_is_percent = unit && base && *unit == '%';
     if (base) {
         row->metric = row->value.mean / base * (row->metric_is_percent ? 100 : 1);
         row->metric_unit = unit + row->metric_is_percent;

@@ -175,12 +175,6 @@ static void add_branches(struct report *report)
     }
 }
 
-static int compare_cells(struct cell a, struct cell b)
-{
-    int by_text = strcmp(a.text ? a.text : "", b.text ? b.text : "");
-    return by_text ? by_text : COMPARE(a.number, b.number);
-}
-
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct report *report = context;
@@ -192,7 +186,7 @@ static int compare_rows(const void *left, const void *right, void *context)
                 : COMPARE(b->children.period + b->self.period, a->children.period + a->self.period);
     for (size_t i = 0; !order && i < report->options->order.count; i++) {
         const struct sort_key *key = report->options->order.keys[i];
-        order = compare_cells(key->value(&a->subject), key->value(&b->subject));
+        order = cell_compare(key->value(&a->subject), key->value(&b->subject));
     }
     return order ? order : COMPARE(a, b);
 }

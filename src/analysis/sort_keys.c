@@ -163,3 +163,17 @@ bool sort_order_has_scope(const struct sort_order *order, enum key_scope scope)
             return true;
     return false;
 }
+
+bool sort_order_has_lines(const struct sort_order *order)
+{
+    for (size_t i = 0; i < order->count; i++)
+        if (order->keys[i]->type == CELL_LINE)
+            return true;
+    return false;
+}
+
+int cell_compare(struct cell a, struct cell b)
+{
+    int by_text = a.text == b.text ? 0 : strcmp(a.text ? a.text : "", b.text ? b.text : "");
+    return by_text ? by_text : COMPARE(a.number, b.number);
+}

@@ -54,3 +54,6 @@ struct sort_order {
 struct error *sort_order_parse(struct sort_order *order, const char *text) MUST_CHECK;
 bool sort_order_has(const struct sort_order *order, const char *name);
 bool sort_order_has_scope(const struct sort_order *order, enum key_scope scope);
+bool sort_order_has_lines(const struct sort_order *order);
+
+int cell_compare(struct cell a, struct cell b);

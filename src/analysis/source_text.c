@@ -1,30 +1,106 @@
 #include "analysis/source_text.h"
 
 #include "base/file.h"
-#include "binary/identity.h"
+#include "base/text.h"
 
 #define MAX_SOURCE_SIZE (64 * MIB)
+#define TAB_WIDTH 4
 
-enum source_state source_text_read(const char *path, u32 line, u64 build_date, char **text)
+static void read_lines(struct source_file *file, int fd)
 {
-    AUTO_CLOSE int fd =
-        path[0] == '/' && build_date && line ? file_open_confined(ROOT_OWN, path) : -1;
-    AUTO_BUFFER contents = {0};
+    AUTO_BUFFER raw = {0};
+    buffer text = {0};
+    size_t column = 0;
+    file_read_rest(fd, &raw);
+    vec_each (byte, &raw) {
+        size_t width = *byte == '\t' ? TAB_WIDTH - column % TAB_WIDTH : *byte != '\r';
+        buffer_fill(&text, *byte == '\t' || !*byte ? ' ' : *byte, width);
+        column = *byte == '\n' ? 0 : column + width;
+    }
+    char *rest = file->text = buffer_as_text(&text);
+    for (const char *line; (line = text_next_line(&rest));)
+        vec_push(&file->lines, line);
+}
+
+static int open_source(const char *path, struct file_identity *identity)
+{
+    AUTO_CLOSE int fd = file_open_confined(ROOT_OWN, path);
+    bool is_usable = fd >= 0 && file_identity_read(fd, identity) && identity->size &&
+                     identity->size <= MAX_SOURCE_SIZE;
+    return is_usable ? fd_take(&fd) : -1;
+}
+
+static const char *without_folders(const char *path, u64 count)
+{
+    for (path += strspn(path, "/"); count && strchr(path, '/'); count--)
+        path = strchr(path, '/') + 1;
+    return path;
+}
+
+/* The user's places come first. The last is where it was compiled, unless a prefix replaces that.
+ */
+static void list_places(const struct source_search *search, const char *path, string_vec *places)
+{
+    for (size_t i = 0; search && i < search->folders.count; i++) {
+        for (const char *tail = without_folders(path, 0);; tail = without_folders(tail, 1)) {
+            vec_push(places, xasprintf("%s/%s", search->folders.items[i], tail));
+            if (!strchr(tail, '/'))
+                break;
+        }
+    }
+    if (search && search->prefix)
+        vec_push(places, xasprintf("%s/%s", search->prefix, without_folders(path, search->strip)));
+    else
+        vec_push(places, xstrdup(path));
+}
+
+static void load(struct source_files *files, struct source_file *file, const struct module *module)
+{
+    string_vec places = {0};
     struct file_identity identity;
-    if (fd < 0 || !file_identity_read(fd, &identity) || identity.size > MAX_SOURCE_SIZE)
-        return SOURCE_MISSING;
-    if (identity.mtime > build_date)
-        return SOURCE_CHANGED;
-    if (!identity.size || !file_read_rest(fd, &contents))
-        return SOURCE_MISSING;
-    const char *at = buffer_as_text(&contents);
-    for (u32 number = 1; at && number < line; number++)
-        at = (at = strchr(at, '\n')) ? at + 1 : NULL;
-    if (!at)
-        return SOURCE_CHANGED;
-    at += strspn(at, " \t");
-    *text = xstrndup(at, strcspn(at, "\r\n"));
-    for (char *tab = *text; (tab = strchr(tab, '\t'));)
-        *tab = ' ';
-    return SOURCE_FOUND;
+    AUTO_CLOSE int fd = -1;
+    const char *place = NULL;
+    list_places(files->search, file->key.path, &places);
+    for (size_t i = 0; i < places.count && fd < 0; i++)
+        fd = open_source(place = places.items[i], &identity);
+    bool is_newer = fd >= 0 && file->key.build_date && identity.mtime > file->key.build_date;
+    /* Any fresh copy is newer than the binary, so the user's is shown all the same. */
+    bool is_users = place && !text_equal(place, file->key.path);
+    if (fd < 0)
+        file->problem = strpool_printf(
+            &files->strings,
+            "the source file %s cannot be read. Say where it is with --source-dir.", place);
+    else if (is_newer)
+        file->problem = strpool_printf(
+            &files->strings,
+            is_users
+                ? "%s is newer than %s: check that it is the same version."
+                : "%s has changed since %s was built, so its line numbers may no longer match.",
+            place, module->label);
+    if (fd >= 0 && (!is_newer || is_users))
+        read_lines(file, fd);
+    file->has_changed = is_newer;
+    string_vec_deinit(&places);
+}
+
+const struct source_file *source_files_get(struct source_files *files, const char *path,
+                                           const struct module *module)
+{
+    struct source_file wanted = {
+        .key = {strpool_add(&files->strings, path), module->identity.mtime}};
+    bool is_new;
+    struct source_file *file = table_add(&files->files, wanted.key, &is_new);
+    if (is_new)
+        load(files, file, module);
+    return file;
+}
+
+void source_files_deinit(struct source_files *files)
+{
+    vec_each (file, &files->files) {
+        free(file->text);
+        vec_deinit(&file->lines);
+    }
+    table_deinit(&files->files);
+    strpool_deinit(&files->strings);
 }

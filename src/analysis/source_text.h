@@ -1,13 +1,41 @@
-/* A line of a source file, but only if the file can still be the one that was compiled. */
+/* Source files, but only those that can still be the ones that were compiled. */
 #pragma once
 
-#include "base/util.h"
+#include "base/buffer.h"
+#include "base/strpool.h"
+#include "binary/module.h"
 
-enum source_state {
-    SOURCE_FOUND,
-    SOURCE_MISSING,
-    SOURCE_CHANGED,
+struct source_search {
+    string_vec folders; /* tried with each tail of a file's path */
+    const char *prefix; /* goes before the path, once `strip` of its folders are dropped */
+    u64 strip;
 };
 
-/* `build_date` is the binary's. Sets `*text`, trimmed, when found; the caller frees. */
-enum source_state source_text_read(const char *path, u32 line, u64 build_date, char **text);
+struct source_file {
+    struct {
+        const char *path;
+        u64 build_date;
+    } key;
+    char *text;
+    VEC(const char *) lines;
+    const char *problem; /* a sentence, or NULL */
+    bool has_changed;
+};
+
+/* Set `search`, which may be NULL, and leave the rest zero. */
+struct source_files {
+    const struct source_search *search;
+    TABLE(struct source_file) files;
+    struct strpool strings;
+};
+
+/* The file that `module` was built from. It has no lines if it is missing or has changed. */
+const struct source_file *source_files_get(struct source_files *files, const char *path,
+                                           const struct module *module);
+void source_files_deinit(struct source_files *files);
+
+/* With tabs as spaces, or NULL. It lasts as long as the set. */
+static inline const char *source_file_line(const struct source_file *file, u32 number)
+{
+    return number && number <= file->lines.count ? file->lines.items[number - 1] : NULL;
+}

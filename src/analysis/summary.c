@@ -52,15 +52,14 @@ static void find_functions(struct summary *summary, struct report *report)
 
 static void read_source(struct hot_line *hot, const struct module *module, string_vec *caveats)
 {
-    if (!module || source_text_read(hot->file, hot->line, module->identity.mtime, &hot->text) !=
-                       SOURCE_CHANGED)
-        return;
-    AUTO_FREE char *caveat =
-        xasprintf("%s has changed since %s was built, so its line numbers may no "
-                  "longer match.",
-                  hot->file, module->label);
-    if (!string_vec_contains(caveats, caveat))
-        vec_push(caveats, TAKE(caveat));
+    struct source_files files = {0};
+    const struct source_file *file = source_files_get(&files, hot->file, module);
+    const char *text = source_file_line(file, hot->line);
+    if (text && module->identity.mtime)
+        hot->text = xstrdup(text + strspn(text, " "));
+    if (file->has_changed && !string_vec_contains(caveats, file->problem))
+        vec_push(caveats, xstrdup(file->problem));
+    source_files_deinit(&files);
 }
 
 static void find_lines(struct summary *summary, const struct report *report, string_vec *caveats)
@@ -85,9 +84,7 @@ void summary_build(struct summary *summary, const struct profile *profile,
     struct report_options options = {.filter = filter};
     struct call_tree tree;
     call_tree_build(&tree, profile, symbolizer, false);
-    *summary = (struct summary){.event = profile->contexts.count ? UINT32_MAX : 0};
-    vec_each (context, &profile->contexts)
-        summary->event = MIN(summary->event, context->key.event);
+    *summary = (struct summary){.event = profile_first_event(profile)};
     struct report blank = {
         .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
     struct report report = build_report(blank, &options, "symbol");

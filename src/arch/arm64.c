@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "arch/frame_trace.h"
+#include "arch/listing.h"
 #include "base/cursor.h"
 
 enum {
@@ -198,6 +199,7 @@ const struct arch arch_arm64 = {
     .sample_to_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                         17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC},
     .decode = decode,
+    .disassembler_create = arm64_disassembler_create,
     .call_before = call_before,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "arch/frame_trace.h"
+#include "arch/listing.h"
 
 enum {
     RAX,
@@ -237,6 +238,7 @@ const struct arch arch_x86_64 = {
                         NONE, NONE, NONE, NONE, NONE, R8,   R9,   R10,  R11,  R12,  R13,
                         R14,  R15,  NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE},
     .decode = decode,
+    .disassembler_create = x86_64_disassembler_create,
     .call_before = call_before,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,

@@ -122,6 +122,22 @@ size_t printable_put_short(buffer *line, const char *text, size_t width)
     return used + left;
 }
 
+void printable_put_window(buffer *line, const char *text, size_t skip, size_t width)
+{
+    size_t column = 0, used = 0;
+    for (struct glyph glyph; *text; text += glyph.length, column += glyph.width) {
+        glyph = glyph_at(text);
+        if (column + glyph.width > skip + width)
+            break;
+        if (column < skip)
+            continue;
+        buffer_fill(line, ' ', column - skip - used); /* for half of a wide character */
+        glyph_put(line, text, glyph);
+        used = column + glyph.width - skip;
+    }
+    buffer_fill(line, ' ', width - used);
+}
+
 void printable_put_padded(buffer *line, const char *text, int width)
 {
     size_t used = printable_width(text), wanted = (size_t)abs(width);

@@ -14,6 +14,8 @@ size_t printable_width(const char *text);
 void printable_put(buffer *line, const char *text);
 /* At most `width` columns, with "..." in place of the middle. Returns the columns taken. */
 size_t printable_put_short(buffer *line, const char *text, size_t width);
+/* Exactly `width` columns, from the column `skip` on. */
+void printable_put_window(buffer *line, const char *text, size_t skip, size_t width);
 /* Padded with spaces as printf's "%*s" would: on the right if `width` is negative. */
 void printable_put_padded(buffer *line, const char *text, int width);
 

@@ -278,6 +278,10 @@ struct image *image_create(struct search_site site, struct elf_file *file)
 {
     struct image *image = xzalloc(1, sizeof(*image));
     image->provider.ops = &image_ops;
+    vec_each (segment, &file->segments)
+        if (segment->p_type == PT_LOAD)
+            vec_push(&image->provider.segments,
+                     (struct segment){segment->p_offset, segment->p_filesz, segment->p_vaddr});
     image->site = site;
     image->file = file;
     image->is_vdso = text_equal(file->path, "[vdso]");
@@ -293,6 +297,7 @@ void image_destroy(struct image *image)
         return;
     task_finish(&image->opening, NULL, NULL);
     dwarf_file_close(&image->opened);
+    vec_deinit(&image->provider.segments);
     source_index_destroy(image->source);
     dwarf_file_close(&image->debug_frame);
     dwarf_cfi_end(image->eh_frame);

@@ -126,12 +126,13 @@ static void destroy_provider(struct name_provider *self)
 struct name_provider *kallsyms_provider_create(const struct kallsyms *symbols, u64 shift)
 {
     static const struct name_provider_ops ops = {provide_symbol, NULL, NULL, destroy_provider};
-    struct kernel_provider kernel = {{&ops}, symbols, shift};
+    struct kernel_provider kernel = {{.ops = &ops}, symbols, shift};
     return xclone(&kernel, sizeof(kernel));
 }
 
-u64 kernel_text_address(void)
+static u64 early_address(const char *name)
 {
+    AUTO_FREE char *ending = xasprintf(" T %s\n", name);
     /* It is among the first lines, after the per-CPU variables on older kernels. */
     AUTO_CLOSE int fd = open(KALLSYMS_LIVE, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER text = {0};
@@ -140,7 +141,7 @@ u64 kernel_text_address(void)
         if (got <= 0)
             break;
         text.count -= KERNEL_PAGE - (size_t)got;
-        const char *start = buffer_as_text(&text), *at = strstr(start, " T _stext\n");
+        const char *start = buffer_as_text(&text), *at = strstr(start, ending);
         if (!at)
             continue;
         while (at > start && isxdigit((u8)at[-1]))
@@ -148,6 +149,16 @@ u64 kernel_text_address(void)
         return strtoull(at, NULL, 16);
     }
     return 0;
+}
+
+u64 kernel_text_address(void)
+{
+    return early_address("_stext");
+}
+
+bool kernel_lies_at(const char *reference_name, u64 address)
+{
+    return address && early_address(reference_name) == address;
 }
 
 struct build_id kernel_build_id(void)

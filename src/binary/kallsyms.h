@@ -24,6 +24,8 @@ struct name_provider *kallsyms_provider_create(const struct kallsyms *symbols, u
 /* Of the running kernel, and quick. The address is that of _stext, and 0 when hidden. */
 u64 kernel_text_address(void);
 struct build_id kernel_build_id(void);
+/* Whether _stext or _text is at this address now. */
+bool kernel_lies_at(const char *reference_name, u64 address);
 
 struct kernel_module {
     char name[64];

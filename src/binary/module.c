@@ -23,6 +23,8 @@ void module_set_image(struct module *module, struct image *image)
 
 void module_deinit(struct module *module)
 {
+    if (module->detail)
+        module->detail->ops->destroy(module->detail);
     if (module->names)
         module->names->ops->destroy(module->names);
 }
@@ -31,6 +33,14 @@ struct image *module_image(struct module *module)
 {
     names_of(module);
     return module->image;
+}
+
+struct name_provider *module_detail(struct module *module)
+{
+    if (names_of(module) && !module->image && module->loader && !module->has_sought_detail)
+        module->detail = module->loader->load_detail(module->loader->context, module);
+    module->has_sought_detail = true;
+    return module->detail ? module->detail : module->names;
 }
 
 bool module_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol)

@@ -30,6 +30,8 @@ struct module;
 /* Gives a module its names, the first time that any are asked for. */
 struct module_loader {
     void (*load)(void *context, struct module *module);
+    /* Something that knows all its code and lines, where its names may not; or NULL. */
+    struct name_provider *(*load_detail)(void *context, struct module *module);
     void *context;
 };
 
@@ -42,10 +44,11 @@ struct module {
     u32 mappings; /* how many hold it now */
 
     const struct module_loader *loader;
-    bool loaded;
-    struct name_provider *names; /* owned; NULL if there are none */
-    struct image *image;         /* `names`, where that is an ELF file */
-    const char *problem;         /* why there are none, if that is known: "it no longer exists" */
+    bool loaded, has_sought_detail;
+    struct name_provider *names;  /* owned; NULL if there are none */
+    struct name_provider *detail; /* owned; see module_detail() */
+    struct image *image;          /* `names`, where that is an ELF file */
+    const char *problem;          /* why there are none, if that is known: "it no longer exists" */
 };
 
 static inline bool module_is_kernel(const struct module *module)
@@ -58,6 +61,8 @@ void module_deinit(struct module *module);
 
 /* These load the module if need be. See provider.h. */
 struct image *module_image(struct module *module);
+/* The fullest source of its code and lines that there is, or NULL. */
+struct name_provider *module_detail(struct module *module);
 bool module_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol);
 void module_source(struct module *module, u64 offset, u64 time, source_frames *frames);
 bool module_code(struct module *module, const struct symbol *symbol, u8 *bytes);

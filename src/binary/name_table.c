@@ -76,6 +76,7 @@ void name_table_destroy(struct name_table *table)
 {
     if (!table)
         return;
+    vec_deinit(&table->provider.segments);
     symtab_deinit(&table->symbols);
     vec_deinit(&table->lines);
     vec_deinit(&table->frames);

@@ -12,6 +12,7 @@ struct slot {
 struct plt_reader {
     struct elf_symbols *symbols;
     struct elf_file *file;
+    GElf_Shdr got;
     TABLE(struct slot) slots;
     u64_vec slot_by_relocation;
     VEC(struct symbol) stubs;
@@ -33,11 +34,17 @@ static const char *dynamic_symbol_name(struct elf_file *file, size_t table, size
     return elf_strptr(file->elf, header.sh_link, entry.st_name);
 }
 
+static bool is_in_got(const struct plt_reader *reader, u64 address)
+{
+    return address - reader->got.sh_addr < reader->got.sh_size;
+}
+
 /* An IFUNC's relocation gives only its resolver, which has the function's name. */
 static const char *resolver_name(const struct plt_reader *reader, const GElf_Rela *relocation)
 {
     u64 type = GELF_R_TYPE(relocation->r_info), address = (u64)relocation->r_addend;
-    if (type != R_X86_64_IRELATIVE && type != R_AARCH64_IRELATIVE)
+    bool is_local_call = type == R_X86_64_RELATIVE && is_in_got(reader, relocation->r_offset);
+    if (type != R_X86_64_IRELATIVE && type != R_AARCH64_IRELATIVE && !is_local_call)
         return NULL;
     const struct symbol *symbol = symtab_find(&reader->symbols->table, address, 0);
     return symbol && symbol->start == address ? symbol->name : NULL;
@@ -98,13 +105,18 @@ void plt_add_symbols(struct elf_symbols *symbols, struct elf_file *file)
 {
     if (!file->arch)
         return;
-    struct plt_reader reader = {.symbols = symbols, .file = file};
+    struct plt_reader reader = {
+        .symbols = symbols, .file = file, .got = elf_file_section(file, ".got").header};
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
         if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
             read_relocations(&reader, section);
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
         if (plt_is_section(section.name))
             read_stubs(&reader, section);
+    vec_each (slot, &reader.slots)
+        if (is_in_got(&reader, slot->key))
+            vec_push(&reader.stubs,
+                     (struct symbol){.start = slot->key, .size = sizeof(u64), .name = slot->name});
     vec_each (stub, &reader.stubs) {
         stub->order = UINT32_MAX;
         vec_push(&symbols->table.symbols, *stub);

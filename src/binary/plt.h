@@ -5,5 +5,6 @@
 
 bool plt_is_section(const char *name);
 
-/* Adds "name@plt" symbols. The table must be ready, as IFUNC stubs are named from it. */
+/* Adds "name@plt" symbols, and names the GOT entries that code calls through without a stub. The
+ * table must be ready. */
 void plt_add_symbols(struct elf_symbols *symbols, struct elf_file *file);

@@ -30,10 +30,35 @@ struct name_provider_ops {
     void (*destroy)(struct name_provider *self);
 };
 
+/* Where a part of a file lies in its own addresses, which its code and its debuggers use. */
+struct segment {
+    u64 offset, size, address;
+};
+
 /* The first member of each kind of provider. */
 struct name_provider {
     const struct name_provider_ops *ops;
+    VEC(struct segment) segments; /* none where offsets are addresses */
 };
+
+static inline u64 provider_address_of(const struct name_provider *names, u64 offset)
+{
+    vec_each (segment, &names->segments)
+        if (offset - segment->offset < segment->size)
+            return offset - segment->offset + segment->address;
+    return offset;
+}
+
+static inline bool provider_offset_of(const struct name_provider *names, u64 address, u64 *offset)
+{
+    vec_each (segment, &names->segments) {
+        *offset = address - segment->address + segment->offset;
+        if (address - segment->address < segment->size)
+            return true;
+    }
+    *offset = address;
+    return !names->segments.count;
+}
 
 /* A `symbol` operation for a provider that keeps a table. */
 static inline bool provider_find_in(const struct symtab *table, u64 offset, u64 time,

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 
 #include "base/file.h"
 #include "base/printable.h"
@@ -81,13 +80,6 @@ static void check_hardware(struct checkup *checkup)
         blame(checkup, PRIVILEGE_BRANCHES), NULL);
 }
 
-static bool can_measure_cpu(void)
-{
-    struct perf_event_attr attr = event_dummy();
-    AUTO_CLOSE int fd = event_open(&attr, -1, sched_getcpu(), -1, 0);
-    return fd >= 0;
-}
-
 static bool can_map_rings(u64 size)
 {
     i32_vec cpus = {0};
@@ -127,7 +119,7 @@ void checkup_run(check_list *checks)
         NULL);
     add(&checkup, "kernel_names", "kernel names", kernel_text_address(), PRIVILEGE_KERNEL_ADDRESSES,
         xasprintf("kernel.kptr_restrict is %d", permits->kptr_restrict));
-    add(&checkup, "system", "the whole system (-a)", can_measure_cpu(),
+    add(&checkup, "system", "the whole system (-a)", permits_whole_cpus(),
         blame(&checkup, PRIVILEGE_WHOLE_CPUS), NULL);
     add(&checkup, "other_users", "other users' processes",
         checkup.has_events && permits->has_ptrace,

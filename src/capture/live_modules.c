@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/image.h"
+#include "binary/kernel_code.h"
 #include "binary/vdso.h"
 #include "capture/proc.h"
 #include "capture/process_memory.h"
@@ -258,10 +260,39 @@ static void load_module(void *context, struct module *module)
     }
 }
 
+static struct name_provider *load_detail(void *context, struct module *module)
+{
+    const struct live_modules *live = context;
+    struct utsname names;
+    if (!module_is_kernel(module) || uname(&names) != 0)
+        return NULL;
+    struct kernel_origin origin = {live->vmlinux, names.release,
+                                   live->machine->kernel_reference_name,
+                                   live->machine->kernel_reference, true};
+    return kernel_code_create(module, &origin, live->search);
+}
+
+void live_modules_reload_jit(struct live_modules *live)
+{
+    vec_each (id, &live->jit_modules) {
+        struct module *module = module_set_at(&live->machine->modules, *id);
+        struct live_module *state = &live->modules.items[*id];
+        struct file_identity map = {0}, dump = {0};
+        file_identity_read(state->jit->map, &map);
+        file_identity_read(state->jit->dump, &dump);
+        if (map.size + dump.size == state->jit_size)
+            continue;
+        state->jit_size = map.size + dump.size;
+        module_deinit(module);
+        module->names = NULL;
+        module->loaded = false;
+    }
+}
+
 void live_modules_init(struct live_modules *live, struct machine *machine,
                        const struct debug_search *search, const struct permits *permits)
 {
-    *live = (struct live_modules){.loader = {load_module, live},
+    *live = (struct live_modules){.loader = {load_module, load_detail, live},
                                   .machine = machine,
                                   .search = search,
                                   .permits = permits,

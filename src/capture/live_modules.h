@@ -16,6 +16,7 @@ struct live_module {
     struct elf_file *file; /* until the module is loaded */
     int root;
     struct jit_files *jit;
+    u64 jit_size;          /* of those files, when their names were last dropped */
     u64 earliest_map_date; /* a perf map older than the process is another process's */
     u32 uid;
 };
@@ -25,6 +26,7 @@ struct live_modules {
     struct machine *machine;
     const struct debug_search *search;
     const struct permits *permits;
+    const char *vmlinux; /* may be NULL, and may be set at any time */
     struct roots roots;
     VEC(struct live_module) modules; /* by module id */
     size_t unsampled_files, sweep_at;
@@ -47,3 +49,5 @@ void live_modules_map(struct live_modules *live, struct record *record);
 void live_modules_watch(struct live_modules *live);
 /* Starts to read the kernel's symbols on another thread: the kernel takes long to list them. */
 void live_modules_prefetch_kernel(struct live_modules *live);
+/* Drops the names of JIT code whose files have grown, so that they are read again. */
+void live_modules_reload_jit(struct live_modules *live);

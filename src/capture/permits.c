@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -28,6 +29,13 @@ struct permits permits_read(void)
         .has_syslog = self.capabilities & BIT(CAP_SYSLOG),
         .has_seccomp_filter = self.has_seccomp_filter,
     };
+}
+
+bool permits_whole_cpus(void)
+{
+    struct perf_event_attr attr = event_dummy();
+    AUTO_CLOSE int fd = event_open(&attr, -1, sched_getcpu(), -1, 0);
+    return fd >= 0;
 }
 
 /* The settings allow it, so something else does not. Debian's 3 and Ubuntu's 4 ignore CAP_PERFMON.

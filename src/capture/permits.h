@@ -30,6 +30,9 @@ enum privilege {
 
 struct permits permits_read(void);
 
+/* Tries it. */
+bool permits_whole_cpus(void);
+
 /* Both are sentences or parts of one. The caller frees. */
 char *permits_obstacle(const struct permits *permits, enum privilege privilege);
 const char *permits_remedy(const struct permits *permits, enum privilege privilege);

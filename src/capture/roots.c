@@ -46,7 +46,6 @@ int roots_find(struct roots *roots, struct process *process, i32 tid)
     const struct root *root = add_root(roots, task);
     if (root)
         process->root = table_id(&roots->known, root);
-    return process->root && process->root < roots->known.count
-               ? roots->known.items[process->root].folder
-               : ROOT_OWN;
+    return process->root && roots->known.items ? roots->known.items[process->root].folder
+                                               : ROOT_OWN;
 }

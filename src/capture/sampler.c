@@ -206,8 +206,11 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
                 !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
             int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
-            if (cause) /* with ESRCH, it has just ended */
-                return cause == ESRCH ? NULL : cannot_open(opening, index, pid, cause);
+            bool has_ended = cause == ESRCH, is_refused = cause == EACCES || cause == EPERM;
+            if (has_ended || (is_refused && opening->setup->target->takes_what_it_can))
+                return NULL;
+            if (cause)
+                return cannot_open(opening, index, pid, cause);
         }
     }
     return NULL;

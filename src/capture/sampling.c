@@ -19,9 +19,10 @@ static void configure_rate(const struct sampling *sampling, struct event *event)
     if (event->has_own_rate || (attr->sample_period = period))
         return;
     attr->freq = 1;
-    attr->sample_freq = sampling->frequency ? sampling->frequency
-                        : sampling->stacks  ? FREQUENCY_WITH_STACKS
-                                            : FREQUENCY_PLAIN;
+    attr->sample_freq = sampling->frequency         ? sampling->frequency
+                        : sampling->usual_frequency ? sampling->usual_frequency
+                        : sampling->stacks          ? FREQUENCY_WITH_STACKS
+                                                    : FREQUENCY_PLAIN;
     attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 

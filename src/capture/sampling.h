@@ -13,6 +13,7 @@ enum stack_mode {
 /* Zero means the default throughout. */
 struct sampling {
     u64 frequency, period;
+    u64 usual_frequency; /* for events that have no rate of their own kind */
     enum stack_mode stacks;
     u32 stack_size;
     u64 branch_filter; /* PERF_SAMPLE_BRANCH_ bits */

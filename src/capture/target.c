@@ -83,6 +83,8 @@ static void describe_tasks(buffer *text, const char *kind, const i32_vec *ids)
 
 char *target_describe(const struct target *target)
 {
+    if (target->takes_what_it_can)
+        return xstrdup("your own processes");
     buffer text = {0};
     describe_tasks(&text, "process", &target->pids);
     describe_tasks(&text, "thread", &target->tids);

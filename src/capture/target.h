@@ -9,7 +9,8 @@ struct target {
     i32_vec cpus; /* empty for all */
     bool system_wide;
     const char *cgroup;
-    char *const *command; /* NULL-terminated, or NULL; beside another target it is only a timer */
+    bool takes_what_it_can; /* the processes are all of the user's, and some may be refused */
+    char *const *command;   /* NULL-terminated, or NULL; beside another target it is only a timer */
 };
 
 /* Whether it is running processes or threads. */

@@ -52,6 +52,11 @@ static void emit(void *context, enum diag_level level, const char *text)
     struct console *console = context;
     if (console->is_quiet && level != DIAG_WARNING)
         return;
+    if (console->held) {
+        if (level != DIAG_PROGRESS && !string_vec_contains(console->held, text))
+            vec_push(console->held, xstrdup(text));
+        return;
+    }
     if (level == DIAG_PROGRESS && *text) {
         show_progress(console, text);
         return;

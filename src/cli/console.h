@@ -7,8 +7,9 @@
 
 struct console {
     struct diag diag;
-    bool is_quiet;   /* hides notes and progress */
-    string_vec said; /* each note and warning is said once */
+    bool is_quiet;    /* hides notes and progress */
+    string_vec said;  /* each note and warning is said once */
+    string_vec *held; /* while the browser has the screen, they go here instead */
     bool shows_progress;
     u64 last_progress;
 };

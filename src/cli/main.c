@@ -6,8 +6,9 @@
 #include "cli/console.h"
 
 static const struct command *const commands[] = {
-    &run_command,  &stat_command,   &record_command, &report_command,       &script_command,
-    &list_command, &doctor_command, &evlist_command, &buildid_list_command,
+    &run_command,      &stat_command,   &record_command,       &report_command,
+    &annotate_command, &top_command,    &script_command,       &list_command,
+    &doctor_command,   &evlist_command, &buildid_list_command,
 };
 
 static void print_overview(struct out *out)

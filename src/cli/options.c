@@ -138,6 +138,21 @@ struct error *options_parse(const struct command *command, char **words, void *s
     return NULL;
 }
 
+struct error *options_parse_mixed(const struct command *command, char **words, void *settings,
+                                  char ***operands)
+{
+    struct parser parser = {.command = command, .words = words, .settings = settings};
+    size_t count = 0;
+    while (*parser.words) {
+        TRY(parse_words(&parser));
+        if (*parser.words)
+            words[count++] = *parser.words++;
+    }
+    words[count] = NULL;
+    *operands = count ? words : NULL;
+    return NULL;
+}
+
 bool options_ask_for_help(const struct command *command, char **words)
 {
     struct parser parser = {.command = command, .words = words};

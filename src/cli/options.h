@@ -29,7 +29,7 @@ struct option_group {
     size_t offset;
 };
 
-#define MAX_OPTION_GROUPS 4
+#define MAX_OPTION_GROUPS 6
 
 struct command {
     const char *name;
@@ -43,6 +43,9 @@ struct command {
 /* Parses up to the first operand, and sets `*operands` to the rest, or NULL if there are none. */
 struct error *options_parse(const struct command *command, char **words, void *settings,
                             char ***operands) MUST_CHECK;
+/* The same where options may follow operands. It moves the operands to the front of `words`. */
+struct error *options_parse_mixed(const struct command *command, char **words, void *settings,
+                                  char ***operands) MUST_CHECK;
 /* Whether -h or --help comes before the operands. */
 bool options_ask_for_help(const struct command *command, char **words);
 void options_print_help(struct out *out, const struct command *command);

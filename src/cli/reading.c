@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/caveats.h"
+#include "analysis/sort_keys.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/summary_view.h"
@@ -47,6 +48,11 @@ static struct error *add_times(void *field, const char *value)
                ? NULL
                : option_expected(
                      "START,STOP in the seconds that 'ferv script' prints; either may be left out");
+}
+
+struct error *set_sort_order(void *field, const char *value)
+{
+    return sort_order_parse(field, value);
 }
 
 #define INPUT(member) offsetof(struct replay_options, member)

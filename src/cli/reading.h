@@ -20,6 +20,8 @@ struct reading_settings {
 extern const struct option input_options[];   /* for a struct replay_options */
 extern const struct option reading_options[]; /* for a struct reading_settings */
 
+option_setter set_sort_order; /* struct sort_order */
+
 struct reading {
     struct console console;
     struct replay replay;

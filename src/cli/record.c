@@ -15,24 +15,6 @@ struct settings {
     bool is_quiet;
 };
 
-static struct error *set_call_graph(void *field, const char *value)
-{
-    struct sampling *sampling = field;
-    u64 size = 0;
-    if (!value) /* -g leaves an earlier --call-graph as it is */
-        sampling->stacks = sampling->stacks ? sampling->stacks : STACKS_UNWOUND;
-    else if (text_equal(value, "fp") || text_equal(value, "lbr"))
-        sampling->stacks = *value == 'f' ? STACKS_FRAME_POINTER : STACKS_LBR;
-    else if (text_equal(value, "auto") || text_equal(value, "dwarf") ||
-             (text_starts(value, "dwarf,") && text_to_size(value + strlen("dwarf,"), &size) &&
-              size && size <= USER_STACK_MAX_SIZE))
-        sampling->stacks = STACKS_UNWOUND;
-    else
-        return option_expected("auto, dwarf, dwarf,SIZE (at most 65528), fp or lbr");
-    sampling->stack_size = size ? (u32)size : sampling->stack_size;
-    return NULL;
-}
-
 static u64 branch_filter_bit(const char *name)
 {
     /* In the order of the PERF_SAMPLE_BRANCH_ bits. */
@@ -69,12 +51,6 @@ static struct error *set_branch_filter(void *field, const char *value)
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option options[] = {
-    {'g', NULL, NULL, set_call_graph, SETTING(request.sampling),
-     "record whole stacks: the same as --call-graph auto", 0},
-    {0, "call-graph", "MODE", set_call_graph, SETTING(request.sampling),
-     "auto or dwarf[,SIZE]: ferv unwinds any binary; fp: the kernel follows frame pointers; lbr: "
-     "the CPU keeps the stack",
-     0},
     {'b', "branch-any", NULL, set_branch_filter, SETTING(request.sampling.branch_filter),
      "record the last branches taken", 0},
     {'j', "branch-filter", "KIND,...", set_branch_filter, SETTING(request.sampling.branch_filter),
@@ -135,6 +111,10 @@ const struct command record_command = {
     "record",
     "Sample a command, running processes or the system into a recording",
     "[--] [COMMAND...]",
-    {{target_options, SETTING(request.target)}, {sampling_options, SETTING(request)}, {options, 0}},
+    {{target_options, SETTING(request.target)},
+     {sampling_options, SETTING(request)},
+     {stack_options, SETTING(request.sampling)},
+     {recording_options, SETTING(request)},
+     {options, 0}},
     run,
 };

@@ -43,6 +43,33 @@ static struct error *set_compression(void *field, const char *value)
     return NULL;
 }
 
+static struct error *set_call_graph(void *field, const char *value)
+{
+    struct sampling *sampling = field;
+    u64 size = 0;
+    if (!value) /* -g leaves an earlier --call-graph as it is */
+        sampling->stacks = sampling->stacks ? sampling->stacks : STACKS_UNWOUND;
+    else if (text_equal(value, "fp") || text_equal(value, "lbr"))
+        sampling->stacks = *value == 'f' ? STACKS_FRAME_POINTER : STACKS_LBR;
+    else if (text_equal(value, "auto") || text_equal(value, "dwarf") ||
+             (text_starts(value, "dwarf,") && text_to_size(value + strlen("dwarf,"), &size) &&
+              size && size <= USER_STACK_MAX_SIZE))
+        sampling->stacks = STACKS_UNWOUND;
+    else
+        return option_expected("auto, dwarf, dwarf,SIZE (at most 65528), fp or lbr");
+    sampling->stack_size = size ? (u32)size : sampling->stack_size;
+    return NULL;
+}
+
+const struct option stack_options[] = {
+    {'g', NULL, NULL, set_call_graph, 0, "record whole stacks: the same as --call-graph auto", 0},
+    {0, "call-graph", "MODE", set_call_graph, 0,
+     "auto or dwarf[,SIZE]: ferv unwinds any binary; fp: the kernel follows frame pointers; lbr: "
+     "the CPU keeps the stack",
+     0},
+    {0},
+};
+
 #define TARGET(member) offsetof(struct target, member)
 
 const struct option target_options[] = {
@@ -61,12 +88,17 @@ const struct option sampling_options[] = {
     {'e', "event", "EVENT,...", add_events, REQUEST(events),
      "what to sample (default: cycles, or cpu-clock without counters)", 0},
     {'F', "freq", "HZ", set_frequency, REQUEST(sampling.frequency),
-     "samples a second, or 'max' (default: 999 with stacks, else 4000)", 0},
+     "samples a second, or 'max' (default: 999; 4000 for a recording with no stacks)", 0},
     {'c', "count", "N", set_count, REQUEST(sampling.period), "take a sample every N events", 0},
-    {'o', "output", "FILE", set_text, REQUEST(output),
-     "the recording (default: perf.data); - is standard output", 0},
+
     {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),
      "each CPU's ring buffer, in pages or as 8M", 0},
+    {0},
+};
+
+const struct option recording_options[] = {
+    {'o', "output", "FILE", set_text, REQUEST(output),
+     "the recording (default: perf.data); - is standard output", 0},
     {'z', "compression-level", "N", set_compression, REQUEST(compression_level),
      "compress with zstd (default level: 1)", OPTION_ATTACHED},
     {'D', "delay", "MS", set_milliseconds, REQUEST(delay),

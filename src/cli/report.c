@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/browsing.h"
 #include "cli/commands.h"
-#include "cli/reading.h"
 #include "view/header_view.h"
 #include "view/report_view.h"
 
@@ -24,10 +24,13 @@ struct graph_request {
 
 struct settings {
     struct reading_settings reading;
+    struct annotating annotating;
+    enum screen_choice screen;
     struct report_options report;
     struct report_style style;
     struct graph_request graph;
     enum answer children, branches;
+    bool has_stacks;
     bool as_json, as_summary, with_header, only_header, whole_names;
 };
 
@@ -41,11 +44,6 @@ static struct error *say_no(void *field, UNUSED const char *value)
 {
     *(enum answer *)field = NO;
     return NULL;
-}
-
-static struct error *set_order(void *field, const char *value)
-{
-    return sort_order_parse(field, value);
 }
 
 static struct error *set_percentage(void *field, const char *value)
@@ -90,14 +88,9 @@ static bool apply_graph_word(struct graph_request *graph, const char *word, doub
 
 static struct error *set_graph(void *field, const char *value)
 {
-    static const struct graph_options callers = {.from_own_frame = true,
-                                                 .folds_recursion = true,
-                                                 .row_limit = 0.5,
-                                                 .limit = 0.1,
-                                                 .parent_limit = 2};
     struct graph_request *graph = field;
     if (!value) {
-        *graph = (struct graph_request){{.layout = GRAPH_FRACTAL, .options = callers}, NO};
+        *graph = (struct graph_request){{.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS}, NO};
         return NULL;
     }
     string_vec words = {0};
@@ -128,7 +121,7 @@ static const struct option options[] = {
     {0, "children", NULL, say_yes, SETTING(children),
      "rank by time including what a function calls", 0},
     {0, "no-children", NULL, say_no, SETTING(children), "show only a function's own time", 0},
-    {'s', "sort", "KEY,...", set_order, SETTING(report.order),
+    {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
      "the columns that make a row: comm, pid, tid, cpu, dso, symbol, srcline, srcfile (default: "
      "comm,dso,symbol)",
      0},
@@ -149,7 +142,7 @@ static const struct option options[] = {
      "report the samples, even if they have branches", 0},
     {0, "summary", NULL, set_true, SETTING(as_summary),
      "print the one screen that 'ferv run' prints", 0},
-    {0, "stdio", NULL, set_nothing, 0, "print text", 0},
+
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {'t', "field-separator", "TEXT", set_text, SETTING(style.separator),
      "put this between columns, and no padding", 0},
@@ -185,6 +178,7 @@ static struct error *choose_subject(struct settings *settings, const struct evli
     report->with_children = has_stacks && settings->children != NO && !report->of_branches;
     report->ranks_by_children = report->with_children && settings->children == YES;
     report->filter = &settings->reading.filter;
+    settings->has_stacks = has_stacks;
     settings->style.graph = has_stacks ? settings->graph.style : (struct graph_style){0};
     settings->style.graph.options.from_root = settings->graph.from_root == UNSAID
                                                   ? report->ranks_by_children
@@ -206,17 +200,26 @@ static void choose_style(struct settings *settings)
     style->has_colour = terminal_has_colour(STDOUT_FILENO) && !style->separator;
 }
 
+/* Some options ask for a layout that only text has. */
+static bool wants_browser(const struct settings *settings)
+{
+    return screen_is_wanted(settings->screen) && !settings->as_json && !settings->style.separator &&
+           !settings->style.is_bare && !settings->with_header && !settings->only_header &&
+           settings->graph.style.layout < GRAPH_FLAT;
+}
+
 static void load(struct reading *reading, const struct settings *settings)
 {
     const struct sort_order *order = &settings->report.order;
-    reading->profile.keeps_stacks = settings->report.with_children || settings->style.graph.layout;
+    reading->profile.keeps_stacks = settings->report.with_children ||
+                                    settings->style.graph.layout ||
+                                    (settings->has_stacks && wants_browser(settings));
     reading->profile.keeps_branches = settings->report.of_branches;
     reading->profile.keeps_cpus = sort_order_has(order, "cpu");
     reading->profile.merges_threads =
         !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
-    for (size_t i = 0; i < order->count; i++)
-        reading->symbolizer.lines |= order->keys[i]->type == CELL_LINE;
+    reading->symbolizer.lines = sort_order_has_lines(order);
     reading_load(reading, &settings->reading.filter);
     if (!reading->profile.entries.count)
         vec_push(&reading->caveats,
@@ -275,6 +278,25 @@ static void print_text(struct reading *reading, const struct settings *settings)
     print_tables(reading, settings, NULL);
 }
 
+static struct error *open_browser(struct reading *reading, const struct settings *settings,
+                                  bool *has_run)
+{
+    const struct recording *recording = &reading->replay.recording;
+    struct annotator annotator =
+        reading_annotator(reading, &settings->reading, &settings->annotating);
+    struct browser_input input = {.title = recording->target ? recording->target
+                                                             : reading->replay.file.name,
+                                  .annotator = &annotator,
+                                  .listing_style = settings->annotating.style,
+                                  .report = &settings->report,
+                                  .shows_samples = settings->style.shows_samples,
+                                  .starts_open = settings->style.graph.layout,
+                                  .shows_callees = settings->style.graph.options.from_root};
+    struct error *error = browse(&input, &reading->console, &reading->caveats, has_run);
+    annotator_deinit(&annotator);
+    return error;
+}
+
 static struct error *report(struct reading *reading, struct settings *settings)
 {
     if (settings->as_summary) {
@@ -285,10 +307,14 @@ static struct error *report(struct reading *reading, struct settings *settings)
     choose_style(settings);
     if (!settings->only_header)
         load(reading, settings);
+    bool has_run = false;
+    if (wants_browser(settings))
+        TRY(open_browser(reading, settings, &has_run));
     /* On a terminal the warnings come last, where the table cannot scroll them away. */
     if (!isatty(STDOUT_FILENO))
         console_warn_all(&reading->console, &reading->caveats);
-    (settings->as_json ? print_json : print_text)(reading, settings);
+    if (!has_run)
+        (settings->as_json ? print_json : print_text)(reading, settings);
     out_flush(&reading->out);
     console_warn_all(&reading->console, &reading->caveats);
     return NULL;
@@ -296,7 +322,7 @@ static struct error *report(struct reading *reading, struct settings *settings)
 
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
-    struct settings settings = {.reading = READING_DEFAULTS};
+    struct settings settings = {.reading = READING_DEFAULTS, .annotating = ANNOTATING_DEFAULTS};
     struct reading reading;
     struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
     if (!error) {
@@ -304,6 +330,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         error = reading_close(&reading, error ? error : report(&reading, &settings));
     }
     filter_deinit(&settings.reading.filter);
+    annotating_deinit(&settings.annotating);
     return error;
 }
 
@@ -311,6 +338,10 @@ const struct command report_command = {
     "report",
     "Show where a recording's samples fell",
     NULL,
-    {{input_options, SETTING(reading.input)}, {options, 0}, {reading_options, SETTING(reading)}},
+    {{input_options, SETTING(reading.input)},
+     {options, 0},
+     {screen_options, SETTING(screen)},
+     {reading_options, SETTING(reading)},
+     {annotating_options, SETTING(annotating)}},
     run,
 };

@@ -73,6 +73,8 @@ const struct command run_command = {
     "run",
     "Profile a command or a running process, and say where its time goes",
     "[--] [COMMAND...]",
-    {{target_options, offsetof(struct record_request, target)}, {sampling_options, 0}},
+    {{target_options, offsetof(struct record_request, target)},
+     {sampling_options, 0},
+     {recording_options, 0}},
     run,
 };

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #define COMPRESSION_LEVEL 3
+#define MAX_SEGMENTS 256
 #define MAX_TABLE_SIZE (1024 * MIB)
 
 typedef VEC(const char *) string_list;
@@ -57,6 +58,15 @@ static void write_code(buffer *bytes, const struct name_table *table)
     }
 }
 
+static void write_segments(buffer *bytes, const struct name_provider *names)
+{
+    vec_each (segment, &names->segments) {
+        buffer_uleb(bytes, segment->offset);
+        buffer_uleb(bytes, segment->size);
+        buffer_uleb(bytes, segment->address);
+    }
+}
+
 void names_write(buffer *bytes, struct name_table *table)
 {
     AUTO_BUFFER plain = {0};
@@ -66,6 +76,7 @@ void names_write(buffer *bytes, struct name_table *table)
     write_symbols(&plain, table);
     write_lines(&plain, table);
     write_code(&plain, table);
+    write_segments(&plain, &table->provider);
 
     size_t room = ZSTD_compressBound(plain.count);
     vec_reserve(bytes, room);
@@ -134,6 +145,16 @@ static void read_code(struct cursor *cursor, struct name_table *table)
     }
 }
 
+static void read_segments(struct cursor *cursor, struct name_provider *names)
+{
+    while (cursor_left(cursor) && names->segments.count < MAX_SEGMENTS) {
+        struct segment segment = {.offset = cursor_uleb(cursor)};
+        segment.size = cursor_uleb(cursor);
+        segment.address = cursor_uleb(cursor);
+        vec_push(&names->segments, segment);
+    }
+}
+
 struct name_table *names_read(struct cursor *packed)
 {
     size_t packed_size = cursor_left(packed);
@@ -152,6 +173,7 @@ struct name_table *names_read(struct cursor *packed)
     read_symbols(&cursor, &strings, table);
     read_lines(&cursor, &strings, table);
     read_code(&cursor, table);
+    read_segments(&cursor, &table->provider);
     vec_deinit(&strings);
     name_table_index(table);
     if (cursor.failed)

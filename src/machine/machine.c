@@ -34,16 +34,19 @@ static void thread_destroy(struct machine *machine, struct thread *thread)
     free(process);
 }
 
-/* Replaces any earlier thread that had this id. */
-static struct thread *thread_create(struct machine *machine, struct process *process, i32 tid)
+/* Replaces any earlier thread that had this id. `comm` may be NULL. */
+static struct thread *thread_create(struct machine *machine, struct process *process, i32 tid,
+                                    const char *comm)
 {
     struct thread *thread = xzalloc(1, sizeof(*thread));
     struct thread *earlier = idmap_get(&machine->threads, (u32)tid);
     struct strpool *strings = &machine->modules.strings;
     thread->tid = tid;
     thread->process = process;
-    thread->is_named = tid == 0;
-    thread->comm = tid ? strpool_printf(strings, ":%d", tid) : strpool_add(strings, "swapper");
+    thread->is_named = comm || !tid;
+    thread->comm = comm  ? comm
+                   : tid ? strpool_printf(strings, ":%d", tid)
+                         : strpool_add(strings, "swapper");
     process->threads++;
     idmap_set(&machine->threads, (u32)tid, thread);
     if (earlier)
@@ -62,7 +65,7 @@ struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid)
     struct thread *thread = idmap_get(&machine->threads, (u32)tid);
     if (thread && (thread->process->pid == pid || pid == -1))
         return thread;
-    return thread_create(machine, process_get(machine, pid), tid);
+    return thread_create(machine, process_get(machine, pid), tid, NULL);
 }
 
 static void apply_fork(struct machine *machine, const struct record *record)
@@ -83,11 +86,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
             process->root = parent.process->root;
         }
     }
-    struct thread *thread = thread_create(machine, process, record->tid);
-    if (parent.is_named) {
-        thread->comm = parent.comm;
-        thread->is_named = true;
-    }
+    thread_create(machine, process, record->tid, parent.is_named ? parent.comm : NULL);
 }
 
 static void apply_comm(struct machine *machine, const struct record *record)

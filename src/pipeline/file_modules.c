@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/image.h"
 #include "binary/jit.h"
+#include "binary/kernel_code.h"
 #include "binary/vdso.h"
 #include "pipeline/origin.h"
 
@@ -204,13 +205,41 @@ static void load_module(void *context, struct module *module)
         kernel_names_load(&files->kernel, module);
 }
 
+static struct name_provider *load_detail(void *context, struct module *module)
+{
+    const struct file_modules *files = context;
+    const struct machine *machine = files->machine;
+    const char *problem;
+    bool is_wrong;
+    if (module_is_kernel(module) && machine->kernel.module) {
+        struct build_id running = kernel_build_id();
+        struct kernel_origin origin = {files->vmlinux, files->recording->host.os_release,
+                                       machine->kernel_reference_name, machine->kernel_reference,
+                                       false};
+        /* A module or a BPF program may have been replaced since. */
+        origin.is_running =
+            module == machine->kernel.module &&
+            origin_is_this_kernel(&files->recording->host, &module->identity.build_id, &running) &&
+            kernel_lies_at(origin.reference_name, origin.reference);
+        return kernel_code_create(module, &origin, files->search);
+    }
+    struct image *image =
+        module->key.kind == MODULE_FILE ? open_image(files, module, &problem, &is_wrong) : NULL;
+    const struct stored_module *stored =
+        recording_find_module(files->recording, module->path, &module->key);
+    /* A copy that has been stripped says less than the recording does. */
+    if (image && stored && stored->had_debug_info && !image_find_debug_info(image))
+        image_destroy(TAKE(image));
+    return image ? &image->provider : NULL;
+}
+
 void file_modules_init(struct file_modules *files, const char *kallsyms_path)
 {
     files->kernel = (struct kernel_names){.machine = files->machine,
                                           .recording = files->recording,
                                           .search = files->search,
                                           .given_path = kallsyms_path};
-    files->loader = (struct module_loader){load_module, files};
+    files->loader = (struct module_loader){load_module, load_detail, files};
     files->machine->modules.loader = &files->loader;
 }
 

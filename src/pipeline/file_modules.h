@@ -16,8 +16,9 @@ struct file_modules {
     struct machine *machine;
     struct recording *recording;
     const struct debug_search *search;
-    u64 recording_date; /* 0 if unknown */
-    bool wants_source;  /* source lines will be asked for; may be set at any time */
+    u64 recording_date;  /* 0 if unknown */
+    const char *vmlinux; /* may be NULL, and may be set at any time */
+    bool wants_source;   /* source lines will be asked for; may be set at any time */
 
     VEC(bool) seen; /* by module id */
     TABLE(struct dump_file) dumps;

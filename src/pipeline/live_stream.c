@@ -99,7 +99,7 @@ void live_stream_snapshot(struct live_stream *stream)
     else
         target_list_processes(stream->target, &pids);
     size_t refused = snapshot_processes(stream, &pids, 0);
-    if (refused)
+    if (refused && !stream->target->takes_what_it_can)
         diag_warn(stream->diag, "the code of %zu process%s will have no names or stacks. %s",
                   refused, refused == 1 ? "" : "es",
                   permits_remedy(stream->permits, PRIVILEGE_OTHER_USERS_MAPS));

@@ -6,6 +6,7 @@
 #include "formats/chunks.h"
 
 #define MAX_CODE_SIZE MIB
+#define HOT_FUNCTION_PERCENT 0.5
 #define QUIET_TIME (500 * MILLISECOND)
 #define PLACES_BETWEEN_CHECKS 256
 
@@ -13,7 +14,8 @@ struct kept_symbol {
     struct {
         u64 start, time, order;
     } key;
-    bool has_code;
+    struct symbol symbol;
+    u64 samples;
 };
 
 /* One module's table in the making. */
@@ -55,7 +57,7 @@ static void note_address(struct name_store *store, const struct thread *thread, 
         return;
     struct sampled_place wanted = {.key = {map->module->id, map_offset_of(map, address)}};
     bool is_new;
-    table_add(&store->places, wanted.key, &is_new)->is_leaf |= is_leaf;
+    table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
     if (is_new)
         announce(store, map->module);
 }
@@ -64,6 +66,7 @@ void name_store_note(struct name_store *store, const struct thread *thread,
                      const struct perf_event_attr *attr, const struct record *record)
 {
     const struct sample *sample = &record->sample;
+    store->samples++;
     note_address(store, thread, record_cpu_mode(record), sample->ip, true);
     struct chain_reader chain = chain_read(attr, record);
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
@@ -79,19 +82,57 @@ void name_store_note(struct name_store *store, const struct thread *thread,
     }
 }
 
-static void keep_symbol(struct extract *extract, const struct symbol *symbol, bool with_code)
+static void keep_symbol(struct extract *extract, const struct symbol *symbol, u64 samples)
 {
     struct kept_symbol wanted = {.key = {symbol->start, symbol->time, symbol->order}};
     bool is_new;
     struct kept_symbol *kept = table_add(&extract->symbols, wanted.key, &is_new);
     if (is_new)
-        name_table_add_symbol(extract->table, *symbol);
-    if (!with_code || kept->has_code || symbol->size > MAX_CODE_SIZE)
-        return;
-    kept->has_code = true;
-    vec_reserve(&extract->code, symbol->size);
-    if (module_code(extract->module, symbol, extract->code.items))
-        name_table_add_code(extract->table, symbol, extract->code.items);
+        name_table_add_symbol(extract->table, kept->symbol = *symbol);
+    kept->samples += samples;
+}
+
+static void keep_source(struct extract *extract, u64 offset, u64 time)
+{
+    module_source(extract->module, offset, time, &extract->frames);
+    struct line_range range = {offset, 1, time, 0, (u32)extract->frames.count};
+    if (range.frame_count)
+        name_table_add_source(extract->table, range, extract->frames.items);
+}
+
+/* What annotation needs besides the bytes: every line, and the names of what is called. */
+static void keep_instructions(struct extract *extract, const struct arch *arch,
+                              const struct symbol *symbol)
+{
+    const struct name_provider *names = extract->module->names;
+    u64 start = provider_address_of(names, symbol->start), offset;
+    struct instruction step;
+    struct symbol target;
+    for (u64 at = 0; arch->decode(extract->code.items + at, symbol->size - at, start + at, &step);
+         at += step.size) {
+        keep_source(extract, symbol->start + at, symbol->time);
+        if ((step.target || step.slot) &&
+            provider_offset_of(names, step.target ? step.target : step.slot, &offset) &&
+            !symbol_holds(symbol, offset) &&
+            module_symbol(extract->module, offset, symbol->time, &target))
+            keep_symbol(extract, &target, 0);
+    }
+}
+
+static void keep_code(const struct name_store *store, struct extract *extract)
+{
+    const struct arch *arch = arch_by_name(store->writer->recording->host.arch);
+    for (size_t i = 0; i < extract->symbols.count; i++) {
+        struct kept_symbol kept = extract->symbols.items[i];
+        if (!kept.samples || kept.symbol.size > MAX_CODE_SIZE)
+            continue;
+        vec_reserve(&extract->code, kept.symbol.size);
+        if (!module_code(extract->module, &kept.symbol, extract->code.items))
+            continue;
+        name_table_add_code(extract->table, &kept.symbol, extract->code.items);
+        if (arch && percent_of(kept.samples, store->samples) >= HOT_FUNCTION_PERCENT)
+            keep_instructions(extract, arch, &kept.symbol);
+    }
 }
 
 /* JIT code may have had several functions at one place, and each is kept. */
@@ -104,11 +145,8 @@ static void keep_place(struct extract *extract, const struct sampled_place *plac
         if (symbol.time > time)
             return;
         if (is_named)
-            keep_symbol(extract, &symbol, place->is_leaf);
-        module_source(extract->module, offset, time, &extract->frames);
-        struct line_range range = {offset, 1, symbol.time, 0, (u32)extract->frames.count};
-        if (range.frame_count)
-            name_table_add_source(extract->table, range, extract->frames.items);
+            keep_symbol(extract, &symbol, place->samples);
+        keep_source(extract, offset, symbol.time);
         if (!symbol.time)
             return;
         time = symbol.time - 1;
@@ -119,6 +157,9 @@ static void write_extract(struct name_store *store, struct extract *extract)
 {
     struct module *module = extract->module;
     struct stored_module stored = describe(module);
+    keep_code(store, extract);
+    for (size_t i = 0; module->names && i < module->names->segments.count; i++)
+        vec_push(&extract->table->provider.segments, module->names->segments.items[i]);
     name_table_index(extract->table);
     stored.is_finished = true;
     stored.names = module->names ? extract->table : NULL;

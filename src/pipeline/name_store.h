@@ -10,7 +10,7 @@ struct sampled_place {
     struct {
         u64 module, offset;
     } key;
-    bool is_leaf;
+    u64 samples; /* its own */
 };
 
 /* Set the first two and leave the rest zero. */
@@ -20,6 +20,7 @@ struct name_store {
     TABLE(struct sampled_place) places;
     VEC(bool) announced; /* by module id */
     bool has_kernel;
+    u64 samples;
 };
 
 void name_store_note(struct name_store *store, const struct thread *thread,

@@ -75,22 +75,19 @@ static void describe_run(struct recorder *recorder)
     recording_set_fact(recording, FACT_START_DATE, clock_read(CLOCK_REALTIME));
 }
 
-static struct error *choose_events(struct recorder *recorder, const struct arch *arch)
+struct error *record_request_settle(struct record_request *request, const struct arch *arch,
+                                    const struct permits *permits, const struct diag *diag)
 {
-    struct record_request *request = recorder->request;
     if (!arch && request->sampling.stacks == STACKS_UNWOUND) {
-        diag_note(&recorder->diag, "ferv cannot unwind %s code: using frame pointers",
-                  recorder->recording.host.arch);
+        diag_note(diag, "ferv cannot unwind this processor's code: using frame pointers");
         request->sampling.stacks = STACKS_FRAME_POINTER;
     }
     if (!request->events.events.count)
         TRY(evlist_parse(&request->events, DEFAULT_EVENT));
     vec_each (event, &request->events.events)
         sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
-    TRY(negotiate_sampling(&(struct negotiator){&recorder->permits, &recorder->diag, event_probe},
-                           &request->events));
+    TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
     sampling_configure_groups(&request->events);
-    tracefs_describe(&request->events, &recorder->recording.tracing_data);
     return NULL;
 }
 
@@ -113,7 +110,8 @@ static struct error *prepare(struct recorder *recorder)
     TRY(output_file_open(&recorder->file, request->output));
     describe_run(recorder);
     const struct arch *arch = arch_by_name(recorder->recording.host.arch);
-    TRY(choose_events(recorder, arch));
+    TRY(record_request_settle(request, arch, &recorder->permits, &recorder->diag));
+    tracefs_describe(&request->events, &recorder->recording.tracing_data);
     TRY(supervisor_fork(&recorder->supervisor, recorder->file.is_pipe));
     struct live_stream_setup setup = {
         .sampler = {&request->target, recorder->supervisor.child, &request->sampling,

@@ -1,7 +1,9 @@
 /* One recording from start to finish: rings to file. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/diag.h"
+#include "capture/permits.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
 #include "event/tally.h"
@@ -23,6 +25,10 @@ struct record_result {
     int exit_code;
 };
 
+/* Fits the request's events to this machine, and configures them for sampling. */
+struct error *record_request_settle(struct record_request *request, const struct arch *arch,
+                                    const struct permits *permits,
+                                    const struct diag *diag) MUST_CHECK;
 /* Changes the request's events and target to what was really recorded. */
 struct error *record_run(struct record_request *request, const struct diag *diag,
                          struct record_result *result) MUST_CHECK;

@@ -49,7 +49,8 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
 
                                             .recording_date = replay->file.mtime};
     file_modules_init(&replay->modules, options->kallsyms);
-    replay->unwinder = unwinder_create(arch_of(&replay->recording));
+    replay->arch = arch_of(&replay->recording);
+    replay->unwinder = unwinder_create(replay->arch);
     return NULL;
 }
 

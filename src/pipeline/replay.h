@@ -20,7 +20,8 @@ struct replay {
     struct reader *reader;
     struct machine machine;
     struct tally tally;
-    bool unwinds; /* clear it if stacks are of no interest */
+    const struct arch *arch; /* NULL if ferv has none for it */
+    bool unwinds;            /* clear it if stacks are of no interest */
 
     char *cache;
     struct debug_search search;

@@ -2,16 +2,20 @@
 
 #include "event/chain.h"
 
+u32 profile_push_frame(struct profile *profile, u32 stack, u32 location)
+{
+    struct stack_node wanted = {{stack, location}};
+    const struct stack_node *node = table_get(&profile->nodes, wanted.key);
+    return table_id(&profile->nodes, node) + STACK_FIRST_NODE;
+}
+
 static u32 intern_stack(struct profile *profile, const struct thread *thread,
                         const struct perf_event_attr *attr, const struct record *record)
 {
     u32 stack = walk_is_cut(record->sample.walk_end) ? STACK_CUT_ROOT : STACK_ROOT;
     locations_of_stack(&profile->locations, thread, attr, record, &profile->frames);
-    for (size_t i = profile->frames.count; i--;) {
-        struct stack_node wanted = {{stack, profile->frames.items[i].location}};
-        const struct stack_node *node = table_get(&profile->nodes, wanted.key);
-        stack = table_id(&profile->nodes, node) + STACK_FIRST_NODE;
-    }
+    for (size_t i = profile->frames.count; i--;)
+        stack = profile_push_frame(profile, stack, profile->frames.items[i].location);
     return stack;
 }
 
@@ -52,6 +56,15 @@ void profile_add(struct profile *profile, const struct thread *thread,
         add_branches(profile, wanted.key.context, thread, record);
 }
 
+void profile_forget_samples(struct profile *profile)
+{
+    *profile = (struct profile){.locations = profile->locations,
+                                .keeps_stacks = profile->keeps_stacks,
+                                .keeps_cpus = profile->keeps_cpus,
+                                .keeps_branches = profile->keeps_branches,
+                                .merges_threads = profile->merges_threads};
+}
+
 void profile_deinit(struct profile *profile)
 {
     locations_deinit(&profile->locations);
@@ -80,4 +93,12 @@ u32 profile_callers(const struct profile *profile, struct symbolizer *symbolizer
                        function_at(symbolizer, entry->key.location)
                ? leaf->key.parent
                : entry->key.stack;
+}
+
+u32 profile_first_event(const struct profile *profile)
+{
+    u32 first = profile->contexts.count ? UINT32_MAX : 0;
+    vec_each (context, &profile->contexts)
+        first = MIN(first, context->key.event);
+    return first;
 }

@@ -65,6 +65,10 @@ struct profile {
 void profile_add(struct profile *profile, const struct thread *thread,
                  const struct perf_event_attr *attr, const struct record *record);
 void profile_deinit(struct profile *profile);
+/* Starts its samples afresh without freeing them, for a caller who has copied the struct. */
+void profile_forget_samples(struct profile *profile);
+/* The stack that is `stack` with one more frame below it. */
+u32 profile_push_frame(struct profile *profile, u32 stack, u32 location);
 
 static inline const struct stack_node *profile_node(const struct profile *profile, u32 stack)
 {
@@ -74,3 +78,6 @@ static inline const struct stack_node *profile_node(const struct profile *profil
 /* The part of an entry's stack that lies above the function that it fell in. */
 u32 profile_callers(const struct profile *profile, struct symbolizer *symbolizer,
                     const struct profile_entry *entry);
+
+/* The first that has samples, or 0. */
+u32 profile_first_event(const struct profile *profile);

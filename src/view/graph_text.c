@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/printable.h"
+#include "view/names.h"
 
 #define MARGIN 12
 #define STEP 11
-#define INLINED " (inlined)"
 
 struct printer {
     struct out *out;
@@ -15,15 +15,6 @@ struct printer {
     const graph_nodes *nodes;
     size_t name_width;
 };
-
-size_t function_name_put(buffer *line, const struct function *function, size_t width)
-{
-    size_t used = printable_put_short(line, function->name, width);
-    if (function->key.kind != FUNCTION_INLINED)
-        return used;
-    buffer_text(line, INLINED);
-    return used + strlen(INLINED);
-}
 
 static void put_name(const struct printer *printer, u32 function)
 {

@@ -28,6 +28,3 @@ struct graph_style {
 /* `name_width` is the most that a name may take. */
 void graph_print(struct out *out, const struct graph_style *style, const struct report *report,
                  const graph_nodes *nodes, size_t name_width);
-
-/* With " (inlined)" where it applies. Returns the columns taken. */
-size_t function_name_put(buffer *line, const struct function *function, size_t width);

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/printable.h"
+#include "view/colour.h"
+#include "view/names.h"
 #include "view/report_view.h"
 
-#define HOT_PERCENT 5.0
-#define WARM_PERCENT 0.5
 #define THREAD_NUMBER_WIDTH 7
 
 struct table {
@@ -134,12 +134,8 @@ static void put_figure(struct table *table, const struct figure_column *column,
         return;
     }
     double percent = percent_of(column->part(row), column->whole(table->report, row));
-    bool is_coloured = style->has_colour && percent >= WARM_PERCENT;
-    buffer_printf(line, "%s%*.2f%%%s",
-                  !is_coloured             ? ""
-                  : percent >= HOT_PERCENT ? "\033[31m"
-                                           : "\033[32m",
-                  width - 1, percent, is_coloured ? "\033[m" : "");
+    const char *colour = style->has_colour ? heat_colour(percent) : "";
+    buffer_printf(line, "%s%*.2f%%%s", colour, width - 1, percent, *colour ? COLOUR_END : "");
 }
 
 static void print_row(struct table *table, const struct report_row *row)

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "view/names.h"
 #include "view/prose.h"
 
 #define INDENT 9
@@ -17,36 +18,6 @@
 static const struct function *function_at(const struct summary_view *view, u32 function)
 {
     return &view->symbolizer->functions.items[function];
-}
-
-/* Empties each outermost pair of these brackets, but for one that opens a name or a part of it. */
-static char *empty_brackets(const char *name, char open, char close)
-{
-    buffer text = {0};
-    unsigned depth = 0;
-    for (const char *at = name; *at; at++) {
-        bool is_operator =
-            at - name >= 8 && memmem(at - MIN(at - name, 9), MIN(at - name, 9), "operator", 8);
-        bool opens =
-            *at == open && !is_operator && (depth || (at > name && !strchr(":. ", at[-1])));
-        depth -= depth && *at == close && !is_operator && at[-1] != '-';
-        if (!depth)
-            buffer_u8(&text, (u8)*at);
-        depth += opens;
-    }
-    return buffer_as_text(&text);
-}
-
-/* Where room is short, template arguments go first, then parameters, then the middle. */
-static size_t put_brief_name(buffer *line, const char *name, size_t width)
-{
-    AUTO_FREE char *shorter = empty_brackets(name, '<', '>');
-    AUTO_FREE char *shortest = empty_brackets(shorter, '(', ')');
-    return printable_put_short(line,
-                               printable_width(name) <= width      ? name
-                               : printable_width(shorter) <= width ? shorter
-                                                                   : shortest,
-                               width);
 }
 
 static void print_heading(struct out *out, const struct summary_view *view, const char *text)
@@ -103,13 +74,13 @@ static void print_path(struct out *out, const struct summary_view *view,
     if (!hot->callers.count)
         return;
     buffer_text(&tail, " <- ");
-    put_brief_name(&tail, function_at(view, *vec_last(&hot->callers))->name, view->width / 4);
+    brief_name_put(&tail, function_at(view, *vec_last(&hot->callers))->name, view->width / 4);
     size_t left =
         view->width - INDENT - strlen("100%: <- ...") - printable_width(buffer_as_text(&tail));
     buffer_printf(&out->text, "%*s%.0f%%:", INDENT, "", hot->path_percent);
     for (size_t i = 0; i + 1 < hot->callers.count; i++) {
         step.count = 0;
-        size_t width = put_brief_name(&step, function_at(view, hot->callers.items[i])->name,
+        size_t width = brief_name_put(&step, function_at(view, hot->callers.items[i])->name,
                                       MIN(LONGEST_CALLER, i ? SIZE_MAX : left - 4)) +
                        4;
         buffer_printf(&out->text, " <- %s", width <= left ? buffer_as_text(&step) : "...");
@@ -128,7 +99,7 @@ static void print_functions(struct out *out, const struct summary_view *view)
         const struct function *function = function_at(view, hot->function);
         size_t dso_width = MIN(printable_width(function->key.dso), view->width / 3);
         buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
-        put_brief_name(&out->text, function->name, view->width - INDENT - dso_width - 4);
+        brief_name_put(&out->text, function->name, view->width - INDENT - dso_width - 4);
         buffer_text(&out->text, "  in ");
         printable_put_short(&out->text, function->key.dso, dso_width);
         out_newline(out);
@@ -148,7 +119,7 @@ static void print_lines(struct out *out, const struct summary_view *view)
         if (hot->text)
             printable_put_short(&out->text, hot->text, view->width - used);
         else
-            put_brief_name(&out->text, function_at(view, hot->function)->name, view->width - used);
+            brief_name_put(&out->text, function_at(view, hot->function)->name, view->width - used);
         out_newline(out);
     }
 }

@@ -12,7 +12,7 @@ import pytest
 
 from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, ferv, ferv_path, need, need_root,
                      record, report, rows, run, samples, share_of, started, tiny_samples, wait_for_exec,
-                     wait_for_recording, within)
+                     wait_for_recording, wait_until, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 

@@ -1,0 +1,91 @@
+#include <Zydis/Zydis.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "arch/listing.h"
+#include "base/alloc.h"
+
+#define FWAIT 0x9b
+
+struct x86_disassembler {
+    struct disassembler base;
+    ZydisDecoder decoder;
+    ZydisFormatter formatter;
+};
+
+static bool reads_memory(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands)
+{
+    for (size_t i = 0; i < info->operand_count_visible; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operands[i].mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
+            (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+            return info->mnemonic != ZYDIS_MNEMONIC_NOP;
+    return false;
+}
+
+/* Lines the operands up, and gives an address in a jump or call as objdump does. */
+static void tidy_text(struct listed_instruction *listed, const char *text, const char *mnemonic)
+{
+    const char *word = strstr(text, mnemonic);
+    int length = word ? (int)(word - text) + (int)strcspn(word, " ") : (int)strcspn(text, " ");
+    const char *operands = text + length + (text[length] == ' ');
+    if (listed->instruction.target)
+        snprintf(listed->text, sizeof(listed->text), "%-6.*s %llx", length, text,
+                 (unsigned long long)listed->instruction.target);
+    else
+        snprintf(listed->text, sizeof(listed->text), "%-*.*s%s", *operands ? MAX(length + 1, 7) : 0,
+                 length, text, operands);
+}
+
+static void list(struct disassembler *self, const u8 *code, size_t size, u64 address,
+                 struct listed_instruction *listed)
+{
+    const struct x86_disassembler *x86 = (struct x86_disassembler *)self;
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    char text[sizeof(listed->text) - 16];
+    *listed = (struct listed_instruction){.instruction.size = 1};
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&x86->decoder, code, size, &info, operands)) ||
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&x86->formatter, &info, operands,
+                                                      info.operand_count_visible, text,
+                                                      sizeof(text), address, NULL))) {
+        snprintf(listed->text, sizeof(listed->text), ".byte  0x%02x", *code);
+        return;
+    }
+    /* Assemblers count a wait and the x87 instruction after it as one, such as fstcw. */
+    if (*code == FWAIT && size > 2 && (code[1] & 0xf8) == 0xd8) {
+        list(self, code + 1, size - 1, address + 1, listed);
+        listed->instruction.size++;
+        if (strncmp(listed->text, "fn", 2) == 0)
+            memmove(listed->text + 1, listed->text + 2, strlen(listed->text + 1));
+        return;
+    }
+    const char *mnemonic = ZydisMnemonicGetString(info.mnemonic);
+    arch_x86_64.decode(code, size, address, &listed->instruction);
+    listed->loads = reads_memory(&info, operands);
+    listed->divides = strstr(mnemonic, "div") || strstr(mnemonic, "sqrt");
+    tidy_text(listed, text, mnemonic);
+}
+
+static void destroy(struct disassembler *self)
+{
+    free(self);
+}
+
+struct disassembler *x86_64_disassembler_create(bool intel_syntax)
+{
+    static const ZydisFormatterProperty turned_off[] = {
+        ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+        ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
+        ZYDIS_FORMATTER_PROP_IMM_PADDING};
+    struct x86_disassembler *x86 = xzalloc(1, sizeof(*x86));
+    x86->base = (struct disassembler){list, destroy};
+    ZydisDecoderInit(&x86->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisFormatterInit(&x86->formatter,
+                       intel_syntax ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
+    array_each (property, turned_off)
+        ZydisFormatterSetProperty(&x86->formatter, *property, 0);
+    ZydisFormatterSetProperty(&x86->formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, 1);
+    ZydisFormatterSetProperty(&x86->formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, intel_syntax);
+    return &x86->base;
+}

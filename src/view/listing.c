@@ -1,0 +1,222 @@
+#include "view/listing.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/text.h"
+#include "view/gutter.h"
+#include "view/names.h"
+
+#define BYTES_WIDTH 24
+#define INLINE_NAME_WIDTH 40
+#define LOOP_WORTH_MARKING 0.5
+
+void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights)
+{
+    row.has_cost = weights != NULL;
+    vec_push(&listing->rows, row);
+    for (size_t i = 0; i < listing->annotation->columns.count; i++)
+        vec_push(&listing->weights, weights ? weights[i] : (struct weight){0});
+}
+
+const char *listing_source_line(struct listing *listing, const char *file, u32 line)
+{
+    const struct source_file *source =
+        source_files_get(listing->sources, file, listing->annotation->site.module);
+    if (source->problem && !string_vec_contains(&listing->problems, source->problem))
+        vec_push(&listing->problems, xstrdup(source->problem));
+    return source_file_line(source, line);
+}
+
+struct builder {
+    struct listing *listing;
+    struct gutter gutter;
+    int address_width;
+    const struct annotated *previous; /* the last that had source */
+    buffer text;
+};
+
+/* A row that stands before an instruction, with the jumps that pass by it. */
+static buffer *begin_aside(struct builder *builder, u32 index)
+{
+    builder->text.count = 0;
+    buffer_fill(&builder->text, ' ', (size_t)builder->address_width + 2);
+    gutter_put_between(&builder->text, &builder->gutter, index);
+    return &builder->text;
+}
+
+static void end_row(struct builder *builder, enum listing_kind kind, u32 index,
+                    const struct weight *weights)
+{
+    const char *text = arena_strndup(&builder->listing->texts, buffer_as_text(&builder->text),
+                                     builder->text.count);
+    listing_add(builder->listing, (struct listing_row){kind, index, text, false}, weights);
+}
+
+/* Whether two instructions come from the same line or, with `skipped` 1, the same inlined call. */
+static bool same_source(const struct annotation *annotation, const struct annotated *a,
+                        const struct annotated *b, u32 skipped)
+{
+    if (!a || a->frame_count != b->frame_count)
+        return !a && skipped && b->frame_count == 1;
+    for (u32 i = 0; i < a->frame_count; i++) {
+        const struct source_frame *x = &annotation->frames.items[a->first_frame + i];
+        const struct source_frame *y = &annotation->frames.items[b->first_frame + i];
+        if (x->function != y->function ||
+            (i >= skipped && (x->file != y->file || x->line != y->line)))
+            return false;
+    }
+    return true;
+}
+
+static void add_source(struct builder *builder, u32 index)
+{
+    const struct annotation *annotation = builder->listing->annotation;
+    const struct annotated *line = &annotation->instructions.items[index];
+    const struct source_frame *frames = &annotation->frames.items[line->first_frame];
+    if (!line->frame_count || !frames->file || !frames->line ||
+        same_source(annotation, builder->previous, line, 0))
+        return;
+    if (line->frame_count > 1 && !same_source(annotation, builder->previous, line, 1)) {
+        buffer *text = begin_aside(builder, index);
+        buffer_text(text, "inlined: ");
+        for (u32 i = 0; i < line->frame_count; i++) {
+            buffer_text(text, i ? " <- " : "");
+            brief_name_put(text, frames[i].function, INLINE_NAME_WIDTH);
+            if (i && frames[i].file)
+                buffer_printf(text, " (%s:%u)", path_base(frames[i].file), frames[i].line);
+        }
+        end_row(builder, LISTING_REMARK, index, NULL);
+    }
+    const char *source = listing_source_line(builder->listing, frames->file, frames->line);
+    buffer_printf(begin_aside(builder, index), "%s:%u%s%s", path_base(frames->file), frames->line,
+                  source ? "  " : "", source ? source + strspn(source, " ") : "");
+    end_row(builder, LISTING_SOURCE, index, NULL);
+    builder->previous = line;
+}
+
+static void add_loop(struct builder *builder, const struct loop *loop)
+{
+    const struct annotation *annotation = builder->listing->annotation;
+    AUTO_FREE struct weight *sums = xzalloc(annotation->columns.count, sizeof(*sums));
+    double share = 0;
+    for (size_t i = 0; i < annotation->columns.count; i++) {
+        sums[i] = annotation_sum(annotation, i, loop->first, loop->last);
+        share = MAX(share, percent_of(sums[i].period, annotation->columns.items[i].own.period));
+    }
+    if (share < LOOP_WORTH_MARKING)
+        return;
+    buffer_printf(begin_aside(builder, loop->first), "loop from %" PRIx64 " to %" PRIx64 ":",
+                  annotation->instructions.items[loop->first].address,
+                  annotation->instructions.items[loop->last].address);
+    for (size_t i = 0; i < annotation->columns.count; i++)
+        buffer_printf(&builder->text, "%s %.2f%%", i ? "," : "",
+                      listing_share(builder->listing, sums[i], i));
+    buffer_text(&builder->text, " in all");
+    end_row(builder, LISTING_LOOP, loop->first, NULL);
+}
+
+static void add_instruction(struct builder *builder, u32 index)
+{
+    const struct annotation *annotation = builder->listing->annotation;
+    const struct annotated *line = &annotation->instructions.items[index];
+    const u8 *bytes =
+        annotation->code + (line->address - annotation->instructions.items[0].address);
+    buffer *text = &builder->text;
+    text->count = 0;
+    buffer_printf(text, "%*" PRIx64 ": ", builder->address_width, line->address);
+    gutter_put(text, &builder->gutter, index);
+    for (size_t i = 0;
+         builder->listing->style->shows_bytes && i < MAX(line->instruction.size, BYTES_WIDTH / 3);
+         i++)
+        buffer_printf(text, i < line->instruction.size ? "%02x " : "   ",
+                      i < line->instruction.size ? bytes[i] : 0);
+    buffer_text(text, line->text);
+    if (line->target_name)
+        buffer_printf(text, " <%s>", line->target_name);
+    end_row(builder, LISTING_INSTRUCTION, index, annotation_weights(annotation, index));
+}
+
+static void add_instructions(struct listing *listing)
+{
+    const struct annotation *annotation = listing->annotation;
+    const struct annotated *lines = annotation->instructions.items;
+    struct builder builder = {
+        .listing = listing,
+        .address_width =
+            (67 - __builtin_clzll(vec_last(&annotation->instructions)->address | 1)) / 4};
+    size_t loop = 0;
+    gutter_init(&builder.gutter, annotation);
+    for (u32 i = 0; i < annotation->instructions.count; i++) {
+        bool starts_loop =
+            loop < annotation->loops.count && annotation->loops.items[loop].first == i;
+        loop += starts_loop;
+        if (!lines[i].is_shown)
+            continue;
+        if (listing->rows.count && !lines[i - 1].is_shown) {
+            buffer_text(begin_aside(&builder, i), "...");
+            end_row(&builder, LISTING_REMARK, i, NULL);
+        }
+        if (starts_loop)
+            add_loop(&builder, &annotation->loops.items[loop - 1]);
+        if (listing->style->shows_source)
+            add_source(&builder, i);
+        add_instruction(&builder, i);
+    }
+    gutter_deinit(&builder.gutter);
+    buffer_deinit(&builder.text);
+}
+
+void listing_build(struct listing *listing)
+{
+    const struct annotation *annotation = listing->annotation;
+    if (listing->style->only_lines)
+        listing_add_lines(listing);
+    else
+        add_instructions(listing);
+    if (!annotation->frames.count && (listing->style->shows_source || listing->style->only_lines))
+        vec_push(&listing->problems,
+                 xasprintf(
+                     "%s has no source lines here: build it with -g, or install its debug package.",
+                     annotation->site.module->label));
+}
+
+void listing_deinit(struct listing *listing)
+{
+    vec_deinit(&listing->rows);
+    vec_deinit(&listing->weights);
+    string_vec_deinit(&listing->problems);
+    arena_deinit(&listing->texts);
+}
+
+double listing_share(const struct listing *listing, struct weight weight, size_t column)
+{
+    const struct event_column *of = &listing->annotation->columns.items[column];
+    struct weight whole = listing->style->is_global ? of->whole : of->own;
+    return listing->style->counts_hits ? percent_of(weight.samples, whole.samples)
+                                       : percent_of(weight.period, whole.period);
+}
+
+double listing_percent(const struct listing *listing, size_t row, size_t column)
+{
+    return listing_share(listing, listing_weight(listing, row, column), column);
+}
+
+double listing_heat(const struct listing *listing, size_t row)
+{
+    double heat = 0;
+    for (size_t column = 0; column < listing->annotation->columns.count; column++)
+        heat = MAX(heat, listing_percent(listing, row, column));
+    return heat;
+}
+
+void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column)
+{
+    if (!listing->rows.items[row].has_cost)
+        buffer_fill(line, ' ', 8);
+    else if (listing->style->shows_samples)
+        buffer_printf(line, "%8" PRIu64, listing_weight(listing, row, column).samples);
+    else
+        buffer_printf(line, "%8.2f", listing_percent(listing, row, column));
+}

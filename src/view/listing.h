@@ -1,0 +1,59 @@
+/* An annotation as rows, which the text, the terminal and the page all show. */
+#pragma once
+
+#include "analysis/annotation.h"
+
+struct listing_style {
+    bool shows_source, shows_bytes;
+    bool only_lines;  /* the source with its cost, and no instructions */
+    bool is_global;   /* shares are of the whole profile, and not of the function */
+    bool counts_hits; /* shares are of samples, and not of periods */
+    bool shows_samples;
+};
+
+enum listing_kind {
+    LISTING_INSTRUCTION,
+    LISTING_SOURCE,
+    LISTING_LOOP,
+    LISTING_REMARK, /* the function and file that the next lines are from, or a gap */
+};
+
+struct listing_row {
+    enum listing_kind kind;
+    u32 instruction;
+    const char *text; /* not yet made printable */
+    bool has_cost;
+};
+
+/* Set the first three and leave the rest zero. */
+struct listing {
+    const struct annotation *annotation;
+    const struct listing_style *style;
+    struct source_files *sources;
+
+    VEC(struct listing_row) rows;
+    VEC(struct weight) weights; /* for each row, one for each column */
+    string_vec problems;        /* with its source files */
+    struct arena texts;
+};
+
+void listing_build(struct listing *listing);
+void listing_deinit(struct listing *listing);
+
+static inline struct weight listing_weight(const struct listing *listing, size_t row, size_t column)
+{
+    return listing->weights.items[row * listing->annotation->columns.count + column];
+}
+
+double listing_share(const struct listing *listing, struct weight weight, size_t column);
+double listing_percent(const struct listing *listing, size_t row, size_t column);
+/* The highest in any column. */
+double listing_heat(const struct listing *listing, size_t row);
+/* The cell of one column, 8 wide. */
+void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column);
+
+/* For the two ways of building one. */
+void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights);
+/* The text of a line, or NULL; notes a problem with its file. */
+const char *listing_source_line(struct listing *listing, const char *file, u32 line);
+void listing_add_lines(struct listing *listing);
