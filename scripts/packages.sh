@@ -51,6 +51,7 @@ test  default-jdk-headless     java-latest-openjdk-devel    jdk-openjdk
 test  rustc                    rust                         rust
 test  qemu-system-arm          -                            -
 test  cpio                     -                            -
+test  binutils-aarch64-linux-gnu -                          -
 test  libc6-dev-arm64-cross    -                            -
 test  gcc-aarch64-linux-gnu    -                            -
 '

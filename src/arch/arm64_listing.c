@@ -43,7 +43,8 @@ static const char *hint_name(u32 word)
         const char *name;
     } hints[] = {{0xd503233f, "paciasp"},  {0xd50323bf, "autiasp"},   {0xd503237f, "pacibsp"},
                  {0xd50323ff, "autibsp"},  {0xd50320ff, "xpaclri"},   {0xd503245f, "bti    c"},
-                 {0xd503249f, "bti    j"}, {0xd50324df, "bti    jc"}, {0xd65f0bff, "retaa"}};
+                 {0xd503249f, "bti    j"}, {0xd50324df, "bti    jc"}, {0xd65f0bff, "retaa"},
+                 {0, "udf    #0"}};
     array_each (hint, hints)
         if (hint->word == word)
             return hint->name;

@@ -4,6 +4,7 @@
 
 #include "arch/listing.h"
 #include "base/alloc.h"
+#include "base/text.h"
 
 #define FWAIT 0x9b
 
@@ -21,6 +22,24 @@ static bool reads_memory(const ZydisDecodedInstruction *info, const ZydisDecoded
             (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ))
             return info->mnemonic != ZYDIS_MNEMONIC_NOP;
     return false;
+}
+
+/* Zydis names some conditions otherwise than compilers and objdump do. */
+static void rename_condition(char *text)
+{
+    static const char *const stems[] = {"j", "set", "cmov"};
+    static const char *const names[][2] = {{"z ", "e "},   {"nz ", "ne "}, {"nb ", "ae "},
+                                           {"nbe ", "a "}, {"nl ", "ge "}, {"nle ", "g "}};
+    array_each (stem, stems) {
+        char *condition = text + strlen(*stem);
+        array_each (name, names) {
+            if (!text_starts(text, *stem) || !text_starts(condition, (*name)[0]))
+                continue;
+            const char *rest = condition + strlen((*name)[0]);
+            memmove(mempcpy(condition, (*name)[1], strlen((*name)[1])), rest, strlen(rest) + 1);
+            return;
+        }
+    }
 }
 
 /* Lines the operands up, and gives an address in a jump or call as objdump does. */
@@ -64,6 +83,7 @@ static void list(struct disassembler *self, const u8 *code, size_t size, u64 add
     arch_x86_64.decode(code, size, address, &listed->instruction);
     listed->loads = reads_memory(&info, operands);
     listed->divides = strstr(mnemonic, "div") || strstr(mnemonic, "sqrt");
+    rename_condition(text);
     tidy_text(listed, text, mnemonic);
 }
 

@@ -1,6 +1,7 @@
 #include "view/names.h"
 
 #include "base/printable.h"
+#include "base/text.h"
 
 #define INLINED " (inlined)"
 
@@ -26,11 +27,19 @@ size_t brief_name_put(buffer *line, const char *name, size_t width)
 {
     AUTO_FREE char *shorter = empty_brackets(name, '<', '>');
     AUTO_FREE char *shortest = empty_brackets(shorter, '(', ')');
-    return printable_put_short(line,
-                               printable_width(name) <= width      ? name
-                               : printable_width(shorter) <= width ? shorter
-                                                                   : shortest,
-                               width);
+    const char *brief = printable_width(name) <= width      ? name
+                        : printable_width(shorter) <= width ? shorter
+                                                            : shortest;
+    char *mark = strstr(shortest, " [clone");
+    if (mark && printable_width(brief) > width)
+        *mark = '\0';
+    if (printable_width(brief) <= width)
+        return printable_put_short(line, brief, width);
+    size_t kept = brief[0] == '[' && brief[1] && text_starts(brief + 2, "] ") ? strlen("[k] ") : 0;
+    buffer_put(line, brief, kept);
+    for (brief += kept; kept + printable_width(brief) > width && strstr(brief, "::");)
+        brief = strstr(brief, "::") + strlen("::");
+    return kept + printable_put_short(line, brief, width - MIN(width, kept));
 }
 
 size_t function_name_put(buffer *line, const struct function *function, size_t width)

@@ -15,6 +15,7 @@ PROGRAMS = {
     "chain-signed": ["chain.c", "-mbranch-protection=standard"],
     "chain-large": ["chain.c", "-DLOCAL_KIB=256"],
     "shapes": ["shapes.c"],
+    "costly": ["costly.c", "-g"],
     "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
 }

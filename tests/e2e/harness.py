@@ -167,6 +167,14 @@ def record(*command, options=(), **more):
     return ferv("record", "-g", "-e", "cpu-clock", *options, "--", *command, **more)
 
 
+@functools.lru_cache(maxsize=None)
+def recorded(*command):
+    """The path of a recording that is made once for all tests."""
+    path = shared_folder() / f"{hashlib.sha1(repr(command).encode()).hexdigest()[:8]}.data"
+    record(*command, options=["-o", path])
+    return path
+
+
 def stacks_of(*command, **options):
     record(*command, **options)
     return samples()

@@ -16,18 +16,20 @@ def padded(text):
 class Recording:
     """Functions are named through a perf map, so read it with `--symfs .`."""
 
-    def __init__(self, events=("cpu-clock",), functions=(), fields=CALLCHAIN):
+    def __init__(self, events=("cpu-clock",), functions=(), fields=CALLCHAIN, arch=None):
         self.events, self.functions, self.records = events, list(functions), []
         self.fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | fields
         self.time = 10 ** 9
+        if arch:
+            self.raw(80, struct.pack("<QI", 6, 12) + arch.encode().ljust(12, b"\0"))
         self.comm("app")
         self.side_band(10, struct.pack("<IIQQQ24xII", PID, PID, BASE, 1 << 20, BASE, 5, 2) + padded("//anon"))
 
     def raw(self, kind, body, misc=2):
         self.records.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
 
-    def side_band(self, kind, body, time=0, tid=PID):
-        self.raw(kind, body + struct.pack("<IIQQQ", PID, tid, time, 0, 1))
+    def side_band(self, kind, body, time=0, tid=PID, misc=2):
+        self.raw(kind, body + struct.pack("<IIQQQ", PID, tid, time, 0, 1), misc)
 
     def comm(self, name, tid=PID):
         self.side_band(3, struct.pack("<II", PID, tid) + padded(name), tid=tid)
@@ -37,12 +39,14 @@ class Recording:
             self.functions.append(function)
         return BASE + 0x100 * self.functions.index(function) + 0x10
 
-    def sample(self, stack, period=1, event=0, tid=PID, cpu=0, time=None, chain=None, misc=2):
+    def sample(self, stack, period=1, chain=None, **details):
         """`stack` is names from the root down, such as "main a hot"."""
         addresses = [self.address(name) for name in reversed(stack.split())]
-        chain = [USER_MARK, *addresses] if chain is None else chain
+        self.sample_at(addresses[0], [USER_MARK, *addresses] if chain is None else chain, period, **details)
+
+    def sample_at(self, address, chain=(), period=1, event=0, tid=PID, cpu=0, time=None, misc=2):
         self.time = time or self.time + 10 ** 6
-        self.raw(9, struct.pack(f"<QQIIQQQQ{len(chain)}Q", event + 1, addresses[0], PID, tid, self.time, cpu,
+        self.raw(9, struct.pack(f"<QQIIQQQQ{len(chain)}Q", event + 1, address, PID, tid, self.time, cpu,
                                 period, len(chain), *chain), misc)
 
     def write(self, path="perf.data"):

@@ -1,4 +1,5 @@
 """ARM64, hardware counters, system-wide modes and other sysctl values. Files are read on the host."""
+import json
 import os
 import shutil
 
@@ -84,3 +85,29 @@ def test_hidden_kernel_addresses_are_one_row():
     kernel = [row["symbol"] for row in result["events"][0]["rows"] if row["kernel"] and row["comm"] == "dd"]
     assert kernel == ["[kernel code with no name]"]
     assert any("kptr_restrict" in warning for warning in result["warnings"])
+
+
+def first_table(name):
+    return json.JSONDecoder().raw_decode(step(name).stdout)[0]["events"][0]["rows"]
+
+
+def test_top_of_the_whole_system_and_of_a_cgroup():
+    hot = {row["comm"]: row["self"] for row in first_table("top") if row["symbol"] == "hot"}
+    assert set(hot) == {"chain", "chain-signed"} and sum(hot.values()) > 60
+    assert {row["comm"] for row in first_table("top-cgroup")} == {"chain-signed"}
+
+
+def test_bare_top_without_privilege_shows_the_users_own():
+    assert "only your own processes" in step("top-own").stderr and "[.] hot" in step("top-own").stdout
+
+
+def test_arm64_annotation_with_the_binary_gone():
+    text = ferv("annotate", "-i", step("costly").data, "divide").stdout
+    assert "for cycles:u, instructions:u" in text and "udiv " in text and "loop from" in text
+    assert "<callee>" in text and "the divide" in text
+
+
+def test_kernel_code_from_kcore():
+    function = json.loads(step("kcore").stdout)["functions"][0]
+    called = {line["target_symbol"] for line in function["instructions"]}
+    assert function["symbol"] == "unix_dgram_sendmsg" and "sock_alloc_send_pskb" in called

@@ -19,10 +19,18 @@ confine $inside
 step system ferv record -g -a -o out/system.data sleep 0.3
 step cpu ferv record -e cycles:u -C 0 -o out/cpu.data sleep 0.1
 step cgroup ferv record -e cycles:u -G inner -o out/cgroup.data sleep 0.3
+step top ferv top -d 0.2 --duration 0.3 --json
+step top-cgroup ferv top -G inner -e cycles:u -d 0.2 --duration 0.3 --json
 kill $outside $inside
+as_user ./chain 1000 &
+sleep 0.1
+step top-own as_user ferv top --duration 0.2
+killall chain
+step costly ferv record -e cycles:u,instructions:u -o out/costly.data ./costly 100
 
 # The serial port's driver is a module. Nothing is written to it.
 step module ferv record -g -F 20000 -o out/module.data ./kernel_code /dev/vport0p3
+step kcore ferv annotate -i out/module.data --json unix_dgram_sendmsg
 
 # Reading the kernel's symbols takes seconds here, so most steps sample user space alone.
 for level in -1 0 1 2 3; do
