@@ -20,6 +20,8 @@ build libtraceevent-dev        libtraceevent-devel          libtraceevent
 build libpfm4-dev              libpfm-devel                 libpfm
 build libncurses-dev           ncurses-devel                ncurses
 build libcapstone-dev          capstone-devel               capstone
+bench strace                   strace                       strace
+bench redis-server             redis                        redis
 bench tmux                     tmux                         tmux
 bench linux-perf               perf                         perf
 bench python3                  python3                      python

@@ -4,6 +4,7 @@
 
 #include "base/printable.h"
 #include "base/text.h"
+#include "event/waiting.h"
 
 #define UNNAMED_LIMIT 5.0
 #define CUT_LIMIT 1.0
@@ -80,7 +81,7 @@ static void add_gaps(string_vec *caveats, const char *name, const struct reader_
 static bool sees_kernel(const struct recording *recording)
 {
     vec_each (event, &recording->events.events)
-        if (!event->attr.exclude_kernel)
+        if (!event->attr.exclude_kernel && !event_is_waiting(event))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include "analysis/call_graph.h"
 #include "analysis/source_text.h"
 #include "base/text.h"
+#include "event/waiting.h"
 
 #define SMALLEST_PERCENT 0.5
 /* A path is followed for as long as it explains this much of its function. */
@@ -77,14 +78,34 @@ static void find_lines(struct summary *summary, const struct report *report, str
     }
 }
 
-void summary_build(struct summary *summary, const struct profile *profile,
-                   struct symbolizer *symbolizer, const struct sample_filter *filter,
-                   string_vec *caveats)
+static void judge(struct summary *summary, const struct recording *recording,
+                  const struct profile *profile, struct symbolizer *symbolizer)
+{
+    summary->has_verdict =
+        evidence_gather(&summary->evidence, &summary->waits, recording, profile, symbolizer);
+    summary->bound = summary->has_verdict ? bound_of(&summary->evidence) : BOUND_UNKNOWN;
+    vec_each (place, &summary->waits) {
+        if (!bound_is_about(summary->bound, place->key.kind))
+            continue;
+        struct wait_place chief = *place;
+        memmove(summary->waits.items + 1, summary->waits.items,
+                (size_t)(place - summary->waits.items) * sizeof(*place));
+        summary->waits.items[0] = chief;
+        break;
+    }
+}
+
+void summary_build(struct summary *summary, const struct recording *recording,
+                   const struct profile *profile, struct symbolizer *symbolizer,
+                   const struct sample_filter *filter, string_vec *caveats)
 {
     struct report_options options = {.filter = filter};
     struct call_tree tree;
     call_tree_build(&tree, profile, symbolizer, false);
     *summary = (struct summary){.event = profile_first_event(profile)};
+    if (event_is_waiting(&recording->events.events.items[summary->event]))
+        summary->event = 0;
+    judge(summary, recording, profile, symbolizer);
     struct report blank = {
         .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
     struct report report = build_report(blank, &options, "symbol");
@@ -106,4 +127,6 @@ void summary_deinit(struct summary *summary)
         free(line->text);
     vec_deinit(&summary->functions);
     vec_deinit(&summary->lines);
+    table_deinit(&summary->waits);
+    findings_deinit(&summary->evidence.findings);
 }

@@ -2,10 +2,11 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/evidence.h"
 
 #define SUMMARY_FUNCTIONS 5
 #define SUMMARY_LINES 3
+#define SUMMARY_WAITS 3
 
 struct hot_function {
     u32 function;
@@ -26,10 +27,16 @@ struct summary {
     struct weight total;
     VEC(struct hot_function) functions;
     VEC(struct hot_line) lines;
+
+    bool has_verdict;
+    enum bound bound;
+    struct evidence evidence;
+    wait_places waits; /* those that the verdict is about first, and then the longest */
 };
 
-/* Of the first event that has samples. Adds to `caveats` if a source file has changed. */
-void summary_build(struct summary *summary, const struct profile *profile,
-                   struct symbolizer *symbolizer, const struct sample_filter *filter,
-                   string_vec *caveats);
+/* Of the first event that has samples, and of waiting. Adds to `caveats` if a source file has
+ * changed. */
+void summary_build(struct summary *summary, const struct recording *recording,
+                   const struct profile *profile, struct symbolizer *symbolizer,
+                   const struct sample_filter *filter, string_vec *caveats);
 void summary_deinit(struct summary *summary);

@@ -41,9 +41,10 @@ struct frame_layout {
 /* A question for `infer_frame`. */
 struct frame_query {
     struct code_reader code;
-    u64 pc;             /* the next instruction to run */
-    u64 start, end;     /* the function, as far as it is known */
-    unsigned budget;    /* instructions to look at */
+    u64 pc;          /* the next instruction to run */
+    u64 start, end;  /* the function, as far as it is known */
+    unsigned budget; /* instructions to look at */
+    u64 goal;        /* if not 0, run from the function's start to here, and give fp as the CFA */
     bool through_calls; /* whether calls can be trusted to keep the stack pointer */
 };
 
@@ -51,6 +52,15 @@ struct plt_stub {
     u64 address, size;
     u64 slot;       /* the GOT entry that it jumps through, or 0 */
     i64 relocation; /* else the number of its relocation, or -1 */
+};
+
+#define MODE_BIT 0x10
+
+/* The numbers of words in the registers that the kernel saves, as ptrace and BPF see them. */
+struct saved_registers {
+    u8 syscall, result, arguments[6];
+    u8 mode, mode_of_32_bit_code; /* the word that has MODE_BIT, and that bit's value */
+    u8 of_sample[ARCH_REGISTERS];
 };
 
 struct arch {
@@ -66,6 +76,9 @@ struct arch {
     u64 sample_mask;
     u8 sample_pc;
     u8 sample_to_dwarf[ARCH_REGISTERS];
+
+    u8 syscall_column; /* see syscalls.h */
+    struct saved_registers saved;
 
     bool (*decode)(const u8 *code, size_t size, u64 address, struct instruction *instruction);
     struct disassembler *(*disassembler_create)(bool intel_syntax); /* see listing.h */

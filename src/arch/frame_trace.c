@@ -138,10 +138,21 @@ static bool may_pass_call(const struct search *search, u64 next)
     return next > query->start && next < query->end;
 }
 
+static bool conclude_at_goal(const struct search *search, const struct frame_trace *trace)
+{
+    struct traced_value sp = trace->registers[search->arch->sp],
+                        fp = trace->registers[search->arch->fp];
+    *search->layout = (struct frame_layout){.cfa_register = search->arch->sp,
+                                            .cfa_offset = fp.offset - sp.offset};
+    return sp.kind == TRACED_SUM && fp.kind == TRACED_SUM && sp.base == fp.base;
+}
+
 static bool follow(struct search *search, struct path path)
 {
     const struct frame_query *query = search->query;
     for (;;) {
+        if (query->goal && path.pc == query->goal)
+            return conclude_at_goal(search, &path.trace);
         bool is_new;
         (void)table_add(&search->visited, path.pc, &is_new);
         if (!is_new || search->visited.count > query->budget || path.pc == query->end)
@@ -151,9 +162,13 @@ static bool follow(struct search *search, struct path path)
         struct instruction instruction;
         if (!search->step(&path.trace, code, size, path.pc, &instruction))
             return false;
-        if (conclude_standard(search, &path.trace) || conclude_prologue(search, path.trace))
+        if (!query->goal &&
+            (conclude_standard(search, &path.trace) || conclude_prologue(search, path.trace)))
             return true;
         path.pc += instruction.size;
+        if (query->goal && (instruction.flow == FLOW_RETURN ||
+                            (instruction.flow == FLOW_JUMP && instruction.slot)))
+            return false;
         switch (instruction.flow) {
         case FLOW_NEXT:
             break;

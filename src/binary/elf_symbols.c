@@ -99,7 +99,9 @@ static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const 
     int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
     if (entry->st_shndx == SHN_UNDEF || !*name || text_ends(name, "$plt") ||
-        text_ends(name, "$pltgot") || !(is_function || is_label_in_code(file, entry, name)))
+        text_ends(name, "$pltgot") ||
+        !(symbols->of_data ? type == STT_OBJECT && entry->st_size
+                           : is_function || is_label_in_code(file, entry, name)))
         return;
     bool is_thumb = file->header.e_machine == EM_ARM && is_function;
     vec_push(&symbols->table.symbols,

@@ -9,6 +9,7 @@
 struct elf_symbols {
     struct symtab table;
     struct arena names;
+    bool of_data; /* set it first for variables, and not functions */
     bool damaged; /* a symbol table could not be read */
 };
 

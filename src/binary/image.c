@@ -193,6 +193,21 @@ static bool symbol_by_address(struct image *image, u64 address, struct symbol *s
     return true;
 }
 
+static bool find_variable(struct image *image, u64 address, struct symbol *symbol)
+{
+    struct elf_symbols *variables = &image->variables;
+    if (first_try(&variables->of_data)) {
+        elf_symbols_add(variables, image->file);
+        if (debug_file(image))
+            elf_symbols_add(variables, image->debug);
+        elf_symbols_choose_names(variables);
+    }
+    if (!provider_find_in(&variables->table, address, 0, symbol))
+        return false;
+    symbol->start += OFFSET_OF_DATA;
+    return true;
+}
+
 static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 time,
                            struct symbol *symbol)
 {
@@ -200,6 +215,8 @@ static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 ti
     u64 address;
     if (!image->tried.download)
         image_find_debug_info(image);
+    if (offset >= OFFSET_OF_DATA)
+        return find_variable(image, offset - OFFSET_OF_DATA, symbol);
     if (!elf_file_address_of(image->file, offset, &address) ||
         !symbol_by_address(image, address, symbol))
         return false;
@@ -303,6 +320,7 @@ void image_destroy(struct image *image)
     dwarf_cfi_end(image->eh_frame);
     vec_deinit(&image->functions);
     elf_symbols_deinit(&image->symbols);
+    elf_symbols_deinit(&image->variables);
     elf_file_close(image->mini_debug);
     elf_file_close(image->debug);
     elf_file_close(image->file);

@@ -18,7 +18,7 @@ struct image {
     bool is_vdso;
 
     struct elf_file *debug, *mini_debug;
-    struct elf_symbols symbols;
+    struct elf_symbols symbols, variables;
     fde_index functions;
     struct go_table go;
     Dwarf_CFI *eh_frame;

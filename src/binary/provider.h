@@ -9,6 +9,9 @@
 
 #include "binary/symtab.h"
 
+/* This plus an address in a file's own numbering asks for the variable there. */
+#define OFFSET_OF_DATA BIT(62)
+
 /* One level of the source behind an instruction. */
 struct source_frame {
     const char *function; /* of an inlined call; NULL in the last frame, which is the symbol's */

@@ -23,6 +23,9 @@
 #define CALM_PER_PAUSE 100
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (32 * MILLISECOND)
+/* Seconds' worth of the ration that can be saved up, and that must be before sampling goes on. */
+#define RATION_SAVED 2
+#define RATION_TO_RESUME 0.02
 
 struct drain {
     struct sampler *sampler;
@@ -32,6 +35,9 @@ struct drain {
     u64 longest_pause;
     _Atomic u64 last_hurry;
     buffer scratch;
+    double ration; /* the samples at switches that may yet be taken */
+    u64 ration_time;
+    bool is_rationed, saw_switches;
 
     pthread_mutex_t lock;
     struct batch filling; /* under the lock */
@@ -92,6 +98,8 @@ static void empty_ring(struct drain *drain, struct ring *ring, u64 horizon)
             if (record.time > horizon && record.time <= clock_now())
                 break;
             copy_record(&drain->filling, bytes, &record);
+            drain->ration -= record.event && record.event == drain->sampler->wait_stacks;
+            drain->saw_switches |= ring->kind == RING_SWITCHES;
         }
         ring_skip(ring, record_size(bytes, false));
     }
@@ -112,6 +120,18 @@ static bool empty_rings(struct drain *drain, u64 horizon)
     return any;
 }
 
+/* All switches are sampled or none, in turns of time, so that no call site is favoured. */
+static void keep_to_ration(struct drain *drain)
+{
+    double rate = drain->sampler->wait_stacks_a_second;
+    u64 now = clock_now();
+    drain->ration =
+        MIN(drain->ration + rate * ns_to_seconds(now - drain->ration_time), RATION_SAVED * rate);
+    drain->ration_time = now;
+    if (drain->is_rationed ? drain->ration > RATION_TO_RESUME * rate : drain->ration < 0)
+        sampler_ration(drain->sampler, !(drain->is_rationed = !drain->is_rationed));
+}
+
 static void *drain_main(void *argument)
 {
     struct drain *drain = argument;
@@ -119,7 +139,7 @@ static void *drain_main(void *argument)
     AUTO_FREE struct pollfd *fds = xzalloc(count, sizeof(*fds));
     for (size_t i = 0; i + 1 < count; i++) {
         fds[i] = (struct pollfd){drain->sampler->rings.items[i].fd, POLLIN, 0};
-        sample_rings += !drain->sampler->rings.items[i].is_side_band;
+        sample_rings += drain->sampler->rings.items[i].kind == RING_SAMPLES;
     }
     fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
     thread_prefer_low_latency();
@@ -128,9 +148,15 @@ static void *drain_main(void *argument)
         u64 pause = MIN(calm / CALM_PER_PAUSE, drain->longest_pause);
         bool pauses = is_busy && pause >= SHORTEST_PAUSE;
         size_t skipped = pauses ? sample_rings : 0;
-        struct timespec timeout = ns_to_timespec(pauses ? pause : IDLE_INTERVAL);
+        u64 tick = !drain->sampler->switches ? IDLE_INTERVAL
+                   : drain->saw_switches     ? SWITCH_TICK
+                                             : 2 * SWITCH_TICK;
+        struct timespec timeout = ns_to_timespec(pauses ? MIN(pause, tick) : tick);
+        drain->saw_switches = false;
         ppoll(fds + skipped, count - skipped, &timeout, NULL);
         is_busy = empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
+        if (drain->sampler->wait_stacks)
+            keep_to_ration(drain);
     }
     return NULL;
 }
@@ -141,7 +167,7 @@ static u64 safe_pause(const struct sampler *sampler)
     double bytes_per_second = 0;
     for (u32 i = 0; i < sampler->side_band; i++) {
         const struct perf_event_attr *attr = &sampler->events->events.items[i].attr;
-        if (!attr->sample_period)
+        if (!attr->sample_period || event_is_dummy(attr) || (i && i == sampler->wait_stacks))
             continue;
         if (!sampler->wakes_per_sample ||
             !(event_counts_time(attr) || (attr->freq && event_is_hardware(attr))))
@@ -150,7 +176,8 @@ static u64 safe_pause(const struct sampler *sampler)
             attr->freq ? (double)attr->sample_freq : 1 / ns_to_seconds(attr->sample_period);
         bytes_per_second += rate * (double)(attr->sample_stack_user + KIB);
     }
-    double pause = (double)sampler->rings.items[0].size / 5 / bytes_per_second * (double)SECOND;
+    double pause =
+        (double)sampler->rings.items[0].size / 5 / (bytes_per_second + 1) * (double)SECOND;
     return pause < (double)LONGEST_PAUSE ? (u64)pause : LONGEST_PAUSE;
 }
 

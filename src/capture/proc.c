@@ -33,6 +33,7 @@ bool proc_read_status(i32 id, struct proc_status *status)
     *status = (struct proc_status){
         .pid = (i32)status_number(text, "Tgid", 10),
         .parent = (i32)status_number(text, "PPid", 10),
+        .tracer = (i32)status_number(text, "TracerPid", 10),
         .uid = (u32)status_number(text, "Uid", 10),
         .capabilities = status_number(text, "CapEff", 16),
         .has_seccomp_filter = status_number(text, "Seccomp", 10) == 2,
@@ -60,6 +61,7 @@ bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)
         .user = (columns[STAT_USER] + (is_thread ? 0 : columns[STAT_CHILDREN_USER])) * tick,
         .kernel = (columns[STAT_KERNEL] + (is_thread ? 0 : columns[STAT_CHILDREN_KERNEL])) * tick,
         .start = columns[STAT_START] * tick,
+        .is_runnable = state == 'R',
         .has_ended = (state == 'Z' || state == 'X') && (is_thread || columns[STAT_THREADS] <= 1),
     };
     return true;

@@ -6,7 +6,7 @@
 
 struct proc_status {
     i32 pid; /* of the process, when asked about a thread */
-    i32 parent, inner_pid;
+    i32 parent, inner_pid, tracer;
     u32 uid;
     u64 capabilities;
     bool has_seccomp_filter;
@@ -18,7 +18,7 @@ bool proc_read_status(i32 id, struct proc_status *status);
 struct proc_times {
     u64 user, kernel; /* with those of the children that a process has waited for */
     u64 start;        /* on the boot clock */
-    bool has_ended;
+    bool has_ended, is_runnable;
 };
 
 /* Of one thread if `is_thread`, else of the whole process. */

@@ -7,10 +7,16 @@
 #include "base/buffer.h"
 #include "event/abi.h"
 
+enum ring_kind {
+    RING_SAMPLES,
+    RING_SWITCHES,
+    RING_SIDE_BAND,
+};
+
 struct ring {
     int fd;
     i32 cpu;
-    bool is_side_band;
+    enum ring_kind kind;
     struct perf_event_mmap_page *control;
     const u8 *data;
     u64 size;

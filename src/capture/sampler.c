@@ -16,6 +16,9 @@
 #define LARGEST_SIDE_BAND_RING (256 * KIB)
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
 #define MAX_ATTACH_PASSES 8
+/* A blocked thread holds still, so the rest of its stack can be read from the process. */
+#define WAIT_STACK_SIZE (16 * KIB)
+#define USUAL_WAIT_STACKS 1000
 
 struct attached {
     i32 key;
@@ -36,8 +39,11 @@ static void list_rings(struct sampler *sampler, const struct target *target)
     /* Sample rings come first: read in this order, no sample arrives before the mmap it needs. */
     vec_each (cpu, target->cpus.count ? &target->cpus : &online)
         vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu});
+    for (size_t i = 0; sampler->switches && i < online.count; i++)
+        vec_push(&sampler->rings,
+                 (struct ring){.fd = -1, .cpu = online.items[i], .kind = RING_SWITCHES});
     vec_each (cpu, &online) {
-        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu, .is_side_band = true});
+        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu, .kind = RING_SIDE_BAND});
         sampler->cpu_limit = MAX(sampler->cpu_limit, (u32)*cpu + 1);
     }
     vec_deinit(&online);
@@ -47,12 +53,13 @@ static int map_rings(struct sampler *sampler, u64 size)
 {
     u64 page = (u64)sysconf(_SC_PAGESIZE);
     u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
+    const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
+    const u64 watermarks[] = {sampler->wakes_per_sample ? 1 : size / 4, sizes[RING_SWITCHES] / 2,
+                              1};
     int cause = 0;
     vec_each (ring, &sampler->rings)
         if (!cause)
-            cause =
-                ring_open(ring, ring->is_side_band ? side_band_size : size,
-                          ring->is_side_band || sampler->wakes_per_sample ? 1 : (u32)(size / 4));
+            cause = ring_open(ring, sizes[ring->kind], (u32)watermarks[ring->kind]);
     vec_each (ring, &sampler->rings)
         if (cause)
             ring_close(ring);
@@ -93,6 +100,10 @@ static struct error *open_rings(struct sampler *sampler, const struct sampler_se
     vec_each (event, &sampler->events->events)
         if (event_copies_stack(&event->attr))
             event->attr.sample_stack_user = sampling_stack_size(setup->sampling, size);
+    if (sampler->wait_stacks) {
+        __u32 *copied = &sampler->events->events.items[sampler->wait_stacks].attr.sample_stack_user;
+        *copied = MIN(*copied, WAIT_STACK_SIZE);
+    }
     return NULL;
 }
 
@@ -104,6 +115,26 @@ static struct error *open_rings(struct sampler *sampler, const struct sampler_se
         if (!event_probe(&trial))                                                                  \
             (attr) = trial;                                                                        \
     } while (0)
+
+static void add_wait_events(struct sampler *sampler, const struct sampler_setup *setup)
+{
+    const struct sampling *sampling = setup->sampling;
+    struct event stacks = {.attr = {.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_CONTEXT_SWITCHES}},
+                 switches = {.attr = event_dummy()};
+    sampling_configure(&(struct sampling){.period = 1, .stacks = STACKS_UNWOUND}, setup->registers,
+                       &stacks);
+    if (sampling->with_waits && setup->registers && !event_probe(&stacks.attr)) {
+        sampler->wait_stacks = (u32)sampler->events->events.count;
+        sampler->wait_stacks_a_second =
+            sampling->wait_stacks_a_second ? sampling->wait_stacks_a_second : USUAL_WAIT_STACKS;
+        evlist_add(sampler->events, &stacks.attr, "context-switches");
+    }
+    sampling_configure(&(struct sampling){.period = 1}, 0, &switches);
+    switches.attr.context_switch = 1;
+    sampler->switches = (u32)sampler->events->events.count;
+    evlist_add(sampler->events, &switches.attr, "dummy");
+}
 
 static void add_side_band_event(struct sampler *sampler)
 {
@@ -135,6 +166,8 @@ static void prepare_events(struct sampler *sampler, const struct sampler_setup *
 {
     struct perf_event_attr optional = event_dummy();
     IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
+    if (setup->sampling->with_waits || setup->sampling->with_switches)
+        add_wait_events(sampler, setup);
     add_side_band_event(sampler);
     vec_each (event, &sampler->events->events) {
         bool is_side_band = event == vec_last(&sampler->events->events);
@@ -157,8 +190,9 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
     struct perf_event_attr attr = event->attr;
     int *leader = &opening->leaders.items[event->group];
     attr.inherit &= inherit;
-    attr.disabled &= !*leader;                             /* a member runs when its leader does */
-    bool whole_cpu = ring->is_side_band && opening->flags; /* a process may join the cgroup later */
+    attr.disabled &= !*leader; /* a member runs when its leader does */
+    bool whole_cpu =
+        ring->kind == RING_SIDE_BAND && opening->flags; /* a process may join the cgroup later */
     AUTO_CLOSE int fd = event_open(&attr, whole_cpu ? -1 : pid, ring->cpu, *leader - 1,
                                    whole_cpu ? 0 : opening->flags);
     if (fd < 0 && *leader && event->weak_group && !event->reads_group) {
@@ -202,7 +236,10 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
         vec_extend_to(&opening->leaders, (size_t)sampler->events->groups + 1);
         for (u32 index = 0; index <= sampler->side_band; index++) {
             bool is_side_band = index == sampler->side_band;
-            if (ring->is_side_band != is_side_band || (how == SIDE_BAND_ONLY && !is_side_band) ||
+            enum ring_kind kind = is_side_band                          ? RING_SIDE_BAND
+                                  : index && index == sampler->switches ? RING_SWITCHES
+                                                                        : RING_SAMPLES;
+            if (ring->kind != kind || (how == SIDE_BAND_ONLY && !is_side_band) ||
                 !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
             int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
@@ -306,6 +343,13 @@ void sampler_disable(const struct sampler *sampler)
             ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void sampler_ration(const struct sampler *sampler, bool allows)
+{
+    vec_each (event, &sampler->open)
+        if (event->event == sampler->wait_stacks)
+            ioctl(event->fd, allows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 /*
  * A thread that started while ferv was attaching may have inherited the events and been attached
  * to as well. Each copy sees all of its work, so the first copy heard from is the one kept.
@@ -319,7 +363,8 @@ bool sampler_is_repeat(struct sampler *sampler, const struct record *record)
         idmap_remove(&sampler->first_sources, (u32)record->tid);
         free(sources);
     }
-    if (record->type != PERF_RECORD_SAMPLE || (u32)record->cpu >= sampler->cpu_limit)
+    if ((record->type != PERF_RECORD_SAMPLE && !record_is_switch(record)) ||
+        (u32)record->cpu >= sampler->cpu_limit)
         return false;
     if (!sources) {
         sources = xzalloc((size_t)sampler->side_band * sampler->cpu_limit, sizeof(*sources));

@@ -2,9 +2,11 @@
  * The kernel's side of a recording: the events on every thread or CPU of the target, and two rings
  * for each CPU. One takes samples. The other takes mmap and task records and wakes its reader at
  * once, so that short processes can still be asked for their files, and is never crowded out.
+ * Switch records, if they are wanted, have a third that wakes nobody.
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/diag.h"
 #include "base/idmap.h"
 #include "capture/permits.h"
@@ -13,14 +15,19 @@
 #include "capture/target.h"
 #include "event/record.h"
 
+/* The ring of switch records is emptied this often while threads switch. */
+#define SWITCH_TICK (2 * MILLISECOND)
+
 struct open_event {
     int fd;
     u32 event;
 };
 
 struct sampler {
-    struct evlist *events; /* the user's, then one that carries the side band */
-    u32 side_band;         /* that one's number */
+    struct evlist *events;     /* the user's, and then ferv's own, whose numbers follow */
+    u32 wait_stacks, switches; /* each is 0 if there is none */
+    u32 side_band;             /* the last */
+    u32 wait_stacks_a_second;
     VEC(struct ring) rings;
     VEC(struct open_event) open;
     bool wakes_per_sample;
@@ -36,6 +43,7 @@ struct sampler_setup {
     const struct permits *permits;
     const struct diag *diag;
     bool starts_late; /* sampler_enable() will start it, and not the command's exec */
+    u64 registers;    /* the architecture's mask, or 0 */
 };
 
 /* `events` must outlive it. On return the side band runs, or will from the command's exec. */
@@ -46,6 +54,8 @@ void sampler_close(struct sampler *sampler);
 
 void sampler_enable(const struct sampler *sampler);
 void sampler_disable(const struct sampler *sampler);
+/* Turns the samples at switches on or off, to keep them within their ration. Any thread may. */
+void sampler_ration(const struct sampler *sampler, bool allows);
 
 /* Whether the record is a second copy. Show it every record, in time order. */
 bool sampler_is_repeat(struct sampler *sampler, const struct record *record);

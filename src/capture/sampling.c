@@ -55,8 +55,12 @@ void sampling_configure(const struct sampling *sampling, u64 registers, struct e
     configure_rate(sampling, event);
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW;
-    if (sampling->stacks)
+    if (sampling->stacks && !event->own_stacks)
         configure_stacks(sampling, registers, attr);
+    if (event->own_stacks == OWN_STACKS_KERNEL) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_user = 1;
+    }
     if (sampling->branch_filter) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = sampling->branch_filter;
@@ -92,6 +96,14 @@ struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, b
     attr.read_format = PERF_FORMAT_ID;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = is_first;
     return attr;
+}
+
+struct perf_event_attr sampling_of_waits(void)
+{
+    struct event event = {.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT}};
+    sampling_configure(&(struct sampling){.period = 1, .stacks = STACKS_FRAME_POINTER}, 0, &event);
+    event.attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT;
+    return sampling_as_written(&event.attr, false, false);
 }
 
 u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size)

@@ -18,6 +18,9 @@ struct sampling {
     u32 stack_size;
     u64 branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
     u64 ring_size;
+    bool with_waits;          /* time off the CPU, as samples */
+    u32 wait_stacks_a_second; /* the ration of samples at switches */
+    bool with_switches;       /* the switch records themselves */
 };
 
 #define FREQUENCY_MAX UINT64_MAX
@@ -31,6 +34,9 @@ void sampling_configure_groups(struct evlist *events);
 /* The attr that describes an event's samples once ferv has unwound and rewritten them. */
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
                                            bool is_alone);
+
+/* The attr of offcpu-time, as it is written. */
+struct perf_event_attr sampling_of_waits(void);
 
 /* How many stack bytes each sample can ask for, if a ring of this size is to ride out a delay. */
 u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size);

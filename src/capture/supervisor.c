@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define CHECK_INTERVAL (20 * MILLISECOND)
 /* timeout(1) and some shells send one interrupt twice. */
@@ -51,13 +53,30 @@ static void restore_signals(const struct supervisor *supervisor)
     sigprocmask(SIG_SETMASK, &supervisor->original_mask, NULL);
 }
 
-static _Noreturn void run_child(const struct supervisor *supervisor, int start, int failure)
+/* Done beforehand, so that a trace starts with one exec and not with the search for it. */
+static char *find_program(const char *name)
+{
+    string_vec folders = {0};
+    char *found = NULL;
+    struct stat status;
+    text_split(&folders, getenv("PATH") && !strchr(name, '/') ? getenv("PATH") : "", ":");
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], name);
+        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            found = TAKE(path);
+    }
+    string_vec_deinit(&folders);
+    return found ? found : xstrdup(name);
+}
+
+static _Noreturn void run_child(const struct supervisor *supervisor, const char *program, int start,
+                                int failure)
 {
     char go;
     restore_signals(supervisor);
     setrlimit(RLIMIT_NOFILE, &supervisor->original_file_limit);
     if (TEMP_FAILURE_RETRY(read(start, &go, 1)) == 1) {
-        execvp(supervisor->target->command[0], supervisor->target->command);
+        execvp(program, supervisor->target->command);
         int cause = errno;
         file_write_all(failure, &cause, sizeof(cause));
     }
@@ -71,12 +90,13 @@ struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout)
         return NULL;
     if (pipe2(start, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0)
         return error_new("cannot create a pipe: %s", strerror(errno));
+    AUTO_FREE char *program = find_program(supervisor->target->command[0]);
     pid_t child = fork();
     if (child == 0) {
         close(start[1]);
         if (keep_stdout)
             dup2(STDERR_FILENO, STDOUT_FILENO);
-        run_child(supervisor, start[0], failure[1]);
+        run_child(supervisor, program, start[0], failure[1]);
     }
     int cause = errno;
     close(start[0]);
@@ -109,6 +129,36 @@ static void watch_tasks(struct supervisor *supervisor, const i32_vec *ids, bool 
     }
 }
 
+static void stop(struct supervisor *supervisor, enum stop_reason reason)
+{
+    if (supervisor->reason != STOP_NOT_YET)
+        return;
+    supervisor->reason = reason;
+    supervisor->stop_time = clock_now();
+}
+
+void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
+                         const struct rusage *usage)
+{
+    if (pid != supervisor->child)
+        return;
+    supervisor->child = 0;
+    supervisor->wait_status = status;
+    supervisor->usage = *usage;
+    supervisor->has_status = true;
+    stop(supervisor, STOP_COMMAND_ENDED);
+}
+
+static void reap(struct supervisor *supervisor)
+{
+    struct rusage usage;
+    int status;
+    if (supervisor->reaper)
+        supervisor->reaper(supervisor->reaper_context);
+    else if (supervisor->child && wait4(supervisor->child, &status, WNOHANG, &usage) > 0)
+        supervisor_note_end(supervisor, supervisor->child, status, &usage);
+}
+
 struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
 {
     watch_tasks(supervisor, &supervisor->target->pids, false);
@@ -121,35 +171,21 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     int cause;
     file_write_all(supervisor->start_pipe, "", 1);
     fd_close(&supervisor->start_pipe);
-    /* A successful exec closes the pipe. */
+    /* A successful exec closes the pipe. A traced command stops on its way there. */
+    while (supervisor->reaper &&
+           poll(&(struct pollfd){supervisor->failure_pipe, POLLIN, 0}, 1, 1) == 0)
+        reap(supervisor);
     if (TEMP_FAILURE_RETRY(read(supervisor->failure_pipe, &cause, sizeof(cause))) == sizeof(cause))
         return cannot_run(supervisor->target->command[0], cause);
     return NULL;
 }
 
-static void stop(struct supervisor *supervisor, enum stop_reason reason)
-{
-    if (supervisor->reason != STOP_NOT_YET)
-        return;
-    supervisor->reason = reason;
-    supervisor->stop_time = clock_now();
-}
-
-static void reap(struct supervisor *supervisor)
-{
-    if (!supervisor->child || wait4(supervisor->child, &supervisor->wait_status, WNOHANG,
-                                    &supervisor->usage) != supervisor->child)
-        return;
-    supervisor->child = 0;
-    supervisor->has_status = true;
-    stop(supervisor, STOP_COMMAND_ENDED);
-}
-
 static void read_signals(struct supervisor *supervisor)
 {
+    bool has_child_news = false;
     for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof(info)) > 0;) {
         if (info.ssi_signo == SIGCHLD) {
-            reap(supervisor);
+            has_child_news = true;
         } else if (supervisor->reason == STOP_NOT_YET) {
             supervisor->stop_signal = (int)info.ssi_signo;
             supervisor->signal_was_shared = info.ssi_code == SI_KERNEL;
@@ -159,6 +195,8 @@ static void read_signals(struct supervisor *supervisor)
             supervisor->impatient = true;
         }
     }
+    if (has_child_news)
+        reap(supervisor);
 }
 
 /* The times are read as the run goes, because they vanish with the task. */

@@ -37,6 +37,9 @@ struct supervisor {
     bool has_status;
     int wait_status;
     struct rusage usage;
+    /* A tracer must do all the waiting, and then calls supervisor_note_end(). May be NULL. */
+    void (*reaper)(void *context);
+    void *reaper_context;
 
     VEC(struct watched_task) tasks;
     u64 start_time, stop_time, deadline, next_check;
@@ -59,6 +62,8 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration) MUST
 /* Sleeps until `fd` (which may be -1) is readable, `until` has come, or there is a reason to stop.
  */
 void supervisor_wait(struct supervisor *supervisor, int fd, u64 until);
+void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
+                         const struct rusage *usage);
 /* Ends a command that outlived the measurement, and gives it a moment to clean up. */
 void supervisor_end_command(struct supervisor *supervisor);
 /* Whether the user has interrupted again since the stop. */

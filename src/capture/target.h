@@ -19,6 +19,13 @@ static inline bool target_is_attached(const struct target *target)
     return target->pids.count || target->tids.count;
 }
 
+/* Whether the user has said what it is. */
+static inline bool target_is_named(const struct target *target)
+{
+    return target->command || target_is_attached(target) || target->system_wide ||
+           target->cpus.count || target->cgroup;
+}
+
 /* Whether it is everything that runs on some CPUs. */
 static inline bool target_is_cpu_wide(const struct target *target)
 {
@@ -29,6 +36,12 @@ static inline bool target_is_cpu_wide(const struct target *target)
 static inline bool target_is_command(const struct target *target)
 {
     return !target_is_attached(target) && !target_is_cpu_wide(target);
+}
+
+/* Whether every switch of its threads is seen. */
+static inline bool target_can_show_waits(const struct target *target)
+{
+    return !target->cpus.count && !target->cgroup;
 }
 
 /* Checks that all of it exists, and turns a thread's id under -p into its process's. */

@@ -6,11 +6,18 @@
 #define DEFAULT_RECORDING "perf.data"
 
 extern const struct command run_command, record_command, report_command, script_command,
-    annotate_command, top_command, stat_command, list_command, doctor_command, evlist_command,
-    buildid_list_command;
+    annotate_command, top_command, lock_contention_command, lock_record_command,
+    lock_report_command, sched_record_command, sched_latency_command, sched_timehist_command,
+    trace_command, stat_command, list_command, doctor_command, evlist_command, buildid_list_command;
 
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)
 {
     return arguments + 2;
+}
+
+/* The words after "ferv lock record" and its like. */
+static inline char **subcommand_words(char **arguments)
+{
+    return arguments + 3;
 }

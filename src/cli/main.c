@@ -6,9 +6,12 @@
 #include "cli/console.h"
 
 static const struct command *const commands[] = {
-    &run_command,      &stat_command,   &record_command,       &report_command,
-    &annotate_command, &top_command,    &script_command,       &list_command,
-    &doctor_command,   &evlist_command, &buildid_list_command,
+    &run_command,           &stat_command,           &record_command,
+    &report_command,        &annotate_command,       &top_command,
+    &script_command,        &trace_command,          &lock_contention_command,
+    &lock_record_command,   &lock_report_command,    &sched_record_command,
+    &sched_latency_command, &sched_timehist_command, &list_command,
+    &doctor_command,        &evlist_command,         &buildid_list_command,
 };
 
 static void print_overview(struct out *out)
@@ -16,22 +19,54 @@ static void print_overview(struct out *out)
     out_line(out, "Usage: ferv COMMAND [OPTIONS]\n\nA profiler for Linux. Start with: ferv run -- "
                   "./your-program\n");
     array_each (command, commands)
-        out_line(out, "  %-14s%s", (*command)->name, (*command)->purpose);
+        out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
     out_line(out, "\n'ferv COMMAND --help' lists a command's options, and 'ferv --version' gives "
                   "the version.");
 }
 
-static struct error *find_command(const char *name, const struct command **found)
+/* The rest of a command's name after this first word: "", " record", or NULL if it has another. */
+static const char *rest_of_name(const struct command *command, const char *word)
 {
-    struct nearest nearest = {.word = name + strspn(name, "-")};
-    array_each (command, commands) {
-        if (text_equal((*command)->name, name)) {
-            *found = *command;
-            return NULL;
-        }
-    }
+    const char *rest = text_starts(command->name, word) ? command->name + strlen(word) : NULL;
+    return rest && (!*rest || *rest == ' ') ? rest : NULL;
+}
+
+static bool is_family(const char *word)
+{
     array_each (command, commands)
-        nearest_offer(&nearest, (*command)->name);
+        if (rest_of_name(*command, word) && *rest_of_name(*command, word))
+            return true;
+    return false;
+}
+
+static void print_family(struct out *out, const char *word)
+{
+    out_line(out, "Usage: ferv %s COMMAND [OPTIONS]\n", word);
+    array_each (command, commands)
+        if (rest_of_name(*command, word))
+            out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
+}
+
+static struct error *find_command(char **words, const struct command **found)
+{
+    const char *name = words[0];
+    struct nearest nearest = {.word = name + strspn(name, "-")};
+    AUTO_BUFFER members = {0};
+    array_each (command, commands) {
+        const char *rest = rest_of_name(*found = *command, name);
+        if (rest && (!*rest || (words[1] && text_equal(rest + 1, words[1]))))
+            return NULL;
+        if (rest)
+            buffer_printf(&members, "%s%s", members.count ? "," : "", rest);
+    }
+    if (members.count)
+        return error_remedy(
+            error_usage(words[1] ? "%s has no command '%s'" : "%s needs a command", name, words[1]),
+            "Its commands are%s.", buffer_as_text(&members));
+    array_each (command, commands) {
+        AUTO_FREE char *first = xstrndup((*command)->name, strcspn((*command)->name, " "));
+        nearest_offer(&nearest, first);
+    }
     nearest_offer(&nearest, "help");
     nearest_offer(&nearest, "version");
     AUTO_FREE char *suggestion = nearest_finish(&nearest, *name == '-' ? "--" : "");
@@ -57,8 +92,13 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
         print_overview(out);
         return NULL;
     }
-    TRY(find_command(is_help ? arguments[2] : first, &command));
-    if (!is_help && !options_ask_for_help(command, command_words(arguments)))
+    char **words = arguments + 1 + is_help;
+    if (is_family(words[0]) && (words[1] ? is_one_of(words[1], "help", "-h") : is_help)) {
+        print_family(out, words[0]);
+        return NULL;
+    }
+    TRY(find_command(words, &command));
+    if (!is_help && !options_ask_for_help(command, words + 1 + is_family(words[0])))
         return command->run(arguments, exit_code);
     options_print_help(out, command);
     return NULL;

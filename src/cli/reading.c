@@ -7,6 +7,9 @@
 #include "analysis/sort_keys.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "event/roles.h"
+#include "event/waiting.h"
+#include "profile/wall.h"
 #include "view/summary_view.h"
 
 #define SUMMARY_WIDTH 100
@@ -142,6 +145,32 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     unnamed_deinit(&unnamed);
 }
 
+struct error *reading_join_wall_time(struct reading *reading, u32 *event)
+{
+    const struct recording *recording = &reading->replay.recording;
+    const struct perf_event_attr *running = &recording->events.events.items[0].attr;
+    struct event *waiting = vec_last(&recording->events.events);
+    u64 period = 0, time = recording->facts[FACT_USER_TIME] +
+                           (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
+    if (!event_is_waiting(waiting))
+        return error_remedy(error_new("%s has no waiting time", reading->replay.file.name),
+                            "Record it with 'ferv record --off-cpu' or 'ferv run'.");
+    if (!event_counts_time(running) &&
+        (event_role(recording->events.events.items) != ROLE_CYCLES || !time))
+        return error_remedy(
+            error_new("%s does not measure time", recording->events.events.items[0].name),
+            "Record with -e cpu-clock.");
+    vec_each (entry, &reading->profile.entries)
+        period += reading->profile.contexts.items[entry->key.context].key.event
+                      ? 0
+                      : entry->weight.period;
+    *event = (u32)recording->events.events.count - 1;
+    profile_join_events(&reading->profile, 0, *event,
+                        event_counts_time(running) ? 1 : (double)time / (double)MAX(period, 1));
+    event_rename(waiting, xstrdup("wall-time"));
+    return NULL;
+}
+
 const struct call_tree *reading_build_tree(struct reading *reading, bool by_line)
 {
     if (reading->profile.keeps_stacks && !reading->tree.nodes.count)
@@ -155,8 +184,8 @@ void reading_print_summary(struct reading *reading, const struct reading_setting
     struct summary summary;
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
     reading_load(reading, &settings->filter);
-    summary_build(&summary, &reading->profile, &reading->symbolizer, &settings->filter,
-                  &reading->caveats);
+    summary_build(&summary, &reading->replay.recording, &reading->profile, &reading->symbolizer,
+                  &settings->filter, &reading->caveats);
     size_t width = terminal_width(reading->out.fd, SUMMARY_WIDTH);
     struct summary_view view = {
         .summary = &summary,

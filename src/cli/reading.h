@@ -43,6 +43,8 @@ void reading_note_gaps(struct reading *reading);
 /* Reads all the samples into the profile, and notes all that is missing. */
 void reading_load(struct reading *reading, const struct sample_filter *filter);
 
+/* After loading: makes time on a CPU and time waiting one event, and returns its number. */
+struct error *reading_join_wall_time(struct reading *reading, u32 *event) MUST_CHECK;
 /* After loading. NULL if the profile has no stacks. */
 const struct call_tree *reading_build_tree(struct reading *reading, bool by_line);
 

@@ -1,11 +1,6 @@
-#include <inttypes.h>
-
-#include "analysis/caveats.h"
-#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/record_options.h"
+#include "cli/recording.h"
 
 #define PRIVILEGE_FILTERS                                                                          \
     (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)
@@ -55,40 +50,24 @@ static const struct option options[] = {
      "record the last branches taken", 0},
     {'j', "branch-filter", "KIND,...", set_branch_filter, SETTING(request.sampling.branch_filter),
      "the same, of some kinds, such as any_call,u", 0},
+    {0, "off-cpu", NULL, set_true, SETTING(request.sampling.with_waits),
+     "also record the time that threads wait, as the event offcpu-time; implies -g", 0},
+    {0, "switch-events", NULL, set_true, SETTING(request.sampling.with_switches),
+     "record each context switch", 0},
     {'q', "quiet", NULL, set_true, SETTING(is_quiet), "print only warnings and errors", 0},
     {0, "sample-cpu", NULL, set_nothing, 0, "record each sample's CPU, as is always done", 0},
     {0},
 };
 
-static void print_closing_line(struct console *console, const char *path,
-                               const struct record_result *result)
-{
-    const struct tally *tally = &result->tally;
-    string_vec caveats = {0};
-    AUTO_BUFFER stacks = {0};
-    caveats_of_sampling(&caveats, tally, result->busy_time);
-    caveats_of_stacks(&caveats, tally, true);
-    console_warn_all(console, &caveats);
-    string_vec_deinit(&caveats);
-    if (tally_walked(tally))
-        buffer_printf(&stacks, ", %.1f%% whole stacks", tally_whole_percent(tally));
-    diag_note(&console->diag, "recorded %" PRIu64 " samples to %s (%s), %" PRIu64 " lost%s",
-              tally->samples, text_equal(path, "-") ? "standard output" : path,
-              printable_size(result->file_size).text, tally_lost(tally), buffer_as_text(&stacks));
-}
-
 static struct error *record(struct settings *settings, int *exit_code)
 {
     struct console console;
-    struct record_result result;
-    TRY(record_request_check(&settings->request));
+    struct sampling *sampling = &settings->request.sampling;
+    if (sampling->with_waits && !sampling->stacks)
+        sampling->stacks = STACKS_UNWOUND;
     console_init(&console);
     console.is_quiet = settings->is_quiet;
-    struct error *error = record_run(&settings->request, &console.diag, &result);
-    if (!error)
-        print_closing_line(&console, settings->request.output, &result);
-    *exit_code = result.exit_code;
-    tally_deinit(&result.tally);
+    struct error *error = recording_make(&settings->request, &console, exit_code);
     console_deinit(&console);
     return error;
 }

@@ -30,7 +30,8 @@ struct settings {
     struct report_style style;
     struct graph_request graph;
     enum answer children, branches;
-    bool has_stacks;
+    bool has_stacks, as_wall_time;
+    u32 first_event;
     bool as_json, as_summary, with_header, only_header, whole_names;
 };
 
@@ -140,6 +141,8 @@ static const struct option options[] = {
      0},
     {0, "no-branch-stack", NULL, say_no, SETTING(branches),
      "report the samples, even if they have branches", 0},
+    {0, "wall", NULL, set_true, SETTING(as_wall_time),
+     "show time on a CPU and time waiting together; needs record --off-cpu", 0},
     {0, "summary", NULL, set_true, SETTING(as_summary),
      "print the one screen that 'ferv run' prints", 0},
 
@@ -234,7 +237,7 @@ static void print_tables(struct reading *reading, const struct settings *setting
                          struct json *json)
 {
     const struct evlist *events = &reading->replay.recording.events;
-    for (u32 i = 0; i < events->events.count; i++) {
+    for (u32 i = settings->first_event; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
         struct report report = {.profile = &reading->profile,
                                 .symbolizer = &reading->symbolizer,
@@ -307,6 +310,8 @@ static struct error *report(struct reading *reading, struct settings *settings)
     choose_style(settings);
     if (!settings->only_header)
         load(reading, settings);
+    if (settings->as_wall_time)
+        TRY(reading_join_wall_time(reading, &settings->first_event));
     bool has_run = false;
     if (wants_browser(settings))
         TRY(open_browser(reading, settings, &has_run));

@@ -4,23 +4,18 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-#include "cli/record_options.h"
+#include "cli/recording.h"
 
 static struct error *check(const struct record_request *request)
 {
-    const struct target *target = &request->target;
     struct stat status;
-    if (!target->command && !target_is_attached(target) && !target->system_wide &&
-        !target->cpus.count && !target->cgroup)
-        return error_remedy(
-            error_usage("run needs something to profile"),
-            "Give a command, as in 'ferv run -- ./app', or a running process with -p PID.");
+    TRY(recording_needs_target(&run_command, &request->target));
     if (text_equal(request->output, "-") || (stat(request->output, &status) == 0 &&
                                              !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
         return error_remedy(
             error_usage("run reads its recording back, so it needs an ordinary file"),
             "Name one with -o FILE, or use 'ferv record -g -o %s'.", request->output);
-    return record_request_check(request);
+    return NULL;
 }
 
 /* What the recorder has said is not said again by the reader. */
@@ -41,15 +36,12 @@ static struct error *summarise(const char *path, struct console *earlier)
 static struct error *profile(struct record_request *request, int *exit_code)
 {
     struct console console;
-    struct record_result result;
     TRY(check(request));
+    request->sampling.with_waits = request->with_counts =
+        target_can_show_waits(&request->target) && !target_is_cpu_wide(&request->target);
     console_init(&console);
-    if (!request->target.command && !request->duration)
-        diag_note(&console.diag, "recording until Ctrl-C%s",
-                  target_is_attached(&request->target) ? ", or until the target ends" : "");
-    struct error *error = record_run(request, &console.diag, &result);
-    *exit_code = result.exit_code;
-    tally_deinit(&result.tally);
+    request->is_read_back = true;
+    struct error *error = recording_make(request, &console, exit_code);
     if (!error)
         error = summarise(request->output, &console);
     console_deinit(&console);

@@ -47,7 +47,7 @@ static const struct option options[] = {
     {'E', "entries", "N", set_count, SETTING(rows),
      "rows in each table of text or JSON (default: 20)", 0},
     {0, "duration", "SECONDS", set_seconds, SETTING(request.duration), "stop after this long", 0},
-    {0, "json", NULL, set_true, SETTING(as_json), "print JSON at each update", 0},
+    {0, "json", NULL, set_true, SETTING(as_json), "print a line of JSON at each update", 0},
     {0},
 };
 
@@ -105,7 +105,7 @@ static void print_event(struct session *session, struct out *out, struct json *j
 static void print_update(struct session *session, struct out *out)
 {
     const struct monitor *monitor = &session->monitor;
-    struct json json = {.out = out};
+    struct json json = {.out = out, .is_one_line = true};
     struct call_tree tree = {0};
     if (monitor->shown.keeps_stacks)
         call_tree_build(&tree, &monitor->shown, &session->symbolizer, session->symbolizer.lines);
@@ -113,7 +113,7 @@ static void print_update(struct session *session, struct out *out)
         json_open(&json, NULL, '{');
         json_open(&json, "events", '[');
     }
-    for (u32 event = 0; event < monitor->stream.sampler.side_band; event++)
+    for (u32 event = 0; event < monitor->stream.sampled; event++)
         print_event(session, out, &json, event, tree.nodes.count ? &tree : NULL);
     if (session->settings->as_json) {
         json_close(&json, ']');

@@ -19,6 +19,13 @@ enum event_source {
     SOURCE_SWITCH_RECORDS,
 };
 
+/* For an event that takes less of a stack than the others. */
+enum own_stacks {
+    OWN_STACKS_USUAL,
+    OWN_STACKS_KERNEL,
+    OWN_STACKS_NONE,
+};
+
 /* Only the first three members are known of an event that was read from a file. */
 struct event {
     struct perf_event_attr attr;
@@ -40,6 +47,7 @@ struct event {
     char unit[24];
     enum tool_event tool;
     enum event_source source;
+    enum own_stacks own_stacks;
 };
 
 struct event_id {

@@ -102,6 +102,11 @@ static inline bool record_is_mmap(const struct record *record)
     return record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
 }
 
+static inline bool record_is_switch(const struct record *record)
+{
+    return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 static inline bool record_is_exec(const struct record *record)
 {
     return record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);

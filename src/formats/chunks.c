@@ -1,6 +1,7 @@
 #include "formats/chunks.h"
 
 #include "event/record.h"
+#include "formats/counts_io.h"
 #include "formats/features.h"
 #include "formats/layout.h"
 #include "formats/names_io.h"
@@ -11,6 +12,7 @@ enum chunk_kind {
     CHUNK_START = 1,
     CHUNK_MODULE = 2,
     CHUNK_FACTS = 3,
+    CHUNK_COUNTS = 4,
 };
 
 enum {
@@ -157,6 +159,13 @@ static bool read_facts(struct recording *recording, struct cursor *body)
     return !body->failed;
 }
 
+void chunk_write_counts(buffer *bytes, const struct recording *recording)
+{
+    buffer body = {0};
+    counts_write(&body, &recording->counted, &recording->counts);
+    write_chunk(bytes, recording, CHUNK_COUNTS, &body);
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -166,6 +175,8 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return read_module(recording, &body);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
+    case CHUNK_COUNTS:
+        return counts_read(&body, &recording->counted, &recording->counts);
     default:
         return true;
     }

@@ -15,6 +15,8 @@ void chunk_write_module(buffer *bytes, const struct recording *recording,
                         const struct stored_module *module);
 void chunk_write_facts(buffer *bytes, const struct recording *recording);
 
+void chunk_write_counts(buffer *bytes, const struct recording *recording);
+
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {
     buffer pending;

@@ -10,6 +10,8 @@ struct stored_module *recording_find_module(struct recording *recording, const c
 void recording_deinit(struct recording *recording)
 {
     evlist_deinit(&recording->events);
+    evlist_deinit(&recording->counted);
+    counts_deinit(&recording->counts);
     vec_deinit(&recording->command_line);
     vec_deinit(&recording->build_ids);
     buffer_deinit(&recording->tracing_data);

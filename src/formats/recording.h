@@ -4,6 +4,7 @@
 #include "base/strpool.h"
 #include "binary/module.h"
 #include "binary/name_table.h"
+#include "event/counts.h"
 #include "event/evlist.h"
 
 /* Strings are NULL and numbers 0 where the file does not say. */
@@ -41,6 +42,9 @@ enum fact {
     FACT_KERNEL_TIME,
     FACT_WAIT_STATUS,
     FACT_LOST_SIDE_BAND, /* mmap and task records */
+    FACT_RUNNING_TIME,   /* these three come from switch records */
+    FACT_RUNNABLE_TIME,
+    FACT_ALL_BLOCKED_TIME,
     FACT_COUNT,
 };
 
@@ -59,6 +63,8 @@ struct recording {
     TABLE(struct stored_module) modules;
     u64 facts[FACT_COUNT];
     u32 facts_known;
+    struct evlist counted; /* the counters that ran beside it */
+    struct counts counts;
 
     struct strpool strings; /* holds every string above */
 };

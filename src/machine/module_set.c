@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/name_table.h"
+#include "event/waiting.h"
 
 struct module *module_set_get(struct module_set *set, const char *path,
                               const struct module_key *key)
@@ -104,6 +105,8 @@ struct module *module_set_for_ksymbol(struct module_set *set, const struct recor
 {
     struct module_key key = {.generation = symbol->address, .kind = MODULE_KERNEL_PROGRAM};
     struct module *module = module_set_get(set, symbol->name, &key);
+    if (address_is_wait_label(symbol->address))
+        module->label = strpool_add(&set->strings, WAITING_MODULE);
     if (!module->loaded) {
         struct name_table *table = name_table_create();
         name_table_add_symbol(

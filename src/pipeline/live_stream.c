@@ -7,6 +7,8 @@
 #include "capture/process_memory.h"
 #include "unwind/unwinder.h"
 
+#define FIRST_STACK_READ (8 * KIB)
+
 static size_t read_sampled_process(void *context, u64 address, u8 *bytes, size_t size)
 {
     const struct record *record = context;
@@ -19,6 +21,36 @@ static bool sample_is_fresh(void *context)
     return clock_now() - record->time <= MAX_COMPLETION_LAG_MS * MILLISECOND;
 }
 
+static bool is_always_fresh(UNUSED void *context)
+{
+    return true;
+}
+
+void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
+                              struct record *record)
+{
+    struct perf_event_attr attr = {.sample_regs_user = state->mask};
+    u64 registers[ARCH_REGISTERS], count = 0;
+    for (u64 left = state->mask; left; left &= left - 1)
+        registers[count++] = state->registers[__builtin_ctzll(left)];
+    vec_reserve(&stream->stack, FIRST_STACK_READ);
+    record->type = PERF_RECORD_SAMPLE;
+    record->misc = PERF_RECORD_MISC_USER;
+    record->sample = (struct sample){
+        .ip = state->registers[stream->arch->sample_pc],
+        .registers_abi = state->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
+        .registers = {(u8 *)registers, count, false},
+        .stack = stream->stack.items,
+        .stack_size = process_memory_read(record->tid, thread_state_sp(stream->arch, state),
+                                          stream->stack.items, FIRST_STACK_READ)};
+    if (state->mask || state->is_32_bit)
+        unwinder_apply(stream->unwinder, &attr,
+                       machine_thread(&stream->machine, record->pid, record->tid)->process,
+                       &(struct live_memory){{read_sampled_process, record}, is_always_fresh},
+                       record);
+    record->sample.registers = (struct words){0};
+}
+
 static void unwind(struct live_stream *stream, struct record *record)
 {
     const struct perf_event_attr *attr = &stream->sampler.events->events.items[record->event].attr;
@@ -27,42 +59,54 @@ static void unwind(struct live_stream *stream, struct record *record)
     struct live_memory live = {{read_sampled_process, record}, sample_is_fresh};
     struct thread *thread = machine_thread(&stream->machine, record->pid, record->tid);
     unwinder_apply(stream->unwinder, attr, thread->process, &live, record);
-    if (record->sample.walk_end == WALK_COMPLETED || record->sample.walk_end == WALK_CUT_LATE)
+    if (record->event < stream->sampled &&
+        (record->sample.walk_end == WALK_COMPLETED || record->sample.walk_end == WALK_CUT_LATE))
         drain_hurry(stream->drain);
 }
 
-static void deliver(struct live_stream *stream, struct record *record)
+void live_stream_deliver(struct live_stream *stream, struct record *record)
 {
     tally_add(&stream->tally, record);
     stream->sink.add(stream->sink.context, record);
 }
 
-static void pass_on(void *context, struct record *record)
+void live_stream_add(void *context, struct record *record)
 {
     struct live_stream *stream = context;
-    if (record->event == stream->sampler.side_band)
-        record->event = 0;
-    if (record->type == PERF_RECORD_SAMPLE)
-        unwind(stream, record);
-    else if (record_is_mmap(record))
+    record->event = record->event < stream->sampled ? record->event : 0;
+    if (stream->waits)
+        waits_observe(stream->waits, record);
+    if (record_is_switch(record) && !stream->passes_switches)
+        return;
+    if (record_is_switch(record)) /* the other kind only adds who came next */
+        record->type = PERF_RECORD_SWITCH;
+    if (record_is_mmap(record))
         live_modules_map(&stream->modules, record);
     else
         machine_apply(&stream->machine, record);
-    if (record->type != PERF_RECORD_SAMPLE || !record->sample.counts.count) {
-        deliver(stream, record);
-        return;
-    }
+    live_stream_deliver(stream, record);
+}
+
+static void add_sample(struct live_stream *stream, struct record *record)
+{
+    struct evlist *events = stream->sampler.events;
     struct record member;
-    for (size_t position = 0;
-         record_next_group_member(stream->sampler.events, record, &position, &member);)
-        deliver(stream, &member);
+    unwind(stream, record);
+    if (record->event >= stream->sampled)
+        waits_add_stack(stream->waits, record,
+                        events->events.items[record->event].attr.sample_regs_user);
+    else if (!record->sample.counts.count)
+        live_stream_deliver(stream, record);
+    else
+        for (size_t position = 0; record_next_group_member(events, record, &position, &member);)
+            live_stream_deliver(stream, &member);
 }
 
 static void add_loss(struct live_stream *stream, u64 count)
 {
     struct record record = {.type = PERF_RECORD_LOST, .time = stream->last_time, .lost = count};
     if (count)
-        pass_on(stream, &record);
+        live_stream_add(stream, &record);
 }
 
 /* A command's processes are those that the machine has heard of, and their children. */
@@ -85,7 +129,7 @@ static size_t snapshot_processes(struct live_stream *stream, i32_vec *pids, u64 
 {
     size_t refused = 0;
     vec_each (pid, pids)
-        refused += !snapshot_process(*pid, time, &(struct record_sink){pass_on, stream});
+        refused += !snapshot_process(*pid, time, &(struct record_sink){live_stream_add, stream});
     vec_deinit(pids);
     return refused;
 }
@@ -93,7 +137,7 @@ static size_t snapshot_processes(struct live_stream *stream, i32_vec *pids, u64 
 void live_stream_snapshot(struct live_stream *stream)
 {
     i32_vec pids = {0};
-    snapshot_kernel(&(struct record_sink){pass_on, stream});
+    snapshot_kernel(&(struct record_sink){live_stream_add, stream});
     if (target_is_cpu_wide(stream->target))
         proc_list_processes(&pids);
     else
@@ -127,20 +171,31 @@ void live_stream_pump(struct live_stream *stream)
             sampler_is_repeat(&stream->sampler, &record))
             continue;
         stream->last_time = MAX(stream->last_time, record.time);
+        bool was_of_switches = record.event == stream->sampler.switches;
         if (record.type == PERF_RECORD_LOST && record.event == stream->sampler.side_band)
             recover_side_band(stream, &record);
+        else if (record.type == PERF_RECORD_SAMPLE)
+            add_sample(stream, &record);
         else
-            pass_on(stream, &record);
+            live_stream_add(stream, &record);
+        if (record.type == PERF_RECORD_LOST && stream->waits && was_of_switches)
+            waits_forget(stream->waits, record.time);
     }
     stream->dropped += batch->dropped;
     add_loss(stream, batch->dropped);
+    if (stream->waits)
+        waits_work(stream->waits);
 }
 
 void live_stream_stop(struct live_stream *stream)
 {
     sampler_disable(&stream->sampler);
+    u64 end = clock_now();
     drain_stop(stream->drain);
     live_stream_pump(stream);
+    if (stream->waits)
+        stream->wait_totals =
+            waits_finish(stream->waits, stream->last_time = MAX(stream->last_time, end));
     /* The kernel reports a loss with the next record, and after the last loss there may be none. */
     u64 lost = sampler_count_lost(&stream->sampler);
     u64 reported = stream->tally.lost_in_rings - stream->dropped;
@@ -148,15 +203,50 @@ void live_stream_stop(struct live_stream *stream)
     sampler_close(&stream->sampler);
 }
 
-struct error *live_stream_open(struct live_stream *stream, const struct live_stream_setup *setup)
+void live_stream_start(struct live_stream *stream)
+{
+    u64 now = clock_now();
+    size_t position = 0;
+    stream->is_sampling = true;
+    sampler_enable(&stream->sampler);
+    if (!stream->waits || target_is_cpu_wide(stream->target))
+        return;
+    for (const struct thread *thread; (thread = idmap_next(&stream->machine.threads, &position));)
+        if (target_is_command(stream->target) ||
+            i32_vec_contains(&stream->target->pids, thread->process->pid) ||
+            i32_vec_contains(&stream->target->tids, thread->tid))
+            waits_add_thread(stream->waits, thread->process->pid, thread->tid, now);
+}
+
+int live_stream_fd(const struct live_stream *stream)
+{
+    return drain_fd(stream->drain);
+}
+
+void live_stream_init(struct live_stream *stream, const struct live_stream_setup *setup)
 {
     *stream = (struct live_stream){.target = setup->sampler.target,
                                    .permits = setup->sampler.permits,
                                    .diag = setup->sampler.diag,
+                                   .arch = setup->arch,
                                    .sink = setup->sink,
+                                   .sampled = (u32)setup->events->events.count,
                                    .unwinder = unwinder_create(setup->arch)};
     live_modules_init(&stream->modules, &stream->machine, setup->search, stream->permits);
-    TRY(sampler_open(&stream->sampler, setup->events, &setup->sampler));
+}
+
+struct error *live_stream_open(struct live_stream *stream, const struct live_stream_setup *setup)
+{
+    struct sampler_setup sampler = setup->sampler;
+    live_stream_init(stream, setup);
+    sampler.registers = setup->arch ? setup->arch->sample_mask : 0;
+    stream->is_sampling = target_is_command(stream->target) && !sampler.starts_late;
+    stream->passes_switches = sampler.sampling->with_switches;
+    if (sampler.sampling->with_waits)
+        stream->waits = waits_create(stream);
+    TRY(sampler_open(&stream->sampler, setup->events, &sampler));
+    if (stream->sampler.wait_stacks) /* the kernel's frames name the call that blocked */
+        live_modules_prefetch_kernel(&stream->modules);
     return drain_create(&stream->sampler, &stream->drain);
 }
 
@@ -164,6 +254,8 @@ void live_stream_close(struct live_stream *stream)
 {
     drain_destroy(stream->drain);
     sampler_close(&stream->sampler);
+    waits_destroy(stream->waits);
+    buffer_deinit(&stream->stack);
     unwinder_destroy(stream->unwinder);
     machine_deinit(&stream->machine);
     live_modules_deinit(&stream->modules);

@@ -5,7 +5,9 @@
 #include "capture/drain.h"
 #include "capture/live_modules.h"
 #include "capture/snapshot.h"
+#include "capture/thread_state.h"
 #include "event/tally.h"
+#include "pipeline/waits.h"
 
 /* A stack is completed from the live process only this soon after its sample. */
 #define MAX_COMPLETION_LAG_MS 2
@@ -14,17 +16,22 @@ struct live_stream {
     const struct target *target;
     const struct permits *permits;
     const struct diag *diag;
+    const struct arch *arch;
     struct record_sink sink;
+    u32 sampled; /* how many events the user has; samples of waiting have this number */
 
     struct sampler sampler;
     struct drain *drain;
     struct machine machine;
     struct live_modules modules;
     struct unwinder *unwinder;
+    struct waits *waits; /* NULL unless waiting is recorded */
+    struct wait_totals wait_totals;
     struct tally tally;
     u64 dropped, lost_side_band;
     u64 last_time;
-    bool needs_snapshot;
+    bool is_sampling, needs_snapshot, passes_switches;
+    buffer stack;
 };
 
 struct live_stream_setup {
@@ -35,6 +42,8 @@ struct live_stream_setup {
     struct record_sink sink; /* side-band records come with event 0 */
 };
 
+/* With no source of its own, for a caller who will bring the records. */
+void live_stream_init(struct live_stream *stream, const struct live_stream_setup *setup);
 /* Opens the events, not yet sampling. Close it also after a failure. */
 struct error *live_stream_open(struct live_stream *stream,
                                const struct live_stream_setup *setup) MUST_CHECK;
@@ -42,7 +51,19 @@ void live_stream_close(struct live_stream *stream);
 
 /* Describes what is already running. Call it once, before the first pump. */
 void live_stream_snapshot(struct live_stream *stream);
+/* Starts sampling, for a target that does not start it with an exec. */
+void live_stream_start(struct live_stream *stream);
+/* Readable when there is something to pump. */
+int live_stream_fd(const struct live_stream *stream);
 /* Passes on all that has arrived. */
 void live_stream_pump(struct live_stream *stream);
 /* Stops sampling and passes on the rest. */
 void live_stream_stop(struct live_stream *stream);
+
+/* Applies a side-band record to the machine, and passes it on. It is a record sink's function. */
+void live_stream_add(void *stream, struct record *record);
+/* Passes on a record that needs no more work. */
+void live_stream_deliver(struct live_stream *stream, struct record *record);
+/* Gives `sample`, whose ids are set, the stack of a thread that is not running. */
+void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
+                              struct record *sample);

@@ -73,8 +73,8 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                                                      .search = &monitor->search,
                                                      .sink = {take_record, monitor}}));
     live_stream_snapshot(&monitor->stream);
-    sampler_enable(&monitor->stream.sampler);
-    epoll_ctl(monitor->ready, EPOLL_CTL_ADD, drain_fd(monitor->stream.drain),
+    live_stream_start(&monitor->stream);
+    epoll_ctl(monitor->ready, EPOLL_CTL_ADD, live_stream_fd(&monitor->stream),
               &(struct epoll_event){.events = EPOLLIN});
     return supervisor_start(&monitor->supervisor, request->duration);
 }

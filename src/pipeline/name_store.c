@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "binary/image.h"
 #include "event/chain.h"
+#include "event/waiting.h"
 #include "formats/chunks.h"
+#include "machine/data.h"
 
 #define MAX_CODE_SIZE MIB
 #define HOT_FUNCTION_PERCENT 0.5
@@ -42,32 +44,39 @@ static void announce(struct name_store *store, struct module *module)
     if (store->announced.items[module->id])
         return;
     store->announced.items[module->id] = true;
-    store->has_kernel |= module_is_kernel(module);
+    store->has_kernel |= module_is_kernel(module) && module->key.kind != MODULE_KERNEL_PROGRAM;
     if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
         module_image(module);
     struct stored_module stored = describe(module);
     chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
 }
 
+static void note_place(struct name_store *store, struct module *module, u64 offset, bool is_leaf)
+{
+    struct sampled_place wanted = {.key = {module->id, offset}};
+    bool is_new;
+    table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
+    if (is_new)
+        announce(store, module);
+}
+
 static void note_address(struct name_store *store, const struct thread *thread, unsigned cpu_mode,
                          u64 address, bool is_leaf)
 {
     const struct map *map = machine_find_map(store->machine, thread, cpu_mode, address);
-    if (!map)
-        return;
-    struct sampled_place wanted = {.key = {map->module->id, map_offset_of(map, address)}};
-    bool is_new;
-    table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
-    if (is_new)
-        announce(store, map->module);
+    if (map)
+        note_place(store, map->module, map_offset_of(map, address), is_leaf);
 }
 
 void name_store_note(struct name_store *store, const struct thread *thread,
                      const struct perf_event_attr *attr, const struct record *record)
 {
     const struct sample *sample = &record->sample;
-    store->samples++;
+    store->samples += !address_is_wait_label(sample->ip);
     note_address(store, thread, record_cpu_mode(record), sample->ip, true);
+    struct variable variable;
+    if (sample->address && process_find_variable(thread->process, sample->address, &variable))
+        note_place(store, variable.module, variable.symbol.start, false);
     struct chain_reader chain = chain_read(attr, record);
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
         /* Whether an address is really a return is decided by the reader, so both are kept. */

@@ -2,11 +2,14 @@
 
 #include "base/clock.h"
 #include "binary/debuginfod.h"
+#include "capture/counters.h"
 #include "capture/host.h"
 #include "capture/negotiate.h"
 #include "capture/supervisor.h"
 #include "event/parse.h"
+#include "event/roles.h"
 #include "event/tracefs.h"
+#include "event/waiting.h"
 #include "formats/chunks.h"
 #include "pipeline/live_stream.h"
 #include "pipeline/name_store.h"
@@ -27,6 +30,7 @@ struct recorder {
     struct live_stream stream;
     struct writer writer;
     struct name_store names;
+    struct counters counters;
 };
 
 static void forward_diagnostic(void *context, enum diag_level level, const char *text)
@@ -84,6 +88,9 @@ struct error *record_request_settle(struct record_request *request, const struct
     }
     if (!request->events.events.count)
         TRY(evlist_parse(&request->events, DEFAULT_EVENT));
+    if (request->sampling.with_waits && !target_can_show_waits(&request->target))
+        return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
+                            "A thread that runs elsewhere would seem to wait. Use -p or -a.");
     vec_each (event, &request->events.events)
         sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
     TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
@@ -94,13 +101,46 @@ struct error *record_request_settle(struct record_request *request, const struct
 /* In the file each event has one id, however many threads and CPUs it was opened on. */
 static void describe_events(struct recorder *recorder)
 {
-    u32 count = recorder->stream.sampler.side_band;
+    const struct record_request *request = recorder->request;
+    struct evlist *written = &recorder->recording.events;
+    u32 count = recorder->stream.sampled;
     for (u32 i = 0; i < count; i++) {
-        const struct event *live = &recorder->request->events.events.items[i];
-        struct perf_event_attr attr = sampling_as_written(&live->attr, i == 0, count == 1);
-        evlist_add(&recorder->recording.events, &attr, live->name);
-        evlist_add_id(&recorder->recording.events, i, i + 1);
+        const struct event *live = &request->events.events.items[i];
+        struct perf_event_attr attr =
+            sampling_as_written(&live->attr, i == 0, count == 1 && !request->sampling.with_waits);
+        attr.context_switch = i == 0 && request->sampling.with_switches;
+        evlist_add(written, &attr, live->name);
     }
+    if (request->sampling.with_waits) {
+        struct perf_event_attr attr = sampling_of_waits();
+        evlist_add(written, &attr, WAITING_EVENT);
+    }
+    for (u32 i = 0; i < written->events.count; i++)
+        evlist_add_id(written, i, i + 1);
+}
+
+/* They only add to the verdict, so the recording goes on without any that cannot be had. */
+static void open_counters(struct recorder *recorder)
+{
+    struct evlist *events = &recorder->recording.counted;
+    struct error *error = evlist_parse(
+        events, "task-clock,page-faults,cycles,instructions,branches,branch-misses,cache-misses");
+    vec_each (event, &events->events)
+        event->is_optional = true;
+    error = error ? error
+                  : negotiate_counting(&(struct negotiator){&recorder->permits, NULL, event_probe},
+                                       events);
+    evlist_group_ratios(events);
+    error = error
+                ? error
+                : counters_open(&recorder->counters, events,
+                                &(struct counters_setup){.target = &recorder->request->target,
+                                                         .child = recorder->supervisor.child,
+                                                         .permits = &recorder->permits,
+                                                         .starts_late = recorder->request->delay});
+    if (error)
+        counters_close(&recorder->counters);
+    error_destroy(error);
 }
 
 static struct error *prepare(struct recorder *recorder)
@@ -112,22 +152,34 @@ static struct error *prepare(struct recorder *recorder)
     const struct arch *arch = arch_by_name(recorder->recording.host.arch);
     TRY(record_request_settle(request, arch, &recorder->permits, &recorder->diag));
     tracefs_describe(&request->events, &recorder->recording.tracing_data);
-    TRY(supervisor_fork(&recorder->supervisor, recorder->file.is_pipe));
+    TRY(supervisor_fork(&recorder->supervisor, recorder->file.is_pipe || request->keeps_stdout));
     struct live_stream_setup setup = {
-        .sampler = {&request->target, recorder->supervisor.child, &request->sampling,
-                    &recorder->permits, &recorder->diag, request->delay != 0},
+        .sampler = {.target = &request->target,
+                    .child = recorder->supervisor.child,
+                    .sampling = &request->sampling,
+                    .permits = &recorder->permits,
+                    .diag = &recorder->diag,
+                    .starts_late = request->delay != 0},
         .events = &request->events,
         .arch = arch,
         .search = &recorder->search,
         .sink = {write_record, recorder},
     };
     TRY(live_stream_open(&recorder->stream, &setup));
+    if (request->with_counts)
+        open_counters(recorder);
     describe_events(recorder);
     recorder->names =
         (struct name_store){.machine = &recorder->stream.machine, .writer = &recorder->writer};
     writer_init(&recorder->writer, &recorder->file, &recorder->recording);
     live_stream_snapshot(&recorder->stream);
     return writer_error(&recorder->writer);
+}
+
+static void start_sampling(struct recorder *recorder)
+{
+    live_stream_start(&recorder->stream);
+    counters_enable(&recorder->counters);
 }
 
 static void sample_until_stopped(struct recorder *recorder)
@@ -140,11 +192,11 @@ static void sample_until_stopped(struct recorder *recorder)
     while (!supervisor->reason && !recorder->writer.failure) {
         u64 next_chore =
             stream->modules.jit_modules.count ? MIN(next_flush, next_watch) : next_flush;
-        supervisor_wait(supervisor, drain_fd(stream->drain), MIN(next_chore, enable_at));
+        supervisor_wait(supervisor, live_stream_fd(stream), MIN(next_chore, enable_at));
         live_stream_pump(stream);
         u64 now = clock_now();
         if (now >= enable_at) {
-            sampler_enable(&stream->sampler);
+            start_sampling(recorder);
             enable_at = UINT64_MAX;
         }
         if (now >= next_watch) {
@@ -156,6 +208,7 @@ static void sample_until_stopped(struct recorder *recorder)
             next_flush = now + FLUSH_INTERVAL;
         }
     }
+    counters_disable(&recorder->counters);
     live_stream_stop(stream);
 }
 
@@ -174,6 +227,16 @@ static void write_facts(struct recorder *recorder, struct record_result *result)
     }
     if (target_is_command(supervisor->target) && supervisor->has_status && !supervisor->ended_by_us)
         recording_set_fact(recording, FACT_WAIT_STATUS, (u64)supervisor->wait_status);
+    if (recorder->request->sampling.with_waits) {
+        const struct wait_totals *totals = &recorder->stream.wait_totals;
+        recording_set_fact(recording, FACT_RUNNING_TIME, totals->running);
+        recording_set_fact(recording, FACT_RUNNABLE_TIME, totals->runnable);
+        recording_set_fact(recording, FACT_ALL_BLOCKED_TIME, totals->all_blocked);
+    }
+    if (recorder->counters.open.count) {
+        counters_read(&recorder->counters, &recording->counts);
+        chunk_write_counts(&recorder->writer.ready, recording);
+    }
     chunk_write_facts(&recorder->writer.ready, recording);
     writer_flush(&recorder->writer);
 }
@@ -198,7 +261,7 @@ static struct error *run(struct recorder *recorder, struct record_result *result
     struct record_request *request = recorder->request;
     TRY(prepare(recorder));
     if (!request->delay && !target_is_command(&request->target))
-        sampler_enable(&recorder->stream.sampler);
+        start_sampling(recorder);
     TRY(supervisor_start(&recorder->supervisor,
                          request->duration ? request->delay + request->duration : 0));
     TRY(output_file_commit(&recorder->file));
@@ -232,6 +295,7 @@ struct error *record_run(struct record_request *request, const struct diag *diag
     recorder->stream.tally = (struct tally){0};
     result->file_size = recorder->writer.written;
 
+    counters_close(&recorder->counters);
     name_store_deinit(&recorder->names);
     writer_deinit(&recorder->writer);
     live_stream_close(&recorder->stream);

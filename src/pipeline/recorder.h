@@ -15,6 +15,9 @@ struct record_request {
     const char *output;
     u32 compression_level; /* 0 for none */
     u64 delay, duration;
+    bool is_read_back;         /* by the same command, which then says what it holds */
+    bool keeps_stdout;         /* the command's output goes to standard error */
+    bool with_counts;          /* counters run beside it, for the verdict */
     char *const *command_line; /* ferv's own, for the header */
 };
 

@@ -83,6 +83,9 @@ static bool read_sample(struct replay *replay, struct record *record)
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);
         tally_add(&replay->tally, record);
+        if (replay->yields_task_records && (record_is_switch(record) || record_is_exec(record) ||
+                                            record->type == PERF_RECORD_EXIT))
+            return true;
     }
     return false;
 }
@@ -94,7 +97,7 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
                                      record)) {
         if (!read_sample(replay, record))
             return replay->in_group = false;
-        replay->in_group = record->sample.counts.count != 0;
+        replay->in_group = record->type == PERF_RECORD_SAMPLE && record->sample.counts.count;
         if (!replay->in_group)
             break;
         replay->leader = *record;

@@ -20,8 +20,9 @@ struct replay {
     struct reader *reader;
     struct machine machine;
     struct tally tally;
-    const struct arch *arch; /* NULL if ferv has none for it */
-    bool unwinds;            /* clear it if stacks are of no interest */
+    const struct arch *arch;  /* NULL if ferv has none for it */
+    bool unwinds;             /* clear it if stacks are of no interest */
+    bool yields_task_records; /* set it for switches, execs and exits among the samples */
 
     char *cache;
     struct debug_search search;

@@ -42,16 +42,17 @@ static bool is_entry_code(struct image *image, u64 address)
 }
 
 static struct rule rule_from_code(const struct arch *arch, struct image *image, u64 address,
-                                  bool interrupted)
+                                  bool interrupted, bool to_frame_pointer)
 {
     struct address_range range;
     image_function_range(image, address, &range);
-    struct frame_query query = {elf_file_code(image->file),
-                                address + !interrupted,
-                                range.start,
-                                range.end,
-                                NATIVE_BUDGET,
-                                true};
+    struct frame_query query = {.code = elf_file_code(image->file),
+                                .pc = to_frame_pointer ? range.start : address + !interrupted,
+                                .start = range.start,
+                                .end = range.end,
+                                .budget = NATIVE_BUDGET,
+                                .goal = to_frame_pointer ? address + !interrupted : 0,
+                                .through_calls = true};
     struct frame_layout layout;
     if (elf_file_changed(image->file))
         return (struct rule){0};
@@ -84,8 +85,9 @@ static struct rule make_rule(const struct arch *arch, const struct rule_query *q
     if (!image || image->file->arch != arch ||
         !elf_file_address_of(image->file, query->offset, &address))
         return (struct rule){0};
-    return source == FROM_TABLES ? rule_from_tables(arch, image, address, query->interrupted)
-                                 : rule_from_code(arch, image, address, query->interrupted);
+    return source == FROM_TABLES
+               ? rule_from_tables(arch, image, address, query->interrupted)
+               : rule_from_code(arch, image, address, query->interrupted, source == FROM_PROLOGUE);
 }
 
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,

@@ -8,8 +8,10 @@
 
 /* The ways to a rule, from the most trusted. */
 enum rule_source {
-    FROM_TABLES, /* CFI, or Go's */
-    FROM_CODE,   /* by reading the function */
+    FROM_TABLES,   /* CFI, or Go's */
+    FROM_CODE,     /* by reading the function */
+    FROM_PROLOGUE, /* not a rule: its CFA is the frame pointer, for a walk that lacks that register
+                    */
 };
 
 struct rule_place {

@@ -5,6 +5,7 @@
 
 #define WORD 8
 #define GO_FRAME_SEARCH (2 * KIB)
+#define FRAME_SEARCH (128 * KIB)
 
 struct walk {
     struct walker *walker;
@@ -171,11 +172,39 @@ static enum step try_guesses(struct walk *walk, enum step so_far)
     return step == STEP_DONE || (step == STEP_NO_MEMORY && is_jit) ? step : so_far;
 }
 
+/* Whether `fp` could be this frame's: after the saved one comes a return from a call to here. */
+static bool is_frame_at(struct walk *walk, u64 fp, enum call_verdict least)
+{
+    u64 address;
+    if (!stack_memory_read(&walk->walker->memory, fp + WORD, &address))
+        return false;
+    const struct map *map = code_map(walk, (address &= walk->arch->pointer_mask) - 1);
+    return map && check_return_to(walk, map, address) >= least;
+}
+
+/* /proc gives a blocked thread's pc and sp alone, and the C library's wrappers save no fp. */
+static void recover_frame_pointer(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    const struct rule *prologue = rule_for(walk, walk->frame, walk->map, FROM_PROLOGUE);
+    u64 sp = walk->frame->values[arch->sp], fp = sp + (u64)(i64)prologue->cfa_offset;
+    if (prologue->kind != RULE_OFFSETS || !is_frame_at(walk, fp, CALL_POSSIBLE))
+        for (fp = sp; !is_frame_at(walk, fp, CALL_CERTAIN); fp += WORD)
+            if (fp - sp > FRAME_SEARCH || walk->walker->memory.ran_out)
+                return;
+    frame_set(walk->frame, arch->fp, fp);
+}
+
 static enum step step_out(struct walk *walk, u64_vec *addresses)
 {
     const struct rule *rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
     /* A signal trampoline is returned to at its first byte, without having been left by a call. */
     vec_push(addresses, rule->is_signal ? walk->frame->pc : frame_address(walk->frame));
+    if (rule->kind == RULE_OFFSETS && rule->cfa_register == walk->arch->fp &&
+        !(walk->frame->known & BIT(walk->arch->fp))) {
+        recover_frame_pointer(walk);
+        rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
+    }
     enum step step = try_rule(walk, rule);
     bool stack_has_moved = step == STEP_BAD_FRAME && walk->walker->memory.live_words;
     return step == STEP_NO_RULE || (step == STEP_BAD_FRAME && !stack_has_moved)

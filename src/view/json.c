@@ -27,6 +27,7 @@ static void put_string(buffer *line, const char *text)
 static buffer *begin_value(struct json *json, const char *key, bool on_new_line)
 {
     buffer *line = &json->out->text;
+    on_new_line &= !json->is_one_line;
     if (json->needs_comma)
         buffer_text(line, on_new_line ? "," : ", ");
     if (on_new_line && json->depth) {

@@ -3,9 +3,10 @@
 
 #include "base/out.h"
 
-/* Set `out` and leave the rest zero. */
+/* Set the first two and leave the rest zero. */
 struct json {
     struct out *out;
+    bool is_one_line;
     unsigned depth;
     bool needs_comma;
 };

@@ -2,6 +2,7 @@ import collections
 import os
 import pathlib
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -29,6 +30,12 @@ def sampling():
     result = harness.ferv("record", "-o", "/dev/null", "true", status=None)
     if "cannot use perf events" in result.stderr:
         pytest.skip(result.stderr.splitlines()[0])
+
+
+def pytest_sessionstart():
+    """A shell's background job ignores these, and so would all that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

@@ -8,7 +8,7 @@ from harness import ROOT, ferv, run
 
 
 def commands():
-    return re.findall(r"^  ([a-z-]+)  ", ferv("--help").stdout, re.M)
+    return re.findall(r"^  ([a-z-]+(?: [a-z]+)?)  ", ferv("--help").stdout, re.M)
 
 
 def test_version():
@@ -18,9 +18,9 @@ def test_version():
 def test_every_command_has_help():
     assert {"run", "record", "report", "script"} <= set(commands())
     for command in commands():
-        shown = ferv(command, "--help").stdout
+        shown = ferv(*command.split(), "--help").stdout
         assert shown.startswith(f"Usage: ferv {command} ")
-        assert shown == ferv(command, "-h").stdout == ferv("help", command).stdout
+        assert shown == ferv(*command.split(), "-h").stdout == ferv("help", *command.split()).stdout
         letters = re.findall(r"^  -(\w)", shown, re.M)
         assert len(letters) == len(set(letters))
         assert max(map(len, shown.splitlines())) <= 100
@@ -40,6 +40,7 @@ def test_every_command_has_help():
     (["report", "some.data"], "-i FILE"),
     (["script", "-F", "comm,peroid"], "Did you mean 'period'?"),
     (["run"], "ferv run -- ./app"),
+    (["lock", "reprot"], "contention, record, report"),
 ])
 def test_usage_errors(words, said):
     assert said in ferv(*words, status=2).stderr

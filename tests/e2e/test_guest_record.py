@@ -22,7 +22,7 @@ def stacks(name, *options):
 @pytest.mark.parametrize("name", ["cycles", "signed", "large"])
 def test_whole_stacks_on_cycles(name):
     found = within(stacks(name), "hot")
-    assert {sample.event for sample in found} == {"cycles:P"}
+    assert {sample.event[:7] for sample in found} == {"cycles:"}
     assert_whole(found, CHAIN, most_cut=0.5 if name == "large" else 0)
 
 

@@ -18,7 +18,7 @@ static struct frame_layout layout_at(const struct arch *arch, const void *code, 
     struct cursor cursor = cursor_over(code, size, false);
     struct frame_layout layout = {0};
     assert_true(arch->infer_frame(
-        &(struct frame_query){{read_code, &cursor}, pc, 0, size, 100, true}, &layout));
+        &(struct frame_query){{read_code, &cursor}, pc, 0, size, 100, 0, true}, &layout));
     assert_int_equal(layout.cfa_register, arch->sp);
     return layout;
 }

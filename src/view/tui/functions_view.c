@@ -137,6 +137,7 @@ static void reload(struct view *base, struct browser *browser)
     if (browser->input->live)
         drop_reports(view);
     vec_extend_to(&view->reports, annotator->events->events.count);
+    vec_reserve(&view->reports, 1);
     struct report *report = view->outline.report = &view->reports.items[browser->event];
     if (!report->profile) {
         *report = (struct report){.profile = annotator->profile,

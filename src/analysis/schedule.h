@@ -1,0 +1,53 @@
+/*
+ * Each thread's turns on a CPU, from the scheduler's tracepoints or from switch records. Where a
+ * recording has both, the records give the times: the tracepoint misses a target's switches in.
+ */
+#pragma once
+
+#include "event/trace_formats.h"
+#include "machine/machine.h"
+
+#define TASK_NAME_SIZE 32
+
+struct task_times {
+    i32 key; /* its tid */
+    i32 pid; /* 0 if unknown */
+    char name[TASK_NAME_SIZE];
+    u64 run_time, switches;
+    u64 delays, delay_total; /* from being ready to running; not every switch has a known one */
+    u64 longest_delay, longest_delay_end;
+
+    u64 in_time, out_time, ready_time; /* each 0 unless it is in that state */
+    u64 last_wait, last_delay;
+    i32 waker; /* -1 if it was not woken */
+    i32 cpu;
+};
+
+/* A turn that has ended, or a wake-up. Each time is UINT64_MAX if it is unknown. */
+struct turn {
+    u64 time;
+    i32 cpu;
+    const struct task_times *task;
+    const struct task_times *woken; /* for a wake-up; else NULL */
+    const struct task_times *waker; /* of a turn that followed a wake-up; else NULL */
+    u64 wait, delay, run;
+};
+
+/* Set the first four and leave the rest zero. */
+struct schedule {
+    const struct evlist *events;
+    struct trace_formats *formats;
+    void (*on_turn)(void *context, const struct turn *turn); /* may be NULL */
+    void *context;
+
+    TABLE(struct task_times) tasks;
+    VEC(struct sched_event) kinds; /* by event */
+    bool has_switch_records;
+};
+
+/* Returns whether the recording has anything to go by. */
+bool schedule_start(struct schedule *schedule);
+/* Samples, switch records and exits. */
+void schedule_add(struct schedule *schedule, const struct thread *thread,
+                  const struct record *record);
+void schedule_deinit(struct schedule *schedule);

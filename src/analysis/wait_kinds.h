@@ -1,0 +1,39 @@
+/* What a sample of waiting was waiting for, and on whose behalf. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum wait_kind {
+    WAIT_RUNNABLE,
+    WAIT_MUTEX,
+    WAIT_RWLOCK,
+    WAIT_FILE_LOCK,
+    WAIT_CONDITION,
+    WAIT_SEMAPHORE,
+    WAIT_JOIN,
+    WAIT_FUTEX, /* of some other kind, such as a barrier or a runtime's parked thread */
+    WAIT_CHILD,
+    WAIT_IO,
+    WAIT_SLEEP,
+    WAIT_PAGE_FAULT,
+    WAIT_UNKNOWN,
+    WAIT_KIND_COUNT,
+};
+
+#define NO_FRAME UINT32_MAX
+
+struct wait_story {
+    enum wait_kind kind;
+    const char *label;
+    u32 site; /* the first frame outside the C library and the lock's own; or NO_FRAME */
+};
+
+/* `locations` are the sample's stack, from the label up. */
+struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations);
+
+const char *wait_kind_name(enum wait_kind kind);
+
+static inline bool wait_is_on_lock(enum wait_kind kind)
+{
+    return kind >= WAIT_MUTEX && kind <= WAIT_FILE_LOCK;
+}

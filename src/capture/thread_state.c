@@ -1,0 +1,83 @@
+#include "capture/thread_state.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "base/file.h"
+
+#define MOST_WORDS 40
+
+static unsigned sample_number_of_sp(const struct arch *arch)
+{
+    unsigned number = 0;
+    while (arch->sample_to_dwarf[number] != arch->sp)
+        number++;
+    return number;
+}
+
+u64 thread_state_sp(const struct arch *arch, const struct thread_state *state)
+{
+    return state->registers[sample_number_of_sp(arch)];
+}
+
+/* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. */
+enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct thread_state *state)
+{
+    char path[64], text[256] = {0}, *at = text;
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/syscall", tid, tid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0 || !arch)
+        return THREAD_UNKNOWN;
+    if (*text == 'r')
+        return THREAD_RUNNING;
+    *state = (struct thread_state){.syscall = strtol(at, &at, 10)};
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS && state->syscall >= 0; i++)
+        state->arguments[i] = strtoull(at, &at, 16);
+    unsigned sp = sample_number_of_sp(arch);
+    state->registers[sp] = strtoull(at, &at, 16);
+    state->registers[arch->sample_pc] = strtoull(at, &at, 16);
+    state->mask = state->registers[sp] ? BIT(sp) | BIT(arch->sample_pc) : 0;
+    return THREAD_BLOCKED;
+}
+
+void thread_state_decode(const struct arch *arch, const u64 *words, size_t count,
+                         struct thread_state *state)
+{
+    const struct saved_registers *layout = &arch->saved;
+    *state = (struct thread_state){.syscall = (i32)words[layout->syscall],
+                                   .result = (i64)words[layout->result]};
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        state->arguments[i] = words[layout->arguments[i]];
+    if (count <= layout->mode)
+        return;
+    state->is_32_bit = (words[layout->mode] & MODE_BIT) == layout->mode_of_32_bit_code;
+    state->mask = arch->sample_mask;
+    for (u64 left = state->mask; left; left &= left - 1)
+        state->registers[__builtin_ctzll(left)] = words[layout->of_sample[__builtin_ctzll(left)]];
+}
+
+static size_t get_words(i32 tid, u64 words[MOST_WORDS])
+{
+    struct iovec room = {words, MOST_WORDS * sizeof(u64)};
+    return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) == 0 ? room.iov_len / sizeof(u64) : 0;
+}
+
+bool thread_state_read(const struct arch *arch, i32 tid, struct thread_state *state)
+{
+    u64 words[MOST_WORDS] = {0};
+    size_t count = get_words(tid, words);
+    thread_state_decode(arch, words, count, state);
+    if (count <= arch->saved.mode) /* 32-bit code has a smaller set */
+        *state = (struct thread_state){.syscall = SYSCALL_OF_32_BIT_CODE, .is_32_bit = true};
+    return count != 0;
+}
+
+bool thread_set_result(const struct arch *arch, i32 tid, i64 result)
+{
+    u64 words[MOST_WORDS];
+    struct iovec room = {words, get_words(tid, words) * sizeof(u64)};
+    words[arch->saved.result] = (u64)result;
+    return room.iov_len && ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &room) == 0;
+}

@@ -1,0 +1,71 @@
+#include "cli/recording.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "analysis/caveats.h"
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/text.h"
+
+struct error *recording_needs_target(const struct command *command, const struct target *target)
+{
+    if (target_is_named(target))
+        return NULL;
+    return error_remedy(
+        error_usage("%s needs something to profile", command->name),
+        "Give a command, as in 'ferv %s -- ./app', or a running process with -p PID.",
+        command->name);
+}
+
+static void print_closing_line(struct console *console, const char *path,
+                               const struct record_result *result)
+{
+    const struct tally *tally = &result->tally;
+    string_vec caveats = {0};
+    AUTO_BUFFER stacks = {0};
+    caveats_of_sampling(&caveats, tally, result->busy_time);
+    caveats_of_stacks(&caveats, tally, true);
+    console_warn_all(console, &caveats);
+    string_vec_deinit(&caveats);
+    if (tally_walked(tally))
+        buffer_printf(&stacks, ", %.1f%% whole stacks", tally_whole_percent(tally));
+    diag_note(&console->diag, "recorded %" PRIu64 " samples to %s (%s), %" PRIu64 " lost%s",
+              tally->samples, text_equal(path, "-") ? "standard output" : path,
+              printable_size(result->file_size).text, tally_lost(tally), buffer_as_text(&stacks));
+}
+
+struct error *recording_make(struct record_request *request, struct console *console,
+                             int *exit_code)
+{
+    struct record_result result;
+    TRY(record_request_check(request));
+    if (!request->target.command && !request->duration && isatty(STDERR_FILENO))
+        diag_note(&console->diag, "recording until Ctrl-C%s",
+                  target_is_attached(&request->target) ? ", or until the target ends" : "");
+    struct error *error = record_run(request, &console->diag, &result);
+    if (!error && !request->is_read_back)
+        print_closing_line(console, request->output, &result);
+    *exit_code = result.exit_code;
+    tally_deinit(&result.tally);
+    return error;
+}
+
+struct error *scratch_recording_create(char **path)
+{
+    const char *temporary = getenv("TMPDIR");
+    AUTO_FREE char *folder =
+        xasprintf("%s/ferv-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder))
+        return error_remedy(error_new("cannot create %s: %s", folder, strerror(errno)),
+                            "Set TMPDIR to a folder that you may write to.");
+    *path = xasprintf("%s/perf.data", folder);
+    return NULL;
+}
+
+void scratch_recording_remove(const char *path)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    unlink(path);
+    rmdir(folder);
+}
