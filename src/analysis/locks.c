@@ -52,7 +52,7 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     struct wait_story story = wait_story_of(locks->symbolizer, &locks->stack);
     locks->unexplained +=
         story.kind == WAIT_UNKNOWN && !text_starts(story.label, LABEL_IN_CALL) ? sample->period : 0;
-    if (!sample->address || !sample->weight)
+    if (!sample->address || !sample->weight || story.kind == WAIT_RUNNABLE)
         return;
     /* glibc's rwlocks and conditions each have two futexes, side by side. */
     u64 inside = story.kind == WAIT_RWLOCK      ? 8 + sample->address % 8

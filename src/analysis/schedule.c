@@ -9,7 +9,7 @@
 
 struct sched_event {
     bool is_switch, is_wake_up;
-    struct trace_field tid, name, next_tid, next_name, state;
+    struct trace_field tid, name, next_tid, next_name, state, run_time;
 };
 
 bool schedule_start(struct schedule *schedule)
@@ -26,7 +26,9 @@ bool schedule_start(struct schedule *schedule)
             trace_formats_field(formats, &event->attr, is_switch ? "prev_comm" : "comm"),
             trace_formats_field(formats, &event->attr, "next_pid"),
             trace_formats_field(formats, &event->attr, "next_comm"),
-            trace_formats_field(formats, &event->attr, "prev_state")};
+            trace_formats_field(formats, &event->attr, "prev_state"),
+            trace_formats_field(formats, &event->attr, "runtime")};
+        schedule->has_run_times |= kind.run_time.size != 0;
         vec_push(&schedule->kinds, kind.tid.size ? kind : (struct sched_event){0});
         has_switches |= is_switch && kind.tid.size;
         schedule->has_switch_records |= event->attr.context_switch;
@@ -50,7 +52,8 @@ static struct task_times *named_task(struct schedule *schedule, const struct sam
     return task;
 }
 
-static void switch_in(struct task_times *task, const struct record *record)
+static void switch_in(struct schedule *schedule, struct task_times *task,
+                      const struct record *record)
 {
     task->last_wait = task->out_time ? record->time - task->out_time : UINT64_MAX;
     task->last_delay = task->ready_time ? record->time - task->ready_time : UINT64_MAX;
@@ -61,6 +64,7 @@ static void switch_in(struct task_times *task, const struct record *record)
             task->last_delay >= task->longest_delay ? record->time : task->longest_delay_end;
         task->longest_delay = MAX(task->longest_delay, task->last_delay);
     }
+    schedule->unseen_wake_ups += task->out_time && !task->ready_time && task->key;
     task->switches++;
     task->in_time = record->time;
     task->out_time = task->ready_time = 0;
@@ -75,7 +79,8 @@ static void switch_out(struct schedule *schedule, struct task_times *task,
         turn.waker = table_find(&schedule->tasks, task->waker);
         turn.wait = task->last_wait;
         turn.delay = task->last_delay;
-        task->run_time += turn.run = record->time - task->in_time;
+        turn.run = record->time - task->in_time;
+        task->run_time += schedule->has_run_times ? 0 : turn.run;
     }
     if (schedule->on_turn && task->key)
         schedule->on_turn(schedule->context, &turn);
@@ -108,11 +113,14 @@ static void add_sample(struct schedule *schedule, const struct record *record)
     const struct sample *sample = &record->sample;
     if (kind->is_wake_up)
         wake(schedule, kind, record);
+    if (kind->run_time.size)
+        named_task(schedule, sample, kind->tid, kind->name)->run_time +=
+            trace_field_number(kind->run_time, sample);
     if (!kind->is_switch || schedule->has_switch_records)
         return;
     switch_out(schedule, named_task(schedule, sample, kind->tid, kind->name), record,
                !(trace_field_number(kind->state, sample) & NOT_RUNNABLE));
-    switch_in(named_task(schedule, sample, kind->next_tid, kind->next_name), record);
+    switch_in(schedule, named_task(schedule, sample, kind->next_tid, kind->next_name), record);
 }
 
 void schedule_add(struct schedule *schedule, const struct thread *thread,
@@ -126,15 +134,15 @@ void schedule_add(struct schedule *schedule, const struct thread *thread,
         add_sample(schedule, record);
     else if (!schedule->has_switch_records)
         return;
-    else if (record_is_exec(record)) /* a command's first turn starts here */
-        task->in_time = task->in_time ? task->in_time : (switch_in(task, record), record->time);
+    else if (record_is_exec(record) && !task->in_time) /* a command's first turn starts here */
+        switch_in(schedule, task, record);
     else if (record->type == PERF_RECORD_EXIT && task->in_time)
         switch_out(schedule, task, record, false);
     else if (record_is_switch(record) && !thread->exit_time &&
              (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
         switch_out(schedule, task, record, record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
     else if (record_is_switch(record) && !thread->exit_time)
-        switch_in(task, record);
+        switch_in(schedule, task, record);
 }
 
 void schedule_deinit(struct schedule *schedule)

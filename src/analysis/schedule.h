@@ -43,6 +43,8 @@ struct schedule {
     TABLE(struct task_times) tasks;
     VEC(struct sched_event) kinds; /* by event */
     bool has_switch_records;
+    bool has_run_times; /* the scheduler's own, which perf records */
+    u64 unseen_wake_ups;
 };
 
 /* Returns whether the recording has anything to go by. */

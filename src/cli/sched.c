@@ -1,3 +1,4 @@
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
@@ -93,6 +94,12 @@ static void print_schedule(struct reading *reading, struct schedule *schedule, s
     else if (json)
         json_close(json, ']');
     reading_note_gaps(reading);
+    if (schedule->unseen_wake_ups)
+        vec_push(
+            &reading->caveats,
+            xasprintf("%s turns have no known delay, as their wake-ups were not recorded. Those by "
+                      "timers, devices and other programs take 'ferv sched record -a'.",
+                      printable_count(schedule->unseen_wake_ups).text));
     if (json) {
         quality_print_json(json, &reading->replay.tally, &reading->caveats);
         json_close(json, '}');

@@ -18,6 +18,7 @@ PROGRAMS = {
     "costly": ["costly.c", "-g"],
     "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
+    "waits": ["waits.c"],
 }
 
 Step = collections.namedtuple("Step", "stdout stderr status data")

@@ -29,7 +29,7 @@ class Sample(collections.namedtuple("Sample", "comm pid tid time period event fr
     @property
     def user(self):
         """Names of the user frames, from the leaf up."""
-        return [f.symbol for f in self.frames if f.address < 1 << 63]
+        return [f.symbol for f in self.frames if f.address < 1 << 62]
 
     @property
     def is_cut(self):

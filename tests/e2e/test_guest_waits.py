@@ -1,0 +1,49 @@
+"""Waiting on ARM64, and the system-wide modes of `trace` and `sched`."""
+import json
+import re
+
+import pytest
+
+import guest
+from harness import ferv, samples
+
+pytestmark = pytest.mark.guest
+
+
+def step(name):
+    return guest.step("waits", name)
+
+
+def tasks_of(name):
+    tasks = json.loads(ferv("sched", "latency", "-f", "--json", "-i", step(name).data).stdout)["tasks"]
+    return [task for task in tasks if task["comm"] == "waits"]
+
+
+def test_sleeps():
+    found = [sample for sample in samples("-i", step("sleeps").data) if sample.event == "offcpu-time"]
+    long, short = (sum(s.period for s in found if name in s.user) for name in ["long_sleep", "short_sleep"])
+    assert 100 * long / (long + short) == pytest.approx(75, abs=12)
+
+
+@pytest.mark.parametrize("source", ["bpf", "ptrace"])
+def test_trace(source):
+    text = step(f"trace-{source}").stderr
+    assert ("with ptrace" in text) == (source == "ptrace")
+    assert text.count(" getppid(") == 3
+    assert re.search(r'openat\(dfd: CWD, filename: "\S+libc.so.6", flags: RDONLY\|CLOEXEC', text)
+
+
+def test_trace_of_the_system():
+    rows = json.loads(step("trace-all").stdout)["syscalls"]
+    assert [row["calls"] for row in rows if row["syscall"] == "getppid"] == [500]
+
+
+def test_timers_wake_ups_are_seen_system_wide():
+    task, = tasks_of("sched-all")
+    assert task["switches"] >= 6 and task["mean_delay_ns"] > 0
+
+
+def test_latency_agrees_with_perf():
+    task, = tasks_of("perf-sched")
+    run_time = re.search(r"waits:\d+ +\| +([\d.]+) ms", step("perf-latency").stdout)[1]
+    assert task["run_ns"] / 1e6 == pytest.approx(float(run_time), rel=0.01)

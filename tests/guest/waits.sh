@@ -1,0 +1,11 @@
+#!/bin/sh
+# shellcheck source=tests/guest/steps.sh
+. ./steps.sh
+
+step sleeps ferv record --off-cpu -e cycles:u -o out/sleeps.data ./waits sleeps 600
+step trace-bpf ferv trace -e openat,getppid ./counted calls 3
+step trace-ptrace as_user ferv trace -e openat,getppid ./counted calls 3
+step trace-all ferv trace -a -s --json -o - ./counted calls 500
+step sched-all ferv sched record -a -o out/sched-all.data ./waits sleeps 200
+step perf-sched perf sched record -NB --no-bpf-event -o out/perf-sched.data ./waits sleeps 200
+step perf-latency perf sched latency -i out/perf-sched.data

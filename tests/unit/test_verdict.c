@@ -1,0 +1,50 @@
+#include "analysis/verdict.h"
+#include "unit.h"
+
+static struct evidence busy(void)
+{
+    return (struct evidence){
+        .wall = 1, .user = 0.95, .kernel = 0.05, .cpus = 4, .knows_waits = true};
+}
+
+static enum bound with_finding(enum finding_kind kind)
+{
+    struct evidence evidence = busy();
+    evidence.findings = (finding_list){&(struct finding){.kind = kind}, 1, 1};
+    return bound_of(&evidence);
+}
+
+TEST(counters_refine_a_busy_program)
+{
+    assert_int_equal(with_finding(FINDING_HEALTHY), BOUND_CPU);
+    assert_int_equal(with_finding(FINDING_BRANCHES_HURT), BOUND_CPU);
+    assert_int_equal(with_finding(FINDING_BRANCHES_BAD), BOUND_BRANCH);
+    assert_int_equal(with_finding(FINDING_MEMORY), BOUND_MEMORY);
+}
+
+TEST(idle_threads_have_no_say)
+{
+    struct evidence evidence = busy();
+    const enum wait_kind idle[] = {WAIT_CONDITION, WAIT_JOIN, WAIT_CHILD, WAIT_IO, WAIT_SLEEP};
+    array_each (kind, idle)
+        evidence.waited[*kind] = evidence.longest[*kind] = 64;
+    assert_int_equal(bound_of(&evidence), BOUND_CPU);
+}
+
+TEST(a_full_machine_is_not_a_queue)
+{
+    struct evidence evidence = busy();
+    evidence.runnable = 1;
+    assert_int_equal(bound_of(&evidence), BOUND_RUNQUEUE);
+    evidence.cpus = 1;
+    assert_int_equal(bound_of(&evidence), BOUND_CPU);
+}
+
+TEST(waiting_that_was_not_recorded_gives_no_verdict)
+{
+    assert_int_equal(bound_of(&(struct evidence){.wall = 1, .user = 0.1, .cpus = 1}),
+                     BOUND_UNKNOWN);
+}
+
+RUN_TESTS(CASE(counters_refine_a_busy_program), CASE(idle_threads_have_no_say),
+          CASE(a_full_machine_is_not_a_queue), CASE(waiting_that_was_not_recorded_gives_no_verdict))
