@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
+
 #define MAX_LINKS 40
 
 /* A path being resolved: the folders entered so far, and the text still to follow. */
@@ -193,4 +195,19 @@ char *path_folder(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? xstrndup(path, (size_t)MAX(slash - path, 1)) : xstrdup(".");
+}
+
+char *path_find_program(const char *name)
+{
+    string_vec folders = {0};
+    char *found = NULL;
+    struct stat status;
+    text_split(&folders, getenv("PATH") && !strchr(name, '/') ? getenv("PATH") : "", ":");
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], name);
+        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            found = TAKE(path);
+    }
+    string_vec_deinit(&folders);
+    return found ? found : xstrdup(name);
 }

@@ -51,3 +51,5 @@ int file_create_temporary(void);
 const char *path_base(const char *path);
 /* All before the last slash, or ".". The caller frees. */
 char *path_folder(const char *path);
+/* Where PATH has it, or else the name itself. The caller frees. */
+char *path_find_program(const char *name);

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "capture/proc.h"
 #include "event/roles.h"
 
 #define MAX_ATTACH_TRIES 4
+#define ACCOUNTING_INTERVAL (100 * MILLISECOND)
 
 /* A thread on any CPU, or everything on one CPU. */
 struct site {
@@ -31,7 +33,8 @@ static struct perf_event_attr attr_at(const struct opening *opening, const struc
     attr.sample_period = attr.freq = attr.precise_ip = 0;
     attr.disabled = 1;
     attr.inherit = site.cpu < 0 && !setup->ignores_children;
-    attr.enable_on_exec = site.cpu < 0 && target_is_command(setup->target) && !setup->starts_late;
+    attr.enable_on_exec =
+        site.cpu < 0 && target_is_command(setup->supervisor->target) && !setup->starts_late;
     return attr;
 }
 
@@ -105,6 +108,8 @@ static struct error *open_at(struct opening *opening, struct site site, bool for
                 event->source == SOURCE_NONE ? COUNT_UNSUPPORTED : COUNT_READ;
         if (event->source == SOURCE_SWITCH_RECORDS)
             from_switches = event;
+        if (event->source == SOURCE_ACCOUNTING)
+            opening->counters->accounting.supervisor = opening->setup->supervisor;
     }
     if (from_switches)
         follow_switches(opening, from_switches, site);
@@ -119,7 +124,7 @@ static void size_counts(struct counters *counters)
 
 static struct error *open_on_cpus(struct opening *opening, bool only_uncore)
 {
-    const struct target *target = opening->setup->target;
+    const struct target *target = opening->setup->supervisor->target;
     struct counters *counters = opening->counters;
     bool is_split = opening->setup->split == SPLIT_CPUS;
     AUTO_CLOSE int cgroup = -1;
@@ -176,9 +181,9 @@ static struct error *attach(struct opening *opening)
     bool has_new = true;
     for (int tries = 0; tries < MAX_ATTACH_TRIES && has_new && !error; tries++) {
         counters_close(opening->counters);
-        list_threads(opening->setup->target, &tids);
+        list_threads(opening->setup->supervisor->target, &tids);
         error = open_on_threads(opening, &tids);
-        list_threads(opening->setup->target, &later);
+        list_threads(opening->setup->supervisor->target, &later);
         has_new = false;
         vec_each (tid, &later)
             has_new |= !i32_vec_contains(&tids, *tid);
@@ -197,14 +202,15 @@ static struct error *open_all(struct opening *opening)
     const struct event *uncore = NULL;
     vec_each (event, &opening->counters->events->events)
         uncore = event->is_uncore ? event : uncore;
-    if (target_is_cpu_wide(setup->target))
+    if (target_is_cpu_wide(setup->supervisor->target))
         return open_on_cpus(opening, false);
     if (uncore && setup->split)
         return error_usage("%s belongs to no thread, so it cannot be split by thread",
                            uncore->name);
-    i32 child = setup->child;
-    TRY(target_is_attached(setup->target) ? attach(opening)
-                                          : open_on_threads(opening, &(i32_vec){&child, 1, 1}));
+    i32 child = setup->supervisor->child;
+    TRY(target_is_attached(setup->supervisor->target)
+            ? attach(opening)
+            : open_on_threads(opening, &(i32_vec){&child, 1, 1}));
     if (!uncore)
         return NULL;
     diag_note(setup->diag, "%s belongs to no task, and counts for the whole machine", uncore->name);
@@ -214,10 +220,12 @@ static struct error *open_all(struct opening *opening)
 struct error *counters_open(struct counters *counters, const struct evlist *events,
                             const struct counters_setup *setup)
 {
-    *counters = (struct counters){.events = events};
+    *counters = (struct counters){
+        .events = events,
+        .accounts_from_exec = target_is_command(setup->supervisor->target) && !setup->starts_late};
     struct opening opening = {.counters = counters, .setup = setup};
     struct error *error = open_all(&opening);
-    counters->blank.is_cpu_wide = target_is_cpu_wide(setup->target);
+    counters->blank.is_cpu_wide = target_is_cpu_wide(setup->supervisor->target);
     vec_deinit(&opening.leaders);
     return error;
 }
@@ -228,27 +236,33 @@ void counters_close(struct counters *counters)
         close(counter->fd);
     vec_deinit(&counters->open);
     counts_deinit(&counters->blank);
+    accounting_deinit(&counters->accounting);
     if (counters->switches)
         switch_count_deinit(counters->switches);
     free(TAKE(counters->switches));
 }
 
-void counters_enable(const struct counters *counters)
+void counters_enable(struct counters *counters)
 {
     vec_each (counter, &counters->open)
         if (counter->leads && !counter->starts_at_exec)
             ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
     if (counters->switches && !counters->switches_start_at_exec)
         switch_count_enable(counters->switches, true);
+    if (counters->accounting.supervisor && !counters->accounts_from_exec)
+        accounting_start(&counters->accounting);
 }
 
-void counters_disable(const struct counters *counters)
+void counters_disable(struct counters *counters)
 {
     vec_each (counter, &counters->open)
         if (counter->leads)
             ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
     if (counters->switches)
         switch_count_enable(counters->switches, false);
+    if (counters->accounting.supervisor)
+        accounting_update(&counters->accounting);
+    counters->accounting.supervisor = NULL;
 }
 
 int counters_fd(const struct counters *counters)
@@ -260,6 +274,9 @@ void counters_pump(struct counters *counters)
 {
     if (counters->switches)
         switch_count_pump(counters->switches);
+    if (counters->accounting.supervisor &&
+        clock_now() - counters->accounting.last_update > ACCOUNTING_INTERVAL)
+        accounting_update(&counters->accounting);
 }
 
 static void read_switches(const struct counters *counters, u32 event, struct counts *counts)
@@ -293,6 +310,20 @@ static void fill_in_times(const struct evlist *events, struct counts *counts, si
     }
 }
 
+static void read_accounts(struct counters *counters, struct counts *counts)
+{
+    struct accounting *accounting = &counters->accounting;
+    if (accounting->supervisor)
+        accounting_update(accounting);
+    u64 time =
+        MAX(accounting->totals[ACCOUNT_CPU_TIME] - accounting->at_start[ACCOUNT_CPU_TIME], 1);
+    for (u32 i = 0; i < counters->events->events.count; i++)
+        if (counters->events->events.items[i].source == SOURCE_ACCOUNTING)
+            *counts_at(counts, i, 0) =
+                (struct count){accounting_value(accounting, &counters->events->events.items[i]),
+                               time, time, COUNT_READ, 0};
+}
+
 void counters_read(struct counters *counters, struct counts *counts)
 {
     counts_copy(counts, &counters->blank);
@@ -307,6 +338,7 @@ void counters_read(struct counters *counters, struct counts *counts)
         count->enabled += values[1];
         count->running += values[2];
     }
+    read_accounts(counters, counts);
     counters_pump(counters);
     for (u32 i = 0; i < counters->events->events.count && counters->switches; i++)
         if (counters->events->events.items[i].source == SOURCE_SWITCH_RECORDS)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "capture/accounting.h"
 #include "capture/permits.h"
 #include "capture/switch_count.h"
 #include "capture/target.h"
@@ -15,8 +16,7 @@ enum count_split {
 };
 
 struct counters_setup {
-    const struct target *target;
-    i32 child; /* the command, held before exec */
+    const struct supervisor *supervisor; /* its command is held before exec */
     const struct permits *permits;
     const struct diag *diag;
     enum count_split split;
@@ -37,6 +37,8 @@ struct counters {
     struct counts blank; /* the states and groups, with no values */
     struct switch_count *switches;
     bool switches_start_at_exec;
+    struct accounting accounting; /* has a supervisor while it counts */
+    bool accounts_from_exec;
 };
 
 /* The events have been through negotiate_counting(), and must outlive it. */
@@ -46,8 +48,8 @@ struct error *counters_open(struct counters *counters, const struct evlist *even
 void counters_close(struct counters *counters);
 
 /* Starts all that does not wait for the command's exec. */
-void counters_enable(const struct counters *counters);
-void counters_disable(const struct counters *counters);
+void counters_enable(struct counters *counters);
+void counters_disable(struct counters *counters);
 
 /* Call counters_pump() when this is readable. It may be -1. */
 int counters_fd(const struct counters *counters);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "capture/accounting.h"
 #include "event/modifiers.h"
 #include "event/roles.h"
 
@@ -246,4 +247,19 @@ struct error *negotiate_counting(const struct negotiator *negotiator, struct evl
             i++;
     }
     return end_talks(&talks, NULL);
+}
+
+void negotiate_accounting(struct evlist *events)
+{
+    for (size_t i = 0; i < events->events.count;) {
+        struct event *event = &events->events.items[i];
+        event->source = accounting_knows(event) ? SOURCE_ACCOUNTING
+                        : event->tool           ? SOURCE_KERNEL
+                                                : SOURCE_NONE;
+        event->is_uncore = false;
+        if (event->source == SOURCE_NONE && event->is_optional)
+            evlist_remove(events, i);
+        else
+            i++;
+    }
 }

@@ -18,3 +18,5 @@ struct error *negotiate_sampling(const struct negotiator *negotiator,
 /* Sets each event's source. One that the machine lacks stays, unless it is optional. */
 struct error *negotiate_counting(const struct negotiator *negotiator,
                                  struct evlist *events) MUST_CHECK;
+/* The same where there are no perf events, and only the accounts of rusage and /proc. */
+void negotiate_accounting(struct evlist *events);

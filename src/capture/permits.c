@@ -31,6 +31,12 @@ struct permits permits_read(void)
     };
 }
 
+bool sampler_avoids_perf(enum sampler_choice choice)
+{
+    struct perf_event_attr dummy = event_dummy();
+    return choice == SAMPLER_AUTO ? event_probe(&dummy) != 0 : choice == SAMPLER_PTRACE;
+}
+
 bool permits_whole_cpus(void)
 {
     struct perf_event_attr attr = event_dummy();

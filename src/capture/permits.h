@@ -28,6 +28,16 @@ enum privilege {
     PRIVILEGE_BRANCHES,
 };
 
+/* Whether to use perf events, or what works without them. */
+enum sampler_choice {
+    SAMPLER_AUTO,
+    SAMPLER_PERF,
+    SAMPLER_PTRACE,
+};
+
+/* Tries them, if it is left to ferv. */
+bool sampler_avoids_perf(enum sampler_choice choice);
+
 struct permits permits_read(void);
 
 /* Tries it. */

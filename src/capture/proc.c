@@ -9,6 +9,8 @@
 /* Columns of /proc/PID/stat, counted from the one after the name. */
 enum {
     STAT_STATE = 0,
+    STAT_MINOR_FAULTS = 7,
+    STAT_MAJOR_FAULTS = 9,
     STAT_USER = 11,
     STAT_KERNEL = 12,
     STAT_CHILDREN_USER = 13,
@@ -36,6 +38,9 @@ bool proc_read_status(i32 id, struct proc_status *status)
         .tracer = (i32)status_number(text, "TracerPid", 10),
         .uid = (u32)status_number(text, "Uid", 10),
         .capabilities = status_number(text, "CapEff", 16),
+        .handled_signals = status_number(text, "SigCgt", 16),
+        .switches = status_number(text, "voluntary_ctxt_switches", 10) +
+                    status_number(text, "nonvoluntary_ctxt_switches", 10),
         .has_seccomp_filter = status_number(text, "Seccomp", 10) == 2,
     };
     status->inner_pid = status->pid;
@@ -60,11 +65,33 @@ bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)
     *times = (struct proc_times){
         .user = (columns[STAT_USER] + (is_thread ? 0 : columns[STAT_CHILDREN_USER])) * tick,
         .kernel = (columns[STAT_KERNEL] + (is_thread ? 0 : columns[STAT_CHILDREN_KERNEL])) * tick,
+        .minor_faults =
+            columns[STAT_MINOR_FAULTS] + (is_thread ? 0 : columns[STAT_MINOR_FAULTS + 1]),
+        .major_faults =
+            columns[STAT_MAJOR_FAULTS] + (is_thread ? 0 : columns[STAT_MAJOR_FAULTS + 1]),
         .start = columns[STAT_START] * tick,
         .is_runnable = state == 'R',
         .has_ended = (state == 'Z' || state == 'X') && (is_thread || columns[STAT_THREADS] <= 1),
     };
     return true;
+}
+
+bool proc_read_schedule(i32 tid, struct proc_schedule *schedule)
+{
+    AUTO_FREE char *text = file_read_text("/proc/%d/schedstat", tid);
+    struct proc_times times = {0};
+    char *at = text;
+    *schedule = (struct proc_schedule){0};
+    if (text) {
+        schedule->ran = strtoull(at, &at, 10);
+        schedule->was_ready = strtoull(at, &at, 10);
+        schedule->turns = strtoull(at, &at, 10);
+    }
+    if (schedule->turns)
+        return true;
+    bool exists = proc_read_times(tid, true, &times);
+    schedule->ran = times.user + times.kernel;
+    return exists;
 }
 
 static bool list_numbers(const char *folder, i32_vec *numbers)

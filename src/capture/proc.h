@@ -8,7 +8,8 @@ struct proc_status {
     i32 pid; /* of the process, when asked about a thread */
     i32 parent, inner_pid, tracer;
     u32 uid;
-    u64 capabilities;
+    u64 capabilities, handled_signals;
+    u64 switches; /* of the one thread */
     bool has_seccomp_filter;
 };
 
@@ -16,13 +17,22 @@ struct proc_status {
 bool proc_read_status(i32 id, struct proc_status *status);
 
 struct proc_times {
-    u64 user, kernel; /* with those of the children that a process has waited for */
-    u64 start;        /* on the boot clock */
+    u64 user, kernel;               /* with those of the children that a process has waited for */
+    u64 minor_faults, major_faults; /* the same */
+    u64 start;                      /* on the boot clock */
     bool has_ended, is_runnable;
 };
 
 /* Of one thread if `is_thread`, else of the whole process. */
 bool proc_read_times(i32 id, bool is_thread, struct proc_times *times);
+
+/* A thread's times in nanoseconds, as of when it last left or took a CPU. */
+struct proc_schedule {
+    u64 ran, was_ready;
+    u64 turns; /* 0 where the kernel keeps no such figures, and `ran` is then coarse */
+};
+
+bool proc_read_schedule(i32 tid, struct proc_schedule *schedule);
 
 bool proc_list_threads(i32 pid, i32_vec *tids);
 /* A thread through which the process's memory can be reached: its first may have ended. */

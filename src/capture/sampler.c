@@ -136,12 +136,13 @@ static void add_wait_events(struct sampler *sampler, const struct sampler_setup 
     evlist_add(sampler->events, &switches.attr, "dummy");
 }
 
-static void add_side_band_event(struct sampler *sampler)
+static void add_side_band_event(struct sampler *sampler, bool with_data)
 {
     struct event dummy = {.attr = event_dummy()};
     sampling_configure(&(struct sampling){.period = 1}, 0, &dummy);
     struct perf_event_attr attr = dummy.attr;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    attr.mmap_data = with_data;
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
         IF_SUPPORTED(attr, ksymbol = 1);
@@ -168,7 +169,7 @@ static void prepare_events(struct sampler *sampler, const struct sampler_setup *
     IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
     if (setup->sampling->with_waits || setup->sampling->with_switches)
         add_wait_events(sampler, setup);
-    add_side_band_event(sampler);
+    add_side_band_event(sampler, setup->sampling->with_addresses);
     vec_each (event, &sampler->events->events) {
         bool is_side_band = event == vec_last(&sampler->events->events);
         sampler->wakes_per_sample |= event_copies_stack(&event->attr);

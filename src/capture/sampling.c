@@ -61,10 +61,25 @@ void sampling_configure(const struct sampling *sampling, u64 registers, struct e
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_user = 1;
     }
+    if (sampling->with_addresses)
+        attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+    if (sampling->with_weights)
+        attr->sample_type |= PERF_SAMPLE_WEIGHT;
     if (sampling->branch_filter) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = sampling->branch_filter;
     }
+}
+
+void sampling_configure_made_up(const struct sampling *sampling, struct event *event)
+{
+    sampling_configure(
+        &(struct sampling){.frequency = sampling->frequency,
+                           .period = !sampling->frequency,
+                           .stacks = sampling->stacks ? STACKS_FRAME_POINTER : STACKS_NONE},
+        0, event);
+    event->attr.sample_type =
+        (event->attr.sample_type & ~(u64)PERF_SAMPLE_CPU) | PERF_SAMPLE_PERIOD;
 }
 
 void sampling_configure_groups(struct evlist *events)
@@ -94,15 +109,17 @@ struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, b
     attr.sample_regs_user = attr.sample_stack_user = 0;
     attr.exclude_callchain_user = 0;
     attr.read_format = PERF_FORMAT_ID;
+    attr.mmap_data = is_first && (attr.sample_type & PERF_SAMPLE_DATA_SRC);
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = is_first;
     return attr;
 }
 
-struct perf_event_attr sampling_of_waits(void)
+struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first)
 {
     struct event event = {.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT}};
-    sampling_configure(&(struct sampling){.period = 1, .stacks = STACKS_FRAME_POINTER}, 0, &event);
-    event.attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT;
+    sampling_configure_made_up(&(struct sampling){.stacks = STACKS_FRAME_POINTER}, &event);
+    event.attr.sample_type |=
+        (first->sample_type & PERF_SAMPLE_CPU) | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT;
     return sampling_as_written(&event.attr, false, false);
 }
 

@@ -18,9 +18,10 @@ struct sampling {
     u32 stack_size;
     u64 branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
     u64 ring_size;
-    bool with_waits;          /* time off the CPU, as samples */
-    u32 wait_stacks_a_second; /* the ration of samples at switches */
-    bool with_switches;       /* the switch records themselves */
+    bool with_waits;                   /* time off the CPU, as samples */
+    u32 wait_stacks_a_second;          /* the ration of samples at switches */
+    bool with_addresses, with_weights; /* of the data that an event is about */
+    bool with_switches;                /* the switch records themselves */
 };
 
 #define FREQUENCY_MAX UINT64_MAX
@@ -28,6 +29,8 @@ struct sampling {
 /* `registers` is the architecture's mask. The size of the stack copy is settled with the rings'. */
 void sampling_configure(const struct sampling *sampling, u64 registers, struct event *event);
 
+/* For an event whose samples, stacks and periods ferv makes itself. */
+void sampling_configure_made_up(const struct sampling *sampling, struct event *event);
 /* Makes the first of each :S group sample for all of it. */
 void sampling_configure_groups(struct evlist *events);
 
@@ -35,8 +38,8 @@ void sampling_configure_groups(struct evlist *events);
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
                                            bool is_alone);
 
-/* The attr of offcpu-time, as it is written. */
-struct perf_event_attr sampling_of_waits(void);
+/* The attr of offcpu-time, as it is written after the event `first`. */
+struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first);
 
 /* How many stack bytes each sample can ask for, if a ring of this size is to ride out a delay. */
 u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size);

@@ -33,7 +33,7 @@ static const char *inside_root(const char *path, const char *root)
     return length && text_starts(path, root) && path[length] == '/' ? path + length : path;
 }
 
-bool snapshot_process(i32 pid, u64 time, const struct record_sink *sink)
+bool snapshot_process(i32 pid, u64 time, bool with_data, const struct record_sink *sink)
 {
     struct record record = {.pid = pid, .tid = pid, .time = time};
     add_thread_names(record, sink);
@@ -44,10 +44,11 @@ bool snapshot_process(i32 pid, u64 time, const struct record_sink *sink)
     AUTO_FREE char *link = xasprintf("/proc/%d/root", member);
     AUTO_FREE char *root = realpath(link, NULL);
     record.type = PERF_RECORD_MMAP2;
-    record.misc = PERF_RECORD_MISC_USER;
     while (proc_maps_next(&maps, &record.mmap)) {
         record.mmap.path = inside_root(record.mmap.path, root);
-        if (record.mmap.protection & PROT_EXEC)
+        bool is_code = record.mmap.protection & PROT_EXEC;
+        record.misc = PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+        if (is_code || with_data)
             sink->add(sink->context, &record);
     }
     free(maps.text);

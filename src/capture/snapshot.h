@@ -10,5 +10,5 @@ struct record_sink {
 };
 
 /* Its threads' names and its code. Returns false if its maps may not be read. */
-bool snapshot_process(i32 pid, u64 time, const struct record_sink *sink);
+bool snapshot_process(i32 pid, u64 time, bool with_data, const struct record_sink *sink);
 void snapshot_kernel(const struct record_sink *sink);

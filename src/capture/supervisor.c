@@ -53,22 +53,6 @@ static void restore_signals(const struct supervisor *supervisor)
     sigprocmask(SIG_SETMASK, &supervisor->original_mask, NULL);
 }
 
-/* Done beforehand, so that a trace starts with one exec and not with the search for it. */
-static char *find_program(const char *name)
-{
-    string_vec folders = {0};
-    char *found = NULL;
-    struct stat status;
-    text_split(&folders, getenv("PATH") && !strchr(name, '/') ? getenv("PATH") : "", ":");
-    for (size_t i = 0; i < folders.count && !found; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], name);
-        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-            found = TAKE(path);
-    }
-    string_vec_deinit(&folders);
-    return found ? found : xstrdup(name);
-}
-
 static _Noreturn void run_child(const struct supervisor *supervisor, const char *program, int start,
                                 int failure)
 {
@@ -90,7 +74,8 @@ struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout)
         return NULL;
     if (pipe2(start, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0)
         return error_new("cannot create a pipe: %s", strerror(errno));
-    AUTO_FREE char *program = find_program(supervisor->target->command[0]);
+    /* Done beforehand, so that a trace starts with one exec and not with the search for it. */
+    AUTO_FREE char *program = path_find_program(supervisor->target->command[0]);
     pid_t child = fork();
     if (child == 0) {
         close(start[1]);

@@ -7,8 +7,6 @@
 
 #include "base/file.h"
 
-#define MOST_WORDS 40
-
 static unsigned sample_number_of_sp(const struct arch *arch)
 {
     unsigned number = 0;
@@ -42,42 +40,45 @@ enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct 
     return THREAD_BLOCKED;
 }
 
-void thread_state_decode(const struct arch *arch, const u64 *words, size_t count,
+void thread_state_decode(const struct arch *arch, const struct register_words *saved,
                          struct thread_state *state)
 {
     const struct saved_registers *layout = &arch->saved;
-    *state = (struct thread_state){.syscall = (i32)words[layout->syscall],
-                                   .result = (i64)words[layout->result]};
+    const u64 *words = saved->words;
+    if (saved->count <= layout->mode) { /* 32-bit code has a smaller set */
+        *state = (struct thread_state){.syscall = SYSCALL_OF_32_BIT_CODE, .is_32_bit = true};
+        return;
+    }
+    *state = (struct thread_state){.mask = arch->sample_mask,
+                                   .syscall = (i32)words[layout->syscall],
+                                   .result = (i64)words[layout->result],
+                                   .is_32_bit = (words[layout->mode] & MODE_BIT) ==
+                                                layout->mode_of_32_bit_code};
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         state->arguments[i] = words[layout->arguments[i]];
-    if (count <= layout->mode)
-        return;
-    state->is_32_bit = (words[layout->mode] & MODE_BIT) == layout->mode_of_32_bit_code;
-    state->mask = arch->sample_mask;
     for (u64 left = state->mask; left; left &= left - 1)
         state->registers[__builtin_ctzll(left)] = words[layout->of_sample[__builtin_ctzll(left)]];
 }
 
-static size_t get_words(i32 tid, u64 words[MOST_WORDS])
+bool thread_get_words(i32 tid, struct register_words *saved)
 {
-    struct iovec room = {words, MOST_WORDS * sizeof(u64)};
-    return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) == 0 ? room.iov_len / sizeof(u64) : 0;
+    struct iovec room = {saved->words, sizeof(saved->words)};
+    *saved = (struct register_words){0};
+    saved->count =
+        ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) == 0 ? room.iov_len / sizeof(u64) : 0;
+    return saved->count != 0;
+}
+
+bool thread_set_words(i32 tid, struct register_words *saved)
+{
+    return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS,
+                  &(struct iovec){saved->words, saved->count * sizeof(u64)}) == 0;
 }
 
 bool thread_state_read(const struct arch *arch, i32 tid, struct thread_state *state)
 {
-    u64 words[MOST_WORDS] = {0};
-    size_t count = get_words(tid, words);
-    thread_state_decode(arch, words, count, state);
-    if (count <= arch->saved.mode) /* 32-bit code has a smaller set */
-        *state = (struct thread_state){.syscall = SYSCALL_OF_32_BIT_CODE, .is_32_bit = true};
-    return count != 0;
-}
-
-bool thread_set_result(const struct arch *arch, i32 tid, i64 result)
-{
-    u64 words[MOST_WORDS];
-    struct iovec room = {words, get_words(tid, words) * sizeof(u64)};
-    words[arch->saved.result] = (u64)result;
-    return room.iov_len && ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &room) == 0;
+    struct register_words saved;
+    bool is_read = thread_get_words(tid, &saved);
+    thread_state_decode(arch, &saved, state);
+    return is_read;
 }

@@ -25,10 +25,14 @@ enum thread_activity thread_state_peek(const struct arch *arch, i32 tid,
                                        struct thread_state *state);
 /* Of a thread that is in a ptrace stop. */
 bool thread_state_read(const struct arch *arch, i32 tid, struct thread_state *state);
-/* From the words of the kernel's pt_regs, or as many of them as the call needs. */
-void thread_state_decode(const struct arch *arch, const u64 *words, size_t count,
-                         struct thread_state *state);
-/* Sets the register that a stopped thread will take as its call's result. */
-bool thread_set_result(const struct arch *arch, i32 tid, i64 result);
+/* A stopped thread's registers, as the kernel saves them. */
+struct register_words {
+    u64 words[40];
+    size_t count;
+};
 
+bool thread_get_words(i32 tid, struct register_words *saved);
+bool thread_set_words(i32 tid, struct register_words *saved);
+void thread_state_decode(const struct arch *arch, const struct register_words *saved,
+                         struct thread_state *state);
 u64 thread_state_sp(const struct arch *arch, const struct thread_state *state);

@@ -4,12 +4,12 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-/* The kernel's own code for a call that starts again, unless a handler runs first. */
-#define RESTART_UNLESS_HANDLED 514
+
 #define MAX_ATTACH_PASSES 8
 
 static void notify(struct tracer *tracer, struct tracee *tracee, enum tracee_event event)
@@ -116,19 +116,15 @@ void tracer_deinit(struct tracer *tracer)
     idmap_deinit(&tracer->tracees);
 }
 
-/*
- * A stop breaks calls such as epoll_wait with EINTR, even for a signal that the program ignores.
- * ARM64 has lost the call's first argument by now.
- */
-static void mend_broken_call(const struct tracer *tracer, const struct tracee *tracee)
+/* A handler would have cut the call short without ptrace too. */
+static void mend_call(const struct tracer *tracer, struct tracee *tracee, int signal)
 {
-    struct thread_state state;
-    if (tracer->arch->has_link_register || !thread_state_read(tracer->arch, tracee->tid, &state) ||
-        state.is_32_bit || state.result != -EINTR)
-        return;
-    const struct syscall *call = syscall_by_number(tracer->arch, state.syscall);
-    if (call && !text_equal(call->name, "close") && !text_equal(call->name, "connect"))
-        thread_set_result(tracer->arch, tracee->tid, -RESTART_UNLESS_HANDLED);
+    struct proc_status status;
+    mending_restart_failed_call(tracer->arch, tracee->tid);
+    if (!tracer->stops_at_syscalls && !tracer->is_settled &&
+        (!signal ||
+         (proc_read_status(tracee->tid, &status) && !(status.handled_signals & BIT(signal - 1)))))
+        mending_begin(&tracee->mending, tracer->arch, tracee->tid);
 }
 
 /* Another thread's exec takes over the leader's id. */
@@ -148,25 +144,48 @@ static void take_exec(struct tracer *tracer, struct tracee *tracee)
 static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 {
     int signal = WSTOPSIG(status), event = status >> 16;
-    bool was_interrupted = tracee->is_interrupted;
+    bool was_interrupted = tracee->is_interrupted, at_syscall = signal == SYSCALL_STOP;
+    int passed_on = event || at_syscall ? 0 : signal;
     tracee->is_interrupted = false;
     tracee->is_listening = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-    if (signal == SYSCALL_STOP) {
+    if (tracee->mending.step && event != PTRACE_EVENT_EXEC)
+        mending_advance(&tracee->mending, tracer->arch, tracee->tid, at_syscall);
+    if (at_syscall && tracer->stops_at_syscalls) {
         tracee->in_syscall = !tracee->in_syscall;
         notify(tracer, tracee, TRACEE_AT_SYSCALL);
     } else if (event == PTRACE_EVENT_EXEC) {
+        tracee->mending.step = MENDING_NONE;
         take_exec(tracer, tracee);
     } else if (event == PTRACE_EVENT_EXIT) {
         notify(tracer, tracee, TRACEE_EXITING);
-    } else if (!event || (event == PTRACE_EVENT_STOP && !tracee->is_listening)) {
+    } else if (!tracee->mending.step &&
+               (!event || (event == PTRACE_EVENT_STOP && !tracee->is_listening))) {
         if (was_interrupted)
             notify(tracer, tracee, TRACEE_INTERRUPTED);
-        mend_broken_call(tracer, tracee);
+        if (was_interrupted || !at_syscall)
+            mend_call(tracer, tracee, passed_on);
     }
-    ptrace(tracee->is_listening                          ? PTRACE_LISTEN
-           : tracer->stops_at_syscalls && tracer->notify ? PTRACE_SYSCALL
-                                                         : PTRACE_CONT,
-           tracee->tid, NULL, (long)(event || signal == SYSCALL_STOP ? 0 : signal));
+    bool wants_syscalls = tracee->mending.step || (tracer->stops_at_syscalls && tracer->notify);
+    ptrace(tracee->is_listening ? PTRACE_LISTEN
+           : wants_syscalls     ? PTRACE_SYSCALL
+                                : PTRACE_CONT,
+           tracee->tid, NULL, (long)passed_on);
+}
+
+void tracer_settle(struct tracer *tracer, u64 until)
+{
+    tracer->is_settled = true;
+    for (bool is_busy = true; is_busy && clock_now() < until;) {
+        size_t position = 0;
+        is_busy = false;
+        for (struct tracee *tracee; (tracee = idmap_next(&tracer->tracees, &position));) {
+            if (tracee->mending.step && !tracee->is_interrupted)
+                tracer_interrupt(tracee);
+            is_busy |= tracee->is_interrupted;
+        }
+        if (is_busy)
+            supervisor_wait(tracer->supervisor, -1, clock_now() + MILLISECOND);
+    }
 }
 
 void tracer_poll(void *context)

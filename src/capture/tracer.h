@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/idmap.h"
+#include "capture/call_mending.h"
 #include "capture/supervisor.h"
 #include "capture/thread_state.h"
 
@@ -14,7 +15,8 @@ struct tracee {
     bool in_syscall;
     bool is_interrupted; /* asked to stop, and not yet seen to */
     bool is_listening;   /* stopped by job control */
-    void *data;          /* the client's; freed with the tracee */
+    struct mending mending;
+    void *data; /* the client's; freed with the tracee */
 };
 
 enum tracee_event {
@@ -37,6 +39,7 @@ struct tracer {
     void *context;
 
     struct idmap tracees;
+    bool is_settled;
 };
 
 /* Takes hold of the supervisor's target: its command, held before exec, or running threads. */
@@ -45,5 +48,7 @@ struct error *tracer_attach(struct tracer *tracer) MUST_CHECK;
 void tracer_deinit(struct tracer *tracer);
 
 void tracer_interrupt(struct tracee *tracee);
+/* Waits until no thread needs its tracer any more, or `until`. Call it before ferv may exit. */
+void tracer_settle(struct tracer *tracer, u64 until);
 /* Deals with every thread that has stopped. The supervisor calls it on each SIGCHLD. */
 void tracer_poll(void *tracer);

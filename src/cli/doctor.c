@@ -25,6 +25,9 @@ static void print_text(struct out *out, const check_list *checks)
         if (check->remedy && check->remedy != last_remedy)
             prose_print(out, last_remedy = check->remedy, INDENT + 2, INDENT + 2, TEXT_WIDTH);
     }
+    if (!checks->items[0].works)
+        out_line(out,
+                 "\nUntil then, run, record and top sample with ptrace, and stat reads /proc.");
     out_line(out, "\nferv never changes a setting itself.");
 }
 

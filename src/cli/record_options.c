@@ -61,6 +61,16 @@ static struct error *set_call_graph(void *field, const char *value)
     return NULL;
 }
 
+struct error *set_sampler(void *field, const char *value)
+{
+    *(enum sampler_choice *)field = text_equal(value, "perf")     ? SAMPLER_PERF
+                                    : text_equal(value, "ptrace") ? SAMPLER_PTRACE
+                                                                  : SAMPLER_AUTO;
+    return *(enum sampler_choice *)field || text_equal(value, "auto")
+               ? NULL
+               : option_expected("auto, perf or ptrace");
+}
+
 const struct option stack_options[] = {
     {'g', NULL, NULL, set_call_graph, 0, "record whole stacks: the same as --call-graph auto", 0},
     {0, "call-graph", "MODE", set_call_graph, 0,
@@ -93,6 +103,10 @@ const struct option sampling_options[] = {
 
     {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),
      "each CPU's ring buffer, in pages or as 8M", 0},
+    {0, "sampler", "KIND", set_sampler, REQUEST(sampler),
+     "perf; ptrace, at 250 Hz; or auto (the default), which takes ptrace where perf events are "
+     "refused",
+     0},
     {0},
 };
 

@@ -10,6 +10,7 @@ extern const struct option sampling_options[]; /* for a struct record_request */
 extern const struct option recording_options[]; /* the same, for what writes a file */
 extern const struct option stack_options[];     /* for a struct sampling */
 
-option_setter add_events; /* struct evlist */
+option_setter set_sampler; /* enum sampler_choice */
+option_setter add_events;  /* struct evlist */
 
 struct error *record_request_check(const struct record_request *request) MUST_CHECK;

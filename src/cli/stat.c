@@ -85,6 +85,10 @@ static const struct option options[] = {
      "start counting after this many milliseconds", 0},
     {0, "timeout", "MS", set_interval, SETTING(request.duration),
      "stop after this many milliseconds, and end the command", 0},
+    {0, "sampler", "KIND", set_sampler, SETTING(request.sampler),
+     "perf; ptrace, which here means rusage and /proc; or auto (the default), which takes those "
+     "where perf events are refused",
+     0},
     {'o', "output", "FILE", set_text, SETTING(output), "print to this file, not standard error", 0},
     {0, "append", NULL, set_true, SETTING(appends), "add to the end of that file", 0},
     {'x', "field-separator", "TEXT", set_separator, SETTING(style.separator),

@@ -1,5 +1,10 @@
 #include "event/evlist.h"
 
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/text.h"
 #include "event/names.h"
 
 struct event *evlist_add(struct evlist *list, const struct perf_event_attr *attr, const char *name)
@@ -21,6 +26,12 @@ static void event_deinit(struct event *event)
 {
     free(event->name);
     free(event->whole);
+    free(event->tracepoint);
+    if (event->guard) { /* it ends once the probe is gone */
+        shutdown(event->guard, SHUT_WR);
+        TEMP_FAILURE_RETRY(recv(event->guard, &(char){0}, 1, 0));
+        close(event->guard);
+    }
     vec_deinit(&event->ids);
     vec_deinit(&event->cpus);
 }
@@ -53,6 +64,13 @@ void evlist_deinit(struct evlist *list)
     vec_deinit(&list->events);
     table_deinit(&list->ids);
     table_deinit(&list->totals);
+}
+
+bool event_name_is_probe(const char *name)
+{
+    const char *colon =
+        text_starts(name, PROBE_PREFIX) ? strchr(name + strlen(PROBE_PREFIX), ':') : NULL;
+    return colon && colon[1];
 }
 
 void event_rename(struct event *event, char *name)

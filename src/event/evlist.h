@@ -17,6 +17,7 @@ enum event_source {
     SOURCE_KERNEL,
     SOURCE_NONE,
     SOURCE_SWITCH_RECORDS,
+    SOURCE_ACCOUNTING,
 };
 
 /* For an event that takes less of a stack than the others. */
@@ -48,6 +49,8 @@ struct event {
     enum tool_event tool;
     enum event_source source;
     enum own_stacks own_stacks;
+    char *tracepoint; /* the kernel's name for a probe, once it is defined */
+    int guard;        /* if not 0, a socket to the process that removes that probe */
 };
 
 struct event_id {
@@ -82,6 +85,10 @@ struct event *evlist_find_id(const struct evlist *list, u64 id);
 u32 evlist_leader(const struct evlist *list, u32 event);
 void evlist_deinit(struct evlist *list);
 
+#define PROBE_PREFIX "probe:"
+
+/* "probe:BINARY:FUNCTION". With one colon, it is a tracepoint that `perf probe` has made. */
+bool event_name_is_probe(const char *name);
 /* Takes `name`. */
 void event_rename(struct event *event, char *name);
 bool event_runs_on(const struct event *event, i32 cpu);

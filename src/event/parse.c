@@ -8,7 +8,7 @@
 /* In these a slash does not start a list of terms. */
 static bool has_no_terms(const char *text)
 {
-    return text_starts(text, "mem:");
+    return text_starts(text, "mem:") || text_starts(text, PROBE_PREFIX);
 }
 
 /* The length of the event that `text` starts with. A comma between slashes is part of it. */
@@ -26,7 +26,8 @@ static size_t stem_length(const char *text)
     const char *slash = strrchr(text, '/'), *colon = strrchr(text, ':');
     if (slash && slash != strchr(text, '/') && !has_no_terms(text))
         return (size_t)(slash + 1 - text);
-    if (!colon)
+    if (!colon || (event_name_is_probe(text) &&
+                   (colon == strchr(text + strlen(PROBE_PREFIX), ':') || colon[-1] == ':')))
         return strlen(text);
     struct perf_event_attr attr;
     AUTO_FREE char *before = xstrndup(text, (size_t)(colon - text));

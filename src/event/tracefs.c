@@ -118,7 +118,8 @@ void tracefs_describe(const struct evlist *events, buffer *data)
     string_vec names = {0};
     vec_each (event, &events->events)
         if (event->attr.type == PERF_TYPE_TRACEPOINT)
-            vec_push(&names, xstrndup(event->name, event->stem));
+            vec_push(&names, event->tracepoint ? xstrdup(event->tracepoint)
+                                               : xstrndup(event->name, event->stem));
     if (!names.count)
         return;
     AUTO_CLOSE int tracefs = tracefs_open();

@@ -4,6 +4,7 @@
 #include "capture/default_counts.h"
 #include "capture/negotiate.h"
 #include "capture/supervisor.h"
+#include "capture/uprobes.h"
 #include "event/roles.h"
 
 struct counting {
@@ -15,6 +16,17 @@ struct counting {
     u64 start_time; /* 0 until counting has started */
 };
 
+static struct error *use_accounting(struct count_request *request, const struct permits *permits,
+                                    const struct diag *diag)
+{
+    AUTO_FREE char *obstacle = permits_obstacle(permits, PRIVILEGE_OWN_PROCESSES);
+    if (request->sampler == SAMPLER_AUTO)
+        diag_note(diag, "counting from rusage and /proc, as %s. For perf events: %s", obstacle,
+                  permits_remedy(permits, PRIVILEGE_OWN_PROCESSES));
+    negotiate_accounting(&request->events);
+    return NULL;
+}
+
 struct error *count_prepare(struct count_request *request, const struct diag *diag)
 {
     struct permits permits = permits_read();
@@ -22,6 +34,12 @@ struct error *count_prepare(struct count_request *request, const struct diag *di
     if (!request->events.events.count)
         TRY(default_counts_add(&request->events, target_is_cpu_wide(&request->target)));
     TRY(detailed_counts_add(&request->events, request->detail));
+    if (!target_is_cpu_wide(&request->target) && !request->split && !request->ignores_children &&
+        sampler_avoids_perf(request->sampler))
+        return use_accounting(request, &permits, diag);
+    if (request->sampler == SAMPLER_PTRACE)
+        return error_usage("counting whole CPUs, by thread or with -i takes perf events");
+    TRY(uprobes_define(&request->events, diag));
     TRY(negotiate_counting(&(struct negotiator){&permits, diag, event_probe}, &request->events));
     evlist_group_ratios(&request->events);
     return NULL;
@@ -82,9 +100,8 @@ static struct error *run(struct counting *counting, const struct diag *diag)
     struct permits permits = permits_read();
     TRY(supervisor_fork(supervisor, false));
     TRY(counters_open(&counting->counters, &request->events,
-                      &(struct counters_setup){&request->target, supervisor->child, &permits, diag,
-                                               request->split, request->delay != 0,
-                                               request->ignores_children}));
+                      &(struct counters_setup){supervisor, &permits, diag, request->split,
+                                               request->delay != 0, request->ignores_children}));
     if (!request->delay)
         counters_enable(&counting->counters);
     TRY(supervisor_start(supervisor, time_limit(request)));

@@ -8,6 +8,7 @@ struct count_request {
     struct evlist events; /* empty for the default */
     unsigned detail;
     enum count_split split;
+    enum sampler_choice sampler;
     bool ignores_children;
     u64 delay, duration;
     u64 interval, interval_limit; /* 0 for none */

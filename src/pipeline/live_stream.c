@@ -129,7 +129,8 @@ static size_t snapshot_processes(struct live_stream *stream, i32_vec *pids, u64 
 {
     size_t refused = 0;
     vec_each (pid, pids)
-        refused += !snapshot_process(*pid, time, &(struct record_sink){live_stream_add, stream});
+        refused += !snapshot_process(*pid, time, stream->passes_data_maps,
+                                     &(struct record_sink){live_stream_add, stream});
     vec_deinit(pids);
     return refused;
 }
@@ -137,7 +138,8 @@ static size_t snapshot_processes(struct live_stream *stream, i32_vec *pids, u64 
 void live_stream_snapshot(struct live_stream *stream)
 {
     i32_vec pids = {0};
-    snapshot_kernel(&(struct record_sink){live_stream_add, stream});
+    if (!stream->source)
+        snapshot_kernel(&(struct record_sink){live_stream_add, stream});
     if (target_is_cpu_wide(stream->target))
         proc_list_processes(&pids);
     else
@@ -161,7 +163,7 @@ static void recover_side_band(struct live_stream *stream, const struct record *l
     snapshot_processes(stream, &pids, loss->time);
 }
 
-void live_stream_pump(struct live_stream *stream)
+static void pump_rings(struct live_stream *stream)
 {
     const struct batch *batch = drain_take(stream->drain);
     stream->needs_snapshot = true;
@@ -187,7 +189,15 @@ void live_stream_pump(struct live_stream *stream)
         waits_work(stream->waits);
 }
 
-void live_stream_stop(struct live_stream *stream)
+void live_stream_pump(struct live_stream *stream)
+{
+    if (stream->source)
+        stream->source->ops->pump(stream->source);
+    else
+        pump_rings(stream);
+}
+
+static void stop_rings(struct live_stream *stream)
 {
     sampler_disable(&stream->sampler);
     u64 end = clock_now();
@@ -201,6 +211,16 @@ void live_stream_stop(struct live_stream *stream)
     u64 reported = stream->tally.lost_in_rings - stream->dropped;
     add_loss(stream, lost > reported ? lost - reported : 0);
     sampler_close(&stream->sampler);
+}
+
+void live_stream_stop(struct live_stream *stream)
+{
+    if (!stream->source) {
+        stop_rings(stream);
+    } else if (stream->source->stream) {
+        stream->source->ops->stop(stream->source);
+        stream->source->stream = NULL;
+    }
 }
 
 void live_stream_start(struct live_stream *stream)
@@ -220,7 +240,7 @@ void live_stream_start(struct live_stream *stream)
 
 int live_stream_fd(const struct live_stream *stream)
 {
-    return drain_fd(stream->drain);
+    return stream->source ? stream->source->fd : drain_fd(stream->drain);
 }
 
 void live_stream_init(struct live_stream *stream, const struct live_stream_setup *setup)
@@ -242,6 +262,11 @@ struct error *live_stream_open(struct live_stream *stream, const struct live_str
     sampler.registers = setup->arch ? setup->arch->sample_mask : 0;
     stream->is_sampling = target_is_command(stream->target) && !sampler.starts_late;
     stream->passes_switches = sampler.sampling->with_switches;
+    stream->passes_data_maps = sampler.sampling->with_addresses;
+    if ((stream->source = setup->source)) {
+        stream->source->stream = stream;
+        return stream->source->ops->open(stream->source, sampler.sampling, setup->supervisor);
+    }
     if (sampler.sampling->with_waits)
         stream->waits = waits_create(stream);
     TRY(sampler_open(&stream->sampler, setup->events, &sampler));
@@ -252,6 +277,8 @@ struct error *live_stream_open(struct live_stream *stream, const struct live_str
 
 void live_stream_close(struct live_stream *stream)
 {
+    if (stream->source)
+        stream->source->stream = NULL;
     drain_destroy(stream->drain);
     sampler_close(&stream->sampler);
     waits_destroy(stream->waits);

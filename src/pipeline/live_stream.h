@@ -7,6 +7,7 @@
 #include "capture/snapshot.h"
 #include "capture/thread_state.h"
 #include "event/tally.h"
+#include "pipeline/live_source.h"
 #include "pipeline/waits.h"
 
 /* A stack is completed from the live process only this soon after its sample. */
@@ -20,6 +21,7 @@ struct live_stream {
     struct record_sink sink;
     u32 sampled; /* how many events the user has; samples of waiting have this number */
 
+    struct live_source *source; /* NULL for the rings, which take the next two */
     struct sampler sampler;
     struct drain *drain;
     struct machine machine;
@@ -30,7 +32,7 @@ struct live_stream {
     struct tally tally;
     u64 dropped, lost_side_band;
     u64 last_time;
-    bool is_sampling, needs_snapshot, passes_switches;
+    bool is_sampling, needs_snapshot, passes_switches, passes_data_maps;
     buffer stack;
 };
 
@@ -40,6 +42,8 @@ struct live_stream_setup {
     const struct arch *arch;
     const struct debug_search *search;
     struct record_sink sink; /* side-band records come with event 0 */
+    struct live_source *source;
+    struct supervisor *supervisor; /* for a source */
 };
 
 /* With no source of its own, for a caller who will bring the records. */

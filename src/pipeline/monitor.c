@@ -71,7 +71,9 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                                                      .events = &request->events,
                                                      .arch = monitor->arch,
                                                      .search = &monitor->search,
-                                                     .sink = {take_record, monitor}}));
+                                                     .sink = {take_record, monitor},
+                                                     .source = request->source,
+                                                     .supervisor = &monitor->supervisor}));
     live_stream_snapshot(&monitor->stream);
     live_stream_start(&monitor->stream);
     epoll_ctl(monitor->ready, EPOLL_CTL_ADD, live_stream_fd(&monitor->stream),
@@ -81,6 +83,8 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
 
 void monitor_close(struct monitor *monitor)
 {
+    if (monitor->stream.source)
+        live_stream_stop(&monitor->stream);
     profile_deinit(&monitor->shown);
     profile_deinit(&monitor->fresh);
     live_stream_close(&monitor->stream);

@@ -14,7 +14,6 @@
 #include "pipeline/live_stream.h"
 #include "pipeline/name_store.h"
 
-#define DEFAULT_EVENT "cycles:P"
 #define WATCH_INTERVAL (50 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 
@@ -79,25 +78,6 @@ static void describe_run(struct recorder *recorder)
     recording_set_fact(recording, FACT_START_DATE, clock_read(CLOCK_REALTIME));
 }
 
-struct error *record_request_settle(struct record_request *request, const struct arch *arch,
-                                    const struct permits *permits, const struct diag *diag)
-{
-    if (!arch && request->sampling.stacks == STACKS_UNWOUND) {
-        diag_note(diag, "ferv cannot unwind this processor's code: using frame pointers");
-        request->sampling.stacks = STACKS_FRAME_POINTER;
-    }
-    if (!request->events.events.count)
-        TRY(evlist_parse(&request->events, DEFAULT_EVENT));
-    if (request->sampling.with_waits && !target_can_show_waits(&request->target))
-        return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
-                            "A thread that runs elsewhere would seem to wait. Use -p or -a.");
-    vec_each (event, &request->events.events)
-        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
-    TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
-    sampling_configure_groups(&request->events);
-    return NULL;
-}
-
 /* In the file each event has one id, however many threads and CPUs it was opened on. */
 static void describe_events(struct recorder *recorder)
 {
@@ -112,7 +92,7 @@ static void describe_events(struct recorder *recorder)
         evlist_add(written, &attr, live->name);
     }
     if (request->sampling.with_waits) {
-        struct perf_event_attr attr = sampling_of_waits();
+        struct perf_event_attr attr = sampling_of_waits(&written->events.items[0].attr);
         evlist_add(written, &attr, WAITING_EVENT);
     }
     for (u32 i = 0; i < written->events.count; i++)
@@ -127,15 +107,16 @@ static void open_counters(struct recorder *recorder)
         events, "task-clock,page-faults,cycles,instructions,branches,branch-misses,cache-misses");
     vec_each (event, &events->events)
         event->is_optional = true;
-    error = error ? error
-                  : negotiate_counting(&(struct negotiator){&recorder->permits, NULL, event_probe},
-                                       events);
+    if (recorder->request->source)
+        negotiate_accounting(events);
+    else if (!error)
+        error =
+            negotiate_counting(&(struct negotiator){&recorder->permits, NULL, event_probe}, events);
     evlist_group_ratios(events);
     error = error
                 ? error
                 : counters_open(&recorder->counters, events,
-                                &(struct counters_setup){.target = &recorder->request->target,
-                                                         .child = recorder->supervisor.child,
+                                &(struct counters_setup){.supervisor = &recorder->supervisor,
                                                          .permits = &recorder->permits,
                                                          .starts_late = recorder->request->delay});
     if (error)
@@ -164,6 +145,8 @@ static struct error *prepare(struct recorder *recorder)
         .arch = arch,
         .search = &recorder->search,
         .sink = {write_record, recorder},
+        .source = request->source,
+        .supervisor = &recorder->supervisor,
     };
     TRY(live_stream_open(&recorder->stream, &setup));
     if (request->with_counts)
@@ -233,7 +216,7 @@ static void write_facts(struct recorder *recorder, struct record_result *result)
         recording_set_fact(recording, FACT_RUNNABLE_TIME, totals->runnable);
         recording_set_fact(recording, FACT_ALL_BLOCKED_TIME, totals->all_blocked);
     }
-    if (recorder->counters.open.count) {
+    if (recorder->counters.blank.values.count) {
         counters_read(&recorder->counters, &recording->counts);
         chunk_write_counts(&recorder->writer.ready, recording);
     }
@@ -305,10 +288,4 @@ struct error *record_run(struct record_request *request, const struct diag *diag
     supervisor_deinit(&recorder->supervisor);
     result->exit_code = supervisor_exit_code(&recorder->supervisor);
     return error;
-}
-
-void record_request_deinit(struct record_request *request)
-{
-    target_deinit(&request->target);
-    evlist_deinit(&request->events);
 }

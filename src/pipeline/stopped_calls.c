@@ -36,7 +36,8 @@ static const char *const *stack_of(struct stopped_calls *calls, const struct tra
 {
     struct record record = {.pid = tracee->pid, .tid = tracee->tid};
     if (!idmap_get(&calls->mapped, (u32)tracee->pid))
-        snapshot_process(tracee->pid, 0, &(struct record_sink){live_stream_add, &calls->stream});
+        snapshot_process(tracee->pid, 0, false,
+                         &(struct record_sink){live_stream_add, &calls->stream});
     idmap_set(&calls->mapped, (u32)tracee->pid, calls);
     live_stream_unwind_state(&calls->stream, state, &record);
     locations_of_stack(&calls->locations,
