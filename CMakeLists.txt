@@ -12,6 +12,17 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
                     -fno-strict-aliasing $<$<BOOL:${FERV_WERROR}>:-Werror>)
+
+# It runs inside other programs, so it takes no sanitizer. ferv carries it within itself.
+file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS preload/*.c)
+add_library(ferv-heap MODULE ${PRELOAD_SOURCES})
+target_include_directories(ferv-heap PRIVATE src)
+target_compile_definitions(ferv-heap PRIVATE _GNU_SOURCE)
+target_compile_options(ferv-heap PRIVATE -O2 -g0 -fno-omit-frame-pointer -fvisibility=hidden -fno-builtin)
+target_link_libraries(ferv-heap PRIVATE ${CMAKE_DL_LIBS} pthread -Wl,-z,now)
+set_source_files_properties(src/capture/heap_link.c PROPERTIES
+                            OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/libferv-heap.so)
+
 if(FERV_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
@@ -28,6 +39,8 @@ file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(ferv_core STATIC ${SOURCES})
 target_include_directories(ferv_core PUBLIC src)
+target_compile_options(ferv_core PRIVATE -Wa,-I${CMAKE_BINARY_DIR})
+add_dependencies(ferv_core ferv-heap)
 target_compile_definitions(ferv_core PUBLIC _GNU_SOURCE FERV_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferv_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} Threads::Threads m
                                        ${CMAKE_DL_LIBS})

@@ -3,9 +3,16 @@
 
 #include "capture/snapshot.h"
 
+struct watched_record {
+    u64 hash;
+    u64 start, size; /* of a map */
+};
+
+typedef VEC(struct watched_record) watched_records;
+
 /* For one process, from its last exec on. A zeroed one has seen nothing. */
 struct map_watch {
-    u64_vec seen; /* hashes of the records of the last look, sorted */
+    watched_records seen; /* at the last look, by hash */
     u64 next_look;
 };
 

@@ -7,17 +7,17 @@
 
 #include "base/file.h"
 
-static unsigned sample_number_of_sp(const struct arch *arch)
+static unsigned sample_number_of(const struct arch *arch, u8 dwarf_number)
 {
     unsigned number = 0;
-    while (arch->sample_to_dwarf[number] != arch->sp)
+    while (arch->sample_to_dwarf[number] != dwarf_number)
         number++;
     return number;
 }
 
 u64 thread_state_sp(const struct arch *arch, const struct thread_state *state)
 {
-    return state->registers[sample_number_of_sp(arch)];
+    return state->registers[sample_number_of(arch, arch->sp)];
 }
 
 /* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. */
@@ -33,7 +33,7 @@ enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct 
     *state = (struct thread_state){.syscall = strtol(at, &at, 10)};
     for (size_t i = 0; i < SYSCALL_ARGUMENTS && state->syscall >= 0; i++)
         state->arguments[i] = strtoull(at, &at, 16);
-    unsigned sp = sample_number_of_sp(arch);
+    unsigned sp = sample_number_of(arch, arch->sp);
     state->registers[sp] = strtoull(at, &at, 16);
     state->registers[arch->sample_pc] = strtoull(at, &at, 16);
     state->mask = state->registers[sp] ? BIT(sp) | BIT(arch->sample_pc) : 0;
@@ -81,4 +81,17 @@ bool thread_state_read(const struct arch *arch, i32 tid, struct thread_state *st
     bool is_read = thread_get_words(tid, &saved);
     thread_state_decode(arch, &saved, state);
     return is_read;
+}
+
+struct thread_state thread_state_at(const struct arch *arch, u64 pc, u64 sp, u64 fp)
+{
+    const unsigned numbers[] = {arch->sample_pc, sample_number_of(arch, arch->sp),
+                                sample_number_of(arch, arch->fp)};
+    const u64 values[] = {pc & arch->pointer_mask, sp, fp};
+    struct thread_state state = {.syscall = NO_SYSCALL};
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        state.mask |= BIT(numbers[i]);
+        state.registers[numbers[i]] = values[i];
+    }
+    return state;
 }

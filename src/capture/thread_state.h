@@ -36,3 +36,4 @@ bool thread_set_words(i32 tid, struct register_words *saved);
 void thread_state_decode(const struct arch *arch, const struct register_words *saved,
                          struct thread_state *state);
 u64 thread_state_sp(const struct arch *arch, const struct thread_state *state);
+struct thread_state thread_state_at(const struct arch *arch, u64 pc, u64 sp, u64 fp);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "analysis/caveats.h"
 #include "base/file.h"
@@ -16,6 +17,17 @@ struct error *recording_needs_target(const struct command *command, const struct
         error_usage("%s needs something to profile", command->name),
         "Give a command, as in 'ferv %s -- ./app', or a running process with -p PID.",
         command->name);
+}
+
+struct error *recording_needs_file(const struct command *command, const char *path)
+{
+    struct stat status;
+    if (text_equal(path, "-") ||
+        (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+        return error_remedy(
+            error_usage("%s reads its recording back, so it needs an ordinary file", command->name),
+            "Name one with -o FILE.");
+    return NULL;
 }
 
 static void print_closing_line(struct console *console, const char *path,

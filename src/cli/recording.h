@@ -8,6 +8,8 @@
 struct error *recording_needs_target(const struct command *command,
                                      const struct target *target) MUST_CHECK;
 
+/* For a command that reads its recording back. */
+struct error *recording_needs_file(const struct command *command, const char *path) MUST_CHECK;
 /* Records, and ends with a line that says what was recorded. */
 struct error *recording_make(struct record_request *request, struct console *console,
                              int *exit_code) MUST_CHECK;

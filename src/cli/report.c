@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
+#include "cli/report_gmon.h"
 #include "view/header_view.h"
 #include "view/report_view.h"
 
@@ -32,6 +33,7 @@ struct settings {
     enum answer children, branches;
     bool has_stacks, as_wall_time;
     u32 first_event;
+    const char *program; /* of a gmon.out */
     bool as_json, as_summary, with_header, only_header, whole_names;
 };
 
@@ -143,6 +145,8 @@ static const struct option options[] = {
      "report the samples, even if they have branches", 0},
     {0, "wall", NULL, set_true, SETTING(as_wall_time),
      "show time on a CPU and time waiting together; needs record --off-cpu", 0},
+    {0, "binary", "PROGRAM", set_text, SETTING(program),
+     "the input is the gmon.out of this program, built with -pg", 0},
     {0, "summary", NULL, set_true, SETTING(as_summary),
      "print the one screen that 'ferv run' prints", 0},
 
@@ -330,7 +334,9 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     struct settings settings = {.reading = READING_DEFAULTS, .annotating = ANNOTATING_DEFAULTS};
     struct reading reading;
     struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
-    if (!error) {
+    if (!error && settings.program) {
+        error = report_gmon(&settings.reading, settings.program, settings.as_json);
+    } else if (!error) {
         error = reading_open(&reading, &settings.reading);
         error = reading_close(&reading, error ? error : report(&reading, &settings));
     }

@@ -1,22 +1,10 @@
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
-
-static struct error *check(const struct record_request *request)
-{
-    struct stat status;
-    TRY(recording_needs_target(&run_command, &request->target));
-    if (text_equal(request->output, "-") || (stat(request->output, &status) == 0 &&
-                                             !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
-        return error_remedy(
-            error_usage("run reads its recording back, so it needs an ordinary file"),
-            "Name one with -o FILE, or use 'ferv record -g -o %s'.", request->output);
-    return NULL;
-}
 
 /* What the recorder has said is not said again by the reader. */
 static struct error *summarise(const char *path, struct console *earlier)
@@ -36,7 +24,8 @@ static struct error *summarise(const char *path, struct console *earlier)
 static struct error *profile(struct record_request *request, int *exit_code)
 {
     struct console console;
-    TRY(check(request));
+    TRY(recording_needs_target(&run_command, &request->target));
+    TRY(recording_needs_file(&run_command, request->output));
     request->sampling.with_waits = request->with_counts =
         target_can_show_waits(&request->target) && !target_is_cpu_wide(&request->target);
     console_init(&console);

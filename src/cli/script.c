@@ -21,7 +21,7 @@ static struct error *set_fields(void *field, const char *value)
 static const struct option options[] = {
     {'F', "fields", "FIELD,...", set_fields, SETTING(style.fields),
      "what to print, or +FIELD and -FIELD to change the default: comm, pid, tid, cpu, time, "
-     "period, event, trace, ip, "
+     "period, event, trace, addr, data_src, weight, ip,  "
      "sym, symoff, dso, srcline, brstack, brstacksym",
      0},
     {'G', "hide-call-graph", NULL, set_true, SETTING(style.hides_stacks),

@@ -132,6 +132,12 @@ void record_end(buffer *bytes, size_t start);
 /* Appends a record as the kernel would write it for `attr`. Registers and stacks are left out. */
 void record_encode(buffer *bytes, const struct perf_event_attr *attr, const struct record *record);
 
+/* In cycles, or 0. A weight in parts has it in the first. */
+static inline u64 sample_latency(const struct perf_event_attr *attr, const struct sample *sample)
+{
+    return attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? (u32)sample->weight : sample->weight;
+}
+
 struct branch sample_branch(const struct sample *sample, size_t index);
 
 /*

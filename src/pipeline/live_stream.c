@@ -26,29 +26,39 @@ static bool is_always_fresh(UNUSED void *context)
     return true;
 }
 
-void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
-                              struct record *record)
+void live_stream_unwind_copy(struct live_stream *stream, const struct thread_state *state,
+                             const u8 *stack, size_t size, bool holds_still, struct record *record)
 {
     struct perf_event_attr attr = {.sample_regs_user = state->mask};
     u64 registers[ARCH_REGISTERS], count = 0;
     for (u64 left = state->mask; left; left &= left - 1)
         registers[count++] = state->registers[__builtin_ctzll(left)];
-    vec_reserve(&stream->stack, FIRST_STACK_READ);
+
     record->type = PERF_RECORD_SAMPLE;
     record->misc = PERF_RECORD_MISC_USER;
-    record->sample = (struct sample){
-        .ip = state->registers[stream->arch->sample_pc],
-        .registers_abi = state->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
-        .registers = {(u8 *)registers, count, false},
-        .stack = stream->stack.items,
-        .stack_size = process_memory_read(record->tid, thread_state_sp(stream->arch, state),
-                                          stream->stack.items, FIRST_STACK_READ)};
+    record->sample = (struct sample){.ip = state->registers[stream->arch->sample_pc],
+                                     .registers_abi = state->is_32_bit ? PERF_SAMPLE_REGS_ABI_32
+                                                                       : PERF_SAMPLE_REGS_ABI_64,
+                                     .registers = {(u8 *)registers, count, false},
+                                     .stack = stack,
+                                     .stack_size = size};
     if (state->mask || state->is_32_bit)
         unwinder_apply(stream->unwinder, &attr,
                        machine_thread(&stream->machine, record->pid, record->tid)->process,
-                       &(struct live_memory){{read_sampled_process, record}, is_always_fresh},
+                       holds_still
+                           ? &(struct live_memory){{read_sampled_process, record}, is_always_fresh}
+                           : NULL,
                        record);
     record->sample.registers = (struct words){0};
+}
+
+void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
+                              struct record *record)
+{
+    vec_reserve(&stream->stack, FIRST_STACK_READ);
+    size_t size = process_memory_read(record->tid, thread_state_sp(stream->arch, state),
+                                      stream->stack.items, FIRST_STACK_READ);
+    live_stream_unwind_copy(stream, state, stream->stack.items, size, true, record);
 }
 
 static void unwind(struct live_stream *stream, struct record *record)

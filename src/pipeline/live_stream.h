@@ -71,3 +71,6 @@ void live_stream_deliver(struct live_stream *stream, struct record *record);
 /* Gives `sample`, whose ids are set, the stack of a thread that is not running. */
 void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
                               struct record *sample);
+/* The same from a copy of the stack, and past that from the thread if it `holds_still`. */
+void live_stream_unwind_copy(struct live_stream *stream, const struct thread_state *state,
+                             const u8 *stack, size_t size, bool holds_still, struct record *sample);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "binary/debuginfod.h"
+#include "formats/gmon.h"
 #include "unwind/unwinder.h"
 
 #define QUIET_TIME SECOND
@@ -42,6 +43,9 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
     TRY(input_file_open(&replay->file, options->path, options->force));
+    if (gmon_is_one(replay->file.bytes, replay->file.size))
+        return error_remedy(error_new("%s is a gmon.out, which holds no names", replay->file.name),
+                            "Read it with 'ferv report -i FILE --binary PROGRAM'.");
     TRY(reader_create(&replay->file, diag, &replay->recording, &replay->reader));
     replay->modules = (struct file_modules){.machine = &replay->machine,
                                             .recording = &replay->recording,

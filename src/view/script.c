@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "event/chain.h"
+#include "event/data_source.h"
 #include "event/trace_formats.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYMBOL | FIELD_DSO | FIELD_SOURCE_LINE)
@@ -191,6 +192,19 @@ static void print_trace(struct script_printer *printer, const struct perf_event_
     printable_put(&printer->out->text, buffer_as_text(text));
 }
 
+static void print_data(buffer *line, const struct perf_event_attr *attr,
+                       const struct sample *sample, unsigned fields)
+{
+    if (fields & FIELD_ADDRESS)
+        buffer_printf(line, "%16" PRIx64, sample->address);
+    if (fields & FIELD_DATA_SOURCE) {
+        buffer_printf(line, "%16" PRIx64 " ", sample->data_source);
+        data_source_put_all(line, sample->data_source);
+    }
+    if (fields & FIELD_WEIGHT)
+        buffer_printf(line, "%16" PRIu64, sample_latency(attr, sample));
+}
+
 void script_print(struct script_printer *printer, const struct thread *thread,
                   const struct record *record, u32 location)
 {
@@ -205,6 +219,7 @@ void script_print(struct script_printer *printer, const struct thread *thread,
     print_who_and_when(printer, thread, record, fields, has_stack);
     if ((fields & FIELD_TRACE) && attr->type == PERF_TYPE_TRACEPOINT && record->sample.raw)
         print_trace(printer, attr, &record->sample);
+    print_data(line, attr, &record->sample, fields);
     if (has_stack) {
         locations_of_stack(printer->locations, thread, attr, record, &printer->frames);
         if (!printer->frames.count)

@@ -20,6 +20,9 @@ enum script_field {
     FIELD_BRANCHES = 1 << 12,
     FIELD_BRANCH_SYMBOLS = 1 << 13,
     FIELD_TRACE = 1 << 14,
+    FIELD_ADDRESS = 1 << 15,
+    FIELD_DATA_SOURCE = 1 << 16,
+    FIELD_WEIGHT = 1 << 17,
 };
 
 /* What -F said: either the fields, or changes to each event's usual ones. */

@@ -14,6 +14,9 @@ static const struct {
     {"period", FIELD_PERIOD, 0},
     {"event", FIELD_EVENT, 0},
     {"trace", FIELD_TRACE, 0},
+    {"addr", FIELD_ADDRESS, PERF_SAMPLE_ADDR},
+    {"data_src", FIELD_DATA_SOURCE, PERF_SAMPLE_DATA_SRC},
+    {"weight", FIELD_WEIGHT, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT},
     {"ip", FIELD_IP, 0},
     {"sym", FIELD_SYMBOL, 0},
     {"symoff", FIELD_SYMBOL_OFFSET, 0},
@@ -66,9 +69,10 @@ struct error *field_choice_check(const struct field_choice *choice, const struct
     vec_each (event, &events->events)
         recorded |= event->attr.sample_type;
     array_each (row, fields)
-        if ((choice->added & row->field) && (row->needs & ~recorded))
+        if ((choice->added & row->field) && row->needs && !(row->needs & recorded))
             return error_remedy(error_new("the samples of this recording have no '%s'", row->name),
                                 row->needs == PERF_SAMPLE_BRANCH_STACK ? "Record with -b."
+                                : row->field >= FIELD_ADDRESS          ? "Record with -d and -W."
                                                                        : "Leave it out of -F.");
     return NULL;
 }
@@ -84,7 +88,7 @@ unsigned field_choice_apply(const struct field_choice *choice, const struct perf
     }
     unsigned chosen = ((choice->is_exact ? 0 : usual) | choice->added) & ~choice->removed;
     array_each (row, fields)
-        if (row->needs & ~attr->sample_type)
+        if (row->needs && !(row->needs & attr->sample_type))
             chosen &= ~(unsigned)row->field;
     return chosen;
 }

@@ -27,7 +27,7 @@ def folder(monkeypatch):
 @pytest.fixture(scope="session")
 def sampling():
     """For tests that record: skips them where the kernel refuses."""
-    result = harness.ferv("record", "-o", "/dev/null", "true", status=None)
+    result = harness.ferv("record", "--sampler", "perf", "-o", "/dev/null", "true", status=None)
     if "cannot use perf events" in result.stderr:
         pytest.skip(result.stderr.splitlines()[0])
 

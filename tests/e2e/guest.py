@@ -19,6 +19,7 @@ PROGRAMS = {
     "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
     "waits": ["waits.c"],
+    "allocs": ["allocs.c"],
 }
 
 Step = collections.namedtuple("Step", "stdout stderr status data")

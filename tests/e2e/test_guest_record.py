@@ -72,12 +72,10 @@ def test_kernel_module_and_bpf_program_have_names():
 def test_ordinary_user_at_each_paranoid_level(level):
     system = step(f"all{level}", 0 if level <= 0 else 1)
     assert level <= 0 or f"kernel.perf_event_paranoid is {level}" in system.stderr
-    own = step(f"own{level}", 0 if level <= 2 else 1)
-    if level <= 2:
-        assert_whole(within(stacks(f"own{level}"), "hot", least=10), CHAIN)
-        assert ("user space only" in own.stderr) == (level == 2)
-    else:
-        assert "kernel.perf_event_paranoid=2" in own.stderr
+    own = step(f"own{level}")
+    assert_whole(within(stacks(f"own{level}"), "hot", least=10 if level <= 2 else 3), CHAIN)
+    assert ("user space only" in own.stderr) == (level == 2)
+    assert ("with ptrace" in own.stderr and "kernel.perf_event_paranoid=2" in own.stderr) == (level == 3)
 
 
 def test_hidden_kernel_addresses_are_one_row():

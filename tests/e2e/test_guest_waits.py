@@ -1,11 +1,11 @@
-"""Waiting on ARM64, and the system-wide modes of `trace` and `sched`."""
+"""Waiting, the heap and probes on ARM64, and the system-wide modes of `trace` and `sched`."""
 import json
 import re
 
 import pytest
 
 import guest
-from harness import ferv, samples
+from harness import counts, ferv, samples
 
 pytestmark = pytest.mark.guest
 
@@ -47,3 +47,13 @@ def test_latency_agrees_with_perf():
     task, = tasks_of("perf-sched")
     run_time = re.search(r"waits:\d+ +\| +([\d.]+) ms", step("perf-latency").stdout)[1]
     assert task["run_ns"] / 1e6 == pytest.approx(float(run_time), rel=0.01)
+
+
+def test_heap():
+    found = json.loads(step("heap").stdout)
+    assert found["peak_bytes"] == pytest.approx(4e7, rel=0.05) and found["stacks"]["cut"] == 0
+    assert (found["sites"][0]["symbol"], found["sites"][0]["caller"]) == ("hoarder", "main")
+
+
+def test_probe():
+    assert counts(step("probe").stderr) == {"probe:./counted:called": 200}

@@ -9,3 +9,5 @@ step trace-all ferv trace -a -s --json -o - ./counted calls 500
 step sched-all ferv sched record -a -o out/sched-all.data ./waits sleeps 200
 step perf-sched perf sched record -NB --no-bpf-event -o out/perf-sched.data ./waits sleeps 200
 step perf-latency perf sched latency -i out/perf-sched.data
+step heap ferv heap --json -o out/heap.data ./allocs 0 20
+step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2

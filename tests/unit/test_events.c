@@ -3,6 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "capture/default_counts.h"
+#include "capture/memory_events.h"
 #include "capture/negotiate.h"
 #include "capture/sampling.h"
 #include "machines.h"
@@ -34,6 +35,29 @@ TEST(every_kind_of_name)
                   "cpu/mem-loads,ldlat=64/pp 4:1cd,40" /* recorded */);
     assert_events(parsed("mem-loads:P,cpu/config=5,name=five/"), "mem-loads:P 4:1cd,3; five 4:5");
     assert_events(parsed("{cycles,faults:k}:Su,cs"), "cycles:u 0:0#1; faults:ku 1:2#1; cs 1:3");
+}
+
+static struct evlist memory_events(bool stores)
+{
+    pmu_list pmus = {0};
+    pmus_read(&pmus);
+    AUTO_FREE char *text = memory_events_for(&pmus, &(struct memory_choice){true, stores, 64});
+    pmus_deinit(&pmus);
+    return text ? parsed(text) : (struct evlist){.groups = 0};
+}
+
+TEST(loads_and_stores)
+{
+    use_machine(INTEL_SERVER);
+    assert_events(memory_events(true),
+                  "cpu/mem-loads,ldlat=64/P 4:1cd,40; cpu/mem-stores/P 4:82d0");
+    use_machine(INTEL_SERVER, "cpu/events/mem-loads-aux=event=0x03,umask=0x82");
+    assert_events(memory_events(false),
+                  "cpu/mem-loads-aux/ 4:8203#1; cpu/mem-loads,ldlat=64/P 4:1cd,40#1");
+    use_machine("cpu/type=4", "ibs_op/type=11");
+    assert_events(memory_events(true), "ibs_op// 11:0");
+    use_machine("cpu/type=4");
+    assert_events(memory_events(true), "");
 }
 
 TEST(an_uncore_alias_opens_on_each_box_with_its_scale)
@@ -148,5 +172,5 @@ __attribute__((constructor)) static void pretend_to_be_skylake(void)
 
 RUN_TESTS(CASE(every_kind_of_name), CASE(an_uncore_alias_opens_on_each_box_with_its_scale),
           CASE(hybrid_opens_both_pmus), CASE(top_down_is_a_group_led_by_slots), CASE(vendor_names),
-          CASE(breakpoints), CASE(mistakes_are_named), CASE(precision_and_privilege_step_down),
-          CASE(branch_records_ask_for_what_perf_does))
+          CASE(breakpoints), CASE(loads_and_stores), CASE(mistakes_are_named),
+          CASE(precision_and_privilege_step_down), CASE(branch_records_ask_for_what_perf_does))

@@ -1,0 +1,12 @@
+/* The events that sample loads and stores on this machine. */
+#pragma once
+
+#include "event/pmu.h"
+
+struct memory_choice {
+    bool loads, stores;
+    u64 least_latency; /* in cycles; only Intel's loads take it */
+};
+
+/* In the syntax of -e, or NULL if there are none. The caller frees. */
+char *memory_events_for(const pmu_list *pmus, const struct memory_choice *choice);

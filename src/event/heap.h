@@ -1,0 +1,15 @@
+/* The events of `ferv heap`, in the order of its recordings. All but one are in bytes. */
+#pragma once
+
+enum heap_event {
+    HEAP_BYTES,
+    HEAP_COUNT,
+    HEAP_AT_PEAK,
+    HEAP_AT_EXIT,
+    HEAP_EVENT_COUNT,
+};
+
+#define HEAP_EVENT_NAMES                                                                           \
+    {                                                                                              \
+        "alloc-bytes", "alloc-count", "live-at-peak", "live-at-exit"                               \
+    }

@@ -1,0 +1,122 @@
+"""Where perf_event_open is refused: the ptrace sampler, and `stat` from rusage."""
+import json
+import os
+import pathlib
+import platform
+import signal
+import time
+
+import pytest
+
+from harness import (CHAIN, assert_whole, build, counts, ferv, ferv_path, need, report, run, samples, started,
+                     wait_for_exec, wait_for_recording, wait_until, within)
+
+
+def confined(*words, **options):
+    return ferv(*words, prefix=[build("confine.c")], **options)
+
+
+def state_of(process):
+    return pathlib.Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+def attach(*words):
+    result = confined(*words, status=None)
+    if "ptrace_scope" in result.stderr:
+        pytest.skip("Yama forbids attaching")
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def test_one_line_says_so_and_stacks_are_whole():
+    said = confined("record", "-g", build("chain.c"), 500).stderr.splitlines()
+    assert len(said) == 2 and all(word in said[0] for word in ["ptrace", "seccomp", "PERFMON"])
+    assert_whole(within(samples(), "hot"), CHAIN)
+    assert sum(sample.period for sample in samples()) == pytest.approx(5e8, rel=0.1)
+    need("perf")
+    assert "hot" in run("perf", "script", "-f").stdout
+
+
+def test_a_known_split_among_callers():
+    confined("record", "-g", build("split.c"), 0, 2000)
+    often, seldom = (sum(s.period for s in samples() if name in s.user) for name in ["often", "seldom"])
+    assert 100 * often / (often + seldom) == pytest.approx(100 * 48 / 69, abs=4)
+
+
+def test_waiting_is_included():
+    lifetime = float(confined("record", "--off-cpu", build("waits.c", "-g"), "sleeps", 2000).stdout) * 1e6
+    long, short = (sum(s.period for s in samples() if name in s.user) for name in ["long_sleep", "short_sleep"])
+    assert 100 * long / (long + short) == pytest.approx(75, abs=4)
+    assert sum(sample.period for sample in samples()) == pytest.approx(lifetime, rel=0.02)
+
+
+@pytest.mark.parametrize("kind, verdict", [("pool", "cpu"), ("parent", "cpu"), ("io", "io"), ("held", "lock"),
+                                           ("faults", "page-faults"), ("crowd", "runqueue")])
+def test_verdict(kind, verdict):
+    confined("run", build("waits.c", "-g"), kind, 400)
+    assert report("--summary")["verdict"] == verdict
+
+
+def test_threads_forks_and_execs_are_followed():
+    confined("record", "-g", "sh", "-c", f"{build('chain.c')} 300; exec {build('waits.c', '-g')} mutex 300")
+    found = samples()
+    assert {sample.comm for sample in within(found, "hot")} == {"chain"}
+    assert len({sample.tid for sample in within(found, "compute")}) == 4
+
+
+@pytest.mark.parametrize("kind", ["polls", "writes", "reads", "signals"])
+def test_system_calls_are_undisturbed(kind):
+    if platform.machine() != "x86_64":
+        pytest.skip("calls are mended only on x86-64")
+    confined("record", "-F", 2000, build("fragile.c"), kind)
+    assert report()["events"][0]["rows"]
+
+
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -SEGV $$", 139)])
+def test_exit_status(script, status):
+    confined("record", "sh", "-c", script, status=status)
+
+
+def test_job_control_and_a_killed_recorder():
+    program = build("chain.c")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        attach("record", "-p", target.pid, "-o", "first.data", "--duration", 0.05)
+        with started(ferv_path(), "record", "--sampler", "ptrace", "-p", target.pid) as recorder:
+            wait_for_recording()
+            target.send_signal(signal.SIGSTOP)
+            wait_until(lambda: all(state_of(target) in "tT" and not time.sleep(0.01) for _ in range(10)))
+            target.send_signal(signal.SIGCONT)
+            wait_until(lambda: state_of(target) == "R")
+            os.kill(recorder.pid, signal.SIGKILL)
+        assert all(state_of(target) == "R" and not time.sleep(0.01) for _ in range(10))
+
+
+def test_top():
+    program = build("chain.c")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        assert '"hot"' in attach("top", "-p", target.pid, "--json", "-d", 0.3, "--duration", 0.4).stdout
+
+
+def test_what_ptrace_cannot_do_is_refused():
+    assert "seccomp" in confined("record", "--sampler", "perf", "true", status=1).stderr
+    assert "seccomp" in confined("record", "-e", "page-faults", "true", status=1).stderr
+    assert "page-faults" in ferv("record", "--sampler", "ptrace", "-e", "page-faults", "true", status=2).stderr
+    assert not os.listdir()
+
+
+def test_stat():
+    said = confined("stat", "-j", "sh", "-c", "$0 faults 5000; $0 sleeps 500", build("counted.c")).stderr
+    found = counts(said)
+    assert "rusage" in said and found["cycles"] == "<not supported>"
+    assert 5000 <= found["page-faults"] < 5600 and 490 <= found["context-switches"] < 700
+
+
+def test_stat_of_a_running_process():
+    program = build("chain.c")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        time.sleep(0.6)
+        said = confined("stat", "-j", "-e", "task-clock", "-p", target.pid, "sleep", 0.3).stderr
+    assert 100 < float(json.loads(said.splitlines()[-1])["counter-value"]) < 400

@@ -1,0 +1,85 @@
+"""Exact counts of calls: uprobes, and gmon.out."""
+import json
+import os
+import pathlib
+import re
+import signal
+
+import pytest
+
+from harness import (as_user, build, counts, ferv, ferv_path, need, need_root, need_tracepoints, run, samples,
+                     started, wait_for_recording, wait_until)
+
+
+@pytest.fixture
+def probe():
+    need_root("to set uprobes")
+    need_tracepoints()
+    if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
+        pytest.skip("this kernel has no uprobes")
+    return f"probe:{build('counted.c')}:called"
+
+
+def probes_left():
+    return ferv("list", "ferv:*", status=None).stdout.count("ferv:probe")
+
+
+def test_stat_counts_through_threads_and_forks(probe):
+    said = ferv("stat", "-j", "-e", f"{probe},probe:libc.so.6:getppid", "sh", "-c",
+                "$0 calls 1000 3; $0 calls 7", build("counted.c")).stderr
+    assert counts(said)[probe] == 3007 <= counts(said)["probe:libc.so.6:getppid"]
+    assert not probes_left()
+
+
+def test_record_gives_the_callers(probe):
+    ferv("record", "-g", "-e", probe, build("counted.c"), "calls", 50)
+    assert [sample.user[:3] for sample in samples()] == [["called", "calls", "main"]] * 50
+
+
+def test_a_killed_ferv_leaves_no_probe(probe):
+    with started(ferv_path(), "record", "-e", probe, "sleep", 100) as recorder:
+        wait_for_recording()
+        assert probes_left() == 1
+        os.killpg(recorder.pid, signal.SIGKILL)
+    wait_until(lambda: not probes_left())
+
+
+def test_what_cannot_be_probed(probe):
+    assert "'called'" in ferv("stat", "-e", probe + "d", "true", status=1).stderr
+    assert "only chooses" in ferv("stat", "-e", "probe:libc.so.6:strlen", "true", status=1).stderr
+    assert "root" in ferv("stat", "-e", probe, "true", prefix=as_user(), status=1).stderr
+
+
+def gmon(program, **options):
+    return ferv("report", "-i", "gmon.out", "--binary", program, "--json", **options)
+
+
+@pytest.mark.parametrize("flag", ["-pie", "-no-pie"])
+def test_gmon_equals_gprof(flag):
+    need("gprof")
+    program = build("circle.c", "-pg", "-fno-omit-frame-pointer", flag)
+    run(program)
+    found = json.loads(gmon(program).stdout)
+    ours = {row["symbol"]: row for row in found["functions"]}
+    flat = re.findall(r"^ *([\d.]+) +[\d.]+ +([\d.]+) +(\d+) .* (\w+)$", run("gprof", "-bp", program).stdout, re.M)
+    assert len(flat) == 4
+    for share, seconds, calls, name in flat:
+        assert [ours[name]["self"], ours[name]["self_ns"] / 1e9] == pytest.approx([float(share), float(seconds)],
+                                                                                  abs=0.011)
+        assert ours[name]["calls"] == int(calls)
+    graph = run("gprof", "-bq", program).stdout
+    for name in ["main", "ping"]:
+        children = re.search(rf"^\[\d+\] +[\d.]+ +[\d.]+ +([\d.]+) .* {name} ", graph, re.M)[1]
+        assert ours[name]["children_ns"] / 1e9 == pytest.approx(float(children), abs=0.006)
+    assert {(row["caller"], row["symbol"]): row["calls"] for row in found["callers"]} == {
+        ("main", "ping"): 500, ("main", "descend"): 500, ("main", "work"): 500, ("descend", "descend"): 2000,
+        ("ping", "pong"): 1500, ("pong", "ping"): 1500, ("ping", "work"): 2000}
+
+
+def test_a_gmon_that_is_damaged_or_anothers_is_refused():
+    program = build("circle.c", "-pg", "-fno-omit-frame-pointer", "-pie")
+    run(program)
+    assert "--binary" in ferv("report", "-i", "gmon.out", status=1).stderr
+    assert "does not fit" in gmon(build("circle.c", "-pg", "-fno-omit-frame-pointer", "-O0"), status=1).stderr
+    pathlib.Path("gmon.out").write_bytes(pathlib.Path("gmon.out").read_bytes()[:-3])
+    assert "cut short" in gmon(program, status=1).stderr
