@@ -20,6 +20,7 @@ build libtraceevent-dev        libtraceevent-devel          libtraceevent
 build libpfm4-dev              libpfm-devel                 libpfm
 build libncurses-dev           ncurses-devel                ncurses
 build libcapstone-dev          capstone-devel               capstone
+build libcurl4-openssl-dev     libcurl-devel                curl
 bench strace                   strace                       strace
 bench redis-server             redis                        redis
 bench tmux                     tmux                         tmux

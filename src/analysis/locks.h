@@ -46,7 +46,7 @@ struct locks {
     u32_vec stack;
 };
 
-void locks_add(struct locks *locks, const struct thread *thread, const struct record *sample);
+void locks_add(struct locks *locks, const struct thread *thread, const struct record *record);
 void locks_deinit(struct locks *locks);
 
 enum lock_order {

@@ -132,16 +132,16 @@ void schedule_add(struct schedule *schedule, const struct thread *thread,
         snprintf(task->name, sizeof(task->name), "%s", thread->comm);
     if (record->type == PERF_RECORD_SAMPLE)
         add_sample(schedule, record);
-    else if (!schedule->has_switch_records)
+    if (!schedule->has_switch_records)
         return;
-    else if (record_is_exec(record) && !task->in_time) /* a command's first turn starts here */
-        switch_in(schedule, task, record);
-    else if (record->type == PERF_RECORD_EXIT && task->in_time)
-        switch_out(schedule, task, record, false);
-    else if (record_is_switch(record) && !thread->exit_time &&
-             (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-        switch_out(schedule, task, record, record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
-    else if (record_is_switch(record) && !thread->exit_time)
+    bool is_switch = record_is_switch(record) && !thread->exit_time;
+    if (record->type == PERF_RECORD_EXIT
+            ? task->in_time != 0
+            : is_switch && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        switch_out(schedule, task, record,
+                   is_switch && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT));
+    else if (is_switch ||
+             (record_is_exec(record) && !task->in_time)) /* where a command's first turn starts */
         switch_in(schedule, task, record);
 }
 

@@ -6,6 +6,8 @@
 
 void out_flush(struct out *out)
 {
+    if (out->fd == OUT_IN_MEMORY)
+        return;
     if (!out->failure && !file_write_all(out->fd, out->text.items, out->text.count))
         out->failure = errno;
     out->text.count = 0;

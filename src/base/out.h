@@ -7,8 +7,11 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define OUT_IN_MEMORY (-1)
+
 struct out {
-    int fd;
+    int fd; /* or OUT_IN_MEMORY, to leave it all in `text` */
+
     buffer text;
     int failure; /* errno of the first write that failed */
 };

@@ -123,3 +123,27 @@ void name_table_index(struct name_table *table)
     vec_sort(&table->lines, compare_lines);
     vec_sort(&table->functions, compare_functions);
 }
+
+void name_table_merge(struct name_table *to, const struct name_table *from)
+{
+    size_t lines = to->lines.count, functions = to->functions.count;
+    VEC(struct symbol) missing = {0};
+    vec_each (symbol, &from->symbols.symbols) {
+        const struct symbol *known = symtab_find(&to->symbols, symbol->start, symbol->time);
+        if (!known || known->start != symbol->start || known->time != symbol->time)
+            vec_push(&missing, *symbol);
+    }
+    vec_each (symbol, &missing)
+        name_table_add_symbol(to, *symbol);
+    vec_each (range, &from->lines)
+        if (!lines || !bsearch(range, to->lines.items, lines, sizeof(*range), compare_lines))
+            name_table_add_source(to, *range, from->frames.items + range->first_frame);
+    vec_each (code, &from->functions)
+        if (!functions ||
+            !bsearch(code, to->functions.items, functions, sizeof(*code), compare_functions))
+            name_table_add_code(
+                to, &(struct symbol){.start = code->start, .size = code->size, .time = code->time},
+                from->code.items + code->at);
+    vec_deinit(&missing);
+    name_table_index(to);
+}

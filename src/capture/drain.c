@@ -15,6 +15,7 @@
 #define DROP_STACKS_ABOVE (16 * MIB)
 #define DROP_SAMPLES_ABOVE (24 * MIB)
 #define IDLE_INTERVAL (200 * MILLISECOND)
+#define PATIENT_INTERVAL (500 * MILLISECOND)
 /*
  * Waking for each sample costs more than unwinding it, and only a stack that must be completed is
  * in a hurry. So the thread pauses for this fraction of the time since the last such stack, which
@@ -146,11 +147,12 @@ static void *drain_main(void *argument)
     for (bool is_busy = false; !fds[count - 1].revents;) {
         u64 last_hurry = drain->last_hurry, calm = clock_now() - last_hurry;
         u64 pause = MIN(calm / CALM_PER_PAUSE, drain->longest_pause);
-        bool pauses = is_busy && pause >= SHORTEST_PAUSE;
+        bool pauses = is_busy && pause >= SHORTEST_PAUSE && !drain->sampler->is_patient;
         size_t skipped = pauses ? sample_rings : 0;
-        u64 tick = !drain->sampler->switches ? IDLE_INTERVAL
-                   : drain->saw_switches     ? SWITCH_TICK
-                                             : 2 * SWITCH_TICK;
+        u64 tick = drain->sampler->is_patient  ? PATIENT_INTERVAL
+                   : !drain->sampler->switches ? IDLE_INTERVAL
+                   : drain->saw_switches       ? SWITCH_TICK
+                                               : 2 * SWITCH_TICK;
         struct timespec timeout = ns_to_timespec(pauses ? MIN(pause, tick) : tick);
         drain->saw_switches = false;
         ppoll(fds + skipped, count - skipped, &timeout, NULL);
@@ -254,4 +256,9 @@ const struct batch *drain_take(struct drain *drain)
 void drain_hurry(struct drain *drain)
 {
     drain->last_hurry = clock_now();
+}
+
+void drain_catch_up(struct drain *drain)
+{
+    empty_rings(drain, clock_now());
 }

@@ -36,3 +36,5 @@ void drain_hurry(struct drain *drain);
 
 /* Asks the scheduler to run the calling thread soon after it wakes. */
 void thread_prefer_low_latency(void);
+/* Empties the rings now, from the calling thread. Not where switches are recorded. */
+void drain_catch_up(struct drain *drain);

@@ -20,4 +20,12 @@ void host_facts_read(struct host_facts *host)
     const char *name = text_field(text, "model name");
     if (name)
         snprintf(host->cpu, sizeof(host->cpu), "%.*s", (int)strcspn(name, "\n"), name);
+    AUTO_FREE char *boot = file_read_text("/proc/sys/kernel/random/boot_id");
+    host->boot = boot ? strtoull(boot, NULL, 16) : 0;
+}
+
+const struct arch *host_arch(void)
+{
+    struct utsname names;
+    return uname(&names) == 0 ? arch_by_name(names.machine) : NULL;
 }

@@ -54,8 +54,9 @@ static int map_rings(struct sampler *sampler, u64 size)
     u64 page = (u64)sysconf(_SC_PAGESIZE);
     u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
     const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
-    const u64 watermarks[] = {sampler->wakes_per_sample ? 1 : size / 4, sizes[RING_SWITCHES] / 2,
-                              1};
+    const u64 watermarks[] = {sampler->wakes_per_sample && !sampler->is_patient ? 1 : size / 4,
+                              sizes[RING_SWITCHES] / 2,
+                              sampler->is_patient ? side_band_size / 2 : 1};
     int cause = 0;
     vec_each (ring, &sampler->rings)
         if (!cause)
@@ -306,7 +307,7 @@ static struct error *open_events(struct opening *opening)
 struct error *sampler_open(struct sampler *sampler, struct evlist *events,
                            const struct sampler_setup *setup)
 {
-    *sampler = (struct sampler){.events = events};
+    *sampler = (struct sampler){.events = events, .is_patient = setup->sampling->is_patient};
     struct opening opening = {.sampler = sampler, .setup = setup};
     prepare_events(sampler, setup);
     list_rings(sampler, setup->target);

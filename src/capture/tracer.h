@@ -51,4 +51,4 @@ void tracer_interrupt(struct tracee *tracee);
 /* Waits until no thread needs its tracer any more, or `until`. Call it before ferv may exit. */
 void tracer_settle(struct tracer *tracer, u64 until);
 /* Deals with every thread that has stopped. The supervisor calls it on each SIGCHLD. */
-void tracer_poll(void *tracer);
+void tracer_poll(void *context);

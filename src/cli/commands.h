@@ -8,8 +8,9 @@
 extern const struct command run_command, record_command, report_command, script_command,
     annotate_command, top_command, lock_contention_command, lock_record_command,
     lock_report_command, sched_record_command, sched_latency_command, sched_timehist_command,
-    trace_command, mem_record_command, mem_report_command, heap_command, stat_command, list_command,
-    doctor_command, evlist_command, buildid_list_command;
+    trace_command, mem_record_command, mem_report_command, heap_command, export_command,
+    diff_command, agent_command, stat_command, list_command, doctor_command, evlist_command,
+    buildid_list_command;
 
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)

@@ -11,7 +11,8 @@ static const struct command *const commands[] = {
     &script_command,        &trace_command,          &lock_contention_command,
     &lock_record_command,   &lock_report_command,    &sched_record_command,
     &sched_latency_command, &sched_timehist_command, &mem_record_command,
-    &mem_report_command,    &heap_command,           &list_command,
+    &mem_report_command,    &heap_command,           &export_command,
+    &diff_command,          &agent_command,          &list_command,
     &doctor_command,        &evlist_command,         &buildid_list_command,
 };
 

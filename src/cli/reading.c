@@ -62,7 +62,9 @@ struct error *set_sort_order(void *field, const char *value)
 
 const struct option input_options[] = {
     {'i', "input", "FILE", set_text, INPUT(path),
-     "the recording (default: perf.data); - is standard input", 0},
+     "the recording (default: perf.data), or the folder of 'ferv agent'; - is standard input", 0},
+    {0, "since", "TIME", set_seconds, INPUT(since),
+     "in such a folder, only the windows of the last 10m, 2h or the like", 0},
     {'f', "force", NULL, set_true, INPUT(force), "read it even if it belongs to another user", 0},
     {0},
 };
@@ -126,7 +128,8 @@ void reading_note_gaps(struct reading *reading)
 {
     const struct replay *replay = &reading->replay;
     caveats_of_file(&reading->caveats, replay->file.name, &replay->recording,
-                    reader_gaps(replay->reader), &replay->tally);
+                    replay->reader ? reader_gaps(replay->reader) : &(struct reader_gaps){0},
+                    &replay->tally);
     if (replay->unwinds)
         caveats_of_stacks(&reading->caveats, &replay->tally, replay->recording.format_version);
 }
@@ -167,7 +170,7 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
     *event = (u32)recording->events.events.count - 1;
     profile_join_events(&reading->profile, 0, *event,
                         event_counts_time(running) ? 1 : (double)time / (double)MAX(period, 1));
-    event_rename(waiting, xstrdup("wall-time"));
+    event_rename(waiting, xstrdup(WALL_EVENT));
     return NULL;
 }
 

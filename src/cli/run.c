@@ -3,8 +3,33 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/exporting.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
+
+struct settings {
+    struct record_request request;
+    const char *page;
+};
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option options[] = {
+    {0, "html", "FILE", set_text, SETTING(page), "also write the profile as a web page", 0},
+    {0},
+};
+
+static struct error *write_page(const struct settings *settings, struct console *console)
+{
+    struct export_settings export = EXPORT_DEFAULTS;
+    struct reading reading;
+    export.reading.input = (struct replay_options){.path = settings->request.output, .force = true};
+    export.format = export_format_named("html");
+    struct error *error = reading_open(&reading, &export.reading);
+    TRY(reading_close(&reading, error ? error : reading_export(&reading, &export, settings->page)));
+    diag_note(&console->diag, "wrote %s", settings->page);
+    return NULL;
+}
 
 /* What the recorder has said is not said again by the reader. */
 static struct error *summarise(const char *path, struct console *earlier)
@@ -21,8 +46,9 @@ static struct error *summarise(const char *path, struct console *earlier)
     return reading_close(&reading, error);
 }
 
-static struct error *profile(struct record_request *request, int *exit_code)
+static struct error *profile(struct settings *settings, int *exit_code)
 {
+    struct record_request *request = &settings->request;
     struct console console;
     TRY(recording_needs_target(&run_command, &request->target));
     TRY(recording_needs_file(&run_command, request->output));
@@ -33,20 +59,24 @@ static struct error *profile(struct record_request *request, int *exit_code)
     struct error *error = recording_make(request, &console, exit_code);
     if (!error)
         error = summarise(request->output, &console);
+    if (!error && settings->page)
+        error = write_page(settings, &console);
     console_deinit(&console);
     return error;
 }
 
 static struct error *run(char **arguments, int *exit_code)
 {
-    struct record_request request = {
-        .sampling.stacks = STACKS_UNWOUND, .output = DEFAULT_RECORDING, .command_line = arguments};
+    struct settings settings = {.request = {.sampling.stacks = STACKS_UNWOUND,
+                                            .output = DEFAULT_RECORDING,
+                                            .command_line = arguments}};
     char **command = NULL;
-    struct error *error = options_parse(&run_command, command_words(arguments), &request, &command);
-    request.target.command = command;
+    struct error *error =
+        options_parse(&run_command, command_words(arguments), &settings, &command);
+    settings.request.target.command = command;
     if (!error)
-        error = profile(&request, exit_code);
-    record_request_deinit(&request);
+        error = profile(&settings, exit_code);
+    record_request_deinit(&settings.request);
     return error;
 }
 
@@ -54,8 +84,9 @@ const struct command run_command = {
     "run",
     "Profile a command or a running process, and say where its time goes",
     "[--] [COMMAND...]",
-    {{target_options, offsetof(struct record_request, target)},
-     {sampling_options, 0},
-     {recording_options, 0}},
+    {{target_options, SETTING(request.target)},
+     {sampling_options, SETTING(request)},
+     {recording_options, SETTING(request)},
+     {options, 0}},
     run,
 };

@@ -1,4 +1,4 @@
-#include <errno.h>
+
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/record_options.h"
+#include "cli/text_file.h"
 #include "pipeline/tracing.h"
 #include "view/trace_view.h"
 
@@ -170,11 +171,11 @@ static struct error *trace(struct session *session, struct settings *settings,
                            const struct diag *diag, int *exit_code)
 {
     struct trace_request *request = &settings->request;
-    struct host_facts host;
+
     AUTO_CLOSE int file = -1;
-    host_facts_read(&host);
-    if (!(request->arch = arch_by_name(host.names.machine)))
-        return error_new("ferv does not know the system calls of %s", host.names.machine);
+
+    if (!(request->arch = host_arch()))
+        return error_new("ferv does not know the system calls of this processor");
     if (request->target.cpus.count || request->target.cgroup)
         return error_usage("trace takes a command, -p, -t or -a, and not -C or -G");
     TRY(choose_calls(session, settings));
@@ -183,13 +184,11 @@ static struct error *trace(struct session *session, struct settings *settings,
                                         .on_call = settings->only_summary ? NULL : print_call,
                                         .context = session};
     learn_descriptors(&session->log.descriptors, &request->target);
-    if ((request->keeps_stdout = settings->output && text_equal(settings->output, "-")))
-        session->out.fd = STDOUT_FILENO;
-    else if (settings->output &&
-             (session->out.fd = file =
-                  open(settings->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
-        return error_remedy(error_new("cannot write %s: %s", settings->output, strerror(errno)),
-                            "Choose another file with -o.");
+    request->keeps_stdout = settings->output && text_equal(settings->output, "-");
+    if (settings->output && !request->keeps_stdout)
+        TRY(text_file_open(settings->output, &file));
+    if (settings->output)
+        session->out.fd = request->keeps_stdout ? STDOUT_FILENO : file;
     return follow(session, settings, diag, exit_code);
 }
 

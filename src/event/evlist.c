@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "event/heap.h"
 #include "event/names.h"
+#include "event/waiting.h"
 
 struct event *evlist_add(struct evlist *list, const struct perf_event_attr *attr, const char *name)
 {
@@ -89,6 +91,18 @@ bool event_counts_time(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_SOFTWARE &&
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+enum weight_unit event_unit(const struct event *event)
+{
+    static const char *const heap_events[] = HEAP_EVENT_NAMES;
+    array_each (name, heap_events)
+        if (text_equal(event->name, *name) && name - heap_events != HEAP_COUNT)
+            return UNIT_BYTES;
+    return event_counts_time(&event->attr) || event_is_waiting(event) ||
+                   text_equal(event->name, WALL_EVENT)
+               ? UNIT_TIME
+               : UNIT_COUNT;
 }
 
 bool event_is_dummy(const struct perf_event_attr *attr)

@@ -93,7 +93,15 @@ bool event_name_is_probe(const char *name);
 void event_rename(struct event *event, char *name);
 bool event_runs_on(const struct event *event, i32 cpu);
 
-/* Whether the period is in nanoseconds. */
+enum weight_unit {
+    UNIT_COUNT,
+    UNIT_TIME, /* nanoseconds */
+    UNIT_BYTES,
+};
+
+/* Of its samples' periods. */
+enum weight_unit event_unit(const struct event *event);
+/* Whether it is one of the kernel's clocks. */
 bool event_counts_time(const struct perf_event_attr *attr);
 /* Whether it exists only to carry mmap and task records. */
 bool event_is_dummy(const struct perf_event_attr *attr);

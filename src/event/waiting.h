@@ -7,6 +7,7 @@
 #include "event/evlist.h"
 
 #define WAITING_EVENT "offcpu-time"
+#define WALL_EVENT "wall-time" /* what a reader makes of that and the time on a CPU */
 #define WAITING_MODULE "[waiting]"
 
 /* Where the made-up functions lie. No real code has such addresses. */

@@ -17,9 +17,6 @@ static struct error *cannot_read(const char *name, int cause)
     if (cause == EACCES)
         return error_remedy(error, "A recording is private to the user who made it: run as that "
                                    "user, or change the file's owner.");
-    if (cause == EISDIR)
-        return error_remedy(error, "Name a file with -i FILE. The folders that 'perf record "
-                                   "--threads' writes are not supported.");
     return error_remedy(error, "Make a recording with 'ferv record', or name one with -i FILE.");
 }
 

@@ -45,6 +45,7 @@ enum fact {
     FACT_RUNNING_TIME,   /* these three come from switch records */
     FACT_RUNNABLE_TIME,
     FACT_ALL_BLOCKED_TIME,
+    FACT_BOOT, /* the same in all recordings of one boot */
     FACT_COUNT,
 };
 

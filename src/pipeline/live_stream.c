@@ -207,6 +207,27 @@ void live_stream_pump(struct live_stream *stream)
         pump_rings(stream);
 }
 
+void live_stream_catch_up(struct live_stream *stream)
+{
+    if (stream->drain)
+        drain_catch_up(stream->drain);
+}
+
+void live_stream_renew(struct live_stream *stream)
+{
+    const struct debug_search *search = stream->modules.search;
+    i32_vec pids = {0};
+    list_processes(stream, &pids);
+    unwinder_destroy(stream->unwinder);
+    machine_deinit(&stream->machine);
+    live_modules_deinit(&stream->modules);
+    stream->machine = (struct machine){0};
+    stream->unwinder = unwinder_create(stream->arch);
+    live_modules_init(&stream->modules, &stream->machine, search, stream->permits);
+    snapshot_kernel(&(struct record_sink){live_stream_add, stream});
+    snapshot_processes(stream, &pids, 0);
+}
+
 static void stop_rings(struct live_stream *stream)
 {
     sampler_disable(&stream->sampler);

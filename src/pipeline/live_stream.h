@@ -61,16 +61,20 @@ void live_stream_start(struct live_stream *stream);
 int live_stream_fd(const struct live_stream *stream);
 /* Passes on all that has arrived. */
 void live_stream_pump(struct live_stream *stream);
+/* Has the next pump bring all up to now. */
+void live_stream_catch_up(struct live_stream *stream);
+/* Forgets all processes and files, and describes those that are running anew. Sampling goes on. */
+void live_stream_renew(struct live_stream *stream);
 /* Stops sampling and passes on the rest. */
 void live_stream_stop(struct live_stream *stream);
 
 /* Applies a side-band record to the machine, and passes it on. It is a record sink's function. */
-void live_stream_add(void *stream, struct record *record);
+void live_stream_add(void *context, struct record *record);
 /* Passes on a record that needs no more work. */
 void live_stream_deliver(struct live_stream *stream, struct record *record);
-/* Gives `sample`, whose ids are set, the stack of a thread that is not running. */
+/* Gives `record`, whose ids are set, the stack of a thread that is not running. */
 void live_stream_unwind_state(struct live_stream *stream, const struct thread_state *state,
-                              struct record *sample);
+                              struct record *record);
 /* The same from a copy of the stack, and past that from the thread if it `holds_still`. */
 void live_stream_unwind_copy(struct live_stream *stream, const struct thread_state *state,
-                             const u8 *stack, size_t size, bool holds_still, struct record *sample);
+                             const u8 *stack, size_t size, bool holds_still, struct record *record);

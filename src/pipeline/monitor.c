@@ -45,9 +45,8 @@ static void settle_for_own_processes(struct monitor *monitor, const struct diag 
 struct error *monitor_open(struct monitor *monitor, struct record_request *request,
                            bool merges_threads, const struct diag *diag)
 {
-    struct host_facts host;
-    host_facts_read(&host);
-    *monitor = (struct monitor){.arch = arch_by_name(host.names.machine),
+
+    *monitor = (struct monitor){.arch = host_arch(),
                                 .request = request,
                                 .permits = permits_read(),
                                 .search = {.debuginfod = debuginfod_create(diag), .diag = diag},

@@ -1,6 +1,7 @@
 #include "pipeline/replay.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -30,6 +31,26 @@ static struct error *check_exists(const char *option, const char *path)
                         "Check the path given with %s.", option);
 }
 
+static struct error *open_input(struct replay *replay, const struct replay_options *options,
+                                const struct diag *diag)
+{
+    struct stat status;
+    if (stat(options->path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        replay->file.name = options->path;
+        replay->windows.force = options->force;
+        return window_series_open(&replay->windows, options->path, options->since, diag,
+                                  &replay->recording);
+    }
+    TRY(input_file_open(&replay->file, options->path, options->force));
+    if (options->since)
+        return error_remedy(error_usage("--since is for the folder of 'ferv agent'"),
+                            "In one recording, choose with --time.");
+    if (gmon_is_one(replay->file.bytes, replay->file.size))
+        return error_remedy(error_new("%s is a gmon.out, which holds no names", replay->file.name),
+                            "Read it with 'ferv report -i FILE --binary PROGRAM'.");
+    return reader_create(&replay->file, diag, &replay->recording, &replay->reader);
+}
+
 struct error *replay_open(struct replay *replay, const struct replay_options *options,
                           const struct diag *diag)
 {
@@ -42,11 +63,7 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
         (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag};
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
-    TRY(input_file_open(&replay->file, options->path, options->force));
-    if (gmon_is_one(replay->file.bytes, replay->file.size))
-        return error_remedy(error_new("%s is a gmon.out, which holds no names", replay->file.name),
-                            "Read it with 'ferv report -i FILE --binary PROGRAM'.");
-    TRY(reader_create(&replay->file, diag, &replay->recording, &replay->reader));
+    TRY(open_input(replay, options, diag));
     replay->modules = (struct file_modules){.machine = &replay->machine,
                                             .recording = &replay->recording,
                                             .search = &replay->search,
@@ -64,6 +81,7 @@ void replay_close(struct replay *replay)
     machine_deinit(&replay->machine);
     file_modules_deinit(&replay->modules);
     reader_destroy(replay->reader);
+    window_series_close(&replay->windows);
     recording_deinit(&replay->recording);
     input_file_close(&replay->file);
     debuginfod_destroy(replay->search.debuginfod);
@@ -71,9 +89,17 @@ void replay_close(struct replay *replay)
     free(replay->cache);
 }
 
+static bool read_record(struct replay *replay, struct record *record)
+{
+    while (!replay->reader || !reader_next(replay->reader, record))
+        if (!window_series_advance(&replay->windows, replay->search.diag, &replay->reader))
+            return false;
+    return true;
+}
+
 static bool read_sample(struct replay *replay, struct record *record)
 {
-    while (reader_next(replay->reader, record)) {
+    while (read_record(replay, record)) {
         if (record->type == PERF_RECORD_SAMPLE) {
             const struct perf_event_attr *attr =
                 &replay->recording.events.events.items[record->event].attr;
@@ -123,7 +149,9 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
         if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&
             clock_now() - start_time > QUIET_TIME)
             diag_progress(replay->search.diag, "reading %s: %.0f%%", replay->file.name,
-                          100 * reader_progress(replay->reader));
+                          replay->windows.paths.count
+                              ? percent_of(replay->windows.next, replay->windows.paths.count)
+                              : 100 * reader_progress(replay->reader));
     }
     diag_progress_done(replay->search.diag);
 }

@@ -5,11 +5,13 @@
 #include "event/tally.h"
 #include "formats/reader.h"
 #include "pipeline/file_modules.h"
+#include "pipeline/window_series.h"
 #include "profile/profile.h"
 
 struct replay_options {
     const char *path;
     bool force;
+    u64 since; /* for a folder of windows; 0 for all */
     const char *symfs, *kallsyms;
     const char *cache; /* perf's build-id cache; NULL for ~/.debug */
 };
@@ -17,7 +19,8 @@ struct replay_options {
 struct replay {
     struct input_file file;
     struct recording recording;
-    struct reader *reader;
+    struct reader *reader; /* of a folder, that of the present window; then it may be NULL */
+    struct window_series windows;
     struct machine machine;
     struct tally tally;
     const struct arch *arch;  /* NULL if ferv has none for it */

@@ -15,7 +15,7 @@ struct wait_cause {
 /* The registers do not keep the call's number on every architecture, so the kernel's frames tell.
  */
 struct wait_cause wait_cause_of_sample(struct machine *machine, const struct arch *arch,
-                                       const struct record *sample, u64 registers);
+                                       const struct record *record, u64 registers);
 struct wait_cause wait_cause_of_state(const struct arch *arch, const struct thread_state *state);
 
 /* The futex that it waits on, or 0. */

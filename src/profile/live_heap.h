@@ -34,4 +34,4 @@ void live_heap_end_process(struct live_heap *heap, struct idmap *blocks, u64 tim
 /* Brings the history up to `time`. */
 void live_heap_advance(struct live_heap *heap, u64 time);
 /* Valid until a site is added. */
-struct live_site *live_heap_site(struct live_heap *heap, u32 site);
+struct live_site *live_heap_site(struct live_heap *heap, u32 number);

@@ -50,8 +50,11 @@ void profile_add(struct profile *profile, const struct thread *thread,
                                          record->sample.ip, record->time);
     if (profile->keeps_stacks)
         wanted.key.stack = intern_stack(profile, thread, attr, record);
-    weight_add(&table_get(&profile->entries, wanted.key)->weight,
-               (struct weight){record->sample.period, 1});
+    struct profile_entry *entry = table_get(&profile->entries, wanted.key);
+    weight_add(&entry->weight, (struct weight){record->sample.period, 1});
+    if (profile->keeps_order)
+        vec_push(&profile->moments, (struct moment){record->time, record->sample.period,
+                                                    table_id(&profile->entries, entry)});
     if (profile->keeps_branches)
         add_branches(profile, wanted.key.context, thread, record);
 }
@@ -72,6 +75,7 @@ void profile_deinit(struct profile *profile)
     table_deinit(&profile->nodes);
     table_deinit(&profile->entries);
     table_deinit(&profile->branches);
+    vec_deinit(&profile->moments);
     vec_deinit(&profile->frames);
 }
 

@@ -49,16 +49,23 @@ struct branch_entry {
     u64 count;
 };
 
+/* One sample, for the few views that show time. */
+struct moment {
+    u64 time, period;
+    u32 entry;
+};
+
 /* Set `locations.machine` and the flags, and leave the rest zero. */
 struct profile {
     struct locations locations;
-    bool keeps_stacks, keeps_cpus, keeps_branches;
+    bool keeps_stacks, keeps_cpus, keeps_branches, keeps_order;
     bool merges_threads; /* those that have the same name */
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;
     TABLE(struct profile_entry) entries;
     TABLE(struct branch_entry) branches;
+    VEC(struct moment) moments;
     stack_frames frames;
 };
 

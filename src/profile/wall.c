@@ -3,6 +3,8 @@
 void profile_join_events(struct profile *profile, u32 running, u32 waiting, double scale)
 {
     struct profile old = {.contexts = profile->contexts, .entries = profile->entries};
+    AUTO_FREE u32 *places = xzalloc(old.entries.count + 1, sizeof(u32)); /* plus one */
+    size_t kept = 0;
     memset(&profile->contexts, 0, sizeof(profile->contexts));
     memset(&profile->entries, 0, sizeof(profile->entries));
     vec_each (entry, &old.entries) {
@@ -15,7 +17,18 @@ void profile_join_events(struct profile *profile, u32 running, u32 waiting, doub
         who.key.event = waiting;
         const struct context *context = table_get(&profile->contexts, who.key);
         joined.key.context = table_id(&profile->contexts, context);
-        weight_add(&table_get(&profile->entries, joined.key)->weight, joined.weight);
+        struct profile_entry *sum = table_get(&profile->entries, joined.key);
+        weight_add(&sum->weight, joined.weight);
+        places[entry - old.entries.items] = table_id(&profile->entries, sum) + 1;
     }
+    vec_each (moment, &profile->moments) {
+        bool ran =
+            old.contexts.items[old.entries.items[moment->entry].key.context].key.event == running;
+        if (places[moment->entry])
+            profile->moments.items[kept++] = (struct moment){
+                moment->time, ran ? (u64)((double)moment->period * scale) : moment->period,
+                places[moment->entry] - 1};
+    }
+    profile->moments.count = kept;
     profile_deinit(&old);
 }

@@ -81,9 +81,14 @@ void json_number(struct json *json, const char *key, double number, int decimals
     buffer_printf(begin_value(json, key, false), "%.*f", decimals, number);
 }
 
+void json_literal(struct json *json, const char *key, const char *text)
+{
+    buffer_text(begin_value(json, key, false), text);
+}
+
 void json_bool(struct json *json, const char *key, bool value)
 {
-    buffer_text(begin_value(json, key, false), value ? "true" : "false");
+    json_literal(json, key, value ? "true" : "false");
 }
 
 void json_strings(struct json *json, const char *key, const string_vec *texts)

@@ -21,4 +21,6 @@ void json_integer(struct json *json, const char *key, u64 number);
 void json_signed(struct json *json, const char *key, i64 number);
 void json_number(struct json *json, const char *key, double number, int decimals);
 void json_bool(struct json *json, const char *key, bool value);
+/* `text` is JSON already. */
+void json_literal(struct json *json, const char *key, const char *text);
 void json_strings(struct json *json, const char *key, const string_vec *texts);

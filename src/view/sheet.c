@@ -31,7 +31,7 @@ static void put_time(buffer *line, double ns)
 
 static void put_cell(buffer *line, enum sheet_type type, struct sheet_cell cell)
 {
-    if (type == SHEET_TEXT)
+    if (type == SHEET_TEXT || type == SHEET_FIGURE)
         brief_name_put(line, cell.text ? cell.text : "-", WIDEST_TEXT);
     else if (isnan(cell.number))
         buffer_u8(line, '-');
@@ -90,21 +90,27 @@ static void print_text(struct out *out, const struct sheet *sheet, size_t count,
     out_newline(out);
 }
 
+static void put_value(struct json *json, const struct sheet_column *column, struct sheet_cell cell)
+{
+    if (isnan(cell.number))
+        json_string(json, column->key, cell.text);
+    else if (column->type == SHEET_FLAG)
+        json_bool(json, column->key, cell.number != 0);
+    else
+        json_number(json, column->key, cell.number,
+                    column->type == SHEET_PERCENT || column->type == SHEET_CHANGE ? 4 : 0);
+}
+
 static void print_json(struct json *json, const struct sheet *sheet, size_t count, const char *key)
 {
     json_open(json, key, '[');
     for (size_t i = 0; i < sheet->cells.count; i++) {
         const struct sheet_column *column = &sheet->columns[i % count];
-        struct sheet_cell cell = sheet->cells.items[i];
+
         if (i % count == 0)
             json_open(json, NULL, '{');
-        if (isnan(cell.number))
-            json_string(json, column->key, cell.text);
-        else if (column->type == SHEET_FLAG)
-            json_bool(json, column->key, cell.number != 0);
-        else
-            json_number(json, column->key, cell.number,
-                        column->type == SHEET_PERCENT || column->type == SHEET_CHANGE ? 4 : 0);
+        if (*column->key)
+            put_value(json, column, sheet->cells.items[i]);
         if (i % count == count - 1)
             json_close(json, '}');
     }

@@ -6,6 +6,7 @@
 
 enum sheet_type {
     SHEET_TEXT,
+    SHEET_FIGURE, /* text that is aligned as a number */
     SHEET_COUNT,
     SHEET_TIME, /* nanoseconds */
     SHEET_BYTES,
@@ -16,7 +17,7 @@ enum sheet_type {
 
 struct sheet_column {
     const char *heading; /* NULL for a column that only JSON has */
-    const char *key;     /* NULL ends the list */
+    const char *key;     /* "" for one that only text has; NULL ends the list */
     enum sheet_type type;
 };
 

@@ -305,14 +305,19 @@ static void put_waits(struct json *json, const struct summary_view *view)
     json_close(json, ']');
 }
 
-void summary_print_json(struct json *json, const struct summary_view *view)
+void summary_put_verdict(struct json *json, const struct summary_view *view)
 {
-    json_open(json, NULL, '{');
     json_string(json, "target", view->recording->target);
     AUTO_FREE char *explanation = view->summary->has_verdict ? verdict_text(view) : NULL;
     json_string(json, "verdict", bound_name(view->summary->bound));
     json_string(json, "explanation", explanation);
     put_times(json, view->recording);
+}
+
+void summary_print_json(struct json *json, const struct summary_view *view)
+{
+    json_open(json, NULL, '{');
+    summary_put_verdict(json, view);
     json_string(json, "event", view->recording->events.events.items[view->summary->event].name);
     json_integer(json, "samples", view->summary->total.samples);
     json_open(json, "functions", '[');

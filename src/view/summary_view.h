@@ -17,3 +17,5 @@ struct summary_view {
 
 void summary_print_text(struct out *out, const struct summary_view *view);
 void summary_print_json(struct json *json, const struct summary_view *view);
+/* Only the verdict and the times, into an object that is open. */
+void summary_put_verdict(struct json *json, const struct summary_view *view);

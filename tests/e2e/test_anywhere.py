@@ -32,7 +32,9 @@ def test_one_line_says_so_and_stacks_are_whole():
     said = confined("record", "-g", build("chain.c"), 500).stderr.splitlines()
     assert len(said) == 2 and all(word in said[0] for word in ["ptrace", "seccomp", "PERFMON"])
     assert_whole(within(samples(), "hot"), CHAIN)
-    assert sum(sample.period for sample in samples()) == pytest.approx(5e8, rel=0.1)
+    times = report("--summary")
+    assert sum(s.period for s in samples()) / 1e9 == pytest.approx(times["user_seconds"] + times["kernel_seconds"],
+                                                                   rel=0.05)
     need("perf")
     assert "hot" in run("perf", "script", "-f").stdout
 

@@ -61,7 +61,8 @@ def test_page_faults_by_data():
     found = mem_report()
     assert found["functions"][0]["symbol"] == "touch"
     data = {row["symbol_daddr"] or row["dso_daddr"]: row["samples"] for row in found["data"]}
-    assert [data[name] for name in ["table", "[heap]", "[stack]", "mapped"]] == pytest.approx([300, 200, 100, 50], abs=5)
+    for name, pages in {"table": 300, "[heap]": 200, "[stack]": 100, "mapped": 50}.items():
+        assert data[name] == pytest.approx(pages, abs=5)
 
 
 @pytest.mark.usefixtures("sampling")

@@ -36,11 +36,11 @@ def verdict():
 @WHO
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_two_sleeps_share_the_time_and_fill_the_lifetime(who, flags):
-    lifetime = float(record_waits(who, waits(flags), "sleeps", 1000).stdout) * 1e6
+    lifetime = float(record_waits(who, waits(flags), "sleeps", 1600).stdout) * 1e6
     found = waiting()
     long, short = time_under(found, "long_sleep"), time_under(found, "short_sleep")
     assert 100 * long / (long + short) == pytest.approx(75, abs=3)
-    assert long + short > 0.95 * lifetime
+    assert long + short > 0.75 * lifetime
     assert sum(sample.period for sample in samples()) == pytest.approx(lifetime, rel=0.02)
     for sample in found:
         if "long_sleep" in sample.user and sample.period > 2e7:

@@ -1,0 +1,94 @@
+#include "cli/exporting.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/browsing.h"
+#include "cli/text_file.h"
+
+const struct export_format *export_format_named(const char *name)
+{
+    const struct export_format *format = export_formats;
+    while (format->name && !text_equal(format->name, name))
+        format++;
+    return format->name ? format : NULL;
+}
+
+struct error *reading_find_event(const struct reading *reading, const char *name, u32 *found)
+{
+    const struct evlist *events = &reading->replay.recording.events;
+    AUTO_BUFFER names = {0};
+    *found = name ? ALL_EVENTS : profile_first_event(&reading->profile);
+    for (u32 i = 0; name && i < events->events.count; i++) {
+        const char *own = events->events.items[i].name;
+        if (text_equal(own, name) ||
+            (*found == ALL_EVENTS && text_starts(own, name) && own[strlen(name)] == ':'))
+            *found = i;
+        buffer_printf(&names, "%s%s", i ? ", " : "", own);
+    }
+    return *found != ALL_EVENTS
+               ? NULL
+               : error_remedy(error_new("%s has no event '%s'", reading->replay.file.name, name),
+                              "It has %s.", buffer_as_text(&names));
+}
+
+static void write_page(struct reading *reading, const struct export_settings *settings,
+                       struct export export)
+{
+    struct annotator annotator =
+        reading_annotator(reading, &settings->reading, &settings->annotating);
+    struct summary summary;
+    summary_build(&summary, export.recording, &reading->profile, &reading->symbolizer,
+                  &settings->reading.filter, &reading->caveats);
+    export.summary = &(struct summary_view){.summary = &summary,
+                                            .symbolizer = &reading->symbolizer,
+                                            .recording = export.recording,
+                                            .caveats = &reading->caveats};
+    export.annotator = &annotator;
+    export.shows_source = settings->annotating.style.shows_source;
+    summary.has_verdict &=
+        !settings->as_wall_time && event_unit(export.recording->events.events.items) != UNIT_BYTES;
+    export_page(&reading->out, &export);
+    summary_deinit(&summary);
+    annotator_deinit(&annotator);
+}
+
+static struct error *select_samples(struct reading *reading, const struct export_settings *settings,
+                                    struct selection *selection)
+{
+    reading->profile.keeps_stacks = reading->symbolizer.lines = true;
+    reading->profile.keeps_order = settings->format->needs_order;
+    reading->profile.merges_threads = !settings->format->needs_order;
+    reading_load(reading, &settings->reading.filter);
+    *selection = (struct selection){
+        &reading->profile,         &reading->symbolizer, &reading->replay.recording.events,
+        &settings->reading.filter, ALL_EVENTS,           settings->by_samples};
+    if (settings->as_wall_time)
+        TRY(reading_join_wall_time(reading, &selection->event));
+    else if (settings->event || !settings->format->is_page)
+        TRY(reading_find_event(reading, settings->event, &selection->event));
+    vec_each (entry, &reading->profile.entries)
+        if (selection_has(selection, entry))
+            return NULL;
+    vec_push(&reading->caveats, xstrdup("there are no samples to export."));
+    return NULL;
+}
+
+struct error *reading_export(struct reading *reading, const struct export_settings *settings,
+                             const char *path)
+{
+    const struct recording *recording = &reading->replay.recording;
+    struct export export = {.recording = recording,
+                            .title =
+                                recording->target ? recording->target : reading->replay.file.name};
+    AUTO_CLOSE int file = -1;
+    TRY(select_samples(reading, settings, &export.selection));
+    if (path)
+        TRY(text_file_open(path, &file));
+    reading->out.fd = path ? file : reading->out.fd;
+    if (settings->format->is_page)
+        write_page(reading, settings, export);
+    else
+        settings->format->write(&reading->out, &export);
+    out_flush(&reading->out);
+    return NULL;
+}

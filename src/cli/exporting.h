@@ -1,0 +1,27 @@
+/* What `export`, `diff`, `run --html` and the agent share. */
+#pragma once
+
+#include "cli/annotating.h"
+#include "cli/reading.h"
+#include "view/export/export.h"
+
+struct export_settings {
+    struct reading_settings reading;
+    struct annotating annotating;
+    const struct export_format *format;
+    const char *event; /* NULL for the first; for the page, all */
+    bool by_samples, as_wall_time;
+};
+
+#define EXPORT_DEFAULTS                                                                            \
+    {                                                                                              \
+        .reading = READING_DEFAULTS, .annotating = ANNOTATING_DEFAULTS                             \
+    }
+
+const struct export_format *export_format_named(const char *name);
+/* After loading. `name` may be NULL for the first that has samples. */
+struct error *reading_find_event(const struct reading *reading, const char *name,
+                                 u32 *event) MUST_CHECK;
+/* Loads the recording, and writes it to `path`, or with NULL to the reading's own output. */
+struct error *reading_export(struct reading *reading, const struct export_settings *settings,
+                             const char *path) MUST_CHECK;

@@ -1,0 +1,240 @@
+/* Version 47 of the Firefox Profiler's processed format, which later versions upgrade. It has
+ * weights. */
+#include "base/clock.h"
+#include "view/export/export.h"
+
+#define FORMAT_OF_PROFILE 47
+#define FORMAT_OF_GECKO 27
+
+struct numbered {
+    u32 key;
+};
+
+typedef TABLE(struct numbered) numbering;
+
+struct writing {
+    struct json json;
+    const struct selection *selection;
+    struct named_stacks stacks;
+    u32_vec leaves, pending;
+    moment_list moments;
+    u64 start;
+    numbering nodes, names; /* each thread has tables of its own */
+};
+
+/* A column of a table, whose value for row `i` is written by the statement. */
+#define COLUMN(json, key, count, ...)                                                              \
+    do {                                                                                           \
+        json_open(json, key, '[');                                                                 \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            __VA_ARGS__;                                                                           \
+        json_close(json, ']');                                                                     \
+    } while (0)
+
+/* `keys` ends with NULL. */
+static void put_constants(struct json *json, size_t count, const char *value,
+                          const char *const *keys)
+{
+    for (; *keys; keys++)
+        COLUMN(json, *keys, count, json_literal(json, NULL, value));
+}
+
+#define CONSTANTS(json, count, value, ...)                                                         \
+    put_constants(json, count, value, (const char *const[]){__VA_ARGS__, NULL})
+
+static void end_table(struct json *json, size_t count)
+{
+    json_integer(json, "length", count);
+    json_close(json, '}');
+}
+
+static u32 number_in(const numbering *table, u32 key)
+{
+    return table_id(table, table_find(table, key));
+}
+
+static u32 stack_of(struct writing *writing, u32 leaf)
+{
+    for (u32 node = leaf; node && !table_find(&writing->nodes, node);
+         node = writing->stacks.nodes.items[node].key.parent)
+        vec_push(&writing->pending, node);
+    while (writing->pending.count) {
+        u32 node = writing->pending.items[--writing->pending.count];
+        (void)table_get(&writing->nodes, node);
+        (void)table_get(&writing->names, writing->stacks.nodes.items[node].key.name);
+    }
+    return number_in(&writing->nodes, leaf);
+}
+
+static double milliseconds(u64 ns)
+{
+    return (double)ns / (double)MILLISECOND;
+}
+
+static void put_samples(struct writing *writing, const struct moment *const *moments, size_t count)
+{
+    static const char *const units[] = {
+        [UNIT_COUNT] = "samples", [UNIT_TIME] = "tracing-ms", [UNIT_BYTES] = "bytes"};
+    enum weight_unit unit = selection_unit(writing->selection, writing->selection->event);
+    struct json *json = &writing->json;
+    json_open(json, "samples", '{');
+    COLUMN(json, "stack", count,
+           json_integer(json, NULL, stack_of(writing, writing->leaves.items[moments[i]->entry])));
+    COLUMN(json, "time", count,
+           json_number(json, NULL, milliseconds(moments[i]->time - writing->start), 4));
+    if (unit == UNIT_TIME)
+        COLUMN(json, "weight", count, json_number(json, NULL, milliseconds(moments[i]->period), 6));
+    else
+        COLUMN(json, "weight", count,
+               json_integer(
+                   json, NULL,
+                   selection_weight(writing->selection, (struct weight){moments[i]->period, 1})));
+    json_string(json, "weightType", units[unit]);
+    end_table(json, count);
+}
+
+static const struct named_node *node_at(const struct writing *writing, size_t row)
+{
+    return &writing->stacks.nodes.items[writing->nodes.items[row].key];
+}
+
+static const struct stack_name *name_at(const struct writing *writing, size_t row)
+{
+    return &writing->stacks.names.items[writing->names.items[row].key];
+}
+
+static void put_stacks(struct writing *writing)
+{
+    struct json *json = &writing->json;
+    size_t count = writing->nodes.count;
+    json_open(json, "stackTable", '{');
+    COLUMN(json, "frame", count,
+           json_integer(json, NULL, number_in(&writing->names, node_at(writing, i)->key.name)));
+    COLUMN(
+        json, "prefix", count,
+        node_at(writing, i)->key.parent
+            ? json_integer(json, NULL, number_in(&writing->nodes, node_at(writing, i)->key.parent))
+            : json_string(json, NULL, NULL));
+    COLUMN(json, "category", count,
+           json_integer(json, NULL,
+                        writing->stacks.names.items[node_at(writing, i)->key.name].key.kind));
+    CONSTANTS(json, count, "0", "subcategory");
+    end_table(json, count);
+}
+
+/* Frames, functions and strings all have one row for each name. */
+static void put_names(struct writing *writing)
+{
+    struct json *json = &writing->json;
+    size_t count = writing->names.count;
+    json_open(json, "frameTable", '{');
+    COLUMN(json, "func", count, json_integer(json, NULL, i));
+    COLUMN(json, "category", count, json_integer(json, NULL, name_at(writing, i)->key.kind));
+    CONSTANTS(json, count, "-1", "address");
+    CONSTANTS(json, count, "0", "inlineDepth", "subcategory", "innerWindowID");
+    CONSTANTS(json, count, "null", "nativeSymbol", "implementation", "line", "column");
+    end_table(json, count);
+    json_open(json, "funcTable", '{');
+    COLUMN(json, "name", count, json_integer(json, NULL, i));
+    CONSTANTS(json, count, "false", "isJS", "relevantForJS");
+    CONSTANTS(json, count, "-1", "resource");
+    CONSTANTS(json, count, "null", "fileName", "lineNumber", "columnNumber");
+    end_table(json, count);
+    COLUMN(json, "stringArray", count, json_string(json, NULL, name_at(writing, i)->key.text));
+}
+
+static void put_empty_tables(struct json *json)
+{
+    json_open(json, "markers", '{');
+    CONSTANTS(json, 0, "", "data", "name", "startTime", "endTime", "phase", "category");
+    end_table(json, 0);
+    json_open(json, "resourceTable", '{');
+    CONSTANTS(json, 0, "", "lib", "name", "host", "type");
+    end_table(json, 0);
+    json_open(json, "nativeSymbols", '{');
+    CONSTANTS(json, 0, "", "libIndex", "address", "name", "functionSize");
+    end_table(json, 0);
+    CONSTANTS(json, 0, "", "pausedRanges");
+}
+
+static void put_thread(struct writing *writing, size_t first, size_t end)
+{
+    const struct context *who =
+        selection_context(writing->selection, writing->moments.items[end - 1]->entry);
+    AUTO_FREE char *pid = xasprintf("%d", who->key.pid);
+    struct json *json = &writing->json;
+    json_open(json, NULL, '{');
+    json_string(json, "name", who->key.comm);
+    json_string(json, "processName", who->key.comm);
+    json_string(json, "processType", "default");
+    json_string(json, "pid", pid);
+    json_signed(json, "tid", who->key.tid);
+    json_bool(json, "isMainThread", who->key.pid == who->key.tid);
+    json_integer(json, "processStartupTime", 0);
+    json_integer(json, "registerTime", 0);
+    json_string(json, "processShutdownTime", NULL);
+    json_string(json, "unregisterTime", NULL);
+    put_samples(writing, writing->moments.items + first, end - first);
+    put_stacks(writing);
+    put_names(writing);
+    put_empty_tables(json);
+    json_close(json, '}');
+    table_deinit(&writing->nodes);
+    table_deinit(&writing->names);
+}
+
+static void put_meta(struct json *json, const struct export *export)
+{
+    static const char *const categories[][2] = {
+        [NAME_OF_USER] = {"User", "yellow"},       [NAME_OF_KERNEL] = {"Kernel", "orange"},
+        [NAME_OF_INLINED] = {"Inlined", "yellow"}, [NAME_OF_WAIT] = {"Waiting", "blue"},
+        [NAME_OF_THREAD] = {"Other", "grey"},      [NAME_OF_GAP] = {"Missing", "grey"}};
+    const struct perf_event_attr *attr =
+        &export->selection.events->events.items[export->selection.event].attr;
+    json_open(json, "meta", '{');
+    json_integer(json, "version", FORMAT_OF_GECKO);
+    json_integer(json, "preprocessedProfileVersion", FORMAT_OF_PROFILE);
+    json_string(json, "product", export->title);
+    json_number(json, "interval",
+                attr->freq && attr->sample_freq ? 1000 / (double)attr->sample_freq : 1, 6);
+    json_number(json, "startTime", milliseconds(export->recording->facts[FACT_START_DATE]), 0);
+    json_integer(json, "processType", 0);
+    json_integer(json, "stackwalk", 1);
+    json_bool(json, "symbolicated", true);
+    json_bool(json, "usesOnlyOneStackType", true);
+    CONSTANTS(json, 0, "", "markerSchema");
+    json_open(json, "categories", '[');
+    array_each (category, categories) {
+        json_open(json, NULL, '{');
+        json_string(json, "name", (*category)[0]);
+        json_string(json, "color", (*category)[1]);
+        CONSTANTS(json, 1, "\"Other\"", "subcategories");
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void export_firefox(struct out *out, const struct export *export)
+{
+    struct writing writing = {
+        .json.out = out, .selection = &export->selection, .start = UINT64_MAX};
+    struct json *json = &writing.json;
+    named_stacks_add(&writing.stacks, writing.selection, false, &writing.leaves);
+    export_list_moments(writing.selection, &writing.leaves, &writing.moments);
+    vec_each (moment, &writing.moments)
+        writing.start = MIN(writing.start, (*moment)->time);
+    json_open(json, NULL, '{');
+    put_meta(json, export);
+    CONSTANTS(json, 0, "", "libs");
+    json_open(json, "threads", '[');
+    for (size_t first = 0, end; first < writing.moments.count; first = end)
+        put_thread(&writing, first,
+                   end = export_thread_end(writing.selection, &writing.moments, first));
+    json_close(json, ']');
+    json_close(json, '}');
+    named_stacks_deinit(&writing.stacks);
+    vec_deinit(&writing.leaves);
+    vec_deinit(&writing.pending);
+    vec_deinit(&writing.moments);
+}

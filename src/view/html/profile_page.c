@@ -1,0 +1,115 @@
+/* The page of one recording: its summary, and the code of its hottest functions. */
+#include "view/export/export.h"
+#include "view/html/page.h"
+#include "view/listing.h"
+
+#define HOT_FUNCTIONS 12
+#define HOT_IN_OTHER_EVENTS 4
+/* Of a longer listing, only the rows near a cost are kept. */
+#define WHOLE_ROWS 400
+#define ROWS_AROUND 6
+#define MOST_ROWS 1500
+
+static bool is_near_cost(const struct listing *listing, size_t row)
+{
+    for (size_t i = row - MIN(row, ROWS_AROUND);
+         i < MIN(row + ROWS_AROUND + 1, listing->rows.count); i++)
+        if (listing_heat(listing, i) >= 0.2)
+            return true;
+    return listing->rows.count <= WHOLE_ROWS;
+}
+
+/* Each row is its kind, its text, and its share for each event; or null, for rows left out. */
+static void put_listing(struct json *json, const char *key, const struct export *export,
+                        const struct annotation *annotation, bool only_lines)
+{
+    struct listing_style style = {.shows_source = export->shows_source, .only_lines = only_lines};
+    struct listing listing = {
+        .annotation = annotation, .style = &style, .sources = &export->annotator->sources};
+    bool was_shown = true;
+    listing_build(&listing);
+    json_open(json, key, '[');
+    for (size_t i = 0, shown = 0; i < listing.rows.count; i++) {
+        bool is_shown = is_near_cost(&listing, i) && shown++ < MOST_ROWS;
+        if (was_shown && !is_shown)
+            json_string(json, NULL, NULL);
+        if (!(was_shown = is_shown))
+            continue;
+        json_open(json, NULL, '[');
+        json_integer(json, NULL, listing.rows.items[i].kind);
+        json_string(json, NULL, listing.rows.items[i].text);
+        for (size_t column = 0;
+             listing.rows.items[i].has_cost && column < annotation->columns.count; column++)
+            if (annotation->columns.items[column].own.samples)
+                json_number(json, NULL, listing_percent(&listing, i, column), 2);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    if (!only_lines)
+        json_strings(json, "problems", &listing.problems);
+    listing_deinit(&listing);
+}
+
+static void put_code(struct json *json, const struct export *export, const struct site *site)
+{
+    const struct function *function =
+        &export->selection.symbolizer->functions.items[site->function];
+    struct annotation annotation;
+    json_open(json, NULL, '{');
+    json_string(json, "name", function->name);
+    json_string(json, "dso", function->key.dso);
+    struct error *error = annotation_init(&annotation, export->annotator, site);
+    json_string(json, "note", error ? error->message : annotation.skid_note);
+    if (!error) {
+        json_open(json, "events", '[');
+        vec_each (column, &annotation.columns)
+            if (column->own.samples)
+                json_string(json, NULL, export->selection.events->events.items[column->event].name);
+        json_close(json, ']');
+        put_listing(json, "assembly", export, &annotation, false);
+    }
+    if (!error && export->shows_source && annotation.frames.count)
+        put_listing(json, "source", export, &annotation, true);
+    json_close(json, '}');
+    error_destroy(error);
+    annotation_deinit(&annotation);
+}
+
+static void put_hot_code(struct json *json, const struct export *export)
+{
+    const struct selection *selection = &export->selection;
+    i32_vec done = {0};
+    json_open(json, "code", '[');
+    for (u32 event = 0; event < selection->events->events.count; event++) {
+        site_list sites = {0};
+        if (selection->event == ALL_EVENTS || selection->event == event)
+            sites_hottest(&(struct site_search){selection->profile, selection->symbolizer,
+                                                selection->filter, event},
+                          done.count ? HOT_IN_OTHER_EVENTS : HOT_FUNCTIONS, &sites);
+        vec_each (site, &sites) {
+            if (i32_vec_contains(&done, (i32)site->function) ||
+                site->module->key.kind == MODULE_KERNEL_PROGRAM || done.count >= 2 * HOT_FUNCTIONS)
+                continue;
+            vec_push(&done, (i32)site->function);
+            put_code(json, export, site);
+        }
+        vec_deinit(&sites);
+    }
+    json_close(json, ']');
+    vec_deinit(&done);
+}
+
+void export_page(struct out *out, const struct export *export)
+{
+    struct json facts = {.out = &(struct out){.fd = OUT_IN_MEMORY}, .is_one_line = true};
+    struct timeline timeline = {0};
+    timeline_add(&timeline, &export->selection, NULL);
+    json_open(&facts, NULL, '{');
+    json_open(&facts, "summary", '{');
+    summary_put_verdict(&facts, export->summary);
+    json_strings(&facts, "warnings", export->summary->caveats);
+    json_close(&facts, '}');
+    put_hot_code(&facts, export);
+    page_write(out, export->title, &facts, &timeline);
+    timeline_deinit(&timeline);
+}
