@@ -55,6 +55,13 @@ def need(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def need_package(name):
+    path = ROOT / "node_modules" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not installed; npm ci does that")
+    return path
+
+
 def need_root(reason):
     if not IS_ROOT:
         pytest.skip(f"needs root, {reason}")
@@ -230,3 +237,8 @@ def counts(text):
     """By event, from the lines of `stat -j`."""
     found = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
     return {row["event"]: value if (value := row["counter-value"]).startswith("<") else float(value) for row in found}
+
+
+def pprof(*words):
+    need("go")
+    return run("go", "tool", "pprof", *words).stdout

@@ -52,10 +52,23 @@ class Recording:
     def write(self, path="perf.data"):
         head = b"PERFILE2" + struct.pack("<Q", 16)
         for number, name in enumerate(self.events, 1):
-            attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, self.fields, 0, 1 << 18 | 1 << 10).ljust(128, b"\0")
+            attr = struct.pack("<IIQQQQQ", 1, 128, 2 * (name == "page-faults"), 1000, self.fields, 0,
+                               1 << 18 | 1 << 10).ljust(128, b"\0")
             head += struct.pack("<IHH", 64, 0, 144) + attr + struct.pack("<Q", number)
             head += struct.pack("<IHHQQ", 78, 0, 24 + len(padded(name)), 2, number) + padded(name)
         pathlib.Path(path).write_bytes(head + b"".join(self.records))
         pathlib.Path("tmp").mkdir(exist_ok=True)
         pathlib.Path(f"tmp/perf-{PID}.map").write_text("".join(
             f"{BASE + 0x100 * i:x} 100 {name}\n" for i, name in enumerate(self.functions)))
+
+
+def two_threads():
+    """One spends 30 ms in early and then 10 ms in late. The other then spends 60 ms, with longer periods."""
+    recording = Recording(events=["cpu-clock", "page-faults"])
+    recording.comm("app", tid=PID + 1)
+    for stack in ["main early hot"] * 30 + ["main late hot"] * 10:
+        recording.sample(stack, period=10 ** 6)
+    for _ in range(30):
+        recording.sample("main other", period=2 * 10 ** 6, tid=PID + 1, time=recording.time + 2 * 10 ** 6)
+    recording.sample("main faulty", period=7, event=1)
+    return recording

@@ -85,6 +85,12 @@ def test_hidden_kernel_addresses_are_one_row():
     assert any("kptr_restrict" in warning for warning in result["warnings"])
 
 
+def test_agent_with_the_services_capabilities():
+    found = within(stacks("agent"), "hot", least=10)
+    assert {sample.comm for sample in found} == {"chain", "chain-signed"}
+    assert_whole(found, CHAIN)
+
+
 def first_table(name):
     return json.JSONDecoder().raw_decode(step(name).stdout)[0]["events"][0]["rows"]
 

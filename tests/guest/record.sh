@@ -1,6 +1,7 @@
 #!/bin/sh
 # shellcheck source=tests/guest/steps.sh
 . ./steps.sh
+AGENT=+perfmon,+sys_ptrace,+dac_read_search,+syslog # as in the service
 
 step cycles ferv record -g -o out/cycles.data ./chain 60
 step signed ferv record -g -e cycles:u -o out/signed.data ./chain-signed 60
@@ -21,6 +22,8 @@ step cpu ferv record -e cycles:u -C 0 -o out/cpu.data sleep 0.1
 step cgroup ferv record -e cycles:u -G inner -o out/cgroup.data sleep 0.3
 step top ferv top -d 0.2 --duration 0.3 --json
 step top-cgroup ferv top -G inner -e cycles:u -d 0.2 --duration 0.3 --json
+step agent as_user --inh-caps=$AGENT --ambient-caps=$AGENT ferv agent -a -e cycles:u --every 1s --duration 1.5 \
+    --dir out/agent.data
 kill $outside $inside
 as_user ./chain 1000 &
 sleep 0.1

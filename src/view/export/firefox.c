@@ -90,6 +90,9 @@ static void put_samples(struct writing *writing, const struct moment *const *mom
                    json, NULL,
                    selection_weight(writing->selection, (struct weight){moments[i]->period, 1})));
     json_string(json, "weightType", units[unit]);
+    if (event_counts_time(
+            &writing->selection->events->events.items[writing->selection->event].attr))
+        COLUMN(json, "threadCPUDelta", count, json_integer(json, NULL, moments[i]->period));
     end_table(json, count);
 }
 
@@ -201,6 +204,8 @@ static void put_meta(struct json *json, const struct export *export)
     json_integer(json, "processType", 0);
     json_integer(json, "stackwalk", 1);
     json_bool(json, "symbolicated", true);
+    json_literal(json, "sampleUnits",
+                 "{\"time\": \"ms\", \"eventDelay\": \"ms\", \"threadCPUDelta\": \"ns\"}");
     json_bool(json, "usesOnlyOneStackType", true);
     CONSTANTS(json, 0, "", "markerSchema");
     json_open(json, "categories", '[');

@@ -1,0 +1,146 @@
+"""`ferv agent`: its folder, and its pushes to a receiver on loopback."""
+import contextlib
+import http.server
+import os
+import pathlib
+import re
+import signal
+import ssl
+import threading
+import time
+import urllib.parse
+
+import pytest
+
+from harness import (CHAIN, assert_whole, build, compile_to, ferv, ferv_path, need, pprof, report, run, samples,
+                     started, wait_for_exec, wait_until, within)
+
+pytestmark = pytest.mark.usefixtures("sampling")
+
+
+@pytest.fixture
+def busy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    program = build("chain.c")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        yield target.pid
+
+
+def agent(pid, *options, duration=1, **more):
+    return ferv("agent", "-p", pid, "--every", "250ms", "--duration", duration, *options, **more)
+
+
+def windows():
+    return sorted(pathlib.Path("windows").glob("*.data"))
+
+
+@contextlib.contextmanager
+def receiver(answer=lambda number: 200, tls=None):
+    received = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            status = answer(len(received))
+            with contextlib.suppress(OSError):
+                self.send_response(status)
+                self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}", received
+        server.shutdown()
+
+
+def test_windows_stand_alone_and_leave_no_gap():
+    program = compile_to("chain", "chain.c")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        agent(target.pid, "--dir", "windows", "-F", 500, duration=1.1)
+    os.remove(program)
+    each = [samples("-i", path) for path in windows()]
+    assert len(each) >= 3 and all(each[:-1])
+    whole = samples("-i", "windows", "--since", "10m")
+    assert whole == sum(each, [])
+    assert_whole(within(whole, "hot"), CHAIN)
+    assert report("-i", "windows", "--summary")["wall_seconds"] == pytest.approx(1.1, abs=0.1)
+    assert "hot" in ferv("annotate", "-i", "windows").stdout
+    time.sleep(0.3)
+    assert "longer --since" in ferv("report", "-i", "windows", "--since", "200ms", status=1).stderr
+    need("perf")
+    assert run("perf", "script", "-f", "-i", windows()[0]).stdout.count("cpu-clock:") == len(each[0])
+
+
+def test_short_processes_keep_their_names():
+    with started("sh", "-c", f"while :; do {build('chain.c')} 20; done") as target:
+        wait_for_exec(target, "libc")
+        agent(target.pid, "--dir", "windows", "-F", 500)
+    assert_whole(within(samples("-i", "windows"), "hot"), CHAIN)
+
+
+def test_only_its_own_oldest_files_go(busy):
+    os.mkdir("windows")
+    pathlib.Path("windows/notes.txt").write_text("x" * 100000)
+    agent(busy, "--dir", "windows", "--keep", "1")
+    assert len(windows()) == 1 and os.path.exists("windows/notes.txt")
+
+
+def test_one_agent_to_a_folder_and_a_kill_loses_no_window(busy):
+    with started(ferv_path(), "agent", "-p", busy, "--dir", "windows", "--every", "200ms") as first:
+        wait_until(lambda: len(windows()) > 2)
+        assert "another agent" in agent(busy, "--dir", "windows", status=1).stderr
+        first.send_signal(signal.SIGKILL)
+    agent(busy, "--dir", "windows", duration=0.1)
+    assert report("-i", "windows")["events"][0]["rows"][0]["symbol"] == "hot"
+
+
+def test_push_gives_pprof(busy, monkeypatch):
+    monkeypatch.setenv("FERV_PUSH_CREDENTIALS", "user:secret")
+    with receiver() as (url, received):
+        said = agent(busy, "--push", url, "--name", "shop", "--label", "env=a b", "--tenant", "t1").stderr
+    assert f"pushed {len(received)}, dropped 0" in said and len(received) >= 3 and not os.listdir()
+    path, headers, body = received[1]
+    query = dict(urllib.parse.parse_qsl(path.removeprefix("/ingest?")))
+    assert (query["name"], query["format"]) == ("shop{env=a b}", "pprof")
+    assert time.time() - 60 < int(query["from"]) < int(query["until"])
+    assert (headers["Authorization"], headers["X-Scope-OrgID"]) == ("Basic dXNlcjpzZWNyZXQ=", "t1")
+    pathlib.Path("body").write_bytes(body)
+    assert re.search(r"Type: cpu(.|\n)* hot\n", pprof("-top", "body"))
+
+
+def test_a_failure_is_tried_again(busy):
+    with receiver(lambda number: 503 if number == 1 else 200) as (url, received):
+        said = agent(busy, "--push", url).stderr
+    assert received[0][2] == received[1][2] and "503" in said and "dropped 0" in said
+
+
+def test_a_stuck_server_never_stalls_sampling(busy):
+    with receiver(lambda number: time.sleep(6) or 200) as (url, _):
+        said = agent(busy, "--push", url, "--dir", "windows").stderr
+    assert len(windows()) >= 3 and re.search(r"pushed 0, dropped [3-5]", said)
+
+
+def test_tls_is_verified(busy):
+    need("openssl")
+    run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "key", "-out", "certificate",
+        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("certificate", "key")
+    pathlib.Path("token").write_text("abc\n")
+    with receiver(tls=tls) as (url, received):
+        assert "certificate" in agent(busy, "--push", url, duration=0.2).stderr and not received
+        agent(busy, "--push", url, "--ca-file", "certificate", "--credentials", "token", duration=0.2)
+    assert received[0][1]["Authorization"] == "Bearer abc"
+
+
+def test_what_is_refused(busy):
+    assert "--dir" in agent(busy, status=2).stderr
+    said = agent(busy, "--push", "http://user:secret@127.0.0.1:1", status=2).stderr
+    assert "credentials" in said and "secret" not in said
+    agent(busy, "--push", "file:///tmp/x", status=2)

@@ -1,0 +1,104 @@
+"""`ferv export`, each format read by its real consumer where there is one."""
+import json
+import os
+import pathlib
+import re
+import shutil
+import xml.etree.ElementTree
+
+import pytest
+
+from harness import build, compile_to, ferv, need, need_package, pprof, record, run
+from perfdata import Recording, two_threads
+
+
+def export(*options, **more):
+    return ferv("export", "--symfs", ".", *options, **more)
+
+
+def folded(*options):
+    return dict(line.rsplit(" ", 1) for line in export(*options).stdout.splitlines())
+
+
+def test_folded_weights_events_and_filters():
+    two_threads().write()
+    assert folded() == {"app;main;early;hot": "30000000", "app;main;late;hot": "10000000",
+                        "app;main;other": "60000000"}
+    assert folded("--weight", "samples", "-S", "other") == {"app;main;other": "30"}
+    assert folded("-e", "page-faults") == {"app;main;faulty": "7"}
+    assert "cpu-clock, page-faults" in export("-e", "cycles", status=1).stderr
+
+
+def test_odd_names_keep_the_formats_valid():
+    recording = Recording()
+    recording.comm(b"a;b\n\xff<&")
+    recording.sample("main x;y<\"&>", period=5)
+    recording.write()
+    assert folded() == {"a:b\\x0a\\xff<&;main;x:y<\"&>": "5"}
+    titles = xml.etree.ElementTree.fromstring(export("--format", "svg").stdout).iterfind(".//{*}title")
+    assert "x;y<\"&> (5, 100.00%)" in [title.text for title in titles]
+    for name in ["speedscope", "firefox"]:
+        assert "x;y<\\\"&>" in json.dumps(json.loads(export("--format", name).stdout))
+    assert "x;y\\u003c" in export("--format", "html").stdout
+
+
+def test_svg_widths_are_shares():
+    two_threads().write()
+    export("-o", "flame.svg")
+    widths = {group[0].text.split()[0]: float(group[1].get("width"))
+              for group in xml.etree.ElementTree.parse("flame.svg").iterfind("{*}g")}
+    assert [widths[name] / widths["main"] for name in ["other", "early", "late"]] == pytest.approx(
+        [0.6, 0.3, 0.1], abs=0.001)
+
+
+def test_what_is_refused():
+    two_threads().write()
+    before = pathlib.Path("perf.data").read_bytes()
+    assert "--format" in export("-o", "profile.xyz", status=2).stderr
+    assert "would be lost" in export("--format", "svg", "-o", "perf.data", status=2).stderr
+    assert pathlib.Path("perf.data").read_bytes() == before
+    assert "No space" in export("--format", "svg", "-o", "/dev/full", status=1).stderr
+
+
+def test_pprof_has_the_weights():
+    two_threads().write()
+    export("-o", "profile.pb.gz")
+    assert re.search(r"60ms +60.00% .* other\n +40ms +40.00% .* hot\n", pprof("-top", "profile.pb.gz"))
+
+
+@pytest.mark.usefixtures("sampling")
+def test_pprof_needs_no_binary():
+    program = compile_to("templates", "templates.cc", "-g", compiler="g++")
+    record(program, 2)
+    os.remove(program)
+    ferv("export", "-o", "profile.pb.gz")
+    text = pprof("-top", "-lines", "-cum", "profile.pb.gz")
+    assert re.search(r" main \S*templates.cc:\d+", text) and "(inline)" in text
+
+
+@pytest.mark.usefixtures("sampling")
+def test_waiting_and_wall_time():
+    ferv("record", "--off-cpu", "-e", "cpu-clock", build("waits.c", "-g"), "sleeps", 200)
+    totals = [sum(int(line.split()[-1]) for line in ferv("export", *options).stdout.splitlines())
+              for options in [[], ["-e", "offcpu-time"], ["--wall"]]]
+    assert totals[0] + totals[1] == totals[2] > 1.9e8
+    threads = json.loads(ferv("export", "--wall", "--format", "speedscope").stdout)["profiles"]
+    assert sum(sum(thread["weights"]) for thread in threads) == totals[2]
+
+
+@pytest.mark.unsanitized
+def test_firefox_profiler_reads_it():
+    need("node")
+    tool = need_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"
+    node = os.environ.get("FERV_NODE", shutil.which("node"))
+    if int(run(node, "-p", "parseInt(process.versions.node)").stdout) < 24:
+        pytest.skip("the Firefox Profiler's command needs Node.js 24")
+    two_threads().write()
+    export("-o", "profile.json")
+    run(node, tool, "load", "profile.json")
+    try:
+        found = json.loads(run(node, tool, "thread", "functions", "--thread", "t-0", "--json").stdout)
+    finally:
+        run(node, tool, "stop")
+    assert {row["name"]: row["totalSamples"] for row in found["functions"]} == {
+        "main": 40, "hot": 40, "early": 30, "late": 10}
