@@ -28,6 +28,8 @@ bench linux-perf               perf                         perf
 bench python3                  python3                      python
 bench g++                      gcc-c++                      -
 bench sqlite3                  sqlite                       sqlite
+bench valgrind                 valgrind                     valgrind
+bench time                     time                         time
 test  libcmocka-dev            libcmocka-devel              cmocka
 test  python3-pytest           python3-pytest               python-pytest
 test  flake8                   python3-flake8               python-flake8

@@ -54,3 +54,15 @@ char *buffer_as_text(buffer *bytes)
     bytes->items[bytes->count] = '\0';
     return (char *)bytes->items;
 }
+
+void buffer_number(buffer *bytes, u64 value, unsigned base, size_t width, char fill)
+{
+    char digits[20], *end = digits + sizeof(digits), *at = end;
+    do {
+        u64 rest = base == 16 ? value / 16 : value / 10;
+        *--at = "0123456789abcdef"[value - rest * base];
+        value = rest;
+    } while (value);
+    buffer_fill(bytes, (u8)fill, width - MIN(width, (size_t)(end - at)));
+    buffer_put(bytes, at, (size_t)(end - at));
+}

@@ -80,11 +80,8 @@ static void add_line(struct symtab *table, const struct line *line)
         *vec_last(&table->symbols) = symbol;
 }
 
-bool kallsyms_load(struct kallsyms *symbols, const char *path)
+void kallsyms_parse(struct kallsyms *symbols)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || !file_read_rest(fd, &symbols->text))
-        return false;
     char *rest = buffer_as_text(&symbols->text);
     struct line line;
     for (char *text; (text = text_next_line(&rest));) {
@@ -99,6 +96,14 @@ bool kallsyms_load(struct kallsyms *symbols, const char *path)
         add_line(&symbols->table, &line);
     }
     give_sizes(&symbols->table);
+}
+
+bool kallsyms_load(struct kallsyms *symbols, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !file_read_rest(fd, &symbols->text))
+        return false;
+    kallsyms_parse(symbols);
     return symbols->table.symbols.count != 0;
 }
 

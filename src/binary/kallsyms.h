@@ -16,6 +16,8 @@ struct kallsyms {
 
 /* Fails if the file cannot be read or its addresses are hidden. */
 bool kallsyms_load(struct kallsyms *symbols, const char *path);
+/* Of lines that are in `text` already. */
+void kallsyms_parse(struct kallsyms *symbols);
 void kallsyms_deinit(struct kallsyms *symbols);
 
 /* Names for a kernel that lay `shift` bytes lower than the table's. The table must outlive it. */

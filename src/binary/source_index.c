@@ -46,6 +46,8 @@ static bool add_ranges(struct symtab *table, Dwarf_Die *die, u32 order)
 {
     size_t before = table->symbols.count;
     Dwarf_Addr base, start, end;
+    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges)) /* far quicker */
+        return false;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start > 1 && end > start)
             vec_push(&table->symbols,
@@ -68,7 +70,8 @@ static bool index_children(struct unit *unit, Dwarf_Die *parent_die, u32 parent,
     int status = depth < MAX_NESTING ? dwarf_child(parent_die, &die) : 1;
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        if (!may_hold_functions(tag))
+        if (!may_hold_functions(tag) ||
+            (tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration)))
             continue;
         u32 scope = tag == DW_TAG_subprogram ? NO_SCOPE : parent;
         if ((tag == DW_TAG_subprogram ||

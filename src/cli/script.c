@@ -76,6 +76,7 @@ static struct error *script(struct reading *reading, const struct settings *sett
     if (!(fields & (FIELD_SYMBOL | FIELD_SOURCE_LINE | FIELD_BRANCH_SYMBOLS)) &&
         !reading->replay.unwinds && !settings->reading.filter.symbols.count)
         reading->replay.machine.modules.loader = NULL; /* no file has to be opened */
+    reading->replay.modules.wants_source = reading->symbolizer.inlines || reading->symbolizer.lines;
     if (settings->with_header)
         header_print_text(&reading->out, recording);
     print_samples(reading, settings, &unnamed);

@@ -148,6 +148,7 @@ bool reader_next(struct reader *reader, struct record *record)
         } else if (!reader->at_end) {
             refill(reader);
         } else if (!deferred_give_up(&reader->deferred)) {
+            record_stream_release(&reader->stream);
             return false;
         }
     }

@@ -7,7 +7,8 @@
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define UNPACK_STEP (256 * KIB)
-#define RELEASE_STEP (16 * MIB)
+#define RELEASE_STEP (8 * MIB)
+#define LONGEST_ROUND (256 * MIB)
 
 static enum stream_end take_record(struct cursor *cursor, struct raw_record *record)
 {
@@ -82,7 +83,11 @@ static void release_behind(struct record_stream *stream)
         stream->released = stream->data.start;
     if ((u64)(stream->data.at - stream->released) < 2 * RELEASE_STEP)
         return;
-    input_file_release(stream->file, stream->released, stream->data.at - RELEASE_STEP);
+    /* A long round has been read again since it was first let go. */
+    input_file_release(stream->file,
+                       stream->released -
+                           MIN((u64)(stream->released - stream->data.start), LONGEST_ROUND),
+                       stream->data.at - RELEASE_STEP);
     stream->released = stream->data.at - RELEASE_STEP;
 }
 
@@ -105,6 +110,11 @@ bool record_stream_next(struct record_stream *stream, struct raw_record *record)
     if (stream->end == STREAM_WHOLE && stream->unpacked_done < stream->unpacked.count)
         stream->end = STREAM_CUT;
     return false;
+}
+
+void record_stream_release(const struct record_stream *stream)
+{
+    input_file_release(stream->file, stream->data.start, stream->data.at);
 }
 
 void record_stream_deinit(struct record_stream *stream)

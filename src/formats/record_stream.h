@@ -35,4 +35,6 @@ struct raw_record {
 };
 
 bool record_stream_next(struct record_stream *stream, struct raw_record *record);
+/* Lets go of the memory that all the records so far have taken. */
+void record_stream_release(const struct record_stream *stream);
 void record_stream_deinit(struct record_stream *stream);

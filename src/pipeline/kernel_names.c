@@ -1,6 +1,7 @@
 #include "pipeline/kernel_names.h"
 
 #include "base/text.h"
+#include "binary/kallsyms_copy.h"
 #include "pipeline/origin.h"
 
 static const struct kallsyms *read_once(struct symbol_list *list, const char *path)
@@ -34,10 +35,19 @@ static bool is_still_loaded(const struct module *module)
     return found;
 }
 
-/*
- * perf's copy is much quicker to read than the kernel's list, but it may be from an earlier boot,
- * so it serves only for the kernel proper.
- */
+/* It is much quicker to read than the kernel's list, but may be from an earlier boot, so it serves
+ * only for the kernel proper. */
+static struct name_provider *open_perfs_copy(const struct kernel_names *names,
+                                             const struct module *module)
+{
+    const struct machine *machine = names->machine;
+    AUTO_FREE char *path = binary_cache_path(names->search, &module->identity.build_id, "kallsyms");
+    if (!path || module != machine->kernel.module || !machine->kernel_reference ||
+        names->given_path || names->recording->format_version)
+        return NULL;
+    return kallsyms_copy_open(path, machine->kernel_reference_name, machine->kernel_reference);
+}
+
 static const struct kallsyms *find_symbols(struct kernel_names *names, struct module *module)
 {
     const struct module *kernel = names->machine->kernel.module;
@@ -47,10 +57,6 @@ static const struct kallsyms *find_symbols(struct kernel_names *names, struct mo
     module->problem = "kernel addresses were hidden from the recorder by kernel.kptr_restrict";
     if (!kernel || !names->machine->kernel_reference)
         return NULL;
-    AUTO_FREE char *cached =
-        binary_cache_path(names->search, &kernel->identity.build_id, "kallsyms");
-    if (module == kernel && !names->recording->format_version && read_once(&names->copy, cached))
-        return &names->copy.symbols;
     struct build_id running = kernel_build_id();
     module->problem = "it is not the kernel that runs here. Give a copy of the recorded machine's "
                       "/proc/kallsyms with --kallsyms FILE.";
@@ -63,6 +69,8 @@ static const struct kallsyms *find_symbols(struct kernel_names *names, struct mo
 
 void kernel_names_load(struct kernel_names *names, struct module *module)
 {
+    if ((module->names = open_perfs_copy(names, module)))
+        return;
     const struct kallsyms *symbols = find_symbols(names, module);
     if (!symbols)
         return;

@@ -11,6 +11,7 @@ struct location {
         u32 module, cpu_mode;
     } key;
     struct module *module; /* may be NULL */
+    u32 last_entry;        /* a hint for the profile that adds samples here */
     bool is_interruption;  /* its caller did not call it, but was interrupted */
 };
 

@@ -36,6 +36,20 @@ static void add_branches(struct profile *profile, u32 context, const struct thre
     }
 }
 
+/* With no stacks, a location nearly always has the entry that it had last. */
+static struct profile_entry *entry_for(struct profile *profile, const struct profile_entry *wanted)
+{
+    u32 *last = &profile->locations.all.items[wanted->key.location].last_entry;
+    struct profile_entry *entry = !profile->keeps_stacks && *last < profile->entries.count
+                                      ? &profile->entries.items[*last]
+                                      : NULL;
+    if (!entry || entry->key.location != wanted->key.location ||
+        entry->key.context != wanted->key.context)
+        entry = table_get(&profile->entries, wanted->key);
+    *last = table_id(&profile->entries, entry);
+    return entry;
+}
+
 void profile_add(struct profile *profile, const struct thread *thread,
                  const struct perf_event_attr *attr, const struct record *record)
 {
@@ -50,7 +64,7 @@ void profile_add(struct profile *profile, const struct thread *thread,
                                          record->sample.ip, record->time);
     if (profile->keeps_stacks)
         wanted.key.stack = intern_stack(profile, thread, attr, record);
-    struct profile_entry *entry = table_get(&profile->entries, wanted.key);
+    struct profile_entry *entry = entry_for(profile, &wanted);
     weight_add(&entry->weight, (struct weight){record->sample.period, 1});
     if (profile->keeps_order)
         vec_push(&profile->moments, (struct moment){record->time, record->sample.period,

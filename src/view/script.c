@@ -19,8 +19,10 @@ static void put_symbol(buffer *line, const struct function *function, bool with_
         return;
     }
     printable_put(line, function->name);
-    if (with_offset)
-        buffer_printf(line, "+0x%" PRIx64, offset);
+    if (with_offset) {
+        buffer_text(line, "+0x");
+        buffer_number(line, offset, 16, 0, 0);
+    }
 }
 
 static void put_dso(buffer *line, const struct module *module)
@@ -65,9 +67,10 @@ static void compose(struct script_printer *printer, struct frame_text *text)
     for (; text->key.in_stack && text->lines < names.count; text->lines++) {
         buffer_u8(line, '\t');
         if (text->key.fields & FIELD_IP)
-            buffer_printf(line, "%16" PRIx64,
+            buffer_number(line,
                           printer->locations->all.items[text->key.location].key.offset +
-                              text->key.is_return);
+                              text->key.is_return,
+                          16, 16, ' ');
         put_frame(line, printer, text, names.first + text->lines, names.symbol_offset);
         buffer_u8(line, '\n');
     }
@@ -150,6 +153,12 @@ static void print_branches(struct script_printer *printer, const struct thread *
     }
 }
 
+static void put_figure(buffer *line, u64 value, size_t width, char fill, const char *after)
+{
+    buffer_number(line, value, 10, width, fill);
+    buffer_text(line, after);
+}
+
 static void print_who_and_when(struct script_printer *printer, const struct thread *thread,
                                const struct record *record, unsigned fields, bool has_stack)
 {
@@ -163,14 +172,17 @@ static void print_who_and_when(struct script_printer *printer, const struct thre
         buffer_printf(line, "%5d/%-5d ", record->pid, record->tid);
     else if (fields & (FIELD_PID | FIELD_TID))
         buffer_printf(line, "%5d ", fields & FIELD_PID ? record->pid : record->tid);
-    if (fields & FIELD_CPU)
-        buffer_printf(line, "[%03d] ", record->cpu);
-    if (fields & FIELD_TIME)
-        buffer_printf(line, "%5" PRIu64 ".%0*" PRIu64 ": ", record->time / SECOND,
-                      in_nanoseconds ? 9 : 6,
-                      record->time % SECOND / (in_nanoseconds ? 1 : MICROSECOND));
+    if (fields & FIELD_CPU) {
+        buffer_u8(line, '[');
+        put_figure(line, (u32)record->cpu, 3, '0', "] ");
+    }
+    if (fields & FIELD_TIME) {
+        put_figure(line, record->time / SECOND, 5, ' ', ".");
+        put_figure(line, record->time % SECOND / (in_nanoseconds ? 1 : MICROSECOND),
+                   in_nanoseconds ? 9 : 6, '0', ": ");
+    }
     if (fields & FIELD_PERIOD)
-        buffer_printf(line, "%10" PRIu64 " ", record->sample.period);
+        put_figure(line, record->sample.period, 10, ' ', " ");
     if (fields & FIELD_EVENT) {
         printable_put_padded(line, printer->events->events.items[record->event].name,
                              printer->event_width);

@@ -8,7 +8,7 @@ import xml.etree.ElementTree
 
 import pytest
 
-from harness import build, compile_to, ferv, need, need_package, pprof, record, run
+from harness import build, ferv, need, need_package, pprof, record, run
 from perfdata import Recording, two_threads
 
 
@@ -68,7 +68,7 @@ def test_pprof_has_the_weights():
 
 @pytest.mark.usefixtures("sampling")
 def test_pprof_needs_no_binary():
-    program = compile_to("templates", "templates.cc", "-g", compiler="g++")
+    program = shutil.copy(build("templates.cc", "-g", compiler="g++"), os.path.abspath("templates"))
     record(program, 2)
     os.remove(program)
     ferv("export", "-o", "profile.pb.gz")

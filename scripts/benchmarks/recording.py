@@ -1,0 +1,102 @@
+"""What it costs a program to be measured."""
+import os
+import re
+import statistics
+import subprocess
+import time
+from typing import Iterator
+
+from benchmarks import inputs
+from benchmarks.measure import (FERV, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run, started)
+
+REDIS_PORT = "16399"
+ALLOCATING = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c",
+              "import json\nfor _ in range(25): json.loads(json.dumps([{str(i): [i] * 3} for i in range(30000)]))"]
+
+
+def size() -> Iterator[Row]:
+    run(FERV, "record", "-g", "-o", "ferv.data", *inputs.busy_for(3))
+    run("perf", "record", "--call-graph", "dwarf", "-F", "999", "-o", "perf.data", *inputs.busy_for(3))
+    ferv, perf = os.path.getsize("ferv.data"), os.path.getsize("perf.data")
+    yield Row("size of a 3 s recording with stacks", f"{ferv / 1e6:.2f} MB", f"perf {perf / 1e6:.1f} MB",
+              f"{perf / ferv:.0f} times smaller", "20 times", perf / ferv >= 20)
+
+
+def start_up() -> Iterator[Row]:
+    yield race("`record true`", ["record", "-o", "true.data", "true"], 10)
+    yield race("`stat true`", ["stat", "true"], 1, theirs=21)
+
+
+def own_cost(*recorder: str) -> tuple[float, float]:
+    """The recorder's CPU time as a share of the program's: up to the program's end, and in all."""
+    with subprocess.Popen([*recorder, "-q", "-o", "cost.data", "sh", "-c", '"$@"; echo; read -r _', "sh",
+                           *inputs.busy_for(10)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as process:
+        assert process.stdin and process.stdout
+        process.stdout.readline()
+        so_far = own_seconds(process.pid)
+        process.stdin.close()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        program = childrens_seconds(process.pid)
+        return 100 * so_far / program, 100 * own_seconds(process.pid) / program
+
+
+def overhead() -> Iterator[Row]:
+    ours, theirs = own_cost(FERV, "record", "-g"), own_cost("perf", "record", "--call-graph=dwarf", "-F999")
+    memory = run(FERV, "record", "-g", "-o", "cost.data", *inputs.busy_for(10)).megabytes
+    yield Row("`record -g`: own CPU time and memory in 10 s", f"{ours[0]:.1f}%, {memory:.0f} MB",
+              f"perf {theirs[0]:.1f}%", target="2%, 100 MB", met=ours[0] < 2 and memory < 100)
+    yield Row("the same, with finishing the file", f"{ours[1]:.1f}%", f"perf {theirs[1]:.1f}%")
+
+
+def slowdown() -> Iterator[Row]:
+    """The program times itself, in turns with and without each recorder."""
+    recorders = [[], [FERV, "record", "-g"], ["perf", "record", "--call-graph=dwarf", "-F999"],
+                 [FERV, "record", "-g", "--sampler", "ptrace"]]
+    turns = [[float(subprocess.check_output([*words, *["-q", "-o", "slow.data"] * bool(words),
+                                             inputs.program("steady.c")], stderr=subprocess.DEVNULL))
+              for words in recorders] for _ in range(15)]
+    _, ferv, perf, ptrace = (100 * statistics.median(turn[i] / turn[0] - 1 for turn in turns) for i in range(4))
+    yield Row("slowdown under `record -g`", f"{ferv:.1f}%", f"perf's dwarf mode {perf:.1f}%", target="2%, and perf's",
+              met=ferv < 2 and ferv <= perf)
+    yield Row("slowdown under the ptrace sampler", f"{ptrace:.1f}%", target="3%", met=ptrace < 3)
+
+
+def redis_rate(*prefix: str) -> float:
+    client = ["redis-benchmark", "-p", REDIS_PORT, "-q", "-t", "get", "-n"]
+    with started(*prefix, "redis-server", "--port", REDIS_PORT, "--bind", "127.0.0.1", "--save", ""):
+        time.sleep(0.5)
+        text = subprocess.check_output([*client, "200000"], text=True)
+    return float(re.findall(r"([\d.]+) requests per second", text)[-1])
+
+
+def redis() -> Iterator[Row]:
+    turns = [(redis_rate(), redis_rate(FERV, "run", "-o", "redis.data")) for _ in range(11)]
+    loss = 100 * statistics.median(1 - under / bare for bare, under in turns)
+    bare, under = (statistics.median(rates) for rates in zip(*turns))
+    yield Row("redis under `ferv run`", f"{under:,.0f} a second", f"bare {bare:,.0f}", f"{loss:.1f}% fewer", "5%",
+              loss < 5)
+
+
+def trace() -> Iterator[Row]:
+    loop = [inputs.program("counted.c"), "calls", "3000000"]
+    ferv = repeat(3, FERV, "trace", "-s", *loop).seconds
+    mounted = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh"]
+    peers = [("strace -c", ["strace", "-c"], 5), ("perf trace -s", [*mounted, "perf", "trace", "-s"], 3)]
+    for name, words, target in peers[:1 if os.geteuid() else 2]:
+        peer = run(*words, *loop).seconds
+        yield Row("`trace -s`, 3 million calls", f"{ferv:.2f} s", f"`{name}` {peer:.1f} s",
+                  f"{peer / ferv:.1f} times as fast", f"{target} times", peer / ferv >= target)
+
+
+def heap() -> Iterator[Row]:
+    turns = [(run(*ALLOCATING).seconds, run(FERV, "heap", "-o", "heap.data", *ALLOCATING).seconds) for _ in range(5)]
+    bare, ferv = (statistics.median(seconds) for seconds in zip(*turns))
+    massif = run(*ALLOCATING[:2], "valgrind", "--tool=massif", "--massif-out-file=massif.out", *ALLOCATING[2:]).seconds
+    yield Row("`heap` on Python's JSON, with its report", f"{ferv:.2f} s", f"bare {bare:.2f} s",
+              f"{ferv / bare:.2f} times as long", "1.3 times", ferv / bare < 1.3)
+    yield Row("the same", f"{ferv:.2f} s", f"Massif {massif:.1f} s", f"{massif / ferv:.1f} times as fast", "10 times",
+              massif / ferv >= 10)
+
+
+MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, redis, trace, heap]
