@@ -8,7 +8,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* The kernel's own code for a call that starts again, unless a handler runs first. */
+/* The kernel's own codes for a call that starts again: the first of them, and that for one that
+ * does so unless a handler runs first. */
+#define RESTART 512
 #define RESTART_UNLESS_HANDLED 514
 #define SYSCALL_INSTRUCTION_SIZE 2
 
@@ -84,17 +86,18 @@ void mending_begin(struct mending *mending, const struct arch *arch, i32 tid)
     mending->step = thread_set_words(tid, &rest) ? MENDING_REWOUND : MENDING_NONE;
 }
 
-void mending_advance(struct mending *mending, const struct arch *arch, i32 tid,
+bool mending_advance(struct mending *mending, const struct arch *arch, i32 tid,
                      bool is_syscall_stop)
 {
-    struct thread_state state;
+    struct thread_state state = {0};
     if (mending->step == MENDING_REWOUND && is_syscall_stop) {
         mending->step = MENDING_ENTERED;
-        return;
+        return false;
     }
-    if (mending->step == MENDING_ENTERED && thread_state_read(arch, tid, &state) &&
-        state.result > 0)
-        mending->original.words[arch->saved.result] += (u64)state.result;
+    if (mending->step == MENDING_ENTERED)
+        thread_state_read(arch, tid, &state);
+    mending->original.words[arch->saved.result] += (u64)MAX(state.result, 0);
     thread_set_words(tid, &mending->original);
     mending->step = MENDING_NONE;
+    return state.result > 0 || state.result == -EINTR || state.result <= -RESTART;
 }

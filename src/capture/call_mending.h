@@ -24,6 +24,7 @@ void mending_restart_failed_call(const struct arch *arch, i32 tid);
 /* If that thread's transfer was cut short, has it ask for the rest. It must then be resumed with
  * PTRACE_SYSCALL. */
 void mending_begin(struct mending *mending, const struct arch *arch, i32 tid);
-/* At each stop until it is idle again. By then the thread seems to have made one call. */
-void mending_advance(struct mending *mending, const struct arch *arch, i32 tid,
+/* At each stop until it is idle again. By then the thread seems to have made one call.
+ * Returns whether the rest may have been cut short too. */
+bool mending_advance(struct mending *mending, const struct arch *arch, i32 tid,
                      bool is_syscall_stop);

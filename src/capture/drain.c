@@ -17,12 +17,14 @@
 #define IDLE_INTERVAL (200 * MILLISECOND)
 #define PATIENT_INTERVAL (500 * MILLISECOND)
 /*
- * Waking for each sample costs more than unwinding it, and only a stack that must be completed is
- * in a hurry. So the thread pauses for this fraction of the time since the last such stack, which
- * also bounds the share of stacks that a pause can make late.
+ * A wake-up for each sample would double its cost to the target, and only a stack that must be
+ * completed is in a hurry. So the thread comes by the clock, and pauses for a fraction of the time
+ * since the start or the last such stack. That also bounds the share of stacks that a pause can
+ * make late.
  */
 #define CALM_PER_PAUSE 100
-#define SHORTEST_PAUSE MILLISECOND
+#define CALM_PER_PAUSE_ONCE_HURRIED 5000
+#define SHORTEST_PAUSE (400 * MICROSECOND)
 #define LONGEST_PAUSE (32 * MILLISECOND)
 /* Seconds' worth of the ration that can be saved up, and that must be before sampling goes on. */
 #define RATION_SAVED 2
@@ -33,8 +35,8 @@ struct drain {
     pthread_t thread;
     bool is_running;
     int ready, stop;
-    u64 longest_pause;
-    _Atomic u64 last_hurry;
+
+    _Atomic u64 last_hurry, calm_per_pause;
     buffer scratch;
     double ration; /* the samples at switches that may yet be taken */
     u64 ration_time;
@@ -107,8 +109,7 @@ static void empty_ring(struct drain *drain, struct ring *ring, u64 horizon)
     ring_end(ring);
 }
 
-/* Returns whether there was anything. */
-static bool empty_rings(struct drain *drain, u64 horizon)
+static void empty_rings(struct drain *drain, u64 horizon)
 {
     pthread_mutex_lock(&drain->lock);
     size_t before = drain->filling.entries.count;
@@ -118,7 +119,6 @@ static bool empty_rings(struct drain *drain, u64 horizon)
     pthread_mutex_unlock(&drain->lock);
     if (any && !before)
         eventfd_write(drain->ready, 1);
-    return any;
 }
 
 /* All switches are sampled or none, in turns of time, so that no call site is favoured. */
@@ -133,61 +133,44 @@ static void keep_to_ration(struct drain *drain)
         sampler_ration(drain->sampler, !(drain->is_rationed = !drain->is_rationed));
 }
 
+static u64 next_pause(const struct drain *drain)
+{
+    u64 last_hurry = drain->last_hurry, calm = clock_now() - last_hurry;
+    u64 tick = !drain->sampler->switches ? IDLE_INTERVAL
+               : drain->saw_switches     ? SWITCH_TICK
+                                         : 2 * SWITCH_TICK;
+    if (drain->sampler->is_patient)
+        return PATIENT_INTERVAL;
+    return drain->sampler->copies_stacks
+               ? MIN(MAX(calm / drain->calm_per_pause, SHORTEST_PAUSE), MIN(tick, LONGEST_PAUSE))
+               : tick;
+}
+
 static void *drain_main(void *argument)
 {
     struct drain *drain = argument;
-    size_t count = drain->sampler->rings.count + 1, sample_rings = 0;
+    size_t count = drain->sampler->rings.count + 1;
     AUTO_FREE struct pollfd *fds = xzalloc(count, sizeof(*fds));
-    for (size_t i = 0; i + 1 < count; i++) {
+    for (size_t i = 0; i + 1 < count; i++)
         fds[i] = (struct pollfd){drain->sampler->rings.items[i].fd, POLLIN, 0};
-        sample_rings += drain->sampler->rings.items[i].kind == RING_SAMPLES;
-    }
     fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
     thread_prefer_low_latency();
-    for (bool is_busy = false; !fds[count - 1].revents;) {
-        u64 last_hurry = drain->last_hurry, calm = clock_now() - last_hurry;
-        u64 pause = MIN(calm / CALM_PER_PAUSE, drain->longest_pause);
-        bool pauses = is_busy && pause >= SHORTEST_PAUSE && !drain->sampler->is_patient;
-        size_t skipped = pauses ? sample_rings : 0;
-        u64 tick = drain->sampler->is_patient  ? PATIENT_INTERVAL
-                   : !drain->sampler->switches ? IDLE_INTERVAL
-                   : drain->saw_switches       ? SWITCH_TICK
-                                               : 2 * SWITCH_TICK;
-        struct timespec timeout = ns_to_timespec(pauses ? MIN(pause, tick) : tick);
+    while (!fds[count - 1].revents) {
+        struct timespec timeout = ns_to_timespec(next_pause(drain));
         drain->saw_switches = false;
-        ppoll(fds + skipped, count - skipped, &timeout, NULL);
-        is_busy = empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
+        ppoll(fds, count, &timeout, NULL);
+        empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
         if (drain->sampler->wait_stacks)
             keep_to_ration(drain);
     }
     return NULL;
 }
 
-/* The time in which the rings fill to a fifth, or 0 if the rate cannot be known beforehand. */
-static u64 safe_pause(const struct sampler *sampler)
-{
-    double bytes_per_second = 0;
-    for (u32 i = 0; i < sampler->side_band; i++) {
-        const struct perf_event_attr *attr = &sampler->events->events.items[i].attr;
-        if (!attr->sample_period || event_is_dummy(attr) || (i && i == sampler->wait_stacks))
-            continue;
-        if (!sampler->wakes_per_sample ||
-            !(event_counts_time(attr) || (attr->freq && event_is_hardware(attr))))
-            return 0;
-        double rate =
-            attr->freq ? (double)attr->sample_freq : 1 / ns_to_seconds(attr->sample_period);
-        bytes_per_second += rate * (double)(attr->sample_stack_user + KIB);
-    }
-    double pause =
-        (double)sampler->rings.items[0].size / 5 / (bytes_per_second + 1) * (double)SECOND;
-    return pause < (double)LONGEST_PAUSE ? (u64)pause : LONGEST_PAUSE;
-}
-
 struct error *drain_create(struct sampler *sampler, struct drain **result)
 {
     struct drain *drain = *result = xzalloc(1, sizeof(*drain));
     drain->sampler = sampler;
-    drain->longest_pause = safe_pause(sampler);
+    drain->calm_per_pause = CALM_PER_PAUSE;
     drain->last_hurry = clock_now();
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop = eventfd(0, EFD_CLOEXEC);
@@ -255,6 +238,7 @@ const struct batch *drain_take(struct drain *drain)
 
 void drain_hurry(struct drain *drain)
 {
+    drain->calm_per_pause = CALM_PER_PAUSE_ONCE_HURRIED;
     drain->last_hurry = clock_now();
 }
 

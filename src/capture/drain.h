@@ -31,7 +31,7 @@ void drain_destroy(struct drain *drain);
 int drain_fd(const struct drain *drain);
 /* All since the last call, in time order. Valid until the next call. */
 const struct batch *drain_take(struct drain *drain);
-/* Asks for each sample to be handed over as it comes, for a while: stacks need completing. */
+/* Asks for samples to be handed over at once, for a while: stacks need completing. */
 void drain_hurry(struct drain *drain);
 
 /* Asks the scheduler to run the calling thread soon after it wakes. */

@@ -54,8 +54,7 @@ static int map_rings(struct sampler *sampler, u64 size)
     u64 page = (u64)sysconf(_SC_PAGESIZE);
     u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
     const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
-    const u64 watermarks[] = {sampler->wakes_per_sample && !sampler->is_patient ? 1 : size / 4,
-                              sizes[RING_SWITCHES] / 2,
+    const u64 watermarks[] = {size / 8, sizes[RING_SWITCHES] / 2,
                               sampler->is_patient ? side_band_size / 2 : 1};
     int cause = 0;
     vec_each (ring, &sampler->rings)
@@ -71,11 +70,10 @@ static int map_rings(struct sampler *sampler, u64 size)
 static u64 wanted_ring_size(const struct sampler *sampler, const struct sampling *sampling,
                             u64 *enough)
 {
-    u64 size = sampler->wakes_per_sample ? RING_WITH_STACKS : RING_PLAIN;
+    u64 size = sampler->copies_stacks ? RING_WITH_STACKS : RING_PLAIN;
     *enough = sampling->ring_size ? sampling->ring_size : size / 4;
     for (u64 rate = RATE_FOR_USUAL_RING;
-         sampler->wakes_per_sample && rate < sampling->frequency && size < ALL_RINGS_SIZE;
-         rate *= 2)
+         sampler->copies_stacks && rate < sampling->frequency && size < ALL_RINGS_SIZE; rate *= 2)
         size *= 2;
     while (size > *enough && size * sampler->cpu_limit > ALL_RINGS_SIZE)
         size /= 2;
@@ -173,7 +171,7 @@ static void prepare_events(struct sampler *sampler, const struct sampler_setup *
     add_side_band_event(sampler, setup->sampling->with_addresses);
     vec_each (event, &sampler->events->events) {
         bool is_side_band = event == vec_last(&sampler->events->events);
-        sampler->wakes_per_sample |= event_copies_stack(&event->attr);
+        sampler->copies_stacks |= event_copies_stack(&event->attr);
         event->attr.read_format |= optional.read_format;
         event->attr.inherit =
             !target_is_cpu_wide(setup->target) && (!(event->attr.sample_type & PERF_SAMPLE_READ) ||

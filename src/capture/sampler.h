@@ -30,7 +30,7 @@ struct sampler {
     u32 wait_stacks_a_second;
     VEC(struct ring) rings;
     VEC(struct open_event) open;
-    bool wakes_per_sample, is_patient;
+    bool copies_stacks, is_patient;
     bool may_repeat;            /* a thread may have been attached to twice */
     struct idmap first_sources; /* for each thread, the id that each event and CPU first gave */
     u32 cpu_limit;

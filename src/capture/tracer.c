@@ -148,8 +148,8 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
     int passed_on = event || at_syscall ? 0 : signal;
     tracee->is_interrupted = false;
     tracee->is_listening = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-    if (tracee->mending.step && event != PTRACE_EVENT_EXEC)
-        mending_advance(&tracee->mending, tracer->arch, tracee->tid, at_syscall);
+    bool is_cut_again = tracee->mending.step && event != PTRACE_EVENT_EXEC &&
+                        mending_advance(&tracee->mending, tracer->arch, tracee->tid, at_syscall);
     if (at_syscall && tracer->stops_at_syscalls) {
         tracee->in_syscall = !tracee->in_syscall;
         notify(tracer, tracee, TRACEE_AT_SYSCALL);
@@ -162,7 +162,7 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
                (!event || (event == PTRACE_EVENT_STOP && !tracee->is_listening))) {
         if (was_interrupted)
             notify(tracer, tracee, TRACEE_INTERRUPTED);
-        if (was_interrupted || !at_syscall)
+        if (is_cut_again || !at_syscall)
             mend_call(tracer, tracee, passed_on);
     }
     bool wants_syscalls = tracee->mending.step || (tracer->stops_at_syscalls && tracer->notify);
@@ -170,6 +170,8 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
            : wants_syscalls     ? PTRACE_SYSCALL
                                 : PTRACE_CONT,
            tracee->tid, NULL, (long)passed_on);
+    if (was_interrupted)
+        notify(tracer, tracee, TRACEE_RESUMED);
 }
 
 void tracer_settle(struct tracer *tracer, u64 until)

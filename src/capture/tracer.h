@@ -25,6 +25,7 @@ enum tracee_event {
     TRACEE_EXECUTED,
     TRACEE_AT_SYSCALL, /* going in if `in_syscall`, else coming out */
     TRACEE_INTERRUPTED,
+    TRACEE_RESUMED, /* after an interrupt */
     TRACEE_EXITING,
     TRACEE_ENDED,
 };

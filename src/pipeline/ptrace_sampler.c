@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "capture/map_watch.h"
+#include "capture/process_memory.h"
 #include "capture/tracer.h"
 #include "event/waiting.h"
 #include "pipeline/live_stream.h"
@@ -14,6 +15,9 @@
 #define IDLE_AFTER (200 * MILLISECOND)
 #define IDLE_LOOKS_A_TICK 32
 #define LEAST_WAIT MILLISECOND
+#define STACK_COPY (32 * KIB)
+/* Waking from sleep would keep a thread stopped for longer than all the rest. */
+#define SPIN_TIME (40 * MICROSECOND)
 #define SETTLING_TIME (200 * MILLISECOND)
 #define LABEL_UNSAMPLED "[ran between samples]"
 
@@ -35,7 +39,10 @@ struct ptrace_sampler {
     struct live_source source;
     struct tracer tracer;
     struct wait_labels labels;
-    struct idmap watches; /* by pid */
+    struct idmap watches;        /* by pid */
+    struct thread_state stopped; /* of the thread that is being sampled; its mask is 0 if none is */
+    u8 stack[STACK_COPY];
+    size_t stack_size, awaited;
     u64_vec chain;
     u64 interval, next_tick, last_tick, round, seed;
     bool with_stacks, with_waits;
@@ -58,17 +65,23 @@ static void drop_watch(struct ptrace_sampler *sampler, i32 pid)
     idmap_remove(&sampler->watches, (u32)pid);
 }
 
+static void copy_stack(struct ptrace_sampler *sampler, i32 tid, const struct thread_state *state)
+{
+    sampler->stack_size = process_memory_read(tid, thread_state_sp(sampler->tracer.arch, state),
+                                              sampler->stack, STACK_COPY);
+}
+
 static void take_stack(struct ptrace_sampler *sampler, const struct tracee *tracee,
                        const struct thread_state *state, struct kept_stack *stack)
 {
     struct live_stream *stream = sampler->source.stream;
     struct record record = {.pid = tracee->pid, .tid = tracee->tid};
-    live_stream_unwind_state(stream, state, &record);
+    live_stream_unwind_copy(stream, state, sampler->stack, sampler->stack_size, true, &record);
     if (walk_is_cut(
             record.sample.walk_end)) { /* it may have loaded a library since the last look */
         map_watch_look(watch_of(sampler, tracee->pid), tracee->pid,
                        &(struct record_sink){live_stream_add, stream});
-        live_stream_unwind_state(stream, state, &record);
+        live_stream_unwind_copy(stream, state, sampler->stack, sampler->stack_size, true, &record);
     }
     stack->chain.count = 0;
     for (size_t i = 0; i < record.sample.callchain.count; i++)
@@ -153,16 +166,26 @@ static void charge_running(struct ptrace_sampler *sampler, const struct tracee *
     totals->runnable += ready;
 }
 
-static void sample_stopped(struct ptrace_sampler *sampler, const struct tracee *tracee)
+static void finish_sample(struct ptrace_sampler *sampler, const struct tracee *tracee)
 {
     struct sampled_thread *thread = tracee->data;
-    struct thread_state state;
     struct proc_schedule now;
-    if (!thread_state_read(sampler->tracer.arch, tracee->tid, &state) ||
-        !proc_read_schedule(tracee->tid, &now))
+    if (sampler->stopped.mask && proc_read_schedule(tracee->tid, &now)) {
+        take_stack(sampler, tracee, &sampler->stopped, &thread->running);
+        charge_running(sampler, tracee, &now, LEAST_WAIT);
+    }
+    sampler->stopped.mask = 0;
+}
+
+/* The thread runs on at once, unless its stack may go on past the copy. */
+static void start_sample(struct ptrace_sampler *sampler, const struct tracee *tracee)
+{
+    sampler->awaited -= sampler->awaited != 0;
+    if (!thread_state_read(sampler->tracer.arch, tracee->tid, &sampler->stopped))
         return;
-    take_stack(sampler, tracee, &state, &thread->running);
-    charge_running(sampler, tracee, &now, LEAST_WAIT);
+    copy_stack(sampler, tracee->tid, &sampler->stopped);
+    if (sampler->stack_size == STACK_COPY)
+        finish_sample(sampler, tracee);
 }
 
 /* Charges all that is left, while its maps still stand. */
@@ -190,6 +213,7 @@ static void look_at_blocked(struct ptrace_sampler *sampler, const struct tracee 
         return;
     struct wait_cause cause = wait_cause_of_state(sampler->tracer.arch, state);
     end_wait(sampler, tracee);
+    copy_stack(sampler, tracee->tid, state);
     take_stack(sampler, tracee, state, &thread->blocked);
     thread->label = wait_label_of(&sampler->labels, &cause, false, clock_now());
     thread->address = wait_cause_address(&cause);
@@ -225,6 +249,7 @@ static bool look_at(struct ptrace_sampler *sampler, struct tracee *tracee)
     }
     if (activity == THREAD_RUNNING) {
         tracer_interrupt(tracee);
+        sampler->awaited++;
     } else if (activity == THREAD_BLOCKED && proc_read_schedule(tracee->tid, &now)) {
         u64 blocked = take_blocked_time(thread, &now);
         look_at_blocked(sampler, tracee, &state, has_run);
@@ -239,6 +264,7 @@ static void tick(struct ptrace_sampler *sampler, u64 now)
     bool any_runs = false;
     u64 elapsed = sampler->last_tick ? now - sampler->last_tick : 0;
     sampler->last_tick = now;
+    sampler->awaited = 0;
     for (struct tracee *tracee; (tracee = idmap_next(&sampler->tracer.tracees, &position));) {
         struct sampled_thread *thread = tracee->data;
         if (thread->start && now - thread->last_active > IDLE_AFTER) {
@@ -270,6 +296,8 @@ static void pump(struct live_source *source)
         return;
     if (source->stream->is_sampling && !sampler->is_dormant)
         tick(sampler, clock_now());
+    for (u64 until = clock_now() + SPIN_TIME; sampler->awaited && clock_now() < until;)
+        tracer_poll(&sampler->tracer);
     set_timer(sampler, clock_now());
 }
 
@@ -315,7 +343,9 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
     if (!sampler->source.stream)
         return;
     if (event == TRACEE_INTERRUPTED)
-        sample_stopped(sampler, tracee);
+        start_sample(sampler, tracee);
+    if (event == TRACEE_RESUMED)
+        finish_sample(sampler, tracee);
     if (event == TRACEE_EXECUTED || event == TRACEE_EXITING)
         settle(sampler, tracee);
     if (event == TRACEE_STARTED || event == TRACEE_EXECUTED || event == TRACEE_ENDED)
