@@ -3,7 +3,8 @@ project(ferv VERSION 0.1.0 LANGUAGES C)
 
 option(FERV_TESTS "Build the unit tests" OFF)
 option(FERV_WERROR "Treat warnings as errors" OFF)
-option(FERV_SANITIZE "Build with ASan and UBSan" OFF)
+option(FERV_FUZZ "Build the fuzzer, with clang" OFF)
+set(FERV_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -24,8 +25,8 @@ set_source_files_properties(src/capture/heap_link.c PROPERTIES
                             OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/libferv-heap.so)
 
 if(FERV_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-    add_link_options(-fsanitize=address,undefined)
+    add_compile_options(-fsanitize=${FERV_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${FERV_SANITIZE})
 endif()
 
 find_package(Threads REQUIRED)
@@ -62,4 +63,10 @@ if(FERV_TESTS)
         set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
         add_test(NAME ${name} COMMAND ${name})
     endforeach()
+endif()
+
+if(FERV_FUZZ)
+    file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS tests/fuzz/*.c)
+    add_executable(fuzz ${FUZZ_SOURCES})
+    target_link_libraries(fuzz PRIVATE ferv_core -fsanitize=fuzzer)
 endif()

@@ -36,6 +36,10 @@ test  flake8                   python3-flake8               python-flake8
 test  mypy                     python3-mypy                 mypy
 test  shellcheck               ShellCheck                   shellcheck
 test  clang                    clang                        clang
+test  libclang-rt-dev          compiler-rt                  compiler-rt
+test  zstd                     zstd                         -
+test  chromium                 chromium                     chromium
+test  -                        libtsan                      -
 test  clang-format             clang-tools-extra            -
 test  clang-tidy               -                            -
 test  -                        libasan                      -

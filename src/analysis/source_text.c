@@ -1,5 +1,8 @@
 #include "analysis/source_text.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 #include "base/file.h"
 #include "base/text.h"
 
@@ -22,11 +25,26 @@ static void read_lines(struct source_file *file, int fd)
         vec_push(&file->lines, line);
 }
 
+/* A binary or a recording may name any file, and what is shown here may end up in a shared page. */
+static bool looks_like_source(int fd)
+{
+    static const char endings[] = " c h cc hh cpp hpp cxx hxx c++ h++ tcc ipp inl inc def cppm ixx "
+                                  "s asm m mm rs go d zig swift f f90 f95 f03 f08 for "
+                                  "adb ads pas pp hs ml nim v odin cr jl cu cuh y l ll yy rl pyx "
+                                  "pxd java kt scala js mjs cjs ts py rb php lua ";
+    char link[32], path[PATH_MAX] = {0};
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    const char *dot =
+        readlink(link, path, sizeof(path) - 1) > 0 ? strrchr(path_base(path), '.') : NULL;
+    AUTO_FREE char *ending = dot && dot[1] ? xasprintf(" %s ", dot + 1) : NULL;
+    return (ending && strcasestr(endings, ending)) || strstr(path, "/include/");
+}
+
 static int open_source(const char *path, struct file_identity *identity)
 {
     AUTO_CLOSE int fd = file_open_confined(ROOT_OWN, path);
     bool is_usable = fd >= 0 && file_identity_read(fd, identity) && identity->size &&
-                     identity->size <= MAX_SOURCE_SIZE;
+                     identity->size <= MAX_SOURCE_SIZE && looks_like_source(fd);
     return is_usable ? fd_take(&fd) : -1;
 }
 
@@ -39,7 +57,8 @@ static const char *without_folders(const char *path, u64 count)
 
 /* The user's places come first. The last is where it was compiled, unless a prefix replaces that.
  */
-static void list_places(const struct source_search *search, const char *path, string_vec *places)
+static void list_places(const struct source_search *search, const char *path, bool is_foreign,
+                        string_vec *places)
 {
     for (size_t i = 0; search && i < search->folders.count; i++) {
         for (const char *tail = without_folders(path, 0);; tail = without_folders(tail, 1)) {
@@ -50,7 +69,7 @@ static void list_places(const struct source_search *search, const char *path, st
     }
     if (search && search->prefix)
         vec_push(places, xasprintf("%s/%s", search->prefix, without_folders(path, search->strip)));
-    else
+    else if (!is_foreign)
         vec_push(places, xstrdup(path));
 }
 
@@ -60,7 +79,7 @@ static void load(struct source_files *files, struct source_file *file, const str
     struct file_identity identity;
     AUTO_CLOSE int fd = -1;
     const char *place = NULL;
-    list_places(files->search, file->key.path, &places);
+    list_places(files->search, file->key.path, module->is_foreign, &places);
     for (size_t i = 0; i < places.count && fd < 0; i++)
         fd = open_source(place = places.items[i], &identity);
     bool is_newer = fd >= 0 && file->key.build_date && identity.mtime > file->key.build_date;
@@ -68,8 +87,9 @@ static void load(struct source_files *files, struct source_file *file, const str
     bool is_users = place && !text_equal(place, file->key.path);
     if (fd < 0)
         file->problem = strpool_printf(
-            &files->strings,
-            "the source file %s cannot be read. Say where it is with --source-dir.", place);
+            &files->strings, "the source file %s %s. Say where it is with --source-dir.",
+            place ? place : file->key.path,
+            place ? "cannot be read, or is no source code" : "lies in another root than this one");
     else if (is_newer)
         file->problem = strpool_printf(
             &files->strings,

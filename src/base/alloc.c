@@ -2,12 +2,13 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void *checked(void *memory)
 {
     if (!memory) {
         fputs("ferv: out of memory\n", stderr);
-        abort();
+        _exit(EXIT_FAILURE);
     }
     return memory;
 }

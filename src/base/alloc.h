@@ -1,6 +1,6 @@
 /*
- * Allocation that cannot fail: running out of memory aborts. A size that comes from a file is
- * checked against that file before it gets here.
+ * Allocation that cannot fail: running out of memory ends the process. A size that comes from a
+ * file is checked against that file before it gets here.
  */
 #pragma once
 

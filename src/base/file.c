@@ -17,6 +17,7 @@ struct path_walk {
     char *rest;
     size_t at;
     unsigned links;
+    bool refuses_last_link;
 };
 
 static void walk_leave(struct path_walk *walk, size_t depth)
@@ -29,7 +30,8 @@ static bool walk_follow_link(struct path_walk *walk, int link)
 {
     char target[PATH_MAX];
     ssize_t length = readlinkat(link, "", target, sizeof(target));
-    if (length <= 0 || ++walk->links > MAX_LINKS) {
+    if (length <= 0 || ++walk->links > MAX_LINKS ||
+        (walk->refuses_last_link && !walk->rest[walk->at + strspn(walk->rest + walk->at, "/")])) {
         errno = ELOOP;
         return false;
     }
@@ -61,9 +63,9 @@ static bool walk_step(struct path_walk *walk, const char *name)
 }
 
 /* What openat2() does with RESOLVE_IN_ROOT, which kernels before 5.6 lack. */
-static int resolve_in_root(int root, const char *path)
+static int resolve_in_root(int root, const char *path, int flags)
 {
-    struct path_walk walk = {.rest = xstrdup(path)};
+    struct path_walk walk = {.rest = xstrdup(path), .refuses_last_link = flags & O_NOFOLLOW};
     vec_push(&walk.folders, root);
     bool ok = true;
     while (ok && walk.rest[walk.at += strspn(walk.rest + walk.at, "/")]) {
@@ -80,10 +82,10 @@ static int resolve_in_root(int root, const char *path)
     return fd;
 }
 
-int file_open_confined(int root, const char *path)
+static int open_regular(int root, const char *path, int flags)
 {
-    AUTO_CLOSE int handle =
-        root == ROOT_OWN ? open(path, O_PATH | O_CLOEXEC) : resolve_in_root(root, path);
+    AUTO_CLOSE int handle = root == ROOT_OWN ? open(path, O_PATH | O_CLOEXEC | flags)
+                                             : resolve_in_root(root, path, flags);
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0)
         return -1;
@@ -96,8 +98,18 @@ int file_open_confined(int root, const char *path)
     snprintf(own, sizeof(own), "/proc/self/fd/%d", handle);
     int fd = open(own, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT && root == ROOT_OWN) /* no /proc */
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
     return fd;
+}
+
+int file_open_confined(int root, const char *path)
+{
+    return open_regular(root, path, 0);
+}
+
+int file_open_direct(int root, const char *path)
+{
+    return open_regular(root, path, O_NOFOLLOW);
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size)

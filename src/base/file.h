@@ -32,6 +32,9 @@ static inline int fd_take(int *fd)
  */
 int file_open_confined(int root, const char *path);
 
+/* The same where the last name must not be a link, as in a folder that anyone may write to. */
+int file_open_direct(int root, const char *path);
+
 bool file_write_all(int fd, const void *bytes, size_t size);
 /* Returns the number of bytes read, fewer than `size` at the end of the file or on an error. */
 size_t file_read_at(int fd, void *bytes, size_t size, u64 offset);

@@ -8,28 +8,35 @@ static unsigned version_of(u32 magic)
     return magic == 0xfffffffa ? 116 : magic == 0xfffffff0 ? 118 : magic == 0xfffffff1 ? 120 : 0;
 }
 
-bool go_table_open(struct go_table *table, struct elf_file *file)
+bool go_table_parse(struct go_table *table, const u8 *bytes, size_t size)
 {
-    Elf_Data *data = elf_section_data(elf_file_section(file, ".gopclntab"));
-    if (!data)
-        data = elf_section_data(elf_file_section(file, ".data.rel.ro.gopclntab"));
-    if (!data)
-        return false;
-    struct cursor cursor = cursor_over(data->d_buf, data->d_size, false);
+    struct cursor cursor = cursor_over(bytes, size, false);
     *table = (struct go_table){.version = version_of(cursor_u32(&cursor))};
     cursor_u16(&cursor);
     table->instruction_unit = cursor_u8(&cursor);
     u8 pointer_size = cursor_u8(&cursor);
     table->function_count = cursor_u64(&cursor);
     cursor_u64(&cursor);
-    if (table->version >= 118 && !(table->text_start = cursor_u64(&cursor)))
-        table->text_start = elf_file_section(file, ".text").header.sh_addr;
+    if (table->version >= 118)
+        table->text_start = cursor_u64(&cursor);
     struct cursor *parts[] = {&table->names, &table->units, &table->files, &table->values,
                               &table->functions};
     array_each (part, parts)
         **part = cursor_from(cursor, cursor_u64(&cursor));
     return table->version && pointer_size == sizeof(u64) && !cursor.failed &&
            table->function_count <= cursor_left(&table->functions) / sizeof(u64);
+}
+
+bool go_table_open(struct go_table *table, struct elf_file *file)
+{
+    Elf_Data *data = elf_section_data(elf_file_section(file, ".gopclntab"));
+    if (!data)
+        data = elf_section_data(elf_file_section(file, ".data.rel.ro.gopclntab"));
+    if (!data || !go_table_parse(table, data->d_buf, data->d_size))
+        return false;
+    if (table->version >= 118 && !table->text_start) /* it is left to a relocation */
+        table->text_start = elf_file_section(file, ".text").header.sh_addr;
+    return true;
 }
 
 /* Addresses and offsets shrank to 32 bits in 1.18. */

@@ -22,6 +22,7 @@ struct go_function {
 
 /* Points into the file. */
 bool go_table_open(struct go_table *table, struct elf_file *file);
+bool go_table_parse(struct go_table *table, const u8 *bytes, size_t size);
 bool go_table_find(const struct go_table *table, u64 address, struct go_function *function);
 /* How far sp is below where it was on entry. */
 bool go_frame_size(const struct go_table *table, const struct go_function *function, u64 address,

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/task.h"
 
 #define COMPRESSION_ZSTD 2
@@ -47,7 +48,8 @@ static bool measure(const struct elf_file *file, struct piece *piece)
             (header->sh_size >= sizeof(Elf64_Chdr) &&
              file_read_at(file->fd, &piece->compression, sizeof(Elf64_Chdr), header->sh_offset) ==
                  sizeof(Elf64_Chdr) &&
-             piece->compression.ch_size / MAX_RATIO < header->sh_size));
+             piece->compression.ch_size / MAX_RATIO < header->sh_size &&
+             piece->compression.ch_size <= LARGEST_DEBUG_SECTION));
 }
 
 static bool fill(const struct inflation *inflation, const struct piece *piece)

@@ -41,7 +41,8 @@ struct module {
     const char *path;  /* as `script` shows it */
     const char *label; /* as `report` shows it */
     struct file_identity identity;
-    u32 mappings; /* how many hold it now */
+    bool is_foreign; /* it was found under another root, as in a container */
+    u32 mappings;    /* how many hold it now */
 
     const struct module_loader *loader;
     bool loaded, has_sought_detail;

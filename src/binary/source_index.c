@@ -2,7 +2,9 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/strpool.h"
 
 #define NO_SCOPE UINT32_MAX
@@ -86,13 +88,41 @@ static bool index_children(struct unit *unit, Dwarf_Die *parent_die, u32 parent,
     return status > 0;
 }
 
+static const char *string_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* libdw opens a .dwo file itself, from ferv's own root, and would wait for ever on a FIFO. */
+static bool may_open_split_file(const struct source_index *index, struct unit *unit)
+{
+    const char *name = string_attribute(&unit->die, DW_AT_dwo_name),
+               *compiled_in = string_attribute(&unit->die, DW_AT_comp_dir);
+    name = name ? name : string_attribute(&unit->die, DW_AT_GNU_dwo_name);
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", index->file->fd),
+                   *own = realpath(link, NULL);
+    AUTO_FREE char *beside = path_folder(own ? own : "");
+    AUTO_FREE char *inside = xasprintf("%s/%s", compiled_in && *compiled_in == '/' ? "" : beside,
+                                       compiled_in ? compiled_in : "");
+    const char *const folders[] = {beside, inside};
+    struct stat status;
+    array_each (folder, folders) {
+        AUTO_FREE char *path = name ? xasprintf("%s/%s", *name == '/' ? "" : *folder, name) : NULL;
+        if (!path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+            return false;
+    }
+    return index->site.root == ROOT_OWN;
+}
+
 static void index_unit(struct source_index *index, struct unit *unit)
 {
     unit->indexed = true;
     if (unit->is_split &&
-        (dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) != 0 ||
+        (!may_open_split_file(index, unit) ||
+         dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) != 0 ||
          !unit->contents.addr))
-        warn_once(index, "a .dwo file is missing or from another build");
+        warn_once(index, "a .dwo file is missing, from another build or in a container");
     else if (!index_children(unit, &unit->contents, NO_SCOPE, 0))
         warn_once(index, "its debug information is damaged");
     symtab_index(&unit->ranges);
@@ -169,12 +199,6 @@ void source_index_destroy(struct source_index *index)
     dwarf_file_close(&index->shared);
     elf_file_close(index->shared_file);
     free(index);
-}
-
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
 static u64 number_attribute(Dwarf_Die *die, unsigned name, u64 fallback)

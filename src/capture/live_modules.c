@@ -114,9 +114,21 @@ static void map_file(struct live_modules *live, struct process *process, struct 
         file = open_mapped_file(record, root);
     }
     *state = (struct live_module){.file = file, .root = root};
+    module->is_foreign = root != ROOT_OWN;
     module->loaded = false;
     if (file && ++live->unsampled_files > live->sweep_at)
         close_idle_files(live);
+}
+
+/* Only a file that the process could have written, or can read: a hard link may lead to any. */
+static int open_jit_file(const struct live_module *state, const char *path, struct stat *status)
+{
+    AUTO_CLOSE int fd = file_open_direct(state->root, path);
+    return fd >= 0 && fstat(fd, status) == 0 &&
+                   (status->st_uid == state->uid ||
+                    (!status->st_uid && (status->st_mode & S_IROTH)))
+               ? fd_take(&fd)
+               : -1;
 }
 
 static void look_at_map(struct live_module *state)
@@ -125,9 +137,8 @@ static void look_at_map(struct live_module *state)
     struct stat status;
     u64 now = clock_now();
     if (jit->map < 0) {
-        AUTO_CLOSE int fd = file_open_confined(state->root, jit->map_path);
-        if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_uid == state->uid || !status.st_uid) &&
-            timespec_to_ns(status.st_mtim) + DATE_SLACK >= state->earliest_map_date)
+        AUTO_CLOSE int fd = open_jit_file(state, jit->map_path, &status);
+        if (fd >= 0 && timespec_to_ns(status.st_mtim) + DATE_SLACK >= state->earliest_map_date)
             jit->map = fd_take(&fd);
     }
     if (jit->map < 0 || fstat(jit->map, &status) != 0)
@@ -165,7 +176,7 @@ static void map_jit(struct live_modules *live, struct process *process, const st
     if (jit_is_dump_path(record->mmap.path) && state->jit->dump < 0) {
         free(state->jit->dump_path);
         state->jit->dump_path = xstrdup(record->mmap.path);
-        state->jit->dump = file_open_confined(state->root, record->mmap.path);
+        state->jit->dump = open_jit_file(state, record->mmap.path, &(struct stat){0});
     }
 }
 

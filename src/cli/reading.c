@@ -114,6 +114,13 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
 
 struct error *reading_close(struct reading *reading, struct error *error)
 {
+    if (replay_limit(&reading->replay))
+        error = error_first(
+            error_remedy(
+                error_new("%s is past a limit: %s", reading->replay.file.name,
+                          replay_limit(&reading->replay)),
+                "No real recording comes near it. Only what came before that point was read."),
+            error);
     error = error_first(error, out_finish(&reading->out));
     string_vec_deinit(&reading->caveats);
     call_tree_deinit(&reading->tree);

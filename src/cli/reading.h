@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options.h"
 #include "pipeline/replay.h"

@@ -18,6 +18,7 @@ enum chunk_kind {
 enum {
     MODULE_IS_FINISHED = 1,
     MODULE_HAD_DEBUG_INFO = 2,
+    MODULE_IS_FOREIGN = 4,
 };
 
 /* Takes `body`. */
@@ -95,7 +96,8 @@ void chunk_write_module(buffer *bytes, const struct recording *recording,
         module->identity.size,
         module->identity.mtime,
         (module->is_finished ? MODULE_IS_FINISHED : 0U) |
-            (module->had_debug_info ? MODULE_HAD_DEBUG_INFO : 0U),
+            (module->had_debug_info ? MODULE_HAD_DEBUG_INFO : 0U) |
+            (module->is_foreign ? MODULE_IS_FOREIGN : 0U),
     };
     buffer body = {0};
     buffer_string(&body, module->key.path);
@@ -125,6 +127,7 @@ static bool read_module(struct recording *recording, struct cursor *body)
     module.identity.size = cursor_uleb(body);
     module.identity.mtime = cursor_uleb(body);
     u64 flags = cursor_uleb(body);
+    module.is_foreign = flags & MODULE_IS_FOREIGN;
     module.is_finished = flags & MODULE_IS_FINISHED;
     module.had_debug_info = flags & MODULE_HAD_DEBUG_INFO;
     const char *problem = cursor_string(body);

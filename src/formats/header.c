@@ -1,12 +1,11 @@
 #include "formats/header.h"
 
+#include "base/limits.h"
 #include "formats/attr_io.h"
 #include "formats/chunks.h"
 #include "formats/features.h"
 #include "formats/layout.h"
 #include "formats/record_stream.h"
-
-#define MAX_EVENTS 65536
 
 static struct error *not_a_recording(const struct input_file *file, const char *reason)
 {
@@ -44,13 +43,13 @@ static bool read_attrs(struct evlist *events, struct cursor whole, const struct 
 {
     struct cursor attrs = contents_of(whole, header->attrs);
     u64 id_bytes = 0;
-    while (cursor_left(&attrs) && header->attr_size > sizeof(struct file_section)) {
+    while (cursor_left(&attrs) && events->events.count <= MOST_EVENTS &&
+           header->attr_size > sizeof(struct file_section)) {
         struct perf_event_attr attr;
         attr_read(&attrs, header->attr_size - sizeof(struct file_section), &attr);
         struct cursor ids = contents_of(whole, read_section(&attrs));
         id_bytes += cursor_left(&ids);
-        if (attrs.failed || ids.failed || events->events.count == MAX_EVENTS ||
-            id_bytes > (u64)(whole.end - whole.start))
+        if (attrs.failed || ids.failed || id_bytes > (u64)(whole.end - whole.start))
             return false;
         add_event(events, &attr, ids);
     }
@@ -91,7 +90,7 @@ static void scan_record(struct recording *recording, struct scan *scan, struct r
     struct cursor *body = &record->body;
     if (record->type == RECORD_ATTR) {
         attr_read(body, 0, &attr);
-        if (!body->failed && recording->events.events.count < MAX_EVENTS)
+        if (!body->failed && recording->events.events.count <= MOST_EVENTS)
             add_event(&recording->events, &attr, *body);
     } else if (record->type == RECORD_EVENT_TYPE) {
         read_event_type(&recording->events, *body);
@@ -132,8 +131,10 @@ static void scan_records(const struct input_file *file, const struct diag *diag,
                   "are not used: upgrade ferv",
                   file->name, recording->format_version);
     if (scan.chunks.damaged)
-        diag_warn(diag, "%s is damaged: some of the names that it carries cannot be read",
-                  file->name);
+        diag_warn(
+            diag,
+            "%s is damaged: some of the names that it carries cannot be read, or are past a limit",
+            file->name);
     buffer_deinit(&scan.chunks.pending);
 }
 
@@ -212,5 +213,7 @@ struct error *header_read(const struct input_file *file, const struct diag *diag
     if (recording->format_version && recording->format_version <= FORMAT_VERSION &&
         !recording_knows(recording, FACT_WALL_TIME))
         result->is_unfinished = true;
+    if (recording->events.events.count > MOST_EVENTS)
+        return error_new("%s has more events than the limit of %d", file->name, MOST_EVENTS);
     return recording->events.events.count ? NULL : damaged_header(file);
 }

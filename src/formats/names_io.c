@@ -2,9 +2,10 @@
 
 #include <zstd.h>
 
+#include "base/limits.h"
+
 #define COMPRESSION_LEVEL 3
 #define MAX_SEGMENTS 256
-#define MAX_TABLE_SIZE (1024 * MIB)
 
 typedef VEC(const char *) string_list;
 
@@ -127,6 +128,8 @@ static void read_lines(struct cursor *cursor, const string_list *strings, struct
             frame.line = (u32)cursor_uleb(cursor);
             vec_push(&frames, frame);
         }
+        if (frames.count > MOST_INLINE_DEPTH)
+            cursor_fail(cursor);
         range.frame_count = (u32)frames.count;
         name_table_add_source(table, range, frames.items);
     }
@@ -160,7 +163,7 @@ struct name_table *names_read(struct cursor *packed)
     size_t packed_size = cursor_left(packed);
     const u8 *source = cursor_bytes(packed, packed_size);
     u64 size = ZSTD_getFrameContentSize(source, packed_size);
-    if (size > MAX_TABLE_SIZE)
+    if (size > NAMES_ALLOWANCE + NAMES_RATIO * packed_size)
         return NULL;
     AUTO_FREE u8 *plain = xalloc(size);
     if (ZSTD_decompress(plain, size, source, packed_size) != size)

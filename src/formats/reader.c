@@ -6,6 +6,7 @@
  */
 #include "formats/reader.h"
 
+#include "base/limits.h"
 #include "formats/deferred.h"
 #include "formats/header.h"
 #include "formats/layout.h"
@@ -86,11 +87,15 @@ static void note_end(struct reader *reader)
     reader->at_end = true;
     reader->gaps.is_cut |= stream->end == STREAM_CUT && !reader->gaps.is_unfinished;
     reader->gaps.is_damaged = stream->end == STREAM_DAMAGED;
+    if (stream->end == STREAM_PAST_LIMIT)
+        reader->gaps.limit =
+            "its records unpack to more than " LIMIT_TEXT(RECORDS_RATIO) " times their size";
     reader->gaps.damage_offset = (u64)(stream->data.at - stream->file->bytes);
 }
 
 static void read_round(struct reader *reader)
 {
+    u64 first = reader->sequence, unpacked = reader->stream.unpacked_total;
     for (struct raw_record record; record_stream_next(&reader->stream, &record);) {
         if (record.type == RECORD_FINISHED_ROUND)
             return;
@@ -100,6 +105,9 @@ static void read_round(struct reader *reader)
             reader->recording->has_hardware_trace = true;
         else if (record.type < RECORD_ATTR || record.type > RECORD_LAST_KNOWN)
             reader->gaps.unknown_records++;
+        if (reader->sequence - first >= MOST_RECORDS_OF_ROUND ||
+            reader->stream.unpacked_total - unpacked >= MOST_UNPACKED_OF_ROUND)
+            return;
     }
     note_end(reader);
 }

@@ -12,6 +12,7 @@ struct reader_gaps {
     bool is_cut, is_unfinished;
     bool is_damaged;
     u64 damage_offset;
+    const char *limit; /* the one that ended the reading, or NULL */
     u64 bad_records, unknown_records;
 };
 

@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include "base/limits.h"
 #include "event/record.h"
 #include "formats/layout.h"
 
@@ -46,7 +47,11 @@ static bool unpack_more(struct record_stream *stream)
     cursor_bytes(&stream->packed, input.pos);
     stream->unpacked.count += output.pos;
     stream->may_hold_more = output.pos == output.size;
-    return true;
+    stream->packed_total += input.pos;
+    stream->unpacked_total += output.pos;
+    if (stream->unpacked_total > RECORDS_ALLOWANCE + RECORDS_RATIO * stream->packed_total)
+        stream->end = STREAM_PAST_LIMIT;
+    return stream->end == STREAM_WHOLE;
 }
 
 /* A record may straddle two compressed ones, so a part of one waits here for the rest. */

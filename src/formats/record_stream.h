@@ -9,6 +9,7 @@ enum stream_end {
     STREAM_WHOLE,
     STREAM_CUT,
     STREAM_DAMAGED,
+    STREAM_PAST_LIMIT,
 };
 
 /* Set the first three and leave the rest zero. */
@@ -24,6 +25,7 @@ struct record_stream {
     bool may_hold_more; /* the decompressor last stopped for lack of room */
     buffer unpacked;
     size_t unpacked_done;
+    u64 packed_total, unpacked_total;
 };
 
 struct raw_record {

@@ -31,7 +31,7 @@ struct stored_module {
     struct name_table *names; /* owned, until a module takes it */
     const char *problem;      /* as in `struct module` */
     bool is_finished;
-    bool had_debug_info;
+    bool had_debug_info, is_foreign;
 };
 
 /* Figures about the run. The numbers are part of the file format. */

@@ -11,6 +11,9 @@
 static void process_changed(struct machine *machine, struct process *process)
 {
     process->version = ++machine->last_version;
+    machine->maps += process->space.maps.count - process->counted_maps;
+    process->counted_maps = (u32)process->space.maps.count;
+    machine->most_maps = MAX(machine->most_maps, process->counted_maps);
 }
 
 static struct process *process_create(struct machine *machine, i32 pid)
@@ -30,6 +33,7 @@ static void thread_destroy(struct machine *machine, struct thread *thread)
         return;
     if (idmap_get(&machine->processes, (u32)process->pid) == process)
         idmap_remove(&machine->processes, (u32)process->pid);
+    machine->maps -= process->counted_maps;
     address_space_deinit(&process->space);
     free(process);
 }
@@ -84,6 +88,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
         if (parent.process && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
             address_space_copy(&process->space, &parent.process->space);
             process->root = parent.process->root;
+            process_changed(machine, process);
         }
     }
     thread_create(machine, process, record->tid, parent.is_named ? parent.comm : NULL);

@@ -10,7 +10,7 @@
 
 struct process {
     i32 pid;
-    u32 threads;
+    u32 threads, counted_maps;
     struct address_space space;
     u64 version;        /* changes with the space, and is never the same in two processes */
     u64 birth;          /* 0 if it was there before the recording */
@@ -43,6 +43,7 @@ struct machine {
     VEC(struct exited_thread) exited;
     size_t exited_forgotten;
     u64 last_version;
+    size_t maps, most_maps; /* in all processes, and the most that one has had */
 };
 
 void machine_deinit(struct machine *machine);

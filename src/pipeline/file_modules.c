@@ -30,8 +30,10 @@ static void identify(struct file_modules *files, struct module *module)
 {
     const struct stored_module *stored =
         recording_find_module(files->recording, module->path, &module->key);
-    if (stored)
+    if (stored) {
         module->identity = stored->identity;
+        module->is_foreign = stored->is_foreign;
+    }
     if (files->recording->format_version)
         return;
     const struct build_id_entry *entry = find_build_id(files->recording, module);
@@ -155,17 +157,23 @@ static void load_vdso(struct file_modules *files, struct module *module)
         module->problem = "it belongs to another kernel";
 }
 
+static int open_jit_file(const struct file_modules *files, const char *path)
+{
+    AUTO_FREE char *moved =
+        xasprintf("%s%s", files->search->symfs ? files->search->symfs : "", path);
+    return file_open_direct(ROOT_OWN, moved);
+}
+
 static void load_jit(struct file_modules *files, struct module *module)
 {
     const struct perf_event_attr *attr = &files->recording->events.events.items[0].attr;
     const struct dump_file *dump = table_find(&files->dumps, module->id);
-    struct search_site site = {files->search, ROOT_OWN};
     if (!files->search->symfs && files->recording->host.name &&
         !origin_is_this_host(&files->recording->host))
         return;
     struct jit_files jit = {
-        .map = search_site_open(site, module->path),
-        .dump = dump ? search_site_open(site, dump->path) : -1,
+        .map = open_jit_file(files, module->path),
+        .dump = dump ? open_jit_file(files, dump->path) : -1,
         .map_path = xstrdup(module->path),
         .dump_path = dump ? xstrdup(dump->path) : NULL,
         .same_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,

@@ -33,7 +33,8 @@ static struct stored_module describe(const struct module *module)
 {
     return (struct stored_module){.key = {module->path, module->key},
                                   .identity = module->identity,
-                                  .problem = module->problem};
+                                  .problem = module->problem,
+                                  .is_foreign = module->is_foreign};
 }
 
 /* Reads a file's tables while it is still as it was, and leaves its identity for a killed

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "binary/debuginfod.h"
 #include "formats/gmon.h"
 #include "unwind/unwinder.h"
@@ -89,6 +90,16 @@ void replay_close(struct replay *replay)
     free(replay->cache);
 }
 
+const char *replay_limit(const struct replay *replay)
+{
+    if (MAX(replay->machine.most_maps, replay->machine.kernel_parts.maps.count) >
+        MOST_MAPS_OF_PROCESS)
+        return "a process has more than " LIMIT_TEXT(MOST_MAPS_OF_PROCESS) " maps";
+    if (replay->machine.maps > MOST_MAPS)
+        return "its processes have more than " LIMIT_TEXT(MOST_MAPS) " maps at once";
+    return replay->reader ? reader_gaps(replay->reader)->limit : NULL;
+}
+
 static bool read_record(struct replay *replay, struct record *record)
 {
     while (!replay->reader || !reader_next(replay->reader, record))
@@ -113,6 +124,8 @@ static bool read_sample(struct replay *replay, struct record *record)
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);
         tally_add(&replay->tally, record);
+        if (replay_limit(replay))
+            return false;
         if (replay->yields_task_records && (record_is_switch(record) || record_is_exec(record) ||
                                             record->type == PERF_RECORD_EXIT))
             return true;

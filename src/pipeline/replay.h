@@ -46,3 +46,5 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
 /* Reads all the rest into a profile. */
 void replay_into(struct replay *replay, const struct sample_filter *filter,
                  struct profile *profile);
+/* The limit that ended the reading, as a clause; or NULL. */
+const char *replay_limit(const struct replay *replay);

@@ -1,0 +1,114 @@
+"""Runs each of tests/fuzz's targets, from seeds made here. FUZZ_SECONDS says for how long."""
+import os
+import pathlib
+import random
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+
+from harness import PROGRAMS, ROOT, build, ferv, need, run
+from perfdata import two_threads
+
+pytestmark = pytest.mark.fuzz
+FUZZER = pathlib.Path(os.environ.get("FERV_FUZZER", ROOT / "build" / "clang" / "fuzz"))
+GOCACHE = os.environ.get("GOCACHE", os.path.expanduser("~/.cache/go-build"))
+
+
+def read(path):
+    return pathlib.Path(path).read_bytes()
+
+
+def recording():
+    two_threads().write()
+    yield from map(read, ["perf.data", *(ROOT / "tests" / "data").glob("*.data")])
+    for words in [["record", "--off-cpu", "-e", "cpu-clock:u,faults:u", "-F", 200], ["record", "-z", "-g", "-F", 200],
+                  ["mem", "record", "-c", 20], ["run", "--sampler", "ptrace"]]:
+        if not ferv(*words, build("chain.c"), 20, status=None).returncode:
+            yield read("perf.data")
+    if shutil.which("perf") and not run("perf", "record", "-N", "--call-graph", "dwarf,256", "-F", 200, "-e",
+                                        "cpu-clock:u", build("chain.c"), 20, status=None).returncode:
+        yield read("perf.data")
+
+
+def names():
+    need("zstd")
+    for whole in recording():
+        for frame in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), whole):
+            yield subprocess.run(["zstd", "-dcq"], input=whole[frame.start():], capture_output=True).stdout
+
+
+def unwinder():
+    """Words that point into the input, as code or as stack, and into the library."""
+    chance, code = random.Random(1), read(build("chain.c"))[0x1000:0x1400]
+    for i in range(200):
+        words = [chance.choice([0x10000 + chance.randrange(1400), 0x1030000 + chance.randrange(0x100000)])
+                 for _ in range(80)]
+        yield struct.pack("<80Q", *words) + code + bytes(i % 2)
+
+
+def perf_map():
+    yield b"0x7f0000001000 0x40 JS:*work app.js:1\n7f0000001020 100 later\r\n\n1 2\n"
+
+
+def jitdump():
+    def entry(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 5) + body
+
+    yield (struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 0, 0)
+           + entry(2, struct.pack("<QQQII", 4096, 1, 4096, 7, 0) + b"app.js\0")
+           + entry(0, struct.pack("<II4Q", 1, 1, 4096, 4096, 4, 9) + b"work\0code")
+           + entry(1, struct.pack("<II5Q", 1, 1, 8192, 4096, 8192, 4, 9)))
+
+
+def gmon():
+    os.environ["FUZZ_PROGRAM"] = str(build("circle.c", "-pg", "-fno-omit-frame-pointer", "-pie"))
+    run(os.environ["FUZZ_PROGRAM"])
+    yield read("gmon.out")
+
+
+def go_table():
+    """The start of each part of a real table."""
+    need("go")
+    run("go", "build", "-o", "chain", PROGRAMS / "chain.go", env={**os.environ, "GOCACHE": GOCACHE})
+    run("objcopy", "-O", "binary", "--only-section=.gopclntab", "chain", "table")
+    table = read("table")
+    parts = [table[start:start + 1000] for start in struct.unpack_from("<5Q", table, 32)]
+    details = struct.unpack_from("<I", parts[4], 4)[0]
+    entries = struct.unpack_from("<42I", parts[4])
+    parts[4] = (struct.pack("<42I", *(word - (details - 168) * (i % 2) for i, word in enumerate(entries)))
+                + table[struct.unpack_from("<Q", table, 64)[0] + details:][:1500])
+    yield table[:8] + struct.pack("<Q", 20) + table[16:32] + struct.pack("<5Q", *range(72, 5000, 1000)) + b"".join(parts)
+
+
+def events():
+    devices = pathlib.Path("sys/bus/event_source/devices")
+    for name, text in {"cpu/type": "4", "cpu/format/event": "config:0-7,32-35", "cpu/format/ldlat": "config1:0-15",
+                       "cpu/events/mem-loads": "event=0xcd,ldlat=3", "cpu/events/mem-loads.scale": "0.5"}.items():
+        (devices / name).parent.mkdir(parents=True, exist_ok=True)
+        (devices / name).write_text(text)
+    yield from [b"cycles:ppp,r1a8:u", b"{cs,faults:k}:Su", b"cpu/event=0x3c,name='x',period=9/u", b"mem:0x40/8:w",
+                b"cpu/mem-loads,ldlat=64/P", b"sched:*", b"probe:/bin/sh:a::b", b"L1-dcache-load-misses"]
+
+
+@pytest.mark.parametrize("seeds", [recording, names, unwinder, perf_map, jitdump, gmon, go_table, events],
+                         ids=lambda seeds: seeds.__name__)
+def test_fuzz(seeds, monkeypatch):
+    if not FUZZER.exists():
+        pytest.skip("there is no fuzzer; the preset clang builds it")
+    libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]
+    monkeypatch.setenv("FUZZ_PROGRAM", libc)
+    name, seconds = seeds.__name__, int(os.environ.get("FUZZ_SECONDS", 3))
+    corpus = FUZZER.parent / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    os.mkdir("seeds")
+    for number, seed in enumerate([*seeds(), *map(read, (ROOT / "tests" / "fuzz" / "found").glob(f"{name}-*"))]):
+        pathlib.Path(f"seeds/{number}").write_bytes(seed)
+    result = subprocess.run([FUZZER, f"-max_total_time={seconds}", "-timeout=60", "-close_fd_mask=2", "-seed=1",
+                             f"-artifact_prefix={FUZZER.parent}/{name}-", corpus, "seeds"], capture_output=True,
+                            text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, "SYSFS_PATH": "sys"})
+    assert result.returncode == 0, result.stderr[-5000:]
+    print(name, re.findall(r"#\d+\s+DONE.*", result.stderr)[-1])
+    assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 50, "the seeds do not reach the parser"

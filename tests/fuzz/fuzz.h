@@ -1,0 +1,10 @@
+/* A target for each parser that ferv has. FUZZ_TARGET chooses one; tests/e2e/test_fuzz.py runs
+ * them. */
+#pragma once
+
+#include "base/util.h"
+
+typedef void fuzz_target(const u8 *bytes, size_t size);
+
+fuzz_target fuzz_recording, fuzz_names, fuzz_unwinder, fuzz_perf_map, fuzz_jitdump, fuzz_gmon,
+    fuzz_go_table, fuzz_events;

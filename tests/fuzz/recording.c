@@ -1,0 +1,80 @@
+/* perf.data, with ferv's chunks in it, through to the views. No binary is opened. */
+#include <sys/mman.h>
+
+#include "analysis/accesses.h"
+
+#include "base/file.h"
+#include "cli/exporting.h"
+#include "fuzz.h"
+#include "view/header_view.h"
+#include "view/report_view.h"
+#include "view/script.h"
+
+static void read_each(struct reading *reading, const struct export_settings *settings)
+{
+    const struct evlist *events = &reading->replay.recording.events;
+    struct locations *locations = &reading->profile.locations;
+    struct script_printer printer = {.out = &reading->out,
+                                     .style =
+                                         &(struct script_style){.fields.added = ~0U & ~FIELD_TRACE},
+                                     .events = events,
+                                     .locations = locations,
+                                     .symbolizer = &reading->symbolizer};
+    struct accesses accesses = {.events = events,
+                                .filter = &settings->reading.filter,
+                                .locations = locations,
+                                .symbolizer = &reading->symbolizer};
+    struct record record;
+    header_print_text(&reading->out, &reading->replay.recording);
+    for (struct thread *thread; replay_next(&reading->replay, &record, &thread);) {
+        script_print(&printer, thread, &record,
+                     locations_find(locations, thread, record_cpu_mode(&record), record.sample.ip,
+                                    record.time));
+        accesses_add(&accesses, thread, &record);
+        reading->out.text.count = 0;
+    }
+    accesses_deinit(&accesses);
+    script_printer_deinit(&printer);
+}
+
+static void report_all(struct reading *reading, const struct export_settings *settings)
+{
+    struct report_options options = {.filter = &settings->reading.filter, .with_children = true};
+    reading_print_summary(reading, &settings->reading, false);
+    struct report report = {.profile = &reading->profile,
+                            .symbolizer = &reading->symbolizer,
+                            .tree = reading_build_tree(reading, false),
+                            .options = &options};
+    error_destroy(sort_order_parse(&options.order, "comm,dso,symbol"));
+    report_build(&report);
+    report_print_text(
+        &reading->out,
+        &(struct report_style){.name_width = 80,
+                               .graph = {.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS}},
+        &report, "");
+    report_deinit(&report);
+}
+
+void fuzz_recording(const u8 *bytes, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("input", 0);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    struct export_settings settings = EXPORT_DEFAULTS;
+    struct reading reading;
+    file_write_all(fd, bytes, size);
+    settings.reading.input = (struct replay_options){.path = path,
+                                                     .force = true,
+                                                     .symfs = "/dev/null",
+                                                     .kallsyms = "/dev/null",
+                                                     .cache = "/dev/null"};
+    for (size_t way = 0; way < 3; way++) {
+        struct error *error = reading_open(&reading, &settings.reading);
+        reading.out.fd = OUT_IN_MEMORY;
+        settings.format = &export_formats[size / 8 % 6];
+        if (!error && way == 2)
+            error = reading_export(&reading, &settings, NULL);
+        else if (!error)
+            (way ? report_all : read_each)(&reading, &settings);
+        error_destroy(reading_close(&reading, error));
+    }
+}
