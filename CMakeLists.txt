@@ -50,7 +50,7 @@ target_link_libraries(ferv_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} T
 
 add_executable(ferv src/cli/main.c)
 target_link_libraries(ferv PRIVATE ferv_core)
-install(TARGETS ferv)
+add_subdirectory(packaging)
 
 if(FERV_TESTS)
     enable_testing()

@@ -21,6 +21,8 @@ build libpfm4-dev              libpfm-devel                 libpfm
 build libncurses-dev           ncurses-devel                ncurses
 build libcapstone-dev          capstone-devel               capstone
 build libcurl4-openssl-dev     libcurl-devel                curl
+package dpkg-dev               glibc-static                 -
+package file                   -                            -
 bench strace                   strace                       strace
 bench redis-server             redis                        redis
 bench tmux                     tmux                         tmux
@@ -40,6 +42,10 @@ test  libclang-rt-dev          compiler-rt                  compiler-rt
 test  zstd                     zstd                         -
 test  chromium                 chromium                     chromium
 test  -                        libtsan                      -
+test  man-db                   man-db                       man-db
+test  zsh                      zsh                          zsh
+test  fish                     fish                         fish
+test  git                      git                          git
 test  clang-format             clang-tools-extra            -
 test  clang-tidy               -                            -
 test  -                        libasan                      -

@@ -25,7 +25,8 @@ static const struct {
 
 void supervisor_init(struct supervisor *supervisor, const struct target *target)
 {
-    *supervisor = (struct supervisor){.target = target, .start_pipe = -1, .failure_pipe = -1};
+    *supervisor = (struct supervisor){
+        .target = target, .start_pipe = -1, .failure_pipe = -1, .check_interval = CHECK_INTERVAL};
     for (size_t i = 0; i < ARRAY_SIZE(dispositions); i++)
         sigaction(dispositions[i].signal,
                   &(struct sigaction){.sa_handler = dispositions[i].handler},
@@ -224,7 +225,8 @@ void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
         check_tasks(supervisor);
         /* Summing the times of many threads is slow, so a slow check is made less often. */
         u64 spent = clock_now() - now;
-        supervisor->next_check = now + MIN(MAX(CHECK_INTERVAL, 500 * spent), 10 * CHECK_INTERVAL);
+        supervisor->next_check =
+            now + MAX(supervisor->check_interval, MIN(500 * spent, 10 * CHECK_INTERVAL));
     }
 }
 

@@ -42,6 +42,7 @@ struct supervisor {
     void *reaper_context;
 
     VEC(struct watched_task) tasks;
+    u64 check_interval; /* of those; it may be lengthened at any time */
     u64 start_time, stop_time, deadline, next_check;
     enum stop_reason reason;
     int stop_signal;

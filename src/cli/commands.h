@@ -1,4 +1,4 @@
-/* Each command is one file, and one entry in main.c's list. */
+/* Each command is one file, and one entry in the list in commands.c. */
 #pragma once
 
 #include "cli/options.h"
@@ -11,6 +11,12 @@ extern const struct command run_command, record_command, report_command, script_
     trace_command, mem_record_command, mem_report_command, heap_command, export_command,
     diff_command, agent_command, stat_command, list_command, doctor_command, evlist_command,
     buildid_list_command;
+
+/* Ends with NULL. Those of a family, such as "lock record", lie together. */
+extern const struct command *const commands[];
+
+#define commands_each(command)                                                                     \
+    for (const struct command *const *command = commands; *command; command++)
 
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)

@@ -5,22 +5,11 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 
-static const struct command *const commands[] = {
-    &run_command,           &stat_command,           &record_command,
-    &report_command,        &annotate_command,       &top_command,
-    &script_command,        &trace_command,          &lock_contention_command,
-    &lock_record_command,   &lock_report_command,    &sched_record_command,
-    &sched_latency_command, &sched_timehist_command, &mem_record_command,
-    &mem_report_command,    &heap_command,           &export_command,
-    &diff_command,          &agent_command,          &list_command,
-    &doctor_command,        &evlist_command,         &buildid_list_command,
-};
-
 static void print_overview(struct out *out)
 {
     out_line(out, "Usage: ferv COMMAND [OPTIONS]\n\nA profiler for Linux. Start with: ferv run -- "
                   "./your-program\n");
-    array_each (command, commands)
+    commands_each (command)
         out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
     out_line(out, "\n'ferv COMMAND --help' lists a command's options, and 'ferv --version' gives "
                   "the version.");
@@ -35,7 +24,7 @@ static const char *rest_of_name(const struct command *command, const char *word)
 
 static bool is_family(const char *word)
 {
-    array_each (command, commands)
+    commands_each (command)
         if (rest_of_name(*command, word) && *rest_of_name(*command, word))
             return true;
     return false;
@@ -44,7 +33,7 @@ static bool is_family(const char *word)
 static void print_family(struct out *out, const char *word)
 {
     out_line(out, "Usage: ferv %s COMMAND [OPTIONS]\n", word);
-    array_each (command, commands)
+    commands_each (command)
         if (rest_of_name(*command, word))
             out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
 }
@@ -54,7 +43,7 @@ static struct error *find_command(char **words, const struct command **found)
     const char *name = words[0];
     struct nearest nearest = {.word = name + strspn(name, "-")};
     AUTO_BUFFER members = {0};
-    array_each (command, commands) {
+    commands_each (command) {
         const char *rest = rest_of_name(*found = *command, name);
         if (rest && (!*rest || (words[1] && text_equal(rest + 1, words[1]))))
             return NULL;
@@ -65,7 +54,7 @@ static struct error *find_command(char **words, const struct command **found)
         return error_remedy(
             error_usage(words[1] ? "%s has no command '%s'" : "%s needs a command", name, words[1]),
             "Its commands are%s.", buffer_as_text(&members));
-    array_each (command, commands) {
+    commands_each (command) {
         AUTO_FREE char *first = xstrndup((*command)->name, strcspn((*command)->name, " "));
         nearest_offer(&nearest, first);
     }

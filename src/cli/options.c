@@ -25,9 +25,8 @@ struct parser {
 static option_list list_options(const struct command *command)
 {
     option_list list = {0};
-    array_each (group, command->groups)
-        for (const struct option *option = group->options; option && option->set; option++)
-            vec_push(&list, (struct found){option, group->offset + option->offset});
+    options_each (option, command)
+        vec_push(&list, (struct found){option, group->offset + option->offset});
     return list;
 }
 
@@ -160,18 +159,24 @@ bool options_ask_for_help(const struct command *command, char **words)
     return parser.wants_help;
 }
 
-static void print_option(struct out *out, const struct option *option)
+void option_put_spelling(buffer *line, const struct option *option)
 {
     static const char *const value_forms[][2] = {{" ", ""}, {"[=", "]"}, {" [", "]"}};
-    buffer *line = &out->text;
-    size_t start = line->count;
     if (option->letter)
-        buffer_printf(line, "  -%c%s", option->letter, option->name ? ", " : "");
+        buffer_printf(line, "-%c%s", option->letter, option->name ? ", " : "");
     if (option->name)
-        buffer_printf(line, "%s--%s", option->letter ? "" : "      ", option->name);
+        buffer_printf(line, "--%s", option->name);
     if (option->value)
         buffer_printf(line, "%s%s%s", value_forms[option->form][0], option->value,
                       value_forms[option->form][1]);
+}
+
+static void print_option(struct out *out, const struct option *option)
+{
+    buffer *line = &out->text;
+    size_t start = line->count;
+    buffer_text(line, option->letter ? "  " : "      ");
+    option_put_spelling(line, option);
     size_t used = line->count - start;
     string_vec words = {0};
     text_split(&words, option->help, " ");
@@ -191,14 +196,12 @@ static void print_option(struct out *out, const struct option *option)
 
 void options_print_help(struct out *out, const struct command *command)
 {
-    option_list options = list_options(command);
     out_line(out, "Usage: ferv %s [OPTIONS]%s%s\n\n%s.\n", command->name,
              command->operands ? " " : "", command->operands ? command->operands : "",
              command->purpose);
-    vec_each (found, &options)
-        print_option(out, found->option);
+    options_each (option, command)
+        print_option(out, option);
     print_option(out, &(struct option){.letter = 'h', .name = "help", .help = "show this help"});
-    vec_deinit(&options);
 }
 
 struct error *option_expected(const char *kind)

@@ -40,6 +40,10 @@ struct command {
     struct error *(*run)(char **arguments, int *exit_code);
 };
 
+#define options_each(each, command)                                                                \
+    array_each (group, (command)->groups)                                                          \
+        for (const struct option *each = group->options; each && each->set; each++)
+
 /* Parses up to the first operand, and sets `*operands` to the rest, or NULL if there are none. */
 struct error *options_parse(const struct command *command, char **words, void *settings,
                             char ***operands) MUST_CHECK;
@@ -48,6 +52,8 @@ struct error *options_parse_mixed(const struct command *command, char **words, v
                                   char ***operands) MUST_CHECK;
 /* Whether -h or --help comes before the operands. */
 bool options_ask_for_help(const struct command *command, char **words);
+/* "-o, --output FILE" */
+void option_put_spelling(buffer *line, const struct option *option);
 void options_print_help(struct out *out, const struct command *command);
 
 /* Setters for the usual types. The parser adds the option's name to their errors. */

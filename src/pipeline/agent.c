@@ -185,6 +185,7 @@ struct error *agent_run(struct agent_request *request, const struct diag *diag, 
                             .folder = -1};
     request->record.sampling.is_patient = true;
     supervisor_init(&agent->supervisor, &request->record.target);
+    agent->supervisor.check_interval = WATCH_INTERVAL;
     struct error *error = run(agent);
     live_stream_close(&agent->stream);
     debuginfod_destroy(agent->search.debuginfod);

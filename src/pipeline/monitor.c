@@ -58,6 +58,7 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                          .keeps_cpus = !merges_threads,
                          .merges_threads = merges_threads};
     supervisor_init(&monitor->supervisor, &monitor->watched);
+    monitor->supervisor.check_interval = WATCH_INTERVAL;
     TRY(target_check(&request->target));
     TRY(record_request_settle(request, monitor->arch, &monitor->permits, diag));
     monitor->watched = request->target;

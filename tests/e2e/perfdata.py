@@ -23,13 +23,16 @@ class Recording:
         if arch:
             self.raw(80, struct.pack("<QI", 6, 12) + arch.encode().ljust(12, b"\0"))
         self.comm("app")
-        self.side_band(10, struct.pack("<IIQQQ24xII", PID, PID, BASE, 1 << 20, BASE, 5, 2) + padded("//anon"))
+        self.map(BASE, "//anon", 1 << 20)
 
     def raw(self, kind, body, misc=2):
         self.records.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
 
     def side_band(self, kind, body, time=0, tid=PID, misc=2):
         self.raw(kind, body + struct.pack("<IIQQQ", PID, tid, time, 0, 1), misc)
+
+    def map(self, start, path, size=4096):
+        self.side_band(10, struct.pack("<IIQQQ24xII", PID, PID, start, size, start, 5, 2) + padded(path))
 
     def comm(self, name, tid=PID):
         self.side_band(3, struct.pack("<II", PID, tid) + padded(name), tid=tid)
