@@ -14,7 +14,7 @@ static const char *second_word(const struct command *command)
 
 static bool starts_family(const struct command *const *command)
 {
-    return command == commands || !second_word(*command) ||
+    return command == all_commands || !second_word(*command) ||
            strncmp(command[-1]->name, (*command)->name, (size_t)first_word_length(*command) + 1) !=
                0;
 }

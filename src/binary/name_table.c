@@ -100,6 +100,8 @@ void name_table_add_symbol(struct name_table *table, struct symbol symbol)
 void name_table_add_source(struct name_table *table, struct line_range range,
                            const struct source_frame *frames)
 {
+    if (!range.frame_count)
+        return;
     range.first_frame = (u32)table->frames.count;
     vec_push(&table->lines, range);
     for (u32 i = 0; i < range.frame_count; i++)

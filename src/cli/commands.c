@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-const struct command *const commands[] = {
+const struct command *const all_commands[] = {
     &run_command,
     &stat_command,
     &record_command,

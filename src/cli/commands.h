@@ -13,10 +13,10 @@ extern const struct command run_command, record_command, report_command, script_
     buildid_list_command;
 
 /* Ends with NULL. Those of a family, such as "lock record", lie together. */
-extern const struct command *const commands[];
+extern const struct command *const all_commands[];
 
 #define commands_each(command)                                                                     \
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = all_commands; *command; command++)
 
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)

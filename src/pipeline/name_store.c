@@ -106,8 +106,7 @@ static void keep_source(struct extract *extract, u64 offset, u64 time)
 {
     module_source(extract->module, offset, time, &extract->frames);
     struct line_range range = {offset, 1, time, 0, (u32)extract->frames.count};
-    if (range.frame_count)
-        name_table_add_source(extract->table, range, extract->frames.items);
+    name_table_add_source(extract->table, range, extract->frames.items);
 }
 
 /* What annotation needs besides the bytes: every line, and the names of what is called. */

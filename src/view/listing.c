@@ -74,9 +74,10 @@ static void add_source(struct builder *builder, u32 index)
 {
     const struct annotation *annotation = builder->listing->annotation;
     const struct annotated *line = &annotation->instructions.items[index];
+    if (!line->frame_count)
+        return;
     const struct source_frame *frames = &annotation->frames.items[line->first_frame];
-    if (!line->frame_count || !frames->file || !frames->line ||
-        same_source(annotation, builder->previous, line, 0))
+    if (!frames->file || !frames->line || same_source(annotation, builder->previous, line, 0))
         return;
     if (line->frame_count > 1 && !same_source(annotation, builder->previous, line, 1)) {
         buffer *text = begin_aside(builder, index);

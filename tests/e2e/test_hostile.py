@@ -1,6 +1,7 @@
 """Files that a target or a recording's author may have planted, and input past the limits."""
 import os
 import pathlib
+import random
 import struct
 import subprocess
 
@@ -74,7 +75,7 @@ def test_a_containers_source_is_not_taken_from_the_host():
 
 
 def test_escapes_never_reach_the_terminal():
-    recording = Recording(events=["cpu\033[2J"])
+    recording = Recording(events=["cpu\033[2J"], arch="x86_64")
     recording.comm("\033]0;x\007")
     recording.sample("main \033[31mred\u009b\u202e")
     recording.write()
@@ -124,11 +125,20 @@ def test_past_a_limit(spoil):
 
 
 @pytest.mark.unsanitized
-def test_the_deepest_stack_and_a_file_with_no_rounds_fit():
+def test_a_file_with_no_rounds_fits():
+    recording = Recording()
+    recording.sample("main")
+    recording.comm("app")
+    recording.raw(200, random.Random(1).randbytes(32000))
+    compressed(recording, recording.records.pop() + recording.records.pop() * 1000000, 12)
+    recording.write()
+    assert "main" in ferv("report", "--symfs", ".", prefix=CAPPED).stdout
+
+
+@pytest.mark.unsanitized
+def test_the_deepest_stack_fits():
     recording = Recording()
     recording.sample(" ".join(f"f{i % 3000}" for i in range(8000)))
-    compressed(recording, b"".join(struct.pack("<IHHQ", 20, 0, 16 + 16, i % 97) + padded("x" * 8) for i in range(9700))
-               * 100, 12)
     recording.write()
     for words in [["report", "-g"], ["report", "--children", "-g", "graph,50,caller"], ["script"],
                   *(["export", "--format", name] for name in ["folded", "svg", "html", "firefox", "speedscope"])]:
