@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/listing.h"
+#include "arch/x86_64_att.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -42,18 +43,30 @@ static void rename_condition(char *text)
     }
 }
 
-/* Lines the operands up, and gives an address in a jump or call as objdump does. */
-static void tidy_text(struct listed_instruction *listed, const char *text, const char *mnemonic)
+/* Lines the operands up, and gives a jump's or call's as objdump does. */
+static void tidy_text(struct listed_instruction *listed, const char *text,
+                      const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operands,
+                      bool is_att)
 {
-    const char *word = strstr(text, mnemonic);
-    int length = word ? (int)(word - text) + (int)strcspn(word, " ") : (int)strcspn(text, " ");
-    const char *operands = text + length + (text[length] == ' ');
-    if (listed->instruction.target)
-        snprintf(listed->text, sizeof(listed->text), "%-6.*s %llx", length, text,
-                 (unsigned long long)listed->instruction.target);
+    const char *word = strstr(text, ZydisMnemonicGetString(info->mnemonic));
+    word = word ? word : text;
+    const char *rest = word + strcspn(word, " ");
+    char name[ATT_MNEMONIC_SIZE], head[2 * ATT_MNEMONIC_SIZE];
+    if (is_att && att_mnemonic(info, operands, name))
+        snprintf(head, sizeof(head), "%.*s%s", (int)(word - text), text, name);
     else
-        snprintf(listed->text, sizeof(listed->text), "%-*.*s%s", *operands ? MAX(length + 1, 7) : 0,
-                 length, text, operands);
+        snprintf(head, sizeof(head), "%.*s", (int)(rest - text), text);
+
+    bool is_branch = info->mnemonic == ZYDIS_MNEMONIC_JMP || info->mnemonic == ZYDIS_MNEMONIC_CALL;
+    if (listed->instruction.target)
+        snprintf(listed->text, sizeof(listed->text), "%-6s %llx", head,
+                 (unsigned long long)listed->instruction.target);
+    else if (!*rest || info->mnemonic == ZYDIS_MNEMONIC_NOP)
+        snprintf(listed->text, sizeof(listed->text), "%s", head);
+    else
+        snprintf(listed->text, sizeof(listed->text), "%-6s %s%s", head,
+                 is_att && is_branch && operands->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ? "*" : "",
+                 rest + 1);
 }
 
 static void list(struct disassembler *self, const u8 *code, size_t size, u64 address,
@@ -84,7 +97,7 @@ static void list(struct disassembler *self, const u8 *code, size_t size, u64 add
     listed->loads = reads_memory(&info, operands);
     listed->divides = strstr(mnemonic, "div") || strstr(mnemonic, "sqrt");
     rename_condition(text);
-    tidy_text(listed, text, mnemonic);
+    tidy_text(listed, text, &info, operands, x86->formatter.style == ZYDIS_FORMATTER_STYLE_ATT);
 }
 
 static void destroy(struct disassembler *self)

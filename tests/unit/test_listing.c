@@ -71,4 +71,24 @@ TEST(arm64_atomics)
     disassembler->destroy(disassembler);
 }
 
-RUN_TESTS(CASE(x86_64_libc), CASE(arm64_libc), CASE(arm64_atomics))
+TEST(x86_64_is_spelt_as_assemblers_do)
+{
+    static const char *const cases[][2] = {{"\x48\x63\x08", "movslq (%rax), %rcx"},
+                                           {"\x0f\xb6\xc9", "movzbl %cl, %ecx"},
+                                           {"\xf2\x0f\x10\x43\x40", "movsd  0x40(%rbx), %xmm0"},
+                                           {"\xff\x50\x08", "call   *0x8(%rax)"},
+                                           {"\x48\x98", "cltq"},
+                                           {"\xdb\x28", "fldt   (%rax)"},
+                                           {"\xde\xe9", "fsubrp %st0, %st1"},
+                                           {"\xf0\xff\x08", "lock decl (%rax)"}};
+    struct disassembler *disassembler = x86_64_disassembler_create(false);
+    array_each (row, cases) {
+        struct listed_instruction listed;
+        disassembler->list(disassembler, (const u8 *)(*row)[0], strlen((*row)[0]), 0, &listed);
+        assert_string_equal(listed.text, (*row)[1]);
+    }
+    disassembler->destroy(disassembler);
+}
+
+RUN_TESTS(CASE(x86_64_libc), CASE(arm64_libc), CASE(arm64_atomics),
+          CASE(x86_64_is_spelt_as_assemblers_do))
