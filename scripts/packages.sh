@@ -62,6 +62,7 @@ test  openssl                  openssl                      openssl
 test  procps                   procps-ng                    procps-ng
 test  golang-go                golang                       go
 test  nodejs                   nodejs                       nodejs
+npm   npm                      nodejs-npm                   npm
 test  default-jdk-headless     java-latest-openjdk-devel    jdk-openjdk
 test  rustc                    rust                         rust
 test  qemu-system-arm          -                            -
