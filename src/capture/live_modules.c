@@ -125,7 +125,7 @@ static int open_jit_file(const struct live_module *state, const char *path, stru
 {
     AUTO_CLOSE int fd = file_open_direct(state->root, path);
     return fd >= 0 && fstat(fd, status) == 0 &&
-                   (status->st_uid == state->uid ||
+                   (status->st_uid == state->uid || status->st_uid == state->file_uid ||
                     (!status->st_uid && (status->st_mode & S_IROTH)))
                ? fd_take(&fd)
                : -1;
@@ -151,7 +151,8 @@ static void look_at_map(struct live_module *state)
 static void start_watching(struct live_modules *live, struct module *module,
                            struct process *process, i32 tid)
 {
-    struct proc_status status = {.inner_pid = process->pid, .uid = geteuid()};
+    struct proc_status status = {
+        .inner_pid = process->pid, .uid = geteuid(), .file_uid = geteuid()};
     struct proc_times times;
     struct live_module *state = state_of(live, module);
     proc_read_status(process->pid, &status);
@@ -160,6 +161,7 @@ static void start_watching(struct live_modules *live, struct module *module,
     state->jit->map_path = xasprintf("/tmp/perf-%d.map", status.inner_pid);
     state->root = roots_find(&live->roots, process, tid);
     state->uid = status.uid;
+    state->file_uid = status.file_uid;
     state->earliest_map_date =
         proc_read_times(process->pid, false, &times)
             ? clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + times.start

@@ -18,7 +18,7 @@ struct live_module {
     struct jit_files *jit;
     u64 jit_size;          /* of those files, when their names were last dropped */
     u64 earliest_map_date; /* a perf map older than the process is another process's */
-    u32 uid;
+    u32 uid, file_uid;
 };
 
 struct live_modules {

@@ -43,12 +43,21 @@ bool proc_read_status(i32 id, struct proc_status *status)
                     status_number(text, "nonvoluntary_ctxt_switches", 10),
         .has_seccomp_filter = status_number(text, "Seccomp", 10) == 2,
     };
+    const char *ids = text_field(text, "Uid");
+    for (int column = 0; ids && column < 4; column++)
+        status->file_uid = (u32)strtoul(ids, (char **)&ids, 10);
     status->inner_pid = status->pid;
     /* One number for each pid namespace, the innermost last. */
     char *at = (char *)text_field(text, "NStgid");
     for (; at && *at >= '0' && *at <= '9'; at += *at == '\t')
         status->inner_pid = (i32)strtol(at, &at, 10);
     return true;
+}
+
+bool proc_is_foreign(void)
+{
+    struct proc_status self;
+    return proc_read_status(0, &self) ? self.pid != getpid() : access("/proc/1", F_OK) == 0;
 }
 
 bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)

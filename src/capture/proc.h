@@ -7,7 +7,7 @@
 struct proc_status {
     i32 pid; /* of the process, when asked about a thread */
     i32 parent, inner_pid, tracer;
-    u32 uid;
+    u32 uid, file_uid; /* the real one, and the owner of the files that it makes */
     u64 capabilities, handled_signals;
     u64 switches; /* of the one thread */
     bool has_seccomp_filter;
@@ -15,6 +15,9 @@ struct proc_status {
 
 /* With id 0, ferv's own. */
 bool proc_read_status(i32 id, struct proc_status *status);
+
+/* Whether /proc was mounted for another pid namespace, so that its ids mean other processes. */
+bool proc_is_foreign(void);
 
 struct proc_times {
     u64 user, kernel;               /* with those of the children that a process has waited for */

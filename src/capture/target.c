@@ -58,6 +58,10 @@ struct error *target_check(struct target *target)
     if (target_is_attached(target) && (target->system_wide || target->cgroup))
         return error_remedy(error_usage("-p and -t cannot be combined with -a or -G"),
                             "Choose one target.");
+    if (proc_is_foreign())
+        return error_remedy(
+            error_new("/proc belongs to another pid namespace, and would show the wrong processes"),
+            "Enter that namespace too (nsenter -p), or run ferv under 'unshare --mount-proc'.");
     TRY(check_tasks(&target->pids, false));
     TRY(check_tasks(&target->tids, true));
     return check_cpus(&target->cpus);

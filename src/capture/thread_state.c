@@ -64,14 +64,15 @@ bool thread_get_words(i32 tid, struct register_words *saved)
 {
     struct iovec room = {saved->words, sizeof(saved->words)};
     *saved = (struct register_words){0};
-    saved->count =
-        ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) == 0 ? room.iov_len / sizeof(u64) : 0;
+    saved->count = ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &room) == 0
+                       ? room.iov_len / sizeof(u64)
+                       : 0;
     return saved->count != 0;
 }
 
 bool thread_set_words(i32 tid, struct register_words *saved)
 {
-    return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS,
+    return ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS,
                   &(struct iovec){saved->words, saved->count * sizeof(u64)}) == 0;
 }
 

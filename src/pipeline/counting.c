@@ -30,7 +30,9 @@ static struct error *use_accounting(struct count_request *request, const struct 
 struct error *count_prepare(struct count_request *request, const struct diag *diag)
 {
     struct permits permits = permits_read();
-    TRY(target_check(&request->target));
+    /* The kernel's counters follow a command with no help from /proc. */
+    if (!target_is_command(&request->target) || sampler_avoids_perf(request->sampler))
+        TRY(target_check(&request->target));
     if (!request->events.events.count)
         TRY(default_counts_add(&request->events, target_is_cpu_wide(&request->target)));
     TRY(detailed_counts_add(&request->events, request->detail));

@@ -12,25 +12,41 @@ from perfdata import PID, Recording, padded
 
 SECRET = "hunter2"
 CAPPED = ["prlimit", f"--as={1 << 30}", "--cpu=20"]
+SPIN_IN_JIT_CODE = ("import ctypes, mmap, platform, signal\n"
+                    "code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)\n"
+                    "code.write(b'\\xeb\\xfe' if platform.machine() == 'x86_64' else b'\\0\\0\\0\\x14')\n"
+                    "signal.setitimer(signal.ITIMER_REAL, 0.2)\n"
+                    "ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()")
+
+
+def write_map(name):
+    """A file of that name, which gives it to every address."""
+    pathlib.Path(name).write_text("".join(f"{start << 31:x} 80000000 {name}\n" for start in range(1 << 16)))
 
 
 @pytest.mark.usefixtures("sampling")
-@pytest.mark.parametrize("plant", ["mkfifo $map", "ln -s /dev/zero $map", "ln -s $PWD/secret $map",
+@pytest.mark.parametrize("plant", ["mkfifo $map", "ln -s /dev/zero $map", f"ln -s $PWD/{SECRET} $map",
                                    "truncate -s 50G $map"])
 def test_what_is_planted_as_a_perf_map(plant):
-    pathlib.Path("secret").write_text("".join(f"{start << 31:x} 80000000 {SECRET}\n" for start in range(1 << 16)))
-    script = ("import ctypes, mmap, platform, signal\n"
-              "code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)\n"
-              "code.write(b'\\xeb\\xfe' if platform.machine() == 'x86_64' else b'\\0\\0\\0\\x14')\n"
-              "signal.setitimer(signal.ITIMER_REAL, 0.2)\n"
-              "ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()")
-    pid = record("sh", "-c", f'map=/tmp/perf-$$.map; echo $$; {plant}; touch -hc $map secret; exec "$@"', "sh",
-                 "/usr/bin/python3", "-c", script, status=142).stdout.strip()
+    write_map(SECRET)
+    pid = record("sh", "-c", f'map=/tmp/perf-$$.map; echo $$; {plant}; touch -hc $map {SECRET}; exec "$@"', "sh",
+                 "/usr/bin/python3", "-c", SPIN_IN_JIT_CODE, status=142).stdout.strip()
     try:
         text = ferv("report").stdout
     finally:
         os.remove(f"/tmp/perf-{pid}.map")
     assert "JIT code with no name" in text and SECRET not in text
+
+
+@pytest.mark.usefixtures("sampling")
+def test_a_perf_map_may_belong_to_the_effective_user():
+    need_root("to change the user")
+    write_map("made_here")
+    script = ("import os, shutil\nos.seteuid(65534)\nprint(os.getpid(), flush=True)\n"
+              "shutil.copyfile('made_here', f'/tmp/perf-{os.getpid()}.map')\n")
+    pid = record("/usr/bin/python3", "-c", script + SPIN_IN_JIT_CODE, status=142).stdout.strip()
+    os.remove(f"/tmp/perf-{pid}.map")
+    assert "made_here" in ferv("report").stdout
 
 
 @pytest.mark.parametrize("plant", ["mkfifo app", "ln -s /dev/zero app", "ln -s app app", "mkdir app"])
@@ -72,6 +88,17 @@ def test_a_containers_source_is_not_taken_from_the_host():
     result = ferv("annotate", "compute")
     assert "another root" in result.stderr and "sink * 31" not in result.stdout
     assert "sink * 31" in ferv("annotate", "compute", "--prefix", "/").stdout
+
+
+@pytest.mark.unsanitized
+@pytest.mark.usefixtures("sampling")
+def test_the_proc_of_another_pid_namespace_is_not_believed():
+    if run("unshare", "-pf", "--mount-proc", "true", status=None).returncode:
+        pytest.skip("pid namespaces are not permitted")
+    assert "another pid namespace" in ferv("record", "true", prefix=["unshare", "-pf"], status=1).stderr
+    assert "task-clock" in ferv("stat", "true", prefix=["unshare", "-pf"]).stderr
+    said = ferv("run", build("chain.c"), 100, prefix=["unshare", "-pf", "unshare", "--mount-proc"]).stderr
+    assert "<- b <- a <- main" in said
 
 
 def test_escapes_never_reach_the_terminal():
