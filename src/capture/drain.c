@@ -37,14 +37,14 @@ struct drain {
     int ready, stop;
 
     _Atomic u64 last_hurry, calm_per_pause;
+    struct batch taken;
+
+    pthread_mutex_t lock; /* over the rings, and all below */
+    struct batch filling;
     buffer scratch;
     double ration; /* the samples at switches that may yet be taken */
     u64 ration_time;
     bool is_rationed, saw_switches;
-
-    pthread_mutex_t lock;
-    struct batch filling; /* under the lock */
-    struct batch taken;
 };
 
 void thread_prefer_low_latency(void)
@@ -109,15 +109,20 @@ static void empty_ring(struct drain *drain, struct ring *ring, u64 horizon)
     ring_end(ring);
 }
 
-static void empty_rings(struct drain *drain, u64 horizon)
+/* Whether an empty batch has got its first records. */
+static bool empty_rings(struct drain *drain, u64 horizon)
 {
-    pthread_mutex_lock(&drain->lock);
     size_t before = drain->filling.entries.count;
     vec_each (ring, &drain->sampler->rings)
         empty_ring(drain, ring, horizon);
-    bool any = drain->filling.entries.count > before;
+    return !before && drain->filling.entries.count;
+}
+
+/* The reader is woken outside the lock, which is the first thing that it wants. */
+static void unlock(struct drain *drain, bool is_news)
+{
     pthread_mutex_unlock(&drain->lock);
-    if (any && !before)
+    if (is_news)
         eventfd_write(drain->ready, 1);
 }
 
@@ -155,13 +160,16 @@ static void *drain_main(void *argument)
         fds[i] = (struct pollfd){drain->sampler->rings.items[i].fd, POLLIN, 0};
     fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
     thread_prefer_low_latency();
-    while (!fds[count - 1].revents) {
-        struct timespec timeout = ns_to_timespec(next_pause(drain));
-        drain->saw_switches = false;
+    for (u64 pause = 0; !fds[count - 1].revents;) {
+        struct timespec timeout = ns_to_timespec(pause);
         ppoll(fds, count, &timeout, NULL);
-        empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
+        pthread_mutex_lock(&drain->lock);
+        drain->saw_switches = false;
+        bool is_news = empty_rings(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
         if (drain->sampler->wait_stacks)
             keep_to_ration(drain);
+        pause = next_pause(drain);
+        unlock(drain, is_news);
     }
     return NULL;
 }
@@ -244,5 +252,6 @@ void drain_hurry(struct drain *drain)
 
 void drain_catch_up(struct drain *drain)
 {
-    empty_rings(drain, clock_now());
+    pthread_mutex_lock(&drain->lock);
+    unlock(drain, empty_rings(drain, clock_now()));
 }
