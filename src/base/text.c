@@ -170,7 +170,8 @@ static size_t edit_distance(const char *a, const char *b)
 void nearest_offer(struct nearest *nearest, const char *candidate)
 {
     size_t length = strlen(nearest->word), limit = length / 3 + 1;
-    size_t distance = edit_distance(nearest->word, candidate);
+    size_t other = strlen(candidate), least = MAX(length, other) - MIN(length, other);
+    size_t distance = least > limit ? least : edit_distance(nearest->word, candidate);
     if (length >= 3 && strcasestr(candidate, nearest->word))
         distance = MIN(distance, 2);
     if (distance > limit || (nearest->best.count && distance > nearest->distance))

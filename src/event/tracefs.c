@@ -22,9 +22,10 @@ static int mount_detached(void)
 
 int tracefs_open(void)
 {
-    static const char *const places[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
+    const char *places[] = {getenv("TRACEFS_PATH"), "/sys/kernel/tracing",
+                            "/sys/kernel/debug/tracing"};
     array_each (place, places) {
-        AUTO_CLOSE int fd = open(*place, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        AUTO_CLOSE int fd = *place ? open(*place, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
         if (fd >= 0 && faccessat(fd, "events/header_page", R_OK, AT_EACCESS) == 0)
             return fd_take(&fd);
     }

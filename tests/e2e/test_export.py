@@ -8,7 +8,7 @@ import xml.etree.ElementTree
 
 import pytest
 
-from harness import build, ferv, need, need_package, pprof, record, run
+from harness import build, ferv, need, need_package, pprof, record, run, wait_until
 from perfdata import Recording, two_threads
 
 
@@ -87,7 +87,7 @@ def test_waiting_and_wall_time():
 
 
 @pytest.mark.unsanitized
-def test_firefox_profiler_reads_it():
+def test_firefox_profiler_reads_it(monkeypatch):
     need("node")
     tool = need_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"
     node = os.environ.get("FERV_NODE", shutil.which("node"))
@@ -95,10 +95,14 @@ def test_firefox_profiler_reads_it():
         pytest.skip("the Firefox Profiler's command needs Node.js 24")
     two_threads().write()
     export("-o", "profile.json")
-    run(node, tool, "load", "profile.json")
+    monkeypatch.setenv("PROFILER_CLI_SESSION_DIR", os.path.abspath("s"))
+    # It gives its daemon half a second to start, and a busy machine needs longer.
+    run(node, tool, "load", "profile.json", "--session", "one", status=None)
+    question = [node, tool, "thread", "functions", "--session", "one", "--thread", "t-0", "--json"]
     try:
-        found = json.loads(run(node, tool, "thread", "functions", "--thread", "t-0", "--json").stdout)
+        wait_until(lambda: "totalSamples" in run(*question, status=None).stdout)
+        found = json.loads(run(*question).stdout)
     finally:
-        run(node, tool, "stop")
+        run(node, tool, "stop", "one", status=None)
     assert {row["name"]: row["totalSamples"] for row in found["functions"]} == {
         "main": 40, "hot": 40, "early": 30, "late": 10}

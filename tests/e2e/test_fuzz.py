@@ -84,11 +84,14 @@ def go_table():
 
 
 def events():
-    devices = pathlib.Path("sys/bus/event_source/devices")
-    for name, text in {"cpu/type": "4", "cpu/format/event": "config:0-7,32-35", "cpu/format/ldlat": "config1:0-15",
-                       "cpu/events/mem-loads": "event=0xcd,ldlat=3", "cpu/events/mem-loads.scale": "0.5"}.items():
-        (devices / name).parent.mkdir(parents=True, exist_ok=True)
-        (devices / name).write_text(text)
+    """On a small made-up machine, since each misspelt event is compared with all that there are."""
+    cpu = "sys/bus/event_source/devices/cpu"
+    for name, text in {f"{cpu}/type": "4", f"{cpu}/format/event": "config:0-7,32-35",
+                       f"{cpu}/format/ldlat": "config1:0-15", f"{cpu}/events/mem-loads": "event=0xcd,ldlat=3",
+                       f"{cpu}/events/mem-loads.scale": "0.5", "tracing/events/header_page": "",
+                       "tracing/events/sched/sched_switch/id": "7"}.items():
+        pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+        pathlib.Path(name).write_text(text)
     yield from [b"cycles:ppp,r1a8:u", b"{cs,faults:k}:Su", b"cpu/event=0x3c,name='x',period=9/u", b"mem:0x40/8:w",
                 b"cpu/mem-loads,ldlat=64/P", b"sched:*", b"probe:/bin/sh:a::b", b"L1-dcache-load-misses"]
 
@@ -106,9 +109,10 @@ def test_fuzz(seeds, monkeypatch):
     os.mkdir("seeds")
     for number, seed in enumerate([*seeds(), *map(read, (ROOT / "tests" / "fuzz" / "found").glob(f"{name}-*"))]):
         pathlib.Path(f"seeds/{number}").write_bytes(seed)
+    machine = {"SYSFS_PATH": "sys", "TRACEFS_PATH": "tracing", "LIBPFM_FORCE_PMU": "ix86arch"}
     result = subprocess.run([FUZZER, f"-max_total_time={seconds}", "-timeout=60", "-close_fd_mask=2", "-seed=1",
                              f"-artifact_prefix={FUZZER.parent}/{name}-", corpus, "seeds"], capture_output=True,
-                            text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, "SYSFS_PATH": "sys"})
+                            text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, **machine})
     assert result.returncode == 0, result.stderr[-5000:]
     print(name, re.findall(r"#\d+\s+DONE.*", result.stderr)[-1])
     assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 50, "the seeds do not reach the parser"

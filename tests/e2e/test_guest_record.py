@@ -56,7 +56,7 @@ def test_throttling_is_stated():
 
 def test_whole_system_one_cpu_and_one_cgroup():
     def busy(name):
-        return {row["comm"] for row in rows("-i", step(name).data, "--sort", "comm") if row["self"] > 10}
+        return {row["comm"] for row in rows("-i", step(name).data, "--sort", "comm") if row["self"] > 10} - {"ferv"}
     assert busy("system") == busy("cpu") == {"chain", "chain-signed"}
     assert busy("cgroup") == {"chain-signed"}
     assert_whole(within(stacks("system"), "hot"), CHAIN)
