@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -11,8 +12,6 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "binary/elf_file.h"
-
-#define MESSAGES_A_TURN 256
 
 EMBED(heap_library, "libferv-heap.so");
 
@@ -73,24 +72,28 @@ struct error *heap_link_open(struct heap_link *link, const char *program)
     return NULL;
 }
 
-static void accept_peers(struct heap_link *link)
+static void accept_peers(struct heap_link *link, i32_vec *newcomers)
 {
     for (int fd; (fd = accept4(link->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
         struct ucred credentials = {0};
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof(credentials)});
         idmap_set(&link->peers, (u32)fd,
                   xclone(&(struct peer){fd, credentials.pid, false}, sizeof(struct peer)));
-        watch(link, fd);
+        vec_push(newcomers, fd);
     }
 }
 
-/* Returns false when the connection is over. Anyone can connect, but only the command has the
- * secret. */
+/*
+ * Reads all that is queued by now. Returns false when the connection is over. Anyone can connect,
+ * but only the command has the secret.
+ */
 static bool read_peer(struct heap_link *link, struct peer *peer, const struct heap_sink *sink)
 {
     const struct heap_message *message = &link->packet.message;
-    for (int i = 0; i < MESSAGES_A_TURN; i++) {
-        ssize_t size = recv(peer->fd, &link->packet, sizeof(link->packet), 0);
+    int queued = 0;
+    ioctl(peer->fd, FIONREAD, &queued);
+    for (ssize_t left = queued, size; left >= 0; left -= size) {
+        size = recv(peer->fd, &link->packet, sizeof(link->packet), 0);
         if (size < (ssize_t)sizeof(*message))
             return size < 0 && errno == EAGAIN;
         peer->is_known |= message->news <= HEAP_HELLO_AGAIN && message->address == link->secret;
@@ -105,9 +108,12 @@ static bool read_peer(struct heap_link *link, struct peer *peer, const struct he
 
 bool heap_link_pump(struct heap_link *link, const struct heap_sink *sink)
 {
-    struct epoll_event events[64];
-    int count = epoll_wait(link->ready, events, ARRAY_SIZE(events), 0);
-
+    /* What was sent before a fork or an exec must count before all that the newcomer sends. */
+    i32_vec newcomers = {0};
+    accept_peers(link, &newcomers);
+    size_t most = link->peers.count + 1;
+    AUTO_FREE struct epoll_event *events = xzalloc(most, sizeof(*events));
+    int count = epoll_wait(link->ready, events, (int)most, 0);
     for (int i = 0; i < count; i++) {
         struct peer *peer = idmap_get(&link->peers, (u32)events[i].data.fd);
         if (!peer || read_peer(link, peer, sink))
@@ -118,8 +124,11 @@ bool heap_link_pump(struct heap_link *link, const struct heap_sink *sink)
         close(peer->fd);
         free(peer);
     }
-    accept_peers(link);
-    return count > 0;
+    vec_each (fd, &newcomers)
+        watch(link, *fd);
+    bool has_more = count > 0 || newcomers.count;
+    vec_deinit(&newcomers);
+    return has_more;
 }
 
 void heap_link_close(struct heap_link *link)

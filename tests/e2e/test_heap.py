@@ -69,3 +69,25 @@ def test_a_static_program_is_refused():
 
 def test_the_command_keeps_its_status_and_output():
     assert ferv("heap", "sh", "-c", "echo hello; exit 7", status=7).stdout.startswith("hello\n")
+
+
+@pytest.mark.parametrize("then", ["closefrom(3)", "if (fork()) return wait(0) < 0 || wait(0) < 0"])
+def test_earlier_frees_count_before_a_new_connection_is_heard(then):
+    """ferv is held up, so that thousands of frees are still unread when the next block is allocated."""
+    pathlib.Path("late.c").write_text("""
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void *volatile blocks[200000];
+        int main(void) {
+            int ferv = getppid();
+            for (int i = 0; i < 200000; i++) blocks[i] = malloc(200);
+            kill(ferv, SIGSTOP);
+            if (!fork()) usleep(200000), _exit(kill(ferv, SIGCONT));
+            for (int i = 0; i < 200000; i++) free(blocks[i]);
+            THEN;
+            blocks[0] = malloc(39000000);
+        }""".replace("THEN", then))
+    run("gcc", "-O1", "late.c", "-o", "late")
+    assert heap("./late")["peak_bytes"] == pytest.approx(4e7, rel=0.05)
