@@ -48,7 +48,8 @@ static u32 frame_group(struct report *report, u32 frame)
     return *group;
 }
 
-bool report_includes(struct report *report, u32 context)
+/* Whether it is of this event and passes the filter on threads. */
+static bool report_includes(struct report *report, u32 context)
 {
     return context_group(report, context) != FILTERED;
 }

@@ -57,8 +57,6 @@ struct report {
 void report_build(struct report *report);
 void report_deinit(struct report *report);
 
-/* Whether it is of this event and passes the filter on threads. */
-bool report_includes(struct report *report, u32 context);
 /* Replaces `nodes` with those that are frames of the row, or with `own` its leaves, in order. */
 void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes);
 

@@ -9,7 +9,8 @@ struct arena_block {
     u8 bytes[];
 };
 
-void *arena_alloc(struct arena *arena, size_t size)
+/* Uninitialised, and aligned for any integer or pointer. */
+static void *arena_alloc(struct arena *arena, size_t size)
 {
     size = ALIGN_UP(size, sizeof(u64));
     if (!arena->block || arena->size - arena->used < size) {

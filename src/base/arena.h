@@ -8,8 +8,6 @@ struct arena {
     size_t used, size;
 };
 
-/* Uninitialised, and aligned for any integer or pointer. */
-void *arena_alloc(struct arena *arena, size_t size);
 void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -7,8 +7,9 @@
 #include "binary/name_table.h"
 #include "event/waiting.h"
 
-struct module *module_set_get(struct module_set *set, const char *path,
-                              const struct module_key *key)
+/* Finds the module, or adds it. Modules last as long as the set. */
+static struct module *module_set_get(struct module_set *set, const char *path,
+                                     const struct module_key *key)
 {
     struct module_entry wanted = {.key = {strpool_add(&set->strings, path), *key}};
     struct module_entry *entry = table_get(&set->entries, wanted.key);

@@ -21,9 +21,6 @@ struct module_set {
     const struct module_loader *loader; /* given to each new module */
 };
 
-/* Finds the module, or adds it. Modules last as long as the set. */
-struct module *module_set_get(struct module_set *set, const char *path,
-                              const struct module_key *key);
 void module_set_deinit(struct module_set *set);
 
 static inline struct module *module_set_at(const struct module_set *set, u32 id)

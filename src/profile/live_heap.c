@@ -19,7 +19,8 @@ struct live_site *live_heap_site(struct live_heap *heap, u32 number)
     return site;
 }
 
-void live_heap_advance(struct live_heap *heap, u64 time)
+/* Brings the history up to `time`. */
+static void live_heap_advance(struct live_heap *heap, u64 time)
 {
     struct heap_history *history = &heap->history;
     if (!history->step)

@@ -31,7 +31,5 @@ void live_heap_add(struct live_heap *heap, struct idmap *blocks, u64 address, u3
 void live_heap_remove(struct live_heap *heap, struct idmap *blocks, u64 address, u64 time);
 /* All that the process still has was live at its exit. Empties `blocks`. */
 void live_heap_end_process(struct live_heap *heap, struct idmap *blocks, u64 time);
-/* Brings the history up to `time`. */
-void live_heap_advance(struct live_heap *heap, u64 time);
 /* Valid until a site is added. */
 struct live_site *live_heap_site(struct live_heap *heap, u32 number);
