@@ -80,7 +80,8 @@ def go_table():
     entries = struct.unpack_from("<42I", parts[4])
     parts[4] = (struct.pack("<42I", *(word - (details - 168) * (i % 2) for i, word in enumerate(entries)))
                 + table[struct.unpack_from("<Q", table, 64)[0] + details:][:1500])
-    yield table[:8] + struct.pack("<Q", 20) + table[16:32] + struct.pack("<5Q", *range(72, 5000, 1000)) + b"".join(parts)
+    head = table[:8] + struct.pack("<Q", 20) + table[16:32] + struct.pack("<5Q", *range(72, 5000, 1000))
+    yield head + b"".join(parts)
 
 
 def events():

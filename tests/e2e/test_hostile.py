@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import build, compile_to, ferv, need, need_root, record, run, samples
-from perfdata import PID, Recording, padded
+from perfdata import PID, Recording
 
 SECRET = "hunter2"
 CAPPED = ["prlimit", f"--as={1 << 30}", "--cpu=20"]
