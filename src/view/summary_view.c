@@ -146,7 +146,8 @@ static void print_path(struct out *out, const struct summary_view *view,
     if (!hot->callers.count)
         return;
     buffer_text(&tail, " <- ");
-    brief_name_put(&tail, function_at(view, *vec_last(&hot->callers))->name, view->width / 4);
+    brief_name_put(&tail, function_at(view, *vec_last(&hot->callers))->name,
+                   view->width / (hot->callers.count == 1 ? 2 : 4));
     size_t left =
         view->width - INDENT - strlen("100%: <- ...") - printable_width(buffer_as_text(&tail));
     buffer_printf(&out->text, "%*s%.0f%%:", INDENT, "", hot->path_percent);

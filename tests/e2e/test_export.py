@@ -51,6 +51,18 @@ def test_svg_widths_are_shares():
         [0.6, 0.3, 0.1], abs=0.001)
 
 
+def test_svg_labels_stay_in_their_boxes():
+    names = [f"a_function_with_a_long_name_{i}" for i in range(1, 21)]
+    recording = Recording(functions=names)
+    for weight, name in enumerate(names, 1):
+        recording.sample(name, period=weight)
+    recording.write()
+    root = xml.etree.ElementTree.fromstring(export("--format", "svg").stdout)
+    assert root[0].tag.endswith("title")
+    labelled = [group for group in root.iterfind("{*}g") if len(group) == 3]
+    assert len(labelled) > 10 and all(7.2 * len(text.text) < float(box.get("width")) for _, box, text in labelled)
+
+
 def test_what_is_refused():
     two_threads().write()
     before = pathlib.Path("perf.data").read_bytes()

@@ -74,7 +74,11 @@ static void print_box(struct out *out, const struct stack_name *name, const stru
                   printable_count(weight).text, percent_of(weight, all), box->x, y,
                   box->width - MIN(0.5, box->width / 4), ROW - 1, colour_of(name));
     if (room >= 4) {
-        brief_name_put(&label, name->key.text, room);
+        if (brief_name_put(&label, name->key.text, room) > room) {
+            label.count = 0;
+            printable_put_window(&label, name->key.text, 0, room - 1);
+            buffer_text(&label, "…");
+        }
         buffer_printf(&out->text, "<text x=\"%.2f\" y=\"%u\">", box->x + 3, y + ROW - 5);
         markup_put(&out->text, buffer_as_text(&label));
         buffer_text(&out->text, "</text>");
@@ -97,6 +101,8 @@ void export_svg(struct out *out, const struct export *export)
              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 "
              "%d %u\" font-family=\"monospace\" font-size=\"12\">",
              WIDTH, height, WIDTH, height);
+    /* Without a first title, Chromium seeks one anew for each box, which can take a minute. */
+    out_line(out, "<title>Flame graph</title>");
     buffer_printf(&out->text,
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/><text x=\"%d\" y=\"22\" "
                   "font-size=\"15\">",
