@@ -21,6 +21,7 @@ struct ring {
     const u8 *data;
     u64 size;
     u64 head, tail;
+    bool was_full; /* at some time, a record may not have fitted */
 };
 
 /* `size` is a power of two pages. The reader wakes at each `watermark` bytes. Returns an errno. */

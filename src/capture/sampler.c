@@ -378,9 +378,13 @@ bool sampler_is_repeat(struct sampler *sampler, const struct record *record)
 u64 sampler_count_lost(const struct sampler *sampler)
 {
     u64 lost = 0;
+    bool was_full = false;
+    /* Some kernels count a timer's late ticks here too, though the next period stands for them. */
+    vec_each (ring, &sampler->rings)
+        was_full |= ring->was_full && ring->kind != RING_SIDE_BAND;
     vec_each (event, &sampler->open) {
         u64 values[2];
-        if (event->event != sampler->side_band &&
+        if (was_full && event->event != sampler->side_band &&
             sampler->events->events.items[event->event].attr.read_format == READ_FORMAT_LOST &&
             read(event->fd, values, sizeof(values)) == sizeof(values))
             lost += values[1];

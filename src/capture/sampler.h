@@ -59,5 +59,5 @@ void sampler_ration(const struct sampler *sampler, bool allows);
 
 /* Whether the record is a second copy. Show it every record, in time order. */
 bool sampler_is_repeat(struct sampler *sampler, const struct record *record);
-/* Samples lost in all, where the kernel counts them (6.0 on); else 0. */
+/* Samples lost to full rings, where the kernel counts them (6.0 on); else 0. */
 u64 sampler_count_lost(const struct sampler *sampler);

@@ -140,6 +140,12 @@ def test_target_that_ends_before_the_timer():
     assert summary["user_seconds"] == pytest.approx(0.55, abs=0.3)
 
 
+def test_a_late_timer_is_no_loss():
+    """The samples all fit in a ring. Starting processes holds off the timer now and then."""
+    script = "for i in $(seq 300); do /bin/true; done"
+    assert ", 0 lost" in ferv("record", "-e", "cpu-clock:u", "-F", 20000, "-m", 512, "sh", "-c", script).stderr
+
+
 def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
     library = build("chain.c", "-shared", "-fPIC", "-DLIBRARY")
     with started(ferv_path(), "record", "-g", "-e", "cpu-clock", build("loader.c"), 1000, 400, library) as recorder:
