@@ -9,6 +9,8 @@ enum match {
     MATCH_WHOLE,
 };
 
+#define ANY_FUNCTION UINT32_MAX
+
 struct found {
     struct {
         u64 start, time;
@@ -27,7 +29,7 @@ static int compare_found(const void *left, const void *right)
                                   : COMPARE(b->other_samples, a->other_samples);
 }
 
-static void add_entry(const struct site_search *search, const struct profile_entry *entry,
+static void add_entry(const struct site_search *search, const struct profile_entry *entry, u32 only,
                       found_table *all)
 {
     const struct context *context = &search->profile->contexts.items[entry->key.context];
@@ -40,6 +42,8 @@ static void add_entry(const struct site_search *search, const struct profile_ent
         !filter_accepts_function(search->filter, own))
         return;
     for (u32 i = 0; i < names.count; i++) {
+        if (only != ANY_FUNCTION && frames[i].function != only)
+            continue;
         struct found wanted = {.key = {location->key.offset - names.symbol_offset,
                                        location->key.time, frames[names.count - 1].function,
                                        i + 1 < names.count ? frames[i].function : NOT_INLINED}};
@@ -54,11 +58,11 @@ static void add_entry(const struct site_search *search, const struct profile_ent
 }
 
 /* The table is sorted, and can no longer be searched. */
-static found_table find_all(const struct site_search *search)
+static found_table find_all(const struct site_search *search, u32 only)
 {
     found_table all = {0};
     vec_each (entry, &search->profile->entries)
-        add_entry(search, entry, &all);
+        add_entry(search, entry, only, &all);
     vec_sort(&all, compare_found);
     return all;
 }
@@ -86,17 +90,16 @@ static void add_caller(const struct site_search *search, u32 function, site_list
 
 void sites_of_function(const struct site_search *search, u32 function, site_list *sites)
 {
-    found_table all = find_all(search);
+    found_table all = find_all(search, function);
     vec_each (found, &all)
-        if (subject_of(&found->site) == function)
-            vec_push(sites, found->site);
+        vec_push(sites, found->site);
     table_deinit(&all);
     add_caller(search, function, sites);
 }
 
 void sites_hottest(const struct site_search *search, size_t count, site_list *sites)
 {
-    found_table all = find_all(search);
+    found_table all = find_all(search, ANY_FUNCTION);
     vec_each (found, &all)
         if (found->site.inlined == NOT_INLINED && sites->count < count)
             vec_push(sites, found->site);
@@ -155,7 +158,7 @@ static struct error *no_such_function(const struct site_search *search, const fo
 
 struct error *sites_named(const struct site_search *search, const char *name, site_list *sites)
 {
-    found_table all = find_all(search);
+    found_table all = find_all(search, ANY_FUNCTION);
     enum match best = MATCH_NONE;
     vec_each (found, &all) {
         enum match match =

@@ -6,7 +6,7 @@
 struct listed_instruction {
     struct instruction instruction;
     bool loads, divides;
-    char text[112];
+    char text[128];
 };
 
 /* Something to disassemble with. Bytes that are no instruction are listed as data. */

@@ -1,7 +1,7 @@
-#include <Zydis/Zydis.h>
+#include "arch/x86_64.h"
+
 #include <elf.h>
 
-#include "arch/arch.h"
 #include "arch/frame_trace.h"
 #include "arch/listing.h"
 
@@ -53,6 +53,21 @@ static enum instruction_flow flow_of(const ZydisDecodedInstruction *info)
     return traps ? FLOW_TRAP : FLOW_NEXT;
 }
 
+struct instruction x86_64_instruction_of(const ZydisDecodedInstruction *info,
+                                         const ZydisDecodedOperand *operands, u64 address)
+{
+    struct instruction instruction = {info->length, flow_of(info), 0, 0};
+    u64 next = address + instruction.size;
+    if (instruction.flow == FLOW_NEXT || !info->operand_count_visible)
+        return instruction;
+    if (operands->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands->imm.is_relative)
+        instruction.target = next + operands->imm.value.u;
+    else if (operands->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             operands->mem.base == ZYDIS_REGISTER_RIP)
+        instruction.slot = next + (u64)operands->mem.disp.value;
+    return instruction;
+}
+
 static bool decode_full(const u8 *code, size_t size, u64 address, struct decoded *decoded,
                         struct instruction *instruction)
 {
@@ -61,15 +76,7 @@ static bool decode_full(const u8 *code, size_t size, u64 address, struct decoded
     if (!ZYAN_SUCCESS(
             ZydisDecoderDecodeFull(&decoder, code, size, &decoded->info, decoded->operands)))
         return false;
-    *instruction = (struct instruction){decoded->info.length, flow_of(&decoded->info), 0, 0};
-    const ZydisDecodedOperand *first = &decoded->operands[0];
-    u64 next = address + instruction->size;
-    if (instruction->flow == FLOW_NEXT || !decoded->info.operand_count_visible)
-        return true;
-    if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.is_relative)
-        instruction->target = next + first->imm.value.u;
-    else if (first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.base == ZYDIS_REGISTER_RIP)
-        instruction->slot = next + (u64)first->mem.disp.value;
+    *instruction = x86_64_instruction_of(&decoded->info, decoded->operands, address);
     return true;
 }
 

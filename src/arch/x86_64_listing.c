@@ -1,13 +1,16 @@
 #include <Zydis/Zydis.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arch/listing.h"
+#include "arch/x86_64.h"
 #include "arch/x86_64_att.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
 #define FWAIT 0x9b
+#define OPERAND_COLUMN 7
 
 struct x86_disassembler {
     struct disassembler base;
@@ -51,22 +54,22 @@ static void tidy_text(struct listed_instruction *listed, const char *text,
     const char *word = strstr(text, ZydisMnemonicGetString(info->mnemonic));
     word = word ? word : text;
     const char *rest = word + strcspn(word, " ");
-    char name[ATT_MNEMONIC_SIZE], head[2 * ATT_MNEMONIC_SIZE];
-    if (is_att && att_mnemonic(info, operands, name))
-        snprintf(head, sizeof(head), "%.*s%s", (int)(word - text), text, name);
-    else
-        snprintf(head, sizeof(head), "%.*s", (int)(rest - text), text);
-
+    char name[ATT_MNEMONIC_SIZE] = "", target[sizeof("ffffffffffffffff")];
+    bool is_renamed = is_att && att_mnemonic(info, operands, name);
+    char *at = mempcpy(listed->text, text, (size_t)((is_renamed ? word : rest) - text));
+    at = stpcpy(at, is_renamed ? name : "");
+    if (!listed->instruction.target && (!*rest || info->mnemonic == ZYDIS_MNEMONIC_NOP))
+        return;
+    do
+        *at++ = ' ';
+    while (at < listed->text + OPERAND_COLUMN);
     bool is_branch = info->mnemonic == ZYDIS_MNEMONIC_JMP || info->mnemonic == ZYDIS_MNEMONIC_CALL;
     if (listed->instruction.target)
-        snprintf(listed->text, sizeof(listed->text), "%-6s %llx", head,
-                 (unsigned long long)listed->instruction.target);
-    else if (!*rest || info->mnemonic == ZYDIS_MNEMONIC_NOP)
-        snprintf(listed->text, sizeof(listed->text), "%s", head);
-    else
-        snprintf(listed->text, sizeof(listed->text), "%-6s %s%s", head,
-                 is_att && is_branch && operands->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ? "*" : "",
-                 rest + 1);
+        snprintf(target, sizeof(target), "%" PRIx64, listed->instruction.target);
+    else if (is_att && is_branch && operands->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        *at++ = '*';
+    memccpy(at, listed->instruction.target ? target : rest + 1, 0,
+            (size_t)(listed->text + sizeof(listed->text) - 1 - at));
 }
 
 static void list(struct disassembler *self, const u8 *code, size_t size, u64 address,
@@ -75,7 +78,7 @@ static void list(struct disassembler *self, const u8 *code, size_t size, u64 add
     const struct x86_disassembler *x86 = (struct x86_disassembler *)self;
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    char text[sizeof(listed->text) - 16];
+    char text[sizeof(listed->text) - ATT_MNEMONIC_SIZE];
     *listed = (struct listed_instruction){.instruction.size = 1};
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&x86->decoder, code, size, &info, operands)) ||
         !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&x86->formatter, &info, operands,
@@ -93,7 +96,7 @@ static void list(struct disassembler *self, const u8 *code, size_t size, u64 add
         return;
     }
     const char *mnemonic = ZydisMnemonicGetString(info.mnemonic);
-    arch_x86_64.decode(code, size, address, &listed->instruction);
+    listed->instruction = x86_64_instruction_of(&info, operands, address);
     listed->loads = reads_memory(&info, operands);
     listed->divides = strstr(mnemonic, "div") || strstr(mnemonic, "sqrt");
     rename_condition(text);

@@ -25,7 +25,12 @@ void text_split(string_vec *pieces, const char *text, const char *separators)
 
 char *text_next_line(char **rest)
 {
-    return *rest && **rest ? strsep(rest, "\n") : NULL;
+    char *line = *rest;
+    if (!line || !*line)
+        return NULL;
+    if ((*rest = strchr(line, '\n')))
+        *(*rest)++ = '\0';
+    return line;
 }
 
 const char *text_field(const char *text, const char *key)

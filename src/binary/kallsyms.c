@@ -36,10 +36,15 @@ static bool parse_line(char *text, struct line *line)
     return true;
 }
 
+/* The first letters rule out nearly all of 100,000 names, at no call. */
+static bool is_mark(const struct line *line, const char *mark)
+{
+    return line->name[0] == mark[0] && line->name[1] == mark[1] && text_equal(line->name, mark);
+}
+
 static bool is_function(const struct line *line)
 {
-    return strchr("tTwW", line->type) && !text_equal(line->name, "_etext") &&
-           !text_equal(line->name, "_einittext");
+    return strchr("tTwW", line->type) && !is_mark(line, "_etext") && !is_mark(line, "_einittext");
 }
 
 /* Of aliases, a global name is shown before a local one, and a plain one before "__name". */
@@ -87,11 +92,11 @@ void kallsyms_parse(struct kallsyms *symbols)
     for (char *text; (text = text_next_line(&rest));) {
         /* __pfx_ symbols mark the padding before a function, and $x the start of ARM code. */
         if (!parse_line(text, &line) || !line.address || line.name[0] == '$' ||
-            text_starts(line.name, "__pfx_"))
+            (line.name[0] == '_' && text_starts(line.name, "__pfx_")))
             continue;
-        if (text_equal(line.name, "_text"))
+        if (is_mark(&line, "_text"))
             symbols->text_start = line.address;
-        else if (text_equal(line.name, "_stext"))
+        else if (is_mark(&line, "_stext"))
             symbols->stext = line.address;
         add_line(&symbols->table, &line);
     }
