@@ -54,7 +54,7 @@ static int map_rings(struct sampler *sampler, u64 size)
     u64 page = (u64)sysconf(_SC_PAGESIZE);
     u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
     const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
-    const u64 watermarks[] = {size / 8, sizes[RING_SWITCHES] / 2,
+    const u64 watermarks[] = {size / 4, sizes[RING_SWITCHES] / 2,
                               sampler->is_patient ? side_band_size / 2 : 1};
     int cause = 0;
     vec_each (ring, &sampler->rings)
