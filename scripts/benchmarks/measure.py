@@ -39,6 +39,17 @@ class Cost:
         return f"{self.seconds:.3g} s, {self.megabytes:.0f} MB"
 
 
+class Loss:
+    """The median of paired turns in percent, and its 95% interval as a box plot's notch gives it."""
+
+    def __init__(self, fractions: Sequence[float]) -> None:
+        low, self.percent, high = (100 * value for value in statistics.quantiles(fractions))
+        self.margin = 1.57 * (high - low) / len(fractions) ** 0.5
+
+    def __str__(self) -> str:
+        return f"{self.percent:.1f} ± {self.margin:.1f}%"
+
+
 def run(*words: str) -> Cost:
     """GNU time gives the peak memory, which in a direct child would start at this script's own."""
     with tempfile.NamedTemporaryFile("r") as figures:

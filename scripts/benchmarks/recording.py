@@ -7,8 +7,10 @@ import time
 from typing import Iterator
 
 from benchmarks import inputs
-from benchmarks.measure import (FERV, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run, started)
+from benchmarks.measure import (FERV, Loss, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run,
+                                started)
 
+TURNS = 41
 REDIS_PORT = "16399"
 ALLOCATING = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c",
               "import json\nfor _ in range(25): json.loads(json.dumps([{str(i): [i] * 3} for i in range(30000)]))"]
@@ -55,27 +57,30 @@ def slowdown() -> Iterator[Row]:
                  [FERV, "record", "-g", "--sampler", "ptrace"]]
     turns = [[float(subprocess.check_output([*words, *["-q", "-o", "slow.data"] * bool(words),
                                              inputs.program("steady.c")], stderr=subprocess.DEVNULL))
-              for words in recorders] for _ in range(15)]
-    _, ferv, perf, ptrace = (100 * statistics.median(turn[i] / turn[0] - 1 for turn in turns) for i in range(4))
-    yield Row("slowdown under `record -g`", f"{ferv:.1f}%", f"perf's dwarf mode {perf:.1f}%", target="2%, and perf's",
-              met=ferv < 2 and ferv <= perf)
-    yield Row("slowdown under the ptrace sampler", f"{ptrace:.1f}%", target="3%", met=ptrace < 3)
+              for words in recorders] for _ in range(TURNS)]
+    ferv, perf, ptrace = (Loss([turn[i] / turn[0] - 1 for turn in turns]) for i in (1, 2, 3))
+    yield Row("slowdown under `record -g`", str(ferv), f"perf's dwarf mode {perf}", target="2%, and perf's",
+              met=ferv.percent < 2 and ferv.percent <= perf.percent)
+    yield Row("slowdown under the ptrace sampler", str(ptrace), target="3%", met=ptrace.percent < 3)
 
 
 def redis_rate(*prefix: str) -> float:
-    client = ["redis-benchmark", "-p", REDIS_PORT, "-q", "-t", "get", "-n"]
-    with started(*prefix, "redis-server", "--port", REDIS_PORT, "--bind", "127.0.0.1", "--save", ""):
+    """Server and client have a CPU each, so that what ferv uses is taken from them."""
+    cpus = sorted(os.sched_getaffinity(0))
+    server = ["taskset", "-c", str(cpus[0]), "redis-server", "--port", REDIS_PORT, "--bind", "127.0.0.1", "--save", ""]
+    client = ["taskset", "-c", str(cpus[-1]), "redis-benchmark", "-p", REDIS_PORT, "-q", "-t", "get", "-n", "100000"]
+    with started(*prefix, *server):
         time.sleep(0.5)
-        text = subprocess.check_output([*client, "200000"], text=True)
+        text = subprocess.check_output(client, text=True)
     return float(re.findall(r"([\d.]+) requests per second", text)[-1])
 
 
 def redis() -> Iterator[Row]:
-    turns = [(redis_rate(), redis_rate(FERV, "run", "-o", "redis.data")) for _ in range(11)]
-    loss = 100 * statistics.median(1 - under / bare for bare, under in turns)
+    turns = [(redis_rate(), redis_rate(FERV, "run", "-o", "redis.data")) for _ in range(TURNS)]
+    loss = Loss([1 - under / bare for bare, under in turns])
     bare, under = (statistics.median(rates) for rates in zip(*turns))
-    yield Row("redis under `ferv run`", f"{under:,.0f} a second", f"bare {bare:,.0f}", f"{loss:.1f}% fewer", "5%",
-              loss < 5)
+    yield Row("redis under `ferv run`", f"{under:,.0f} a second", f"bare {bare:,.0f}", f"{loss} fewer", "5%",
+              loss.percent < 5)
 
 
 def trace() -> Iterator[Row]:
