@@ -53,10 +53,10 @@ def overhead() -> Iterator[Row]:
 
 def slowdown() -> Iterator[Row]:
     """The program times itself, in turns with and without each recorder."""
-    recorders = [[], [FERV, "record", "-g"], ["perf", "record", "--call-graph=dwarf", "-F999"],
-                 [FERV, "record", "-g", "--sampler", "ptrace"]]
-    turns = [[float(subprocess.check_output([*words, *["-q", "-o", "slow.data"] * bool(words),
-                                             inputs.program("steady.c")], stderr=subprocess.DEVNULL))
+    record = ["record", "-q", "-o", "slow.data"]
+    recorders = [[], [FERV, *record, "-g"], ["perf", *record, "--call-graph=dwarf", "-F999"],
+                 [FERV, *record, "-g", "--sampler", "ptrace"]]
+    turns = [[float(subprocess.check_output([*words, inputs.program("steady.c")], stderr=subprocess.DEVNULL))
               for words in recorders] for _ in range(TURNS)]
     ferv, perf, ptrace = (Loss([turn[i] / turn[0] - 1 for turn in turns]) for i in (1, 2, 3))
     yield Row("slowdown under `record -g`", str(ferv), f"perf's dwarf mode {perf}", target="2%, and perf's",

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/proc.h"
+#include "capture/uprobes.h"
 #include "event/roles.h"
 
 #define MAX_ATTACH_TRIES 4
@@ -31,6 +32,7 @@ static struct perf_event_attr attr_at(const struct opening *opening, const struc
     struct perf_event_attr attr = event->attr;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.sample_period = attr.freq = attr.precise_ip = 0;
+    attr.sample_type |= uprobes_sample_type(opening->counters->events);
     attr.disabled = 1;
     attr.inherit = site.cpu < 0 && !setup->ignores_children;
     attr.enable_on_exec =

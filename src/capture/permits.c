@@ -181,3 +181,12 @@ struct error *event_open_error(const struct permits *permits, const char *event,
         return error_remedy(error, "Another profiler has the counters to itself: stop it first.");
     return error_remedy(error, "Try another event with -e, such as cpu-clock.");
 }
+
+bool kernel_inherits_reads(void)
+{
+    struct perf_event_attr attr = event_dummy();
+    attr.inherit = 1;
+    attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+    AUTO_CLOSE int fd = event_open(&attr, 0, -1, -1, 0);
+    return fd >= 0;
+}

@@ -59,3 +59,5 @@ struct perf_event_attr event_dummy(void);
 /* Explains why event_open() failed with `cause` on a task, or with `pid` -1 on a CPU. */
 struct error *event_open_error(const struct permits *permits, const char *event, i32 pid,
                                int cause) MUST_CHECK;
+/* Whether an inherited event may sample counts. Linux 6.12 is the first that lets it. */
+bool kernel_inherits_reads(void);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "capture/proc.h"
+#include "capture/uprobes.h"
 
 #define RING_WITH_STACKS (8 * MIB)
 #define RING_PLAIN MIB
@@ -142,6 +143,7 @@ static void add_side_band_event(struct sampler *sampler, bool with_data)
     struct perf_event_attr attr = dummy.attr;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     attr.mmap_data = with_data;
+    attr.sample_type |= uprobes_sample_type(sampler->events);
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
         IF_SUPPORTED(attr, ksymbol = 1);
@@ -149,17 +151,13 @@ static void add_side_band_event(struct sampler *sampler, bool with_data)
     evlist_add(sampler->events, &attr, "dummy");
 }
 
-/* Linux 6.12 is the first that can. */
 static bool can_inherit_reads(const struct event *event, const struct diag *diag)
 {
-    struct perf_event_attr attr = event_dummy();
-    attr.inherit = 1;
-    attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
-    AUTO_CLOSE int fd = event_open(&attr, 0, -1, -1, 0);
-    if (fd < 0 && event->attr.sample_period)
+    bool can = kernel_inherits_reads();
+    if (!can && event->attr.sample_period)
         diag_warn(diag, "on this kernel %s with :S cannot follow new threads or children",
                   event->name);
-    return fd >= 0;
+    return can;
 }
 
 static void prepare_events(struct sampler *sampler, const struct sampler_setup *setup)

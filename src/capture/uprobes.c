@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/entry_points.h"
+#include "capture/permits.h"
 #include "event/tracefs.h"
 
 #define REMOVAL_TRIES 500
@@ -92,6 +93,14 @@ static struct error *write_probes(struct event *event, const char *path, const u
     return NULL;
 }
 
+static bool has_probes(const struct evlist *events)
+{
+    vec_each (event, &events->events)
+        if (event_name_is_probe(event->name))
+            return true;
+    return false;
+}
+
 struct error *uprobes_define(struct evlist *events, const struct diag *diag)
 {
     vec_each (event, &events->events) {
@@ -113,5 +122,13 @@ struct error *uprobes_define(struct evlist *events, const struct diag *diag)
         vec_deinit(&offsets);
         TRY(error);
     }
+    if (has_probes(events) && !kernel_inherits_reads())
+        diag_note(diag,
+                  "before Linux 6.12, a probe can miss calls that follow the end of a thread");
     return NULL;
+}
+
+u64 uprobes_sample_type(const struct evlist *events)
+{
+    return has_probes(events) && kernel_inherits_reads() ? PERF_SAMPLE_READ | PERF_SAMPLE_TID : 0;
 }

@@ -12,3 +12,10 @@
 
 /* Call it before any thread is started. */
 struct error *uprobes_define(struct evlist *events, const struct diag *diag) MUST_CHECK;
+
+/*
+ * To add to the sample type of one inherited event. The kernel swaps the events of related threads
+ * at a switch, and takes a probe out of a process once those that are left name only threads that
+ * have ended. It does not swap where an inherited event has these bits.
+ */
+u64 uprobes_sample_type(const struct evlist *events);

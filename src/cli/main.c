@@ -38,15 +38,23 @@ static void print_family(struct out *out, const char *word)
             out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
 }
 
-static struct error *find_command(char **words, const struct command **found)
+static const struct command *find_command(char **words)
+{
+    commands_each (command) {
+        const char *rest = rest_of_name(*command, words[0]);
+        if (rest && (!*rest || (words[1] && text_equal(rest + 1, words[1]))))
+            return *command;
+    }
+    return NULL;
+}
+
+static struct error *unknown_command(char **words)
 {
     const char *name = words[0];
     struct nearest nearest = {.word = name + strspn(name, "-")};
     AUTO_BUFFER members = {0};
     commands_each (command) {
-        const char *rest = rest_of_name(*found = *command, name);
-        if (rest && (!*rest || (words[1] && text_equal(rest + 1, words[1]))))
-            return NULL;
+        const char *rest = rest_of_name(*command, name);
         if (rest)
             buffer_printf(&members, "%s%s", members.count ? "," : "", rest);
     }
@@ -73,7 +81,6 @@ static bool is_one_of(const char *word, const char *name, const char *letter)
 static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
 {
     const char *first = arguments[1];
-    const struct command *command = NULL;
     bool is_help = is_one_of(first, "help", "-h");
     if (is_one_of(first, "version", "-v")) {
         out_line(out, "ferv " FERV_VERSION);
@@ -88,7 +95,9 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
         print_family(out, words[0]);
         return NULL;
     }
-    TRY(find_command(words, &command));
+    const struct command *command = find_command(words);
+    if (!command)
+        return unknown_command(words);
     if (!is_help && !options_ask_for_help(command, words + 1 + is_family(words[0])))
         return command->run(arguments, exit_code);
     options_print_help(out, command);

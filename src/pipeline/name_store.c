@@ -250,7 +250,7 @@ bool name_store_finish(struct name_store *store, struct recording *recording,
         go_on = store_module(&finishing, first, end);
     }
     diag_progress_done(diag);
-    return go_on;
+    return go_on && !diag_cancelled(diag); /* which may have cut the last download short */
 }
 
 void name_store_deinit(struct name_store *store)

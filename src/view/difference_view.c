@@ -30,8 +30,9 @@ char *difference_sentence(const struct difference *difference, const struct even
 static void add_rows(struct sheet *sheet, const struct difference *difference,
                      const struct event *event, size_t most_rows)
 {
-    for (size_t i = 0; i < MIN(difference->functions.count, most_rows); i++) {
-        const struct function_change *function = &difference->functions.items[i];
+    vec_each (function, &difference->functions) {
+        if (!most_rows--)
+            break;
         double change = change_of(function->costs),
                before = difference_share(difference, function, BEFORE);
         AUTO_FREE char *text =

@@ -21,6 +21,7 @@ class Terminal:
 
     def ferv(self, *words, prefix=""):
         command = shlex.join(map(str, [ferv_path(), *words]))
+        self.press("clear", "Enter", miss="^status=")
         self.tmux("send-keys", f"clear; {prefix} {command} 2>stderr; echo status=$?", "Enter")
 
     def screen(self, *options):

@@ -111,7 +111,8 @@ def test_terminal_is_restored_after_a_signal(report, number):
 
 def test_text_where_the_browser_is_not_wanted_or_cannot_run(report):
     report.leave("q")
-    for options, prefix in [(["--stdio"], ""), ([], "TERM=dumb"), ([], "TERM=no-such")]:
+    ncurses_leaks = "ASAN_OPTIONS=detect_leaks=0"  # newterm() does, when it fails
+    for options, prefix in [(["--stdio"], ""), ([], "TERM=dumb"), ([], f"TERM=no-such {ncurses_leaks}")]:
         report.ferv("report", "--symfs", ".", *options, prefix=prefix)
         report.press(see="# Samples: 1 of event 'page-faults'(.*\n)+status=0")
     report.ferv("report", "--symfs", ".", "-i", "-", "-g", prefix="cat perf.data |")

@@ -7,8 +7,8 @@ import signal
 
 import pytest
 
-from harness import (as_user, build, counts, ferv, ferv_path, need, need_root, need_tracepoints, run, samples,
-                     started, wait_for_recording, wait_until)
+from harness import (as_user, build, counts, ferv, ferv_path, need, need_root, need_tracepoints, report, run,
+                     samples, started, wait_for_recording, wait_until)
 
 
 @pytest.fixture
@@ -29,6 +29,17 @@ def test_stat_counts_through_threads_and_forks(probe):
                 "$0 calls 1000 3; $0 calls 7", build("counted.c")).stderr
     assert counts(said)[probe] == 3007 <= counts(said)["probe:libc.so.6:getppid"]
     assert not probes_left()
+
+
+@pytest.mark.parametrize("command", ["stat", "record"])
+def test_no_call_is_missed_as_threads_end(probe, command):
+    """On one CPU the threads take turns, and the kernel would swap their events."""
+    script = "for i in $(seq 10); do $0 turns 100; done"
+    said = ferv(command, *["-j"] * (command == "stat"), "-e", probe, "sh", "-c", script,
+                build("counted.c"), prefix=["taskset", "-c", min(os.sched_getaffinity(0))]).stderr
+    if "before Linux 6.12" in said:
+        pytest.skip(said.splitlines()[0])
+    assert (counts(said)[probe] if command == "stat" else report()["events"][0]["samples"]) == 1000
 
 
 def test_record_gives_the_callers(probe):

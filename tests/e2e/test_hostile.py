@@ -97,8 +97,8 @@ def test_the_proc_of_another_pid_namespace_is_not_believed():
         pytest.skip("pid namespaces are not permitted")
     assert "another pid namespace" in ferv("record", "true", prefix=["unshare", "-pf"], status=1).stderr
     assert "task-clock" in ferv("stat", "true", prefix=["unshare", "-pf"]).stderr
-    said = ferv("run", build("chain.c"), 100, prefix=["unshare", "-pf", "unshare", "--mount-proc"]).stderr
-    assert "<- b <- a <- main" in said
+    ferv("run", build("chain.c"), 100, prefix=["unshare", "-pf", "unshare", "--mount-proc"])
+    assert "main;a;b;hot" in ferv("export").stdout
 
 
 def test_escapes_never_reach_the_terminal():

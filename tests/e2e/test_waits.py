@@ -164,7 +164,7 @@ def test_lock_record_then_report():
 def test_sched_latency_of_a_crowd(who):
     ferv("sched", "record", waits(), "crowd", 400, prefix=who())
     tasks = json.loads(ferv("sched", "latency", "-f", "--json").stdout)["tasks"]
-    workers = [task for task in tasks if task["comm"] == "waits" and task["switches"] > 8]
+    workers = [task for task in tasks if task["comm"] == "waits" and task["run_ns"] > 3e7]
     assert len(workers) == 4
     assert 2e8 < sum(task["run_ns"] for task in workers) < 4.4e8
     assert all(task["max_delay_ns"] >= task["mean_delay_ns"] > 1e6 for task in workers)

@@ -1,5 +1,6 @@
 /* Does a known number of something: `counted WHAT N [THREADS]`. */
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -58,16 +59,33 @@ static KEEP void *calls(void *unused)
     return unused;
 }
 
+static void *yield_once(void *unused)
+{
+    sched_yield();
+    return unused;
+}
+
+/* Each call follows the end of a thread that has taken turns with this one. */
+static void *turns(void *unused)
+{
+    for (long i = 0; i < times; i++) {
+        pthread_t other;
+        pthread_create(&other, NULL, yield_once, NULL);
+        for (long j = 0; j < i % 3; j++)
+            sched_yield();
+        pthread_join(other, NULL);
+        called();
+    }
+    return unused;
+}
+
 int main(int count, char **words)
 {
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } modes[] = {{"loop", loop},
-                 {"sleeps", sleeps},
-                 {"faults", faults},
-                 {"writes", writes},
-                 {"calls", calls}};
+    } modes[] = {{"loop", loop},     {"sleeps", sleeps}, {"faults", faults},
+                 {"writes", writes}, {"calls", calls},   {"turns", turns}};
     pthread_t threads[8];
     char go;
     long thread_count = argument(count, words, 3, 0) % 8;

@@ -8,27 +8,28 @@ void export_folded(struct out *out, const struct export *export)
 {
     struct named_stacks stacks = {.ignores_files = true};
     u32_vec leaves = {0}, path = {0};
-    string_vec texts = {0};
     named_stacks_add(&stacks, &export->selection, true, &leaves);
     AUTO_FREE u64 *weights = named_stacks_weigh(&stacks, &export->selection, &leaves);
-    vec_each (name, &stacks.names) {
+    AUTO_FREE char **texts = xzalloc(stacks.names.count + 1, sizeof(*texts));
+    for (size_t i = 0; i < stacks.names.count; i++) {
         buffer text = {0};
-        printable_put(&text, name->key.text);
+        printable_put(&text, stacks.names.items[i].key.text);
         vec_each (byte, &text)
             *byte = *byte == ';' ? ':' : *byte;
-        vec_push(&texts, buffer_as_text(&text));
+        texts[i] = buffer_as_text(&text);
     }
     for (u32 node = 1; node < stacks.nodes.count && !out->failure; node++) {
         if (!weights[node])
             continue;
         named_stacks_path(&stacks, node, &path);
         vec_each (name, &path) {
-            buffer_text(&out->text, texts.items[*name]);
+            buffer_text(&out->text, texts[*name]);
             buffer_u8(&out->text, name == vec_last(&path) ? ' ' : ';');
         }
         out_line(out, "%" PRIu64, weights[node]);
     }
-    string_vec_deinit(&texts);
+    for (size_t i = 0; i < stacks.names.count; i++)
+        free(texts[i]);
     vec_deinit(&leaves);
     vec_deinit(&path);
     named_stacks_deinit(&stacks);
