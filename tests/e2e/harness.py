@@ -1,6 +1,7 @@
 """Runs ferv and the programs that it is tested on, and reads what it prints."""
 import collections
 import contextlib
+import fcntl
 import functools
 import hashlib
 import json
@@ -139,10 +140,14 @@ def compile_to(output, source, *flags, compiler="gcc"):
 
 @functools.lru_cache(maxsize=None)
 def build(source, *flags, compiler="gcc"):
-    """Compiled once for all tests, which must not change it."""
-    folder = shared_folder() / hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()[:8]
+    """Compiled once for all tests, which must not change it; and for all runs that share FERV_PROGRAMS."""
+    folder = pathlib.Path(os.environ.get("FERV_PROGRAMS", shared_folder()))
+    folder /= hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()[:8]
     folder.mkdir(exist_ok=True)
-    return compile_to(folder / pathlib.Path(source).stem, source, *flags, compiler=compiler)
+    program = folder / pathlib.Path(source).stem
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return program if program.exists() else compile_to(program, source, *flags, compiler=compiler)
 
 
 HEADER = re.compile(r"(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d+): +(\d+) +(\S+): *$")

@@ -27,7 +27,7 @@ def test_commands(page):
     os.symlink(ferv_path(), "bin/ferv")
     shutil.copy(build("matrix.c", "-g"), "app")
     with started("sh", "-c", "while :; do :; done") as target:
-        environment = {**os.environ, "PID": str(target.pid), "PATH": f"{os.getcwd()}/bin:{os.environ['PATH']}"}
+        environment = {**os.environ, "PID": str(target.pid), "PATH": f"{os.getcwd()}/bin:/usr/bin:/bin"}
         for command in commands(page):
             result = run("sh", "-c", command, env=environment, status=None)
             is_gate = "--fail-above" in command and "grew" in result.stderr

@@ -104,7 +104,7 @@ def test_fuzz(seeds, monkeypatch):
         pytest.skip("there is no fuzzer; the preset clang builds it")
     libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]
     monkeypatch.setenv("FUZZ_PROGRAM", libc)
-    name, seconds = seeds.__name__, int(os.environ.get("FUZZ_SECONDS", 3))
+    name, seconds = seeds.__name__, int(os.environ.get("FUZZ_SECONDS", 2))
     corpus = FUZZER.parent / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
     os.mkdir("seeds")

@@ -253,6 +253,7 @@ def test_cpp(compiler):
 
 
 @pytest.mark.parametrize("scheme", ["default", "v0"])
+@pytest.mark.unsanitized
 def test_rust(scheme):
     program = rust_program(scheme)
     record(program, options=["-F", "4000"])
@@ -282,6 +283,7 @@ def test_jit_code(mode):
         assert share_of(first) / share_of("second") == pytest.approx(2, rel=0.3)
 
 
+@pytest.mark.unsanitized
 def test_jit_code_with_no_map_says_what_would_name_it():
     need("node")
     record("node", "-e", "let x = 0; for (let i = 0; i < 3e8; i++) x = (x * 31 + i) | 0;")

@@ -122,6 +122,7 @@ def test_hundreds_of_short_processes():
 
 
 @pytest.mark.parametrize("kib", [0, 300])
+@pytest.mark.unsanitized
 def test_split_among_callers(kib):
     turns = [line.split() for line in
              record(build("split.c"), kib, 2000, prefix=as_user()).stdout.splitlines()]

@@ -35,6 +35,7 @@ def verdict():
 
 @WHO
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+@pytest.mark.unsanitized
 def test_two_sleeps_share_the_time_and_fill_the_lifetime(who, flags):
     lifetime = float(record_waits(who, waits(flags), "sleeps", 1600).stdout) * 1e6
     found = waiting()
@@ -109,6 +110,7 @@ def test_verdict(who, kind, expected):
     assert summary["explanation"].split(":")[0] in text
 
 
+@pytest.mark.unsanitized
 def test_verdict_on_make():
     need("make", "gcc")
     pathlib.Path("Makefile").write_text("all: a b c d\na b c d:\n\tgcc -O2 -c -o $@.o big.c\n")
@@ -118,6 +120,7 @@ def test_verdict_on_make():
     assert verdict() in {"cpu", "memory", "branch"}
 
 
+@pytest.mark.unsanitized
 def test_verdict_on_xz():
     need("xz")
     pathlib.Path("input").write_bytes(os.urandom(3 << 20))
