@@ -54,8 +54,8 @@ def overhead() -> Iterator[Row]:
 def slowdown() -> Iterator[Row]:
     """The program times itself, in turns with and without each recorder."""
     record = ["record", "-q", "-o", "slow.data"]
-    recorders = [[], [FERV, *record, "-g"], ["perf", *record, "--call-graph=dwarf", "-F999"],
-                 [FERV, *record, "-g", "--sampler", "ptrace"]]
+    recorders: list[list[str]] = [[], [FERV, *record, "-g"], ["perf", *record, "--call-graph=dwarf", "-F999"],
+                                  [FERV, *record, "-g", "--sampler", "ptrace"]]
     turns = [[float(subprocess.check_output([*words, inputs.program("steady.c")], stderr=subprocess.DEVNULL))
               for words in recorders] for _ in range(TURNS)]
     ferv, perf, ptrace = (Loss([turn[i] / turn[0] - 1 for turn in turns]) for i in (1, 2, 3))

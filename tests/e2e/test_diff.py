@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import ferv, record, run
+from harness import ferv, run
 from perfdata import Recording
 
 NAMES = ["big", "middle", *(f"small{i}" for i in range(30))]
@@ -64,5 +64,5 @@ def test_functions_match_across_a_rebuild():
         int main(void) { for (int i = 0; i < 5; i++) first(), second(), third(); }""")
     for name, flags in [("old", ["-DCOST=40"]), ("new", ["-DCOST=52", "-falign-functions=256"])]:
         run("gcc", "-O1", *flags, "work.c", "-o", name)
-        record(f"./{name}", options=["-e", "cpu-clock:u", "-F", 5000])
+        ferv("record", "-e", "cpu-clock:u", "-F", 5000, f"./{name}")
     assert real_changes() == ["second"]

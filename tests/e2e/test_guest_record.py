@@ -64,7 +64,7 @@ def test_whole_system_one_cpu_and_one_cgroup():
 
 def test_kernel_module_and_bpf_program_have_names():
     frames = {(frame.dso, frame.symbol) for sample in stacks("module") for frame in sample.frames}
-    assert ("[virtio_console]", "port_fops_write") in frames
+    assert ("[virtio_console]", "port_fops_poll") in frames
     assert any(symbol.startswith("bpf_prog_") and symbol.endswith("_filter") for _, symbol in frames)
 
 

@@ -48,7 +48,7 @@ KEEP void hoarder(void)
 
 KEEP void leak(void)
 {
-    volatile char deep[100000];
+    volatile unsigned char deep[100000];
     deep[0] = 0;
     for (int i = deep[0]; i < LEAK_BLOCKS; i++)
         last = aligned_alloc(64, LEAK_SIZE);

@@ -1,12 +1,14 @@
 /* Spends time in a BPF socket filter, and in the driver behind the device argv[1]. */
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define STEPS 2000
+#define POLLED 16
 
 static int load_filter(void)
 {
@@ -30,9 +32,12 @@ int main(int count, char **words)
         perror("kernel_code");
         return 1;
     }
+    struct pollfd polled[POLLED];
+    for (int i = 0; i < POLLED; i++)
+        polled[i] = (struct pollfd){device, POLLIN, 0};
     for (int i = 0; i < 2000; i++)
         if (write(pair[0], &byte, 1) != 1 || read(pair[1], &byte, 1) != 1 ||
-            write(device, &byte, 0) != 0)
+            poll(polled, POLLED, 0) < 0)
             return 1;
     return 0;
 }
