@@ -66,7 +66,7 @@ def test_call_that_never_returns():
 def test_signal_handler(mode, caller, most_cut):
     found = within(stacks_of(build("shapes.c"), mode), "hot")
     assert_whole(found, ["hot", "handler"], most_cut=most_cut)
-    for sample in found:
+    for sample in found[:-3]:  # the last 2 ms may be completed from a stack that has moved on to exit()
         assert sample.is_cut or sample.user[3:6] == ["interrupted", caller, "main"]
 
 
