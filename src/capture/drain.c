@@ -26,6 +26,11 @@
 #define CALM_PER_PAUSE_ONCE_HURRIED 5000
 #define SHORTEST_PAUSE (400 * MICROSECOND)
 #define LONGEST_PAUSE (32 * MILLISECOND)
+/*
+ * Beside tasks of the idle class, the scheduler can leave a woken thread waiting for 100 ms or
+ * more. An ordinary user's ring of stacks fills in 64, so the reader stands in before that.
+ */
+#define LONGEST_ABSENCE (40 * MILLISECOND)
 /* Seconds' worth of the ration that can be saved up, and that must be before sampling goes on. */
 #define RATION_SAVED 2
 #define RATION_TO_RESUME 0.02
@@ -36,7 +41,7 @@ struct drain {
     bool is_running;
     int ready, stop;
 
-    _Atomic u64 last_hurry, calm_per_pause;
+    _Atomic u64 last_hurry, calm_per_pause, last_visit;
     struct batch taken;
 
     pthread_mutex_t lock; /* over the rings, and all below */
@@ -115,6 +120,7 @@ static bool empty_rings(struct drain *drain, u64 horizon)
     size_t before = drain->filling.entries.count;
     vec_each (ring, &drain->sampler->rings)
         empty_ring(drain, ring, horizon);
+    drain->last_visit = clock_now();
     return !before && drain->filling.entries.count;
 }
 
@@ -179,7 +185,7 @@ struct error *drain_create(struct sampler *sampler, struct drain **result)
     struct drain *drain = *result = xzalloc(1, sizeof(*drain));
     drain->sampler = sampler;
     drain->calm_per_pause = CALM_PER_PAUSE;
-    drain->last_hurry = clock_now();
+    drain->last_hurry = drain->last_visit = clock_now();
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&drain->lock, NULL);
@@ -224,6 +230,13 @@ int drain_fd(const struct drain *drain)
     return drain->ready;
 }
 
+u64 drain_due(const struct drain *drain)
+{
+    return drain->is_running && drain->sampler->copies_stacks && !drain->sampler->is_patient
+               ? drain->last_visit + LONGEST_ABSENCE
+               : UINT64_MAX;
+}
+
 static int compare_entries(const void *left, const void *right)
 {
     const struct batch_entry *a = left, *b = right;
@@ -237,6 +250,8 @@ const struct batch *drain_take(struct drain *drain)
     empty.bytes.count = empty.entries.count = empty.dropped = 0;
     eventfd_read(drain->ready, &ignored);
     pthread_mutex_lock(&drain->lock);
+    if (clock_now() >= drain_due(drain))
+        empty_rings(drain, clock_now());
     drain->taken = drain->filling;
     drain->filling = empty;
     pthread_mutex_unlock(&drain->lock);

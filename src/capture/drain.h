@@ -29,6 +29,9 @@ void drain_destroy(struct drain *drain);
 
 /* Readable when there is something to take. */
 int drain_fd(const struct drain *drain);
+/* When to take even if there is no news: the thread may be held up, and then the taker stands in.
+ */
+u64 drain_due(const struct drain *drain);
 /* All since the last call, in time order. Valid until the next call. */
 const struct batch *drain_take(struct drain *drain);
 /* Asks for samples to be handed over at once, for a while: stacks need completing. */

@@ -274,6 +274,11 @@ int live_stream_fd(const struct live_stream *stream)
     return stream->source ? stream->source->fd : drain_fd(stream->drain);
 }
 
+u64 live_stream_due(const struct live_stream *stream)
+{
+    return stream->drain ? drain_due(stream->drain) : UINT64_MAX;
+}
+
 void live_stream_init(struct live_stream *stream, const struct live_stream_setup *setup)
 {
     *stream = (struct live_stream){.target = setup->sampler.target,

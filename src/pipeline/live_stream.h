@@ -59,6 +59,8 @@ void live_stream_snapshot(struct live_stream *stream);
 void live_stream_start(struct live_stream *stream);
 /* Readable when there is something to pump. */
 int live_stream_fd(const struct live_stream *stream);
+/* The latest time for the next live_stream_pump(). */
+u64 live_stream_due(const struct live_stream *stream);
 /* Passes on all that has arrived. */
 void live_stream_pump(struct live_stream *stream);
 /* Has the next pump bring all up to now. */

@@ -98,6 +98,7 @@ bool monitor_wait(struct monitor *monitor, int fd, u64 until)
     if (fd != monitor->watched_fd)
         epoll_ctl(monitor->ready, EPOLL_CTL_ADD, monitor->watched_fd = fd,
                   &(struct epoll_event){.events = EPOLLIN});
+    until = MIN(until, live_stream_due(&monitor->stream));
     supervisor_wait(&monitor->supervisor, monitor->ready, MIN(until, monitor->next_watch));
     live_stream_pump(&monitor->stream);
     if (clock_now() >= monitor->next_watch) {

@@ -110,6 +110,7 @@ static void sample_until_stopped(struct recorder *recorder)
     while (!supervisor->reason && !recorder->output.writer.failure) {
         u64 next_chore =
             stream->modules.jit_modules.count ? MIN(next_flush, next_watch) : next_flush;
+        next_chore = MIN(next_chore, live_stream_due(stream));
         supervisor_wait(supervisor, live_stream_fd(stream), MIN(next_chore, enable_at));
         live_stream_pump(stream);
         u64 now = clock_now();

@@ -1,7 +1,9 @@
 """What `record` does when the machine, the target or the disk does not cooperate."""
 import collections
+import ctypes
 import os
 import pathlib
+import platform
 import re
 import resource
 import signal
@@ -26,6 +28,7 @@ def sample_count(*options):
     return report(*options)["events"][0]["samples"]
 
 
+@pytest.mark.timed
 def test_closing_line_and_private_file():
     result = record(build("chain.c"))
     count = re.search(r"recorded (\d+) samples to perf.data \(.* KB\), 0 lost, [\d.]+% whole stacks",
@@ -37,6 +40,7 @@ def test_closing_line_and_private_file():
 
 @pytest.mark.parametrize("options, rate", [([], 4000), (["-g"], 999), (["-F", "300"], 300),
                                            (["-c", "2000000"], 500)])
+@pytest.mark.timed
 def test_rates(options, rate):
     ferv("record", "-e", "cpu-clock", *options, build("chain.c"), 300)
     event = report()["events"][0]
@@ -84,6 +88,7 @@ def test_kernel_and_user_frames_in_one_stack():
     assert all("read" in sample.user[0] and not sample.is_cut for sample in in_kernel)
 
 
+@pytest.mark.timed
 def test_little_locked_memory_and_two_recorders():
     limited = ["prlimit", "--memlock=65536", *as_user()]
     with started(*limited, ferv_path(), "record", "-g", "-o", "first.data", "sleep", "60"):
@@ -92,6 +97,7 @@ def test_little_locked_memory_and_two_recorders():
     assert_whole(within(samples(), "hot"), CHAIN)
 
 
+@pytest.mark.timed
 def test_attach_to_two_thousand_threads():
     needed = 2100 * 2 * os.cpu_count()
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < needed:
@@ -132,6 +138,7 @@ def test_several_processes_with_a_timer():
     assert_whole(found, CHAIN)
 
 
+@pytest.mark.timed
 def test_target_that_ends_before_the_timer():
     with started(build("chain.c"), 700) as target:
         ferv("record", "-p", target.pid, "sleep", "100", timeout=30)
@@ -140,12 +147,14 @@ def test_target_that_ends_before_the_timer():
     assert summary["user_seconds"] == pytest.approx(0.55, abs=0.3)
 
 
+@pytest.mark.timed
 def test_a_late_timer_is_no_loss():
     """The samples all fit in a ring. Starting processes holds off the timer now and then."""
     script = "for i in $(seq 300); do /bin/true; done"
     assert ", 0 lost" in ferv("record", "-e", "cpu-clock:u", "-F", 20000, "-m", 512, "sh", "-c", script).stderr
 
 
+@pytest.mark.timed
 def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
     library = build("chain.c", "-shared", "-fPIC", "-DLIBRARY")
     with started(ferv_path(), "record", "-g", "-e", "cpu-clock", build("loader.c"), 1000, 400, library) as recorder:
@@ -160,6 +169,33 @@ def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
     assert lost + result["events"][0]["samples"] == pytest.approx(1400, rel=0.25)
     assert "lost" in ferv("report").stderr
     assert_whole(within(samples(), "hot"), ["hot", "b", "a", "chain_main", "main"])
+
+
+def hold_in_poll(tid, seconds):
+    """Stops one thread through ptrace. Whether it was caught in ppoll, where it holds no lock."""
+    seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
+    ppoll = {"x86_64": "271", "aarch64": "73"}.get(platform.machine())
+    ptrace = ctypes.CDLL(None).ptrace
+    if not ppoll or ptrace(seize, tid, None, None) or ptrace(interrupt, tid, None, None):
+        pytest.skip("needs ptrace, on x86-64 or ARM64")
+    os.waitpid(tid, any_child)
+    is_caught = pathlib.Path(f"/proc/{tid}/syscall").read_text().split()[0] == ppoll
+    time.sleep(seconds * is_caught)
+    ptrace(detach, tid, None, None)
+    return is_caught
+
+
+@pytest.mark.timed
+def test_nothing_is_lost_while_the_drain_thread_is_held_up():
+    """It is held for 1,000 samples, and a ring takes 128."""
+    with started(ferv_path(), "record", "-g", "-e", "cpu-clock:u", build("chain.c"), FOREVER) as recorder:
+        wait_for_recording()
+        time.sleep(0.5)
+        drain = min(set(map(int, os.listdir(f"/proc/{recorder.pid}/task"))) - {recorder.pid})
+        wait_until(lambda: hold_in_poll(drain, 1))
+        recorder.terminate()
+        recorder.wait(30)
+    assert report()["lost_samples"] < 300 and sample_count() > 1000
 
 
 @pytest.mark.parametrize("options", [[], ["-z"]])
@@ -218,6 +254,7 @@ def test_command_inherits_what_ferv_was_given():
     assert ferv("record", *show, prefix=limited, input="in").stdout == run(*limited, *show, input="in").stdout
 
 
+@pytest.mark.timed
 def test_delay_and_duration():
     ferv("record", "-e", "cpu-clock", "-F", "1000", "-g", "-D", "300", "--duration", "0.3", build("chain.c"), FOREVER)
     found = samples()
@@ -236,6 +273,7 @@ def test_frame_pointer_mode():
     assert all(sample.user[:4] == CHAIN for sample in within(samples(), "hot"))
 
 
+@pytest.mark.timed
 def test_small_stack_copy_is_completed():
     ferv("record", "--call-graph", "dwarf,64", build("chain.c"), 300)
     assert_whole(within(samples(), "hot"), CHAIN, most_cut=0.25)
