@@ -204,6 +204,11 @@ def tiny_samples(*flags):
     return found + samples()
 
 
+def own_times(result):
+    """What waits.c measured of itself, in nanoseconds: its life, its long sleeps and its short ones."""
+    return [float(word) * 1e6 for word in result.stdout.split()]
+
+
 def report(*options, **more):
     return json.loads(ferv("report", "-f", "--json", *options, **more).stdout)
 

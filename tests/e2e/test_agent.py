@@ -58,6 +58,7 @@ def receiver(answer=lambda number: 200, tls=None):
         server.shutdown()
 
 
+@pytest.mark.timed
 def test_windows_stand_alone_and_leave_no_gap():
     program = compile_to("chain", "chain.c")
     with started(program, 100000) as target:
@@ -100,6 +101,7 @@ def test_one_agent_to_a_folder_and_a_kill_loses_no_window(busy):
     assert report("-i", "windows")["events"][0]["rows"][0]["symbol"] == "hot"
 
 
+@pytest.mark.timed
 def test_push_gives_pprof(busy, monkeypatch):
     monkeypatch.setenv("FERV_PUSH_CREDENTIALS", "user:secret")
     with receiver() as (url, received):
@@ -120,6 +122,7 @@ def test_a_failure_is_tried_again(busy):
     assert received[0][2] == received[1][2] and "503" in said and "dropped 0" in said
 
 
+@pytest.mark.timed
 def test_a_stuck_server_never_stalls_sampling(busy):
     with receiver(lambda number: time.sleep(6) or 200) as (url, _):
         said = agent(busy, "--push", url, "--dir", "windows").stderr

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from harness import (CHAIN, assert_whole, build, counts, ferv, ferv_path, need, report, run, samples, started,
-                     wait_for_exec, wait_for_recording, wait_until, within)
+from harness import (CHAIN, assert_whole, build, counts, ferv, ferv_path, need, own_times, report, run, samples,
+                     started, wait_for_exec, wait_for_recording, wait_until, within)
 
 
 def confined(*words, **options):
@@ -28,6 +28,7 @@ def attach(*words):
     return result
 
 
+@pytest.mark.timed
 def test_one_line_says_so_and_stacks_are_whole():
     said = confined("record", "-g", build("chain.c"), 500).stderr.splitlines()
     assert len(said) == 2 and all(word in said[0] for word in ["ptrace", "seccomp", "PERFMON"])
@@ -39,26 +40,30 @@ def test_one_line_says_so_and_stacks_are_whole():
     assert "hot" in run("perf", "script", "-f").stdout
 
 
+@pytest.mark.timed
 def test_a_known_split_among_callers():
     confined("record", "-g", build("split.c"), 0, 2000)
     often, seldom = (sum(s.period for s in samples() if name in s.user) for name in ["often", "seldom"])
     assert 100 * often / (often + seldom) == pytest.approx(100 * 48 / 69, abs=4)
 
 
+@pytest.mark.timed
 def test_waiting_is_included():
-    lifetime = float(confined("record", "--off-cpu", build("waits.c", "-g"), "sleeps", 2000).stdout) * 1e6
+    lifetime, true_long, true_short = own_times(confined("record", "--off-cpu", build("waits.c", "-g"), "sleeps", 2000))
     long, short = (sum(s.period for s in samples() if name in s.user) for name in ["long_sleep", "short_sleep"])
-    assert 100 * long / (long + short) == pytest.approx(75, abs=4)
+    assert long / (long + short) == pytest.approx(true_long / (true_long + true_short), abs=0.04)
     assert sum(sample.period for sample in samples()) == pytest.approx(lifetime, rel=0.02)
 
 
 @pytest.mark.parametrize("kind, verdict", [("pool", "cpu"), ("parent", "cpu"), ("io", "io"), ("held", "lock"),
                                            ("faults", "page-faults"), ("crowd", "runqueue")])
+@pytest.mark.timed
 def test_verdict(kind, verdict):
     confined("run", build("waits.c", "-g"), kind, 400)
     assert report("--summary")["verdict"] == verdict
 
 
+@pytest.mark.timed
 def test_threads_forks_and_execs_are_followed():
     confined("record", "-g", "sh", "-c", f"{build('chain.c')} 300; exec {build('waits.c', '-g')} mutex 300")
     found = samples()
@@ -94,6 +99,7 @@ def test_job_control_and_a_killed_recorder():
         assert all(state_of(target) == "R" and not time.sleep(0.01) for _ in range(10))
 
 
+@pytest.mark.timed
 def test_top():
     program = build("chain.c")
     with started(program, 100000) as target:
@@ -108,6 +114,7 @@ def test_what_ptrace_cannot_do_is_refused():
     assert not os.listdir()
 
 
+@pytest.mark.timed
 def test_stat():
     said = confined("stat", "-j", "sh", "-c", "$0 faults 5000; $0 sleeps 500", build("counted.c")).stderr
     found = counts(said)
@@ -115,6 +122,7 @@ def test_stat():
     assert 5000 <= found["page-faults"] < 5600 and 490 <= found["context-switches"] < 700
 
 
+@pytest.mark.timed
 def test_stat_of_a_running_process():
     program = build("chain.c")
     with started(program, 100000) as target:

@@ -172,6 +172,7 @@ def test_top(terminal):
 
 
 @pytest.mark.usefixtures("sampling")
+@pytest.mark.timed
 def test_top_as_text_with_callers_for_an_ordinary_user():
     with started(*as_user(), build("chain.c"), 100000) as target:
         wait_for_exec(target, build("chain.c"))

@@ -55,6 +55,7 @@ def test_different_events_are_refused():
 
 
 @pytest.mark.usefixtures("sampling")
+@pytest.mark.timed
 def test_functions_match_across_a_rebuild():
     pathlib.Path("work.c").write_text("""
         #include <time.h>

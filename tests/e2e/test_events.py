@@ -48,6 +48,7 @@ def test_breakpoint():
     assert found[event] == 321
 
 
+@pytest.mark.timed
 def test_leader_sampling_gives_each_member_its_counts():
     ferv("record", "-e", "{cpu-clock,page-faults}:Su", "-F", "5000", "sh", "-c", 'exec "$0" faults 60000', counted())
     clock, faults = report()["events"]

@@ -65,6 +65,7 @@ def test_replaced_before_attach(kind, user, how, link):
 
 @BUILD_IDS
 @pytest.mark.parametrize("change", ["mv other chain", "cp other chain", "rm chain; cp other chain"])
+@pytest.mark.timed
 def test_replaced_during_the_run(change, link):
     shutil.copy(build("chain.c", link), "chain")
     shutil.copy(build("chain.c", link, "-DHOT=second"), "other")
@@ -102,6 +103,7 @@ def test_killed_recording_checks_the_files_on_disk(link):
 
 
 @pytest.mark.parametrize("attach", [False, True])
+@pytest.mark.timed
 def test_container(attach, folder):
     os.mkdir("app")
     shutil.copy(build("chain.c"), "app/program")
@@ -111,9 +113,9 @@ def test_container(attach, folder):
     command = [*inside, "unshare", "-pf", "--mount-proc", folder / "app/program", "reuse"]
     if attach:
         with started(*command) as target:
-            wait_until(lambda: any("program" in pathlib.Path(f"/proc/{pid}/comm").read_text()
-                                   for pid in run("pgrep", "-P", target.pid, status=None).stdout.split()))
-            ferv("record", "-g", "-p", run("pgrep", "-P", target.pid).stdout.strip())
+            find = ["pgrep", "-x", "-P", target.pid, "program"]
+            wait_until(lambda: run(*find, status=None).stdout)
+            ferv("record", "-g", "-p", run(*find).stdout.strip())
     else:
         assert record(*command).stdout == "/tmp/perf-1.map\n"
     assert_whole(within(samples(), "second"), ["second", "enter", "main"])

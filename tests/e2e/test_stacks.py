@@ -37,12 +37,14 @@ def test_chain_in_a_loaded_library(compiler, linker):
 
 
 @pytest.mark.parametrize("kib", [4, 16, 60, 256])
+@pytest.mark.timed
 def test_large_local_array(kib):
     found = stacks_of(build("chain.c", f"-DLOCAL_KIB={kib}"), 300, prefix=as_user())
     assert_whole(within(found, "hot"), CHAIN, most_cut=LATE)
 
 
 @pytest.mark.unsanitized
+@pytest.mark.timed
 def test_two_thousand_frames():
     found = within(stacks_of(build("shapes.c"), "deep", 300, prefix=as_user()), "hot")
     assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=LATE)
@@ -63,8 +65,9 @@ def test_call_that_never_returns():
 
 @pytest.mark.parametrize("mode, caller, most_cut", [("signal", "in_signal", 0),
                                                     ("altstack", "on_alternate_stack", LATE)])
+@pytest.mark.timed
 def test_signal_handler(mode, caller, most_cut):
-    found = within(stacks_of(build("shapes.c"), mode), "hot")
+    found = within(stacks_of(build("shapes.c"), mode, 600), "hot")
     assert_whole(found, ["hot", "handler"], most_cut=most_cut)
     for sample in found[:-3]:  # the last 2 ms may be completed from a stack that has moved on to exit()
         assert sample.is_cut or sample.user[3:6] == ["interrupted", caller, "main"]
@@ -111,6 +114,7 @@ def test_library_replaced_at_the_same_address():
     assert max(s.time for s in within(found, "one")) < min(s.time for s in within(found, "two"))
 
 
+@pytest.mark.timed
 def test_hundreds_of_short_processes():
     program = build("chain.c")
     found = stacks_of("sh", "-c", f"for i in $(seq 300); do {program} 2; done", prefix=as_user())
@@ -123,6 +127,7 @@ def test_hundreds_of_short_processes():
 
 @pytest.mark.parametrize("kib", [0, 300])
 @pytest.mark.unsanitized
+@pytest.mark.timed
 def test_split_among_callers(kib):
     turns = [line.split() for line in
              record(build("split.c"), kib, 2000, prefix=as_user()).stdout.splitlines()]
@@ -137,6 +142,7 @@ def test_split_among_callers(kib):
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
+@pytest.mark.timed
 def test_go(flags):
     need("go")
     run("go", "build", *flags, "-o", "chain", PROGRAMS / "chain.go",
@@ -146,6 +152,7 @@ def test_go(flags):
     assert whole_share() > 0.95
 
 
+@pytest.mark.timed
 def test_node():
     need("node")
     script = """
@@ -165,6 +172,7 @@ def test_node():
     assert whole_share() > 0.97
 
 
+@pytest.mark.timed
 def test_java():
     need("java", "javac")
     run("javac", "-d", ".", PROGRAMS / "Chain.java")
@@ -180,6 +188,7 @@ def test_java():
 
 
 @pytest.mark.parametrize("cipher", ["rsa2048", "sha256"])
+@pytest.mark.timed
 def test_hand_written_assembly(cipher):
     need("openssl")
     found = stacks_of("openssl", "speed", "-seconds", "1", "-bytes", "8192", cipher)
@@ -199,6 +208,7 @@ REAL_PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
+@pytest.mark.timed
 def test_real_programs_as_an_ordinary_user(name):
     need(name)
     if platform.machine() not in ["x86_64", "aarch64"]:

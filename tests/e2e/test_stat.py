@@ -47,6 +47,7 @@ def test_counts_columns_and_keys_agree_with_perf(options):
 
 
 @pytest.mark.parametrize("user", [False, True])
+@pytest.mark.timed
 def test_context_switches_of_children_and_threads(user):
     found = stat("sh", "-c", '"$@"; true', "sh", *counted("sleeps", 250, 2), prefix=as_user() if user else ())
     assert 500 <= found["context-switches"] < 560
@@ -70,6 +71,7 @@ def test_mean_of_all_runs_when_one_is_much_shorter():
     assert row["variance"] == pytest.approx(25, abs=1.5)
 
 
+@pytest.mark.timed
 def test_intervals_add_up():
     text = ferv("stat", "-j", "-I", "30", "-e", "cs", *counted("sleeps", 500)).stderr
     found = [json.loads(line) for line in text.splitlines()]
@@ -77,6 +79,7 @@ def test_intervals_add_up():
     assert len(ferv("stat", "-x,", "-I20", "--interval-count=3", "-e", "cs", "sleep", 30).stderr.splitlines()) == 3
 
 
+@pytest.mark.timed
 def test_delay_leaves_out_the_start():
     assert stat("-D", "500", "-e", "page-faults:u", "sh", "-c", '"$@"; sleep 0.6', "sh",
                 *counted("faults", 3000))["page-faults:u"] < 500
@@ -96,6 +99,7 @@ def test_attach_follows_new_threads_and_stops_with_the_target():
     assert 6000 <= found["page-faults:u"] < 6200 and found["duration_time"] < 20e9
 
 
+@pytest.mark.timed
 def test_per_thread_shows_idle_threads_at_zero():
     with started(build("shapes.c"), "threads", 60000) as target:
         wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 5)
@@ -133,7 +137,10 @@ def test_compare_marks_only_real_changes():
     changed = compare(f"{program} faults 1000", f"{program} faults 1500")
     assert changed["page-faults:u"]["real"] and not changed["major-faults:u"]["real"]
     assert changed["page-faults:u"]["change-percent"] == pytest.approx(47, abs=3)
-    assert not compare(f"{program} faults 1000", f"{program} faults 1000")["page-faults:u"]["real"]
+    # Two runs of one command differ by chance now and then, so here the noise is made: 0, 200 or 400 more by turns.
+    pathlib.Path("noisy").write_text(f"echo >>$1; exec {program} faults $(($1 + $(wc -l <$1) % 3 * 200))")
+    within_noise = compare("sh noisy 1000", "sh noisy 1050")["page-faults:u"]
+    assert within_noise["change-percent"] > 1 and not within_noise["real"]
     ferv("stat", "--compare", "-r2", "echo A >>order", "echo B >>order")
     assert pathlib.Path("order").read_text().split() == list("ABBAAB")
     assert "'exit 3;' failed" in ferv("stat", "--compare", "true", "exit 3;", status=3).stderr

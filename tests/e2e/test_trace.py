@@ -51,6 +51,7 @@ def test_arguments_are_text(who):
     assert re.search(r'"missing".* = -1 ENOENT \(No such file', text)
 
 
+@pytest.mark.timed
 def test_filters(who):
     calls = [json.loads(line) for line in trace(who, "--json", "--failure", "ls", "missing", status=2).splitlines()]
     assert calls and all(call["error"] for call in calls)

@@ -6,10 +6,10 @@ import pathlib
 
 import pytest
 
-from harness import (CORPUS, as_user, build, ferv, need, need_tracepoints, report, run, samples, started,
-                     wait_for_exec, wait_until)
+from harness import (CORPUS, as_user, build, ferv, need, need_tracepoints, own_times, report, run, samples,
+                     started, wait_for_exec, wait_until)
 
-pytestmark = pytest.mark.usefixtures("sampling")
+pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.timed]
 WHO = pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])
 
 
@@ -37,10 +37,10 @@ def verdict():
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 @pytest.mark.unsanitized
 def test_two_sleeps_share_the_time_and_fill_the_lifetime(who, flags):
-    lifetime = float(record_waits(who, waits(flags), "sleeps", 1600).stdout) * 1e6
+    lifetime, true_long, true_short = own_times(record_waits(who, waits(flags), "sleeps", 1600))
     found = waiting()
     long, short = time_under(found, "long_sleep"), time_under(found, "short_sleep")
-    assert 100 * long / (long + short) == pytest.approx(75, abs=3)
+    assert long / (long + short) == pytest.approx(true_long / (true_long + true_short), abs=0.03)
     assert long + short > 0.75 * lifetime
     assert sum(sample.period for sample in samples()) == pytest.approx(lifetime, rel=0.02)
     for sample in found:
@@ -51,7 +51,7 @@ def test_two_sleeps_share_the_time_and_fill_the_lifetime(who, flags):
 
 @WHO
 def test_each_thread_is_accounted_for(who):
-    lifetime = float(record_waits(who, waits(), "held", 1000).stdout) * 1e6
+    lifetime = own_times(record_waits(who, waits(), "held", 1000))[0]
     by_thread = collections.Counter()
     for sample in samples():
         by_thread[sample.tid] += sample.period
@@ -61,7 +61,7 @@ def test_each_thread_is_accounted_for(who):
 
 @WHO
 def test_short_waits_are_never_dropped(who):
-    lifetime = float(record_waits(who, waits(), "naps", 1000).stdout) * 1e6
+    lifetime = own_times(record_waits(who, waits(), "naps", 1000))[0]
     assert sum(sample.period for sample in waiting()) > 0.85 * lifetime
     assert time_under(waiting(), "long_sleep") > time_under(waiting(), "short_sleep") > 0
 

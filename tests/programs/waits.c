@@ -1,4 +1,7 @@
-/* A program of each kind: `waits KIND MILLISECONDS`. */
+/*
+ * A program of each kind: `waits KIND MILLISECONDS`. It prints the milliseconds that it lived, and
+ * those of them in long_sleep and in short_sleep.
+ */
 #include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -18,7 +21,7 @@ static pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t pool_has_work = PTHREAD_COND_INITIALIZER;
 static volatile unsigned long sink;
-static double deadline;
+static double deadline, in_long_sleep, in_short_sleep;
 
 static double now(void)
 {
@@ -35,16 +38,18 @@ KEEP void compute(long steps)
 
 KEEP void long_sleep(long unit)
 {
+    double start = now();
     usleep(3 * unit);
-    NO_TAIL_CALL();
+    in_long_sleep += now() - start;
 }
 
 KEEP void short_sleep(long unit)
 {
     volatile char *room = alloca(64 + sink % 64);
     room[0] = 0;
+    double start = now();
     usleep(unit);
-    NO_TAIL_CALL();
+    in_short_sleep += now() - start;
 }
 
 /* A function that does its statement until the deadline. */
@@ -156,6 +161,6 @@ int main(int count, char **words)
         for (int j = 0; j < kinds[i].threads; j++)
             pthread_join(threads[j], NULL);
     }
-    printf("%f\n", now() - start);
+    printf("%f %f %f\n", now() - start, in_long_sleep, in_short_sleep);
     return 0;
 }
