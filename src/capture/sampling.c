@@ -33,7 +33,6 @@ static void configure_stacks(const struct sampling *sampling, u64 registers,
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (sampling->stacks == STACKS_UNWOUND) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->exclude_callchain_user = 1;
         attr->sample_regs_user = registers;
         attr->sample_stack_user = MIN_STACK_SIZE;
     } else if (sampling->stacks == STACKS_LBR) {

@@ -74,18 +74,61 @@ static enum call_verdict judge(struct code_place return_address, struct code_pla
     return may_jump_to_callee(&search, call.target) ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
 }
 
-enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
-                             struct code_place callee)
+static u64 find_between(struct image *image, u64 return_offset, u64 callee_offset)
 {
-    if (return_address.module->key.kind == MODULE_JIT)
-        return CALL_POSSIBLE;
+    const struct arch *arch = image->file->arch;
+    struct code_reader reader = elf_file_code(image->file);
+    struct address_range callee, function;
+    struct instruction call;
+    u64 address, inside, found = 0;
+    if (!elf_file_address_of(image->file, return_offset - 1, &address) ||
+        !elf_file_address_of(image->file, callee_offset, &inside) ||
+        !arch->call_before(&reader, address + 1, &call) ||
+        !image_function_range(image, inside, &callee) ||
+        !image_function_range(image, call.target, &function) ||
+        function.end - function.start > MAX_FUNCTION_SIZE)
+        return 0;
+    AUTO_FREE u8 *code = xalloc(function.end - function.start);
+    size_t size = reader.read(reader.context, function.start, code, function.end - function.start);
+    for (size_t at = 0; at < size && arch->decode(code + at, size - at, function.start + at, &call);
+         at += call.size)
+        if (call.flow == FLOW_CALL && call.target == callee.start)
+            found = found ? function.start : function.start + at + call.size - 1;
+    return found ? found - inside + callee_offset : 0;
+}
+
+static struct checked_call *checked(struct call_checker *checker, struct code_place return_address,
+                                    struct code_place callee)
+{
     struct checked_call wanted = {.key = {return_address.offset, callee.offset,
                                           return_address.module->id, callee.module->id}};
     bool is_new;
     struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
     if (is_new)
         call->verdict = judge(return_address, callee);
-    return call->verdict;
+    return call;
+}
+
+enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
+                             struct code_place callee)
+{
+    if (return_address.module->key.kind == MODULE_JIT)
+        return CALL_POSSIBLE;
+    return checked(checker, return_address, callee)->verdict;
+}
+
+bool call_between(struct call_checker *checker, struct code_place return_address,
+                  struct code_place callee, u64 *offset)
+{
+    struct image *image = module_image(callee.module);
+    if (return_address.module != callee.module || !image || !image->file->arch)
+        return false;
+    struct checked_call *call = checked(checker, return_address, callee);
+    if (!call->has_looked_between && !elf_file_changed(image->file))
+        call->between = find_between(image, return_address.offset, callee.offset);
+    call->has_looked_between = true;
+    *offset = call->between;
+    return call->between;
 }
 
 void call_checker_deinit(struct call_checker *checker)

@@ -25,6 +25,8 @@ struct checked_call {
         u32 caller_module, callee_module;
     } key;
     enum call_verdict verdict;
+    bool has_looked_between;
+    u64 between; /* an offset, or 0 */
 };
 
 /* A zeroed one is empty. */
@@ -34,4 +36,10 @@ struct call_checker {
 
 enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
                              struct code_place callee);
+/*
+ * If the call at `return_address` goes straight to a function that calls `callee`, all in one
+ * module, gives an offset in that function: of its call, or of its start if it has several.
+ */
+bool call_between(struct call_checker *checker, struct code_place return_address,
+                  struct code_place callee, u64 *offset);
 void call_checker_deinit(struct call_checker *checker);

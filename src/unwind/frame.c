@@ -25,9 +25,14 @@ static bool fetch_block(struct stack_memory *memory, u64 address)
     return memory->block_size >= sizeof(u64);
 }
 
+bool stack_memory_has_copy(const struct stack_memory *memory, u64 address)
+{
+    return holds_word(memory->copy_start, memory->copy_size, address);
+}
+
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word)
 {
-    if (holds_word(memory->copy_start, memory->copy_size, address)) {
+    if (stack_memory_has_copy(memory, address)) {
         *word = load_u64(memory->copy + (address - memory->copy_start), false);
         return true;
     }

@@ -24,6 +24,7 @@ struct stack_memory {
     u8 block[LIVE_BLOCK_SIZE];
 };
 
+bool stack_memory_has_copy(const struct stack_memory *memory, u64 address);
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word);
 
 /*

@@ -101,10 +101,11 @@ struct rule rule_from_go(const struct arch *arch, const struct go_table *table, 
         !go_frame_size(table, &function, address, &size))
         return (struct rule){0};
     if (function.is_root || starts_scheduler_stack(function.name))
-        return (struct rule){.kind = RULE_ROOT};
+        return (struct rule){.kind = RULE_ROOT, .is_go = true};
     if (function.changes_stack)
-        return (struct rule){.kind = RULE_GO_SWITCH, .is_guess = true};
-    struct rule rule = {.kind = RULE_OFFSETS, .cfa_register = arch->sp, .cfa_offset = size};
+        return (struct rule){.kind = RULE_GO_SWITCH, .is_guess = true, .is_go = true};
+    struct rule rule = {
+        .kind = RULE_OFFSETS, .cfa_register = arch->sp, .is_go = true, .cfa_offset = size};
     if (!arch->has_link_register) {
         rule.cfa_offset += WORD;
         add_saved(&rule, arch->return_address, -WORD);

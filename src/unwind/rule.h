@@ -24,7 +24,8 @@ struct rule {
     u8 saved_count;
     bool is_signal : 1; /* the caller was interrupted, and did not call */
     bool is_guess : 1;  /* not from the compiler's tables, so the result must be checked */
-    u8 unused : 6;
+    bool is_go : 1;
+    u8 unused : 5;
     i32 cfa_offset;
     struct {
         u32 number;

@@ -80,12 +80,13 @@ static size_t room_for_frames(const struct sample *sample, size_t kernel_frames)
 
 static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mask,
                                      struct process *process, const struct live_memory *live,
-                                     const struct record *record)
+                                     const struct record *record, struct words chain)
 {
     const struct sample *sample = &record->sample;
     struct walk_start start = {.space = &process->space,
                                .stack = sample->stack,
                                .stack_size = sample->stack_size,
+                               .chain = chain,
                                .live = live,
                                .max_frames = room_for_frames(sample, unwinder->chain.count)};
     bool in_user = record_cpu_mode(record) == PERF_RECORD_MISC_USER;
@@ -113,8 +114,13 @@ void unwinder_apply(struct unwinder *unwinder, const struct perf_event_attr *att
             break;
         vec_push(&unwinder->chain, words_at(sample->callchain, kept));
     }
-    if (kept + 1 < sample->callchain.count && !sample->stack_size)
+    struct words user = sample->callchain;
+    user.count -= MIN(kept + 1, user.count);
+    if (user.count)
+        user.bytes += (kept + 1) * sizeof(u64);
+    if (user.count && !sample->stack_size && !live)
         return; /* the recorder has unwound it, as Android's does */
-    sample->walk_end = add_user_frames(unwinder, attr->sample_regs_user, process, live, record);
+    sample->walk_end =
+        add_user_frames(unwinder, attr->sample_regs_user, process, live, record, user);
     sample->callchain = words_of(&unwinder->chain);
 }

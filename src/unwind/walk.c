@@ -13,6 +13,7 @@ struct walk {
     const struct walk_start *start;
     struct frame *frame, *caller;
     const struct map *map, *caller_map;
+    size_t frames_left; /* after this one */
 };
 
 enum step {
@@ -68,17 +69,80 @@ static bool apply_signal_return(struct walk *walk)
     return true;
 }
 
+static struct code_place place_of(const struct map *map, u64 address)
+{
+    return (struct code_place){map->module, map_offset_of(map, address)};
+}
+
 static enum call_verdict check_return_to(struct walk *walk, const struct map *map, u64 pc)
 {
-    struct code_place callee = {walk->map->module,
-                                map_offset_of(walk->map, frame_address(walk->frame))};
-    return call_check(&walk->walker->calls,
-                      (struct code_place){map->module, map_offset_of(map, pc)}, callee);
+    return call_check(&walk->walker->calls, place_of(map, pc),
+                      place_of(walk->map, frame_address(walk->frame)));
+}
+
+static const struct rule *rule_on_return_to(struct walk *walk, u64 pc)
+{
+    return rule_for(walk, &(struct frame){.pc = pc}, walk->map, FROM_TABLES);
+}
+
+/* Where in the kernel's chain the return address above this frame's frame pointer is. 0 if nowhere.
+ */
+static size_t place_in_chain(struct walk *walk)
+{
+    struct stack_memory *memory = &walk->walker->memory;
+    u64 fp = walk->start->frame.values[walk->arch->fp], wanted;
+    if (!frame_get(walk->frame, memory, walk->arch->fp, &wanted))
+        return 0;
+    for (size_t index = 1; index < walk->start->chain.count; index++) {
+        if (fp == wanted)
+            return index;
+        if (!stack_memory_has_copy(memory, fp) || !stack_memory_read(memory, fp, &fp))
+            break;
+    }
+    return 0;
 }
 
 /*
- * The frame pointer is this function's if it made a frame, and else its caller's. Either way the
- * nearest direct call to this function, at or below that frame, is the one that is running.
+ * Go keeps frame pointers, and the kernel has followed them to where its copy does not reach, such
+ * as behind a switch of stacks. They pass over the caller of a function that has made no frame, as
+ * runtime.systemstack makes none before Go 1.21.
+ */
+static bool follow_go_chain(struct walk *walk, bool has_frame, u64_vec *addresses)
+{
+    struct words chain = walk->start->chain;
+    size_t first = place_in_chain(walk), last = first;
+    for (;; last++) {
+        if (!first || last >= chain.count || last - first + 2 > walk->frames_left ||
+            !map_holds(walk->map, words_at(chain, last)))
+            return false;
+        const struct rule *rule = rule_on_return_to(walk, words_at(chain, last));
+        if (!rule->is_go)
+            return false;
+        if (rule->kind == RULE_ROOT)
+            break;
+    }
+    u64 pc = words_at(chain, first), offset;
+    if (!has_frame && check_return_to(walk, walk->map, pc) != CALL_CERTAIN) {
+        if (!call_between(&walk->walker->calls, place_of(walk->map, pc),
+                          place_of(walk->map, frame_address(walk->frame)), &offset))
+            return false;
+        vec_push(addresses, pc - map_offset_of(walk->map, pc) + offset);
+    }
+    for (size_t i = first; i <= last; i++)
+        vec_push(addresses, words_at(chain, i) - 1);
+    return true;
+}
+
+static bool go_frame_leaves_copy(const struct walk *walk, const struct rule *rule)
+{
+    u64 top = walk->frame->values[walk->arch->sp] + (u64)(i64)rule->cfa_offset - WORD;
+    return rule->kind == RULE_GO_SWITCH ||
+           (rule->kind == RULE_OFFSETS && !stack_memory_has_copy(&walk->walker->memory, top));
+}
+
+/*
+ * The frame pointer is this function's if it made a frame. Else it is the caller's, and the return
+ * address lies as far below it as that caller's frame is long: any other is left from an old call.
  */
 static bool apply_go_switch(struct walk *walk)
 {
@@ -92,6 +156,9 @@ static bool apply_go_switch(struct walk *walk)
         if (!stack_memory_read(memory, slot, &word))
             return false;
         if (!map_holds(walk->map, word) || check_return_to(walk, walk->map, word) != CALL_CERTAIN)
+            continue;
+        if (slot != fp + WORD &&
+            slot + (u64)(i64)rule_on_return_to(walk, word)->cfa_offset != fp + WORD)
             continue;
         frame_set(walk->caller, arch->return_address, word);
         frame_set(walk->caller, arch->sp, slot + WORD);
@@ -200,6 +267,13 @@ static enum step step_out(struct walk *walk, u64_vec *addresses)
     const struct rule *rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
     /* A signal trampoline is returned to at its first byte, without having been left by a call. */
     vec_push(addresses, rule->is_signal ? walk->frame->pc : frame_address(walk->frame));
+    struct rule kept; /* as looking up other rules moves this one */
+    if (rule->is_go && go_frame_leaves_copy(walk, rule)) {
+        kept = *rule;
+        rule = &kept;
+        if (follow_go_chain(walk, rule->cfa_offset > WORD && !walk->frame->interrupted, addresses))
+            return STEP_ROOT;
+    }
     if (rule->kind == RULE_OFFSETS && rule->cfa_register == walk->arch->fp &&
         !(walk->frame->known & BIT(walk->arch->fp))) {
         recover_frame_pointer(walk);
@@ -226,7 +300,7 @@ static enum walk_end end_of(enum step step, const struct stack_memory *memory)
 enum walk_end walk_stack(struct walker *walker, const struct walk_start *start, u64_vec *addresses)
 {
     struct frame frames[2] = {start->frame};
-    struct walk walk = {walker, walker->rules.arch, start, &frames[0], &frames[1], NULL, NULL};
+    struct walk walk = {walker, walker->rules.arch, start, &frames[0], &frames[1], NULL, NULL, 0};
     struct stack_memory *memory = &walker->memory;
     memset(memory, 0, offsetof(struct stack_memory, block));
     memory->copy = start->stack;
@@ -238,6 +312,7 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start, 
         return WALK_CUT_NO_RULE;
     }
     for (size_t depth = 0; depth < start->max_frames; depth++) {
+        walk.frames_left = start->max_frames - depth - 1;
         enum step step = step_out(&walk, addresses);
         if (step != STEP_DONE)
             return end_of(step, memory);

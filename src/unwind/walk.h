@@ -4,11 +4,12 @@
  * Each frame is left by the first of these that leads to a plausible caller: the compiler's tables,
  * the function's own code, the frame pointer. Only the first is taken on trust, and only while it
  * reads the sample's copy of the stack; every other return address must pass call_check(). A walk
- * is whole only if it ends in a frame that is known to be a root.
+ * is whole only if it ends in a frame that is known to be a root. Go frames that the copy lacks
+ * come from the kernel's chain of frame pointers.
  */
 #pragma once
 
-#include "event/abi.h"
+#include "event/record.h"
 #include "machine/address_space.h"
 #include "unwind/call_check.h"
 #include "unwind/rule_cache.h"
@@ -25,6 +26,7 @@ struct walk_start {
     const struct address_space *space;
     const u8 *stack; /* from sp up */
     u64 stack_size;
+    struct words chain; /* pc and the return addresses that the kernel found by frame pointers */
     const struct live_memory *live; /* may be NULL */
     size_t max_frames;
 };

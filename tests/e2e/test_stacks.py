@@ -141,15 +141,30 @@ def test_split_among_callers(kib):
     assert seen.count("often") / len(seen) == pytest.approx(48 / 69, abs=0.03)
 
 
+def go_stacks(source, *flags):
+    need("go")
+    run("go", "build", *flags, "-o", "app", PROGRAMS / source,
+        env={**os.environ, "GOCACHE": str(build("loader.c").parent / "go")})
+    return stacks_of("./app")
+
+
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
 @pytest.mark.timed
 def test_go(flags):
-    need("go")
-    run("go", "build", *flags, "-o", "chain", PROGRAMS / "chain.go",
-        env={**os.environ, "GOCACHE": str(build("loader.c").parent / "go")})
-    assert_whole(within(stacks_of("./chain"), "main.hot"),
+    assert_whole(within(go_stacks("chain.go", *flags), "main.hot"),
                  ["main.hot", "main.b", "main.a", "main.main", "runtime.main"], root=None)
     assert whole_share() > 0.95
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Go's switch of stacks is tested on x86 only")
+def test_go_callers_behind_a_switch_of_stacks_are_those_of_the_moment():
+    found = go_stacks("switch.go")
+    for work, caller in [("left_work", "main.left"), ("right_work", "main.right")]:
+        inside = within(found, work)
+        assert_whole(inside, [work], root=None)
+        assert {tuple(name for name in s.user if name in ("main.left", "main.right", "main.main"))
+                for s in inside} == {(caller, "main.main")}
+        assert all("runtime.cgocall" in s.user for s in inside)
 
 
 @pytest.mark.timed
