@@ -79,7 +79,7 @@ def keys() -> Iterator[Row]:
         time.sleep(0.1)
     slowest = max((time_key(key), key) for key in ["Down", "Enter", "NPage", "Home", "E", "C", "d", "d", "a", "q", "F"])
     tmux("kill-server")
-    yield Row("browser on 1.2 million samples: slowest key", f"{slowest[0]:.0f} ms ({slowest[1]})", target="50 ms",
+    yield Row("browser on 1.2 million samples: slowest key", f"{slowest[0]:.0f} ms, for `{slowest[1]}`", target="50 ms",
               met=slowest[0] < 50)
 
 
