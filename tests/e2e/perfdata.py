@@ -31,8 +31,9 @@ class Recording:
     def side_band(self, kind, body, time=0, tid=PID, misc=2):
         self.raw(kind, body + struct.pack("<IIQQQ", PID, tid, time, 0, 1), misc)
 
-    def map(self, start, path, size=4096):
-        self.side_band(10, struct.pack("<IIQQQ24xII", PID, PID, start, size, start, 5, 2) + padded(path))
+    def map(self, start, path, size=4096, build_id=b""):
+        body = struct.pack("<IIQQQI20sII", PID, PID, start, size, start, len(build_id), build_id, 5, 2)
+        self.side_band(10, body + padded(path), misc=2 | bool(build_id) << 14)
 
     def comm(self, name, tid=PID):
         self.side_band(3, struct.pack("<II", PID, tid) + padded(name), tid=tid)

@@ -100,7 +100,11 @@ def test_the_same_with_the_binary_gone(flags):
 
 @on_x86
 def test_calls_through_the_got_are_named():
-    record(compile_to("shapes", "shapes.c", "-fno-plt"), "tiny")
+    program = compile_to("shapes", "shapes.c", "-fno-plt", "-pie", "-Wl,--build-id=0x" + "ab" * 20)
+    data = perfdata.Recording(arch="x86_64")  # made up, as some CPUs take no interrupt in so short a function
+    data.map(0x1000, str(program), 0x4000, b"\xab" * 20)
+    data.sample_at(int(re.search(r"^(\w+) t tiny$", run("nm", program).stdout, re.M | re.I)[1], 16))
+    data.write()
     assert re.search(r"call.*<strlen>", ferv("annotate", "tiny").stdout)
 
 

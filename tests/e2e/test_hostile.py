@@ -75,7 +75,8 @@ def test_only_source_code_is_shown(name, is_shown):
         pathlib.Path(file).write_text(SECRET + "\n")
     os.symlink("shadow", "link.c")
     run("gcc", "-g", "-xc", "-", "-o", "app",
-        input=f'#line 1 "{name}"\nint main(void) {{ for (volatile int i = 0; i < 100000000; i++); }}')
+        input=f'#include <time.h>\n#line 1 "{name}"\n'
+              "int main(void) { while (clock() < 200000) for (volatile int i = 0; i < 1000000; i++); }")
     said = ferv("run", "--html", "page.html", "./app").stderr
     assert (SECRET in said) == (SECRET in pathlib.Path("page.html").read_text()) == is_shown
 

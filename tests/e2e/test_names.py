@@ -288,7 +288,8 @@ def test_jit_code(mode):
 @pytest.mark.unsanitized
 def test_jit_code_with_no_map_says_what_would_name_it():
     need("node")
-    record("node", "-e", "let x = 0; for (let i = 0; i < 3e8; i++) x = (x * 31 + i) | 0;")
+    record("node", "-e", "let x = 0; while (process.cpuUsage().user < 5e5) "
+                         "for (let i = 0; i < 1e7; i++) x = (x * 31 + i) | 0;")
     assert rows()[0]["symbol"] == "[JIT code with no name]"
     assert "--perf-basic-prof" in ferv("report").stderr
 
@@ -296,7 +297,9 @@ def test_jit_code_with_no_map_says_what_would_name_it():
 @pytest.mark.parametrize("version, flag", [("3.12", "perf"), ("3.13", "perf"), ("3.13", "perf_jit")])
 def test_python(version, flag):
     need(f"python{version}")
-    script = ("import os\ndef hot():\n for i in range(20000000): pass\n"
+    if run(f"python{version}", "-c", "", status=None).returncode:
+        pytest.skip(f"python{version} is on the PATH, but does not run")
+    script = ("import os, time\ndef hot():\n while time.process_time() < 0.25:\n  for i in range(100000): pass\n"
               "def b(): hot()\ndef a(): b()\na()\nprint(os.getpid())")
     pid = record(f"python{version}", "-X", flag, "-c", script).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map" if flag == "perf" else f"/tmp/jit-{pid}.dump")

@@ -15,7 +15,7 @@ static sem_t wake;
 static KEEP void *work(void *name)
 {
     pthread_setname_np(pthread_self(), name);
-    for (int i = 0; i < 100000000; i++)
+    for (int i = 0; i < 200000000; i++)
         sink++;
     return NULL;
 }
