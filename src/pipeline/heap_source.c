@@ -8,6 +8,11 @@
 #include "pipeline/live_stream.h"
 
 #define LAST_MESSAGES_TIME SECOND
+/* Waking ferv costs a program more than the message does. So a long run of messages that wait for
+ * no answer is read in batches, as long as a batch is far from filling a socket. */
+#define STEADY_MESSAGES 1000
+#define BATCH_TIME MILLISECOND
+#define LARGE_BATCH (64 * KIB)
 
 /* One process, from one exec to the next. */
 struct program {
@@ -42,6 +47,8 @@ struct heap_source {
     struct arena kept;
     u64_vec chain;
     double remainders[2]; /* of rounding, for bytes and for counts */
+    u64 steady_messages;  /* since one waited for an answer */
+    size_t batch_size;
 };
 
 static void keep_record(void *context, struct record *record)
@@ -210,6 +217,8 @@ static void add_message(void *context, i32 pid, const struct heap_packet *packet
     const struct heap_message *message = &packet->message;
     struct program *program = program_of(heap, pid, message->news == HEAP_HELLO);
     program->is_closed = false;
+    heap->steady_messages = message->waits ? 0 : heap->steady_messages + 1;
+    heap->batch_size += sizeof(*message) + stack_size;
     if (message->news == HEAP_ALLOCATED)
         add_allocation(heap, program, packet, stack_size);
     else if (message->news == HEAP_FREED)
@@ -245,7 +254,12 @@ static bool pump_once(struct heap_source *heap)
 
 static void pump(struct live_source *source)
 {
-    pump_once((struct heap_source *)source);
+    struct heap_source *heap = (struct heap_source *)source;
+    struct timespec pause = ns_to_timespec(BATCH_TIME);
+    heap->batch_size = 0;
+    if (pump_once(heap) && heap->steady_messages > STEADY_MESSAGES &&
+        heap->batch_size < LARGE_BATCH)
+        nanosleep(&pause, NULL);
 }
 
 static void emit_live(struct heap_source *heap, const struct program *program)
