@@ -76,6 +76,14 @@ bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
     return handle->dwarf != NULL;
 }
 
+void dwarf_file_read_units(struct dwarf_file *handle)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+    while (dwarf_get_units(handle->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
+        dwarf_tag(&die);
+}
+
 void dwarf_file_close(struct dwarf_file *handle)
 {
     dwarf_end(handle->dwarf);

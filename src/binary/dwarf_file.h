@@ -22,4 +22,6 @@ bool dwarf_file_present(const struct elf_file *file, enum dwarf_purpose purpose)
 /* `file` must outlive it. */
 bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
                      enum dwarf_purpose purpose);
+/* Has libdw read and keep each unit's header and first entry, which the first look-up needs. */
+void dwarf_file_read_units(struct dwarf_file *handle);
 void dwarf_file_close(struct dwarf_file *handle);

@@ -228,7 +228,8 @@ static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 ti
 static void *open_source_file(void *argument)
 {
     struct image *image = argument;
-    dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE);
+    if (dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
+        dwarf_file_read_units(&image->opened);
     return NULL;
 }
 

@@ -6,6 +6,8 @@
 #define WORD 8
 #define GO_FRAME_SEARCH (2 * KIB)
 #define FRAME_SEARCH (128 * KIB)
+#define PREFETCHED_STACK (2 * KIB)
+#define CACHE_LINE 64
 
 struct walk {
     struct walker *walker;
@@ -307,6 +309,9 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start, 
     memory->copy_start = start->frame.values[walk.arch->sp];
     memory->copy_size = start->stack_size;
     memory->live = start->live;
+    /* Each frame leads to the next, so else the walk would wait for one cache line at a time. */
+    for (size_t at = 0; at < MIN(start->stack_size, PREFETCHED_STACK); at += CACHE_LINE)
+        __builtin_prefetch(start->stack + at);
     if (!(walk.map = code_map(&walk, start->frame.pc))) {
         vec_push(addresses, start->frame.pc);
         return WALK_CUT_NO_RULE;
