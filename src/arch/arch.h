@@ -34,6 +34,8 @@ struct code_reader {
 /* Where a frame keeps its caller, as found by reading code that has no CFI. */
 struct frame_layout {
     u8 cfa_register;
+    bool loads_base; /* `cfa_offset` counts from the word at `base_slot` from the register */
+    i32 base_slot;
     i32 cfa_offset;
     i32 saved_at[ARCH_REGISTERS]; /* offset from the CFA, or 0 if the register is untouched */
 };

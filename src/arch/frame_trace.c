@@ -6,6 +6,7 @@
 #define MAX_OPEN_PATHS 64
 #define TRAMPOLINE_INSTRUCTIONS 3
 #define WORD 8
+#define LOADED_SP ARCH_REGISTERS /* as a base: the word that `loaded_sp` names */
 
 struct path {
     u64 pc;
@@ -87,6 +88,11 @@ static bool conclude(const struct search *search, const struct frame_trace *trac
         else if (number == arch->return_address && !same_value(value, untouched(number)))
             return false;
     }
+    if (cfa.base == LOADED_SP) {
+        layout.loads_base = true;
+        layout.cfa_register = trace->loaded_sp.base;
+        layout.base_slot = trace->loaded_sp.offset;
+    }
     *search->layout = layout;
     return true;
 }
@@ -120,6 +126,17 @@ static bool conclude_prologue(const struct search *search, struct frame_trace tr
     trace.registers[arch->fp] = saved;
     trace.registers[arch->sp] = traced_add(fp, WORD);
     return conclude(search, &trace);
+}
+
+/* This undoes an alignment. A stack pointer from outside the frame would be another coroutine's. */
+static void note_loaded_sp(const struct arch *arch, struct frame_trace *trace)
+{
+    struct traced_value sp = trace->registers[arch->sp];
+    if (sp.kind == TRACED_LOADED && (sp.base == arch->sp || sp.base == arch->fp) &&
+        trace->loaded_sp.kind == TRACED_UNKNOWN) {
+        trace->loaded_sp = sp;
+        trace->registers[arch->sp] = untouched(LOADED_SP);
+    }
 }
 
 static void clobber_by_call(const struct arch *arch, struct frame_trace *trace)
@@ -162,6 +179,7 @@ static bool follow(struct search *search, struct path path)
         struct instruction instruction;
         if (!search->step(&path.trace, code, size, path.pc, &instruction))
             return false;
+        note_loaded_sp(search->arch, &path.trace);
         if (!query->goal &&
             (conclude_standard(search, &path.trace) || conclude_prologue(search, path.trace)))
             return true;
@@ -184,6 +202,8 @@ static bool follow(struct search *search, struct path path)
         case FLOW_JUMP:
             if (instruction.slot) /* through the GOT: a tail call */
                 return conclude(search, &path.trace);
+            if (!instruction.target)
+                return false;
             path.pc = instruction.target;
             break;
         case FLOW_RETURN:

@@ -30,6 +30,7 @@ struct frame_trace {
         struct traced_value address, value;
     } stores[TRACE_MAX_STORES];
     u8 store_count;
+    struct traced_value loaded_sp; /* if sp has been loaded from the frame: from where */
 };
 
 struct traced_value traced_add(struct traced_value value, i64 offset);

@@ -10,6 +10,7 @@ struct tail_search {
     struct address_range callee; /* empty if it is in another module */
     u64 functions[MAX_FUNCTIONS_SEARCHED];
     size_t count;
+    bool has_met_callee;
 };
 
 static bool range_holds(struct address_range range, u64 address)
@@ -40,8 +41,8 @@ static bool any_jump_may_lead(struct tail_search *search, struct address_range f
 static bool may_jump_to_callee(struct tail_search *search, u64 address)
 {
     struct address_range function;
-    if (range_holds(search->callee, address) ||
-        !image_function_range(search->image, address, &function) ||
+    search->has_met_callee = range_holds(search->callee, address);
+    if (search->has_met_callee || !image_function_range(search->image, address, &function) ||
         function.end - function.start > MAX_FUNCTION_SIZE ||
         search->count == MAX_FUNCTIONS_SEARCHED)
         return true;
@@ -71,7 +72,9 @@ static enum call_verdict judge(struct code_place return_address, struct code_pla
         image_function_range(image, inside, &search.callee);
     if (range_holds(search.callee, call.target))
         return CALL_CERTAIN;
-    return may_jump_to_callee(&search, call.target) ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+    if (!may_jump_to_callee(&search, call.target))
+        return CALL_IMPOSSIBLE;
+    return search.has_met_callee ? CALL_BY_JUMP : CALL_POSSIBLE;
 }
 
 static u64 find_between(struct image *image, u64 return_offset, u64 callee_offset)

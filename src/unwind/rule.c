@@ -15,12 +15,29 @@ static bool add_saved(struct rule *rule, unsigned number, i64 offset)
     return true;
 }
 
+/* A function that aligns its stack may keep the old stack pointer in its frame. */
+static bool reduce_loaded_cfa(const Dwarf_Op ops[3], struct rule *rule)
+{
+    if (ops[0].atom < DW_OP_breg0 || ops[0].atom > DW_OP_breg31 || ops[1].atom != DW_OP_deref ||
+        ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT32_MAX)
+        return false;
+    rule->loads_base = true;
+    rule->cfa_register = ops[0].atom - DW_OP_breg0;
+    rule->base_slot = (i64)ops[0].number;
+    rule->cfa_offset = (i32)ops[2].number;
+    return true;
+}
+
 static bool reduce_cfa(Dwarf_Frame *row, struct rule *rule)
 {
     Dwarf_Op *ops;
     size_t count;
-    if (dwarf_frame_cfa(row, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
-        ops->number >= ARCH_REGISTERS || (i64)ops->number2 != (i32)ops->number2)
+    if (dwarf_frame_cfa(row, &ops, &count) != 0)
+        return false;
+    if (count == 3)
+        return reduce_loaded_cfa(ops, rule);
+    if (count != 1 || ops->atom != DW_OP_bregx || ops->number >= ARCH_REGISTERS ||
+        (i64)ops->number2 != (i32)ops->number2)
         return false;
     rule->cfa_register = (u8)ops->number;
     rule->cfa_offset = (i32)ops->number2;
@@ -72,6 +89,8 @@ struct rule rule_from_layout(const struct frame_layout *layout)
     struct rule rule = {.kind = RULE_OFFSETS,
                         .is_guess = true,
                         .cfa_register = layout->cfa_register,
+                        .loads_base = layout->loads_base,
+                        .base_slot = layout->base_slot,
                         .cfa_offset = layout->cfa_offset};
     for (unsigned number = ARCH_REGISTERS; number--;)
         if (layout->saved_at[number])

@@ -25,8 +25,10 @@ struct rule {
     bool is_signal : 1; /* the caller was interrupted, and did not call */
     bool is_guess : 1;  /* not from the compiler's tables, so the result must be checked */
     bool is_go : 1;
-    u8 unused : 5;
+    bool loads_base : 1; /* `cfa_offset` counts from the word at `base_slot` from the register */
+    u8 unused : 4;
     i32 cfa_offset;
+    i64 base_slot;
     struct {
         u32 number;
         i32 offset; /* from the CFA */

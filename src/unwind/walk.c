@@ -6,6 +6,7 @@
 #define WORD 8
 #define GO_FRAME_SEARCH (2 * KIB)
 #define FRAME_SEARCH (128 * KIB)
+#define SPARE_SEARCH (4 * KIB)
 #define PREFETCHED_STACK (2 * KIB)
 #define CACHE_LINE 64
 
@@ -42,23 +43,6 @@ static const struct rule *rule_for(struct walk *walk, const struct frame *frame,
     return rule_cache_find(&walk->walker->rules, &query, source);
 }
 
-static bool apply_offsets(struct walk *walk, const struct rule *rule)
-{
-    const struct frame *frame = walk->frame;
-    u64 cfa, sp = frame->values[walk->arch->sp];
-    if (!frame_get(frame, &walk->walker->memory, rule->cfa_register, &cfa))
-        return false;
-    cfa += (u64)(i64)rule->cfa_offset;
-    for (size_t i = 0; i < rule->saved_count; i++) {
-        u64 slot = cfa + (u64)(i64)rule->saved[i].offset;
-        /* In an epilogue, CFI still lists the registers that have been popped. */
-        if (!frame->interrupted || slot >= sp || rule->cfa_register != walk->arch->sp)
-            frame_set_saved(walk->caller, rule->saved[i].number, slot);
-    }
-    frame_set(walk->caller, walk->arch->sp, cfa);
-    return true;
-}
-
 static bool apply_signal_return(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
@@ -82,6 +66,55 @@ static enum call_verdict check_return_to(struct walk *walk, const struct map *ma
                       place_of(walk->map, frame_address(walk->frame)));
 }
 
+static bool read_copy(struct walk *walk, u64 address, u64 *word)
+{
+    struct stack_memory *memory = &walk->walker->memory;
+    return stack_memory_has_copy(memory, address) && stack_memory_read(memory, address, word);
+}
+
+/*
+ * The kernel copies nothing below sp, where OpenSSL's SHA-2 code keeps its CFA's base. The frame
+ * has a spare: its first word that leads to the return from a direct call to this function.
+ */
+static bool find_spare_base(struct walk *walk, const struct rule *rule, u64 *base)
+{
+    u64 sp = walk->frame->values[walk->arch->sp], pc;
+    for (u64 slot = sp; slot - sp < SPARE_SEARCH && read_copy(walk, slot, base); slot += WORD) {
+        if (*base - slot > SPARE_SEARCH ||
+            !read_copy(walk, *base + (u64)(i64)rule->cfa_offset - WORD, &pc))
+            continue;
+        const struct map *map = code_map(walk, pc - 1);
+        if (map && check_return_to(walk, map, pc) >= CALL_BY_JUMP)
+            return true;
+    }
+    return false;
+}
+
+static bool load_base(struct walk *walk, const struct rule *rule, u64 slot, u64 *base)
+{
+    return read_copy(walk, slot, base) ||
+           (slot < walk->frame->values[walk->arch->sp] && find_spare_base(walk, rule, base)) ||
+           stack_memory_read(&walk->walker->memory, slot, base);
+}
+
+static bool apply_offsets(struct walk *walk, const struct rule *rule)
+{
+    const struct frame *frame = walk->frame;
+    u64 cfa, sp = frame->values[walk->arch->sp];
+    if (!frame_get(frame, &walk->walker->memory, rule->cfa_register, &cfa) ||
+        (rule->loads_base && !load_base(walk, rule, cfa + (u64)rule->base_slot, &cfa)))
+        return false;
+    cfa += (u64)(i64)rule->cfa_offset;
+    for (size_t i = 0; i < rule->saved_count; i++) {
+        u64 slot = cfa + (u64)(i64)rule->saved[i].offset;
+        /* In an epilogue, CFI still lists the registers that have been popped. */
+        if (!frame->interrupted || slot >= sp || rule->cfa_register != walk->arch->sp)
+            frame_set_saved(walk->caller, rule->saved[i].number, slot);
+    }
+    frame_set(walk->caller, walk->arch->sp, cfa);
+    return true;
+}
+
 static const struct rule *rule_on_return_to(struct walk *walk, u64 pc)
 {
     return rule_for(walk, &(struct frame){.pc = pc}, walk->map, FROM_TABLES);
@@ -98,7 +131,7 @@ static size_t place_in_chain(struct walk *walk)
     for (size_t index = 1; index < walk->start->chain.count; index++) {
         if (fp == wanted)
             return index;
-        if (!stack_memory_has_copy(memory, fp) || !stack_memory_read(memory, fp, &fp))
+        if (!read_copy(walk, fp, &fp))
             break;
     }
     return 0;
@@ -264,6 +297,20 @@ static void recover_frame_pointer(struct walk *walk)
     frame_set(walk->frame, arch->fp, fp);
 }
 
+/*
+ * Assembly may keep its CFA in a scratch register while it calls helpers that leave that alone, as
+ * OpenSSL's AES-GCM does. The value is still the callee's, and is worth a try if it fits the stack.
+ */
+static bool recover_scratch_base(struct walk *walk, const struct rule *rule)
+{
+    u64 bit = BIT(rule->cfa_register), base = walk->frame->values[rule->cfa_register];
+    if (((walk->arch->callee_saved | walk->frame->saved) & bit) ||
+        !stack_memory_has_copy(&walk->walker->memory, base))
+        return false;
+    frame_set(walk->frame, rule->cfa_register, base);
+    return true;
+}
+
 static enum step step_out(struct walk *walk, u64_vec *addresses)
 {
     const struct rule *rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
@@ -276,10 +323,13 @@ static enum step step_out(struct walk *walk, u64_vec *addresses)
         if (follow_go_chain(walk, rule->cfa_offset > WORD && !walk->frame->interrupted, addresses))
             return STEP_ROOT;
     }
-    if (rule->kind == RULE_OFFSETS && rule->cfa_register == walk->arch->fp &&
-        !(walk->frame->known & BIT(walk->arch->fp))) {
-        recover_frame_pointer(walk);
-        rule = rule_for(walk, walk->frame, walk->map, FROM_TABLES);
+    if (rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register))) {
+        kept = *rule;
+        rule = &kept;
+        if (kept.cfa_register == walk->arch->fp)
+            recover_frame_pointer(walk);
+        else
+            kept.is_guess |= recover_scratch_base(walk, rule);
     }
     enum step step = try_rule(walk, rule);
     bool stack_has_moved = step == STEP_BAD_FRAME && walk->walker->memory.live_words;

@@ -202,11 +202,19 @@ def test_java():
     assert whole_share() > 0.95
 
 
-@pytest.mark.parametrize("cipher", ["rsa2048", "sha256"])
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86 code")
+@pytest.mark.parametrize("frames", [["red_zone"], ["helper", "scratch"], ["aligned"]], ids=lambda f: f[-1])
+def test_frames_as_assembly_keeps_them(frames):
+    found = within(stacks_of(build("assembly.c"), frames[-1]), frames[0])
+    assert_whole(found, frames + ["caller", "main"], most_cut=0.02)
+    assert report()["stacks"]["completed"] == 0
+
+
+@pytest.mark.parametrize("cipher", ["rsa2048", "sha256", "sha512", "-evp aes-128-gcm"])
 @pytest.mark.timed
 def test_hand_written_assembly(cipher):
     need("openssl")
-    found = stacks_of("openssl", "speed", "-seconds", "1", "-bytes", "8192", cipher)
+    found = stacks_of("openssl", "speed", "-seconds", "1", "-bytes", "8192", *cipher.split())
     assert len(found) > 500
     assert sum(any("__libc_start_main" in name for name in s.user) for s in found) > 0.98 * len(found)
 

@@ -39,6 +39,29 @@ TEST(x86_frame_at_each_instruction)
     }
 }
 
+TEST(x86_jump_through_a_register_leads_nowhere)
+{
+    /* ret; then the function: jz 1f; jmp rbx; 1: pop rbx; ret */
+    static const u8 code[] = {0xc3, 0x74, 2, 0xff, 0xe3, 0x5b, 0xc3};
+    assert_int_equal(layout_at(&arch_x86_64, code, sizeof(code), 1).cfa_offset, 16);
+}
+
+TEST(x86_stack_pointer_is_loaded_from_the_frame_alone)
+{
+    /* mov rsp, [rsp + 24]; pop rbx; ret */
+    static const u8 aligned[] = {0x48, 0x8b, 0x64, 0x24, 24, 0x5b, 0xc3};
+    struct frame_layout layout = layout_at(&arch_x86_64, aligned, sizeof(aligned), 0);
+    assert_true(layout.loads_base);
+    assert_int_equal(layout.base_slot, 24);
+    assert_int_equal(layout.cfa_offset, 16);
+    assert_int_equal(layout.saved_at[X86_RBX], -16);
+    /* mov rsp, [rdi + 24]; ret */
+    static const u8 switches[] = {0x48, 0x8b, 0x67, 24, 0xc3};
+    struct cursor cursor = cursor_over(switches, sizeof(switches), false);
+    struct frame_query query = {{read_code, &cursor}, 0, 0, sizeof(switches), 100, 0, true};
+    assert_false(arch_x86_64.infer_frame(&query, &layout));
+}
+
 TEST(arm64_link_register_is_saved_only_in_the_body)
 {
     /* stp x29, x30, [sp, -32]!; nop; ldp x29, x30, [sp], 32; ret */
@@ -51,4 +74,6 @@ TEST(arm64_link_register_is_saved_only_in_the_body)
     }
 }
 
-RUN_TESTS(CASE(x86_frame_at_each_instruction), CASE(arm64_link_register_is_saved_only_in_the_body))
+RUN_TESTS(CASE(x86_frame_at_each_instruction), CASE(x86_jump_through_a_register_leads_nowhere),
+          CASE(x86_stack_pointer_is_loaded_from_the_frame_alone),
+          CASE(arm64_link_register_is_saved_only_in_the_body))
