@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, compile_to, need, run, shared_folder
+from harness import ROOT, build, need, run, shared_folder
 
 FERV = os.environ.get("FERV_ARM64", ROOT / "build" / "arm64" / "ferv")
 CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
@@ -35,7 +35,7 @@ def boot(script):
     shutil.copytree(ROOT / "tests" / "guest", folder, dirs_exist_ok=True)
     shutil.copy(FERV, folder / "ferv")
     for name, (source, *flags) in PROGRAMS.items():
-        compile_to(folder / name, source, *flags, compiler="aarch64-linux-gnu-gcc")
+        shutil.copy(build(source, *flags, compiler="aarch64-linux-gnu-gcc"), folder / name)
     run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
         env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800"})
     return folder

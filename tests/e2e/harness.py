@@ -154,15 +154,19 @@ HEADER = re.compile(r"(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d+): +(\d+) +(\S+): *$")
 FRAME = re.compile(r"\t *([0-9a-f]+) (.*) \((.*?)\)$")
 
 
+@functools.lru_cache(maxsize=1 << 16)
+def parse_frame(line):
+    address, symbol, dso = FRAME.match(line).groups()
+    return Frame(int(address, 16), symbol, dso, dso == "inlined")
+
+
 def parse_samples(text):
     samples = []
     for block in text.strip("\n").split("\n\n") if text.strip() else []:
         head, *lines = block.split("\n")
         comm, pid, tid, seconds, nanoseconds, period, event = HEADER.match(head).groups()
-        frames = [Frame(int(address, 16), symbol, dso, dso == "inlined")
-                  for address, symbol, dso in (FRAME.match(line).groups() for line in lines)]
         samples.append(Sample(comm, int(pid), int(tid), int(seconds + nanoseconds), int(period),
-                              event, frames))
+                              event, list(map(parse_frame, lines))))
     return samples
 
 

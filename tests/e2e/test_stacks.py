@@ -224,9 +224,9 @@ SQL = """create table t as with recursive n(i) as (select 1 union all select i +
 PYTHON = "import json, re\nfor i in range(400): re.findall('[0-9]+', json.dumps(list(range(5000))))"
 REAL_PROGRAMS = {
     "sqlite3": ["sqlite3", ":memory:", SQL],
-    "python3": ["/usr/bin/python3", "-c", PYTHON],
     "xz": ["sh", "-c", "head -c 3000000 /usr/bin/python3 | xz -6 >/dev/null"],
     "g++": ["g++", "-O1", "-c", "-x", "c++", "-"],
+    "python3": ["/usr/bin/python3", "-c", PYTHON],
 }
 
 
