@@ -70,7 +70,9 @@ def test_windows_stand_alone_and_leave_no_gap():
     whole = samples("-i", "windows", "--since", "10m")
     assert whole == sum(each, [])
     assert_whole(within(whole, "hot"), CHAIN)
-    assert report("-i", "windows", "--summary")["wall_seconds"] == pytest.approx(1.1, abs=0.1)
+    wall = report("-i", "windows", "--summary")["wall_seconds"]
+    assert 1.09 < wall < 2  # it samples on while it closes a window, which may mean reading the kernel's symbols
+    assert wall == pytest.approx((whole[-1].time - whole[0].time) / 1e9, abs=0.1)
     assert "hot" in ferv("annotate", "-i", "windows").stdout
     time.sleep(0.3)
     assert "longer --since" in ferv("report", "-i", "windows", "--since", "200ms", status=1).stderr
