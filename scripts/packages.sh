@@ -32,7 +32,9 @@ bench g++                      gcc-c++                      -
 bench sqlite3                  sqlite                       sqlite
 bench valgrind                 valgrind                     valgrind
 bench time                     time                         time
-test  libcmocka-dev            libcmocka-devel              cmocka
+unit  libcmocka-dev            libcmocka-devel              cmocka
+unit  -                        libasan                      -
+unit  -                        libubsan                     -
 test  python3-pytest           python3-pytest               python-pytest
 test  flake8                   python3-flake8               python-flake8
 test  mypy                     python3-mypy                 mypy
@@ -48,8 +50,6 @@ test  fish                     fish                         fish
 test  git                      git                          git
 test  clang-format             clang-tools-extra            -
 test  clang-tidy               -                            -
-test  -                        libasan                      -
-test  -                        libubsan                     -
 test  -                        glibc-static                 -
 test  -                        binutils-gold                -
 test  lld                      lld                          lld
