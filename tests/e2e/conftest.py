@@ -38,19 +38,16 @@ def pytest_sessionstart():
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--thin", action="store_true",
-                     help="of a test that records in many variants, run only the first and the last")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--thin"):
-        return
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that records in many variants, the first and the last are enough for the sanitizers."""
     variants = collections.defaultdict(list)
     for item in items:
-        variants[item.function].append(item)
-    items[:] = [item for item in items if "sampling" not in item.fixturenames
-                or item in (variants[item.function][0], variants[item.function][-1])]
+        if "sampling" in item.fixturenames:
+            variants[item.function].append(item)
+    for each in variants.values():
+        for item in each[1:-1]:
+            item.add_marker(pytest.mark.unsanitized)
 
 
 def pytest_sessionfinish():
