@@ -68,7 +68,7 @@ def test_partial_and_misspelt_names():
 
 
 def test_cpp_names():
-    record(build("templates.cc", "-g", compiler="g++"), options=["-F", "4000"])
+    record(build("templates.cc", "-g", "-DNO_REGEX", compiler="g++"), options=["-F", "4000"])
     overloads = {"demo::overloaded(int)", "demo::overloaded(double)"}
     for name in ["demo::overloaded", "overloaded"]:
         assert {f["symbol"] for f in annotate("--demangle", name)} == overloads

@@ -80,7 +80,7 @@ def test_pprof_has_the_weights():
 
 @pytest.mark.usefixtures("sampling")
 def test_pprof_needs_no_binary():
-    program = shutil.copy(build("templates.cc", "-g", compiler="g++"), os.path.abspath("templates"))
+    program = shutil.copy(build("templates.cc", "-g", "-DNO_REGEX", compiler="g++"), os.path.abspath("templates"))
     record(program, 2)
     os.remove(program)
     ferv("export", "-o", "profile.pb.gz")

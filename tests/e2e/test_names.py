@@ -241,7 +241,7 @@ def assert_inlines_agree_with_llvm(program):
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cpp(compiler):
-    program = build("templates.cc", "-g", compiler=compiler)
+    program = build("templates.cc", "-g", "-DNO_REGEX", compiler=compiler)
     record(program, options=["-F", "4000"])
     assert_inlines_agree_with_llvm(program)
     names = [row["symbol"] for row in rows()]

@@ -4,11 +4,13 @@
 #include <map>
 #include <numeric>
 #include <random>
-#include <regex>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
+#ifndef NO_REGEX // which takes most of the time to compile
+#include <regex>
+#endif
 
 namespace demo
 {
@@ -40,10 +42,16 @@ long round(std::mt19937 &random)
     std::sort(words.begin(), words.end());
     std::map<std::string, std::vector<int>> ordered;
     std::unordered_map<std::string, long> counts;
+#ifndef NO_REGEX
     static const std::regex pattern("([1-4]+)(5|6)*7?");
+#endif
     for (const auto &word : words) {
         ordered[word].push_back(static_cast<int>(word.size()));
+#ifdef NO_REGEX
+        counts[word]++;
+#else
         counts[word] += std::regex_match(word, pattern);
+#endif
     }
     return std::accumulate(counts.begin(), counts.end(), 0L,
                            [](long sum, const auto &entry) { return sum + entry.second; });
