@@ -15,7 +15,7 @@ struct code_place {
 
 enum call_verdict {
     CALL_IMPOSSIBLE,
-    CALL_POSSIBLE, /* through a pointer or a tail call, or there is no code to tell by */
+    CALL_POSSIBLE, /* through a pointer or a jump in doubt, or there is no code to tell by */
     CALL_BY_JUMP,  /* a direct call, from which direct jumps lead to that function */
     CALL_CERTAIN,  /* a direct call to that function */
 };

@@ -8,7 +8,7 @@
 enum rule_kind {
     RULE_NONE,
     RULE_ROOT,
-    RULE_OFFSETS,       /* nearly all code: the CFA is a register plus a constant */
+    RULE_OFFSETS,       /* nearly all code: the CFA is a register or a word, plus a constant */
     RULE_EXPRESSIONS,   /* `row` has to be evaluated */
     RULE_SIGNAL_RETURN, /* the interrupted registers lie on the stack */
     RULE_GO_SWITCH,     /* the caller's frame is on another stack, at the frame pointer */

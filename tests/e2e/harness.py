@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import pathlib
+import platform
 import re
 import shutil
 import signal
@@ -24,6 +25,7 @@ NOBODY = 65534
 CHAIN = ["hot", "b", "a", "main"]
 
 Frame = collections.namedtuple("Frame", "address symbol dso inlined")
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86 code")
 
 
 class Sample(collections.namedtuple("Sample", "comm pid tid time period event frames")):

@@ -2,7 +2,6 @@
 import json
 import os
 import pathlib
-import platform
 import re
 import shutil
 import struct
@@ -10,10 +9,9 @@ import struct
 import pytest
 
 import perfdata
-from harness import PROGRAMS, build, compile_to, ferv, need, record, recorded, run
+from harness import PROGRAMS, build, compile_to, ferv, need, on_x86, record, recorded, run
 
 pytestmark = pytest.mark.usefixtures("sampling")
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86 code")
 
 
 def costly():

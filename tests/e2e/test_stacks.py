@@ -5,8 +5,8 @@ import platform
 
 import pytest
 
-from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, record, report,
-                     run, samples, stacks_of, tiny_samples, whole_share, within)
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, on_x86, record,
+                     report, run, samples, stacks_of, tiny_samples, whole_share, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -202,7 +202,7 @@ def test_java():
     assert whole_share() > 0.95
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86 code")
+@on_x86
 @pytest.mark.parametrize("frames", [["red_zone"], ["helper", "scratch"], ["aligned"]], ids=lambda f: f[-1])
 def test_frames_as_assembly_keeps_them(frames):
     found = within(stacks_of(build("assembly.c"), frames[-1]), frames[0])
