@@ -21,7 +21,7 @@ target_include_directories(ferv-heap PRIVATE src)
 target_compile_definitions(ferv-heap PRIVATE _GNU_SOURCE)
 target_compile_options(ferv-heap PRIVATE -O2 -g0 -fno-omit-frame-pointer -fvisibility=hidden -fno-builtin)
 target_link_libraries(ferv-heap PRIVATE ${CMAKE_DL_LIBS} pthread -Wl,-z,now)
-set_source_files_properties(src/capture/heap_link.c PROPERTIES
+set_source_files_properties(src/capture/heap/heap_link.c PROPERTIES
                             OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/libferv-heap.so)
 
 if(FERV_SANITIZE)

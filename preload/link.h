@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "capture/heap_protocol.h"
+#include "capture/heap/heap_protocol.h"
 
 /* Returns whether ferv is there. Call it again in the child of a fork. */
 bool link_start(void);

@@ -14,8 +14,8 @@ struct syscall {
     short numbers[2]; /* by an architecture's `syscall_column`; -1 where it has none */
     /*
      * "dfd:F filename:P flags:O", or NULL if they are not described. F is a descriptor and P a
-     * path; i, d, u, x and m are an int, a long, unsigned, hex and octal; view/syscall_flags.c has
-     * the rest.
+     * path; i, d, u, x and m are an int, a long, unsigned, hex and octal; view/text/syscall_flags.c
+     * has the rest.
      */
     const char *arguments;
 };

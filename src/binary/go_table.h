@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "binary/provider.h"
 
 struct go_table {

@@ -1,6 +1,6 @@
 #include "binary/module.h"
 
-#include "binary/image.h"
+#include "binary/elf/image.h"
 
 _Static_assert(sizeof(struct module_key) == 48, "a key is hashed as bytes");
 

@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/printable.h"
-#include "binary/kallsyms.h"
+#include "binary/kernel/kallsyms.h"
+#include "capture/perf/ring.h"
 #include "capture/permits.h"
-#include "capture/ring.h"
-#include "capture/target.h"
+#include "capture/process/target.h"
 #include "event/parse.h"
 #include "event/pmu.h"
 #include "event/tracefs.h"

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
-#include "capture/proc.h"
+#include "capture/process/proc.h"
 #include "event/tracefs.h"
 
 #define SETTINGS "/proc/sys/kernel/"

@@ -3,14 +3,14 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "analysis/caveats.h"
-#include "analysis/sort_keys.h"
+#include "analysis/stacks/sort_keys.h"
+#include "analysis/verdict/caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/roles.h"
 #include "event/waiting.h"
 #include "profile/wall.h"
-#include "view/summary_view.h"
+#include "view/text/summary_view.h"
 
 #define SUMMARY_WIDTH 100
 #define WIDEST_SUMMARY 160

@@ -1,11 +1,11 @@
 /* What the commands that read a recording share: their options, and the reading itself. */
 #pragma once
 
-#include "analysis/call_tree.h"
+#include "analysis/stacks/call_tree.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 struct reading_settings {
     struct replay_options input;

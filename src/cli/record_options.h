@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "pipeline/recorder.h"
+#include "pipeline/record/recorder.h"
 
 extern const struct option target_options[];   /* for a struct target */
 extern const struct option sampling_options[]; /* for a struct record_request */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "analysis/caveats.h"
+#include "analysis/verdict/caveats.h"
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "view/call_count_view.h"
+#include "view/text/call_count_view.h"
 
 struct error *report_gmon(const struct reading_settings *settings, const char *program,
                           bool as_json)

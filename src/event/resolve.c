@@ -294,7 +294,7 @@ struct error *resolver_add(struct resolver *resolver, const char *name)
 {
     if (text_starts(name, "mem:"))
         return add_breakpoint(resolver, name);
-    if (event_name_is_probe(name)) { /* see capture/uprobes.h */
+    if (event_name_is_probe(name)) { /* see capture/perf/uprobes.h */
         struct perf_event_attr attr = NEW_ATTR;
         attr.type = PERF_TYPE_TRACEPOINT;
         evlist_add(resolver->list, &attr, name);

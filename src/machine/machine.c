@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "binary/jit.h"
+#include "binary/jit/jit.h"
 
 /* A thread is still sampled in the kernel for a while after its exit record. */
 #define EXIT_GRACE (10 * SECOND)

@@ -1,6 +1,6 @@
 #include "unwind/call_check.h"
 
-#include "binary/image.h"
+#include "binary/elf/image.h"
 
 #define MAX_FUNCTIONS_SEARCHED 16
 #define MAX_FUNCTION_SIZE (64 * KIB)

@@ -1,7 +1,7 @@
 #include "unwind/rule_cache.h"
 
 #include "base/text.h"
-#include "binary/image.h"
+#include "binary/elf/image.h"
 
 #define NATIVE_BUDGET 3000
 /* Enough for a prologue, an epilogue or a trampoline. JIT code between them keeps a frame pointer.

@@ -1,7 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "base/text.h"
-#include "binary/image.h"
+#include "binary/elf/image.h"
 #include "unwind/walk.h"
 
 /* What a sample needs besides its callchain, branches and raw data. */

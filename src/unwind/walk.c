@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-#include "binary/image.h"
+#include "binary/elf/image.h"
 #include "unwind/expression.h"
 
 #define WORD 8

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/annotation.h"
+#include "analysis/code/annotation.h"
 
 #define GUTTER_LANES 5
 

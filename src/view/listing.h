@@ -1,7 +1,7 @@
 /* An annotation as rows, which the text, the terminal and the page all show. */
 #pragma once
 
-#include "analysis/annotation.h"
+#include "analysis/code/annotation.h"
 
 struct listing_style {
     bool shows_source, shows_bytes;

@@ -1,8 +1,8 @@
 /* A report as perf's table or as JSON. One list of columns serves both. */
 #pragma once
 
-#include "view/graph_text.h"
 #include "view/json.h"
+#include "view/text/graph_text.h"
 
 struct report_style {
     bool shows_samples, shows_period;

@@ -1,14 +1,14 @@
 /* perf.data, with ferv's chunks in it, through to the views. No binary is opened. */
 #include <sys/mman.h>
 
-#include "analysis/accesses.h"
+#include "analysis/code/accesses.h"
 
 #include "base/file.h"
 #include "cli/exporting.h"
 #include "fuzz.h"
-#include "view/header_view.h"
 #include "view/report_view.h"
-#include "view/script.h"
+#include "view/text/header_view.h"
+#include "view/text/script.h"
 
 static void read_each(struct reading *reading, const struct export_settings *settings)
 {

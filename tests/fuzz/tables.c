@@ -1,9 +1,9 @@
 /* The parsers that take plain bytes. */
 #include <zstd.h>
 
-#include "analysis/call_counts.h"
+#include "analysis/stacks/call_counts.h"
 #include "binary/go_table.h"
-#include "binary/jit.h"
+#include "binary/jit/jit.h"
 #include "event/parse.h"
 #include "formats/names_io.h"
 #include "fuzz.h"

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "binary/image.h"
+#include "binary/elf/image.h"
 #include "fuzz.h"
 
 #define CODE_START 0x10000

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "binary/kallsyms.h"
+#include "binary/kernel/kallsyms.h"
 #include "machine/address_space.h"
 #include "unit.h"
 

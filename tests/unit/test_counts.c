@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "machines.h"
-#include "view/count_view.h"
+#include "view/text/count_view.h"
 
 /* A count that had a counter for this percentage of a second. */
 #define RAN(value, percent, group)                                                                 \

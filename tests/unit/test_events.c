@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 
-#include "capture/default_counts.h"
-#include "capture/memory_events.h"
-#include "capture/negotiate.h"
+#include "capture/perf/default_counts.h"
+#include "capture/perf/memory_events.h"
+#include "capture/perf/negotiate.h"
 #include "capture/sampling.h"
 #include "machines.h"
 

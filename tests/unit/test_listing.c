@@ -3,7 +3,7 @@
 
 #include "arch/listing.h"
 #include "base/file.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "unit.h"
 
 static void compare_with_objdump(const char *objdump, const char *path)

@@ -1,4 +1,4 @@
-#include "analysis/verdict.h"
+#include "analysis/verdict/verdict.h"
 #include "unit.h"
 
 static struct evidence busy(void)

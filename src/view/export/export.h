@@ -1,11 +1,11 @@
 /* A profile in the formats of other tools. Each is one file, and one row of `export_formats`. */
 #pragma once
 
-#include "analysis/annotation.h"
-#include "analysis/named_stacks.h"
+#include "analysis/code/annotation.h"
+#include "analysis/stacks/named_stacks.h"
 #include "base/out.h"
 #include "formats/recording.h"
-#include "view/summary_view.h"
+#include "view/text/summary_view.h"
 
 struct export
 {

@@ -2,9 +2,9 @@
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "view/difference_view.h"
 #include "view/export/export.h"
 #include "view/names.h"
+#include "view/text/difference_view.h"
 
 /* What the page can draw at once, and what leaves it under 5 MB in base 64. */
 #define MOST_NODES 120000

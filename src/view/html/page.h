@@ -1,8 +1,8 @@
 /* Puts the page together: web/ has its text, style and script, and web/model.js reads its data. */
 #pragma once
 
-#include "analysis/difference.h"
-#include "analysis/timeline.h"
+#include "analysis/stacks/difference.h"
+#include "analysis/stacks/timeline.h"
 #include "view/json.h"
 
 /* `facts` is a JSON object that is still open, and is built in memory. Coarsens the timeline until

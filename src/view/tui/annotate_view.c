@@ -1,7 +1,7 @@
 /* One function's source and instructions. It opens on the hottest line. */
 #include "base/printable.h"
 #include "base/text.h"
-#include "view/annotation_view.h"
+#include "view/text/annotation_view.h"
 #include "view/tui/view.h"
 
 #define FIRST_ROW 2

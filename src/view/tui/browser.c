@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "view/prose.h"
+#include "view/text/prose.h"
 #include "view/tui/view.h"
 
 #define FIRST_UPDATE (500 * MILLISECOND)

@@ -1,7 +1,7 @@
 /* The terminal browser. One set of views serves `report`, `annotate` and `top`. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/stacks/report.h"
 #include "view/listing.h"
 
 /* How a profile that is still being taken changes. */

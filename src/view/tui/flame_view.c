@@ -1,5 +1,5 @@
 /* A flame graph, with the root at the top. Only boxes of a column or more are worked out. */
-#include "analysis/tree_walk.h"
+#include "analysis/stacks/tree_walk.h"
 #include "base/printable.h"
 #include "view/names.h"
 #include "view/tui/view.h"

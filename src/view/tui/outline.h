@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/call_graph.h"
+#include "analysis/stacks/call_graph.h"
 
 struct outline_line {
     const struct report_row *row;

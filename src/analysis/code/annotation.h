@@ -1,0 +1,76 @@
+/* One function's instructions, with their source, their jumps and loops, and their samples. */
+#pragma once
+
+#include "analysis/code/sites.h"
+#include "analysis/code/source_text.h"
+#include "arch/listing.h"
+
+#define NO_INSTRUCTION UINT32_MAX
+
+/* What annotations share. Set those up to `objdump`, and `sources.search`; leave the rest zero. */
+struct annotator {
+    const struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct evlist *events;
+    const struct sample_filter *filter;
+    const struct arch *arch;
+    bool intel_syntax;
+    const char *objdump; /* a command to use for the text, or NULL */
+
+    struct source_files sources;
+    struct disassembler *disassembler;
+};
+
+struct annotated {
+    u64 address;
+    struct instruction instruction;
+    const char *text;
+    const char *target_name;      /* of a call, or of a jump out of the function; else NULL */
+    u64 target_offset;            /* in the module, where that has a name */
+    u32 jump;                     /* the instruction that it jumps to, or NO_INSTRUCTION */
+    u32 first_frame, frame_count; /* innermost first; the last is the subject's own */
+    bool loads, divides;
+    bool is_shown; /* false for the code around an inlined subject */
+};
+
+struct loop {
+    u32 first, last;
+};
+
+struct event_column {
+    u32 event;
+    struct weight own, whole; /* of the subject, and of the profile */
+};
+
+struct annotation {
+    struct site site;
+    struct symbol symbol;
+    const char *name, *host; /* `host` is NULL unless the subject is inlined into it */
+    u8 *code;
+    VEC(struct annotated) instructions;
+    source_frames frames;
+    VEC(struct loop) loops; /* by their first instruction */
+
+    VEC(struct event_column) columns;
+    VEC(struct weight) weights; /* for each instruction, one for each column */
+    char *skid_note;            /* may be NULL */
+    struct strpool strings;
+};
+
+/* Deinit it also after a failure. */
+struct error *annotation_init(struct annotation *annotation, struct annotator *annotator,
+                              const struct site *site) MUST_CHECK;
+void annotation_deinit(struct annotation *annotation);
+/* Counts the samples again, after the profile has changed. */
+void annotation_weigh(struct annotation *annotation, const struct annotator *annotator);
+
+void annotator_deinit(struct annotator *annotator);
+
+static inline struct weight *annotation_weights(const struct annotation *annotation, size_t index)
+{
+    return &annotation->weights.items[index * annotation->columns.count];
+}
+
+/* Of the instructions from `first` to `last`. */
+struct weight annotation_sum(const struct annotation *annotation, size_t column, u32 first,
+                             u32 last);

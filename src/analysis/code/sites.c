@@ -1,0 +1,175 @@
+#include "analysis/code/sites.h"
+
+#include "base/text.h"
+
+enum match {
+    MATCH_NONE,
+    MATCH_PART,
+    MATCH_UNQUALIFIED,
+    MATCH_WHOLE,
+};
+
+#define ANY_FUNCTION UINT32_MAX
+
+struct found {
+    struct {
+        u64 start, time;
+        u32 function, inlined;
+    } key;
+    struct site site;
+    u64 period, other_samples;
+};
+
+typedef TABLE(struct found) found_table;
+
+static int compare_found(const void *left, const void *right)
+{
+    const struct found *a = left, *b = right;
+    return a->period != b->period ? COMPARE(b->period, a->period)
+                                  : COMPARE(b->other_samples, a->other_samples);
+}
+
+static void add_entry(const struct site_search *search, const struct profile_entry *entry, u32 only,
+                      found_table *all)
+{
+    const struct context *context = &search->profile->contexts.items[entry->key.context];
+    struct location_names names = symbolizer_name(search->symbolizer, entry->key.location);
+    const struct location *location =
+        &search->symbolizer->locations->all.items[entry->key.location];
+    const struct named_frame *frames = &search->symbolizer->frames.items[names.first];
+    const struct function *own = symbolizer_function(search->symbolizer, names_own_frame(names));
+    if (own->key.kind == FUNCTION_UNKNOWN || !filter_accepts_context(search->filter, context) ||
+        !filter_accepts_function(search->filter, own))
+        return;
+    for (u32 i = 0; i < names.count; i++) {
+        if (only != ANY_FUNCTION && frames[i].function != only)
+            continue;
+        struct found wanted = {.key = {location->key.offset - names.symbol_offset,
+                                       location->key.time, frames[names.count - 1].function,
+                                       i + 1 < names.count ? frames[i].function : NOT_INLINED}};
+        struct found *found = table_get(all, wanted.key);
+        found->site = (struct site){location->module, location->key.offset, location->key.time,
+                                    wanted.key.function, wanted.key.inlined};
+        if (context->key.event == search->event)
+            found->period += entry->weight.period;
+        else
+            found->other_samples += entry->weight.samples;
+    }
+}
+
+/* The table is sorted, and can no longer be searched. */
+static found_table find_all(const struct site_search *search, u32 only)
+{
+    found_table all = {0};
+    vec_each (entry, &search->profile->entries)
+        add_entry(search, entry, only, &all);
+    vec_sort(&all, compare_found);
+    return all;
+}
+
+static u32 subject_of(const struct site *site)
+{
+    return site->inlined == NOT_INLINED ? site->function : site->inlined;
+}
+
+/* A function that only calls others has no site among the samples, but has among their stacks. */
+static void add_caller(const struct site_search *search, u32 function, site_list *sites)
+{
+    const struct symbolizer *symbolizer = search->symbolizer;
+    for (size_t id = 0; id < symbolizer->by_location.count && !sites->count; id++) {
+        struct location_names names = symbolizer->by_location.items[id];
+        const struct location *location = &symbolizer->locations->all.items[id];
+        const struct named_frame *frames = &symbolizer->frames.items[names.first];
+        for (u32 i = 0; i < names.count && location->module && !sites->count; i++)
+            if (frames[i].function == function)
+                vec_push(sites, (struct site){location->module, location->key.offset,
+                                              location->key.time, frames[names.count - 1].function,
+                                              i + 1 < names.count ? function : NOT_INLINED});
+    }
+}
+
+void sites_of_function(const struct site_search *search, u32 function, site_list *sites)
+{
+    found_table all = find_all(search, function);
+    vec_each (found, &all)
+        vec_push(sites, found->site);
+    table_deinit(&all);
+    add_caller(search, function, sites);
+}
+
+void sites_hottest(const struct site_search *search, size_t count, site_list *sites)
+{
+    found_table all = find_all(search, ANY_FUNCTION);
+    vec_each (found, &all)
+        if (found->site.inlined == NOT_INLINED && sites->count < count)
+            vec_push(sites, found->site);
+    table_deinit(&all);
+}
+
+/* After a name may come parameters, template arguments or a compiler's mark, as in f.isra.0. */
+static bool ends_name(const char *rest)
+{
+    return strchr("(<.[", *rest) || text_starts(rest, " [clone");
+}
+
+static enum match match_of(const struct function *function, const char *wanted)
+{
+    const char *name = function->name;
+    enum match best = strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
+    if (text_equal(function->key.name, wanted))
+        return MATCH_WHOLE;
+    int depth = 0;
+    for (const char *at = name; *at && best;
+         depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')'), at++) {
+        if (depth > 0 || !text_starts(at, wanted) || !ends_name(at + strlen(wanted)))
+            continue;
+        if (at == name || at[-1] == ' ')
+            return MATCH_WHOLE;
+        if (strchr(":.", at[-1]))
+            best = MATCH_UNQUALIFIED;
+    }
+    return best;
+}
+
+static struct error *no_such_function(const struct site_search *search, const found_table *all,
+                                      const char *name)
+{
+    const struct function *functions = search->symbolizer->functions.items;
+    struct nearest nearest = {.word = name};
+    AUTO_BUFFER hottest = {0};
+    size_t listed = 0;
+    vec_each (found, all) {
+        const char *whole = functions[subject_of(&found->site)].name;
+        AUTO_FREE char *bare = xstrndup(whole, MAX(strcspn(whole, "(<"), 1));
+        const char *last = strrchr(bare, ':');
+        nearest_offer(&nearest, bare);
+        nearest_offer(&nearest, last ? last + 1 : bare);
+        if (found->site.inlined == NOT_INLINED && listed++ < NEAREST_LIMIT)
+            buffer_printf(&hottest, "%s'%s'", hottest.count ? ", " : "", bare);
+    }
+    AUTO_FREE char *suggestion = nearest_finish(&nearest, "");
+    struct error *error = error_new("no sample fell in a function called '%s'", name);
+    if (!listed)
+        return error_remedy(error, "No sample here has a function's name.");
+    return error_remedy(
+        error, "%sThe hottest are %s. An inlined function is known only in code built with -g.",
+        suggestion, buffer_as_text(&hottest));
+}
+
+struct error *sites_named(const struct site_search *search, const char *name, site_list *sites)
+{
+    found_table all = find_all(search, ANY_FUNCTION);
+    enum match best = MATCH_NONE;
+    vec_each (found, &all) {
+        enum match match =
+            match_of(&search->symbolizer->functions.items[subject_of(&found->site)], name);
+        if (match > best)
+            sites->count = 0;
+        if (match && match >= best)
+            vec_push(sites, found->site);
+        best = MAX(best, match);
+    }
+    struct error *error = best ? NULL : no_such_function(search, &all, name);
+    table_deinit(&all);
+    return error;
+}

@@ -1,6 +1,0 @@
-/* The figure beside each count: a ratio to an event that was counted with it, or else a rate. */
-#pragma once
-
-#include "analysis/count_table.h"
-
-void count_metrics_derive(struct count_table *table);

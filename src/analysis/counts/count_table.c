@@ -1,0 +1,164 @@
+#include "analysis/counts/count_table.h"
+
+#include "analysis/counts/count_metrics.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "event/modifiers.h"
+
+/* The kernel's two clocks for an event can differ a little although it never lost its counter. */
+#define WHOLE_TIME_PERCENT 99.99
+
+struct adding {
+    struct count_table *table;
+    const struct counts *counts;
+    size_t next_row;
+};
+
+/* What a row shows for one run. */
+struct estimate {
+    struct count count;
+    double value; /* in the event's unit */
+    bool is_scaled;
+};
+
+static struct estimate estimate_of(const struct event *event, struct count count, u64 covered)
+{
+    struct estimate estimate = {count, (double)count.value * event->scale, false};
+    /* A target that never ran did nothing: its count is a true 0. */
+    if (!count.enabled || percent_of(covered, count.enabled) >= WHOLE_TIME_PERCENT)
+        return estimate;
+    estimate.is_scaled = true;
+    if (count.running)
+        estimate.value *= (double)count.enabled / (double)covered;
+    else
+        estimate.count.state = MAX(count.state, COUNT_FAILED);
+    return estimate;
+}
+
+static void add_row(struct adding *adding, const struct event *event, enum row_kind kind,
+                    size_t place, struct estimate estimate)
+{
+    struct count_table *table = adding->table;
+    if (adding->next_row == table->rows.count) {
+        struct event named = {.name = xstrdup(event->name)};
+        if (kind == ROW_SUM)
+            event_name_set(&named, xstrdup(event->whole), event_modifiers(event));
+        vec_push(&table->rows, (struct count_row){.event = event,
+                                                  .name = named.name,
+                                                  .role = event_role(event),
+                                                  .kind = kind,
+                                                  .place = place,
+                                                  .group = estimate.count.group});
+    }
+    struct count_row *row = &table->rows.items[adding->next_row++];
+    row->is_unsupported = estimate.count.state == COUNT_UNSUPPORTED;
+    row->is_estimate |= estimate.is_scaled;
+    spread_add(&row->running, (double)estimate.count.running);
+    spread_add(&row->running_percent,
+               estimate.count.enabled ? percent_of(estimate.count.running, estimate.count.enabled)
+                                      : 100);
+    if (estimate.count.state == COUNT_READ)
+        spread_add(&row->value, estimate.value);
+}
+
+static struct count tool_count(enum tool_event tool, const struct counts *counts)
+{
+    u64 value = tool == TOOL_WALL_TIME   ? counts->wall
+                : tool == TOOL_USER_TIME ? counts->user
+                                         : counts->kernel;
+    bool is_known = tool == TOOL_WALL_TIME || counts->has_cpu_time;
+    return (struct count){value, value, value, is_known ? COUNT_READ : COUNT_FAILED, 0};
+}
+
+/*
+ * A task's event on one kind of core stands still while the task is on another kind, and scaling
+ * would invent counts for that time. Only time in which no part was counting is made up for.
+ */
+static void add_family(struct adding *adding, const struct event *events, size_t first, size_t end,
+                       size_t place)
+{
+    const struct counts *counts = adding->counts;
+    bool takes_turns = events[first].is_on_some_cores && !counts->is_cpu_wide;
+    struct estimate sum = {.count.group = counts_at(counts, first, place)->group};
+    VEC(struct estimate) parts = {0};
+    for (size_t i = first; i < end; i++) {
+        const struct count *count = counts_at(counts, i, place);
+        sum.count.running += count->running;
+        sum.count.enabled = takes_turns ? MAX(sum.count.enabled, count->enabled)
+                                        : sum.count.enabled + count->enabled;
+    }
+    for (size_t i = first; i < end; i++) {
+        struct count count = *counts_at(counts, i, place);
+        u64 covered = !takes_turns      ? count.running
+                      : end > first + 1 ? sum.count.running
+                                        : count.enabled;
+        vec_push(&parts, estimate_of(&events[i], count, covered));
+        sum.value += vec_last(&parts)->value;
+        sum.is_scaled |= vec_last(&parts)->is_scaled;
+        sum.count.state =
+            MAX(sum.count.state,
+                takes_turns && sum.count.running ? count.state : vec_last(&parts)->count.state);
+    }
+    if (end > first + 1 && sum.count.state)
+        add_row(adding, &events[first], ROW_SUM, place, sum);
+    for (size_t i = first; i < end; i++)
+        if (parts.items[i - first].count.state && (end == first + 1 || !events[i].is_uncore))
+            add_row(adding, &events[i], events[i].is_on_some_cores ? ROW_PART : ROW_PLAIN, place,
+                    parts.items[i - first]);
+    vec_deinit(&parts);
+}
+
+/* Where the events that one name opened end. */
+static size_t family_end(const struct evlist *list, size_t first)
+{
+    const struct event *events = list->events.items, *head = &events[first];
+    size_t end = first + 1;
+    while (
+        end < list->events.count && head->whole && events[end].whole &&
+        text_equal(events[end].whole, head->whole) &&
+        !(events[end].attr.type == head->attr.type && events[end].attr.config == head->attr.config))
+        end++;
+    return end;
+}
+
+void count_table_add(struct count_table *table, const struct evlist *events,
+                     const struct counts *counts)
+{
+    struct adding adding = {table, counts, 0};
+    if (!table->wall.count)
+        vec_each (place, &counts->places)
+            vec_push(&table->places, xstrdup(*place));
+    table->is_cpu_wide = counts->is_cpu_wide;
+    spread_add(&table->wall, ns_to_seconds(counts->wall));
+    if (counts->has_cpu_time) {
+        spread_add(&table->user, ns_to_seconds(counts->user));
+        spread_add(&table->kernel, ns_to_seconds(counts->kernel));
+    }
+    for (size_t first = 0, end; first < events->events.count; first = end) {
+        const struct event *event = &events->events.items[first];
+        end = family_end(events, first);
+        if (event->tool)
+            add_row(&adding, event, ROW_PLAIN, 0,
+                    estimate_of(event, tool_count(event->tool, counts), UINT64_MAX));
+        for (size_t place = 0; !event->tool && place < counts_width(counts); place++)
+            add_family(&adding, events->events.items, first, end, place);
+    }
+    count_metrics_derive(table);
+}
+
+void count_table_deinit(struct count_table *table)
+{
+    vec_each (row, &table->rows)
+        free(row->name);
+    vec_deinit(&table->rows);
+    string_vec_deinit(&table->places);
+    *table = (struct count_table){0};
+}
+
+const struct count_row *count_table_find(const struct count_table *table, enum role role)
+{
+    vec_each (row, &table->rows)
+        if (row->role == role && row->value.count && row->kind != ROW_PART)
+            return row;
+    return NULL;
+}

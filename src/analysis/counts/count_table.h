@@ -1,0 +1,46 @@
+/* Counts as rows: scaled, summed over PMUs, averaged over runs, and with their derived figures. */
+#pragma once
+
+#include "analysis/counts/spread.h"
+#include "event/counts.h"
+#include "event/roles.h"
+
+enum row_kind {
+    ROW_PLAIN,
+    ROW_SUM,  /* of one name on several PMUs */
+    ROW_PART, /* one kind of core's share of that */
+};
+
+struct count_row {
+    const struct event *event; /* of a sum, the first part's */
+    char *name;
+    enum role role;
+    enum row_kind kind;
+    size_t place;
+    u32 group;
+
+    bool is_unsupported;
+    bool is_estimate;    /* it shared its counter with other events */
+    struct spread value; /* in the event's unit; has no values if it was never counted */
+    struct spread running, running_percent;
+
+    double metric;
+    const char *metric_unit; /* NULL for no metric */
+    bool metric_is_percent;
+};
+
+/* A zeroed one is empty. */
+struct count_table {
+    VEC(struct count_row) rows;
+    string_vec places;
+    bool is_cpu_wide;
+    struct spread wall, user, kernel; /* in seconds */
+};
+
+/* Each call adds one run of the same events, which must outlive the table. */
+void count_table_add(struct count_table *table, const struct evlist *events,
+                     const struct counts *counts);
+void count_table_deinit(struct count_table *table);
+
+/* The first row of this role that has a value and is not a part, or NULL. */
+const struct count_row *count_table_find(const struct count_table *table, enum role role);

@@ -1,0 +1,226 @@
+#include "analysis/stacks/report.h"
+
+#define FILTERED UINT32_MAX
+
+/* Numbers the distinct values of the keys that are about who ran, or of those that are about code.
+ */
+static u32 group_of(struct report *report, const struct subject *subject, bool of_context)
+{
+    const struct sort_order *order = &report->options->order;
+    struct group wanted = {0};
+    for (size_t i = 0; i < order->count; i++)
+        if ((order->keys[i]->scope == KEY_OF_CONTEXT) == of_context)
+            memcpy(wanted.key.identities[i], order->keys[i]->value(subject).identity,
+                   sizeof(wanted.key.identities[i]));
+    const struct group *group = table_get(&report->groups, wanted.key);
+    return table_id(&report->groups, group) + 1;
+}
+
+static struct subject subject_of(const struct report *report, u32 context, u32 frame)
+{
+    return (struct subject){report->symbolizer, &report->profile->contexts.items[context], frame, 0,
+                            NULL};
+}
+
+static u32 context_group(struct report *report, u32 context)
+{
+    u32 *group = &report->context_groups.items[context];
+    struct subject subject = subject_of(report, context, 0);
+    if (!*group)
+        *group = subject.context->key.event == report->event &&
+                         filter_accepts_context(report->options->filter, subject.context)
+                     ? group_of(report, &subject, true)
+                     : FILTERED;
+    return *group;
+}
+
+static u32 frame_group(struct report *report, u32 frame)
+{
+    vec_extend_to(&report->frame_groups, (size_t)frame + 1);
+    u32 *group = &report->frame_groups.items[frame];
+    if (!*group)
+        *group = filter_accepts_function(report->options->filter,
+                                         symbolizer_function(report->symbolizer, frame))
+                     ? group_of(report,
+                                &(struct subject){.symbolizer = report->symbolizer, .frame = frame},
+                                false)
+                     : FILTERED;
+    return *group;
+}
+
+/* Whether it is of this event and passes the filter on threads. */
+static bool report_includes(struct report *report, u32 context)
+{
+    return context_group(report, context) != FILTERED;
+}
+
+static struct report_row *add_row(struct report *report, u32 context, u32 group,
+                                  const struct subject *subject)
+{
+    struct report_row wanted = {.key = {context_group(report, context), group}};
+    bool is_new;
+    struct report_row *row = table_add(&report->rows, wanted.key, &is_new);
+    /* A process goes by its first thread's latest name. */
+    const struct context *who = subject->context;
+    if (is_new || (who > row->subject.context &&
+                   (who->key.pid == who->key.tid || who->key.tid == row->subject.context->key.tid)))
+        row->subject = *subject;
+    return row;
+}
+
+/* Threads that follow one another mostly share a group, so each frame remembers its last row. */
+static struct report_row *row_of(struct report *report, u32 context, u32 frame)
+{
+    u32 group = frame_group(report, frame);
+    if (group == FILTERED)
+        return NULL;
+    vec_extend_to(&report->last_rows, (size_t)group + 1);
+    struct last_row *last = &report->last_rows.items[group];
+    if (last->context != context + 1) {
+        struct subject subject = subject_of(report, context, frame);
+        const struct report_row *row = add_row(report, context, group, &subject);
+        *last = (struct last_row){context + 1, table_id(&report->rows, row)};
+    }
+    return &report->rows.items[last->row];
+}
+
+static void add_samples(struct report *report)
+{
+    const struct profile *profile = report->profile;
+    vec_each (entry, &profile->entries) {
+        u32 context = entry->key.context;
+        struct report_row *own = NULL;
+        if (report_includes(report, context))
+            own = row_of(report, context,
+                         names_own_frame(symbolizer_name(report->symbolizer, entry->key.location)));
+        if (own)
+            weight_add(&own->self, entry->weight);
+        if (report->options->is_relative
+                ? own != NULL
+                : profile->contexts.items[context].key.event == report->event)
+            weight_add(&report->total, entry->weight);
+    }
+}
+
+static void chain_node(struct report *report, struct report_row *row, u32 node, bool own)
+{
+    if (!row)
+        return;
+    report->earlier_nodes[own].items[node] = row->last_nodes[own];
+    row->last_nodes[own] = node + 1;
+}
+
+static void add_subtree(struct report *report, u32 root)
+{
+    const struct call_tree *tree = report->tree;
+    u32 context = tree->nodes.items[root].frame;
+    for (u32 i = root + 1; i < tree->nodes.items[root].end; i++) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        if (tree_self(tree, i).samples)
+            chain_node(report, row_of(report, context, node->own_frame), i, true);
+        struct report_row *row =
+            report->options->with_children ? row_of(report, context, node->frame) : NULL;
+        chain_node(report, row, i, false);
+        if (!row || i < row->counted_to)
+            continue;
+        weight_add(&row->children, tree_total(tree, i));
+        row->counted_to = node->end;
+    }
+}
+
+static void add_tree(struct report *report)
+{
+    array_each (chain, report->earlier_nodes)
+        vec_reserve(chain, report->tree->nodes.count);
+    tree_each_root (root, report->tree)
+        if (report_includes(report, report->tree->nodes.items[root].frame))
+            add_subtree(report, root);
+}
+
+void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes)
+{
+    nodes->count = 0;
+    for (u32 next = row->last_nodes[own]; next; next = report->earlier_nodes[own].items[next - 1])
+        vec_push(nodes, next - 1);
+    for (size_t low = 0, high = nodes->count; low + 1 < high; low++) {
+        u32 swapped = nodes->items[low];
+        nodes->items[low] = nodes->items[--high];
+        nodes->items[high] = swapped;
+    }
+}
+
+static void add_branches(struct report *report)
+{
+    vec_each (branch, &report->profile->branches) {
+        struct subject subject = subject_of(report, branch->key.context, 0);
+        struct weight weight = {branch->count, branch->count};
+        if (subject.context->key.event != report->event)
+            continue;
+        subject.frame = names_own_frame(symbolizer_name(report->symbolizer, branch->key.from));
+        subject.target_frame = names_own_frame(symbolizer_name(report->symbolizer, branch->key.to));
+        subject.branch = branch;
+        const struct sample_filter *filter = report->options->filter;
+        bool passes = context_group(report, branch->key.context) != FILTERED &&
+                      (filter_accepts_function(
+                           filter, symbolizer_function(report->symbolizer, subject.frame)) ||
+                       filter_accepts_function(
+                           filter, symbolizer_function(report->symbolizer, subject.target_frame)));
+        if (passes || !report->options->is_relative)
+            weight_add(&report->total, weight);
+        if (!passes)
+            continue;
+        struct report_row *row =
+            add_row(report, branch->key.context, group_of(report, &subject, false), &subject);
+        weight_add(&row->self, weight);
+        row->mispredicted += branch->key.mispredicted ? branch->count : 0;
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct report *report = context;
+    const struct report_row *a = *(const struct report_row *const *)left;
+    const struct report_row *b = *(const struct report_row *const *)right;
+    int order = COMPARE(report_rank_of(report, b).period, report_rank_of(report, a).period);
+    order = order
+                ? order
+                : COMPARE(b->children.period + b->self.period, a->children.period + a->self.period);
+    for (size_t i = 0; !order && i < report->options->order.count; i++) {
+        const struct sort_key *key = report->options->order.keys[i];
+        order = cell_compare(key->value(&a->subject), key->value(&b->subject));
+    }
+    return order ? order : COMPARE(a, b);
+}
+
+void report_build(struct report *report)
+{
+    const struct report_options *options = report->options;
+    vec_extend_to(&report->context_groups, report->profile->contexts.count);
+    if (options->of_branches)
+        add_branches(report);
+    else
+        add_samples(report);
+    if (report->tree && !options->of_branches)
+        add_tree(report);
+    vec_each (row, &report->rows) {
+        /* By symbol and line, a sample in inlined code has a row that is in no stack. */
+        if (row->children.period < row->self.period)
+            row->children = row->self;
+        if (report_percent(report, report_rank_of(report, row)) >= options->percent_limit)
+            vec_push(&report->ranked, row);
+    }
+    if (report->ranked.count)
+        qsort_r(report->ranked.items, report->ranked.count, sizeof(void *), compare_rows, report);
+}
+
+void report_deinit(struct report *report)
+{
+    vec_deinit(&report->ranked);
+    table_deinit(&report->rows);
+    table_deinit(&report->groups);
+    vec_deinit(&report->context_groups);
+    vec_deinit(&report->frame_groups);
+    vec_deinit(&report->last_rows);
+    array_each (chain, report->earlier_nodes)
+        vec_deinit(chain);
+}

@@ -1,0 +1,72 @@
+/* One event's samples as ranked rows. */
+#pragma once
+
+#include "analysis/stacks/call_tree.h"
+#include "analysis/stacks/sort_keys.h"
+
+struct report_options {
+    struct sort_order order;
+    const struct sample_filter *filter;
+    bool with_children, ranks_by_children;
+    bool of_branches;
+    bool is_relative; /* shares are of what passes the filter, not of all */
+    double percent_limit;
+};
+
+struct report_row {
+    struct {
+        u32 context_group, frame_group;
+    } key;
+    struct subject subject; /* one of those that it stands for */
+    struct weight self, children;
+    u64 mispredicted;
+    u32 counted_to;    /* the end of the last subtree in `children`: a recursion counts once */
+    u32 last_nodes[2]; /* plus one: see `earlier_nodes` */
+};
+
+struct last_row {
+    u32 context; /* plus one */
+    u32 row;
+};
+
+struct group {
+    struct {
+        u64 identities[MAX_SORT_KEYS][2];
+    } key;
+};
+
+/* Set the first five, which must outlive it, and leave the rest zero. */
+struct report {
+    const struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct call_tree *tree; /* NULL if neither Children nor a graph is wanted */
+    const struct report_options *options;
+    u32 event;
+
+    struct weight total;
+    VEC(const struct report_row *) ranked; /* those to show */
+
+    TABLE(struct report_row) rows;
+    TABLE(struct group) groups;
+    u32_vec context_groups, frame_groups; /* plus one; 0 until known */
+    /* Chains the tree's nodes that count toward a row, and those whose own samples do. */
+    u32_vec earlier_nodes[2];
+    VEC(struct last_row) last_rows; /* by frame group */
+};
+
+void report_build(struct report *report);
+void report_deinit(struct report *report);
+
+/* Replaces `nodes` with those that are frames of the row, or with `own` its leaves, in order. */
+void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes);
+
+static inline struct weight report_rank_of(const struct report *report,
+                                           const struct report_row *row)
+{
+    return report->options->ranks_by_children ? row->children : row->self;
+}
+
+static inline double report_percent(const struct report *report, struct weight weight)
+{
+    return percent_of(weight.period, report->total.period);
+}

@@ -1,0 +1,130 @@
+#include "analysis/verdict/evidence.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "event/waiting.h"
+
+#define ENOUGH_KERNEL_SAMPLES 20
+
+struct thread_waits {
+    i32 key;
+    double waited[WAIT_KIND_COUNT];
+};
+
+struct gathering {
+    struct evidence *evidence;
+    wait_places *places;
+    const struct profile *profile;
+    struct symbolizer *symbolizer;
+    TABLE(struct thread_waits) threads;
+    u32_vec locations;
+    u64 in_kernel, in_faults;
+};
+
+static void list_locations(struct gathering *gathering, const struct profile_entry *entry)
+{
+    gathering->locations.count = 0;
+    for (u32 stack = entry->key.stack; stack >= STACK_FIRST_NODE;
+         stack = profile_node(gathering->profile, stack)->key.parent)
+        vec_push(&gathering->locations, profile_node(gathering->profile, stack)->key.location);
+}
+
+static void add_wait(struct gathering *gathering, const struct profile_entry *entry, i32 tid)
+{
+    list_locations(gathering, entry);
+    struct wait_story story = wait_story_of(gathering->symbolizer, &gathering->locations);
+    struct wait_place wanted = {
+        .key = {story.label, story.kind,
+                story.site == NO_FRAME ? NO_FRAME
+                                       : gathering->symbolizer->frames.items[story.site].function}};
+    struct wait_place *place = table_get(gathering->places, wanted.key);
+    place->frame = entry->weight.period > place->time / 2 ? story.site : place->frame;
+    place->time += entry->weight.period;
+    gathering->evidence->waited[story.kind] += ns_to_seconds(entry->weight.period);
+    table_get(&gathering->threads, tid)->waited[story.kind] += ns_to_seconds(entry->weight.period);
+}
+
+static void add_kernel_sample(struct gathering *gathering, const struct profile_entry *entry)
+{
+    list_locations(gathering, entry);
+    vec_each (location, &gathering->locations) {
+        struct location_names names = symbolizer_name(gathering->symbolizer, *location);
+        const struct function *function =
+            symbolizer_function(gathering->symbolizer, names_own_frame(names));
+        if (!function_is_kernel(function))
+            return;
+        if (location == gathering->locations.items && function_has_name(function))
+            gathering->in_kernel += entry->weight.samples;
+        if (strstr(function->name, "page_fault") || text_equal(function->name, "do_mem_abort")) {
+            gathering->in_faults += entry->weight.samples;
+            return;
+        }
+    }
+}
+
+static void read_counts(struct evidence *evidence, const struct recording *recording)
+{
+    struct count_table table = {0};
+    struct counts counts = recording->counts;
+    counts.wall = recording->facts[FACT_WALL_TIME];
+    count_table_add(&table, &recording->counted, &counts);
+    const struct count_row *faults = count_table_find(&table, ROLE_FAULTS);
+    evidence->faults = faults ? faults->value.mean : 0;
+    findings_of_counts(&evidence->findings, &table);
+    count_table_deinit(&table);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    return COMPARE(((const struct wait_place *)right)->time,
+                   ((const struct wait_place *)left)->time);
+}
+
+static void read_facts(struct evidence *evidence, const struct recording *recording)
+{
+    const u64 *facts = recording->facts;
+    *evidence = (struct evidence){.wall = ns_to_seconds(facts[FACT_WALL_TIME]),
+                                  .all_blocked = ns_to_seconds(facts[FACT_ALL_BLOCKED_TIME]),
+                                  .user = ns_to_seconds(facts[FACT_USER_TIME]),
+                                  .kernel = ns_to_seconds(facts[FACT_KERNEL_TIME]),
+                                  .runnable = ns_to_seconds(facts[FACT_RUNNABLE_TIME]),
+                                  .cpus = recording->host.cpus_online,
+                                  .knows_waits = recording_knows(recording, FACT_ALL_BLOCKED_TIME)};
+    /* The switches know of all the CPU time, also of children that nobody has waited for. */
+    double charged = evidence->user + evidence->kernel,
+           ran = ns_to_seconds(facts[FACT_RUNNING_TIME]);
+    if (evidence->knows_waits) {
+        evidence->kernel = charged > 0 ? evidence->kernel / charged * ran : 0;
+        evidence->user = ran - evidence->kernel;
+    }
+}
+
+bool evidence_gather(struct evidence *evidence, wait_places *places,
+                     const struct recording *recording, const struct profile *profile,
+                     struct symbolizer *symbolizer)
+{
+    struct gathering gathering = {
+        .evidence = evidence, .places = places, .profile = profile, .symbolizer = symbolizer};
+    i32 first_tid = INT32_MAX;
+    read_facts(evidence, recording);
+    read_counts(evidence, recording);
+    vec_each (entry, &profile->entries) {
+        const struct context *context = &profile->contexts.items[entry->key.context];
+        first_tid = MIN(first_tid, context->key.tid);
+        if (event_is_waiting(&recording->events.events.items[context->key.event]))
+            add_wait(&gathering, entry, context->key.tid);
+        else if (!context->key.event)
+            add_kernel_sample(&gathering, entry);
+    }
+    vec_each (thread, &gathering.threads)
+        for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
+            evidence->longest[kind] = MAX(
+                evidence->longest[kind], thread->waited[kind] * (thread->key == first_tid ? 2 : 1));
+    evidence->fault_share = gathering.in_kernel >= ENOUGH_KERNEL_SAMPLES
+                                ? (double)gathering.in_faults / (double)gathering.in_kernel
+                                : -1;
+    vec_sort(places, compare_places);
+    table_deinit(&gathering.threads);
+    vec_deinit(&gathering.locations);
+    return recording_knows(recording, FACT_USER_TIME) && evidence->wall > 0;
+}

@@ -1,0 +1,132 @@
+#include "analysis/verdict/summary.h"
+
+#include "analysis/code/source_text.h"
+#include "analysis/stacks/call_graph.h"
+#include "base/text.h"
+#include "event/waiting.h"
+
+#define SMALLEST_PERCENT 0.5
+/* A path is followed for as long as it explains this much of its function. */
+#define SMALLEST_PATH_PERCENT 10.0
+
+static struct report build_report(struct report report, struct report_options *options,
+                                  const char *keys)
+{
+    options->percent_limit = SMALLEST_PERCENT;
+    error_destroy(sort_order_parse(&options->order, keys));
+    report.options = options;
+    report_build(&report);
+    return report;
+}
+
+static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
+                            const struct symbolizer *symbolizer)
+{
+    for (u32 depth = 1; depth < nodes->count && nodes->items[depth].depth == depth; depth++) {
+        const struct graph_node *node = &nodes->items[depth];
+        double share = percent_of(node->weight.period, nodes->items[0].weight.period);
+        if (depth > 1 && share < SMALLEST_PATH_PERCENT)
+            break;
+        vec_push(&hot->callers, node->function);
+        hot->path_percent = share;
+        if (text_equal(symbolizer->functions.items[node->function].name, "main"))
+            break;
+    }
+}
+
+static void find_functions(struct summary *summary, struct report *report)
+{
+    static const struct graph_options callers = {
+        .from_own_frame = true, .folds_recursion = true, .parent_limit = 1};
+    graph_nodes nodes = {0};
+    for (size_t i = 0; i < MIN(report->ranked.count, SUMMARY_FUNCTIONS); i++) {
+        const struct report_row *row = report->ranked.items[i];
+        struct hot_function hot = {
+            .function = report->symbolizer->frames.items[row->subject.frame].function,
+            .percent = report_percent(report, row->self)};
+        call_graph_of(report, row, &callers, &nodes);
+        follow_heaviest(&hot, &nodes, report->symbolizer);
+        vec_push(&summary->functions, hot);
+    }
+    vec_deinit(&nodes);
+}
+
+static void read_source(struct hot_line *hot, const struct module *module, string_vec *caveats)
+{
+    struct source_files files = {0};
+    const struct source_file *file = source_files_get(&files, hot->file, module);
+    const char *text = source_file_line(file, hot->line);
+    if (text && module->identity.mtime)
+        hot->text = xstrdup(text + strspn(text, " "));
+    if (file->has_changed && !string_vec_contains(caveats, file->problem))
+        vec_push(caveats, xstrdup(file->problem));
+    source_files_deinit(&files);
+}
+
+static void find_lines(struct summary *summary, const struct report *report, string_vec *caveats)
+{
+    vec_each (row, &report->ranked) {
+        /* After the frame that a sample is charged to comes the innermost, whose line it is. */
+        u32 innermost = (*row)->subject.frame + 1;
+        const struct named_frame *frame = &report->symbolizer->frames.items[innermost];
+        if (!frame->file || !frame->line || summary->lines.count == SUMMARY_LINES)
+            continue;
+        struct hot_line hot = {frame->file, frame->line, frame->function,
+                               report_percent(report, (*row)->self), NULL};
+        read_source(&hot, symbolizer_function(report->symbolizer, innermost)->module, caveats);
+        vec_push(&summary->lines, hot);
+    }
+}
+
+static void judge(struct summary *summary, const struct recording *recording,
+                  const struct profile *profile, struct symbolizer *symbolizer)
+{
+    summary->has_verdict =
+        evidence_gather(&summary->evidence, &summary->waits, recording, profile, symbolizer);
+    summary->bound = summary->has_verdict ? bound_of(&summary->evidence) : BOUND_UNKNOWN;
+    vec_each (place, &summary->waits) {
+        if (!bound_is_about(summary->bound, place->key.kind))
+            continue;
+        struct wait_place chief = *place;
+        memmove(summary->waits.items + 1, summary->waits.items,
+                (size_t)(place - summary->waits.items) * sizeof(*place));
+        summary->waits.items[0] = chief;
+        break;
+    }
+}
+
+void summary_build(struct summary *summary, const struct recording *recording,
+                   const struct profile *profile, struct symbolizer *symbolizer,
+                   const struct sample_filter *filter, string_vec *caveats)
+{
+    struct report_options options = {.filter = filter};
+    struct call_tree tree;
+    call_tree_build(&tree, profile, symbolizer, false);
+    *summary = (struct summary){.event = profile_first_event(profile)};
+    if (event_is_waiting(&recording->events.events.items[summary->event]))
+        summary->event = 0;
+    judge(summary, recording, profile, symbolizer);
+    struct report blank = {
+        .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
+    struct report report = build_report(blank, &options, "symbol");
+    summary->total = report.total;
+    find_functions(summary, &report);
+    report_deinit(&report);
+    call_tree_deinit(&tree);
+    blank.tree = NULL;
+    report = build_report(blank, &options, "srcline");
+    find_lines(summary, &report, caveats);
+    report_deinit(&report);
+}
+
+void summary_deinit(struct summary *summary)
+{
+    vec_each (function, &summary->functions)
+        vec_deinit(&function->callers);
+    vec_each (line, &summary->lines)
+        free(line->text);
+    vec_deinit(&summary->functions);
+    vec_deinit(&summary->lines);
+    table_deinit(&summary->waits);
+    findings_deinit(&summary->evidence.findings);
+}

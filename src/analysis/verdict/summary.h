@@ -1,0 +1,42 @@
+/* The few things that a profile says first: its hottest functions, how they are reached, and lines.
+ */
+#pragma once
+
+#include "analysis/verdict/evidence.h"
+
+#define SUMMARY_FUNCTIONS 5
+#define SUMMARY_LINES 3
+#define SUMMARY_WAITS 3
+
+struct hot_function {
+    u32 function;
+    double percent;
+    u32_vec callers;     /* the heaviest path, from the nearest caller up */
+    double path_percent; /* the share of the function's samples that take all of it */
+};
+
+struct hot_line {
+    const char *file;
+    u32 line, function;
+    double percent;
+    char *text; /* NULL if the source is not at hand */
+};
+
+struct summary {
+    u32 event;
+    struct weight total;
+    VEC(struct hot_function) functions;
+    VEC(struct hot_line) lines;
+
+    bool has_verdict;
+    enum bound bound;
+    struct evidence evidence;
+    wait_places waits; /* those that the verdict is about first, and then the longest */
+};
+
+/* Of the first event that has samples, and of waiting. Adds to `caveats` if a source file has
+ * changed. */
+void summary_build(struct summary *summary, const struct recording *recording,
+                   const struct profile *profile, struct symbolizer *symbolizer,
+                   const struct sample_filter *filter, string_vec *caveats);
+void summary_deinit(struct summary *summary);

@@ -1,0 +1,44 @@
+/* What bounds a program, from how its time divides. See docs/waiting.md for the rules. */
+#pragma once
+
+#include "analysis/counts/findings.h"
+#include "analysis/waits/wait_kinds.h"
+
+enum bound {
+    BOUND_UNKNOWN,
+    BOUND_CPU,
+    BOUND_MEMORY,
+    BOUND_BRANCH,
+    BOUND_KERNEL,
+    BOUND_PAGE_FAULTS,
+    BOUND_IO,
+    BOUND_LOCK,
+    BOUND_SLEEP,
+    BOUND_RUNQUEUE,
+};
+
+/* Times are in seconds, and summed over threads but for the first two. */
+struct evidence {
+    double wall;
+    double all_blocked; /* in which no thread ran or could */
+    double user, kernel, runnable;
+    double faults;
+    double fault_share; /* of the kernel's samples, from 0 to 1; negative if it was not sampled */
+    double waited[WAIT_KIND_COUNT];
+    double longest[WAIT_KIND_COUNT]; /* the most of one thread, with the first thread's doubled */
+    unsigned cpus;
+    bool knows_waits;
+    finding_list findings;
+};
+
+enum bound bound_of(const struct evidence *evidence);
+/* "cpu", "page-faults"; NULL if unknown. */
+const char *bound_name(enum bound bound);
+/* Whether this kind of wait is what such a verdict is about. */
+bool bound_is_about(enum bound bound, enum wait_kind kind);
+
+/* "It is CPU-bound: ...", without where. The caller frees. */
+char *bound_sentence(enum bound bound, const struct evidence *evidence);
+/* What to type next, and what for. */
+void bound_advice(enum bound bound, const char **purpose, const char **command,
+                  bool *reads_recording);

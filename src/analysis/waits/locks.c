@@ -1,0 +1,203 @@
+#include "analysis/waits/locks.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "event/waiting.h"
+#include "machine/data.h"
+
+/* Of a pthread_rwlock_t, the largest. A variable no larger is the lock itself. */
+#define LARGEST_LOCK 64
+
+struct contention {
+    struct lock_row row;
+    u64 time;
+};
+
+static void waits_add(struct lock_waits *sum, struct lock_waits more)
+{
+    sum->count += more.count;
+    sum->total += more.total;
+    sum->longest = MAX(sum->longest, more.longest);
+    sum->is_estimate |= more.is_estimate;
+}
+
+static void read_stack(struct locks *locks, const struct thread *thread,
+                       const struct record *record)
+{
+    locations_of_stack(locks->locations, thread, &locks->events->events.items[record->event].attr,
+                       record, &locks->frames);
+    locks->stack.count = 0;
+    vec_each (frame, &locks->frames)
+        vec_push(&locks->stack, frame->location);
+}
+
+static const char *name_of(struct locks *locks, const struct variable *variable, u64 inside)
+{
+    AUTO_FREE char *readable =
+        locks->symbolizer->demangles ? demangle(variable->symbol.name) : NULL;
+    const char *name = readable ? readable : variable->symbol.name;
+    u64 offset = variable->symbol.size <= LARGEST_LOCK
+                     ? 0
+                     : variable->offset - MIN(variable->offset, inside);
+    return offset ? strpool_printf(&locks->symbolizer->strings, "%s+0x%" PRIx64, name, offset)
+                  : strpool_add(&locks->symbolizer->strings, name);
+}
+
+static void add_wait(struct locks *locks, const struct thread *thread, const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    read_stack(locks, thread, record);
+    struct wait_story story = wait_story_of(locks->symbolizer, &locks->stack);
+    locks->unexplained +=
+        story.kind == WAIT_UNKNOWN && !text_starts(story.label, LABEL_IN_CALL) ? sample->period : 0;
+    if (!sample->address || !sample->weight || story.kind == WAIT_RUNNABLE)
+        return;
+    /* glibc's rwlocks and conditions each have two futexes, side by side. */
+    u64 inside = story.kind == WAIT_RWLOCK      ? 8 + sample->address % 8
+                 : story.kind == WAIT_CONDITION ? sample->address % 8
+                                                : 0;
+    struct lock_row wanted = {
+        .key = {sample->address - inside, wait_kind_name(story.kind), record->pid, story.site}};
+    struct variable variable;
+    bool is_new;
+    struct lock_row *row = table_add(&locks->rows, wanted.key, &is_new);
+    row->group = wait_is_on_lock(story.kind) ? LOCKS_OF_USER : LOCKS_OTHER_WAITS;
+    if (is_new && process_find_variable(thread->process, sample->address, &variable))
+        row->name = name_of(locks, &variable, inside);
+    waits_add(&row->waits,
+              (struct lock_waits){(double)sample->period / (double)sample->weight, sample->period,
+                                  sample->weight, sample->period != sample->weight});
+}
+
+static const char *kernel_lock_type(u64 flags)
+{
+    enum {
+        SPINS = 1,
+        READS = 2,
+        WRITES = 4,
+        REAL_TIME = 8,
+        PER_CPU = 16,
+        MUTEX = 32
+    };
+    if (flags & (MUTEX | REAL_TIME | PER_CPU))
+        return flags & MUTEX ? "mutex" : flags & PER_CPU ? "pcpu-sem" : "rtmutex";
+    if (flags & (READS | WRITES))
+        return flags & SPINS   ? (flags & READS ? "rwlock:R" : "rwlock:W")
+               : flags & READS ? "rwsem:R"
+                               : "rwsem:W";
+    return flags & SPINS ? "spinlock" : "semaphore";
+}
+
+static u32 kernel_site(struct locks *locks)
+{
+    static const char *const own[] = {"spin_", "_lock_slowpath", "mutex_", "rwsem_",  "down_",
+                                      "_raw_", "trace_",         "__down", "osq_lock"};
+    vec_each (location, &locks->stack) {
+        u32 frame = names_own_frame(symbolizer_name(locks->symbolizer, *location));
+        bool is_own = false;
+        array_each (word, own)
+            is_own |= strstr(symbolizer_function(locks->symbolizer, frame)->name, *word) != NULL;
+        if (!is_own)
+            return frame;
+    }
+    return NO_FRAME;
+}
+
+/* A mutex begins twice, spinning and then asleep; and a lock may be taken inside another's wait. */
+static void add_contention(struct locks *locks, const struct thread *thread,
+                           const struct record *record, bool begins)
+{
+    const struct perf_event_attr *attr = &locks->events->events.items[record->event].attr;
+    u64 address =
+        trace_field_number(trace_formats_field(locks->formats, attr, "lock_addr"), &record->sample);
+    u64 key = hash_mix(address, record->tid ? (u32)record->tid : ~(u64)record->cpu);
+    struct contention *begun = idmap_get(&locks->begun, key);
+    if (begins && !begun) {
+        read_stack(locks, thread, record);
+        const char *type = kernel_lock_type(trace_field_number(
+            trace_formats_field(locks->formats, attr, "flags"), &record->sample));
+        struct contention contention = {{.key = {address, type, 0, kernel_site(locks)}},
+                                        record->time};
+        idmap_set(&locks->begun, key, xclone(&contention, sizeof(contention)));
+    } else if (!begins && begun) {
+        struct lock_row *row = table_get(&locks->rows, begun->row.key);
+        row->group = LOCKS_OF_KERNEL;
+        waits_add(&row->waits, (struct lock_waits){1, record->time - begun->time,
+                                                   record->time - begun->time, false});
+        idmap_remove(&locks->begun, key);
+        free(begun);
+    }
+}
+
+void locks_add(struct locks *locks, const struct thread *thread, const struct record *record)
+{
+    const struct event *event = &locks->events->events.items[record->event];
+    if (event_is_waiting(event))
+        add_wait(locks, thread, record);
+    else if (text_starts(event->name, "lock:contention_"))
+        add_contention(locks, thread, record, text_starts(event->name, "lock:contention_begin"));
+}
+
+void locks_deinit(struct locks *locks)
+{
+    size_t position = 0;
+    for (void *begun; (begun = idmap_next(&locks->begun, &position));)
+        free(begun);
+    idmap_deinit(&locks->begun);
+    table_deinit(&locks->rows);
+    vec_deinit(&locks->frames);
+    vec_deinit(&locks->stack);
+}
+
+static double rank_of(const struct lock_row *row, enum lock_order order)
+{
+    const struct lock_waits *waits = &row->waits;
+    const double ranks[] = {(double)waits->total, waits->count, (double)waits->longest,
+                            (double)waits->total / waits->count};
+    return ranks[order];
+}
+
+static int compare_rows(const void *left, const void *right, void *order)
+{
+    return COMPARE(rank_of(right, *(enum lock_order *)order),
+                   rank_of(left, *(enum lock_order *)order));
+}
+
+struct merged {
+    struct {
+        u64 place, more;
+        const char *name;
+    } key;
+    struct lock_row row;
+    u64 chief;
+};
+
+void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
+                enum lock_order order, lock_rows *ranked)
+{
+    TABLE(struct merged) all = {0};
+    vec_each (row, &locks->rows) {
+        const struct named_frame *site =
+            row->key.site == NO_FRAME ? NULL : &locks->symbolizer->frames.items[row->key.site];
+        struct merged wanted = {.key = {row->key.address, (u32)row->key.pid, row->key.type}};
+        if (row->group != group)
+            continue;
+        if (by_site)
+            wanted = (struct merged){
+                .key = {site ? site->function : NO_FRAME, site ? site->line : 0, row->key.type}};
+        struct merged *merged = table_get(&all, wanted.key);
+        struct lock_waits sum = merged->row.waits;
+        waits_add(&sum, row->waits);
+        if (row->waits.total >= merged->chief)
+            merged->row = *row;
+        merged->chief = MAX(merged->chief, row->waits.total);
+        merged->row.waits = sum;
+    }
+    vec_each (merged, &all)
+        vec_push(ranked, merged->row);
+    if (ranked->count)
+        qsort_r(ranked->items, ranked->count, sizeof(*ranked->items), compare_rows, &order);
+    table_deinit(&all);
+}

@@ -1,0 +1,61 @@
+/* Who waited for which lock: futexes from samples of waiting, and kernel locks from tracepoints. */
+#pragma once
+
+#include "analysis/waits/wait_kinds.h"
+#include "base/idmap.h"
+#include "event/trace_formats.h"
+
+enum lock_group {
+    LOCKS_OF_USER,
+    LOCKS_OTHER_WAITS, /* conditions, joins and the like, which are no contention */
+    LOCKS_OF_KERNEL,
+};
+
+struct lock_waits {
+    double count;
+    u64 total, longest;
+    bool is_estimate; /* some of its waits were too short or too many to be seen one by one */
+};
+
+/* One lock's waits from one call site. */
+struct lock_row {
+    struct {
+        u64 address;
+        const char *type;
+        i32 pid;
+        u32 site; /* a frame, or NO_FRAME */
+    } key;
+    enum lock_group group;
+    const char *name; /* of a lock in static data, or NULL */
+    struct lock_waits waits;
+};
+
+typedef VEC(struct lock_row) lock_rows;
+
+/* Set the first four and leave the rest zero. */
+struct locks {
+    const struct evlist *events;
+    struct locations *locations;
+    struct symbolizer *symbolizer;
+    struct trace_formats *formats;
+
+    TABLE(struct lock_row) rows;
+    u64 unexplained;    /* time blocked for a cause that was not seen */
+    struct idmap begun; /* kernel contention in progress, by thread */
+    stack_frames frames;
+    u32_vec stack;
+};
+
+void locks_add(struct locks *locks, const struct thread *thread, const struct record *record);
+void locks_deinit(struct locks *locks);
+
+enum lock_order {
+    LOCKS_BY_TOTAL,
+    LOCKS_BY_COUNT,
+    LOCKS_BY_LONGEST,
+    LOCKS_BY_MEAN,
+};
+
+/* A row for each lock, with its chief call site; or for each site, with its chief lock. */
+void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
+                enum lock_order order, lock_rows *ranked);

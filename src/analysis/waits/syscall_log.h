@@ -1,0 +1,40 @@
+/* Joins each system call's entry to its return, and adds them up. */
+#pragma once
+
+#include "analysis/waits/descriptors.h"
+
+struct finished_call {
+    struct syscall_event entry;           /* its paths and stack point into this struct's own */
+    const struct syscall *call;           /* NULL if unknown */
+    const char *files[SYSCALL_ARGUMENTS]; /* what its descriptors stood for, or NULL */
+    bool has_returned;
+    u64 duration;
+    i64 result;
+
+    bool is_open;
+    char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE];
+    VEC(const char *) stack;
+};
+
+/* Set the first four and leave the rest zero. */
+struct syscall_log {
+    const struct arch *arch;
+    const bool *shown;                                                /* by number */
+    void (*on_call)(void *context, const struct finished_call *call); /* may be NULL */
+    void *context;
+
+    const struct syscall *calls[SYSCALL_LIMIT];
+    struct descriptors descriptors;
+    struct idmap pending; /* by tid */
+    TABLE(struct syscall_total) totals;
+};
+
+void syscall_log_add(struct syscall_log *log, const struct syscall_event *event);
+/* Passes on the calls that have not returned. */
+void syscall_log_finish(struct syscall_log *log);
+void syscall_log_deinit(struct syscall_log *log);
+
+static inline bool result_is_error(i64 result)
+{
+    return result < 0 && result >= -LAST_ERRNO;
+}

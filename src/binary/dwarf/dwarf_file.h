@@ -1,0 +1,27 @@
+/* A libdw handle on an ELF file that loads only the debug sections that its user needs. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/buffer.h"
+#include "binary/elf/elf_file.h"
+
+enum dwarf_purpose {
+    DWARF_FOR_FRAMES,
+    DWARF_FOR_SOURCE,
+};
+
+/* A zeroed one is closed. */
+struct dwarf_file {
+    Elf *elf;
+    Dwarf *dwarf;
+    buffer inflated;
+};
+
+bool dwarf_file_present(const struct elf_file *file, enum dwarf_purpose purpose);
+/* `file` must outlive it. */
+bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
+                     enum dwarf_purpose purpose);
+/* Has libdw read and keep each unit's header and first entry, which the first look-up needs. */
+void dwarf_file_read_units(struct dwarf_file *handle);
+void dwarf_file_close(struct dwarf_file *handle);

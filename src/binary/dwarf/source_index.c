@@ -1,0 +1,277 @@
+#include "binary/dwarf/source_index.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/strpool.h"
+
+#define NO_SCOPE UINT32_MAX
+#define MAX_NESTING 1000
+
+/* A function, or a call inlined into its parent. */
+struct scope {
+    Dwarf_Die die;
+    u32 parent;
+};
+
+struct unit {
+    Dwarf_Die die;      /* has the line table */
+    Dwarf_Die contents; /* has the functions: another DIE with split DWARF */
+    bool is_split, indexed;
+    VEC(struct scope) scopes;
+    struct symtab ranges; /* `order` is the scope, so that the innermost wins */
+};
+
+struct source_index {
+    struct search_site site;
+    const struct elf_file *file;
+    struct elf_file *shared_file;
+    struct dwarf_file dwarf, shared;
+    VEC(struct unit) units;
+    struct symtab ranges; /* `order` is the unit, counted from the last so that the first wins */
+    struct strpool paths;
+    bool warned;
+};
+
+static void warn_once(struct source_index *index, const char *problem)
+{
+    if (!index->warned)
+        diag_warn(index->site.search->diag, "%s: %s; source lines or inline frames are missing",
+                  index->file->path, problem);
+    index->warned = true;
+}
+
+/* Returns whether the DIE has any code. Linkers leave discarded functions at address 0 or 1. */
+static bool add_ranges(struct symtab *table, Dwarf_Die *die, u32 order)
+{
+    size_t before = table->symbols.count;
+    Dwarf_Addr base, start, end;
+    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges)) /* far quicker */
+        return false;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && end > start)
+            vec_push(&table->symbols,
+                     (struct symbol){.start = start, .size = end - start, .order = order});
+    return table->symbols.count > before;
+}
+
+static bool may_hold_functions(int tag)
+{
+    return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
+           tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+           tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+           tag == DW_TAG_enumeration_type || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+/* Returns false if the DWARF is damaged. */
+static bool index_children(struct unit *unit, Dwarf_Die *parent_die, u32 parent, unsigned depth)
+{
+    Dwarf_Die die;
+    int status = depth < MAX_NESTING ? dwarf_child(parent_die, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (!may_hold_functions(tag) ||
+            (tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration)))
+            continue;
+        u32 scope = tag == DW_TAG_subprogram ? NO_SCOPE : parent;
+        if ((tag == DW_TAG_subprogram ||
+             (tag == DW_TAG_inlined_subroutine && parent != NO_SCOPE)) &&
+            add_ranges(&unit->ranges, &die, (u32)unit->scopes.count)) {
+            vec_push(&unit->scopes, (struct scope){die, scope});
+            scope = (u32)unit->scopes.count - 1;
+        }
+        if (!index_children(unit, &die, scope, depth + 1))
+            return false;
+    }
+    return status > 0;
+}
+
+static const char *string_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* libdw opens a .dwo file itself, from ferv's own root, and would wait for ever on a FIFO. */
+static bool may_open_split_file(const struct source_index *index, struct unit *unit)
+{
+    const char *name = string_attribute(&unit->die, DW_AT_dwo_name),
+               *compiled_in = string_attribute(&unit->die, DW_AT_comp_dir);
+    name = name ? name : string_attribute(&unit->die, DW_AT_GNU_dwo_name);
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", index->file->fd),
+                   *own = realpath(link, NULL);
+    AUTO_FREE char *beside = path_folder(own ? own : "");
+    AUTO_FREE char *inside = xasprintf("%s/%s", compiled_in && *compiled_in == '/' ? "" : beside,
+                                       compiled_in ? compiled_in : "");
+    const char *const folders[] = {beside, inside};
+    struct stat status;
+    array_each (folder, folders) {
+        AUTO_FREE char *path = name ? xasprintf("%s/%s", *name == '/' ? "" : *folder, name) : NULL;
+        if (!path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+            return false;
+    }
+    return index->site.root == ROOT_OWN;
+}
+
+static void index_unit(struct source_index *index, struct unit *unit)
+{
+    unit->indexed = true;
+    if (unit->is_split &&
+        (!may_open_split_file(index, unit) ||
+         dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) != 0 ||
+         !unit->contents.addr))
+        warn_once(index, "a .dwo file is missing, from another build or in a container");
+    else if (!index_children(unit, &unit->contents, NO_SCOPE, 0))
+        warn_once(index, "its debug information is damaged");
+    symtab_index(&unit->ranges);
+}
+
+/* By each unit's own ranges: clang writes no .debug_aranges. */
+static void list_units(struct source_index *index)
+{
+    Dwarf_CU *handle = NULL;
+    Dwarf_Die die;
+    u8 type;
+    int status;
+    while (
+        !(status = dwarf_get_units(index->dwarf.dwarf, handle, &handle, NULL, &type, &die, NULL)))
+        if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
+            add_ranges(&index->ranges, &die, UINT32_MAX - (u32)index->units.count))
+            vec_push(
+                &index->units,
+                (struct unit){.die = die, .contents = die, .is_split = type == DW_UT_skeleton});
+    if (status < 0 || !index->units.count)
+        warn_once(index, "its debug information is damaged");
+    symtab_index(&index->ranges);
+}
+
+static bool attach_shared_file(struct source_index *index)
+{
+    const char *name;
+    const void *id;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(index->dwarf.dwarf, &name, &id);
+    if (size <= 0)
+        return true;
+    struct build_id wanted = build_id_from(id, (size_t)size);
+    index->shared_file = debug_file_find_shared(index->site, index->file, name, &wanted);
+    if (!index->shared_file ||
+        !dwarf_file_open(&index->shared, index->shared_file, DWARF_FOR_SOURCE))
+        return false;
+    dwarf_setalt(index->dwarf.dwarf, index->shared.dwarf);
+    return true;
+}
+
+struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
+                                         struct dwarf_file dwarf)
+{
+    struct source_index *index = xzalloc(1, sizeof(*index));
+    index->site = site;
+    index->file = file;
+    index->dwarf = dwarf;
+    if (elf_file_changed(file)) {
+        warn_once(index, "it was overwritten");
+    } else if (!dwarf.dwarf) {
+        warn_once(index, "its debug information cannot be read");
+    } else if (!attach_shared_file(index)) {
+        warn_once(index, "the file that dwz made for it cannot be found");
+    } else {
+        list_units(index);
+        return index;
+    }
+    source_index_destroy(index);
+    return NULL;
+}
+
+void source_index_destroy(struct source_index *index)
+{
+    if (!index)
+        return;
+    vec_each (unit, &index->units) {
+        vec_deinit(&unit->scopes);
+        symtab_deinit(&unit->ranges);
+    }
+    vec_deinit(&index->units);
+    symtab_deinit(&index->ranges);
+    strpool_deinit(&index->paths);
+    dwarf_file_close(&index->dwarf);
+    dwarf_file_close(&index->shared);
+    elf_file_close(index->shared_file);
+    free(index);
+}
+
+static u64 number_attribute(Dwarf_Die *die, unsigned name, u64 fallback)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : fallback;
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+    static const unsigned kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
+    array_each (kind, kinds) {
+        const char *name = string_attribute(die, *kind);
+        if (name)
+            return name;
+    }
+    return "[unknown]";
+}
+
+static const char *full_path(struct source_index *index, struct unit *unit, const char *path)
+{
+    const char *folder = string_attribute(&unit->die, DW_AT_comp_dir);
+    if (!path || path[0] == '/' || !folder || folder[0] != '/')
+        return path;
+    return strpool_printf(&index->paths, "%s/%s", folder, path);
+}
+
+static struct source_frame line_at(struct source_index *index, struct unit *unit, u64 address)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_getsrclines(&unit->die, &lines, &count) != 0) {
+        warn_once(index, "its line table is damaged");
+        return (struct source_frame){0};
+    }
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+    int line = 0;
+    if (!row || dwarf_lineno(row, &line) != 0)
+        return (struct source_frame){0};
+    return (struct source_frame){NULL, full_path(index, unit, dwarf_linesrc(row, NULL, NULL)),
+                                 (u32)line};
+}
+
+static struct source_frame call_site(struct source_index *index, struct unit *unit, Dwarf_Die *call)
+{
+    Dwarf_Files *files;
+    size_t count;
+    u64 file = number_attribute(call, DW_AT_call_file, UINT64_MAX);
+    if (dwarf_getsrcfiles(&unit->die, &files, &count) != 0 || file >= count)
+        return (struct source_frame){0};
+    return (struct source_frame){NULL,
+                                 full_path(index, unit, dwarf_filesrc(files, file, NULL, NULL)),
+                                 (u32)number_attribute(call, DW_AT_call_line, 0)};
+}
+
+void source_index_find(struct source_index *index, u64 address, source_frames *frames)
+{
+    const struct symbol *range = symtab_find(&index->ranges, address, 0);
+    if (!range)
+        return;
+    struct unit *unit = &index->units.items[UINT32_MAX - range->order];
+    if (!unit->indexed)
+        index_unit(index, unit);
+    struct source_frame frame = line_at(index, unit, address);
+    range = symtab_find(&unit->ranges, address, 0);
+    struct scope *scope = range ? &unit->scopes.items[range->order] : NULL;
+    bool is_known = frame.file || (scope && scope->parent != NO_SCOPE);
+    for (; scope && scope->parent != NO_SCOPE; scope = &unit->scopes.items[scope->parent]) {
+        frame.function = function_name(&scope->die);
+        vec_push(frames, frame);
+        frame = call_site(index, unit, &scope->die);
+    }
+    if (is_known)
+        vec_push(frames, frame);
+}

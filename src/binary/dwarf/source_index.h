@@ -1,0 +1,17 @@
+/*
+ * Source lines and inlined calls from DWARF. A compilation unit is indexed once, when an address
+ * first lands in it; after that a look-up is two binary searches.
+ */
+#pragma once
+
+#include "binary/dwarf/dwarf_file.h"
+#include "binary/elf/debug_search.h"
+#include "binary/provider.h"
+
+/* Takes `dwarf`. `file` must outlive the index. NULL, with a warning, if its DWARF cannot be read.
+ */
+struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
+                                         struct dwarf_file dwarf);
+void source_index_destroy(struct source_index *index);
+
+void source_index_find(struct source_index *index, u64 address, source_frames *frames);

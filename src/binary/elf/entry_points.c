@@ -1,0 +1,83 @@
+#include "binary/elf/entry_points.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/elf/elf_file.h"
+
+struct lookup {
+    const struct elf_file *binary;
+    struct nearest nearest;
+    u64_vec *offsets;
+    bool is_indirect;
+};
+
+static bool is_called(struct lookup *lookup, const char *symbol)
+{
+    const char *name = lookup->nearest.word;
+    AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, "@"));
+    AUTO_FREE char *readable = demangle(bare);
+    if (text_equal(bare, name) || (readable && text_equal(readable, name)))
+        return true;
+    char *shown = readable ? readable : bare;
+    if (strstr(shown, ".cold"))
+        return false;
+    shown[strcspn(shown, readable ? "(" : ".")] =
+        '\0'; /* a compiler's clone is still the function */
+    nearest_offer(&lookup->nearest, shown);
+    return text_equal(shown, name) && !strstr(symbol, ".part.");
+}
+
+static void add_offset(u64_vec *offsets, u64 offset)
+{
+    vec_each (known, offsets)
+        if (*known == offset)
+            return;
+    vec_push(offsets, offset);
+}
+
+static void search_file(struct lookup *lookup, const struct elf_file *file)
+{
+    for (struct elf_section section = {0}; file && elf_file_next_section(file, &section);) {
+        if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
+            continue;
+        GElf_Sym entry;
+        Elf_Data *data = elf_section_data(section);
+        for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
+            const char *symbol = elf_strptr(file->elf, section.header.sh_link, entry.st_name);
+            int type = GELF_ST_TYPE(entry.st_info);
+            u64 offset;
+            if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
+                !symbol || !is_called(lookup, symbol))
+                continue;
+            lookup->is_indirect |= type == STT_GNU_IFUNC;
+            if (elf_file_offset_of(lookup->binary, entry.st_value, &offset))
+                add_offset(lookup->offsets, offset);
+        }
+    }
+}
+
+struct error *entry_points_find(const char *path, const char *name,
+                                const struct debug_search *search, u64_vec *offsets)
+{
+    struct elf_file *binary = elf_file_open(file_open_confined(ROOT_OWN, path), path);
+    if (!binary)
+        return error_remedy(error_new("cannot probe %s: it is not a readable ELF file", path),
+                            "Give the path of a program or library.");
+    struct lookup lookup = {binary, {.word = name}, offsets, false};
+    struct elf_file *debug = debug_file_find((struct search_site){search, ROOT_OWN}, binary);
+    search_file(&lookup, binary);
+    search_file(&lookup, debug);
+    elf_file_close(debug);
+    elf_file_close(binary);
+    AUTO_FREE char *suggestion = nearest_finish(&lookup.nearest, "");
+    if (lookup.is_indirect)
+        return error_remedy(
+            error_new("cannot probe %s: it only chooses among several functions", name),
+            "Probe the one that 'ferv report' shows for this CPU.");
+    if (!offsets->count)
+        return error_remedy(error_new("%s has no function '%s'", path, name),
+                            "%sA function that was inlined or stripped cannot be probed.",
+                            suggestion);
+    return NULL;
+}

@@ -1,0 +1,329 @@
+#include "binary/elf/image.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/dwarf/source_index.h"
+#include "binary/elf/plt.h"
+
+static bool first_try(bool *tried)
+{
+    bool first = !*tried;
+    *tried = true;
+    return first;
+}
+
+static struct elf_file *debug_file(struct image *image)
+{
+    if (first_try(&image->tried.debug) && !dwarf_file_present(image->file, DWARF_FOR_SOURCE))
+        image->debug = debug_file_find(image->site, image->file);
+    return image->debug;
+}
+
+static const struct elf_file *file_with(struct image *image, enum dwarf_purpose purpose)
+{
+    if (dwarf_file_present(image->file, purpose))
+        return image->file;
+    return dwarf_file_present(debug_file(image), purpose) ? image->debug : NULL;
+}
+
+bool image_find_debug_info(struct image *image)
+{
+    if (first_try(&image->tried.download) && !file_with(image, DWARF_FOR_SOURCE) && !image->debug &&
+        (image->debug = debug_file_download(image->site, image->file)))
+        image->tried.symbols = false;
+    return file_with(image, DWARF_FOR_SOURCE) != NULL;
+}
+
+static const fde_index *functions(struct image *image)
+{
+    if (first_try(&image->tried.functions) && !fde_index_build(&image->functions, image->file))
+        diag_warn(image->site.search->diag, "the unwind tables of %s are damaged",
+                  image->file->path);
+    return &image->functions;
+}
+
+static u64 end_of_section(const struct elf_file *file, u64 address)
+{
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
+        if ((section.header.sh_flags & SHF_EXECINSTR) &&
+            address - section.header.sh_addr < section.header.sh_size)
+            return section.header.sh_addr + section.header.sh_size;
+    return address;
+}
+
+/* A label lasts until the next symbol, unwind entry or section, and so never names a neighbour. */
+static void give_labels_sizes(struct image *image)
+{
+    struct symtab *table = &image->symbols.table;
+    vec_each (symbol, &table->symbols) {
+        if (symbol->size)
+            continue;
+        struct address_range range;
+        fde_index_find(functions(image), symbol->start, &range);
+        u64 end = end_of_section(image->file, symbol->start);
+        if (symbol != vec_last(&table->symbols))
+            end = MIN(end, symbol[1].start);
+        symbol->size = MIN(end, range.end) - symbol->start;
+    }
+    symtab_index(table);
+}
+
+/* The vdso is stripped, and each of its entry points may be only a jump to the real function. */
+static void name_jump_targets(struct image *image)
+{
+    struct symtab *table = &image->symbols.table;
+    struct code_reader reader = elf_file_code(image->file);
+    VEC(struct symbol) targets = {0};
+    vec_each (symbol, &table->symbols) {
+        u8 code[2 * INSTRUCTION_MAX_SIZE];
+        size_t size =
+            reader.read(reader.context, symbol->start, code, MIN(symbol->size, sizeof(code)));
+        struct instruction jump = {0};
+        struct address_range range;
+        for (size_t at = 0; jump.flow == FLOW_NEXT && at < size; at += jump.size)
+            if (!image->file->arch->decode(code + at, size - at, symbol->start + at, &jump))
+                break;
+        if (jump.flow == FLOW_JUMP && !symtab_find(table, jump.target, 0) &&
+            fde_index_find(functions(image), jump.target, &range))
+            vec_push(&targets, (struct symbol){range.start, range.end - range.start, symbol->name,
+                                               0, 0, false});
+    }
+    vec_each (target, &targets)
+        vec_push(&table->symbols, *target);
+    vec_deinit(&targets);
+    symtab_index(table);
+}
+
+static void load_symbols(struct image *image)
+{
+    const struct debug_search *search = image->site.search;
+    struct elf_symbols *symbols = &image->symbols;
+    symbols->table.symbols.count = 0;
+    if (!debug_file(image) && !image->mini_debug)
+        image->mini_debug = debug_file_unpack_mini(search, image->file);
+    elf_symbols_add(symbols, image->file);
+    struct elf_file *files[] = {image->debug, image->mini_debug};
+    array_each (file, files)
+        if (*file)
+            elf_symbols_add(symbols, *file);
+    if (symbols->damaged || elf_file_is_damaged(image->file))
+        diag_warn(search->diag, "%s is damaged, so names in it may be missing", image->file->path);
+    elf_symbols_choose_names(symbols);
+    give_labels_sizes(image);
+    plt_add_symbols(symbols, image->file);
+    if (image->is_vdso && image->file->arch)
+        name_jump_targets(image);
+}
+
+static const struct symtab *symbol_table(struct image *image)
+{
+    if (first_try(&image->tried.symbols))
+        load_symbols(image);
+    return &image->symbols.table;
+}
+
+const struct symbol *image_find_symbol(struct image *image, u64 address)
+{
+    return symtab_find(symbol_table(image), address, 0);
+}
+
+bool image_function_range(struct image *image, u64 address, struct address_range *range)
+{
+    struct go_function function;
+    if (image->is_go && go_table_find(&image->go, address, &function)) {
+        *range = (struct address_range){function.start, function.end};
+        return true;
+    }
+    if (fde_index_find(functions(image), address, range))
+        return true;
+    const struct symtab *table = symbol_table(image);
+    const struct symbol *symbol = symtab_find(table, address, 0);
+    if (symbol) {
+        *range = (struct address_range){symbol->start, symbol->start + symbol->size};
+        return true;
+    }
+    size_t before = vec_count_up_to(&table->symbols, start, address);
+    if (before)
+        range->start = MAX(range->start, table->reach[before - 1]);
+    if (before < table->symbols.count)
+        range->end = MIN(range->end, table->symbols.items[before].start);
+    return false;
+}
+
+static Dwarf_CFI *debug_frame(struct image *image)
+{
+    const struct elf_file *file =
+        first_try(&image->tried.debug_frame) ? file_with(image, DWARF_FOR_FRAMES) : NULL;
+    if (file && !elf_file_changed(file))
+        dwarf_file_open(&image->debug_frame, file, DWARF_FOR_FRAMES);
+    return dwarf_getcfi(image->debug_frame.dwarf);
+}
+
+Dwarf_Frame *image_find_frame(struct image *image, u64 address)
+{
+    Dwarf_Frame *frame = NULL;
+    if (dwarf_cfi_addrframe(image->eh_frame, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(debug_frame(image), address, &frame) == 0)
+        return frame;
+    return NULL;
+}
+
+static bool symbol_by_address(struct image *image, u64 address, struct symbol *symbol)
+{
+    struct go_function function;
+    struct address_range range;
+    if (provider_find_in(symbol_table(image), address, 0, symbol))
+        return true;
+    if (image->is_go && go_table_find(&image->go, address, &function)) {
+        *symbol = (struct symbol){
+            .start = function.start, .size = function.end - function.start, .name = function.name};
+        return true;
+    }
+    if (!fde_index_find(functions(image), address, &range))
+        return false;
+    *symbol = (struct symbol){
+        .start = range.start,
+        .size = range.end - range.start,
+        .name = arena_printf(&image->symbols.names, "%s+0x%" PRIx64, path_base(image->file->path),
+                             range.start),
+        .made_up = true,
+    };
+    return true;
+}
+
+static bool find_variable(struct image *image, u64 address, struct symbol *symbol)
+{
+    struct elf_symbols *variables = &image->variables;
+    if (first_try(&variables->of_data)) {
+        elf_symbols_add(variables, image->file);
+        if (debug_file(image))
+            elf_symbols_add(variables, image->debug);
+        elf_symbols_choose_names(variables);
+    }
+    if (!provider_find_in(&variables->table, address, 0, symbol))
+        return false;
+    symbol->start += OFFSET_OF_DATA;
+    return true;
+}
+
+static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 time,
+                           struct symbol *symbol)
+{
+    struct image *image = (struct image *)self;
+    u64 address;
+    if (!image->tried.download)
+        image_find_debug_info(image);
+    if (offset >= OFFSET_OF_DATA)
+        return find_variable(image, offset - OFFSET_OF_DATA, symbol);
+    if (!elf_file_address_of(image->file, offset, &address) ||
+        !symbol_by_address(image, address, symbol))
+        return false;
+    symbol->start += offset - address;
+    return true;
+}
+
+/* Only reads section headers that finding the file has already loaded, so it needs no lock. */
+static void *open_source_file(void *argument)
+{
+    struct image *image = argument;
+    if (dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
+        dwarf_file_read_units(&image->opened);
+    return NULL;
+}
+
+void image_prefetch_source(struct image *image)
+{
+    if (!image->opening.is_started && (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
+        task_start(&image->opening, open_source_file, image);
+}
+
+static void load_source(struct image *image)
+{
+    if (!image->opening.is_started)
+        image->source_file = file_with(image, DWARF_FOR_SOURCE);
+    task_finish(&image->opening, open_source_file, image);
+    image->source = source_index_create(image->site, image->source_file, image->opened);
+    image->opened = (struct dwarf_file){0};
+}
+
+static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 time,
+                           source_frames *frames)
+{
+    struct image *image = (struct image *)self;
+    u64 address;
+    if (!elf_file_address_of(image->file, offset, &address))
+        return;
+    if (first_try(&image->tried.source) && image_find_debug_info(image))
+        load_source(image);
+    struct go_function function;
+    struct source_frame frame;
+    if (image->source)
+        source_index_find(image->source, address, frames);
+    else if (image->is_go && go_table_find(&image->go, address, &function) &&
+             go_source(&image->go, &function, address, &frame))
+        vec_push(frames, frame);
+}
+
+static bool provide_code(struct name_provider *self, const struct symbol *symbol, u8 *bytes)
+{
+    const struct elf_file *file = ((struct image *)self)->file;
+    return file_read_at(file->fd, bytes, symbol->size, symbol->start) == symbol->size &&
+           !elf_file_changed(file);
+}
+
+static void destroy_provider(struct name_provider *self)
+{
+    image_destroy((struct image *)self);
+}
+
+static const struct name_provider_ops image_ops = {provide_symbol, provide_source, provide_code,
+                                                   destroy_provider};
+
+static void preload(struct image *image)
+{
+    elf_symbols_preload(image->file);
+    for (struct elf_section section = {0}; elf_file_next_section(image->file, &section);)
+        if (plt_is_section(section.name) || text_equal(section.name, ".rela.plt") ||
+            text_starts(section.name, ".gnu_debug") || text_equal(section.name, ".eh_frame"))
+            elf_section_data(section);
+    if (dwarf_file_present(image->file, DWARF_FOR_FRAMES) && !image->is_go)
+        debug_frame(image);
+}
+
+struct image *image_create(struct search_site site, struct elf_file *file)
+{
+    struct image *image = xzalloc(1, sizeof(*image));
+    image->provider.ops = &image_ops;
+    vec_each (segment, &file->segments)
+        if (segment->p_type == PT_LOAD)
+            vec_push(&image->provider.segments,
+                     (struct segment){segment->p_offset, segment->p_filesz, segment->p_vaddr});
+    image->site = site;
+    image->file = file;
+    image->is_vdso = text_equal(file->path, "[vdso]");
+    image->is_go = go_table_open(&image->go, file);
+    image->eh_frame = dwarf_getcfi_elf(file->elf);
+    preload(image);
+    return image;
+}
+
+void image_destroy(struct image *image)
+{
+    if (!image)
+        return;
+    task_finish(&image->opening, NULL, NULL);
+    dwarf_file_close(&image->opened);
+    vec_deinit(&image->provider.segments);
+    source_index_destroy(image->source);
+    dwarf_file_close(&image->debug_frame);
+    dwarf_cfi_end(image->eh_frame);
+    vec_deinit(&image->functions);
+    elf_symbols_deinit(&image->symbols);
+    elf_symbols_deinit(&image->variables);
+    elf_file_close(image->mini_debug);
+    elf_file_close(image->debug);
+    elf_file_close(image->file);
+    free(image);
+}

@@ -1,0 +1,52 @@
+/*
+ * A binary together with its debug files: the name provider for ELF, and the source of CFI.
+ * Each table is built when first needed. Functions here take addresses as the ELF file has them.
+ */
+#pragma once
+
+#include "base/task.h"
+#include "binary/dwarf/dwarf_file.h"
+#include "binary/dwarf/fde_index.h"
+#include "binary/elf/debug_search.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/go_table.h"
+
+struct image {
+    struct name_provider provider;
+    struct search_site site;
+    struct elf_file *file;
+    bool is_vdso;
+
+    struct elf_file *debug, *mini_debug;
+    struct elf_symbols symbols, variables;
+    fde_index functions;
+    struct go_table go;
+    Dwarf_CFI *eh_frame;
+    struct dwarf_file debug_frame;
+    struct source_index *source;
+    struct task opening; /* fills `opened` from `source_file` */
+    const struct elf_file *source_file;
+    struct dwarf_file opened;
+    bool is_go;
+    struct {
+        bool debug, download, symbols, functions, debug_frame, source;
+    } tried;
+};
+
+/* Takes `file`, and reads at once the tables that must survive its being overwritten. */
+struct image *image_create(struct search_site site, struct elf_file *file);
+void image_destroy(struct image *image);
+
+/* Looks for a debug file, also on the network. Returns whether there are source lines. */
+bool image_find_debug_info(struct image *image);
+
+/* Starts to read its DWARF on another thread, for a caller who will want source lines. */
+void image_prefetch_source(struct image *image);
+
+/* The CFI row for an address, which the caller frees; or NULL. */
+Dwarf_Frame *image_find_frame(struct image *image, u64 address);
+/* Whether a function is known to hold `address`. If not, `range` is the unclaimed code around it.
+ */
+bool image_function_range(struct image *image, u64 address, struct address_range *range);
+/* Never waits for the network. */
+const struct symbol *image_find_symbol(struct image *image, u64 address);

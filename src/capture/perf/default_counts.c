@@ -1,0 +1,60 @@
+#include "capture/perf/default_counts.h"
+
+#include "base/buffer.h"
+#include "event/parse.h"
+#include "event/pmu.h"
+
+static struct error *add_optional(struct evlist *events, const char *text)
+{
+    size_t first = events->events.count;
+    TRY(evlist_parse(events, text));
+    for (size_t i = first; i < events->events.count; i++)
+        events->events.items[i].is_optional = true;
+    return NULL;
+}
+
+/* Where the CPU has `slots`, the kernel gives the four only in a group that it leads. */
+static struct error *add_top_down(struct evlist *events, const struct pmu *pmu)
+{
+    static const char *const names[] = {"slots", "topdown-retiring", "topdown-bad-spec",
+                                        "topdown-fe-bound", "topdown-be-bound"};
+    AUTO_BUFFER group = {0};
+    array_each (name, names) {
+        AUTO_FREE char *terms = pmu_alias_terms(pmu, *name);
+        if (terms)
+            buffer_printf(&group, "%c%s/%s/", group.count ? ',' : '{', pmu->name, *name);
+        else if (name != names)
+            return NULL;
+    }
+    buffer_text(&group, "}:W");
+    return add_optional(events, buffer_as_text(&group));
+}
+
+struct error *default_counts_add(struct evlist *events, bool is_cpu_wide)
+{
+    TRY(evlist_parse(events, is_cpu_wide ? "cpu-clock" : "task-clock"));
+    TRY(evlist_parse(events, "context-switches,cpu-migrations,page-faults,cycles,instructions,"
+                             "branches,branch-misses"));
+    TRY(add_optional(events, "cache-references,cache-misses"));
+    pmu_list pmus = {0};
+    struct error *error = NULL;
+    pmus_read(&pmus);
+    vec_each (pmu, &pmus)
+        if (pmu->is_core && !error)
+            error = add_top_down(events, pmu);
+    pmus_deinit(&pmus);
+    return error;
+}
+
+struct error *detailed_counts_add(struct evlist *events, unsigned level)
+{
+    static const char *const levels[] = {
+        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+        ("L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,"
+         "iTLB-load-misses"),
+        "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+    };
+    for (size_t i = 0; i < MIN(level, ARRAY_SIZE(levels)); i++)
+        TRY(evlist_parse(events, levels[i]));
+    return level ? add_optional(events, "stalled-cycles-frontend,stalled-cycles-backend") : NULL;
+}

@@ -1,0 +1,32 @@
+#include "capture/perf/memory_events.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+static bool has_alias(const struct pmu *pmu, const char *alias)
+{
+    AUTO_FREE char *terms = pmu_alias_terms(pmu, alias);
+    return terms != NULL;
+}
+
+char *memory_events_for(const pmu_list *pmus, const struct memory_choice *choice)
+{
+    AUTO_BUFFER text = {0};
+    vec_each (pmu, pmus) {
+        const char *name = pmu->name;
+        /* From Sapphire Rapids on, loads have their latency only behind this leader. */
+        bool needs_leader = has_alias(pmu, "mem-loads-aux");
+        if (text_equal(name, "ibs_op"))
+            buffer_text(&text, ",ibs_op//");
+        if (choice->loads && has_alias(pmu, "mem-loads") && needs_leader)
+            buffer_printf(&text, ",{%s/mem-loads-aux/,%s/mem-loads,ldlat=%" PRIu64 "/P}", name,
+                          name, choice->least_latency);
+        else if (choice->loads && has_alias(pmu, "mem-loads"))
+            buffer_printf(&text, ",%s/mem-loads,ldlat=%" PRIu64 "/P", name, choice->least_latency);
+        if (choice->stores && has_alias(pmu, "mem-stores"))
+            buffer_printf(&text, ",%s/mem-stores/P", name);
+    }
+    return text.count ? xstrdup(buffer_as_text(&text) + 1) : NULL;
+}

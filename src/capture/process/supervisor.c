@@ -1,0 +1,302 @@
+#include "capture/process/supervisor.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define CHECK_INTERVAL (20 * MILLISECOND)
+/* timeout(1) and some shells send one interrupt twice. */
+#define REPEAT_WINDOW (50 * MILLISECOND)
+#define OWN_EXIT_GRACE (200 * MILLISECOND)
+#define EXIT_GRACE (2 * SECOND)
+#define EXIT_NOT_RUN 127
+
+/* A failed write is reported, and a child's status is needed whatever ferv inherited. */
+static const struct {
+    int signal;
+    void (*handler)(int);
+} dispositions[] = {{SIGPIPE, SIG_IGN}, {SIGXFSZ, SIG_IGN}, {SIGCHLD, SIG_DFL}};
+
+void supervisor_init(struct supervisor *supervisor, const struct target *target)
+{
+    *supervisor = (struct supervisor){
+        .target = target, .start_pipe = -1, .failure_pipe = -1, .check_interval = CHECK_INTERVAL};
+    for (size_t i = 0; i < ARRAY_SIZE(dispositions); i++)
+        sigaction(dispositions[i].signal,
+                  &(struct sigaction){.sa_handler = dispositions[i].handler},
+                  &supervisor->original_actions[i]);
+    sigset_t taken;
+    struct sigaction hangup;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGINT);
+    sigaddset(&taken, SIGTERM);
+    sigaddset(&taken, SIGCHLD);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&taken, SIGHUP);
+    sigprocmask(SIG_BLOCK, &taken, &supervisor->original_mask);
+    supervisor->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    struct rlimit *files = &supervisor->original_file_limit;
+    getrlimit(RLIMIT_NOFILE, files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files->rlim_max, files->rlim_max});
+}
+
+static void restore_signals(const struct supervisor *supervisor)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(dispositions); i++)
+        sigaction(dispositions[i].signal, &supervisor->original_actions[i], NULL);
+    sigprocmask(SIG_SETMASK, &supervisor->original_mask, NULL);
+}
+
+static _Noreturn void run_child(const struct supervisor *supervisor, const char *program, int start,
+                                int failure)
+{
+    char go;
+    restore_signals(supervisor);
+    setrlimit(RLIMIT_NOFILE, &supervisor->original_file_limit);
+    if (TEMP_FAILURE_RETRY(read(start, &go, 1)) == 1) {
+        execvp(program, supervisor->target->command);
+        int cause = errno;
+        file_write_all(failure, &cause, sizeof(cause));
+    }
+    _exit(EXIT_NOT_RUN);
+}
+
+struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout)
+{
+    int start[2], failure[2];
+    if (!supervisor->target->command)
+        return NULL;
+    if (pipe2(start, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0)
+        return error_new("cannot create a pipe: %s", strerror(errno));
+    /* Done beforehand, so that a trace starts with one exec and not with the search for it. */
+    AUTO_FREE char *program = path_find_program(supervisor->target->command[0]);
+    pid_t child = fork();
+    if (child == 0) {
+        close(start[1]);
+        if (keep_stdout)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
+        run_child(supervisor, program, start[0], failure[1]);
+    }
+    int cause = errno;
+    close(start[0]);
+    close(failure[1]);
+    supervisor->start_pipe = start[1];
+    supervisor->failure_pipe = failure[0];
+    supervisor->child = MAX(child, 0);
+    return child < 0 ? error_new("cannot start a process: %s", strerror(cause)) : NULL;
+}
+
+static struct error *cannot_run(const char *name, int cause)
+{
+    if (cause != ENOENT)
+        return error_remedy(
+            error_create(ERROR_COMMAND_NOT_RUNNABLE, "cannot run %s: %s", name, strerror(cause)),
+            "Check that it is a program, and that you may execute it.");
+    struct error *error = error_create(ERROR_COMMAND_NOT_FOUND, "%s: command not found", name);
+    if (!strchr(name, '/') && access(name, X_OK) == 0)
+        return error_remedy(error, "To run the one in this folder, type ./%s.", name);
+    return error_remedy(error, "Check the spelling, or give the program's whole path.");
+}
+
+static void watch_tasks(struct supervisor *supervisor, const i32_vec *ids, bool are_threads)
+{
+    vec_each (id, ids) {
+        struct watched_task task = {.id = *id, .is_thread = are_threads};
+        task.first.has_ended = !proc_read_times(*id, are_threads, &task.first);
+        task.last = task.first;
+        vec_push(&supervisor->tasks, task);
+    }
+}
+
+static void stop(struct supervisor *supervisor, enum stop_reason reason)
+{
+    if (supervisor->reason != STOP_NOT_YET)
+        return;
+    supervisor->reason = reason;
+    supervisor->stop_time = clock_now();
+}
+
+void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
+                         const struct rusage *usage)
+{
+    if (pid != supervisor->child)
+        return;
+    supervisor->child = 0;
+    supervisor->wait_status = status;
+    supervisor->usage = *usage;
+    supervisor->has_status = true;
+    stop(supervisor, STOP_COMMAND_ENDED);
+}
+
+static void reap(struct supervisor *supervisor)
+{
+    struct rusage usage;
+    int status;
+    if (supervisor->reaper)
+        supervisor->reaper(supervisor->reaper_context);
+    else if (supervisor->child && wait4(supervisor->child, &status, WNOHANG, &usage) > 0)
+        supervisor_note_end(supervisor, supervisor->child, status, &usage);
+}
+
+struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
+{
+    watch_tasks(supervisor, &supervisor->target->pids, false);
+    watch_tasks(supervisor, &supervisor->target->tids, true);
+    supervisor->start_time = clock_now();
+    supervisor->deadline = duration ? supervisor->start_time + duration : UINT64_MAX;
+    supervisor->next_check = supervisor->tasks.count ? 0 : UINT64_MAX;
+    if (!supervisor->child)
+        return NULL;
+    int cause;
+    file_write_all(supervisor->start_pipe, "", 1);
+    fd_close(&supervisor->start_pipe);
+    /* A successful exec closes the pipe. A traced command stops on its way there. */
+    while (supervisor->reaper &&
+           poll(&(struct pollfd){supervisor->failure_pipe, POLLIN, 0}, 1, 1) == 0)
+        reap(supervisor);
+    if (TEMP_FAILURE_RETRY(read(supervisor->failure_pipe, &cause, sizeof(cause))) == sizeof(cause))
+        return cannot_run(supervisor->target->command[0], cause);
+    return NULL;
+}
+
+static void read_signals(struct supervisor *supervisor)
+{
+    bool has_child_news = false;
+    for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof(info)) > 0;) {
+        if (info.ssi_signo == SIGCHLD) {
+            has_child_news = true;
+        } else if (supervisor->reason == STOP_NOT_YET) {
+            supervisor->stop_signal = (int)info.ssi_signo;
+            supervisor->signal_was_shared = info.ssi_code == SI_KERNEL;
+            stop(supervisor, STOP_SIGNAL);
+        } else if (clock_now() - supervisor->stop_time > REPEAT_WINDOW &&
+                   info.ssi_signo != SIGHUP) {
+            supervisor->impatient = true;
+        }
+    }
+    if (has_child_news)
+        reap(supervisor);
+}
+
+/* The times are read as the run goes, because they vanish with the task. */
+static void check_tasks(struct supervisor *supervisor)
+{
+    bool any_alive = false;
+    vec_each (task, &supervisor->tasks) {
+        struct proc_times now;
+        if (task->last.has_ended)
+            continue;
+        if (proc_read_times(task->id, task->is_thread, &now) && now.start == task->first.start)
+            task->last = now;
+        else
+            task->last.has_ended = true;
+        any_alive |= !task->last.has_ended;
+    }
+    if (!any_alive)
+        stop(supervisor, STOP_TARGET_ENDED);
+}
+
+/* Returns whether a signal is waiting. */
+static bool sleep_until(const struct supervisor *supervisor, int fd, u64 until)
+{
+    struct pollfd fds[] = {{supervisor->signals, POLLIN, 0}, {fd, POLLIN, 0}};
+    u64 now = clock_now();
+    struct timespec timeout = ns_to_timespec(until > now ? until - now : 0);
+    return ppoll(fds, ARRAY_SIZE(fds), until == UINT64_MAX ? NULL : &timeout, NULL) > 0 &&
+           fds[0].revents;
+}
+
+void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
+{
+    u64 own = MIN(supervisor->deadline, supervisor->next_check);
+    if (sleep_until(supervisor, fd, MIN(until, own)))
+        read_signals(supervisor);
+    u64 now = clock_now();
+    if (now >= supervisor->deadline)
+        stop(supervisor, STOP_TIME_UP);
+    if (supervisor->tasks.count && (now >= supervisor->next_check || supervisor->reason)) {
+        check_tasks(supervisor);
+        /* Summing the times of many threads is slow, so a slow check is made less often. */
+        u64 spent = clock_now() - now;
+        supervisor->next_check =
+            now + MAX(supervisor->check_interval, MIN(500 * spent, 10 * CHECK_INTERVAL));
+    }
+}
+
+static void wait_for_command(struct supervisor *supervisor, u64 until)
+{
+    while (supervisor->child && !supervisor->impatient && clock_now() < until)
+        if (sleep_until(supervisor, -1, until))
+            read_signals(supervisor);
+}
+
+void supervisor_end_command(struct supervisor *supervisor)
+{
+    if (supervisor->reason == STOP_SIGNAL) {
+        if (supervisor->child && !supervisor->signal_was_shared)
+            kill(supervisor->child, supervisor->stop_signal);
+        wait_for_command(supervisor,
+                         clock_now() +
+                             (target_is_command(supervisor->target) ? EXIT_GRACE : OWN_EXIT_GRACE));
+    }
+    if (!supervisor->child)
+        return;
+    supervisor->ended_by_us = true;
+    kill(supervisor->child, SIGTERM);
+    wait_for_command(supervisor, clock_now() + EXIT_GRACE);
+}
+
+bool supervisor_is_impatient(struct supervisor *supervisor)
+{
+    read_signals(supervisor);
+    return supervisor->impatient;
+}
+
+static u64 timeval_to_ns(struct timeval time)
+{
+    return (u64)time.tv_sec * SECOND + (u64)time.tv_usec * MICROSECOND;
+}
+
+bool supervisor_cpu_time(const struct supervisor *supervisor, u64 *user, u64 *kernel)
+{
+    *user = *kernel = 0;
+    vec_each (task, &supervisor->tasks) {
+        *user += task->last.user - task->first.user;
+        *kernel += task->last.kernel - task->first.kernel;
+    }
+    if (!target_is_command(supervisor->target))
+        return supervisor->tasks.count != 0;
+    *user = timeval_to_ns(supervisor->usage.ru_utime);
+    *kernel = timeval_to_ns(supervisor->usage.ru_stime);
+    return supervisor->has_status;
+}
+
+int supervisor_exit_code(const struct supervisor *supervisor)
+{
+    int status = supervisor->wait_status;
+    if (!supervisor->has_status || supervisor->ended_by_us)
+        return 0;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void supervisor_deinit(struct supervisor *supervisor)
+{
+    fd_close(&supervisor->start_pipe);
+    fd_close(&supervisor->failure_pipe);
+    if (!supervisor->ended_by_us) {
+        while (supervisor->child && supervisor->reason == STOP_NOT_YET)
+            supervisor_wait(supervisor, -1, UINT64_MAX);
+        supervisor_end_command(supervisor);
+    }
+    read_signals(supervisor);
+    fd_close(&supervisor->signals);
+    restore_signals(supervisor);
+    vec_deinit(&supervisor->tasks);
+}

@@ -1,0 +1,76 @@
+/*
+ * Runs the command, if there is one, and decides when a measurement is over. While it exists it
+ * takes over the process's signals, so create it before any thread.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "capture/process/proc.h"
+#include "capture/process/target.h"
+
+enum stop_reason {
+    STOP_NOT_YET,
+    STOP_COMMAND_ENDED,
+    STOP_TARGET_ENDED,
+    STOP_TIME_UP,
+    STOP_SIGNAL,
+};
+
+struct watched_task {
+    i32 id;
+    bool is_thread;
+    struct proc_times first, last;
+};
+
+struct supervisor {
+    const struct target *target;
+    int signals;
+    sigset_t original_mask;
+    struct sigaction original_actions[3];
+    struct rlimit original_file_limit;
+
+    i32 child; /* 0 before the fork, and once it has been waited for */
+    int start_pipe, failure_pipe;
+    bool ended_by_us;
+    bool has_status;
+    int wait_status;
+    struct rusage usage;
+    /* A tracer must do all the waiting, and then calls supervisor_note_end(). May be NULL. */
+    void (*reaper)(void *context);
+    void *reaper_context;
+
+    VEC(struct watched_task) tasks;
+    u64 check_interval; /* of those; it may be lengthened at any time */
+    u64 start_time, stop_time, deadline, next_check;
+    enum stop_reason reason;
+    int stop_signal;
+    bool signal_was_shared; /* it came from the terminal, so the command has had it too */
+    bool impatient;         /* another signal came after the measurement had stopped */
+};
+
+/* Also raises the limit on open files, for ferv but not for the command. */
+void supervisor_init(struct supervisor *supervisor, const struct target *target);
+/* Waits for a command that is still running; one that was never started just ends. */
+void supervisor_deinit(struct supervisor *supervisor);
+
+/* Forks the command and holds it before exec. With `keep_stdout` its output goes to stderr. */
+struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout) MUST_CHECK;
+/* Lets it go, and starts the clock. `duration` may be 0 for none. */
+struct error *supervisor_start(struct supervisor *supervisor, u64 duration) MUST_CHECK;
+
+/* Sleeps until `fd` (which may be -1) is readable, `until` has come, or there is a reason to stop.
+ */
+void supervisor_wait(struct supervisor *supervisor, int fd, u64 until);
+void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
+                         const struct rusage *usage);
+/* Ends a command that outlived the measurement, and gives it a moment to clean up. */
+void supervisor_end_command(struct supervisor *supervisor);
+/* Whether the user has interrupted again since the stop. */
+bool supervisor_is_impatient(struct supervisor *supervisor);
+
+/* The target's CPU time during the measurement, if that can be known. */
+bool supervisor_cpu_time(const struct supervisor *supervisor, u64 *user, u64 *kernel);
+/* As a shell would give it: the command's, or 0 if ferv ended it or there was none. */
+int supervisor_exit_code(const struct supervisor *supervisor);

@@ -1,0 +1,55 @@
+/*
+ * Follows threads with ptrace, through clones, forks and execs, and leaves their signals and job
+ * control as they were. It never detaches, as that would interrupt blocked calls: the kernel lets
+ * the threads go when ferv exits or is killed. Use it from the thread that has the supervisor.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "capture/process/supervisor.h"
+#include "capture/process/thread_state.h"
+#include "capture/ptrace/call_mending.h"
+
+struct tracee {
+    i32 pid, tid;
+    bool in_syscall;
+    bool is_interrupted; /* asked to stop, and not yet seen to */
+    bool is_listening;   /* stopped by job control */
+    struct mending mending;
+    void *data; /* the client's; freed with the tracee */
+};
+
+enum tracee_event {
+    TRACEE_FOUND,   /* it was running before, and is not stopped now */
+    TRACEE_STARTED, /* a new thread or process */
+    TRACEE_EXECUTED,
+    TRACEE_AT_SYSCALL, /* going in if `in_syscall`, else coming out */
+    TRACEE_INTERRUPTED,
+    TRACEE_RESUMED, /* after an interrupt */
+    TRACEE_EXITING,
+    TRACEE_ENDED,
+};
+
+/* Set the first five and leave the rest zero. */
+struct tracer {
+    const struct arch *arch;
+    struct supervisor *supervisor;
+    bool stops_at_syscalls;
+    void (*notify)(void *context, struct tracee *tracee,
+                   enum tracee_event event); /* NULL once it is over */
+    void *context;
+
+    struct idmap tracees;
+    bool is_settled;
+};
+
+/* Takes hold of the supervisor's target: its command, held before exec, or running threads. */
+struct error *tracer_attach(struct tracer *tracer) MUST_CHECK;
+/* The supervisor must have finished with the command. */
+void tracer_deinit(struct tracer *tracer);
+
+void tracer_interrupt(struct tracee *tracee);
+/* Waits until no thread needs its tracer any more, or `until`. Call it before ferv may exit. */
+void tracer_settle(struct tracer *tracer, u64 until);
+/* Deals with every thread that has stopped. The supervisor calls it on each SIGCHLD. */
+void tracer_poll(void *context);

@@ -1,0 +1,69 @@
+#include <unistd.h>
+
+#include "capture/checkup.h"
+#include "cli/commands.h"
+#include "view/json.h"
+#include "view/text/prose.h"
+
+#define INDENT 7
+#define TEXT_WIDTH 80
+
+static const struct option options[] = {
+    {0, "json", NULL, set_true, 0, "print JSON", 0},
+    {0},
+};
+
+static void print_text(struct out *out, const check_list *checks)
+{
+    const char *last_remedy = NULL;
+    vec_each (check, checks) {
+        AUTO_FREE char *text =
+            xasprintf("%s%s%s", check->title, check->detail && *check->detail ? ": " : "",
+                      check->detail ? check->detail : "");
+        buffer_printf(&out->text, "  %-*s", INDENT - 2, check->works ? "yes" : "no");
+        prose_print(out, text, 0, INDENT, TEXT_WIDTH - INDENT);
+        if (check->remedy && check->remedy != last_remedy)
+            prose_print(out, last_remedy = check->remedy, INDENT + 2, INDENT + 2, TEXT_WIDTH);
+    }
+    if (!checks->items[0].works)
+        out_line(out,
+                 "\nUntil then, run, record and top sample with ptrace, and stat reads /proc.");
+    out_line(out, "\nferv never changes a setting itself.");
+}
+
+static void print_json(struct json *json, const check_list *checks)
+{
+    json_open(json, NULL, '{');
+    json_open(json, "checks", '[');
+    vec_each (check, checks) {
+        json_open(json, NULL, '{');
+        json_string(json, "check", check->id);
+        json_bool(json, "works", check->works);
+        json_string(json, "detail", check->detail);
+        json_string(json, "remedy", check->remedy);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static struct error *run(char **arguments, UNUSED int *exit_code)
+{
+    bool as_json = false;
+    TRY(options_parse(&doctor_command, command_words(arguments), &as_json, NULL));
+    struct out out = {.fd = STDOUT_FILENO};
+    check_list checks = {0};
+    checkup_run(&checks);
+    if (as_json)
+        print_json(&(struct json){.out = &out}, &checks);
+    else
+        print_text(&out, &checks);
+    checkup_deinit(&checks);
+    return out_finish(&out);
+}
+
+const struct command doctor_command = {
+    "doctor", "Say what works on this machine, and what would unlock the rest",
+    NULL,     {{options, 0}},
+    run,
+};

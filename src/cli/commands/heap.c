@@ -1,0 +1,92 @@
+#include "base/printable.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/recording.h"
+#include "pipeline/live/heap_source.h"
+#include "view/text/header_view.h"
+#include "view/text/heap_view.h"
+
+struct settings {
+    struct record_request request;
+    struct heap_outcome outcome;
+    bool as_json;
+};
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option options[] = {
+    {'o', "output", "FILE", set_text, SETTING(request.output), "the recording (default: perf.data)",
+     0},
+    {0, "duration", "SECONDS", set_seconds, SETTING(request.duration),
+     "stop after this long, and end the command", 0},
+    {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
+    {0},
+};
+
+static void print_heap(struct reading *reading, const struct settings *settings)
+{
+    struct json json = {.out = &reading->out};
+    reading->profile.keeps_stacks = reading->symbolizer.lines = true;
+    reading_load(reading, &(struct sample_filter){0});
+    if (!reading->profile.entries.count)
+        vec_push(&reading->caveats,
+                 xstrdup("no call of malloc was seen. A program that is static or setuid, or has "
+                         "an allocator of its own built in, makes none."));
+    if (settings->outcome.untracked_bytes)
+        vec_push(
+            &reading->caveats,
+            xasprintf("%s were in too many blocks to follow, and are missing from what is live.",
+                      printable_size(settings->outcome.untracked_bytes).text));
+    if (settings->as_json)
+        json_open(&json, NULL, '{');
+    heap_print(&reading->out, settings->as_json ? &json : NULL, &reading->profile,
+               &reading->symbolizer, &settings->outcome.history);
+    if (settings->as_json) {
+        quality_print_json(&json, &reading->replay.tally, &reading->caveats);
+        json_close(&json, '}');
+    } else {
+        out_line(&reading->out,
+                 "Figures are estimates from samples. 'ferv report -g' has the whole stacks.");
+    }
+    out_flush(&reading->out);
+    console_warn_all(&reading->console, &reading->caveats);
+}
+
+static struct error *profile(struct settings *settings, int *exit_code)
+{
+    struct record_request *request = &settings->request;
+    struct reading_settings input = READING_DEFAULTS;
+    struct reading reading;
+    struct console console;
+    if (!request->target.command)
+        return error_remedy(error_usage("heap needs a command"),
+                            "Give one, as in 'ferv heap -- ./app'.");
+    TRY(recording_needs_file(&heap_command, request->output));
+    TRY(heap_source_prepare(request, &settings->outcome));
+    request->keeps_stdout = settings->as_json;
+    console_init(&console);
+    struct error *error = recording_make(request, &console, exit_code);
+    console_deinit(&console);
+    TRY(error);
+    input.input = (struct replay_options){.path = request->output, .force = true};
+    if (!(error = reading_open(&reading, &input)))
+        print_heap(&reading, settings);
+    return reading_close(&reading, error);
+}
+
+static struct error *run(char **arguments, int *exit_code)
+{
+    struct settings settings = {
+        .request = {.output = DEFAULT_RECORDING, .command_line = arguments, .is_read_back = true}};
+    char **command = NULL;
+    struct error *error =
+        options_parse(&heap_command, command_words(arguments), &settings, &command);
+    settings.request.target.command = command;
+    error = error ? error : profile(&settings, exit_code);
+    record_request_deinit(&settings.request);
+    return error;
+}
+
+const struct command heap_command = {
+    "heap", "Show who allocates memory, and who holds it", "[--] COMMAND...", {{options, 0}}, run,
+};

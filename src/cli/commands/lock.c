@@ -1,0 +1,264 @@
+#include "analysis/waits/locks.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/recording.h"
+#include "event/parse.h"
+#include "event/waiting.h"
+#include "view/sheet.h"
+#include "view/text/header_view.h"
+
+#define WAIT_STACKS_A_SECOND 20000
+
+struct settings {
+    struct record_request request;
+    struct reading_settings reading;
+    enum lock_order order;
+    u64 rows;
+    bool as_json;
+};
+
+static struct error *set_order(void *field, const char *value)
+{
+    static const char *const names[] = {"wait_total", "contended", "wait_max", "avg_wait"};
+    array_each (name, names) {
+        *(enum lock_order *)field = (enum lock_order)(name - names);
+        if (text_equal(value, *name))
+            return NULL;
+    }
+    return option_expected("wait_total, contended, wait_max or avg_wait");
+}
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option table_options[] = {
+    {'k', "key", "KEY", set_order, SETTING(order),
+     "sort by wait_total (the default), contended, wait_max or avg_wait", 0},
+    {'E', "entries", "N", set_count, SETTING(rows), "rows in each table (default: 10)", 0},
+    {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
+    {0},
+};
+
+static const struct option live_options[] = {
+    {0, "duration", "SECONDS", set_seconds, SETTING(request.duration),
+     "stop after this long, and end the command", 0},
+    {0},
+};
+
+static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
+                    const struct lock_row *row)
+{
+    const struct named_frame *site =
+        row->key.site == NO_FRAME ? NULL : &symbolizer->frames.items[row->key.site];
+    AUTO_FREE char *address = xasprintf("0x%" PRIx64, row->key.address);
+    AUTO_FREE char *line =
+        site && site->file ? xasprintf("%s:%u", path_base(site->file), site->line) : NULL;
+    sheet_number(sheet, row->waits.count);
+    sheet_number(sheet, (double)row->waits.total);
+    sheet_number(sheet, (double)row->waits.longest);
+    sheet_number(sheet, (double)row->waits.total / row->waits.count);
+    sheet_text(sheet, row->key.type);
+    sheet_text(sheet, row->name ? row->name : address);
+    sheet_text(sheet, site ? symbolizer->functions.items[site->function].name : NULL);
+    sheet_text(sheet, line);
+    sheet_number(sheet, row->group == LOCKS_OF_KERNEL ? NAN : (double)row->key.pid);
+    sheet_number(sheet, row->waits.is_estimate);
+}
+
+/* Returns whether any row is an estimate. */
+static bool print_tables(struct reading *reading, const struct settings *settings,
+                         const struct locks *locks, struct json *json)
+{
+    static const struct sheet_column columns[] = {{"contended", "contended", SHEET_COUNT},
+                                                  {"total wait", "total_ns", SHEET_TIME},
+                                                  {"max wait", "max_ns", SHEET_TIME},
+                                                  {"avg wait", "mean_ns", SHEET_TIME},
+                                                  {"type", "type", SHEET_TEXT},
+                                                  {"lock", "lock", SHEET_TEXT},
+                                                  {"caller", "caller", SHEET_TEXT},
+                                                  {"line", "srcline", SHEET_TEXT},
+                                                  {NULL, "pid", SHEET_COUNT},
+                                                  {NULL, "estimated", SHEET_FLAG},
+                                                  {0}};
+    static const struct {
+        enum lock_group group;
+        bool by_site;
+        const char *title, *key;
+    } tables[] = {
+        {LOCKS_OF_USER, false, "Locks, each with the caller that waited longest", "locks"},
+        {LOCKS_OF_USER, true, "Callers, each with the lock that it waited longest for", "callers"},
+        {LOCKS_OTHER_WAITS, false, "Conditions, joins and other futexes, which are not contention",
+         "other_waits"},
+        {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks"}};
+    bool has_estimates = false;
+    array_each (table, tables) {
+        struct sheet sheet = {.columns = columns};
+        lock_rows ranked = {0};
+        locks_rank(locks, table->group, table->by_site, settings->order, &ranked);
+        for (size_t i = 0; i < MIN(ranked.count, settings->rows); i++) {
+            add_row(&sheet, &reading->symbolizer, &ranked.items[i]);
+            has_estimates |= ranked.items[i].waits.is_estimate;
+        }
+        if (table == tables && !ranked.count && !json)
+            out_line(&reading->out, "No thread was seen to wait for a user-space lock.\n");
+        sheet_finish(&sheet, &reading->out, json, table->title, table->key);
+        vec_deinit(&ranked);
+    }
+    return has_estimates;
+}
+
+static bool has_lock_events(const struct evlist *events)
+{
+    vec_each (event, &events->events)
+        if (event_is_waiting(event) || text_starts(event->name, "lock:contention_begin"))
+            return true;
+    return false;
+}
+
+static struct error *print_locks(struct reading *reading, const struct settings *settings)
+{
+    const struct recording *recording = &reading->replay.recording;
+    if (!has_lock_events(&recording->events))
+        return error_remedy(error_new("%s has no waits for locks", reading->replay.file.name),
+                            "Record them with 'ferv lock record' or 'ferv run'.");
+    struct locks locks = {.events = &recording->events,
+                          .locations = &reading->profile.locations,
+                          .symbolizer = &reading->symbolizer,
+                          .formats = trace_formats_create(&recording->tracing_data)};
+    struct json json = {.out = &reading->out};
+    struct record record;
+    for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)
+        locks_add(&locks, thread, &record);
+    reading_note_gaps(reading);
+    if (locks.unexplained > MAX(recording->facts[FACT_WALL_TIME] / 20, 10 * MILLISECOND))
+        vec_push(&reading->caveats,
+                 xasprintf("threads were also blocked for %s in waits that could not be caught.",
+                           printable_duration(locks.unexplained).text));
+    if (settings->as_json)
+        json_open(&json, NULL, '{');
+    if (print_tables(reading, settings, &locks, settings->as_json ? &json : NULL) &&
+        !settings->as_json)
+        out_line(&reading->out, "Short waits were sampled, so counts and totals are estimates.");
+    if (settings->as_json) {
+        quality_print_json(&json, &reading->replay.tally, &reading->caveats);
+        json_close(&json, '}');
+    }
+    out_flush(&reading->out);
+    console_warn_all(&reading->console, &reading->caveats);
+    trace_formats_destroy(locks.formats);
+    locks_deinit(&locks);
+    return NULL;
+}
+
+static struct error *report(const struct settings *settings)
+{
+    struct reading reading;
+    struct error *error = reading_open(&reading, &settings->reading);
+    return reading_close(&reading, error ? error : print_locks(&reading, settings));
+}
+
+static struct error *choose_events(struct record_request *request, const struct diag *diag)
+{
+    struct evlist *events = &request->events;
+    struct error *error = evlist_parse(events, "lock:contention_begin,lock:contention_end");
+    request->sampling = (struct sampling){
+        .stacks = STACKS_UNWOUND, .with_waits = true, .wait_stacks_a_second = WAIT_STACKS_A_SECOND};
+    if (!error) {
+        events->events.items[0].own_stacks = OWN_STACKS_KERNEL;
+        events->events.items[1].own_stacks = OWN_STACKS_NONE;
+        return NULL;
+    }
+    diag_note(diag, "kernel locks are left out: %s",
+              error->kind == ERROR_USAGE ? "they need Linux 5.19" : "they need root");
+    error_destroy(error);
+    return evlist_parse(events, "dummy:u");
+}
+
+static struct error *record(const struct command *command, struct settings *settings,
+                            int *exit_code)
+{
+    struct console console;
+    TRY(recording_needs_target(command, &settings->request.target));
+    console_init(&console);
+    struct error *error = choose_events(&settings->request, &console.diag);
+    error = error ? error : recording_make(&settings->request, &console, exit_code);
+    console_deinit(&console);
+    return error;
+}
+
+static struct error *record_and_report(struct settings *settings, int *exit_code)
+{
+    AUTO_FREE char *path = NULL;
+    TRY(scratch_recording_create(&path));
+    settings->request.output = settings->reading.input.path = path;
+    settings->request.is_read_back = true;
+    settings->request.keeps_stdout = settings->as_json;
+    struct error *error = record(&lock_contention_command, settings, exit_code);
+    error = error ? error : report(settings);
+    scratch_recording_remove(path);
+    return error;
+}
+
+static struct error *run_as(const struct command *command, char **arguments, int *exit_code)
+{
+    struct settings settings = {.request = {.output = DEFAULT_RECORDING, .command_line = arguments},
+                                .reading = READING_DEFAULTS,
+                                .rows = 10};
+    char **words = NULL;
+    struct error *error = options_parse(command, subcommand_words(arguments), &settings, &words);
+    settings.request.target.command = words;
+    if (!error)
+        error = command == &lock_record_command ? record(command, &settings, exit_code)
+                : target_is_named(&settings.request.target)
+                    ? record_and_report(&settings, exit_code)
+                    : report(&settings);
+    record_request_deinit(&settings.request);
+    return error;
+}
+
+static struct error *run_contention(char **arguments, int *exit_code)
+{
+    return run_as(&lock_contention_command, arguments, exit_code);
+}
+
+static struct error *run_record(char **arguments, int *exit_code)
+{
+    return run_as(&lock_record_command, arguments, exit_code);
+}
+
+static struct error *run_report(char **arguments, int *exit_code)
+{
+    return run_as(&lock_report_command, arguments, exit_code);
+}
+
+const struct command lock_contention_command = {
+    "lock contention",
+    "Show which locks a command or process waits for",
+    "[--] [COMMAND...]",
+    {{target_options, SETTING(request.target)},
+     {live_options, 0},
+     {input_options, SETTING(reading.input)},
+     {table_options, 0}},
+    run_contention,
+};
+
+const struct command lock_record_command = {
+    "lock record",
+    "Record waits for locks",
+    "[--] [COMMAND...]",
+    {{target_options, SETTING(request.target)}, {recording_options, SETTING(request)}},
+    run_record,
+};
+
+const struct command lock_report_command = {
+    "lock report", "Show the waits for locks in a recording",
+    NULL,          {{input_options, SETTING(reading.input)}, {table_options, 0}},
+    run_report,
+};

@@ -1,0 +1,87 @@
+#include "pipeline/live/request.h"
+
+#include "base/clock.h"
+#include "capture/perf/negotiate.h"
+#include "capture/perf/uprobes.h"
+#include "event/parse.h"
+#include "event/roles.h"
+#include "pipeline/live/ptrace_sampler.h"
+
+#define DEFAULT_EVENT "cycles:P"
+
+/* What ptrace cannot do of the request, or NULL. */
+static const char *beyond_ptrace(const struct record_request *request, const struct arch *arch)
+{
+    const struct sampling *sampling = &request->sampling;
+    if (!arch)
+        return "this processor";
+    if (target_is_cpu_wide(&request->target))
+        return "the whole system";
+    if (sampling->branch_filter || sampling->stacks == STACKS_LBR || sampling->with_switches ||
+        sampling->with_addresses || sampling->with_weights)
+        return "branches, switches or addresses";
+    vec_each (event, &request->events.events)
+        if (!event_counts_time(&event->attr) && !event_is_dummy(&event->attr) &&
+            event_role(event) != ROLE_CYCLES)
+            return event->name;
+    return NULL;
+}
+
+static struct error *use_ptrace(struct record_request *request, const struct permits *permits,
+                                const struct diag *diag)
+{
+    struct sampling *sampling = &request->sampling;
+    u64 asked = sampling->period ? MAX(SECOND / sampling->period, 1) : sampling->frequency;
+    u64 usual = sampling->usual_frequency ? MIN(sampling->usual_frequency, PTRACE_FREQUENCY)
+                                          : PTRACE_FREQUENCY;
+    sampling->frequency = asked ? MIN(asked, PTRACE_MOST_FREQUENCY) : usual;
+    sampling->period = 0;
+    AUTO_FREE char *obstacle = permits_obstacle(permits, PRIVILEGE_OWN_PROCESSES);
+    if (request->sampler == SAMPLER_AUTO)
+        diag_note(diag, "sampling CPU time with ptrace at %d Hz, as %s. For perf events: %s",
+                  (int)sampling->frequency, obstacle,
+                  permits_remedy(permits, PRIVILEGE_OWN_PROCESSES));
+    else if (asked > sampling->frequency)
+        diag_note(diag, "sampling at %d Hz, the most for ptrace", PTRACE_MOST_FREQUENCY);
+    evlist_deinit(&request->events);
+    TRY(evlist_parse(&request->events, "cpu-clock"));
+    sampling_configure_made_up(sampling, request->events.events.items);
+    request->source = ptrace_sampler_create(SECOND / sampling->frequency);
+    return NULL;
+}
+
+struct error *record_request_settle(struct record_request *request, const struct arch *arch,
+                                    const struct permits *permits, const struct diag *diag)
+{
+    if (request->source)
+        return NULL;
+    if (!arch && request->sampling.stacks == STACKS_UNWOUND) {
+        diag_note(diag, "ferv cannot unwind this processor's code: using frame pointers");
+        request->sampling.stacks = STACKS_FRAME_POINTER;
+    }
+    if (!request->events.events.count)
+        TRY(evlist_parse(&request->events, DEFAULT_EVENT));
+    if (request->sampling.with_waits && !target_can_show_waits(&request->target))
+        return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
+                            "A thread that runs elsewhere would seem to wait. Use -p or -a.");
+    const char *beyond = beyond_ptrace(request, arch);
+    if (request->sampler == SAMPLER_PTRACE && beyond)
+        return error_remedy(error_usage("ptrace cannot sample %s", beyond),
+                            "It takes the CPU time of a command, -p or -t.");
+    if (!beyond && sampler_avoids_perf(request->sampler))
+        return use_ptrace(request, permits, diag);
+    TRY(uprobes_define(&request->events, diag));
+    vec_each (event, &request->events.events)
+        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
+    TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
+    sampling_configure_groups(&request->events);
+    return NULL;
+}
+
+void record_request_deinit(struct record_request *request)
+{
+    if (request->source)
+        request->source->ops->destroy(request->source);
+    target_deinit(&request->target);
+    evlist_deinit(&request->events);
+}

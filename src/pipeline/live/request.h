@@ -1,0 +1,28 @@
+/* What is to be sampled, for a recording or a live view. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/diag.h"
+#include "capture/permits.h"
+#include "pipeline/live/live_source.h"
+
+struct record_request {
+    struct target target;
+    struct evlist events; /* empty for the default */
+    struct sampling sampling;
+    enum sampler_choice sampler;
+    struct live_source *source; /* owned; NULL for the kernel's rings */
+    const char *output;
+    u32 compression_level; /* 0 for none */
+    u64 delay, duration;
+    bool is_read_back;         /* by the same command, which then says what it holds */
+    bool keeps_stdout;         /* the command's output goes to standard error */
+    bool with_counts;          /* counters run beside it, for the verdict */
+    char *const *command_line; /* ferv's own, for the header */
+};
+
+/* Chooses the source, fits the events to it and to this machine, and configures them. */
+struct error *record_request_settle(struct record_request *request, const struct arch *arch,
+                                    const struct permits *permits,
+                                    const struct diag *diag) MUST_CHECK;
+void record_request_deinit(struct record_request *request);

@@ -1,0 +1,162 @@
+#include "pipeline/live/stopped_calls.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/process/process_memory.h"
+
+/* What is kept for each tracee. */
+struct caller {
+    char comm[COMM_SIZE];
+    u32 number;
+    bool maps_code;
+    bool is_dormant; /* the command, until its exec */
+};
+
+static void read_comm(const struct tracee *tracee)
+{
+    AUTO_FREE char *name = file_read_text("/proc/%d/comm", tracee->tid);
+    snprintf(((struct caller *)tracee->data)->comm, COMM_SIZE, "%s", name ? name : "");
+}
+
+static void add_name(struct stopped_calls *calls, u32 frame)
+{
+    const struct function *function = symbolizer_function(&calls->symbolizer, frame);
+    vec_push(&calls->names, strpool_printf(&calls->symbolizer.strings, "%s (%s)", function->name,
+                                           function->key.kind == FUNCTION_INLINED ? "inlined"
+                                           : function->module ? function->module->path
+                                                              : function->key.dso));
+}
+
+static const char *const *stack_of(struct stopped_calls *calls, const struct tracee *tracee,
+                                   const struct thread_state *state)
+{
+    struct record record = {.pid = tracee->pid, .tid = tracee->tid};
+    if (!idmap_get(&calls->mapped, (u32)tracee->pid))
+        snapshot_process(tracee->pid, 0, false,
+                         &(struct record_sink){live_stream_add, &calls->stream});
+    idmap_set(&calls->mapped, (u32)tracee->pid, calls);
+    live_stream_unwind_state(&calls->stream, state, &record);
+    locations_of_stack(&calls->locations,
+                       machine_thread(&calls->stream.machine, record.pid, record.tid),
+                       &(struct perf_event_attr){0}, &record, &calls->frames);
+    calls->names.count = 0;
+    vec_each (frame, &calls->frames) {
+        struct location_names names = symbolizer_name(&calls->symbolizer, frame->location);
+        for (u32 i = 0; i < names.count; i++)
+            add_name(calls, names.first + i);
+    }
+    if (walk_is_cut(record.sample.walk_end))
+        vec_push(&calls->names, "[cut]");
+    vec_push(&calls->names, NULL);
+    return calls->names.items;
+}
+
+static void read_paths(const struct stopped_calls *calls, struct syscall_event *event,
+                       char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE])
+{
+    unsigned places[SYSCALL_PATHS];
+    syscall_find_paths(syscall_by_number(calls->tracer.arch, event->number), places);
+    for (size_t i = 0; i < SYSCALL_PATHS && places[i] < SYSCALL_ARGUMENTS; i++) {
+        size_t size = process_memory_read(event->tid, event->arguments[places[i]], paths[i],
+                                          SYSCALL_PATH_SIZE - 1);
+        paths[i][size] = '\0';
+        event->paths[i] = size ? paths[i] : NULL;
+    }
+}
+
+static void take_call(struct stopped_calls *calls, struct tracee *tracee)
+{
+    struct caller *caller = tracee->data;
+    struct syscall_event event = {.step = tracee->in_syscall ? SYSCALL_ENTERED : SYSCALL_RETURNED,
+                                  .time = clock_now(),
+                                  .pid = tracee->pid,
+                                  .tid = tracee->tid,
+                                  .is_stopped = true};
+    struct thread_state state;
+    char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE];
+    if (!thread_state_read(calls->tracer.arch, tracee->tid, &state))
+        return;
+    if (tracee->in_syscall) {
+        caller->number =
+            (u64)state.syscall < SYSCALL_LIMIT ? (u32)state.syscall : SYSCALL_OF_32_BIT_CODE - 1;
+        caller->maps_code = state.arguments[2] & PROT_EXEC;
+    }
+    const struct syscall *call =
+        syscall_by_number(calls->tracer.arch, event.number = caller->number);
+    const char *name = call ? call->name : "";
+    caller->is_dormant &= !text_equal(name, "execve");
+    if (!tracee->in_syscall && caller->maps_code &&
+        (text_equal(name, "mmap") || text_equal(name, "mprotect")))
+        idmap_remove(&calls->mapped, (u32)tracee->pid);
+    if (!tracee->in_syscall && text_equal(name, "prctl"))
+        read_comm(tracee);
+    if (caller->is_dormant || !calls->wanted[event.number])
+        return;
+    memcpy(event.comm, caller->comm, COMM_SIZE);
+    memcpy(event.arguments, state.arguments, sizeof(event.arguments));
+    event.result = state.result;
+    if (tracee->in_syscall) {
+        read_paths(calls, &event, paths);
+        event.stack = calls->with_stacks ? stack_of(calls, tracee, &state) : NULL;
+        event.time = clock_now();
+    }
+    calls->sink.add(calls->sink.context, &event);
+}
+
+static void notify(void *context, struct tracee *tracee, enum tracee_event event)
+{
+    struct stopped_calls *calls = context;
+    if (!tracee->data) {
+        struct caller caller = {.is_dormant = event == TRACEE_FOUND &&
+                                              target_is_command(calls->stream.target)};
+        tracee->data = xclone(&caller, sizeof(caller));
+        if (caller.is_dormant)
+            tracer_interrupt(tracee);
+    }
+    if (event == TRACEE_AT_SYSCALL) {
+        take_call(calls, tracee);
+    } else if (event <= TRACEE_EXECUTED) {
+        read_comm(tracee);
+        idmap_remove(&calls->mapped, (u32)tracee->pid);
+    }
+}
+
+static void ignore_record(UNUSED void *context, UNUSED struct record *record)
+{
+}
+
+struct error *stopped_calls_open(struct stopped_calls *calls, const struct diag *diag)
+{
+    calls->permits = permits_read();
+    calls->search.diag = diag;
+    live_stream_init(&calls->stream, &(struct live_stream_setup){
+                                         .sampler = {.target = calls->tracer.supervisor->target,
+                                                     .permits = &calls->permits,
+                                                     .diag = diag},
+                                         .events = &(struct evlist){.groups = 0},
+                                         .arch = calls->tracer.arch,
+                                         .search = &calls->search,
+                                         .sink = {ignore_record, NULL}});
+    calls->locations.machine = &calls->stream.machine;
+    calls->symbolizer =
+        (struct symbolizer){.locations = &calls->locations, .inlines = true, .demangles = true};
+    calls->tracer.stops_at_syscalls = true;
+    calls->tracer.notify = notify;
+    calls->tracer.context = calls;
+    return tracer_attach(&calls->tracer);
+}
+
+void stopped_calls_close(struct stopped_calls *calls)
+{
+    tracer_deinit(&calls->tracer);
+    symbolizer_deinit(&calls->symbolizer);
+    locations_deinit(&calls->locations);
+    live_stream_close(&calls->stream);
+    idmap_deinit(&calls->mapped);
+    vec_deinit(&calls->frames);
+    vec_deinit(&calls->names);
+}

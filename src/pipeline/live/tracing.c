@@ -1,0 +1,90 @@
+#include "pipeline/live/tracing.h"
+
+#include <errno.h>
+
+#include "capture/bpf/syscall_probe.h"
+#include "pipeline/live/stopped_calls.h"
+
+#define PUMP_INTERVAL (10 * MILLISECOND)
+
+struct tracing {
+    struct trace_request *request;
+    struct supervisor supervisor;
+    struct syscall_probe probe;
+    struct stopped_calls stopped;
+    bool has_probe, has_tracer;
+};
+
+static struct error *open_source(struct tracing *tracing, const struct diag *diag)
+{
+    const struct trace_request *request = tracing->request;
+    int cause = 0;
+    if (!request->with_stacks) {
+        cause = syscall_probe_open(
+            &tracing->probe, &(struct syscall_probe_setup){request->arch, &request->target,
+                                                           tracing->supervisor.child,
+                                                           request->wanted, request->only_totals});
+        if ((tracing->has_probe = !cause))
+            return NULL;
+        syscall_probe_close(&tracing->probe);
+    }
+    const char *reason = !cause ? "stacks need it"
+                         : cause == EPERM
+                             ? "tracepoints and BPF need root, or CAP_BPF and CAP_PERFMON"
+                             : "this kernel cannot run ferv's BPF programs";
+    if (target_is_cpu_wide(&request->target))
+        return error_remedy(
+            error_new("cannot trace the whole system: %s", cause ? reason : "stacks need ptrace"),
+            "Give a command, or -p PID.");
+    diag_note(diag, "tracing with ptrace, which is slower, as %s", reason);
+    tracing->has_tracer = true;
+    tracing->stopped = (struct stopped_calls){
+        .tracer = {.arch = request->arch, .supervisor = &tracing->supervisor},
+        .wanted = request->wanted,
+        .sink = request->sink,
+        .with_stacks = request->with_stacks};
+    return stopped_calls_open(&tracing->stopped, diag);
+}
+
+static struct error *run(struct tracing *tracing, const struct diag *diag,
+                         struct trace_result *result)
+{
+    struct trace_request *request = tracing->request;
+    struct supervisor *supervisor = &tracing->supervisor;
+    TRY(target_check(&request->target));
+    TRY(supervisor_fork(supervisor, request->keeps_stdout));
+    TRY(open_source(tracing, diag));
+    TRY(supervisor_start(supervisor, 0));
+    for (bool goes_on = true; goes_on && !supervisor->reason;
+         goes_on = request->flush(request->sink.context)) {
+        for (u64 until = clock_now() + PUMP_INTERVAL; !supervisor->reason && clock_now() < until;)
+            supervisor_wait(supervisor, -1, until);
+        if (tracing->has_probe)
+            syscall_probe_pump(&tracing->probe, &request->sink);
+    }
+    tracing->stopped.tracer.notify = NULL;
+    if (tracing->has_probe) {
+        syscall_probe_stop(&tracing->probe);
+        syscall_probe_pump(&tracing->probe, &request->sink);
+        syscall_probe_read_totals(&tracing->probe, &result->totals);
+        result->lost = syscall_probe_count_lost(&tracing->probe);
+    }
+    supervisor_end_command(supervisor);
+    return NULL;
+}
+
+struct error *trace_run(struct trace_request *request, const struct diag *diag,
+                        struct trace_result *result)
+{
+    AUTO_FREE struct tracing *tracing = xzalloc(1, sizeof(*tracing));
+    tracing->request = request;
+    supervisor_init(&tracing->supervisor, &request->target);
+    struct error *error = run(tracing, diag, result);
+    supervisor_deinit(&tracing->supervisor);
+    if (tracing->has_probe)
+        syscall_probe_close(&tracing->probe);
+    if (tracing->has_tracer)
+        stopped_calls_close(&tracing->stopped);
+    result->exit_code = supervisor_exit_code(&tracing->supervisor);
+    return error;
+}

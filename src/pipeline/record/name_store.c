@@ -1,0 +1,260 @@
+#include "pipeline/record/name_store.h"
+
+#include "base/clock.h"
+#include "binary/elf/image.h"
+#include "event/chain.h"
+#include "event/waiting.h"
+#include "formats/chunks.h"
+#include "machine/data.h"
+
+#define MAX_CODE_SIZE MIB
+#define HOT_FUNCTION_PERCENT 0.5
+#define QUIET_TIME (500 * MILLISECOND)
+#define PLACES_BETWEEN_CHECKS 256
+
+struct kept_symbol {
+    struct {
+        u64 start, time, order;
+    } key;
+    struct symbol symbol;
+    u64 samples;
+};
+
+/* One module's table in the making. */
+struct extract {
+    struct module *module;
+    struct name_table *table;
+    TABLE(struct kept_symbol) symbols;
+    source_frames frames;
+    buffer code;
+};
+
+static struct stored_module describe(const struct module *module)
+{
+    return (struct stored_module){.key = {module->path, module->key},
+                                  .identity = module->identity,
+                                  .problem = module->problem,
+                                  .is_foreign = module->is_foreign};
+}
+
+/* Reads a file's tables while it is still as it was, and leaves its identity for a killed
+ * recording. */
+static void announce(struct name_store *store, struct module *module)
+{
+    vec_extend_to(&store->announced, (size_t)module->id + 1);
+    if (store->announced.items[module->id])
+        return;
+    store->announced.items[module->id] = true;
+    store->has_kernel |= module_is_kernel(module) && module->key.kind != MODULE_KERNEL_PROGRAM;
+    if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
+        module_image(module);
+    struct stored_module stored = describe(module);
+    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+}
+
+static void note_place(struct name_store *store, struct module *module, u64 offset, bool is_leaf)
+{
+    struct sampled_place wanted = {.key = {module->id, offset}};
+    bool is_new;
+    table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
+    if (is_new)
+        announce(store, module);
+}
+
+static void note_address(struct name_store *store, const struct thread *thread, unsigned cpu_mode,
+                         u64 address, bool is_leaf)
+{
+    const struct map *map = machine_find_map(store->machine, thread, cpu_mode, address);
+    if (map)
+        note_place(store, map->module, map_offset_of(map, address), is_leaf);
+}
+
+void name_store_note(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record)
+{
+    const struct sample *sample = &record->sample;
+    store->samples += !address_is_wait_label(sample->ip);
+    note_address(store, thread, record_cpu_mode(record), sample->ip, true);
+    struct variable variable;
+    if (sample->address && process_find_variable(thread->process, sample->address, &variable))
+        note_place(store, variable.module, variable.symbol.start, false);
+    struct chain_reader chain = chain_read(attr, record);
+    for (struct chain_frame frame; chain_next(&chain, &frame);) {
+        /* Whether an address is really a return is decided by the reader, so both are kept. */
+        note_address(store, thread, frame.cpu_mode, frame.address, false);
+        if (frame.is_return)
+            note_address(store, thread, frame.cpu_mode, frame.address - 1, false);
+    }
+    for (size_t i = 0; i < sample->branches.count / BRANCH_WORDS; i++) {
+        struct branch branch = sample_branch(sample, i);
+        note_address(store, thread, address_cpu_mode(branch.from), branch.from, false);
+        note_address(store, thread, address_cpu_mode(branch.to), branch.to, false);
+    }
+}
+
+static void keep_symbol(struct extract *extract, const struct symbol *symbol, u64 samples)
+{
+    struct kept_symbol wanted = {.key = {symbol->start, symbol->time, symbol->order}};
+    bool is_new;
+    struct kept_symbol *kept = table_add(&extract->symbols, wanted.key, &is_new);
+    if (is_new)
+        name_table_add_symbol(extract->table, kept->symbol = *symbol);
+    kept->samples += samples;
+}
+
+static void keep_source(struct extract *extract, u64 offset, u64 time)
+{
+    module_source(extract->module, offset, time, &extract->frames);
+    struct line_range range = {offset, 1, time, 0, (u32)extract->frames.count};
+    name_table_add_source(extract->table, range, extract->frames.items);
+}
+
+/* What annotation needs besides the bytes: every line, and the names of what is called. */
+static void keep_instructions(struct extract *extract, const struct arch *arch,
+                              const struct symbol *symbol)
+{
+    const struct name_provider *names = extract->module->names;
+    u64 start = provider_address_of(names, symbol->start), offset;
+    struct instruction step;
+    struct symbol target;
+    for (u64 at = 0; arch->decode(extract->code.items + at, symbol->size - at, start + at, &step);
+         at += step.size) {
+        keep_source(extract, symbol->start + at, symbol->time);
+        if ((step.target || step.slot) &&
+            provider_offset_of(names, step.target ? step.target : step.slot, &offset) &&
+            !symbol_holds(symbol, offset) &&
+            module_symbol(extract->module, offset, symbol->time, &target))
+            keep_symbol(extract, &target, 0);
+    }
+}
+
+static void keep_code(const struct name_store *store, struct extract *extract)
+{
+    const struct arch *arch = arch_by_name(store->writer->recording->host.arch);
+    for (size_t i = 0; i < extract->symbols.count; i++) {
+        struct kept_symbol kept = extract->symbols.items[i];
+        if (!kept.samples || kept.symbol.size > MAX_CODE_SIZE)
+            continue;
+        vec_reserve(&extract->code, kept.symbol.size);
+        if (!module_code(extract->module, &kept.symbol, extract->code.items))
+            continue;
+        name_table_add_code(extract->table, &kept.symbol, extract->code.items);
+        if (arch && percent_of(kept.samples, store->samples) >= HOT_FUNCTION_PERCENT)
+            keep_instructions(extract, arch, &kept.symbol);
+    }
+}
+
+/* JIT code may have had several functions at one place, and each is kept. */
+static void keep_place(struct extract *extract, const struct sampled_place *place)
+{
+    u64 offset = place->key.offset;
+    for (u64 time = TIME_LATEST;;) {
+        struct symbol symbol = {0};
+        bool is_named = module_symbol(extract->module, offset, time, &symbol);
+        if (symbol.time > time)
+            return;
+        if (is_named)
+            keep_symbol(extract, &symbol, place->samples);
+        keep_source(extract, offset, symbol.time);
+        if (!symbol.time)
+            return;
+        time = symbol.time - 1;
+    }
+}
+
+static void write_extract(struct name_store *store, struct extract *extract)
+{
+    struct module *module = extract->module;
+    struct stored_module stored = describe(module);
+    keep_code(store, extract);
+    for (size_t i = 0; module->names && i < module->names->segments.count; i++)
+        vec_push(&extract->table->provider.segments, module->names->segments.items[i]);
+    name_table_index(extract->table);
+    stored.is_finished = true;
+    stored.names = module->names ? extract->table : NULL;
+    stored.had_debug_info = module->image && image_find_debug_info(module->image);
+    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+    writer_flush(store->writer);
+}
+
+struct finishing {
+    struct name_store *store;
+    const struct diag *diag;
+    u64 start_time;
+};
+
+static bool should_go_on(const struct finishing *finishing, const struct module *module,
+                         size_t done)
+{
+    if (clock_now() - finishing->start_time > QUIET_TIME)
+        diag_progress(finishing->diag, "saving names: %.0f%%, now %s (Ctrl-C skips this)",
+                      percent_of(done, finishing->store->places.count), module->label);
+    return !diag_cancelled(finishing->diag);
+}
+
+static bool store_module(const struct finishing *finishing, size_t first, size_t end)
+{
+    struct name_store *store = finishing->store;
+    struct extract extract = {
+        .module =
+            module_set_at(&store->machine->modules, (u32)store->places.items[first].key.module),
+        .table = name_table_create(),
+    };
+    bool go_on = true;
+    for (size_t i = first; i < end && go_on; i++) {
+        go_on = (i - first) % PLACES_BETWEEN_CHECKS || should_go_on(finishing, extract.module, i);
+        if (go_on)
+            keep_place(&extract, &store->places.items[i]);
+    }
+    if (go_on)
+        write_extract(store, &extract);
+    name_table_destroy(extract.table);
+    table_deinit(&extract.symbols);
+    vec_deinit(&extract.frames);
+    buffer_deinit(&extract.code);
+    return go_on;
+}
+
+/* The kernel, which is the first module, comes last: its symbols are still being read. */
+static int compare_places(const void *left, const void *right)
+{
+    const struct sampled_place *a = left, *b = right;
+    return a->key.module != b->key.module ? COMPARE(b->key.module, a->key.module)
+                                          : COMPARE(a->key.offset, b->key.offset);
+}
+
+/* Not the vdso's: perf would then look for it only in its cache. */
+static void list_build_ids(const struct name_store *store, struct recording *recording)
+{
+    for (u32 id = 0; id < store->announced.count; id++) {
+        const struct module *module = module_set_at(&store->machine->modules, id);
+        if (store->announced.items[id] && module->identity.build_id.size &&
+            module->key.kind != MODULE_VDSO)
+            vec_push(&recording->build_ids,
+                     (struct build_id_entry){strpool_add(&recording->strings, module->path),
+                                             module->identity.build_id, module_is_kernel(module)});
+    }
+}
+
+bool name_store_finish(struct name_store *store, struct recording *recording,
+                       const struct diag *diag)
+{
+    struct finishing finishing = {store, diag, clock_now()};
+    const struct sampled_place *places = store->places.items;
+    bool go_on = true;
+    list_build_ids(store, recording);
+    vec_sort(&store->places, compare_places); /* the table is not searched again */
+    for (size_t first = 0, end = 0; first < store->places.count && go_on; first = end) {
+        while (end < store->places.count && places[end].key.module == places[first].key.module)
+            end++;
+        go_on = store_module(&finishing, first, end);
+    }
+    diag_progress_done(diag);
+    return go_on && !diag_cancelled(diag); /* which may have cut the last download short */
+}
+
+void name_store_deinit(struct name_store *store)
+{
+    table_deinit(&store->places);
+    vec_deinit(&store->announced);
+}

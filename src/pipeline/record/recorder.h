@@ -1,0 +1,21 @@
+/* One recording from start to finish: rings to file. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/diag.h"
+#include "capture/permits.h"
+#include "capture/process/target.h"
+#include "capture/sampling.h"
+#include "event/tally.h"
+#include "pipeline/live/request.h"
+
+struct record_result {
+    struct tally tally; /* the caller deinits it */
+    u64 file_size;
+    u64 busy_time; /* CPU time of the target, or else the length of the run */
+    int exit_code;
+};
+
+/* Changes the request's events and target to what was really recorded. */
+struct error *record_run(struct record_request *request, const struct diag *diag,
+                         struct record_result *result) MUST_CHECK;

@@ -1,0 +1,26 @@
+/* A recording that is being written: its description, its records, and at the end their names. */
+#pragma once
+
+#include "pipeline/live/live_stream.h"
+#include "pipeline/live/request.h"
+#include "pipeline/record/name_store.h"
+
+/* It must stay where it is. */
+struct recording_file {
+    struct recording recording;
+    struct output_file file;
+    struct writer writer;
+    struct name_store names;
+};
+
+/* Close it also after a failure. It gets its name from output_file_commit(). */
+struct error *recording_file_open(struct recording_file *file, const struct record_request *request,
+                                  const char *path) MUST_CHECK;
+/* Once the stream is open. */
+void recording_file_start(struct recording_file *file, const struct record_request *request,
+                          struct live_stream *stream);
+/* It is a record sink's function. */
+void recording_file_add(void *context, struct record *record);
+/* Writes the facts, as they now are, and the names. */
+void recording_file_finish(struct recording_file *file, const struct diag *diag);
+void recording_file_close(struct recording_file *file);

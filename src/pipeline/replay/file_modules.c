@@ -1,0 +1,259 @@
+#include "pipeline/replay/file_modules.h"
+
+#include <errno.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/elf/image.h"
+#include "binary/elf/vdso.h"
+#include "binary/jit/jit.h"
+#include "binary/kernel/kernel_code.h"
+#include "pipeline/replay/origin.h"
+
+static const struct build_id_entry *find_build_id(const struct recording *recording,
+                                                  const struct module *module)
+{
+    vec_each (entry, &recording->build_ids) {
+        bool is_kernel =
+            entry->is_kernel && (text_equal(entry->path, KERNEL_PATH) ||
+                                 (entry->path[0] != '[' && !strstr(entry->path, ".ko") &&
+                                  !text_starts(entry->path, "bpf_")));
+        if (module->key.kind == MODULE_KERNEL ? is_kernel : text_equal(entry->path, module->path))
+            return entry;
+    }
+    return NULL;
+}
+
+/* Paths follow `perf script`: a kernel module has one only if the header lists it. */
+static void identify(struct file_modules *files, struct module *module)
+{
+    const struct stored_module *stored =
+        recording_find_module(files->recording, module->path, &module->key);
+    if (stored) {
+        module->identity = stored->identity;
+        module->is_foreign = stored->is_foreign;
+    }
+    if (files->recording->format_version)
+        return;
+    const struct build_id_entry *entry = find_build_id(files->recording, module);
+    if (entry && !module->identity.build_id.size)
+        module->identity.build_id = entry->id;
+    bool is_in_header = entry && !files->recording->is_pipe;
+    if (module->key.kind == MODULE_KERNEL_MODULE && !is_in_header)
+        module->path = module->label;
+    if (module->key.kind == MODULE_KERNEL && is_in_header &&
+        !text_equal(entry->path, KERNEL_PATH)) {
+        module->path = entry->path;
+        module->label = strpool_add(&files->machine->modules.strings, "[kernel.vmlinux]");
+    }
+}
+
+void file_modules_mapped(struct file_modules *files, struct module *module,
+                         const struct record_mmap *map)
+{
+    if (module->key.kind == MODULE_JIT && jit_is_dump_path(map->path))
+        table_get(&files->dumps, module->id)->path =
+            strpool_add(&files->recording->strings, map->path);
+    vec_extend_to(&files->seen, (size_t)module->id + 1);
+    if (!files->seen.items[module->id])
+        identify(files, module);
+    files->seen.items[module->id] = true;
+}
+
+static const char *mismatch(const struct file_modules *files, const struct module *module,
+                            const struct file_identity *found)
+{
+    static const char *const changed = "it has changed since the recording";
+    const struct file_identity *recorded = &module->identity;
+    if (recorded->build_id.size)
+        return build_id_equal(&recorded->build_id, &found->build_id)
+                   ? NULL
+                   : "it has changed since the recording (the build id does not match)";
+    if (files->search->symfs) /* the user vouches for these copies */
+        return recorded->size && recorded->size != found->size ? changed : NULL;
+    if (recorded->size)
+        return inodes_match(recorded->inode, found->inode) &&
+                       file_identity_unchanged(recorded, found)
+                   ? NULL
+                   : changed;
+    if (files->recording->format_version ||
+        (!module->key.inode && !origin_is_this_host(&files->recording->host)))
+        return "nothing shows that the file here is the one that was recorded";
+    bool is_newer = files->recording_date && found->mtime > files->recording_date;
+    return is_newer || (module->key.inode && !inodes_match(module->key.inode, found->inode))
+               ? changed
+               : NULL;
+}
+
+/* Sets `*problem` if there is none. Returns through `*is_wrong` whether a file was there but
+ * unusable. */
+static struct elf_file *open_by_path(const struct file_modules *files, const struct module *module,
+                                     const char **problem, bool *is_wrong)
+{
+    struct search_site site = {files->search, ROOT_OWN};
+    int fd = search_site_open(site, module->path);
+    if (fd < 0 && files->search->symfs)
+        fd = search_site_open(site, path_base(module->path));
+    *is_wrong = fd >= 0;
+    if (fd < 0) {
+        *problem = errno == EACCES ? "you may not read it" : "it is not on this machine";
+        return NULL;
+    }
+    struct elf_file *file = elf_file_open(fd, module->path);
+    *problem = file ? mismatch(files, module, &file->identity) : "it is damaged or not an ELF file";
+    if (*problem)
+        elf_file_close(TAKE(file));
+    return file;
+}
+
+static struct image *open_image(const struct file_modules *files, const struct module *module,
+                                const char **problem, bool *is_wrong)
+{
+    const struct build_id *id = &module->identity.build_id;
+    struct elf_file *file = open_by_path(files, module, problem, is_wrong);
+    if (!file)
+        file = binary_find_cached(files->search, id, "elf", module->path);
+    if (!file)
+        file = binary_download(files->search, id, module->path);
+    return file ? image_create((struct search_site){files->search, ROOT_OWN}, file) : NULL;
+}
+
+static void load_file(struct file_modules *files, struct module *module)
+{
+    bool is_wrong;
+    struct image *image = open_image(files, module, &module->problem, &is_wrong);
+    if (image && files->wants_source)
+        image_prefetch_source(image);
+    if (image)
+        module_set_image(module, image);
+    else if (is_wrong)
+        diag_warn(files->search->diag, "no names for %s: %s", module->path, module->problem);
+}
+
+/* A debug package that has been installed since the recording says more than the recording does. */
+static bool load_with_new_debug_info(struct file_modules *files, struct module *module)
+{
+    const char *problem;
+    bool is_wrong;
+    struct image *image = open_image(files, module, &problem, &is_wrong);
+    if (image && !image_find_debug_info(image))
+        image_destroy(TAKE(image));
+    if (image)
+        module_set_image(module, image);
+    return image != NULL;
+}
+
+static void load_vdso(struct file_modules *files, struct module *module)
+{
+    const struct build_id *id = &module->identity.build_id;
+    struct elf_file *file = binary_find_cached(files->search, id, "vdso", module->path);
+    if (!file && !module->key.generation && (file = vdso_open_own()) &&
+        !origin_is_this_kernel(&files->recording->host, id, &file->identity.build_id))
+        elf_file_close(TAKE(file));
+    if (file)
+        module_set_image(module, image_create((struct search_site){files->search, ROOT_OWN}, file));
+    else
+        module->problem = "it belongs to another kernel";
+}
+
+static int open_jit_file(const struct file_modules *files, const char *path)
+{
+    AUTO_FREE char *moved =
+        xasprintf("%s%s", files->search->symfs ? files->search->symfs : "", path);
+    return file_open_direct(ROOT_OWN, moved);
+}
+
+static void load_jit(struct file_modules *files, struct module *module)
+{
+    const struct perf_event_attr *attr = &files->recording->events.events.items[0].attr;
+    const struct dump_file *dump = table_find(&files->dumps, module->id);
+    if (!files->search->symfs && files->recording->host.name &&
+        !origin_is_this_host(&files->recording->host))
+        return;
+    struct jit_files jit = {
+        .map = open_jit_file(files, module->path),
+        .dump = dump ? open_jit_file(files, dump->path) : -1,
+        .map_path = xstrdup(module->path),
+        .dump_path = dump ? xstrdup(dump->path) : NULL,
+        .same_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
+    };
+    struct name_table *table = jit_names_load(&jit, files->search->diag);
+    module->names = table ? &table->provider : NULL;
+    jit_files_deinit(&jit);
+}
+
+static bool load_stored(struct file_modules *files, struct module *module)
+{
+    struct stored_module *stored =
+        recording_find_module(files->recording, module->path, &module->key);
+    if (!stored || !stored->is_finished ||
+        (module_is_kernel(module) && !stored->names && files->kernel.given_path))
+        return false;
+    if (module->key.kind == MODULE_FILE && !stored->had_debug_info &&
+        load_with_new_debug_info(files, module))
+        return true;
+    module->names = stored->names ? &TAKE(stored->names)->provider : NULL;
+    module->problem = stored->problem;
+    return true;
+}
+
+static void load_module(void *context, struct module *module)
+{
+    struct file_modules *files = context;
+    if (load_stored(files, module))
+        return;
+    if (module->key.kind == MODULE_FILE)
+        load_file(files, module);
+    else if (module->key.kind == MODULE_VDSO)
+        load_vdso(files, module);
+    else if (module->key.kind == MODULE_JIT)
+        load_jit(files, module);
+    else if (module_is_kernel(module))
+        kernel_names_load(&files->kernel, module);
+}
+
+static struct name_provider *load_detail(void *context, struct module *module)
+{
+    const struct file_modules *files = context;
+    const struct machine *machine = files->machine;
+    const char *problem;
+    bool is_wrong;
+    if (module_is_kernel(module) && machine->kernel.module) {
+        struct build_id running = kernel_build_id();
+        struct kernel_origin origin = {files->vmlinux, files->recording->host.os_release,
+                                       machine->kernel_reference_name, machine->kernel_reference,
+                                       false};
+        /* A module or a BPF program may have been replaced since. */
+        origin.is_running =
+            module == machine->kernel.module &&
+            origin_is_this_kernel(&files->recording->host, &module->identity.build_id, &running) &&
+            kernel_lies_at(origin.reference_name, origin.reference);
+        return kernel_code_create(module, &origin, files->search);
+    }
+    struct image *image =
+        module->key.kind == MODULE_FILE ? open_image(files, module, &problem, &is_wrong) : NULL;
+    const struct stored_module *stored =
+        recording_find_module(files->recording, module->path, &module->key);
+    /* A copy that has been stripped says less than the recording does. */
+    if (image && stored && stored->had_debug_info && !image_find_debug_info(image))
+        image_destroy(TAKE(image));
+    return image ? &image->provider : NULL;
+}
+
+void file_modules_init(struct file_modules *files, const char *kallsyms_path)
+{
+    files->kernel = (struct kernel_names){.machine = files->machine,
+                                          .recording = files->recording,
+                                          .search = files->search,
+                                          .given_path = kallsyms_path};
+    files->loader = (struct module_loader){load_module, load_detail, files};
+    files->machine->modules.loader = &files->loader;
+}
+
+void file_modules_deinit(struct file_modules *files)
+{
+    vec_deinit(&files->seen);
+    table_deinit(&files->dumps);
+    kernel_names_deinit(&files->kernel);
+}

@@ -1,0 +1,34 @@
+/*
+ * Gives the modules of a recording that is being read their names: from the recording itself, or
+ * from files on this machine that are shown to be the ones that were recorded.
+ */
+#pragma once
+
+#include "pipeline/replay/kernel_names.h"
+
+struct dump_file {
+    u32 key; /* a JIT module's id */
+    const char *path;
+};
+
+struct file_modules {
+    struct module_loader loader;
+    struct machine *machine;
+    struct recording *recording;
+    const struct debug_search *search;
+    u64 recording_date;  /* 0 if unknown */
+    const char *vmlinux; /* may be NULL, and may be set at any time */
+    bool wants_source;   /* source lines will be asked for; may be set at any time */
+
+    VEC(bool) seen; /* by module id */
+    TABLE(struct dump_file) dumps;
+    struct kernel_names kernel;
+};
+
+/* Set the members from `machine` to `recording_date` first. Becomes the machine's loader. */
+void file_modules_init(struct file_modules *files, const char *kallsyms_path);
+void file_modules_deinit(struct file_modules *files);
+
+/* Show it each mmap record, with the module that the machine gave for it. */
+void file_modules_mapped(struct file_modules *files, struct module *module,
+                         const struct record_mmap *map);

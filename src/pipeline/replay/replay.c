@@ -1,0 +1,170 @@
+#include "pipeline/replay/replay.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/limits.h"
+#include "binary/elf/debuginfod.h"
+#include "formats/gmon.h"
+#include "unwind/unwinder.h"
+
+#define QUIET_TIME SECOND
+#define SAMPLES_BETWEEN_CHECKS 4096
+
+/* Old pipes do not name the architecture, but the registers that they sample do. */
+static const struct arch *arch_of(const struct recording *recording)
+{
+    if (recording->host.arch)
+        return arch_by_name(recording->host.arch);
+    vec_each (event, &recording->events.events)
+        if (event->attr.sample_regs_user)
+            return arch_by_sample_mask(event->attr.sample_regs_user);
+    return NULL;
+}
+
+static struct error *check_exists(const char *option, const char *path)
+{
+    if (!path || access(path, R_OK) == 0)
+        return NULL;
+    return error_remedy(error_new("cannot read %s: %s", path, strerror(errno)),
+                        "Check the path given with %s.", option);
+}
+
+static struct error *open_input(struct replay *replay, const struct replay_options *options,
+                                const struct diag *diag)
+{
+    struct stat status;
+    if (stat(options->path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        replay->file.name = options->path;
+        replay->windows.force = options->force;
+        return window_series_open(&replay->windows, options->path, options->since, diag,
+                                  &replay->recording);
+    }
+    TRY(input_file_open(&replay->file, options->path, options->force));
+    if (options->since)
+        return error_remedy(error_usage("--since is for the folder of 'ferv agent'"),
+                            "In one recording, choose with --time.");
+    if (gmon_is_one(replay->file.bytes, replay->file.size))
+        return error_remedy(error_new("%s is a gmon.out, which holds no names", replay->file.name),
+                            "Read it with 'ferv report -i FILE --binary PROGRAM'.");
+    return reader_create(&replay->file, diag, &replay->recording, &replay->reader);
+}
+
+struct error *replay_open(struct replay *replay, const struct replay_options *options,
+                          const struct diag *diag)
+{
+    const char *home = getenv("HOME");
+    *replay = (struct replay){.unwinds = true};
+    replay->cache = options->cache ? xstrdup(options->cache)
+                    : home         ? xasprintf("%s/.debug", home)
+                                   : NULL;
+    replay->search =
+        (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag};
+    TRY(check_exists("--symfs", options->symfs));
+    TRY(check_exists("--kallsyms", options->kallsyms));
+    TRY(open_input(replay, options, diag));
+    replay->modules = (struct file_modules){.machine = &replay->machine,
+                                            .recording = &replay->recording,
+                                            .search = &replay->search,
+
+                                            .recording_date = replay->file.mtime};
+    file_modules_init(&replay->modules, options->kallsyms);
+    replay->arch = arch_of(&replay->recording);
+    replay->unwinder = unwinder_create(replay->arch);
+    return NULL;
+}
+
+void replay_close(struct replay *replay)
+{
+    unwinder_destroy(replay->unwinder);
+    machine_deinit(&replay->machine);
+    file_modules_deinit(&replay->modules);
+    reader_destroy(replay->reader);
+    window_series_close(&replay->windows);
+    recording_deinit(&replay->recording);
+    input_file_close(&replay->file);
+    debuginfod_destroy(replay->search.debuginfod);
+    tally_deinit(&replay->tally);
+    free(replay->cache);
+}
+
+const char *replay_limit(const struct replay *replay)
+{
+    if (MAX(replay->machine.most_maps, replay->machine.kernel_parts.maps.count) >
+        MOST_MAPS_OF_PROCESS)
+        return "a process has more than " LIMIT_TEXT(MOST_MAPS_OF_PROCESS) " maps";
+    if (replay->machine.maps > MOST_MAPS)
+        return "its processes have more than " LIMIT_TEXT(MOST_MAPS) " maps at once";
+    return replay->reader ? reader_gaps(replay->reader)->limit : NULL;
+}
+
+static bool read_record(struct replay *replay, struct record *record)
+{
+    while (!replay->reader || !reader_next(replay->reader, record))
+        if (!window_series_advance(&replay->windows, replay->search.diag, &replay->reader))
+            return false;
+    return true;
+}
+
+static bool read_sample(struct replay *replay, struct record *record)
+{
+    while (read_record(replay, record)) {
+        if (record->type == PERF_RECORD_SAMPLE) {
+            const struct perf_event_attr *attr =
+                &replay->recording.events.events.items[record->event].attr;
+            if (replay->unwinds && event_copies_stack(attr))
+                unwinder_apply(replay->unwinder, attr,
+                               machine_thread(&replay->machine, record->pid, record->tid)->process,
+                               NULL, record);
+            return true;
+        }
+        struct module *module = machine_apply(&replay->machine, record);
+        if (module)
+            file_modules_mapped(&replay->modules, module, &record->mmap);
+        tally_add(&replay->tally, record);
+        if (replay_limit(replay))
+            return false;
+        if (replay->yields_task_records && (record_is_switch(record) || record_is_exec(record) ||
+                                            record->type == PERF_RECORD_EXIT))
+            return true;
+    }
+    return false;
+}
+
+bool replay_next(struct replay *replay, struct record *record, struct thread **thread)
+{
+    while (!replay->in_group ||
+           !record_next_group_member(&replay->recording.events, &replay->leader, &replay->member,
+                                     record)) {
+        if (!read_sample(replay, record))
+            return replay->in_group = false;
+        replay->in_group = record->type == PERF_RECORD_SAMPLE && record->sample.counts.count;
+        if (!replay->in_group)
+            break;
+        replay->leader = *record;
+        replay->member = 0;
+    }
+    tally_add(&replay->tally, record);
+    *thread = machine_thread(&replay->machine, record->pid, record->tid);
+    return true;
+}
+
+void replay_into(struct replay *replay, const struct sample_filter *filter, struct profile *profile)
+{
+    u64 start_time = clock_now();
+    struct record record;
+    for (struct thread *thread; replay_next(replay, &record, &thread);) {
+        if (filter_accepts_time(filter, record.time))
+            profile_add(profile, thread, &replay->recording.events.events.items[record.event].attr,
+                        &record);
+        if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&
+            clock_now() - start_time > QUIET_TIME)
+            diag_progress(replay->search.diag, "reading %s: %.0f%%", replay->file.name,
+                          replay->windows.paths.count
+                              ? percent_of(replay->windows.next, replay->windows.paths.count)
+                              : 100 * reader_progress(replay->reader));
+    }
+    diag_progress_done(replay->search.diag);
+}

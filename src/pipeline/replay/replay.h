@@ -1,0 +1,50 @@
+/* The samples of a recording, in time order, with the machine as it was at each and stacks unwound.
+ */
+#pragma once
+
+#include "event/tally.h"
+#include "formats/reader.h"
+#include "pipeline/replay/file_modules.h"
+#include "pipeline/replay/window_series.h"
+#include "profile/profile.h"
+
+struct replay_options {
+    const char *path;
+    bool force;
+    u64 since; /* for a folder of windows; 0 for all */
+    const char *symfs, *kallsyms;
+    const char *cache; /* perf's build-id cache; NULL for ~/.debug */
+};
+
+struct replay {
+    struct input_file file;
+    struct recording recording;
+    struct reader *reader; /* of a folder, that of the present window; then it may be NULL */
+    struct window_series windows;
+    struct machine machine;
+    struct tally tally;
+    const struct arch *arch;  /* NULL if ferv has none for it */
+    bool unwinds;             /* clear it if stacks are of no interest */
+    bool yields_task_records; /* set it for switches, execs and exits among the samples */
+
+    char *cache;
+    struct debug_search search;
+    struct file_modules modules;
+    struct unwinder *unwinder;
+    struct record leader; /* a sample that stands for several events */
+    size_t member;
+    bool in_group;
+};
+
+/* The replay must stay where it is. Close it also after a failure. */
+struct error *replay_open(struct replay *replay, const struct replay_options *options,
+                          const struct diag *diag) MUST_CHECK;
+void replay_close(struct replay *replay);
+
+/* The sample and its thread are valid until the next call. */
+bool replay_next(struct replay *replay, struct record *record, struct thread **thread);
+/* Reads all the rest into a profile. */
+void replay_into(struct replay *replay, const struct sample_filter *filter,
+                 struct profile *profile);
+/* The limit that ended the reading, as a clause; or NULL. */
+const char *replay_limit(const struct replay *replay);

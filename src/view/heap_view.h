@@ -1,9 +1,0 @@
-/* What `ferv heap` ends with. `json` is NULL for text. */
-#pragma once
-
-#include "analysis/heap_sites.h"
-#include "profile/live_heap.h"
-#include "view/json.h"
-
-void heap_print(struct out *out, struct json *json, const struct profile *profile,
-                struct symbolizer *symbolizer, const struct heap_history *history);

@@ -1,0 +1,163 @@
+#include "view/text/header_view.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/printable.h"
+#include "base/text.h"
+
+static void put_bits(buffer *line, const char *label, u64 bits, const char *names)
+{
+    const char *separator = ": ";
+    if (bits)
+        buffer_printf(line, ", %s", label);
+    for (; bits && *names; bits >>= 1) {
+        size_t length = strcspn(names, " ");
+        if (bits & 1) {
+            buffer_printf(line, "%s%.*s", separator, (int)length, names);
+            separator = "|";
+        }
+        names += length + (names[length] == ' ');
+    }
+}
+
+void attr_put_text(buffer *line, const struct perf_event_attr *attr)
+{
+#define FIELD(name)                                                                                \
+    {                                                                                              \
+#name, attr->name                                                                          \
+    }
+    const struct {
+        const char *name;
+        u64 value;
+    } fields[] = {
+        FIELD(disabled),       FIELD(inherit),        FIELD(pinned),
+        FIELD(exclude_user),   FIELD(exclude_kernel), FIELD(exclude_hv),
+        FIELD(exclude_host),   FIELD(exclude_guest),  FIELD(freq),
+        FIELD(enable_on_exec), FIELD(precise_ip),     FIELD(mmap),
+        FIELD(mmap2),          FIELD(comm),           FIELD(task),
+        FIELD(sample_id_all),  FIELD(use_clockid),    FIELD(sample_stack_user),
+    };
+#undef FIELD
+    buffer_printf(line, "type: %u, config: %#llx, %s: %llu", attr->type, attr->config,
+                  attr->freq ? "sample_freq" : "sample_period", attr->sample_period);
+    if (attr->config1 || attr->config2)
+        buffer_printf(line, ", config1: %#llx, config2: %#llx", attr->config1, attr->config2);
+    put_bits(line, "sample_type", attr->sample_type,
+             "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER "
+             "STACK_USER "
+             "WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP DATA_PAGE_SIZE "
+             "CODE_PAGE_SIZE WEIGHT_STRUCT");
+    put_bits(line, "branch_sample_type", attr->branch_sample_type,
+             "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK "
+             "IND_JUMP "
+             "CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS");
+    array_each (field, fields)
+        if (field->value)
+            buffer_printf(line, ", %s: %" PRIu64, field->name, field->value);
+}
+
+static void print_text_field(struct out *out, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    buffer_printf(&out->text, "# %s : ", label);
+    printable_put(&out->text, text);
+    out_newline(out);
+}
+
+static void print_number_field(struct out *out, const char *label, u64 number, const char *unit)
+{
+    if (number)
+        out_line(out, "# %s : %" PRIu64 "%s", label, number, unit);
+}
+
+static char *command_line_of(const struct recording *recording)
+{
+    buffer line = {0};
+    if (!recording->command_line.count)
+        return NULL;
+    text_quote_command(&line, (char *const *)recording->command_line.items,
+                       recording->command_line.count);
+    return buffer_as_text(&line);
+}
+
+void header_print_text(struct out *out, const struct recording *recording)
+{
+    const struct host *host = &recording->host;
+    AUTO_FREE char *command_line = command_line_of(recording);
+    time_t date = (time_t)(recording->facts[FACT_START_DATE] / SECOND);
+    char date_text[64];
+    struct tm parts;
+    out_line(out, "# ========");
+    if (date && strftime(date_text, sizeof(date_text), "%F %T %z", localtime_r(&date, &parts)))
+        print_text_field(out, "captured on", date_text);
+    print_text_field(out, "hostname", host->name);
+    print_text_field(out, "os release", host->os_release);
+    print_text_field(out, recording->format_version ? "version" : "perf version",
+                     recording->tool_version);
+    print_number_field(out, "ferv format", recording->format_version, "");
+    print_text_field(out, "arch", host->arch);
+    print_number_field(out, "nrcpus online", host->cpus_online, "");
+    print_number_field(out, "nrcpus avail", host->cpus_available, "");
+    print_text_field(out, "cpudesc", host->cpu);
+    print_number_field(out, "total memory", host->memory_kib, " kB");
+    print_text_field(out, "cmdline", command_line);
+    print_text_field(out, "target", recording->target);
+    vec_each (event, &recording->events.events) {
+        buffer_text(&out->text, "# event : name = ");
+        printable_put(&out->text, event->name);
+        buffer_text(&out->text, ", ");
+        attr_put_text(&out->text, &event->attr);
+        out_newline(out);
+    }
+    if (recording_knows(recording, FACT_WALL_TIME))
+        print_text_field(out, "duration",
+                         printable_duration(recording->facts[FACT_WALL_TIME]).text);
+    print_number_field(out, "compressed : Zstd, level", recording->compression_level, "");
+    out_line(out, "# ========\n#");
+}
+
+void header_print_json(struct json *json, const struct recording *recording)
+{
+    const struct host *host = &recording->host;
+    AUTO_FREE char *command_line = command_line_of(recording);
+    json_open(json, "header", '{');
+    json_string(json, "hostname", host->name);
+    json_string(json, "os_release", host->os_release);
+    json_string(json, "arch", host->arch);
+    json_string(json, "cpu", host->cpu);
+    json_integer(json, "cpus", host->cpus_online);
+    json_string(json, "recorder", recording->tool_version);
+    json_integer(json, "ferv_format", recording->format_version);
+    json_string(json, "command_line", command_line);
+    json_string(json, "target", recording->target);
+    json_open(json, "event_names", '[');
+    vec_each (event, &recording->events.events)
+        json_string(json, NULL, event->name);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void quality_print_text(struct out *out, const struct tally *tally)
+{
+    out_line(out, "# Total Lost Samples: %" PRIu64, tally_lost(tally));
+    if (tally_walked(tally))
+        out_line(out, "# Whole stacks: %.1f%%", tally_whole_percent(tally));
+    out_line(out, "#");
+}
+
+void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats)
+{
+    json_integer(json, "lost_samples", tally_lost(tally));
+    json_integer(json, "throttled_ns", tally->throttled_time);
+    if (tally_walked(tally)) {
+        json_open(json, "stacks", '{');
+        json_integer(json, "whole", tally->walks[WALK_WHOLE]);
+        json_integer(json, "completed", tally->walks[WALK_COMPLETED]);
+        json_integer(json, "cut", tally_cut(tally));
+        json_close(json, '}');
+    }
+    json_strings(json, "warnings", caveats);
+}

@@ -1,0 +1,342 @@
+#include "view/text/summary_view.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/text.h"
+#include "view/names.h"
+#include "view/text/prose.h"
+
+#define INDENT 9
+#define FEW_SAMPLES 100
+#define WAIT_WORTH_SHOWING 0.05 /* of the wall time */
+#define FUNCTIONS_BESIDE_WAITS 3
+#define LONGEST_CALLER 40
+
+static const struct function *function_at(const struct summary_view *view, u32 function)
+{
+    return &view->symbolizer->functions.items[function];
+}
+
+static void print_heading(struct out *out, const struct summary_view *view, const char *text)
+{
+    out_line(out, view->has_colour ? "\n\033[1m%s\033[m" : "\n%s", text);
+}
+
+static void print_wrapped(struct out *out, const struct summary_view *view, const char *text)
+{
+    prose_print(out, text, 2, 4, view->width);
+}
+
+static void print_title(struct out *out, const struct summary_view *view)
+{
+    const struct recording *recording = view->recording;
+    int status = (int)recording->facts[FACT_WAIT_STATUS];
+    AUTO_BUFFER title = {0};
+    buffer_text(&title, "Profile of ");
+    printable_put_short(&title, recording->target ? recording->target : view->path,
+                        view->width - 36);
+    if (WIFSIGNALED(status))
+        buffer_printf(&title, " (ended by signal %d)", WTERMSIG(status));
+    else if (status)
+        buffer_printf(&title, " (exit status %d)", WEXITSTATUS(status));
+    print_heading(out, view, buffer_as_text(&title));
+}
+
+static void print_times(struct out *out, const struct summary_view *view)
+{
+    const u64 *facts = view->recording->facts;
+    if (!recording_knows(view->recording, FACT_WALL_TIME)) {
+        out_line(out, "  %s from the first sample to the last",
+                 printable_duration(view->tally->last_time - view->tally->first_time).text);
+        return;
+    }
+    buffer_printf(&out->text, "  %s wall", printable_duration(facts[FACT_WALL_TIME]).text);
+    double busy =
+        percent_of(facts[FACT_USER_TIME] + facts[FACT_KERNEL_TIME], facts[FACT_WALL_TIME]);
+    if (recording_knows(view->recording, FACT_USER_TIME))
+        buffer_printf(&out->text, ", %s user, %s kernel: %.2f CPUs busy",
+                      printable_duration(facts[FACT_USER_TIME]).text,
+                      printable_duration(facts[FACT_KERNEL_TIME]).text, busy / 100);
+    if (recording_knows(view->recording, FACT_ALL_BLOCKED_TIME))
+        buffer_printf(&out->text, ", all blocked for %s",
+                      printable_duration(facts[FACT_ALL_BLOCKED_TIME]).text);
+    out_newline(out);
+}
+
+static void put_site(buffer *line, const struct summary_view *view, const struct wait_place *place,
+                     size_t width)
+{
+    const struct named_frame *frame = &view->symbolizer->frames.items[place->frame];
+    brief_name_put(line, function_at(view, frame->function)->name, width);
+    if (!frame->file)
+        return;
+    buffer_text(line, " (");
+    printable_put_short(line, path_base(frame->file), width);
+    buffer_printf(line, ":%u)", frame->line);
+}
+
+/* The caller frees. */
+static char *verdict_text(const struct summary_view *view)
+{
+    const struct summary *summary = view->summary;
+    const struct wait_place *wait = summary->waits.count ? summary->waits.items : NULL;
+    AUTO_FREE char *sentence = bound_sentence(summary->bound, &summary->evidence);
+    buffer text = {0};
+    buffer_text(&text, sentence);
+    if (wait && bound_is_about(summary->bound, wait->key.kind) && wait->frame != NO_FRAME) {
+        buffer_text(&text, " The longest wait is in ");
+        put_site(&text, view, wait, LONGEST_CALLER);
+        buffer_u8(&text, '.');
+    } else if (summary->bound && summary->bound <= BOUND_PAGE_FAULTS && summary->functions.count &&
+               summary->total.samples >= FEW_SAMPLES / 2) {
+        buffer_text(&text, " The hottest function is ");
+        brief_name_put(&text, function_at(view, summary->functions.items[0].function)->name,
+                       LONGEST_CALLER);
+        buffer_u8(&text, '.');
+    }
+    return buffer_as_text(&text);
+}
+
+static void print_verdict(struct out *out, const struct summary_view *view)
+{
+    AUTO_FREE char *text = view->summary->has_verdict ? verdict_text(view) : NULL;
+    if (text)
+        prose_print(out, text, 2, 2, view->width);
+}
+
+/* A busy program's helpers wait all the time, and that says nothing. */
+static size_t waits_to_show(const struct summary_view *view)
+{
+    const struct summary *summary = view->summary;
+    size_t count = 0;
+    while ((!summary->bound || summary->bound >= BOUND_IO) &&
+           count < MIN(summary->waits.count, SUMMARY_WAITS) &&
+           ns_to_seconds(summary->waits.items[count].time) >
+               WAIT_WORTH_SHOWING * summary->evidence.wall)
+        count++;
+    return count;
+}
+
+static void print_waits(struct out *out, const struct summary_view *view)
+{
+    for (size_t i = 0; i < waits_to_show(view); i++) {
+        const struct wait_place *place = &view->summary->waits.items[i];
+        if (!i)
+            print_heading(out, view, "Longest waits, summed over threads");
+        buffer_printf(&out->text, " %8s  %-9s ", printable_duration(place->time).text,
+                      wait_kind_name(place->key.kind));
+        printable_put(&out->text, place->key.label);
+        if (place->frame != NO_FRAME) {
+            buffer_text(&out->text, " <- ");
+            put_site(&out->text, view, place, view->width / 4);
+        }
+        out_newline(out);
+    }
+}
+
+/* The nearest callers that fit, and then the outermost. */
+static void print_path(struct out *out, const struct summary_view *view,
+                       const struct hot_function *hot)
+{
+    AUTO_BUFFER tail = {0}, step = {0};
+    if (!hot->callers.count)
+        return;
+    buffer_text(&tail, " <- ");
+    brief_name_put(&tail, function_at(view, *vec_last(&hot->callers))->name,
+                   view->width / (hot->callers.count == 1 ? 2 : 4));
+    size_t left =
+        view->width - INDENT - strlen("100%: <- ...") - printable_width(buffer_as_text(&tail));
+    buffer_printf(&out->text, "%*s%.0f%%:", INDENT, "", hot->path_percent);
+    for (size_t i = 0; i + 1 < hot->callers.count; i++) {
+        step.count = 0;
+        size_t width = brief_name_put(&step, function_at(view, hot->callers.items[i])->name,
+                                      MIN(LONGEST_CALLER, i ? SIZE_MAX : left - 4)) +
+                       4;
+        buffer_printf(&out->text, " <- %s", width <= left ? buffer_as_text(&step) : "...");
+        if (width > left)
+            break;
+        left -= width;
+    }
+    out_line(out, "%s", buffer_as_text(&tail));
+}
+
+static void print_functions(struct out *out, const struct summary_view *view)
+{
+    if (view->summary->functions.count)
+        print_heading(out, view, "Hottest functions, each with its main call path");
+    size_t most = waits_to_show(view) ? FUNCTIONS_BESIDE_WAITS : SUMMARY_FUNCTIONS;
+    for (size_t i = 0; i < MIN(view->summary->functions.count, most); i++) {
+        const struct hot_function *hot = &view->summary->functions.items[i];
+        const struct function *function = function_at(view, hot->function);
+        size_t dso_width = MIN(printable_width(function->key.dso), view->width / 3);
+        buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
+        brief_name_put(&out->text, function->name, view->width - INDENT - dso_width - 4);
+        buffer_text(&out->text, "  in ");
+        printable_put_short(&out->text, function->key.dso, dso_width);
+        out_newline(out);
+        print_path(out, view, hot);
+    }
+}
+
+static void print_lines(struct out *out, const struct summary_view *view)
+{
+    if (view->summary->lines.count)
+        print_heading(out, view, "Hottest lines");
+    vec_each (hot, &view->summary->lines) {
+        AUTO_FREE char *place = xasprintf("%s:%u", path_base(hot->file), hot->line);
+        buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
+        size_t used = INDENT + printable_put_short(&out->text, place, view->width / 2) + 5;
+        buffer_text(&out->text, hot->text ? "  " : "  in ");
+        if (hot->text)
+            printable_put_short(&out->text, hot->text, view->width - used);
+        else
+            brief_name_put(&out->text, function_at(view, hot->function)->name, view->width - used);
+        out_newline(out);
+    }
+}
+
+static void print_trust(struct out *out, const struct summary_view *view)
+{
+    const struct tally *tally = view->tally;
+    u64 samples = view->summary->total.samples;
+    AUTO_BUFFER text = {0};
+    buffer_printf(&text, "%" PRIu64 " samples of %s, %" PRIu64 " lost", samples,
+                  view->recording->events.events.items[view->summary->event].name,
+                  tally_lost(tally));
+    if (tally_walked(tally))
+        buffer_printf(&text, ", %.1f%% whole stacks", tally_whole_percent(tally));
+    buffer_text(&text, samples < FEW_SAMPLES && !waits_to_show(view)
+                           ? ". That is too few to trust: run it for longer, or raise -F."
+                           : ".");
+    out_newline(out);
+    print_wrapped(out, view, buffer_as_text(&text));
+    vec_each (caveat, view->caveats) {
+        AUTO_FREE char *sentence = xasprintf("Warning: %s", *caveat);
+        print_wrapped(out, view, sentence);
+    }
+}
+
+static void print_next(struct out *out, const struct summary_view *view)
+{
+    AUTO_BUFFER command = {0};
+    const char *purpose, *start;
+    bool reads_recording;
+    bound_advice(view->summary->bound, &purpose, &start, &reads_recording);
+    buffer_text(&command, start);
+    if (!reads_recording) {
+        buffer_text(&command,
+                    text_starts(view->recording->target ? view->recording->target : "", "process ")
+                        ? " -p PID"
+                        : " -- COMMAND");
+    } else if (!text_equal(view->path, "perf.data")) {
+        buffer_text(&command, " -i ");
+        text_quote_command(&command, (char *const *)&view->path, 1);
+    }
+    buffer_printf(&out->text, "  Next, %s: ", purpose);
+    printable_put(&out->text, buffer_as_text(&command));
+    out_newline(out);
+}
+
+void summary_print_text(struct out *out, const struct summary_view *view)
+{
+    print_title(out, view);
+    print_verdict(out, view);
+    print_times(out, view);
+    print_waits(out, view);
+    if (!waits_to_show(view) || view->summary->total.samples >= FEW_SAMPLES)
+        print_functions(out, view);
+    if (!waits_to_show(view))
+        print_lines(out, view);
+    print_trust(out, view);
+    if (view->tally->samples)
+        print_next(out, view);
+}
+
+static void put_times(struct json *json, const struct recording *recording)
+{
+    static const struct {
+        enum fact fact;
+        const char *name;
+    } times[] = {{FACT_WALL_TIME, "wall_seconds"},
+                 {FACT_USER_TIME, "user_seconds"},
+                 {FACT_KERNEL_TIME, "kernel_seconds"},
+                 {FACT_RUNNABLE_TIME, "runnable_seconds"},
+                 {FACT_ALL_BLOCKED_TIME, "all_blocked_seconds"}};
+    array_each (time, times) {
+        if (recording_knows(recording, time->fact))
+            json_number(json, time->name, ns_to_seconds(recording->facts[time->fact]), 6);
+        else
+            json_string(json, time->name, NULL);
+    }
+}
+
+static void put_function(struct json *json, const struct summary_view *view,
+                         const struct hot_function *hot)
+{
+    const struct function *function = function_at(view, hot->function);
+    json_open(json, NULL, '{');
+    json_number(json, "self", hot->percent, 4);
+    json_string(json, "symbol", function->name);
+    json_string(json, "dso", function->key.dso);
+    json_number(json, "path_percent", hot->path_percent, 4);
+    json_open(json, "callers", '[');
+    vec_each (caller, &hot->callers)
+        json_string(json, NULL, function_at(view, *caller)->name);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void put_waits(struct json *json, const struct summary_view *view)
+{
+    json_open(json, "waits", '[');
+    for (size_t i = 0; i < MIN(view->summary->waits.count, SUMMARY_FUNCTIONS); i++) {
+        const struct wait_place *place = &view->summary->waits.items[i];
+        json_open(json, NULL, '{');
+        json_number(json, "seconds", ns_to_seconds(place->time), 6);
+        json_string(json, "kind", wait_kind_name(place->key.kind));
+        json_string(json, "state", place->key.label);
+        json_string(json, "symbol",
+                    place->frame == NO_FRAME ? NULL : function_at(view, place->key.function)->name);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void summary_put_verdict(struct json *json, const struct summary_view *view)
+{
+    json_string(json, "target", view->recording->target);
+    AUTO_FREE char *explanation = view->summary->has_verdict ? verdict_text(view) : NULL;
+    json_string(json, "verdict", bound_name(view->summary->bound));
+    json_string(json, "explanation", explanation);
+    put_times(json, view->recording);
+}
+
+void summary_print_json(struct json *json, const struct summary_view *view)
+{
+    json_open(json, NULL, '{');
+    summary_put_verdict(json, view);
+    json_string(json, "event", view->recording->events.events.items[view->summary->event].name);
+    json_integer(json, "samples", view->summary->total.samples);
+    json_open(json, "functions", '[');
+    vec_each (hot, &view->summary->functions)
+        put_function(json, view, hot);
+    json_close(json, ']');
+    json_open(json, "lines", '[');
+    vec_each (hot, &view->summary->lines) {
+        json_open(json, NULL, '{');
+        json_number(json, "self", hot->percent, 4);
+        json_string(json, "file", hot->file);
+        json_integer(json, "line", hot->line);
+        json_string(json, "symbol", function_at(view, hot->function)->name);
+        json_string(json, "text", hot->text);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    put_waits(json, view);
+    quality_print_json(json, view->tally, view->caveats);
+    json_close(json, '}');
+}
