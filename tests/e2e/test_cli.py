@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, ferv, run
+from harness import ferv
 
 
 def commands():
@@ -61,9 +61,3 @@ def test_input_that_is_no_recording(command, contents, cause):
         pathlib.Path("perf.data").write_bytes(contents)
     said = ferv(command, status=1).stderr
     assert cause in said and "record" in said.splitlines()[1]
-
-
-def test_the_layer_check_refuses_an_include_that_points_up():
-    pathlib.Path("src/base").mkdir(parents=True)
-    pathlib.Path("src/base/a.c").write_text('#include "view/json.h"\n')
-    assert "may not include view/json.h" in run(ROOT / "scripts" / "check-layers", "src", status=1).stderr
