@@ -1,10 +1,4 @@
-#include "analysis/waits/locks.h"
-
-#include <inttypes.h>
-#include <math.h>
-
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -12,8 +6,8 @@
 #include "cli/recording.h"
 #include "event/parse.h"
 #include "event/waiting.h"
-#include "view/sheet.h"
 #include "view/text/header_view.h"
+#include "view/text/lock_view.h"
 
 #define WAIT_STACKS_A_SECOND 20000
 
@@ -52,68 +46,6 @@ static const struct option live_options[] = {
     {0},
 };
 
-static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
-                    const struct lock_row *row)
-{
-    const struct named_frame *site =
-        row->key.site == NO_FRAME ? NULL : &symbolizer->frames.items[row->key.site];
-    AUTO_FREE char *address = xasprintf("0x%" PRIx64, row->key.address);
-    AUTO_FREE char *line =
-        site && site->file ? xasprintf("%s:%u", path_base(site->file), site->line) : NULL;
-    sheet_number(sheet, row->waits.count);
-    sheet_number(sheet, (double)row->waits.total);
-    sheet_number(sheet, (double)row->waits.longest);
-    sheet_number(sheet, (double)row->waits.total / row->waits.count);
-    sheet_text(sheet, row->key.type);
-    sheet_text(sheet, row->name ? row->name : address);
-    sheet_text(sheet, site ? symbolizer->functions.items[site->function].name : NULL);
-    sheet_text(sheet, line);
-    sheet_number(sheet, row->group == LOCKS_OF_KERNEL ? NAN : (double)row->key.pid);
-    sheet_number(sheet, row->waits.is_estimate);
-}
-
-/* Returns whether any row is an estimate. */
-static bool print_tables(struct reading *reading, const struct settings *settings,
-                         const struct locks *locks, struct json *json)
-{
-    static const struct sheet_column columns[] = {{"contended", "contended", SHEET_COUNT},
-                                                  {"total wait", "total_ns", SHEET_TIME},
-                                                  {"max wait", "max_ns", SHEET_TIME},
-                                                  {"avg wait", "mean_ns", SHEET_TIME},
-                                                  {"type", "type", SHEET_TEXT},
-                                                  {"lock", "lock", SHEET_TEXT},
-                                                  {"caller", "caller", SHEET_TEXT},
-                                                  {"line", "srcline", SHEET_TEXT},
-                                                  {NULL, "pid", SHEET_COUNT},
-                                                  {NULL, "estimated", SHEET_FLAG},
-                                                  {0}};
-    static const struct {
-        enum lock_group group;
-        bool by_site;
-        const char *title, *key;
-    } tables[] = {
-        {LOCKS_OF_USER, false, "Locks, each with the caller that waited longest", "locks"},
-        {LOCKS_OF_USER, true, "Callers, each with the lock that it waited longest for", "callers"},
-        {LOCKS_OTHER_WAITS, false, "Conditions, joins and other futexes, which are not contention",
-         "other_waits"},
-        {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks"}};
-    bool has_estimates = false;
-    array_each (table, tables) {
-        struct sheet sheet = {.columns = columns};
-        lock_rows ranked = {0};
-        locks_rank(locks, table->group, table->by_site, settings->order, &ranked);
-        for (size_t i = 0; i < MIN(ranked.count, settings->rows); i++) {
-            add_row(&sheet, &reading->symbolizer, &ranked.items[i]);
-            has_estimates |= ranked.items[i].waits.is_estimate;
-        }
-        if (table == tables && !ranked.count && !json)
-            out_line(&reading->out, "No thread was seen to wait for a user-space lock.\n");
-        sheet_finish(&sheet, &reading->out, json, table->title, table->key);
-        vec_deinit(&ranked);
-    }
-    return has_estimates;
-}
-
 static bool has_lock_events(const struct evlist *events)
 {
     vec_each (event, &events->events)
@@ -143,9 +75,8 @@ static struct error *print_locks(struct reading *reading, const struct settings 
                            printable_duration(locks.unexplained).text));
     if (settings->as_json)
         json_open(&json, NULL, '{');
-    if (print_tables(reading, settings, &locks, settings->as_json ? &json : NULL) &&
-        !settings->as_json)
-        out_line(&reading->out, "Short waits were sampled, so counts and totals are estimates.");
+    locks_print(&reading->out, settings->as_json ? &json : NULL, &locks, settings->order,
+                settings->rows);
     if (settings->as_json) {
         quality_print_json(&json, &reading->replay.tally, &reading->caveats);
         json_close(&json, '}');
