@@ -1,28 +1,118 @@
 #include "view/text/schedule_view.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <stdio.h>
 
-#include "base/clock.h"
-#include "base/printable.h"
-#include "view/sheet.h"
+#include "view/fixed_table.h"
 
 #define RULE_WIDTH 139
 
-static double milliseconds(u64 ns)
+enum task_column {
+    TASK_LABEL,
+    TASK_COMM,
+    TASK_TID,
+    TASK_RUN,
+    TASK_SWITCHES,
+    TASK_MEAN_DELAY,
+    TASK_MAX_DELAY,
+    TASK_MAX_START,
+    TASK_MAX_END,
+    TASK_COLUMNS,
+};
+
+static const struct fixed_column task_columns[TASK_COLUMNS] = {
+    [TASK_LABEL] = {FIXED_TEXT, .width = 22, .before = "  ", .after = "|",
+                    .heading = {"  Task                  |"}},
+    [TASK_COMM] = {FIXED_TEXT, "comm", .is_json_only = true},
+    [TASK_TID] = {FIXED_INTEGER, "tid", .is_json_only = true},
+    [TASK_RUN] = {FIXED_DURATION, "run_ns", .width = 11, .after = " ms |",
+                  .heading = {"   Runtime ms  |"}},
+    [TASK_SWITCHES] = {FIXED_INTEGER, "switches", .width = 9, .after = " |",
+                       .heading = {" Switches |"}},
+    [TASK_MEAN_DELAY] = {FIXED_MEAN_DURATION, "mean_delay_ns", .width = 8,
+                         .before = " avg:", .after = " ms |", .if_unknown = " unknown         |",
+                         .heading = {" Avg delay ms    |"}},
+    [TASK_MAX_DELAY] = {FIXED_DURATION, "max_delay_ns", .width = 8,
+                        .before = " max:", .after = " ms |", .if_unknown = " unknown         |",
+                        .heading = {" Max delay ms    |"}},
+    [TASK_MAX_START] = {FIXED_ROUNDED_TIME, .width = 12, .before = " max start: ", .after = " s |",
+                        .heading = {" Max delay start           |"}},
+    [TASK_MAX_END] = {FIXED_ROUNDED_TIME, .width = 12, .before = " max end: ", .after = " s",
+                      .heading = {" Max delay end"}},
+};
+
+static const struct fixed_table task_table = {task_columns, TASK_COLUMNS, .heading_lines = 1};
+
+enum turn_column {
+    TURN_TIME,
+    TURN_CPU,
+    TURN_LABEL,
+    TURN_COMM,
+    TURN_TID,
+    TURN_WAIT,
+    TURN_DELAY,
+    TURN_RUN,
+    TURN_WOKEN_LABEL,
+    TURN_WOKEN_TID,
+    TURN_WAKER_LABEL,
+    TURN_WAKER_TID,
+    TURN_COLUMNS,
+};
+
+#define IN_MILLISECONDS .width = 11, .if_unknown = "          -", .if_absent = "           "
+
+static const struct fixed_column turn_columns[TURN_COLUMNS] = {
+    [TURN_TIME] = {FIXED_TIME, "time", .width = 15,
+                   .heading = {"           time", "               ", "---------------"}},
+    [TURN_CPU] = {FIXED_ZERO_PADDED, "cpu", .width = 4, .before = " [", .after = "]  ",
+                  .heading = {"    cpu  ", "         ", " ------  "}},
+    [TURN_LABEL] = {FIXED_TEXT, .width = 30,
+                    .heading = {"task name                     ", "[tid/pid]                     ",
+                                "------------------------------"}},
+    [TURN_COMM] = {FIXED_TEXT, "comm", .is_json_only = true},
+    [TURN_TID] = {FIXED_INTEGER, "tid", .is_json_only = true},
+    [TURN_WAIT] = {FIXED_DURATION, "wait_ns", IN_MILLISECONDS,
+                   .heading = {"  wait time", "     (msec)", "  ---------"}},
+    [TURN_DELAY] = {FIXED_DURATION, "delay_ns", IN_MILLISECONDS,
+                    .heading = {"  sch delay", "     (msec)", "  ---------"}},
+    [TURN_RUN] = {FIXED_DURATION, "run_ns", IN_MILLISECONDS,
+                  .heading = {"   run time", "     (msec)", "  ---------"}},
+    [TURN_WOKEN_LABEL] = {FIXED_TEXT, .before = "  awakened: "},
+    [TURN_WOKEN_TID] = {FIXED_INTEGER, "woke", .is_json_only = true},
+    [TURN_WAKER_LABEL] = {FIXED_TEXT, .before = "  woken by "},
+    [TURN_WAKER_TID] = {FIXED_INTEGER, "woken_by", .is_json_only = true},
+};
+
+static const struct fixed_table turn_table = {turn_columns, TURN_COLUMNS, .heading_lines = 3};
+
+struct task_label {
+    char text[TASK_NAME_SIZE + sizeof("[-2147483648/-2147483648]")];
+};
+
+static struct fixed_cell text_cell(const char *text)
 {
-    return (double)ns / (double)MILLISECOND;
+    return (struct fixed_cell){FIXED_KNOWN, .text = text};
 }
 
+static struct fixed_cell integer_cell(i64 integer)
+{
+    return (struct fixed_cell){FIXED_KNOWN, .integer = integer};
+}
+
+static struct fixed_cell time_cell(u64 ns)
+{
+    return (struct fixed_cell){ns == UINT64_MAX ? FIXED_UNKNOWN : FIXED_KNOWN, .ns = ns};
+}
+
+/* Negative if no delay is known, which sorts last. */
 static double mean_delay(const struct task_times *task)
 {
-    return task->delays ? (double)task->delay_total / (double)task->delays : NAN;
+    return task->delays ? (double)task->delay_total / (double)task->delays : -1;
 }
 
 static int compare_tasks(const void *left, const void *right)
 {
     const struct task_times *a = left, *b = right;
-    double x = a->delays ? mean_delay(a) : -1, y = b->delays ? mean_delay(b) : -1;
+    double x = mean_delay(a), y = mean_delay(b);
     return x != y ? COMPARE(y, x) : COMPARE(b->run_time, a->run_time);
 }
 
@@ -33,126 +123,98 @@ static void print_rule(struct out *out)
     out_newline(out);
 }
 
-static void print_task(struct out *out, const struct task_times *task)
+static void print_task(struct out *out, struct json *json, const struct task_times *task)
 {
-    AUTO_FREE char *name = xasprintf("%s:%d", task->name, task->key);
-    buffer_text(&out->text, "  ");
-    printable_put_padded(&out->text, name, -22);
-    buffer_printf(&out->text, "|%11.3f ms |%9" PRIu64 " |", milliseconds(task->run_time),
-                  task->switches);
-    if (!task->delays)
-        out_line(out, " %-16s| %-16s|", "unknown", "unknown");
-    else
-        out_line(out, " avg:%8.3f ms | max:%8.3f ms | max start: %12.6f s | max end: %12.6f s",
-                 mean_delay(task) / (double)MILLISECOND, milliseconds(task->longest_delay),
-                 ns_to_seconds(task->longest_delay_end - task->longest_delay),
-                 ns_to_seconds(task->longest_delay_end));
+    struct task_label label;
+    snprintf(label.text, sizeof(label.text), "%s:%d", task->name, task->key);
+    enum fixed_state delay = task->delays ? FIXED_KNOWN : FIXED_UNKNOWN;
+    const struct fixed_cell cells[TASK_COLUMNS] = {
+        [TASK_LABEL] = text_cell(label.text),
+        [TASK_COMM] = text_cell(task->name),
+        [TASK_TID] = integer_cell(task->key),
+        [TASK_RUN] = time_cell(task->run_time),
+        [TASK_SWITCHES] = integer_cell((i64)task->switches),
+        [TASK_MEAN_DELAY] = {delay, .mean = mean_delay(task)},
+        [TASK_MAX_DELAY] = {delay, .ns = task->longest_delay},
+        [TASK_MAX_START] = {delay, .ns = task->longest_delay_end - task->longest_delay},
+        [TASK_MAX_END] = {delay, .ns = task->longest_delay_end},
+    };
+    fixed_table_print_row(&task_table, out, json, cells);
 }
 
-static void add_task(struct sheet *sheet, const struct task_times *task)
+static void print_total(struct out *out, u64 run_time, u64 switches)
 {
-    sheet_text(sheet, task->name);
-    sheet_number(sheet, task->key);
-    sheet_number(sheet, (double)task->run_time);
-    sheet_number(sheet, (double)task->switches);
-    sheet_number(sheet, mean_delay(task));
-    sheet_number(sheet, task->delays ? (double)task->longest_delay : NAN);
+    const struct fixed_cell cells[TASK_COLUMNS] = {
+        [TASK_LABEL] = text_cell("TOTAL:"),
+        [TASK_RUN] = time_cell(run_time),
+        [TASK_SWITCHES] = integer_cell((i64)switches),
+    };
+    print_rule(out);
+    fixed_table_print_row(&task_table, out, NULL, cells);
 }
 
 void latency_print(struct out *out, struct json *json, struct schedule *schedule)
 {
-    static const struct sheet_column columns[] = {{NULL, "comm", SHEET_TEXT},
-                                                  {NULL, "tid", SHEET_COUNT},
-                                                  {NULL, "run_ns", SHEET_TIME},
-                                                  {NULL, "switches", SHEET_COUNT},
-                                                  {NULL, "mean_delay_ns", SHEET_TIME},
-                                                  {NULL, "max_delay_ns", SHEET_TIME},
-                                                  {0}};
-    struct sheet sheet = {.columns = columns};
-    struct task_times all = {0};
+    u64 run_time = 0, switches = 0;
     vec_sort(&schedule->tasks, compare_tasks);
-    if (!json) {
+    if (json) {
+        json_open(json, "tasks", '[');
+    } else {
         print_rule(out);
-        out_line(out, "  Task                  |   Runtime ms  | Switches | Avg delay ms    | Max "
-                      "delay ms    | Max delay start           | Max delay end");
+        fixed_table_print_heading(&task_table, out);
         print_rule(out);
     }
     vec_each (task, &schedule->tasks) {
         if (!task->key || !task->switches)
             continue;
-        all.run_time += task->run_time;
-        all.switches += task->switches;
-        if (json)
-            add_task(&sheet, task);
-        else
-            print_task(out, task);
+        run_time += task->run_time;
+        switches += task->switches;
+        print_task(out, json, task);
     }
-    sheet_finish(&sheet, out, json, "", "tasks");
     if (json)
-        return;
-    print_rule(out);
-    out_line(out, "  TOTAL:                |%11.3f ms |%9" PRIu64 " |", milliseconds(all.run_time),
-             all.switches);
+        json_close(json, ']');
+    else
+        print_total(out, run_time, switches);
 }
 
 void turns_print_heading(struct out *out)
 {
-    out_line(
-        out,
-        "           time    cpu  task name                       wait time  sch delay   run time\n"
-        "                        [tid/pid]                          (msec)     (msec)     (msec)\n"
-        "--------------- ------  ------------------------------  ---------  ---------  ---------");
+    fixed_table_print_heading(&turn_table, out);
 }
 
-static void put_task(buffer *line, const struct task_times *task, int width)
+/* The cell points into `label`. */
+static struct fixed_cell label_cell(struct task_label *label, const struct task_times *task)
 {
-    AUTO_FREE char *name = !task->key ? xstrdup("<idle>")
-                           : task->pid && task->pid != task->key
-                               ? xasprintf("%s[%d/%d]", task->name, task->key, task->pid)
-                               : xasprintf("%s[%d]", task->name, task->key);
-    printable_put_padded(line, name, width);
-}
-
-static void print_turn_json(struct json *json, const struct turn *turn)
-{
-    const u64 times[] = {turn->wait, turn->delay, turn->run};
-    static const char *const keys[] = {"wait_ns", "delay_ns", "run_ns"};
-    const struct task_times *other = turn->woken ? turn->woken : turn->waker;
-    json_open(json, NULL, '{');
-    json_number(json, "time", ns_to_seconds(turn->time), 9);
-    json_signed(json, "cpu", turn->cpu);
-    json_string(json, "comm", turn->task->name);
-    json_signed(json, "tid", turn->task->key);
-    for (size_t i = 0; i < ARRAY_SIZE(times) && !turn->woken; i++) {
-        if (times[i] == UINT64_MAX)
-            json_string(json, keys[i], NULL);
-        else
-            json_integer(json, keys[i], times[i]);
-    }
-    if (other)
-        json_signed(json, turn->woken ? "woke" : "woken_by", other->key);
-    json_close(json, '}');
+    if (!task->key)
+        return text_cell("<idle>");
+    if (task->pid && task->pid != task->key)
+        snprintf(label->text, sizeof(label->text), "%s[%d/%d]", task->name, task->key, task->pid);
+    else
+        snprintf(label->text, sizeof(label->text), "%s[%d]", task->name, task->key);
+    return text_cell(label->text);
 }
 
 void turn_print(struct out *out, struct json *json, const struct turn *turn)
 {
-    const u64 times[] = {turn->wait, turn->delay, turn->run};
-    if (json) {
-        print_turn_json(json, turn);
-        return;
+    const struct task_times *other = turn->woken ? turn->woken : turn->waker;
+    struct task_label own_label, other_label;
+    struct fixed_cell cells[TURN_COLUMNS] = {
+        [TURN_TIME] = {FIXED_KNOWN, .ns = turn->time},
+        [TURN_CPU] = integer_cell(turn->cpu),
+        [TURN_COMM] = text_cell(turn->task->name),
+        [TURN_TID] = integer_cell(turn->task->key),
+    };
+    if (!turn->woken) {
+        cells[TURN_WAIT] = time_cell(turn->wait);
+        cells[TURN_DELAY] = time_cell(turn->delay);
+        cells[TURN_RUN] = time_cell(turn->run);
     }
-    buffer_printf(&out->text, "%8" PRIu64 ".%06" PRIu64 " [%04d]  ", turn->time / SECOND,
-                  turn->time % SECOND / MICROSECOND, turn->cpu);
-    put_task(&out->text, turn->task, -30);
-    array_each (time, times) {
-        if (turn->woken || *time == UINT64_MAX)
-            buffer_printf(&out->text, "%11s", turn->woken ? "" : "-");
-        else
-            buffer_printf(&out->text, "%11.3f", milliseconds(*time));
-    }
-    if (turn->woken || turn->waker) {
-        buffer_text(&out->text, turn->woken ? "  awakened: " : "  woken by ");
-        put_task(&out->text, turn->woken ? turn->woken : turn->waker, 0);
-    }
-    out_newline(out);
+    if (other)
+        cells[turn->woken ? TURN_WOKEN_TID : TURN_WAKER_TID] = integer_cell(other->key);
+    /* JSON has no labels, and making them would be much of its time. */
+    if (!json)
+        cells[TURN_LABEL] = label_cell(&own_label, turn->task);
+    if (!json && other)
+        cells[turn->woken ? TURN_WOKEN_LABEL : TURN_WAKER_LABEL] = label_cell(&other_label, other);
+    fixed_table_print_row(&turn_table, out, json, cells);
 }
