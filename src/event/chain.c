@@ -13,7 +13,7 @@ static bool next_call(struct chain_reader *reader, struct chain_frame *frame)
     if (!reader->from_branches || reader->branch * BRANCH_WORDS >= reader->sample->branches.count)
         return false;
     u64 from = sample_branch(reader->sample, reader->branch++).from;
-    *frame = (struct chain_frame){from, PERF_RECORD_MISC_USER, false};
+    *frame = (struct chain_frame){from, PERF_RECORD_MISC_USER, false, NULL};
     return from != 0;
 }
 
@@ -33,7 +33,9 @@ bool chain_next(struct chain_reader *reader, struct chain_frame *frame)
             reader->position = sample->callchain.count;
         /* The unwinder has already stepped back into each call. */
         bool is_exact = reader->at_leaf || (is_user && sample->walk_end != WALK_NOT_DONE);
-        *frame = (struct chain_frame){address, reader->cpu_mode, !is_exact};
+        bool is_walked = is_user && reader->walked < sample->frames.count;
+        *frame = (struct chain_frame){address, reader->cpu_mode, !is_exact,
+                                      is_walked ? &sample->frames.items[reader->walked++] : NULL};
         reader->at_leaf = false;
         return true;
     }

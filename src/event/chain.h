@@ -7,11 +7,12 @@ struct chain_frame {
     u64 address;
     unsigned cpu_mode;
     bool is_return; /* it lies after a call, so the byte before it is the one to look up */
+    const struct walked_frame *walked; /* NULL unless a walk has already found its place */
 };
 
 struct chain_reader {
     const struct sample *sample;
-    size_t position, branch;
+    size_t position, branch, walked;
     unsigned cpu_mode;
     bool at_leaf, from_branches;
 };

@@ -5,6 +5,7 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "event/evlist.h"
+#include "event/frames.h"
 
 /* 64-bit words that may be unaligned or in the other byte order. */
 struct words {
@@ -36,6 +37,7 @@ struct sample {
     u64 ip, address, period;
     struct words counts; /* laid out by the attr's read_format */
     struct words callchain;
+    struct walked_frames frames; /* of the chain's user part, where ferv has just walked it */
     const u8 *raw;
     u32 raw_size;
     u64 branch_hardware_index;

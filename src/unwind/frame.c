@@ -25,6 +25,16 @@ static bool fetch_block(struct stack_memory *memory, u64 address)
     return memory->block_size >= sizeof(u64);
 }
 
+void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u64 size,
+                       const struct live_memory *live)
+{
+    memset(memory, 0, offsetof(struct stack_memory, block));
+    memory->copy = copy;
+    memory->copy_start = start;
+    memory->copy_size = size;
+    memory->live = live;
+}
+
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address)
 {
     return holds_word(memory->copy_start, memory->copy_size, address);

@@ -24,6 +24,9 @@ struct stack_memory {
     u8 block[LIVE_BLOCK_SIZE];
 };
 
+/* `live` may be NULL. */
+void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u64 size,
+                       const struct live_memory *live);
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address);
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word);
 

@@ -1,12 +1,9 @@
 #include "unwind/rule.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 
-#include "base/text.h"
-
-#define WORD 8
-
-static bool add_saved(struct rule *rule, unsigned number, i64 offset)
+bool rule_add_saved(struct rule *rule, unsigned number, i64 offset)
 {
     if (rule->saved_count == RULE_MAX_SAVED || offset != (i32)offset)
         return false;
@@ -53,7 +50,7 @@ static bool reduce_register(Dwarf_Frame *row, unsigned number, struct rule *rule
     if (!count) /* unchanged; libdw also says "undefined" for some that CFI does not mention */
         return true;
     return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst &&
-           add_saved(rule, number, (i64)ops[1].number);
+           rule_add_saved(rule, number, (i64)ops[1].number);
 }
 
 static bool has_no_caller(const struct arch *arch, Dwarf_Frame *row)
@@ -94,7 +91,7 @@ struct rule rule_from_layout(const struct frame_layout *layout)
                         .cfa_offset = layout->cfa_offset};
     for (unsigned number = ARCH_REGISTERS; number--;)
         if (layout->saved_at[number])
-            add_saved(&rule, number, layout->saved_at[number]);
+            rule_add_saved(&rule, number, layout->saved_at[number]);
     return rule;
 }
 
@@ -104,34 +101,4 @@ struct rule rule_from_frame_pointer(const struct arch *arch)
     layout.saved_at[arch->fp] = -2 * WORD;
     layout.saved_at[arch->return_address] = -WORD;
     return rule_from_layout(&layout);
-}
-
-/* These leave a goroutine for the scheduler's stack, and are the first frame there. */
-static bool starts_scheduler_stack(const char *name)
-{
-    return text_equal(name, "runtime.mcall") || text_equal(name, "runtime.morestack");
-}
-
-struct rule rule_from_go(const struct arch *arch, const struct go_table *table, u64 address)
-{
-    struct go_function function;
-    i32 size;
-    if (!go_table_find(table, address, &function) ||
-        !go_frame_size(table, &function, address, &size))
-        return (struct rule){0};
-    if (function.is_root || starts_scheduler_stack(function.name))
-        return (struct rule){.kind = RULE_ROOT, .is_go = true};
-    if (function.changes_stack)
-        return (struct rule){.kind = RULE_GO_SWITCH, .is_guess = true, .is_go = true};
-    struct rule rule = {
-        .kind = RULE_OFFSETS, .cfa_register = arch->sp, .is_go = true, .cfa_offset = size};
-    if (!arch->has_link_register) {
-        rule.cfa_offset += WORD;
-        add_saved(&rule, arch->return_address, -WORD);
-    } else if (size) {
-        add_saved(&rule, arch->return_address, -size);
-    }
-    if (size)
-        add_saved(&rule, arch->fp, arch->has_link_register ? -size - WORD : -2 * WORD);
-    return rule;
 }

@@ -3,7 +3,9 @@
 
 #include <elfutils/libdw.h>
 
-#include "binary/go_table.h"
+#include "arch/arch.h"
+
+#define WORD 8
 
 enum rule_kind {
     RULE_NONE,
@@ -11,7 +13,7 @@ enum rule_kind {
     RULE_OFFSETS,       /* nearly all code: the CFA is a register or a word, plus a constant */
     RULE_EXPRESSIONS,   /* `row` has to be evaluated */
     RULE_SIGNAL_RETURN, /* the interrupted registers lie on the stack */
-    RULE_GO_SWITCH,     /* the caller's frame is on another stack, at the frame pointer */
+    RULE_OF_RUNTIME,    /* its runtime finds the caller, which may be on another stack */
 };
 
 #define RULE_MAX_SAVED 12
@@ -22,10 +24,10 @@ struct rule {
     u8 kind;
     u8 cfa_register;
     u8 saved_count;
-    bool is_signal : 1; /* the caller was interrupted, and did not call */
-    bool is_guess : 1;  /* not from the compiler's tables, so the result must be checked */
-    bool is_go : 1;
-    bool loads_base : 1; /* `cfa_offset` counts from the word at `base_slot` from the register */
+    bool is_signal : 1;   /* the caller was interrupted, and did not call */
+    bool is_guess : 1;    /* not from the compiler's tables, so the result must be checked */
+    bool is_runtimes : 1; /* a runtime gave it, and has a say in the walk */
+    bool loads_base : 1;  /* `cfa_offset` counts from the word at `base_slot` from the register */
     u8 unused : 4;
     i32 cfa_offset;
     i64 base_slot;
@@ -39,4 +41,5 @@ struct rule {
 struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row);
 struct rule rule_from_layout(const struct frame_layout *layout);
 struct rule rule_from_frame_pointer(const struct arch *arch);
-struct rule rule_from_go(const struct arch *arch, const struct go_table *table, u64 address);
+/* Returns false if it does not fit. */
+bool rule_add_saved(struct rule *rule, unsigned number, i64 offset);

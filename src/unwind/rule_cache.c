@@ -22,9 +22,14 @@ static struct rule rule_from_tables(const struct arch *arch, struct image *image
 {
     if (is_signal_return(arch, image, address + !interrupted))
         return (struct rule){.kind = RULE_SIGNAL_RETURN, .is_signal = true};
-    struct rule rule = image->is_go ? rule_from_go(arch, &image->go, address) : (struct rule){0};
-    Dwarf_Frame *row = rule.kind == RULE_NONE ? image_find_frame(image, address) : NULL;
-    return row ? rule_from_cfi(arch, row) : rule;
+    const struct runtime_code *code = image->runtime_code;
+    struct rule rule;
+    if (code && code->runtime->rule(code, arch, address, &rule)) {
+        rule.is_runtimes = true;
+        return rule;
+    }
+    Dwarf_Frame *row = image_find_frame(image, address);
+    return row ? rule_from_cfi(arch, row) : (struct rule){0};
 }
 
 /* The first frame of a process or thread, in a loader or C library that gives it no CFI. */
@@ -103,6 +108,11 @@ const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_q
         place->rule = table_id(&cache->rules, stored);
     }
     return &cache->rules.items[place->rule].key;
+}
+
+void rule_cache_init(struct rule_cache *cache, const struct arch *arch)
+{
+    *cache = (struct rule_cache){.arch = arch};
 }
 
 void rule_cache_deinit(struct rule_cache *cache)

@@ -8,7 +8,7 @@
 
 /* The ways to a rule, from the most trusted. */
 enum rule_source {
-    FROM_TABLES,   /* CFI, or Go's */
+    FROM_TABLES,   /* a runtime's, or CFI */
     FROM_CODE,     /* by reading the function */
     FROM_PROLOGUE, /* not a rule: its CFA is the frame pointer, for a walk that lacks that register
                     */
@@ -27,7 +27,6 @@ struct stored_rule {
     struct rule key;
 };
 
-/* Set `arch` and leave the rest zero. */
 struct rule_cache {
     const struct arch *arch;
     TABLE(struct rule_place) places;
@@ -41,7 +40,9 @@ struct rule_query {
     const struct live_memory *live; /* for JIT code; may be NULL */
 };
 
+void rule_cache_init(struct rule_cache *cache, const struct arch *arch);
+void rule_cache_deinit(struct rule_cache *cache);
+
 /* Valid until the next call. */
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,
                                    enum rule_source source);
-void rule_cache_deinit(struct rule_cache *cache);

@@ -10,12 +10,13 @@
 struct unwinder {
     struct walker walker;
     u64_vec chain;
+    walked_frame_vec frames;
 };
 
 struct unwinder *unwinder_create(const struct arch *arch)
 {
     struct unwinder *unwinder = xzalloc(1, sizeof(*unwinder));
-    unwinder->walker.rules.arch = arch;
+    walker_init(&unwinder->walker, arch);
     return unwinder;
 }
 
@@ -25,6 +26,7 @@ void unwinder_destroy(struct unwinder *unwinder)
         return;
     walker_deinit(&unwinder->walker);
     vec_deinit(&unwinder->chain);
+    vec_deinit(&unwinder->frames);
     free(unwinder);
 }
 
@@ -100,15 +102,18 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
     if (has_no_user_stack(process, record, start.frame.pc))
         return WALK_WHOLE;
     vec_push(&unwinder->chain, PERF_CONTEXT_USER);
-    return walk_stack(&unwinder->walker, &start, &unwinder->chain);
+    enum walk_end end = walk_stack(&unwinder->walker, &start, &unwinder->frames);
+    vec_each (frame, &unwinder->frames)
+        vec_push(&unwinder->chain, frame->address);
+    return end;
 }
 
-void unwinder_apply(struct unwinder *unwinder, const struct perf_event_attr *attr,
-                    struct process *process, const struct live_memory *live, struct record *record)
+void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process *process,
+                    const struct live_memory *live, struct record *record)
 {
     struct sample *sample = &record->sample;
     size_t kept = 0;
-    unwinder->chain.count = 0;
+    unwinder->chain.count = unwinder->frames.count = 0;
     for (; kept < sample->callchain.count; kept++) {
         if (words_at(sample->callchain, kept) == PERF_CONTEXT_USER)
             break;
@@ -120,7 +125,7 @@ void unwinder_apply(struct unwinder *unwinder, const struct perf_event_attr *att
         user.bytes += (kept + 1) * sizeof(u64);
     if (user.count && !sample->stack_size && !live)
         return; /* the recorder has unwound it, as Android's does */
-    sample->walk_end =
-        add_user_frames(unwinder, attr->sample_regs_user, process, live, record, user);
+    sample->walk_end = add_user_frames(unwinder, register_mask, process, live, record, user);
     sample->callchain = words_of(&unwinder->chain);
+    sample->frames = (struct walked_frames){unwinder->frames.items, unwinder->frames.count};
 }

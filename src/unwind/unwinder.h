@@ -1,4 +1,4 @@
-/* Turns a sample's registers and stack bytes into an ordinary callchain. */
+/* Turns a sample's registers and stack bytes into frames, and an ordinary callchain. */
 #pragma once
 
 #include "event/record.h"
@@ -10,8 +10,9 @@ struct unwinder *unwinder_create(const struct arch *arch);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /*
- * Sets the sample's `walk_end`, and its `callchain` to the kernel's frames and then the user's.
- * The chain lasts until the next call. `live` may be NULL.
+ * Sets the sample's `walk_end` and `frames`, and its `callchain` to the kernel's frames and then
+ * those. They last until the next call. `register_mask` says which registers the sample has. `live`
+ * may be NULL.
  */
-void unwinder_apply(struct unwinder *unwinder, const struct perf_event_attr *attr,
-                    struct process *process, const struct live_memory *live, struct record *record);
+void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process *process,
+                    const struct live_memory *live, struct record *record);

@@ -2,11 +2,11 @@
 #include <zstd.h>
 
 #include "analysis/stacks/call_counts.h"
-#include "binary/go_table.h"
 #include "binary/jit/jit.h"
 #include "event/parse.h"
 #include "formats/names_io.h"
 #include "fuzz.h"
+#include "runtime/go/go_table.h"
 
 static void use_table(struct name_table *table)
 {

@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "binary/elf/image.h"
 #include "fuzz.h"
+#include "runtime/runtimes.h"
 
 #define CODE_START 0x10000
 #define LIBRARY_START 0x1000000
@@ -35,7 +35,8 @@ static void load_library(UNUSED void *context, struct module *module)
             ? elf_file_open(file_open_confined(ROOT_OWN, getenv("FUZZ_PROGRAM")), "")
             : NULL;
     if (file)
-        module_set_image(module, image_create((struct search_site){&search, ROOT_OWN}, file));
+        module_set_image(module,
+                         runtime_image_create((struct search_site){&search, ROOT_OWN}, file));
 }
 
 static struct process *process_of(struct machine *machine)
@@ -71,8 +72,7 @@ void fuzz_unwinder(const u8 *bytes, size_t size)
     if (input.failed)
         return;
     struct unwinder *unwinder = unwinder_create(arch);
-    unwinder_apply(unwinder, &(struct perf_event_attr){.sample_regs_user = arch->sample_mask},
-                   process_of(&machine), &(struct live_memory){{read_input, &input}, is_fresh},
-                   &record);
+    unwinder_apply(unwinder, arch->sample_mask, process_of(&machine),
+                   &(struct live_memory){{read_input, &input}, is_fresh}, &record);
     unwinder_destroy(unwinder);
 }

@@ -129,11 +129,17 @@ const struct symbol *image_find_symbol(struct image *image, u64 address)
     return symtab_find(symbol_table(image), address, 0);
 }
 
+static bool find_runtime_function(const struct image *image, u64 address, struct symbol *symbol)
+{
+    const struct runtime_code *code = image->runtime_code;
+    return code && code->runtime->function(code, address, symbol);
+}
+
 bool image_function_range(struct image *image, u64 address, struct address_range *range)
 {
-    struct go_function function;
-    if (image->is_go && go_table_find(&image->go, address, &function)) {
-        *range = (struct address_range){function.start, function.end};
+    struct symbol function;
+    if (find_runtime_function(image, address, &function)) {
+        *range = (struct address_range){function.start, function.start + function.size};
         return true;
     }
     if (fde_index_find(functions(image), address, range))
@@ -172,15 +178,10 @@ Dwarf_Frame *image_find_frame(struct image *image, u64 address)
 
 static bool symbol_by_address(struct image *image, u64 address, struct symbol *symbol)
 {
-    struct go_function function;
     struct address_range range;
-    if (provider_find_in(symbol_table(image), address, 0, symbol))
+    if (provider_find_in(symbol_table(image), address, 0, symbol) ||
+        find_runtime_function(image, address, symbol))
         return true;
-    if (image->is_go && go_table_find(&image->go, address, &function)) {
-        *symbol = (struct symbol){
-            .start = function.start, .size = function.end - function.start, .name = function.name};
-        return true;
-    }
     if (!fde_index_find(functions(image), address, &range))
         return false;
     *symbol = (struct symbol){
@@ -257,12 +258,11 @@ static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 ti
         return;
     if (first_try(&image->tried.source) && image_find_debug_info(image))
         load_source(image);
-    struct go_function function;
+    const struct runtime_code *code = image->runtime_code;
     struct source_frame frame;
     if (image->source)
         source_index_find(image->source, address, frames);
-    else if (image->is_go && go_table_find(&image->go, address, &function) &&
-             go_source(&image->go, &function, address, &frame))
+    else if (code && code->runtime->source(code, address, &frame))
         vec_push(frames, frame);
 }
 
@@ -288,11 +288,12 @@ static void preload(struct image *image)
         if (plt_is_section(section.name) || text_equal(section.name, ".rela.plt") ||
             text_starts(section.name, ".gnu_debug") || text_equal(section.name, ".eh_frame"))
             elf_section_data(section);
-    if (dwarf_file_present(image->file, DWARF_FOR_FRAMES) && !image->is_go)
+    if (dwarf_file_present(image->file, DWARF_FOR_FRAMES) && !image->runtime_code)
         debug_frame(image);
 }
 
-struct image *image_create(struct search_site site, struct elf_file *file)
+struct image *image_create(struct search_site site, struct elf_file *file,
+                           struct runtime_code *runtime_code)
 {
     struct image *image = xzalloc(1, sizeof(*image));
     image->provider.ops = &image_ops;
@@ -303,7 +304,7 @@ struct image *image_create(struct search_site site, struct elf_file *file)
     image->site = site;
     image->file = file;
     image->is_vdso = text_equal(file->path, "[vdso]");
-    image->is_go = go_table_open(&image->go, file);
+    image->runtime_code = runtime_code;
     image->eh_frame = dwarf_getcfi_elf(file->elf);
     preload(image);
     return image;
@@ -322,6 +323,8 @@ void image_destroy(struct image *image)
     vec_deinit(&image->functions);
     elf_symbols_deinit(&image->symbols);
     elf_symbols_deinit(&image->variables);
+    if (image->runtime_code)
+        image->runtime_code->runtime->destroy(image->runtime_code);
     elf_file_close(image->mini_debug);
     elf_file_close(image->debug);
     elf_file_close(image->file);

@@ -9,32 +9,35 @@
 #include "binary/dwarf/fde_index.h"
 #include "binary/elf/debug_search.h"
 #include "binary/elf/elf_symbols.h"
-#include "binary/go_table.h"
+#include "binary/runtime.h"
 
 struct image {
     struct name_provider provider;
     struct search_site site;
     struct elf_file *file;
+    struct runtime_code *runtime_code; /* NULL for plain native code */
     bool is_vdso;
 
     struct elf_file *debug, *mini_debug;
     struct elf_symbols symbols, variables;
     fde_index functions;
-    struct go_table go;
     Dwarf_CFI *eh_frame;
     struct dwarf_file debug_frame;
     struct source_index *source;
     struct task opening; /* fills `opened` from `source_file` */
     const struct elf_file *source_file;
     struct dwarf_file opened;
-    bool is_go;
     struct {
         bool debug, download, symbols, functions, debug_frame, source;
     } tried;
 };
 
-/* Takes `file`, and reads at once the tables that must survive its being overwritten. */
-struct image *image_create(struct search_site site, struct elf_file *file);
+/*
+ * Takes `file` and `runtime_code`, which may be NULL. Reads at once the tables that must survive
+ * the file's being overwritten.
+ */
+struct image *image_create(struct search_site site, struct elf_file *file,
+                           struct runtime_code *runtime_code);
 void image_destroy(struct image *image);
 
 /* Looks for a debug file, also on the network. Returns whether there are source lines. */

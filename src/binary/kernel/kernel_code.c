@@ -119,7 +119,7 @@ struct name_provider *kernel_code_create(struct module *module, const struct ker
     struct elf_file *file =
         module->key.kind == MODULE_KERNEL ? find_vmlinux(module, origin, search) : NULL;
     if (file)
-        kernel.vmlinux = image_create((struct search_site){search, ROOT_OWN}, file);
+        kernel.vmlinux = image_create((struct search_site){search, ROOT_OWN}, file, NULL);
     if (kernel.vmlinux && !find_shift(&kernel, origin)) {
         diag_warn(search->diag, "%s is not used: nothing shows where it was loaded", file->path);
         image_destroy(TAKE(kernel.vmlinux));

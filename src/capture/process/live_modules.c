@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/image.h"
 #include "binary/elf/vdso.h"
 #include "binary/kernel/kernel_code.h"
 #include "capture/process/proc.h"
 #include "capture/process/process_memory.h"
+#include "runtime/runtimes.h"
 
 #define DELETED " (deleted)"
 #define IDLE_FILES_KEPT 256
@@ -222,8 +222,8 @@ static void load_file(struct live_modules *live, struct module *module)
     struct elf_file *file = TAKE(state->file);
     live->unsampled_files -= file != NULL;
     if (file && !elf_file_changed(file)) {
-        module_set_image(module,
-                         image_create((struct search_site){live->search, state->root}, file));
+        module_set_image(
+            module, runtime_image_create((struct search_site){live->search, state->root}, file));
         return;
     }
     module->problem = file ? "it was overwritten while in use"
@@ -264,7 +264,8 @@ static void load_module(void *context, struct module *module)
         load_file(live, module);
     } else if (module->key.kind == MODULE_VDSO && !module->key.generation &&
                (vdso = vdso_open_own())) {
-        module_set_image(module, image_create((struct search_site){live->search, ROOT_OWN}, vdso));
+        module_set_image(module,
+                         runtime_image_create((struct search_site){live->search, ROOT_OWN}, vdso));
     } else if (module->key.kind == MODULE_JIT) {
         struct name_table *table = jit_names_load(state_of(live, module)->jit, live->search->diag);
         module->names = table ? &table->provider : NULL;

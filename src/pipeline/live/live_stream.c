@@ -43,7 +43,7 @@ void live_stream_unwind_copy(struct live_stream *stream, const struct thread_sta
                                      .stack = stack,
                                      .stack_size = size};
     if (state->mask || state->is_32_bit)
-        unwinder_apply(stream->unwinder, &attr,
+        unwinder_apply(stream->unwinder, attr.sample_regs_user,
                        machine_thread(&stream->machine, record->pid, record->tid)->process,
                        holds_still
                            ? &(struct live_memory){{read_sampled_process, record}, is_always_fresh}
@@ -68,7 +68,7 @@ static void unwind(struct live_stream *stream, struct record *record)
         return;
     struct live_memory live = {{read_sampled_process, record}, sample_is_fresh};
     struct thread *thread = machine_thread(&stream->machine, record->pid, record->tid);
-    unwinder_apply(stream->unwinder, attr, thread->process, &live, record);
+    unwinder_apply(stream->unwinder, attr->sample_regs_user, thread->process, &live, record);
     if (record->event < stream->sampled &&
         (record->sample.walk_end == WALK_COMPLETED || record->sample.walk_end == WALK_CUT_LATE))
         drain_hurry(stream->drain);

@@ -39,12 +39,12 @@ static struct stored_module describe(const struct module *module)
 
 /* Reads a file's tables while it is still as it was, and leaves its identity for a killed
  * recording. */
-static void announce(struct name_store *store, struct module *module)
+static void write_identity(struct name_store *store, struct module *module)
 {
-    vec_extend_to(&store->announced, (size_t)module->id + 1);
-    if (store->announced.items[module->id])
+    vec_extend_to(&store->has_identity, (size_t)module->id + 1);
+    if (store->has_identity.items[module->id])
         return;
-    store->announced.items[module->id] = true;
+    store->has_identity.items[module->id] = true;
     store->has_kernel |= module_is_kernel(module) && module->key.kind != MODULE_KERNEL_PROGRAM;
     if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
         module_image(module);
@@ -52,13 +52,16 @@ static void announce(struct name_store *store, struct module *module)
     chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
 }
 
+/* `module` may be NULL. */
 static void note_place(struct name_store *store, struct module *module, u64 offset, bool is_leaf)
 {
+    if (!module)
+        return;
     struct sampled_place wanted = {.key = {module->id, offset}};
     bool is_new;
     table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
     if (is_new)
-        announce(store, module);
+        write_identity(store, module);
 }
 
 static void note_address(struct name_store *store, const struct thread *thread, unsigned cpu_mode,
@@ -74,12 +77,20 @@ void name_store_note(struct name_store *store, const struct thread *thread,
 {
     const struct sample *sample = &record->sample;
     store->samples += !address_is_wait_label(sample->ip);
-    note_address(store, thread, record_cpu_mode(record), sample->ip, true);
+    const struct walked_frame *leaf = sample->frames.count ? sample->frames.items : NULL;
+    if (leaf && leaf->address == sample->ip)
+        note_place(store, leaf->module, leaf->offset, true);
+    else
+        note_address(store, thread, record_cpu_mode(record), sample->ip, true);
     struct variable variable;
     if (sample->address && process_find_variable(thread->process, sample->address, &variable))
         note_place(store, variable.module, variable.symbol.start, false);
     struct chain_reader chain = chain_read(attr, record);
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
+        if (frame.walked) {
+            note_place(store, frame.walked->module, frame.walked->offset, false);
+            continue;
+        }
         /* Whether an address is really a return is decided by the reader, so both are kept. */
         note_address(store, thread, frame.cpu_mode, frame.address, false);
         if (frame.is_return)
@@ -226,9 +237,9 @@ static int compare_places(const void *left, const void *right)
 /* Not the vdso's: perf would then look for it only in its cache. */
 static void list_build_ids(const struct name_store *store, struct recording *recording)
 {
-    for (u32 id = 0; id < store->announced.count; id++) {
+    for (u32 id = 0; id < store->has_identity.count; id++) {
         const struct module *module = module_set_at(&store->machine->modules, id);
-        if (store->announced.items[id] && module->identity.build_id.size &&
+        if (store->has_identity.items[id] && module->identity.build_id.size &&
             module->key.kind != MODULE_VDSO)
             vec_push(&recording->build_ids,
                      (struct build_id_entry){strpool_add(&recording->strings, module->path),
@@ -253,8 +264,13 @@ bool name_store_finish(struct name_store *store, struct recording *recording,
     return go_on && !diag_cancelled(diag); /* which may have cut the last download short */
 }
 
+void name_store_init(struct name_store *store, struct machine *machine, struct writer *writer)
+{
+    *store = (struct name_store){.machine = machine, .writer = writer};
+}
+
 void name_store_deinit(struct name_store *store)
 {
     table_deinit(&store->places);
-    vec_deinit(&store->announced);
+    vec_deinit(&store->has_identity);
 }

@@ -13,15 +13,18 @@ struct sampled_place {
     u64 samples; /* its own */
 };
 
-/* Set the first two and leave the rest zero. */
 struct name_store {
     struct machine *machine;
     struct writer *writer;
     TABLE(struct sampled_place) places;
-    VEC(bool) announced; /* by module id */
+    VEC(bool) has_identity; /* by module id: whether the file has been given it */
     bool has_kernel;
     u64 samples;
 };
+
+/* Both must outlive it. */
+void name_store_init(struct name_store *store, struct machine *machine, struct writer *writer);
+void name_store_deinit(struct name_store *store);
 
 void name_store_note(struct name_store *store, const struct thread *thread,
                      const struct perf_event_attr *attr, const struct record *record);
@@ -29,4 +32,3 @@ void name_store_note(struct name_store *store, const struct thread *thread,
 /* Adds the modules' build ids to `recording`. Returns false if it was cancelled through `diag`. */
 bool name_store_finish(struct name_store *store, struct recording *recording,
                        const struct diag *diag);
-void name_store_deinit(struct name_store *store);

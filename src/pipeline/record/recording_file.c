@@ -61,7 +61,7 @@ void recording_file_start(struct recording_file *file, const struct record_reque
 {
     describe_events(&file->recording.events, request, stream->sampled);
     tracefs_describe(&request->events, &file->recording.tracing_data);
-    file->names = (struct name_store){.machine = &stream->machine, .writer = &file->writer};
+    name_store_init(&file->names, &stream->machine, &file->writer);
     writer_init(&file->writer, &file->file, &file->recording);
 }
 

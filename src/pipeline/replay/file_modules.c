@@ -5,11 +5,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/image.h"
 #include "binary/elf/vdso.h"
 #include "binary/jit/jit.h"
 #include "binary/kernel/kernel_code.h"
 #include "pipeline/replay/origin.h"
+#include "runtime/runtimes.h"
 
 static const struct build_id_entry *find_build_id(const struct recording *recording,
                                                   const struct module *module)
@@ -116,7 +116,7 @@ static struct image *open_image(const struct file_modules *files, const struct m
         file = binary_find_cached(files->search, id, "elf", module->path);
     if (!file)
         file = binary_download(files->search, id, module->path);
-    return file ? image_create((struct search_site){files->search, ROOT_OWN}, file) : NULL;
+    return file ? runtime_image_create((struct search_site){files->search, ROOT_OWN}, file) : NULL;
 }
 
 static void load_file(struct file_modules *files, struct module *module)
@@ -152,7 +152,8 @@ static void load_vdso(struct file_modules *files, struct module *module)
         !origin_is_this_kernel(&files->recording->host, id, &file->identity.build_id))
         elf_file_close(TAKE(file));
     if (file)
-        module_set_image(module, image_create((struct search_site){files->search, ROOT_OWN}, file));
+        module_set_image(module,
+                         runtime_image_create((struct search_site){files->search, ROOT_OWN}, file));
     else
         module->problem = "it belongs to another kernel";
 }

@@ -115,7 +115,7 @@ static bool read_sample(struct replay *replay, struct record *record)
             const struct perf_event_attr *attr =
                 &replay->recording.events.events.items[record->event].attr;
             if (replay->unwinds && event_copies_stack(attr))
-                unwinder_apply(replay->unwinder, attr,
+                unwinder_apply(replay->unwinder, attr->sample_regs_user,
                                machine_thread(&replay->machine, record->pid, record->tid)->process,
                                NULL, record);
             return true;

@@ -1,4 +1,4 @@
-#include "binary/go_table.h"
+#include "runtime/go/go_table.h"
 
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2

@@ -1,0 +1,7 @@
+/* The runtimes that ferv knows. binary/runtime.h says what each provides. */
+#pragma once
+
+#include "binary/elf/image.h"
+
+/* As image_create(), with the names and frames of whichever runtime the file has code of. */
+struct image *runtime_image_create(struct search_site site, struct elf_file *file);

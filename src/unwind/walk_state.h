@@ -1,0 +1,91 @@
+/* One walk in progress, and what its steps and the runtimes ask of it. */
+#pragma once
+
+#include "event/record.h"
+#include "machine/address_space.h"
+#include "unwind/call_check.h"
+#include "unwind/rule_cache.h"
+
+/* What is kept between walks. */
+struct walker {
+    struct rule_cache rules;
+    struct call_checker calls;
+    struct stack_memory memory;
+};
+
+struct walk_start {
+    struct frame frame;
+    const struct address_space *space;
+    const u8 *stack; /* from sp up */
+    u64 stack_size;
+    struct words chain; /* pc and the return addresses that the kernel found by frame pointers */
+    const struct live_memory *live; /* may be NULL */
+    size_t max_frames;
+};
+
+struct walk {
+    struct walker *walker;
+    const struct arch *arch;
+    struct stack_memory *memory;
+    const struct walk_start *start;
+    walked_frame_vec *frames;     /* so far, with the present one */
+    struct frame *frame, *caller; /* the registers of that one, and of the next as they are found */
+    const struct map *map, *caller_map;
+};
+
+/* NULL unless there is code at the address. */
+static inline const struct map *walk_code_map(const struct walk *walk, u64 address)
+{
+    if (map_holds(walk->map, address))
+        return walk->map;
+    const struct map *map = address_space_find(walk->start->space, address);
+    return map && map->executable ? map : NULL;
+}
+
+/* Valid until the next rule is looked up. */
+static inline const struct rule *walk_rule(struct walk *walk, const struct frame *frame,
+                                           const struct map *map, enum rule_source source)
+{
+    struct rule_query query = {map->module, map_offset_of(map, frame_address(frame)),
+                               frame->interrupted, walk->start->live};
+    return rule_cache_find(&walk->walker->rules, &query, source);
+}
+
+static inline u64 walk_sp(const struct walk *walk)
+{
+    return walk->frame->values[walk->arch->sp];
+}
+
+/* Never asks the live process. */
+static inline bool walk_read_copy(struct walk *walk, u64 address, u64 *word)
+{
+    return stack_memory_has_copy(walk->memory, address) &&
+           stack_memory_read(walk->memory, address, word);
+}
+
+static inline struct code_place code_place_of(const struct map *map, u64 address)
+{
+    return (struct code_place){map->module, map_offset_of(map, address)};
+}
+
+/* Whether the present frame's function could return to `pc`, which lies in `map`. */
+static inline enum call_verdict walk_check_return(struct walk *walk, const struct map *map, u64 pc)
+{
+    return call_check(&walk->walker->calls, code_place_of(map, pc),
+                      code_place_of(walk->map, frame_address(walk->frame)));
+}
+
+/* How many more frames may be added. */
+static inline size_t walk_room(const struct walk *walk)
+{
+    return walk->start->max_frames - walk->frames->count;
+}
+
+/* `map` may be NULL. */
+static inline void walk_add(struct walk *walk, const struct map *map, u64 address, u64 sp,
+                            enum frame_kind kind)
+{
+    vec_push(walk->frames,
+             (struct walked_frame){address, map ? map->module : NULL,
+                                   map ? map_offset_of(map, address) : address, sp, kind});
+}
