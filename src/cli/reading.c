@@ -100,13 +100,11 @@ const struct option reading_options[] = {
 
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
-    *reading = (struct reading){
-        .profile.locations.machine = &reading->replay.machine,
-        .symbolizer = {.locations = &reading->profile.locations,
-                       .inlines = settings->inlines,
-                       .demangles = settings->demangles},
-        .out.fd = STDOUT_FILENO,
-    };
+    *reading = (struct reading){.out.fd = STDOUT_FILENO};
+    profile_init(&reading->profile, &reading->replay.machine, (struct profile_setup){0});
+    symbolizer_init(
+        &reading->symbolizer, &reading->profile.locations,
+        (struct symbolizer_setup){.inlines = settings->inlines, .demangles = settings->demangles});
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
     console_init(&reading->console);
     return replay_open(&reading->replay, &settings->input, &reading->console.diag);
@@ -149,6 +147,7 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     reading->profile.keeps_cpus |= filter->cpus.count != 0;
     reading->profile.merges_threads &= !filter->pids.count && !filter->tids.count;
     replay_into(&reading->replay, filter, &reading->profile);
+    profile_seal_stacks(&reading->profile);
     reading_note_gaps(reading);
     unnamed_add_profile(&unnamed, &reading->profile, &reading->symbolizer);
     caveats_of_names(&reading->caveats, &unnamed);

@@ -41,7 +41,7 @@ struct error *reading_close(struct reading *reading, struct error *error) MUST_C
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);
-/* Reads all the samples into the profile, and notes all that is missing. */
+/* Reads all the samples into the profile, once, and notes all that is missing. */
 void reading_load(struct reading *reading, const struct sample_filter *filter);
 
 /* After loading: makes time on a CPU and time waiting one event, and returns its number. */

@@ -1,24 +1,10 @@
 #include "profile/decay.h"
 
-struct merging {
-    struct profile *to;
-    const struct profile *from;
-    u32 *known; /* by stack node of `from`: that of `to`, or 0 */
-    u32_vec pending;
-};
+#include "profile/stack_map.h"
 
-static u32 copy_stack(struct merging *merging, u32 stack)
+static u32 copy_frame(void *to, u32 parent, u32 location)
 {
-    for (; stack >= STACK_FIRST_NODE && !merging->known[stack];
-         stack = profile_node(merging->from, stack)->key.parent)
-        vec_push(&merging->pending, stack);
-    u32 copy = stack >= STACK_FIRST_NODE ? merging->known[stack] : stack;
-    while (merging->pending.count) {
-        stack = merging->pending.items[--merging->pending.count];
-        copy = merging->known[stack] =
-            profile_push_frame(merging->to, copy, profile_node(merging->from, stack)->key.location);
-    }
-    return copy;
+    return location == LOCATION_CUT ? STACK_CUT_ROOT : profile_push_frame(to, parent, location);
 }
 
 static struct weight thin(struct weight weight, double kept, u64 *seed)
@@ -31,18 +17,18 @@ static struct weight thin(struct weight weight, double kept, u64 *seed)
 
 void profile_merge(struct profile *to, const struct profile *from, double kept, u64 *seed)
 {
-    AUTO_FREE u32 *known = xzalloc(from->nodes.count + STACK_FIRST_NODE, sizeof(u32));
-    struct merging merging = {.to = to, .from = from, .known = known};
+    struct stack_map map;
+    stack_map_init(&map, from, copy_frame, to);
     vec_each (entry, &from->entries) {
         struct weight weight = thin(entry->weight, kept, seed);
         if (!weight.samples)
             continue;
         const struct context *context =
             table_get(&to->contexts, from->contexts.items[entry->key.context].key);
-        struct profile_entry copy = {.key = {table_id(&to->contexts, context),
-                                             copy_stack(&merging, entry->key.stack),
-                                             entry->key.location}};
+        struct profile_entry copy = {
+            .key = {table_id(&to->contexts, context),
+                    stack_map_follow(&map, 0, STACK_ROOT, entry->key.stack), entry->key.location}};
         weight_add(&table_get(&to->entries, copy.key)->weight, weight);
     }
-    vec_deinit(&merging.pending);
+    stack_map_deinit(&map);
 }

@@ -56,6 +56,11 @@ void locations_of_stack(struct locations *locations, const struct thread *thread
     }
 }
 
+void locations_init(struct locations *locations, const struct machine *machine)
+{
+    *locations = (struct locations){.machine = machine};
+}
+
 void locations_deinit(struct locations *locations)
 {
     table_deinit(&locations->all);

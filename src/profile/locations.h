@@ -4,6 +4,9 @@
 #include "event/record.h"
 #include "machine/machine.h"
 
+/* Stands where a stack was cut. It has a name, but no `struct location`. */
+#define LOCATION_CUT UINT32_MAX
+
 struct location {
     struct {
         u64 offset; /* the address itself where there is no module */
@@ -22,11 +25,13 @@ struct stack_frame {
 
 typedef VEC(struct stack_frame) stack_frames;
 
-/* Set `machine` and leave the rest zero. */
 struct locations {
     const struct machine *machine;
     TABLE(struct location) all;
 };
+
+void locations_init(struct locations *locations, const struct machine *machine);
+void locations_deinit(struct locations *locations);
 
 u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
                    u64 address, u64 time);
@@ -34,4 +39,3 @@ u32 locations_find(struct locations *locations, const struct thread *thread, uns
 void locations_of_stack(struct locations *locations, const struct thread *thread,
                         const struct perf_event_attr *attr, const struct record *record,
                         stack_frames *frames);
-void locations_deinit(struct locations *locations);

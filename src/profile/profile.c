@@ -73,6 +73,11 @@ void profile_add(struct profile *profile, const struct thread *thread,
         add_branches(profile, wanted.key.context, thread, record);
 }
 
+void profile_seal_stacks(struct profile *profile)
+{
+    free(TAKE(profile->nodes.index.slots));
+}
+
 void profile_forget_samples(struct profile *profile)
 {
     *profile = (struct profile){.locations = profile->locations,
@@ -80,6 +85,17 @@ void profile_forget_samples(struct profile *profile)
                                 .keeps_cpus = profile->keeps_cpus,
                                 .keeps_branches = profile->keeps_branches,
                                 .merges_threads = profile->merges_threads};
+}
+
+void profile_init(struct profile *profile, const struct machine *machine,
+                  struct profile_setup setup)
+{
+    *profile = (struct profile){.keeps_stacks = setup.keeps_stacks,
+                                .keeps_cpus = setup.keeps_cpus,
+                                .keeps_branches = setup.keeps_branches,
+                                .keeps_order = setup.keeps_order,
+                                .merges_threads = setup.merges_threads};
+    locations_init(&profile->locations, machine);
 }
 
 void profile_deinit(struct profile *profile)

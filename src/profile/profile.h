@@ -55,11 +55,15 @@ struct moment {
     u32 entry;
 };
 
-/* Set `locations.machine` and the flags, and leave the rest zero. */
-struct profile {
-    struct locations locations;
+struct profile_setup {
     bool keeps_stacks, keeps_cpus, keeps_branches, keeps_order;
     bool merges_threads; /* those that have the same name */
+};
+
+struct profile {
+    struct locations locations;
+    /* These may change until the first sample is added. */
+    bool keeps_stacks, keeps_cpus, keeps_branches, keeps_order, merges_threads;
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;
@@ -69,9 +73,14 @@ struct profile {
     stack_frames frames;
 };
 
+void profile_init(struct profile *profile, const struct machine *machine,
+                  struct profile_setup setup);
+void profile_deinit(struct profile *profile);
+
 void profile_add(struct profile *profile, const struct thread *thread,
                  const struct perf_event_attr *attr, const struct record *record);
-void profile_deinit(struct profile *profile);
+/* Frees what serves only to add stacks. None may be added afterwards. */
+void profile_seal_stacks(struct profile *profile);
 /* Starts its samples afresh without freeing them, for a caller who has copied the struct. */
 void profile_forget_samples(struct profile *profile);
 /* The stack that is `stack` with one more frame below it. */
@@ -80,6 +89,17 @@ u32 profile_push_frame(struct profile *profile, u32 stack, u32 location);
 static inline const struct stack_node *profile_node(const struct profile *profile, u32 stack)
 {
     return &profile->nodes.items[stack - STACK_FIRST_NODE];
+}
+
+/* These two take any stack but STACK_ROOT, and see a cut as one more frame above the rest. */
+static inline u32 stack_parent(const struct profile *profile, u32 stack)
+{
+    return stack == STACK_CUT_ROOT ? STACK_ROOT : profile_node(profile, stack)->key.parent;
+}
+
+static inline u32 stack_location(const struct profile *profile, u32 stack)
+{
+    return stack == STACK_CUT_ROOT ? LOCATION_CUT : profile_node(profile, stack)->key.location;
 }
 
 /* The part of an entry's stack that lies above the function that it fell in. */

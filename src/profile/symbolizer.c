@@ -81,8 +81,21 @@ static struct location_names look_up(struct symbolizer *symbolizer, const struct
     return names;
 }
 
+static struct location_names name_cut(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->cut.count) {
+        struct location nowhere = {.key.cpu_mode = PERF_RECORD_MISC_USER};
+        symbolizer->cut =
+            (struct location_names){.first = (u32)symbolizer->frames.count, .count = 1};
+        add_frame(symbolizer, find_function(symbolizer, &nowhere, FUNCTION_CUT, "[cut]", 0), NULL);
+    }
+    return symbolizer->cut;
+}
+
 struct location_names symbolizer_name(struct symbolizer *symbolizer, u32 location)
 {
+    if (location == LOCATION_CUT)
+        return name_cut(symbolizer);
     vec_extend_to(&symbolizer->by_location, (size_t)location + 1);
     struct location_names *names = &symbolizer->by_location.items[location];
     if (!names->count)
@@ -90,14 +103,13 @@ struct location_names symbolizer_name(struct symbolizer *symbolizer, u32 locatio
     return *names;
 }
 
-u32 symbolizer_cut_frame(struct symbolizer *symbolizer)
+void symbolizer_init(struct symbolizer *symbolizer, const struct locations *locations,
+                     struct symbolizer_setup setup)
 {
-    if (!symbolizer->cut_frame) {
-        struct location nowhere = {.key.cpu_mode = PERF_RECORD_MISC_USER};
-        add_frame(symbolizer, find_function(symbolizer, &nowhere, FUNCTION_CUT, "[cut]", 0), NULL);
-        symbolizer->cut_frame = (u32)symbolizer->frames.count;
-    }
-    return symbolizer->cut_frame - 1;
+    *symbolizer = (struct symbolizer){.locations = locations,
+                                      .inlines = setup.inlines,
+                                      .lines = setup.lines,
+                                      .demangles = setup.demangles};
 }
 
 void symbolizer_deinit(struct symbolizer *symbolizer)

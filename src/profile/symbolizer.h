@@ -38,23 +38,31 @@ struct location_names {
     u64 symbol_offset;
 };
 
-/* Set the first four and leave the rest zero. */
+struct symbolizer_setup {
+    bool inlines; /* inlined calls are frames */
+    bool lines;   /* frames have their source lines even without `inlines` */
+    bool demangles;
+};
+
 struct symbolizer {
     const struct locations *locations;
-    bool inlines, lines, demangles;
+    bool inlines, lines, demangles; /* may change until the first location is named */
 
     TABLE(struct function) functions;
     VEC(struct named_frame) frames;
     VEC(struct location_names) by_location;
     struct strpool strings;
     source_frames source;
-    u32 cut_frame; /* plus one */
+    struct location_names cut; /* those of LOCATION_CUT */
 };
 
-/* Adding names moves the frames and the functions. */
-struct location_names symbolizer_name(struct symbolizer *symbolizer, u32 location);
-u32 symbolizer_cut_frame(struct symbolizer *symbolizer);
+void symbolizer_init(struct symbolizer *symbolizer, const struct locations *locations,
+                     struct symbolizer_setup setup);
 void symbolizer_deinit(struct symbolizer *symbolizer);
+
+/* `location` may be LOCATION_CUT, which no sample is charged to. Adding names moves the frames and
+ * the functions. */
+struct location_names symbolizer_name(struct symbolizer *symbolizer, u32 location);
 
 static inline u32 names_own_frame(struct location_names names)
 {

@@ -1,96 +1,53 @@
 #include "analysis/stacks/call_tree.h"
 
-/* A node of the context that is being built. Number 0 is its root. */
-struct draft {
-    struct {
-        u32 parent, identity;
-    } key;
-    u32 frame, own_frame;
-    struct weight self;
-};
+#include "analysis/stacks/name_tree.h"
 
-struct builder {
-    struct call_tree *tree;
-    const struct profile *profile;
-    struct symbolizer *symbolizer;
-    bool by_line;
-    TABLE(struct draft) drafts;
-    u32_vec known; /* by stack node: where its draft will be in the tree, or lower if it has none */
-    u32_vec pending;
-};
-
-static u32 add_frame(struct builder *builder, u32 parent, u32 frame)
+/*
+ * Appends a tree of names, and sets where each of its nodes went. A parent comes before its
+ * children, so sizes add up backwards and places follow forwards.
+ */
+static void lay_out(struct call_tree *tree, const struct name_tree *names, u32 context, u32 *places)
 {
-    struct draft wanted = {
-        .key = {parent,
-                builder->by_line ? frame : builder->symbolizer->frames.items[frame].function}};
-    bool is_new;
-    struct draft *draft = table_add(&builder->drafts, wanted.key, &is_new);
-    if (is_new)
-        draft->frame = frame;
-    return table_id(&builder->drafts, draft);
-}
-
-static u32 add_location(struct builder *builder, u32 parent, u32 location)
-{
-    struct location_names names = symbolizer_name(builder->symbolizer, location);
-    for (u32 i = names.count; i--;)
-        parent = add_frame(builder, parent, names.first + i);
-    return parent;
-}
-
-static u32 add_stack(struct builder *builder, u32 stack)
-{
-    u32 base = (u32)builder->tree->nodes.count, draft = 0;
-    for (; stack >= STACK_FIRST_NODE && builder->known.items[stack] <= base;
-         stack = profile_node(builder->profile, stack)->key.parent)
-        vec_push(&builder->pending, stack);
-    if (stack >= STACK_FIRST_NODE)
-        draft = builder->known.items[stack] - base;
-    else if (stack == STACK_CUT_ROOT)
-        draft = add_frame(builder, 0, symbolizer_cut_frame(builder->symbolizer));
-    while (builder->pending.count) {
-        stack = builder->pending.items[--builder->pending.count];
-        draft = add_location(builder, draft, profile_node(builder->profile, stack)->key.location);
-        builder->known.items[stack] = base + draft;
-    }
-    return draft;
-}
-
-static void add_entry(struct builder *builder, const struct profile_entry *entry)
-{
-    u32 callers = profile_callers(builder->profile, builder->symbolizer, entry);
-    u32 leaf = add_location(builder, add_stack(builder, callers), entry->key.location);
-    struct draft *draft = &builder->drafts.items[leaf];
-    draft->own_frame = names_own_frame(symbolizer_name(builder->symbolizer, entry->key.location));
-    weight_add(&draft->self, entry->weight);
-}
-
-/* A parent is drafted before its children, so sizes add up backwards and places follow forwards. */
-static void place_drafts(struct builder *builder, u32 context)
-{
-    const struct draft *drafts = builder->drafts.items;
-    size_t count = builder->drafts.count, base = builder->tree->nodes.count;
-    AUTO_FREE u32 *sizes = xzalloc(count, sizeof(u32)), *places = xzalloc(count, sizeof(u32));
+    const struct name_node *from = names->nodes.items;
+    size_t count = names->nodes.count, base = tree->nodes.count;
+    u32 *below = places; /* a node's size is not needed once it has its place */
     for (size_t i = count; --i;)
-        sizes[drafts[i].key.parent] += sizes[i] + 1;
-    vec_extend_to(&builder->tree->nodes, base + count);
-    struct tree_node *nodes = builder->tree->nodes.items;
-    places[0] = (u32)base;
+        below[from[i].key.parent] += below[i] + 1;
+    vec_reserve(&tree->nodes, count);
+    tree->nodes.count += count;
+    struct tree_node *nodes = tree->nodes.items;
+    places[NAME_ROOT] = (u32)base;
     nodes[base] = (struct tree_node){
         .parent = TREE_NONE, .end = (u32)base + 1, .function = TREE_NONE, .frame = context};
     for (size_t i = 1; i < count; i++) {
-        u32 parent = places[drafts[i].key.parent];
-        places[i] = nodes[parent].end;
-        nodes[parent].end += sizes[i] + 1;
-        nodes[places[i]] = (struct tree_node){
+        u32 parent = places[from[i].key.parent], place = nodes[parent].end;
+        nodes[parent].end += below[i] + 1;
+        nodes[place] = (struct tree_node){
             .parent = parent,
-            .end = places[i] + 1,
-            .function = builder->symbolizer->frames.items[drafts[i].frame].function,
-            .frame = drafts[i].frame,
-            .own_frame = drafts[i].own_frame,
-            .before = drafts[i].self, /* until add_up() */
-        };
+            .end = place + 1,
+            .function = tree->symbolizer->frames.items[from[i].key.name].function,
+            .frame = from[i].key.name};
+        places[i] = place;
+    }
+}
+
+/* `entries` are the numbers of all those of one context. */
+static void add_context(struct call_tree *tree, struct stack_namer *namer,
+                        const struct profile *profile, const u32 *entries, size_t count)
+{
+    u32 context = profile->entries.items[entries[0]].key.context;
+    AUTO_FREE u32 *leaves = xzalloc(count, sizeof(u32));
+    for (size_t i = 0; i < count; i++)
+        leaves[i] = stack_namer_add(namer, context, NAME_ROOT, &profile->entries.items[entries[i]]);
+    free(TAKE(namer->tree->nodes.index.slots)); /* memory peaks in what follows */
+    AUTO_FREE u32 *places = xzalloc(namer->tree->nodes.count, sizeof(u32));
+    lay_out(tree, namer->tree, context, places);
+    name_tree_clear(namer->tree);
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_entry *entry = &profile->entries.items[entries[i]];
+        struct tree_node *leaf = &tree->nodes.items[places[leaves[i]]];
+        leaf->own_frame = names_own_frame(symbolizer_name(namer->symbolizer, entry->key.location));
+        weight_add(&leaf->before, entry->weight); /* its own, until add_up() */
     }
 }
 
@@ -131,22 +88,20 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile,
                      struct symbolizer *symbolizer, bool by_line)
 {
     *tree = (struct call_tree){.symbolizer = symbolizer};
-    struct builder builder = {
-        .tree = tree, .profile = profile, .symbolizer = symbolizer, .by_line = by_line};
     const struct profile_entry *entries = profile->entries.items;
     AUTO_FREE u32 *order = order_by_context(profile);
-    vec_extend_to(&builder.known, profile->nodes.count + STACK_FIRST_NODE);
-    for (size_t at = 0; at < profile->entries.count;) {
-        u32 context = entries[order[at]].key.context;
-        (void)table_get(&builder.drafts, ((struct draft){.key.parent = TREE_NONE}).key);
-        for (; at < profile->entries.count && entries[order[at]].key.context == context; at++)
-            add_entry(&builder, &entries[order[at]]);
-        free(TAKE(builder.drafts.index.slots));
-        place_drafts(&builder, context);
-        table_deinit(&builder.drafts);
+    struct name_tree names;
+    struct stack_namer namer;
+    name_tree_init(&names, by_line ? NAMING_BY_LINE : NAMING_BY_FUNCTION);
+    stack_namer_init(&namer, &names, profile, symbolizer);
+    for (size_t first = 0, end = 0; first < profile->entries.count; first = end) {
+        while (end < profile->entries.count &&
+               entries[order[end]].key.context == entries[order[first]].key.context)
+            end++;
+        add_context(tree, &namer, profile, order + first, end - first);
     }
-    vec_deinit(&builder.known);
-    vec_deinit(&builder.pending);
+    stack_namer_deinit(&namer);
+    name_tree_deinit(&names);
     add_up(tree);
 }
 

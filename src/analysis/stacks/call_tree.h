@@ -1,9 +1,7 @@
 /*
- * A profile's stacks by name: under a root for each context, one node for each distinct path of
- * functions, inlined ones too. It is far smaller than the stacks by address, and every question
- * about callers and callees is put to it.
- *
- * Nodes lie in the order of a walk from the top, so a node's subtree is the run up to its `end`.
+ * The tree of names of each context, laid out for questions about callers and callees. Nodes lie in
+ * the order of a walk from the top, so a node's subtree is the run up to its `end`, and its weight
+ * is one subtraction.
  */
 #pragma once
 

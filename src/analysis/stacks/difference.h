@@ -2,7 +2,7 @@
  * noise. */
 #pragma once
 
-#include "analysis/stacks/named_stacks.h"
+#include "analysis/stacks/selection.h"
 
 enum {
     BEFORE,

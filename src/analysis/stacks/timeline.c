@@ -174,8 +174,8 @@ void timeline_add(struct timeline *timeline, const struct selection *selection, 
 {
     AUTO_FREE u32 *events = xzalloc(selection->events->events.count, sizeof(u32));
     u32_vec leaves = {0};
-    named_stacks_add(&timeline->stacks, selection, !name && has_several_names(selection->profile),
-                     &leaves);
+    name_tree_add(&timeline->stacks, selection, !name && has_several_names(selection->profile),
+                  &leaves);
     add_events(timeline, selection, &leaves, name, events);
     if (!name)
         add_moments(timeline, selection, &leaves, events);
@@ -193,8 +193,8 @@ void timeline_add(struct timeline *timeline, const struct selection *selection, 
 /* Of each node, with all below it: its shares of the events, added up. */
 static double *shares_of(const struct timeline *timeline)
 {
-    const struct named_stacks *stacks = &timeline->stacks;
-    double *shares = xzalloc(stacks->nodes.count + 1, sizeof(*shares));
+    const struct name_tree *stacks = &timeline->stacks;
+    double *shares = xzalloc(stacks->nodes.count, sizeof(*shares));
     vec_each (cell, &timeline->cells)
         shares[cell->key.node] +=
             (double)cell->weight /
@@ -204,26 +204,26 @@ static double *shares_of(const struct timeline *timeline)
     return shares;
 }
 
-static u32 copy_node(struct named_stacks *to, u32 parent, const struct named_stacks *from, u32 node)
+static u32 copy_node(struct name_tree *to, u32 parent, const struct name_tree *from, u32 node)
 {
     const struct stack_name *name = &from->names.items[from->nodes.items[node].key.name];
-    return named_stacks_push(
+    return name_tree_child(
         to, parent,
-        named_stacks_name(to, name->key.text, name->key.dso, (enum name_kind)name->key.kind));
+        name_tree_name(to, name->key.text, name->key.dso, (enum name_kind)name->key.kind));
 }
 
 void timeline_fold_stacks(struct timeline *timeline)
 {
     AUTO_FREE double *shares = shares_of(timeline);
     struct timeline old = *timeline;
-    struct named_stacks *stacks = &timeline->stacks;
+    struct name_tree *stacks = &timeline->stacks;
     /* Of a node that is kept, its copy; of any other, that of its nearest ancestor that is. */
-    AUTO_FREE u32 *kept = xzalloc(old.stacks.nodes.count + 1, sizeof(u32));
+    AUTO_FREE u32 *kept = xzalloc(old.stacks.nodes.count, sizeof(u32));
     double limit = timeline->folded_below = MAX(2 * timeline->folded_below, FIRST_FOLD);
-    *stacks = (struct named_stacks){.strings = old.stacks.strings,
-                                    .ignores_files = old.stacks.ignores_files};
+    name_tree_init(stacks, old.stacks.naming);
+    stacks->strings = old.stacks.strings; /* the lanes' names are among them */
     memset(&timeline->cells, 0, sizeof(timeline->cells));
-    u32 gap = named_stacks_name(stacks, SMALLER_CALLS, "", NAME_OF_GAP);
+    u32 gap = name_tree_name(stacks, SMALLER_CALLS, "", NAME_OF_GAP);
     for (u32 i = 1; i < old.stacks.nodes.count; i++) {
         u32 parent = kept[old.stacks.nodes.items[i].key.parent];
         kept[i] = shares[i] >= limit ? copy_node(stacks, parent, &old.stacks, i) : parent;
@@ -235,7 +235,7 @@ void timeline_fold_stacks(struct timeline *timeline)
         cell->key.node =
             shares[node] >= limit
                 ? above
-                : copy_node(stacks, needs_gap ? named_stacks_push(stacks, above, gap) : above,
+                : copy_node(stacks, needs_gap ? name_tree_child(stacks, above, gap) : above,
                             &old.stacks, node);
         table_get(&timeline->cells, cell->key)->weight += cell->weight;
     }
@@ -256,9 +256,15 @@ void timeline_halve_steps(struct timeline *timeline)
     table_deinit(&old.cells);
 }
 
+void timeline_init(struct timeline *timeline, enum naming naming)
+{
+    *timeline = (struct timeline){0};
+    name_tree_init(&timeline->stacks, naming);
+}
+
 void timeline_deinit(struct timeline *timeline)
 {
-    named_stacks_deinit(&timeline->stacks);
+    name_tree_deinit(&timeline->stacks);
     vec_deinit(&timeline->events);
     vec_deinit(&timeline->lanes);
     table_deinit(&timeline->cells);

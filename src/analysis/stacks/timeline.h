@@ -1,7 +1,7 @@
 /* Weights by event, thread, time and stack, which can be made as coarse as a page needs. */
 #pragma once
 
-#include "analysis/stacks/named_stacks.h"
+#include "analysis/stacks/name_tree.h"
 
 #define SMALLER_CALLS "[smaller calls]"
 
@@ -18,9 +18,8 @@ struct timeline_event {
     struct weight total;
 };
 
-/* A zeroed one is empty. */
 struct timeline {
-    struct named_stacks stacks;
+    struct name_tree stacks;
     VEC(struct timeline_event) events;
     VEC(const char *) lanes;
     TABLE(struct timeline_cell) cells;
@@ -29,10 +28,13 @@ struct timeline {
     double folded_below; /* the share of an event below which a stack's middle is SMALLER_CALLS */
 };
 
+/* `naming` is one of those by text. */
+void timeline_init(struct timeline *timeline, enum naming naming);
+void timeline_deinit(struct timeline *timeline);
+
 /* Adds each event that has samples. With a `name`, as one step of one lane under that name; else
  * the profile keeps order. */
 void timeline_add(struct timeline *timeline, const struct selection *selection, const char *name);
 /* Folds smaller stacks than before. Each function's own weight stays exact. */
 void timeline_fold_stacks(struct timeline *timeline);
 void timeline_halve_steps(struct timeline *timeline);
-void timeline_deinit(struct timeline *timeline);

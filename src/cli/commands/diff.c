@@ -100,8 +100,9 @@ static struct error *write_page(struct comparison *comparison)
         xasprintf("%s against %s", settings->paths[AFTER], settings->paths[BEFORE]);
     AUTO_CLOSE int file = -1;
     TRY(text_file_open(settings->output, &file));
-    struct timeline timeline = {.stacks.ignores_files = true};
+    struct timeline timeline;
     struct out out = {.fd = file};
+    timeline_init(&timeline, NAMING_BY_TEXT);
     timeline_add(&timeline, &comparison->sides[BEFORE], "before");
     timeline_add(&timeline, &comparison->sides[AFTER], "after");
     page_write_difference(&out, title, &timeline, &comparison->difference,

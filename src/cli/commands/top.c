@@ -187,10 +187,10 @@ static struct error *top(struct settings *settings)
     settings->report.with_children = sampling->stacks;
     AUTO_FREE struct session *session = xzalloc(1, sizeof(*session));
     session->settings = settings;
-    session->symbolizer = (struct symbolizer){.locations = &session->monitor.fresh.locations,
-                                              .inlines = sampling->stacks,
+    symbolizer_init(&session->symbolizer, &session->monitor.fresh.locations,
+                    (struct symbolizer_setup){.inlines = sampling->stacks,
                                               .lines = sort_order_has_lines(order),
-                                              .demangles = true};
+                                              .demangles = true});
     console_init(&session->console);
     struct error *error =
         monitor_open(&session->monitor, &settings->request,

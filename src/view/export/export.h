@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/code/annotation.h"
-#include "analysis/stacks/named_stacks.h"
+#include "analysis/stacks/name_tree.h"
 #include "base/out.h"
 #include "formats/recording.h"
 #include "view/text/summary_view.h"

@@ -15,7 +15,7 @@ typedef TABLE(struct numbered) numbering;
 struct writing {
     struct json json;
     const struct selection *selection;
-    struct named_stacks stacks;
+    struct name_tree stacks;
     u32_vec leaves, pending;
     moment_list moments;
     u64 start;
@@ -96,7 +96,7 @@ static void put_samples(struct writing *writing, const struct moment *const *mom
     end_table(json, count);
 }
 
-static const struct named_node *node_at(const struct writing *writing, size_t row)
+static const struct name_node *node_at(const struct writing *writing, size_t row)
 {
     return &writing->stacks.nodes.items[writing->nodes.items[row].key];
 }
@@ -225,7 +225,8 @@ void export_firefox(struct out *out, const struct export *export)
     struct writing writing = {
         .json.out = out, .selection = &export->selection, .start = UINT64_MAX};
     struct json *json = &writing.json;
-    named_stacks_add(&writing.stacks, writing.selection, false, &writing.leaves);
+    name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
+    name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
     export_list_moments(writing.selection, &writing.leaves, &writing.moments);
     vec_each (moment, &writing.moments)
         writing.start = MIN(writing.start, (*moment)->time);
@@ -238,7 +239,7 @@ void export_firefox(struct out *out, const struct export *export)
                    end = export_thread_end(writing.selection, &writing.moments, first));
     json_close(json, ']');
     json_close(json, '}');
-    named_stacks_deinit(&writing.stacks);
+    name_tree_deinit(&writing.stacks);
     vec_deinit(&writing.leaves);
     vec_deinit(&writing.pending);
     vec_deinit(&writing.moments);

@@ -6,10 +6,11 @@
 
 void export_folded(struct out *out, const struct export *export)
 {
-    struct named_stacks stacks = {.ignores_files = true};
+    struct name_tree stacks;
     u32_vec leaves = {0}, path = {0};
-    named_stacks_add(&stacks, &export->selection, true, &leaves);
-    AUTO_FREE u64 *weights = named_stacks_weigh(&stacks, &export->selection, &leaves);
+    name_tree_init(&stacks, NAMING_BY_TEXT);
+    name_tree_add(&stacks, &export->selection, true, &leaves);
+    AUTO_FREE u64 *weights = name_tree_weigh(&stacks, &export->selection, &leaves);
     AUTO_FREE char **texts = xzalloc(stacks.names.count + 1, sizeof(*texts));
     for (size_t i = 0; i < stacks.names.count; i++) {
         buffer text = {0};
@@ -21,7 +22,7 @@ void export_folded(struct out *out, const struct export *export)
     for (u32 node = 1; node < stacks.nodes.count && !out->failure; node++) {
         if (!weights[node])
             continue;
-        named_stacks_path(&stacks, node, &path);
+        name_tree_path(&stacks, node, &path);
         vec_each (name, &path) {
             buffer_text(&out->text, texts[*name]);
             buffer_u8(&out->text, name == vec_last(&path) ? ' ' : ';');
@@ -32,5 +33,5 @@ void export_folded(struct out *out, const struct export *export)
         free(texts[i]);
     vec_deinit(&leaves);
     vec_deinit(&path);
-    named_stacks_deinit(&stacks);
+    name_tree_deinit(&stacks);
 }

@@ -138,19 +138,17 @@ static u32 mapping_id(struct encoder *encoder, const struct module *module)
     return id;
 }
 
-/* UINT32_MAX stands for the root of stacks that were cut. */
 static u32 location_id(struct encoder *encoder, u32 location)
 {
     struct symbolizer *symbolizer = encoder->selection->symbolizer;
-    bool is_new, is_cut = location == UINT32_MAX;
+    bool is_new;
     const struct known_number *known = table_add(&encoder->locations, location, &is_new);
     u32 id = table_id(&encoder->locations, known) + 1;
     if (!is_new)
         return id;
-    const struct location *place = is_cut ? NULL : &symbolizer->locations->all.items[location];
-    struct location_names names =
-        is_cut ? (struct location_names){symbolizer_cut_frame(symbolizer), 1, 0}
-               : symbolizer_name(symbolizer, location);
+    const struct location *place =
+        location == LOCATION_CUT ? NULL : &symbolizer->locations->all.items[location];
+    struct location_names names = symbolizer_name(symbolizer, location);
     buffer message = {0}, line = {0};
     put_number(&message, LOCATION_ID, id);
     if (place && place->module) {
@@ -174,10 +172,8 @@ static void put_sample(struct encoder *encoder, const struct profile_entry *entr
     buffer message = {0}, list = {0};
     u32 stack = profile_callers(profile, selection->symbolizer, entry);
     buffer_uleb(&list, location_id(encoder, entry->key.location));
-    for (; stack >= STACK_FIRST_NODE; stack = profile_node(profile, stack)->key.parent)
-        buffer_uleb(&list, location_id(encoder, profile_node(profile, stack)->key.location));
-    if (stack == STACK_CUT_ROOT)
-        buffer_uleb(&list, location_id(encoder, UINT32_MAX));
+    for (; stack != STACK_ROOT; stack = stack_parent(profile, stack))
+        buffer_uleb(&list, location_id(encoder, stack_location(profile, stack)));
     put_inner(&message, SAMPLE_LOCATIONS, &list);
     buffer_uleb(&list, entry->weight.samples);
     if (!selection->by_samples)

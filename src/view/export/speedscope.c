@@ -4,7 +4,7 @@
 struct writing {
     struct json json;
     const struct selection *selection;
-    struct named_stacks stacks;
+    struct name_tree stacks;
     u32_vec leaves;
     moment_list moments;
 };
@@ -19,7 +19,7 @@ static void put_samples(struct writing *writing, size_t first, size_t end, u64_v
         const struct moment *moment = writing->moments.items[i];
         u32 node = writing->leaves.items[moment->entry];
         if (node != last || !weights->count) {
-            named_stacks_path(&writing->stacks, last = node, &path);
+            name_tree_path(&writing->stacks, last = node, &path);
             json_open(&writing->json, NULL, '[');
             vec_each (name, &path)
                 json_integer(&writing->json, NULL, *name);
@@ -60,7 +60,7 @@ static void put_thread(struct writing *writing, size_t first, size_t end)
     vec_deinit(&weights);
 }
 
-static void put_frames(struct json *json, const struct named_stacks *stacks)
+static void put_frames(struct json *json, const struct name_tree *stacks)
 {
     json_open(json, "shared", '{');
     json_open(json, "frames", '[');
@@ -79,7 +79,8 @@ void export_speedscope(struct out *out, const struct export *export)
     struct writing writing = {.json.out = out, .selection = &export->selection};
     struct json *json = &writing.json;
     size_t busiest = 0, most = 0;
-    named_stacks_add(&writing.stacks, writing.selection, false, &writing.leaves);
+    name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
+    name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
     export_list_moments(writing.selection, &writing.leaves, &writing.moments);
     json_open(json, NULL, '{');
     json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
@@ -96,7 +97,7 @@ void export_speedscope(struct out *out, const struct export *export)
     json_close(json, ']');
     json_integer(json, "activeProfileIndex", busiest);
     json_close(json, '}');
-    named_stacks_deinit(&writing.stacks);
+    name_tree_deinit(&writing.stacks);
     vec_deinit(&writing.leaves);
     vec_deinit(&writing.moments);
 }

@@ -20,16 +20,16 @@ struct box {
 
 static int compare_nodes(const void *left, const void *right, void *context)
 {
-    const struct named_stacks *stacks = context;
-    const struct named_node *a = &stacks->nodes.items[*(const u32 *)left],
-                            *b = &stacks->nodes.items[*(const u32 *)right];
+    const struct name_tree *stacks = context;
+    const struct name_node *a = &stacks->nodes.items[*(const u32 *)left],
+                           *b = &stacks->nodes.items[*(const u32 *)right];
     return a->key.parent != b->key.parent ? COMPARE(a->key.parent, b->key.parent)
                                           : strcmp(stacks->names.items[a->key.name].key.text,
                                                    stacks->names.items[b->key.name].key.text);
 }
 
 /* Lists the nodes that are wide enough to see, and returns the greatest depth. */
-static u32 lay_out(const struct named_stacks *stacks, const u64 *totals, struct box *boxes,
+static u32 lay_out(const struct name_tree *stacks, const u64 *totals, struct box *boxes,
                    u32_vec *shown)
 {
     u32 deepest = 0;
@@ -89,11 +89,12 @@ static void print_box(struct out *out, const struct stack_name *name, const stru
 void export_svg(struct out *out, const struct export *export)
 {
     const struct selection *selection = &export->selection;
-    struct named_stacks stacks = {0};
+    struct name_tree stacks;
     u32_vec leaves = {0}, shown = {0};
-    named_stacks_add(&stacks, selection, true, &leaves);
-    AUTO_FREE u64 *totals = named_stacks_weigh(&stacks, selection, &leaves);
-    AUTO_FREE struct box *boxes = xzalloc(stacks.nodes.count + 1, sizeof(*boxes));
+    name_tree_init(&stacks, NAMING_BY_TEXT_AND_FILE);
+    name_tree_add(&stacks, selection, true, &leaves);
+    AUTO_FREE u64 *totals = name_tree_weigh(&stacks, selection, &leaves);
+    AUTO_FREE struct box *boxes = xzalloc(stacks.nodes.count, sizeof(*boxes));
     for (size_t node = stacks.nodes.count; node-- > 1;)
         totals[stacks.nodes.items[node].key.parent] += totals[node];
     u32 deepest = lay_out(&stacks, totals, boxes, &shown), height = TOP + deepest * ROW + MARGIN;
@@ -117,5 +118,5 @@ void export_svg(struct out *out, const struct export *export)
     out_line(out, "</svg>");
     vec_deinit(&leaves);
     vec_deinit(&shown);
-    named_stacks_deinit(&stacks);
+    name_tree_deinit(&stacks);
 }

@@ -63,14 +63,14 @@ static int compare_cells(const void *left, const void *right)
 /* Numbers in LEB128, a column at a time: see readNumbers() in web/model.js. */
 static void pack_numbers(buffer *packed, const struct timeline *timeline)
 {
-    const struct named_stacks *stacks = &timeline->stacks;
+    const struct name_tree *stacks = &timeline->stacks;
     size_t count = timeline->cells.count;
     AUTO_BUFFER bytes = {0};
     AUTO_FREE struct timeline_cell *cells = xzalloc(count + 1, sizeof(*cells));
     for (size_t i = 0; i < count; i++)
         cells[i + 1] = timeline->cells.items[i];
     qsort(cells + 1, count, sizeof(*cells), compare_cells);
-    buffer_uleb(&bytes, MAX(stacks->nodes.count, 1));
+    buffer_uleb(&bytes, stacks->nodes.count);
     for (size_t i = 1; i < stacks->nodes.count; i++)
         buffer_uleb(&bytes, i - stacks->nodes.items[i].key.parent);
     for (size_t i = 1; i < stacks->nodes.count; i++)
@@ -89,7 +89,7 @@ static void pack_numbers(buffer *packed, const struct timeline *timeline)
     gzip_put(packed, &bytes);
 }
 
-static void put_names(struct json *json, const struct named_stacks *stacks)
+static void put_names(struct json *json, const struct name_tree *stacks)
 {
     AUTO_BUFFER text = {0};
     json_open(json, "names", '[');

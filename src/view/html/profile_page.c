@@ -102,7 +102,8 @@ static void put_hot_code(struct json *json, const struct export *export)
 void export_page(struct out *out, const struct export *export)
 {
     struct json facts = {.out = &(struct out){.fd = OUT_IN_MEMORY}, .is_one_line = true};
-    struct timeline timeline = {0};
+    struct timeline timeline;
+    timeline_init(&timeline, NAMING_BY_TEXT_AND_FILE);
     timeline_add(&timeline, &export->selection, NULL);
     json_open(&facts, NULL, '{');
     json_open(&facts, "summary", '{');
