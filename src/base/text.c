@@ -172,6 +172,11 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[rows * columns - 1];
 }
 
+void nearest_init(struct nearest *nearest, const char *word)
+{
+    *nearest = (struct nearest){.word = word};
+}
+
 void nearest_offer(struct nearest *nearest, const char *candidate)
 {
     size_t length = strlen(nearest->word), limit = length / 3 + 1;

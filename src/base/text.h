@@ -38,14 +38,17 @@ bool text_to_ranges(const char *text, i32_vec *numbers);
 /* Appends the words as a shell would need them typed. */
 void text_quote_command(buffer *line, char *const *words, size_t count);
 
-/* Collects the few candidates nearest to a word. Set `word` and leave the rest zero. */
 #define NEAREST_LIMIT 3
+
+/* Collects the few candidates nearest to a word. */
 struct nearest {
     const char *word;
     string_vec best;
     size_t distance;
 };
 
+/* `word` must last until nearest_finish(). */
+void nearest_init(struct nearest *nearest, const char *word);
 void nearest_offer(struct nearest *nearest, const char *candidate);
 /* "Did you mean 'a' or 'b'? ", or "" if nothing is near. Frees the search. The caller frees. */
 char *nearest_finish(struct nearest *nearest, const char *prefix);

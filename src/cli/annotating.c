@@ -37,16 +37,16 @@ const struct option annotating_options[] = {
     {0, "source", NULL, set_true, SETTING(style.shows_source),
      "put source lines among the instructions (the default)", 0},
     {0, "no-source", NULL, set_false, SETTING(style.shows_source), "leave them out", 0},
-    {0, "source-dir", "FOLDER", add_folder, SETTING(sources.folders),
+    {0, "source-dir", "FOLDER", add_folder, SETTING(annotator.sources.folders),
      "also look for source files here", 0},
-    {0, "prefix", "FOLDER", set_text, SETTING(sources.prefix),
+    {0, "prefix", "FOLDER", set_text, SETTING(annotator.sources.prefix),
      "put this before each source file's path", 0},
-    {0, "prefix-strip", "N", set_strip, SETTING(sources.strip),
+    {0, "prefix-strip", "N", set_strip, SETTING(annotator.sources.strip),
      "with --prefix, first drop this many folders", 0},
-    {'M', "disassembler-style", "STYLE", set_syntax, SETTING(intel_syntax),
+    {'M', "disassembler-style", "STYLE", set_syntax, SETTING(annotator.intel_syntax),
      "for x86: att (the default) or intel", 0},
     {0, "asm-raw", NULL, set_true, SETTING(style.shows_bytes), "show each instruction's bytes", 0},
-    {0, "objdump", "COMMAND", set_text, SETTING(objdump),
+    {0, "objdump", "COMMAND", set_text, SETTING(annotator.objdump),
      "disassemble with this, such as 'objdump -M intel'", 0},
     {0, "percent-type", "TYPE", set_percent_type, SETTING(style),
      "local-period (the default), local-hits, global-period or global-hits: local shares are of "
@@ -57,14 +57,7 @@ const struct option annotating_options[] = {
     {0},
 };
 
-void annotating_apply(const struct annotating *settings, struct annotator *annotator)
-{
-    annotator->intel_syntax = settings->intel_syntax;
-    annotator->objdump = settings->objdump;
-    annotator->sources.search = &settings->sources;
-}
-
 void annotating_deinit(struct annotating *settings)
 {
-    string_vec_deinit(&settings->sources.folders);
+    string_vec_deinit(&settings->annotator.sources.folders);
 }

@@ -6,9 +6,8 @@
 
 struct annotating {
     struct listing_style style;
-    struct source_search sources;
-    bool intel_syntax;
-    const char *objdump, *vmlinux;
+    struct annotator_options annotator;
+    const char *vmlinux;
 };
 
 #define ANNOTATING_DEFAULTS                                                                        \
@@ -18,6 +17,4 @@ struct annotating {
 
 extern const struct option annotating_options[]; /* for a struct annotating */
 
-/* Sets the members of an annotator that come from the options, which must outlive it. */
-void annotating_apply(const struct annotating *settings, struct annotator *annotator);
 void annotating_deinit(struct annotating *settings);

@@ -19,17 +19,16 @@ bool screen_is_wanted(enum screen_choice choice)
     return choice != SCREEN_NEVER && isatty(STDOUT_FILENO);
 }
 
-struct annotator reading_annotator(struct reading *reading, const struct reading_settings *settings,
-                                   const struct annotating *annotating)
+void reading_init_annotator(struct reading *reading, const struct reading_settings *settings,
+                            const struct annotating *annotating, struct annotator *annotator)
 {
-    struct annotator annotator = {.profile = &reading->profile,
-                                  .symbolizer = &reading->symbolizer,
-                                  .events = &reading->replay.recording.events,
-                                  .filter = &settings->filter,
-                                  .arch = reading->replay.arch};
-    annotating_apply(annotating, &annotator);
+    annotator_init(annotator, (struct annotator_setup){.profile = &reading->profile,
+                                                       .symbolizer = &reading->symbolizer,
+                                                       .events = &reading->replay.recording.events,
+                                                       .filter = &settings->filter,
+                                                       .arch = reading->replay.arch,
+                                                       .options = &annotating->annotator});
     reading->replay.modules.vmlinux = annotating->vmlinux;
-    return annotator;
 }
 
 struct error *browse(struct browser_input *input, struct console *console, string_vec *warnings,

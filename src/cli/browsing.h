@@ -15,8 +15,8 @@ extern const struct option screen_options[]; /* for an enum screen_choice */
 bool screen_is_wanted(enum screen_choice choice);
 
 /* After loading. */
-struct annotator reading_annotator(struct reading *reading, const struct reading_settings *settings,
-                                   const struct annotating *annotating);
+void reading_init_annotator(struct reading *reading, const struct reading_settings *settings,
+                            const struct annotating *annotating, struct annotator *annotator);
 
 /*
  * Sets the input's colour and warnings. While the browser runs, what the console would print joins

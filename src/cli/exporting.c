@@ -34,8 +34,8 @@ struct error *reading_find_event(const struct reading *reading, const char *name
 static void write_page(struct reading *reading, const struct export_settings *settings,
                        struct export export)
 {
-    struct annotator annotator =
-        reading_annotator(reading, &settings->reading, &settings->annotating);
+    struct annotator annotator;
+    reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
     struct summary summary;
     summary_build(&summary, export.recording, &reading->profile, &reading->symbolizer,
                   &settings->reading.filter, &reading->caveats);

@@ -51,7 +51,8 @@ static const struct command *find_command(char **words)
 static struct error *unknown_command(char **words)
 {
     const char *name = words[0];
-    struct nearest nearest = {.word = name + strspn(name, "-")};
+    struct nearest nearest;
+    nearest_init(&nearest, name + strspn(name, "-"));
     AUTO_BUFFER members = {0};
     commands_each (command) {
         const char *rest = rest_of_name(*command, name);

@@ -54,7 +54,8 @@ static struct error *apply(struct parser *parser, const struct found *found, con
 static struct error *unknown_option(const struct parser *parser, const char *spelling,
                                     const char *word)
 {
-    struct nearest nearest = {.word = word};
+    struct nearest nearest;
+    nearest_init(&nearest, word);
     vec_each (found, &parser->options)
         if (found->option->name && strlen(word) > 1)
             nearest_offer(&nearest, found->option->name);

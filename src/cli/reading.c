@@ -206,8 +206,10 @@ void reading_print_summary(struct reading *reading, const struct reading_setting
         .width = MIN(width, WIDEST_SUMMARY) - 1,
         .has_colour = terminal_has_colour(reading->out.fd),
     };
+    struct json json;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     if (as_json)
-        summary_print_json(&(struct json){.out = &reading->out}, &view);
+        summary_print_json(&json, &view);
     else
         summary_print_text(&reading->out, &view);
     summary_deinit(&summary);

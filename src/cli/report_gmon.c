@@ -14,9 +14,10 @@ struct error *report_gmon(const struct reading_settings *settings, const char *p
     struct error *error = input_file_open(&file, settings->input.path, settings->input.force);
     error = error ? error : gmon_read(&gmon, file.bytes, file.size, file.name);
     error = error ? error : call_counts_init(&counts, &gmon, program);
+    struct json json;
+    json_init(&json, &out, JSON_ROW_A_LINE);
     if (!error)
-        call_counts_print(&out, as_json ? &(struct json){.out = &out} : NULL, &counts,
-                          settings->demangles);
+        call_counts_print(&out, as_json ? &json : NULL, &counts, settings->demangles);
     call_counts_deinit(&counts);
     gmon_deinit(&gmon);
     input_file_close(&file);

@@ -4,6 +4,11 @@
 
 #include "base/printable.h"
 
+void json_init(struct json *json, struct out *out, enum json_layout layout)
+{
+    *json = (struct json){.out = out, .is_one_line = layout == JSON_ONE_LINE};
+}
+
 static void put_string(buffer *line, const char *text)
 {
     buffer_u8(line, '"');

@@ -3,13 +3,20 @@
 
 #include "base/out.h"
 
-/* Set the first two and leave the rest zero. */
+enum json_layout {
+    JSON_ROW_A_LINE, /* each object and array starts a line */
+    JSON_ONE_LINE,
+};
+
 struct json {
     struct out *out;
     bool is_one_line;
     unsigned depth;
     bool needs_comma;
 };
+
+/* It owns nothing, and so has no deinit. */
+void json_init(struct json *json, struct out *out, enum json_layout layout);
 
 /* `bracket` is { or [, and then } or ]. The last one ends the line. */
 void json_open(struct json *json, const char *key, char bracket);

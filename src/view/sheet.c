@@ -8,6 +8,11 @@
 #define MOST_COLUMNS 16
 #define WIDEST_TEXT 60
 
+void sheet_init(struct sheet *sheet, const struct sheet_column *columns)
+{
+    *sheet = (struct sheet){.columns = columns};
+}
+
 void sheet_text(struct sheet *sheet, const char *text)
 {
     vec_push(

@@ -26,13 +26,16 @@ struct sheet_cell {
     double number;    /* NAN if unknown */
 };
 
-/* Set `columns` and leave the rest zero. Add each row's cells in order. */
 struct sheet {
     const struct sheet_column *columns;
     VEC(struct sheet_cell) cells;
     struct arena texts;
 };
 
+/* `columns` must outlive it. sheet_finish() frees it. */
+void sheet_init(struct sheet *sheet, const struct sheet_column *columns);
+
+/* Each row's cells are added in order. */
 void sheet_text(struct sheet *sheet, const char *text);
 void sheet_number(struct sheet *sheet, double number);
 

@@ -14,16 +14,16 @@ static void read_each(struct reading *reading, const struct export_settings *set
 {
     const struct evlist *events = &reading->replay.recording.events;
     struct locations *locations = &reading->profile.locations;
-    struct script_printer printer = {.out = &reading->out,
-                                     .style =
-                                         &(struct script_style){.fields.added = ~0U & ~FIELD_TRACE},
-                                     .events = events,
-                                     .locations = locations,
-                                     .symbolizer = &reading->symbolizer};
-    struct accesses accesses = {.events = events,
-                                .filter = &settings->reading.filter,
-                                .locations = locations,
-                                .symbolizer = &reading->symbolizer};
+    struct script_printer printer;
+    script_printer_init(
+        &printer,
+        (struct script_setup){.out = &reading->out,
+                              .style = &(struct script_style){.fields.added = ~0U & ~FIELD_TRACE},
+                              .events = events,
+                              .locations = locations,
+                              .symbolizer = &reading->symbolizer});
+    struct accesses accesses;
+    accesses_init(&accesses, events, &settings->reading.filter, locations, &reading->symbolizer);
     struct record record;
     header_print_text(&reading->out, &reading->replay.recording);
     for (struct thread *thread; replay_next(&reading->replay, &record, &thread);) {
@@ -41,12 +41,12 @@ static void report_all(struct reading *reading, const struct export_settings *se
 {
     struct report_options options = {.filter = &settings->reading.filter, .with_children = true};
     reading_print_summary(reading, &settings->reading, false);
-    struct report report = {.profile = &reading->profile,
-                            .symbolizer = &reading->symbolizer,
-                            .tree = reading_build_tree(reading, false),
-                            .options = &options};
+    struct report report;
     error_destroy(sort_order_parse(&options.order, "comm,dso,symbol"));
-    report_build(&report);
+    report_init(&report, (struct report_setup){.profile = &reading->profile,
+                                               .symbolizer = &reading->symbolizer,
+                                               .tree = reading_build_tree(reading, false),
+                                               .options = &options});
     report_print_text(
         &reading->out,
         &(struct report_style){.name_width = 80,

@@ -162,6 +162,14 @@ struct access_row accesses_rank(const struct accesses *accesses, u32 event, u32 
     return total;
 }
 
+void accesses_init(struct accesses *accesses, const struct evlist *events,
+                   const struct sample_filter *filter, struct locations *locations,
+                   struct symbolizer *symbolizer)
+{
+    *accesses = (struct accesses){
+        .events = events, .filter = filter, .locations = locations, .symbolizer = symbolizer};
+}
+
 void accesses_deinit(struct accesses *accesses)
 {
     table_deinit(&accesses->rows);

@@ -36,7 +36,6 @@ struct access_row {
 
 typedef TABLE(struct access_row) access_rows;
 
-/* Set the first four and leave the rest zero. */
 struct accesses {
     const struct evlist *events;
     const struct sample_filter *filter;
@@ -46,11 +45,16 @@ struct accesses {
     buffer text;
 };
 
+/* All that it is given must outlive it. */
+void accesses_init(struct accesses *accesses, const struct evlist *events,
+                   const struct sample_filter *filter, struct locations *locations,
+                   struct symbolizer *symbolizer);
+void accesses_deinit(struct accesses *accesses);
+
 void accesses_add(struct accesses *accesses, const struct thread *thread,
                   const struct record *record);
 /* Of one event, by the keys whose bits are in `keys`, the costliest first. Returns their sum. */
 struct access_row accesses_rank(const struct accesses *accesses, u32 event, u32 keys,
                                 access_rows *ranked);
-void accesses_deinit(struct accesses *accesses);
 /* "mem,sym" to bits. */
 struct error *access_keys_parse(u32 *keys, const char *text) MUST_CHECK;

@@ -120,7 +120,8 @@ static struct error *prepare(struct annotator *annotator)
         return error_remedy(error_new("ferv cannot disassemble this recording's code"),
                             "It knows x86-64 and ARM64.");
     if (!annotator->disassembler)
-        annotator->disassembler = annotator->arch->disassembler_create(annotator->intel_syntax);
+        annotator->disassembler =
+            annotator->arch->disassembler_create(annotator->options->intel_syntax);
     return annotator->disassembler ? NULL
                                    : error_remedy(error_new("cannot load the disassembler"),
                                                   "Install Capstone (libcapstone).");
@@ -147,8 +148,9 @@ struct error *annotation_init(struct annotation *annotation, struct annotator *a
     link_jumps(annotation);
     loops_find(annotation);
     annotation_weigh(annotation, annotator);
-    return annotator->objdump ? objdump_retext(annotation, annotator->arch, annotator->objdump)
-                              : NULL;
+    return annotator->options->objdump
+               ? objdump_retext(annotation, annotator->arch, annotator->options->objdump)
+               : NULL;
 }
 
 static bool may_skid(const struct perf_event_attr *attr, const struct arch *arch)
@@ -251,6 +253,17 @@ void annotation_deinit(struct annotation *annotation)
     vec_deinit(&annotation->weights);
     free(annotation->skid_note);
     strpool_deinit(&annotation->strings);
+}
+
+void annotator_init(struct annotator *annotator, struct annotator_setup setup)
+{
+    *annotator = (struct annotator){.profile = setup.profile,
+                                    .symbolizer = setup.symbolizer,
+                                    .events = setup.events,
+                                    .filter = setup.filter,
+                                    .arch = setup.arch,
+                                    .options = setup.options};
+    source_files_init(&annotator->sources, &setup.options->sources);
 }
 
 void annotator_deinit(struct annotator *annotator)

@@ -7,15 +7,30 @@
 
 #define NO_INSTRUCTION UINT32_MAX
 
-/* What annotations share. Set those up to `objdump`, and `sources.search`; leave the rest zero. */
+struct annotator_options {
+    struct source_search sources;
+    bool intel_syntax;
+    const char *objdump; /* a command to use for the text, or NULL */
+};
+
+/* All that it points to must outlive the annotator. */
+struct annotator_setup {
+    const struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct evlist *events;
+    const struct sample_filter *filter;
+    const struct arch *arch;
+    const struct annotator_options *options;
+};
+
+/* What annotations share. */
 struct annotator {
     const struct profile *profile;
     struct symbolizer *symbolizer;
     const struct evlist *events;
     const struct sample_filter *filter;
     const struct arch *arch;
-    bool intel_syntax;
-    const char *objdump; /* a command to use for the text, or NULL */
+    const struct annotator_options *options;
 
     struct source_files sources;
     struct disassembler *disassembler;
@@ -64,6 +79,7 @@ void annotation_deinit(struct annotation *annotation);
 /* Counts the samples again, after the profile has changed. */
 void annotation_weigh(struct annotation *annotation, const struct annotator *annotator);
 
+void annotator_init(struct annotator *annotator, struct annotator_setup setup);
 void annotator_deinit(struct annotator *annotator);
 
 static inline struct weight *annotation_weights(const struct annotation *annotation, size_t index)

@@ -135,7 +135,8 @@ static struct error *no_such_function(const struct site_search *search, const fo
                                       const char *name)
 {
     const struct function *functions = search->symbolizer->functions.items;
-    struct nearest nearest = {.word = name};
+    struct nearest nearest;
+    nearest_init(&nearest, name);
     AUTO_BUFFER hottest = {0};
     size_t listed = 0;
     vec_each (found, all) {

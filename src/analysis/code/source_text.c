@@ -115,6 +115,11 @@ const struct source_file *source_files_get(struct source_files *files, const cha
     return file;
 }
 
+void source_files_init(struct source_files *files, const struct source_search *search)
+{
+    *files = (struct source_files){.search = search};
+}
+
 void source_files_deinit(struct source_files *files)
 {
     vec_each (file, &files->files) {

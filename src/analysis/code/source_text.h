@@ -22,17 +22,19 @@ struct source_file {
     bool has_changed;
 };
 
-/* Set `search`, which may be NULL, and leave the rest zero. */
 struct source_files {
     const struct source_search *search;
     TABLE(struct source_file) files;
     struct strpool strings;
 };
 
+/* `search` must outlive it, or be NULL to look only where a path says. */
+void source_files_init(struct source_files *files, const struct source_search *search);
+void source_files_deinit(struct source_files *files);
+
 /* The file that `module` was built from. It has no lines if it is missing or has changed. */
 const struct source_file *source_files_get(struct source_files *files, const char *path,
                                            const struct module *module);
-void source_files_deinit(struct source_files *files);
 
 /* With tabs as spaces, or NULL. It lasts as long as the set. */
 static inline const char *source_file_line(const struct source_file *file, u32 number)

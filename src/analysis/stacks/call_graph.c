@@ -28,8 +28,9 @@ static void add_own_samples(struct start *start, u32 leaf)
     while (start->options->from_own_frame &&
            tree_function(tree, leaf)->key.kind == FUNCTION_INLINED)
         leaf = tree->nodes.items[leaf].parent;
-    tree_branch_add(&start->cursors,
-                    (struct tree_cursor){walk->goes_down ? top_of(tree, leaf) : leaf, leaf, self});
+    tree_branch_add(
+        &start->cursors,
+        (struct tree_cursor){walk->direction == WALK_DOWN ? top_of(tree, leaf) : leaf, leaf, self});
 }
 
 /* Callees are those of the row's outermost frame in a stack, and callers of its innermost. */
@@ -40,7 +41,7 @@ static void add_frames(struct start *start, const u32_vec *nodes)
         u32 node = i < nodes->count ? nodes->items[i] : TREE_NONE;
         while (around.count && start->tree->nodes.items[vec_last(&around)->node].end <= node)
             tree_branch_add(&start->cursors, around.items[--around.count]);
-        if (node == TREE_NONE || (around.count && start->walk->goes_down))
+        if (node == TREE_NONE || (around.count && start->walk->direction == WALK_DOWN))
             continue;
         struct tree_cursor cursor = tree_walk_subtree(start->walk, node);
         if (around.count)
@@ -54,9 +55,8 @@ void call_graph_start(struct report *report, const struct report_row *row,
                       const struct graph_options *options, bool is_inclusive,
                       struct tree_walk *walk, tree_branches *branches)
 {
-    *walk = (struct tree_walk){.tree = report->tree,
-                               .goes_down = options->from_root,
-                               .folds_recursion = options->folds_recursion};
+    enum walk_direction up = options->folds_recursion ? WALK_UP_FOLDING : WALK_UP;
+    tree_walk_init(walk, report->tree, options->from_root ? WALK_DOWN : up);
     struct start start = {.tree = report->tree, .options = options, .walk = walk};
     u32_vec nodes = {0};
     if (!is_inclusive || !options->from_own_frame)

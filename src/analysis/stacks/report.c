@@ -192,9 +192,14 @@ static int compare_rows(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a, b);
 }
 
-void report_build(struct report *report)
+void report_init(struct report *report, struct report_setup setup)
 {
-    const struct report_options *options = report->options;
+    const struct report_options *options = setup.options;
+    *report = (struct report){.profile = setup.profile,
+                              .symbolizer = setup.symbolizer,
+                              .tree = setup.tree,
+                              .options = options,
+                              .event = setup.event};
     vec_extend_to(&report->context_groups, report->profile->contexts.count);
     if (options->of_branches)
         add_branches(report);

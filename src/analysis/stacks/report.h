@@ -35,11 +35,19 @@ struct group {
     } key;
 };
 
-/* Set the first five, which must outlive it, and leave the rest zero. */
-struct report {
+/* All that it points to must outlive the report. */
+struct report_setup {
     const struct profile *profile;
     struct symbolizer *symbolizer;
     const struct call_tree *tree; /* NULL if neither Children nor a graph is wanted */
+    const struct report_options *options;
+    u32 event;
+};
+
+struct report {
+    const struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct call_tree *tree; /* may be NULL */
     const struct report_options *options;
     u32 event;
 
@@ -54,7 +62,8 @@ struct report {
     VEC(struct last_row) last_rows; /* by frame group */
 };
 
-void report_build(struct report *report);
+/* Adds up the rows and ranks them. */
+void report_init(struct report *report, struct report_setup setup);
 void report_deinit(struct report *report);
 
 /* Replaces `nodes` with those that are frames of the row, or with `own` its leaves, in order. */

@@ -116,7 +116,8 @@ static const struct sort_key sort_keys[] = {
 
 static struct error *add_key(struct sort_order *order, const char *name)
 {
-    struct nearest nearest = {.word = name};
+    struct nearest nearest;
+    nearest_init(&nearest, name);
     array_each (key, sort_keys) {
         if (!text_equal(name, key->name) && !(key->alias && text_equal(name, key->alias)))
             continue;

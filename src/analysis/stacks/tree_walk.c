@@ -27,7 +27,7 @@ static void place(struct tree_walk *walk, tree_branches *branches, struct tree_c
     const struct tree_node *node = &walk->tree->nodes.items[cursor.node];
     if (node->function == TREE_NONE || !cursor.weight.samples)
         return;
-    if (walk->folds_recursion && !walk->goes_down)
+    if (walk->direction == WALK_UP_FOLDING)
         cursor.node = node->outermost;
     vec_extend_to(&walk->slots, (size_t)node->function + 1);
     u32 *slot = &walk->slots.items[node->function];
@@ -87,7 +87,7 @@ struct weight tree_walk_divide(struct tree_walk *walk, const struct tree_branch 
 {
     size_t first = branches->count;
     vec_each (cursor, &branch->cursors) {
-        if (walk->goes_down)
+        if (walk->direction == WALK_DOWN)
             step_down(walk, branches, *cursor);
         else
             place(walk, branches,
@@ -102,6 +102,12 @@ void tree_branches_deinit(tree_branches *branches)
     vec_each (branch, branches)
         vec_deinit(&branch->cursors);
     vec_deinit(branches);
+}
+
+void tree_walk_init(struct tree_walk *walk, const struct call_tree *tree,
+                    enum walk_direction direction)
+{
+    *walk = (struct tree_walk){.tree = tree, .direction = direction};
 }
 
 void tree_walk_deinit(struct tree_walk *walk)

@@ -27,15 +27,23 @@ struct left_out {
     struct weight sum;
 };
 
-/* Set the first three and leave the rest zero. */
+enum walk_direction {
+    WALK_DOWN,
+    WALK_UP,
+    WALK_UP_FOLDING, /* a function that is met again takes up from its first place */
+};
+
 struct tree_walk {
     const struct call_tree *tree;
-    bool goes_down;
-    bool folds_recursion; /* going up: a function that is met again takes up from its first place */
+    enum walk_direction direction;
 
     VEC(struct left_out) left_out; /* in the tree's order */
     u32_vec slots;                 /* by function: its branch plus one, during a division */
 };
+
+void tree_walk_init(struct tree_walk *walk, const struct call_tree *tree,
+                    enum walk_direction direction);
+void tree_walk_deinit(struct tree_walk *walk);
 
 void tree_branch_add(struct tree_branch *branch, struct tree_cursor cursor);
 /* A cursor on all that lies below a node. */
@@ -49,4 +57,3 @@ struct weight tree_walk_divide(struct tree_walk *walk, const struct tree_branch 
                                tree_branches *branches);
 
 void tree_branches_deinit(tree_branches *branches);
-void tree_walk_deinit(struct tree_walk *walk);

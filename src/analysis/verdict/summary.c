@@ -9,14 +9,13 @@
 /* A path is followed for as long as it explains this much of its function. */
 #define SMALLEST_PATH_PERCENT 10.0
 
-static struct report build_report(struct report report, struct report_options *options,
-                                  const char *keys)
+static void rank_by(struct report *report, struct report_setup setup,
+                    struct report_options *options, const char *keys)
 {
     options->percent_limit = SMALLEST_PERCENT;
     error_destroy(sort_order_parse(&options->order, keys));
-    report.options = options;
-    report_build(&report);
-    return report;
+    setup.options = options;
+    report_init(report, setup);
 }
 
 static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
@@ -53,7 +52,8 @@ static void find_functions(struct summary *summary, struct report *report)
 
 static void read_source(struct hot_line *hot, const struct module *module, string_vec *caveats)
 {
-    struct source_files files = {0};
+    struct source_files files;
+    source_files_init(&files, NULL);
     const struct source_file *file = source_files_get(&files, hot->file, module);
     const char *text = source_file_line(file, hot->line);
     if (text && module->identity.mtime)
@@ -106,15 +106,16 @@ void summary_build(struct summary *summary, const struct recording *recording,
     if (event_is_waiting(&recording->events.events.items[summary->event]))
         summary->event = 0;
     judge(summary, recording, profile, symbolizer);
-    struct report blank = {
+    struct report_setup setup = {
         .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
-    struct report report = build_report(blank, &options, "symbol");
+    struct report report;
+    rank_by(&report, setup, &options, "symbol");
     summary->total = report.total;
     find_functions(summary, &report);
     report_deinit(&report);
     call_tree_deinit(&tree);
-    blank.tree = NULL;
-    report = build_report(blank, &options, "srcline");
+    setup.tree = NULL;
+    rank_by(&report, setup, &options, "srcline");
     find_lines(summary, &report, caveats);
     report_deinit(&report);
 }

@@ -111,6 +111,13 @@ void syscall_log_finish(struct syscall_log *log)
     }
 }
 
+void syscall_log_init(struct syscall_log *log, const struct arch *arch, const bool *shown,
+                      syscall_handler *on_call, void *context)
+{
+    *log =
+        (struct syscall_log){.arch = arch, .shown = shown, .on_call = on_call, .context = context};
+}
+
 void syscall_log_deinit(struct syscall_log *log)
 {
     size_t position = 0;

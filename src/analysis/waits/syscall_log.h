@@ -16,11 +16,12 @@ struct finished_call {
     VEC(const char *) stack;
 };
 
-/* Set the first four and leave the rest zero. */
+typedef void syscall_handler(void *context, const struct finished_call *call);
+
 struct syscall_log {
     const struct arch *arch;
-    const bool *shown;                                                /* by number */
-    void (*on_call)(void *context, const struct finished_call *call); /* may be NULL */
+    const bool *shown;
+    syscall_handler *on_call;
     void *context;
 
     const struct syscall *calls[SYSCALL_LIMIT];
@@ -29,10 +30,14 @@ struct syscall_log {
     TABLE(struct syscall_total) totals;
 };
 
+/* `shown` is by call number, and must outlive it. `on_call` may be NULL. */
+void syscall_log_init(struct syscall_log *log, const struct arch *arch, const bool *shown,
+                      syscall_handler *on_call, void *context);
+void syscall_log_deinit(struct syscall_log *log);
+
 void syscall_log_add(struct syscall_log *log, const struct syscall_event *event);
 /* Passes on the calls that have not returned. */
 void syscall_log_finish(struct syscall_log *log);
-void syscall_log_deinit(struct syscall_log *log);
 
 static inline bool result_is_error(i64 result)
 {

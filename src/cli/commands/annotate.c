@@ -56,7 +56,8 @@ static struct error *print_site(struct reading *reading, const struct settings *
 static struct error *print_sites(struct reading *reading, const struct settings *settings,
                                  struct annotator *annotator, const site_list *sites)
 {
-    struct json json = {.out = &reading->out};
+    struct json json;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     if (settings->as_json) {
         json_open(&json, NULL, '{');
         json_open(&json, "functions", '[');
@@ -105,8 +106,8 @@ static struct error *annotate(struct reading *reading, struct settings *settings
     reading->profile.merges_threads = true;
     reading->symbolizer.inlines &= settings->symbol != NULL;
     reading_load(reading, &settings->reading.filter);
-    struct annotator annotator =
-        reading_annotator(reading, &settings->reading, &settings->annotating);
+    struct annotator annotator;
+    reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
     struct error *error = find_sites(reading, settings, &sites);
     struct browser_input input = {
         .annotator = &annotator, .listing_style = settings->annotating.style, .sites = &sites};

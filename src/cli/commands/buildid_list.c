@@ -48,24 +48,26 @@ static void collect(struct replay *replay, entry_list *list)
         add_entry(list, entry->module->path, &entry->module->identity.build_id);
 }
 
-static void print_json(struct json *json, const entry_list *list)
+static void print_json(struct out *out, const entry_list *list)
 {
-    json_open(json, NULL, '{');
-    json_open(json, "modules", '[');
+    struct json json;
+    json_init(&json, out, JSON_ROW_A_LINE);
+    json_open(&json, NULL, '{');
+    json_open(&json, "modules", '[');
     vec_each (entry, list) {
-        json_open(json, NULL, '{');
-        json_string(json, "build_id", build_id_format(&entry->id).text);
-        json_string(json, "path", entry->path);
-        json_close(json, '}');
+        json_open(&json, NULL, '{');
+        json_string(&json, "build_id", build_id_format(&entry->id).text);
+        json_string(&json, "path", entry->path);
+        json_close(&json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    json_close(&json, ']');
+    json_close(&json, '}');
 }
 
 static void print_list(struct out *out, const entry_list *list, bool as_json)
 {
     if (as_json) {
-        print_json(&(struct json){.out = out}, list);
+        print_json(out, list);
         return;
     }
     vec_each (entry, list) {

@@ -114,7 +114,8 @@ static struct error *write_page(struct comparison *comparison)
 static void print(struct comparison *comparison)
 {
     const struct settings *settings = comparison->settings;
-    struct json json = {.out = &comparison->readings[AFTER].out};
+    struct json json;
+    json_init(&json, &comparison->readings[AFTER].out, JSON_ROW_A_LINE);
     if (settings->as_json) {
         json_open(&json, NULL, '{');
         difference_print_json(&json, &comparison->difference, event_of(comparison->sides),

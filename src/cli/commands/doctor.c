@@ -31,20 +31,22 @@ static void print_text(struct out *out, const check_list *checks)
     out_line(out, "\nferv never changes a setting itself.");
 }
 
-static void print_json(struct json *json, const check_list *checks)
+static void print_json(struct out *out, const check_list *checks)
 {
-    json_open(json, NULL, '{');
-    json_open(json, "checks", '[');
+    struct json json;
+    json_init(&json, out, JSON_ROW_A_LINE);
+    json_open(&json, NULL, '{');
+    json_open(&json, "checks", '[');
     vec_each (check, checks) {
-        json_open(json, NULL, '{');
-        json_string(json, "check", check->id);
-        json_bool(json, "works", check->works);
-        json_string(json, "detail", check->detail);
-        json_string(json, "remedy", check->remedy);
-        json_close(json, '}');
+        json_open(&json, NULL, '{');
+        json_string(&json, "check", check->id);
+        json_bool(&json, "works", check->works);
+        json_string(&json, "detail", check->detail);
+        json_string(&json, "remedy", check->remedy);
+        json_close(&json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    json_close(&json, ']');
+    json_close(&json, '}');
 }
 
 static struct error *run(char **arguments, UNUSED int *exit_code)
@@ -55,7 +57,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     check_list checks = {0};
     checkup_run(&checks);
     if (as_json)
-        print_json(&(struct json){.out = &out}, &checks);
+        print_json(&out, &checks);
     else
         print_text(&out, &checks);
     checkup_deinit(&checks);

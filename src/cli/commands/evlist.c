@@ -38,20 +38,22 @@ static void print_text(struct out *out, const struct settings *settings,
     }
 }
 
-static void print_json(struct json *json, const struct evlist *events)
+static void print_json(struct out *out, const struct evlist *events)
 {
-    json_open(json, NULL, '{');
-    json_open(json, "events", '[');
+    struct json json;
+    json_init(&json, out, JSON_ROW_A_LINE);
+    json_open(&json, NULL, '{');
+    json_open(&json, "events", '[');
     vec_each (event, &events->events) {
-        json_open(json, NULL, '{');
-        json_string(json, "event", event->name);
-        json_integer(json, "type", event->attr.type);
-        json_integer(json, "config", event->attr.config);
-        json_integer(json, rate_name(&event->attr), event->attr.sample_period);
-        json_close(json, '}');
+        json_open(&json, NULL, '{');
+        json_string(&json, "event", event->name);
+        json_integer(&json, "type", event->attr.type);
+        json_integer(&json, "config", event->attr.config);
+        json_integer(&json, rate_name(&event->attr), event->attr.sample_period);
+        json_close(&json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    json_close(&json, ']');
+    json_close(&json, '}');
 }
 
 static struct error *run(char **arguments, UNUSED int *exit_code)
@@ -61,7 +63,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     TRY(options_parse(&evlist_command, command_words(arguments), &settings, NULL));
     struct error *error = reading_open(&reading, &settings.reading);
     if (!error && settings.as_json)
-        print_json(&(struct json){.out = &reading.out}, &reading.replay.recording.events);
+        print_json(&reading.out, &reading.replay.recording.events);
     else if (!error)
         print_text(&reading.out, &settings, &reading.replay.recording.events);
     return reading_close(&reading, error);

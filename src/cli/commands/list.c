@@ -31,20 +31,22 @@ static void print_text(struct out *out, const offering_list *list, bool describe
     }
 }
 
-static void print_json(struct json *json, const offering_list *list)
+static void print_json(struct out *out, const offering_list *list)
 {
-    json_open(json, NULL, '{');
-    json_open(json, "events", '[');
+    struct json json;
+    json_init(&json, out, JSON_ROW_A_LINE);
+    json_open(&json, NULL, '{');
+    json_open(&json, "events", '[');
     vec_each (event, list) {
-        json_open(json, NULL, '{');
-        json_string(json, "event", event->name);
-        json_string(json, "alias", event->alias);
-        json_string(json, "kind", event->kind->word);
-        json_string(json, "description", event->description);
-        json_close(json, '}');
+        json_open(&json, NULL, '{');
+        json_string(&json, "event", event->name);
+        json_string(&json, "alias", event->alias);
+        json_string(&json, "kind", event->kind->word);
+        json_string(&json, "description", event->description);
+        json_close(&json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    json_close(&json, ']');
+    json_close(&json, '}');
 }
 
 static struct error *run(char **arguments, UNUSED int *exit_code)
@@ -58,7 +60,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     console_init(&console);
     offerings_find(&list, patterns, &console.diag);
     if (settings.as_json)
-        print_json(&(struct json){.out = &out}, &list);
+        print_json(&out, &list);
     else
         print_text(&out, &list, settings.describes);
     if (!list.count && patterns)

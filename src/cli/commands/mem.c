@@ -116,11 +116,11 @@ static struct error *run_record(char **arguments, int *exit_code)
 
 static struct error *report(struct reading *reading, const struct settings *settings)
 {
-    struct accesses accesses = {.events = &reading->replay.recording.events,
-                                .filter = &settings->reading.filter,
-                                .locations = &reading->profile.locations,
-                                .symbolizer = &reading->symbolizer};
-    struct json json = {.out = &reading->out};
+    struct accesses accesses;
+    accesses_init(&accesses, &reading->replay.recording.events, &settings->reading.filter,
+                  &reading->profile.locations, &reading->symbolizer);
+    struct json json;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     struct record record;
     reading->replay.unwinds = reading->symbolizer.inlines = false;
     for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)

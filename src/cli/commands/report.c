@@ -243,12 +243,13 @@ static void print_tables(struct reading *reading, const struct settings *setting
     const struct evlist *events = &reading->replay.recording.events;
     for (u32 i = settings->first_event; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
-        struct report report = {.profile = &reading->profile,
-                                .symbolizer = &reading->symbolizer,
-                                .tree = reading_build_tree(reading, reading->symbolizer.lines),
-                                .options = &settings->report,
-                                .event = i};
-        report_build(&report);
+        struct report report;
+        report_init(&report, (struct report_setup){
+                                 .profile = &reading->profile,
+                                 .symbolizer = &reading->symbolizer,
+                                 .tree = reading_build_tree(reading, reading->symbolizer.lines),
+                                 .options = &settings->report,
+                                 .event = i});
         if (report.total.samples && !report.rows.count)
             diag_warn(&reading->console.diag, "no sample of %s passes the filters", event->name);
         if (json && (report.total.samples || !event_is_dummy(&event->attr)))
@@ -261,7 +262,8 @@ static void print_tables(struct reading *reading, const struct settings *setting
 
 static void print_json(struct reading *reading, const struct settings *settings)
 {
-    struct json json = {.out = &reading->out};
+    struct json json;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     json_open(&json, NULL, '{');
     if (settings->with_header || settings->only_header)
         header_print_json(&json, &reading->replay.recording);
@@ -289,8 +291,8 @@ static struct error *open_browser(struct reading *reading, const struct settings
                                   bool *has_run)
 {
     const struct recording *recording = &reading->replay.recording;
-    struct annotator annotator =
-        reading_annotator(reading, &settings->reading, &settings->annotating);
+    struct annotator annotator;
+    reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
     struct browser_input input = {.title = recording->target ? recording->target
                                                              : reading->replay.file.name,
                                   .annotator = &annotator,

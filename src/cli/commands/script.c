@@ -40,12 +40,14 @@ static void print_samples(struct reading *reading, const struct settings *settin
     const struct sample_filter *filter = &settings->reading.filter;
     struct locations *locations = &reading->profile.locations;
     struct symbolizer *symbolizer = &reading->symbolizer;
-    struct script_printer printer = {.out = &reading->out,
-                                     .style = &settings->style,
-                                     .events = &reading->replay.recording.events,
-                                     .locations = locations,
-                                     .symbolizer = symbolizer,
-                                     .tracing_data = &reading->replay.recording.tracing_data};
+    struct script_printer printer;
+    script_printer_init(
+        &printer, (struct script_setup){.out = &reading->out,
+                                        .style = &settings->style,
+                                        .events = &reading->replay.recording.events,
+                                        .locations = locations,
+                                        .symbolizer = symbolizer,
+                                        .tracing_data = &reading->replay.recording.tracing_data});
     struct record record;
     for (struct thread *thread;
          !reading->out.failure && replay_next(&reading->replay, &record, &thread);) {

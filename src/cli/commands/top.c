@@ -85,15 +85,15 @@ static void print_event(struct session *session, struct out *out, struct json *j
     struct report_style style = {.shows_samples = settings->shows_samples,
                                  .name_width = NAME_WIDTH,
                                  .has_colour = terminal_has_colour(out->fd)};
-    struct report report = {.profile = &session->monitor.shown,
-                            .symbolizer = &session->symbolizer,
-                            .tree = tree,
-                            .options = &settings->report,
-                            .event = event};
+    struct report report;
     const char *name = settings->request.events.events.items[event].name;
     if (tree)
         style.graph = (struct graph_style){.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS};
-    report_build(&report);
+    report_init(&report, (struct report_setup){.profile = &session->monitor.shown,
+                                               .symbolizer = &session->symbolizer,
+                                               .tree = tree,
+                                               .options = &settings->report,
+                                               .event = event});
     report.ranked.count = MIN(report.ranked.count, settings->rows);
     if (settings->as_json)
         report_print_json(json, &style, &report, name);
@@ -105,7 +105,8 @@ static void print_event(struct session *session, struct out *out, struct json *j
 static void print_update(struct session *session, struct out *out)
 {
     const struct monitor *monitor = &session->monitor;
-    struct json json = {.out = out, .is_one_line = true};
+    struct json json;
+    json_init(&json, out, JSON_ONE_LINE);
     struct call_tree tree = {0};
     if (monitor->shown.keeps_stacks)
         call_tree_build(&tree, &monitor->shown, &session->symbolizer, session->symbolizer.lines);
@@ -144,15 +145,17 @@ static struct error *show(struct session *session)
     struct settings *settings = session->settings;
     struct monitor *monitor = &session->monitor;
     struct live_feed feed = {wait_for_samples, update, freeze, session, settings->delay};
-    struct annotator annotator = {.profile = &monitor->shown,
-                                  .symbolizer = &session->symbolizer,
-                                  .events = &settings->request.events,
-                                  .filter = settings->report.filter,
-                                  .arch = monitor->arch};
+    struct annotator annotator;
     AUTO_FREE char *title = target_describe(&settings->request.target);
     struct error *error = NULL;
     bool has_run = false;
-    annotating_apply(&settings->annotating, &annotator);
+    annotator_init(&annotator,
+                   (struct annotator_setup){.profile = &monitor->shown,
+                                            .symbolizer = &session->symbolizer,
+                                            .events = &settings->request.events,
+                                            .filter = settings->report.filter,
+                                            .arch = monitor->arch,
+                                            .options = &settings->annotating.annotator});
     monitor->stream.modules.vmlinux = settings->annotating.vmlinux;
     if (settings->request.target.takes_what_it_can) /* the screen is about to hide what was said */
         vec_push(&session->warnings, xstrdup(*vec_last(&session->console.said)));

@@ -222,9 +222,9 @@ static void put_meta(struct json *json, const struct export *export)
 
 void export_firefox(struct out *out, const struct export *export)
 {
-    struct writing writing = {
-        .json.out = out, .selection = &export->selection, .start = UINT64_MAX};
+    struct writing writing = {.selection = &export->selection, .start = UINT64_MAX};
     struct json *json = &writing.json;
+    json_init(json, out, JSON_ROW_A_LINE);
     name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
     name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
     export_list_moments(writing.selection, &writing.leaves, &writing.moments);

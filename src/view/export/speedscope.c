@@ -76,9 +76,10 @@ static void put_frames(struct json *json, const struct name_tree *stacks)
 
 void export_speedscope(struct out *out, const struct export *export)
 {
-    struct writing writing = {.json.out = out, .selection = &export->selection};
+    struct writing writing = {.selection = &export->selection};
     struct json *json = &writing.json;
     size_t busiest = 0, most = 0;
+    json_init(json, out, JSON_ROW_A_LINE);
     name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
     name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
     export_list_moments(writing.selection, &writing.leaves, &writing.moments);

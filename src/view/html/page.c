@@ -202,7 +202,9 @@ void page_write_difference(struct out *out, const char *title, struct timeline *
                            const struct difference *difference, const struct event *event,
                            const string_vec *caveats)
 {
-    struct json facts = {.out = &(struct out){.fd = OUT_IN_MEMORY}, .is_one_line = true};
+    struct out text = {.fd = OUT_IN_MEMORY};
+    struct json facts;
+    json_init(&facts, &text, JSON_ONE_LINE);
     AUTO_FREE char *sentence = difference_sentence(difference, event);
     json_open(&facts, NULL, '{');
     json_open(&facts, "summary", '{');

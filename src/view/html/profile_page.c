@@ -101,7 +101,9 @@ static void put_hot_code(struct json *json, const struct export *export)
 
 void export_page(struct out *out, const struct export *export)
 {
-    struct json facts = {.out = &(struct out){.fd = OUT_IN_MEMORY}, .is_one_line = true};
+    struct out text = {.fd = OUT_IN_MEMORY};
+    struct json facts;
+    json_init(&facts, &text, JSON_ONE_LINE);
     struct timeline timeline;
     timeline_init(&timeline, NAMING_BY_TEXT_AND_FILE);
     timeline_add(&timeline, &export->selection, NULL);

@@ -23,7 +23,8 @@ static void print_table(struct out *out, struct json *json, const struct accesse
         {"overhead", "percent", SHEET_PERCENT},
         {"samples", "samples", SHEET_COUNT},
         {total.latency ? "mean cycles" : NULL, "mean_latency", SHEET_COUNT}};
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     for (size_t key = 0, count = FIGURES; key < ACCESS_KEY_COUNT; key++)
         if (table->keys & BIT(key))
             columns[count++] =

@@ -40,7 +40,8 @@ static void print_flat(struct out *out, struct json *json, const struct call_cou
                                                   {"recursive", "recursive_calls", SHEET_COUNT},
                                                   {"function", "symbol", SHEET_TEXT},
                                                   {0}};
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     u32_vec order = {0};
     vec_each (function, &counts->functions)
         if (function->self > 0 || function->children > 0 || function->calls)
@@ -68,7 +69,8 @@ void call_counts_print(struct out *out, struct json *json, const struct call_cou
                                                   {"function", "symbol", SHEET_TEXT},
                                                   {"caller", "caller", SHEET_TEXT},
                                                   {0}};
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     VEC(struct counted_call) calls = {0};
     if (json)
         json_open(json, NULL, '{');

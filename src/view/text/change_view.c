@@ -71,7 +71,8 @@ static void put_optional(struct json *json, const char *key, bool is_known, doub
 
 static void print_json_row(struct out *out, const struct change *change)
 {
-    struct json json = {.out = out};
+    struct json json;
+    json_init(&json, out, JSON_ROW_A_LINE);
     bool has_base = has_percent(change);
     json_open(&json, NULL, '{');
     json_string(&json, "event", change->name);

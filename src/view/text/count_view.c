@@ -134,7 +134,8 @@ static void print_separated_row(const struct printer *printer, const struct coun
 
 static void print_json_row(const struct printer *printer, const struct count_row *row)
 {
-    struct json json = {.out = printer->out};
+    struct json json;
+    json_init(&json, printer->out, JSON_ROW_A_LINE);
     const char *place = place_of(printer, row);
     AUTO_FREE char *value = xasprintf("%f", row->value.mean);
     json_open(&json, NULL, '{');

@@ -68,7 +68,8 @@ void difference_print_text(struct out *out, const struct difference *difference,
                            const struct event *event, size_t most_rows)
 {
     AUTO_FREE char *sentence = difference_sentence(difference, event);
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     add_rows(&sheet, difference, event, most_rows);
     sheet_finish(&sheet, out, NULL, sentence, NULL);
 }
@@ -76,7 +77,8 @@ void difference_print_text(struct out *out, const struct difference *difference,
 void difference_print_json(struct json *json, const struct difference *difference,
                            const struct event *event, size_t most_rows)
 {
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     json_string(json, "event", event->name);
     json_integer(json, "cost_before", difference->totals[BEFORE].period);
     json_integer(json, "cost_after", difference->totals[AFTER].period);

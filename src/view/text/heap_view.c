@@ -93,7 +93,8 @@ void heap_print(struct out *out, struct json *json, const struct profile *profil
     if (!json && totals[HEAP_AT_PEAK])
         print_plot(out, history, totals[HEAP_AT_PEAK]);
     array_each (table, tables) {
-        struct sheet sheet = {.columns = columns};
+        struct sheet sheet;
+        sheet_init(&sheet, columns);
         heap_sites_rank(&sites, table->event);
         for (size_t i = 0; i < MIN(sites.count, json ? ROWS_OF_JSON : ROWS_OF_TEXT) &&
                            sites.items[i].amounts[table->event];

@@ -54,7 +54,8 @@ void locks_print(struct out *out, struct json *json, const struct locks *locks,
 {
     bool has_estimates = false;
     array_each (table, tables) {
-        struct sheet sheet = {.columns = columns};
+        struct sheet sheet;
+        sheet_init(&sheet, columns);
         lock_rows ranked = {0};
         locks_rank(locks, table->group, table->by_site, order, &ranked);
         for (size_t i = 0; i < MIN(ranked.count, most_rows); i++) {

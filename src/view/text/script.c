@@ -250,6 +250,16 @@ void script_print(struct script_printer *printer, const struct thread *thread,
     out_newline(printer->out);
 }
 
+void script_printer_init(struct script_printer *printer, struct script_setup setup)
+{
+    *printer = (struct script_printer){.out = setup.out,
+                                       .style = setup.style,
+                                       .events = setup.events,
+                                       .locations = setup.locations,
+                                       .symbolizer = setup.symbolizer,
+                                       .tracing_data = setup.tracing_data};
+}
+
 void script_printer_deinit(struct script_printer *printer)
 {
     vec_deinit(&printer->frames);

@@ -53,7 +53,16 @@ struct frame_text {
     u32 lines;
 };
 
-/* Set the first six and leave the rest zero. */
+/* All that it points to must outlive the printer. */
+struct script_setup {
+    struct out *out;
+    const struct script_style *style;
+    const struct evlist *events;
+    struct locations *locations;
+    struct symbolizer *symbolizer;
+    const buffer *tracing_data;
+};
+
 struct script_printer {
     struct out *out;
     const struct script_style *style;
@@ -69,7 +78,9 @@ struct script_printer {
     struct trace_formats *formats;
 };
 
+void script_printer_init(struct script_printer *printer, struct script_setup setup);
+void script_printer_deinit(struct script_printer *printer);
+
 /* `location` is the sample's own. */
 void script_print(struct script_printer *printer, const struct thread *thread,
                   const struct record *record, u32 location);
-void script_printer_deinit(struct script_printer *printer);

@@ -28,7 +28,8 @@ static const struct {
 
 static struct error *unknown_field(const char *name)
 {
-    struct nearest nearest = {.word = name};
+    struct nearest nearest;
+    nearest_init(&nearest, name);
     AUTO_BUFFER names = {0};
     array_each (row, fields) {
         nearest_offer(&nearest, row->name);

@@ -116,7 +116,8 @@ void call_print_text(struct out *out, const struct finished_call *call, u64 star
 
 void call_print_json(struct out *out, const struct finished_call *call, u64 start)
 {
-    struct json json = {.out = out, .is_one_line = true};
+    struct json json;
+    json_init(&json, out, JSON_ONE_LINE);
     AUTO_BUFFER name = {0}, value = {0};
     bool is_path;
     put_name(&name, call->call, call->entry.number);
@@ -200,7 +201,8 @@ void totals_print(struct out *out, struct json *json, const struct arch *arch,
         {NULL, "errors", SHEET_COUNT}, {NULL, "total_ns", SHEET_TIME},
         {NULL, "min_ns", SHEET_TIME},  {NULL, "mean_ns", SHEET_TIME},
         {NULL, "max_ns", SHEET_TIME},  {0}};
-    struct sheet sheet = {.columns = columns};
+    struct sheet sheet;
+    sheet_init(&sheet, columns);
     AUTO_BUFFER name = {0};
     vec_sort(totals, compare_totals);
     if (!json)

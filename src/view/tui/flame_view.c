@@ -101,7 +101,8 @@ static void add_children(struct flame_view *view, struct tree_walk *walk, tree_b
 static void reload(struct view *base, struct browser *browser)
 {
     struct flame_view *view = (struct flame_view *)base;
-    struct tree_walk walk = {.tree = &browser->tree, .goes_down = true};
+    struct tree_walk walk;
+    tree_walk_init(&walk, &browser->tree, WALK_DOWN);
     struct tree_branch all = {0};
     tree_branches branches = {0};
     gather_roots(view, browser, &walk, &all);

@@ -31,7 +31,7 @@ struct functions_view {
     enum modes modes;
     char *filter;
     size_t order; /* 0 for the rank, else a sort key plus one */
-    bool is_all_open;
+    bool shows_callees, is_all_open;
     u64 selected; /* the row's identity, which outlasts an update; 0 to stay at the top */
     u64_vec opened;
 };
@@ -98,13 +98,14 @@ static void measure(struct functions_view *view)
     }
 }
 
-static void list_rows(struct functions_view *view)
+static void list_rows(struct functions_view *view, struct report *report)
 {
     struct outline *outline = &view->outline;
     outline_deinit(outline);
+    outline_init(outline, report, view->shows_callees);
     vec_each (row, &outline->report->ranked)
         if (is_shown(view, *row))
-            vec_push(&outline->lines, (struct outline_line){.row = *row});
+            outline_add_row(outline, *row);
     if (view->order && outline->lines.count)
         qsort_r(outline->lines.items, outline->lines.count, sizeof(*outline->lines.items),
                 compare_by_field, (void *)order_of(view)->keys[view->order - 1]);
@@ -138,16 +139,15 @@ static void reload(struct view *base, struct browser *browser)
         drop_reports(view);
     vec_extend_to(&view->reports, annotator->events->events.count);
     vec_reserve(&view->reports, 1);
-    struct report *report = view->outline.report = &view->reports.items[browser->event];
-    if (!report->profile) {
-        *report = (struct report){.profile = annotator->profile,
-                                  .symbolizer = annotator->symbolizer,
-                                  .tree = browser->tree.nodes.count ? &browser->tree : NULL,
-                                  .options = browser->input->report,
-                                  .event = browser->event};
-        report_build(report);
-    }
-    list_rows(view);
+    struct report *report = &view->reports.items[browser->event];
+    if (!report->profile)
+        report_init(report,
+                    (struct report_setup){.profile = annotator->profile,
+                                          .symbolizer = annotator->symbolizer,
+                                          .tree = browser->tree.nodes.count ? &browser->tree : NULL,
+                                          .options = browser->input->report,
+                                          .event = browser->event});
+    list_rows(view, report);
 }
 
 static void draw_title(const struct functions_view *view, struct browser *browser)
@@ -310,11 +310,11 @@ static bool act_on_graph(struct functions_view *view, struct browser *browser, e
     } else if (action == ACTION_FLAME) {
         vec_push(&browser->views, flame_view_create(view->thread));
     } else if (action != ACTION_OPEN) {
-        view->outline.shows_callees ^= action == ACTION_TURN_GRAPH;
+        view->shows_callees ^= action == ACTION_TURN_GRAPH;
         view->is_all_open =
             action == ACTION_TURN_GRAPH ? view->is_all_open : action == ACTION_EXPAND_ALL;
         view->opened.count = action == ACTION_COLLAPSE_ALL ? 0 : view->opened.count;
-        list_rows(view);
+        list_rows(view, view->outline.report);
     } else if (view->outline.lines.count) {
         toggle(view);
     }
@@ -397,7 +397,7 @@ static bool act(struct view *base, struct browser *browser, enum action action)
     else if (action == ACTION_ANNOTATE && outline->lines.count)
         browser_annotate(browser, function_of(&outline->lines.items[view->scroller.cursor]));
     else if (choose_rows(view, browser, action))
-        list_rows(view);
+        list_rows(view, view->outline.report);
     else
         return act_on_graph(view, browser, action);
     return true;
@@ -424,7 +424,7 @@ struct view *functions_view_create(struct browser *browser)
         draw,         act,
         reload,       destroy};
     struct functions_view view = {.base = {browser->input->live ? &live : &recorded, false},
-                                  .outline.shows_callees = browser->input->shows_callees};
+                                  .shows_callees = browser->input->shows_callees};
     struct functions_view *made = xclone(&view, sizeof(view));
     reload(&made->base, browser);
     if (browser->input->starts_open && made->outline.lines.count)

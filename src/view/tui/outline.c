@@ -3,7 +3,8 @@
 /* Percentages of the row: what "expand all" goes into. */
 #define WORTH_OPENING 5.0
 
-/* The row's own function starts every branch, so what is wanted lies one step on. */
+/* The row's own function starts every branch, so what is wanted lies one step on. Sets up `walk`.
+ */
 static u64 divide_row(struct outline *outline, const struct report_row *row, struct tree_walk *walk,
                       tree_branches *branches)
 {
@@ -27,19 +28,20 @@ static u64 divide_row(struct outline *outline, const struct report_row *row, str
 void outline_open(struct outline *outline, size_t index, bool deeply)
 {
     struct outline_line *line = &outline->lines.items[index];
-    struct tree_walk walk = {.tree = outline->report->tree,
-                             .goes_down = outline->shows_callees,
-                             .folds_recursion = true};
+    struct tree_walk walk;
     tree_branches branches = {0};
     struct outline_line below = {
         .row = line->row, .depth = line->depth + 1, .parent_period = line->branch.weight.period};
     line->opens_when_seen = false;
     if (line->is_open)
         return;
-    if (line->depth)
+    if (line->depth) {
+        tree_walk_init(&walk, outline->report->tree,
+                       outline->shows_callees ? WALK_DOWN : WALK_UP_FOLDING);
         tree_walk_divide(&walk, &line->branch, &branches);
-    else
+    } else {
         below.parent_period = divide_row(outline, line->row, &walk, &branches);
+    }
     line->is_open = branches.count;
     line->is_end = !branches.count;
     below.indent =
@@ -71,6 +73,16 @@ void outline_close(struct outline *outline, size_t index)
     memmove(lines + index + 1, lines + end, (outline->lines.count - end) * sizeof(*lines));
     outline->lines.count -= end - index - 1;
     lines[index].is_open = lines[index].opens_when_seen = false;
+}
+
+void outline_init(struct outline *outline, struct report *report, bool shows_callees)
+{
+    *outline = (struct outline){.report = report, .shows_callees = shows_callees};
+}
+
+void outline_add_row(struct outline *outline, const struct report_row *row)
+{
+    vec_push(&outline->lines, (struct outline_line){.row = row});
 }
 
 void outline_deinit(struct outline *outline)

@@ -14,14 +14,17 @@ struct outline_line {
     bool opens_when_seen;
 };
 
-/* Set `report` and `shows_callees`, and push the lines of the rows. */
 struct outline {
     struct report *report;
     bool shows_callees;
     VEC(struct outline_line) lines;
 };
 
+/* It starts with no lines. The report must outlive it. */
+void outline_init(struct outline *outline, struct report *report, bool shows_callees);
+void outline_deinit(struct outline *outline);
+
+void outline_add_row(struct outline *outline, const struct report_row *row);
 /* Also opens the lines below for as long as there is only one; or with `deeply`, the heavy ones. */
 void outline_open(struct outline *outline, size_t index, bool deeply);
 void outline_close(struct outline *outline, size_t index);
-void outline_deinit(struct outline *outline);
