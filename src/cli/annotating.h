@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "view/listing.h"
+#include "view/listing/listing.h"
 
 struct annotating {
     struct listing_style style;

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cli/exporting.h"
 #include "fuzz.h"
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 #include "view/text/header_view.h"
 #include "view/text/script.h"
 

@@ -34,21 +34,19 @@ static struct error *print_site(struct reading *reading, const struct settings *
                                 struct json *json)
 {
     struct annotation annotation;
-    struct listing listing = {.annotation = &annotation,
-                              .style = &settings->annotating.style,
-                              .sources = &annotator->sources};
     struct error *error = annotation_init(&annotation, annotator, site);
     if (!error) {
-        listing_build(&listing);
+        struct listing listing;
+        listing_init(&listing, &annotation, &settings->annotating.style, &annotator->sources);
         if (json)
             annotation_print_json(json, &listing, annotator->events);
         else
             annotation_print_text(&reading->out, &listing, annotator->events,
                                   terminal_has_colour(STDOUT_FILENO));
+        vec_each (problem, &listing.problems)
+            vec_push(&reading->caveats, xstrdup(*problem));
+        listing_deinit(&listing);
     }
-    vec_each (problem, &listing.problems)
-        vec_push(&reading->caveats, xstrdup(*problem));
-    listing_deinit(&listing);
     annotation_deinit(&annotation);
     return error;
 }

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "pipeline/live/monitor.h"
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 #include "view/text/header_view.h"
 
 #define DEFAULT_FREQUENCY 999

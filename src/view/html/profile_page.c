@@ -1,7 +1,7 @@
 /* The page of one recording: its summary, and the code of its hottest functions. */
 #include "view/export/export.h"
 #include "view/html/page.h"
-#include "view/listing.h"
+#include "view/listing/listing.h"
 
 #define HOT_FUNCTIONS 12
 #define HOT_IN_OTHER_EVENTS 4
@@ -24,10 +24,9 @@ static void put_listing(struct json *json, const char *key, const struct export 
                         const struct annotation *annotation, bool only_lines)
 {
     struct listing_style style = {.shows_source = export->shows_source, .only_lines = only_lines};
-    struct listing listing = {
-        .annotation = annotation, .style = &style, .sources = &export->annotator->sources};
+    struct listing listing;
     bool was_shown = true;
-    listing_build(&listing);
+    listing_init(&listing, annotation, &style, &export->annotator->sources);
     json_open(json, key, '[');
     for (size_t i = 0, shown = 0; i < listing.rows.count; i++) {
         bool is_shown = is_near_cost(&listing, i) && shown++ < MOST_ROWS;

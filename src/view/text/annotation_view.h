@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/json.h"
-#include "view/listing.h"
+#include "view/listing/listing.h"
 
 /* "hot in app: 99.30% of cycles (150 samples)", with each event. */
 void annotation_put_title(buffer *line, const struct annotation *annotation,

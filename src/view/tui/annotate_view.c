@@ -1,8 +1,9 @@
-/* One function's source and instructions. It opens on the hottest line. */
+#include "view/tui/annotate_view.h"
+
 #include "base/printable.h"
 #include "base/text.h"
 #include "view/text/annotation_view.h"
-#include "view/tui/view.h"
+#include "view/tui/text_view.h"
 
 #define FIRST_ROW 2
 #define SIDE_STEP 8
@@ -44,10 +45,8 @@ static void select_instruction(struct annotate_view *view, const struct browser 
 static void list(struct annotate_view *view, struct browser *browser)
 {
     listing_deinit(&view->listing);
-    view->listing = (struct listing){.annotation = &view->annotation,
-                                     .style = &view->style,
-                                     .sources = &browser->input->annotator->sources};
-    listing_build(&view->listing);
+    listing_init(&view->listing, &view->annotation, &view->style,
+                 &browser->input->annotator->sources);
     scroller_fit(&view->scroller, view->listing.rows.count, height_of(browser));
 }
 
@@ -302,4 +301,18 @@ struct error *annotation_view_open(struct browser *browser, const site_list *sit
     else
         vec_push(&browser->views, &view->base);
     return error;
+}
+
+void browser_annotate(struct browser *browser, u32 function)
+{
+    const struct annotator *annotator = browser->input->annotator;
+    site_list sites = {0};
+    sites_of_function(&(struct site_search){annotator->profile, annotator->symbolizer,
+                                            annotator->filter, browser->event},
+                      function, &sites);
+    if (sites.count)
+        browser_say_error(browser, annotation_view_open(browser, &sites));
+    else
+        browser_say(browser, "This is not a known function, so it cannot be annotated.");
+    vec_deinit(&sites);
 }

@@ -4,80 +4,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "view/text/prose.h"
-#include "view/tui/view.h"
+#include "view/tui/annotate_view.h"
+#include "view/tui/functions_view.h"
+#include "view/tui/text_view.h"
 
 #define FIRST_UPDATE (500 * MILLISECOND)
 #define SHORTEST_DELAY (100 * MILLISECOND)
-
-void browser_say(struct browser *browser, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    browser->status.count = 0;
-    buffer_vprintf(&browser->status, format, arguments);
-    va_end(arguments);
-}
-
-static void add_wrapped(struct browser *browser, string_vec *lines, const char *text)
-{
-    struct out wrapped = {.fd = -1};
-    prose_print(&wrapped, text, 0, 2, browser->screen.columns - MIN(browser->screen.columns, 2));
-    text_split(lines, buffer_as_text(&wrapped.text), "\n");
-    buffer_deinit(&wrapped.text);
-}
-
-void browser_say_error(struct browser *browser, struct error *error)
-{
-    string_vec lines = {0};
-    if (!error)
-        return;
-    add_wrapped(browser, &lines, error->message);
-    add_wrapped(browser, &lines, error->remedy ? error->remedy : "");
-    vec_push(&browser->views, text_view_create("That cannot be shown", lines));
-    error_destroy(error);
-}
-
-void browser_draw_title(struct browser *browser, const char *text)
-{
-    const struct live_feed *live = browser->input->live;
-    screen_put(&browser->screen, 0, 0, SIZE_MAX, text, LOOK_BAR);
-    if (!live)
-        return;
-    AUTO_FREE char *state = browser->is_frozen
-                                ? xstrdup(" FROZEN")
-                                : xasprintf(" every %g s", ns_to_seconds(live->delay));
-    screen_put(&browser->screen, 0,
-               browser->screen.columns - MIN(browser->screen.columns, strlen(state)), SIZE_MAX,
-               state, LOOK_BAR);
-}
-
-static void draw_status(struct browser *browser, const struct view *view)
-{
-    size_t warnings = browser->input->warnings->count;
-    AUTO_BUFFER line = {0};
-    if (browser->status.count)
-        buffer_text(&line, buffer_as_text(&browser->status));
-    else if (warnings && view->ops->scope != IN_TEXT)
-        buffer_printf(&line, "h help  w %zu warning%s: %s", warnings, warnings > 1 ? "s" : "",
-                      *vec_last(browser->input->warnings));
-    else
-        buffer_text(&line, view->ops->hint);
-    screen_put(&browser->screen, browser->screen.rows - 1, 0, SIZE_MAX, buffer_as_text(&line),
-               LOOK_BAR);
-}
-
-static void draw(struct browser *browser)
-{
-    struct view *view = *vec_last(&browser->views);
-    screen_begin(&browser->screen);
-    if (view->is_stale && view->ops->reload)
-        view->ops->reload(view, browser);
-    view->is_stale = false;
-    view->ops->draw(view, browser);
-    draw_status(browser, view);
-    screen_end();
-}
 
 static void mark_stale(struct browser *browser)
 {
@@ -101,54 +33,6 @@ static void update(struct browser *browser, bool zeroes)
     live->update(live->context, zeroes);
     build_tree(browser);
     browser->next_update = clock_now() + live->delay;
-}
-
-/* KEY_NONE at `until`. Sampling goes on meanwhile. */
-static int wait_for_key(struct browser *browser, u64 until)
-{
-    const struct live_feed *live = browser->input->live;
-    for (;;) {
-        int key = screen_read_key(&browser->screen, !live);
-        if (key == KEY_NONE && live && !live->wait(live->context, browser->screen.input, until))
-            key = KEY_HANGUP;
-        browser->is_over |= key == KEY_HANGUP;
-        if (key != KEY_NONE || clock_now() >= until)
-            return key;
-    }
-}
-
-char *browser_ask(struct browser *browser, const char *question)
-{
-    AUTO_BUFFER answer = {0};
-    for (;;) {
-        browser_say(browser, "%s%s_", question, buffer_as_text(&answer));
-        draw(browser);
-        browser->status.count = 0;
-        int key = wait_for_key(browser, UINT64_MAX);
-        if (key == KEY_ESCAPE || browser->is_over)
-            return NULL;
-        if (key == '\r' || key == '\n' || key == KEY_ENTER)
-            return xstrdup(buffer_as_text(&answer));
-        if (key == KEY_BACKSPACE || key == 127 || key == '\b')
-            while (answer.count && (answer.items[--answer.count] & 0xc0) == 0x80)
-                continue;
-        else if (key >= ' ' && key <= UINT8_MAX)
-            buffer_u8(&answer, (u8)key);
-    }
-}
-
-void browser_annotate(struct browser *browser, u32 function)
-{
-    const struct annotator *annotator = browser->input->annotator;
-    site_list sites = {0};
-    sites_of_function(&(struct site_search){annotator->profile, annotator->symbolizer,
-                                            annotator->filter, browser->event},
-                      function, &sites);
-    if (sites.count)
-        browser_say_error(browser, annotation_view_open(browser, &sites));
-    else
-        browser_say(browser, "This is not a known function, so it cannot be annotated.");
-    vec_deinit(&sites);
 }
 
 static void choose_event(struct browser *browser, bool goes_back)
@@ -175,18 +59,6 @@ static void ask_delay(struct browser *browser)
     } else if (answer) {
         browser_say(browser, "The delay is a number of seconds, 0.1 or more.");
     }
-}
-
-void browser_show_notes(struct browser *browser, const string_vec *notes)
-{
-    string_vec lines = {0};
-    vec_each (note, notes)
-        add_wrapped(browser, &lines, *note);
-    vec_each (warning, browser->input->warnings)
-        add_wrapped(browser, &lines, *warning);
-    if (!lines.count)
-        vec_push(&lines, xstrdup("There are none."));
-    vec_push(&browser->views, text_view_create("Notes and warnings", lines));
 }
 
 static void show_help(struct browser *browser, unsigned scope)
@@ -231,8 +103,9 @@ static void run(struct browser *browser)
     const struct live_feed *live = browser->input->live;
     browser->next_update = live ? clock_now() + MIN(live->delay, FIRST_UPDATE) : UINT64_MAX;
     while (browser->views.count && !browser->is_over) {
-        draw(browser);
-        int key = wait_for_key(browser, browser->is_frozen ? UINT64_MAX : browser->next_update);
+        browser_draw(browser);
+        int key =
+            browser_wait_for_key(browser, browser->is_frozen ? UINT64_MAX : browser->next_update);
         if (key == KEY_NONE)
             update(browser, false);
         else if (key != KEY_RESIZE)

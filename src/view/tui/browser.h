@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/stacks/report.h"
-#include "view/listing.h"
+#include "view/listing/listing.h"
 
 /* How a profile that is still being taken changes. */
 struct live_feed {

@@ -1,8 +1,9 @@
-/* A flame graph, with the root at the top. Only boxes of a column or more are worked out. */
+#include "view/tui/flame_view.h"
+
 #include "analysis/stacks/tree_walk.h"
 #include "base/printable.h"
 #include "view/names.h"
-#include "view/tui/view.h"
+#include "view/tui/annotate_view.h"
 
 #define FIRST_ROW 2
 

@@ -1,11 +1,13 @@
-/* The table of functions. Zooms and filters only hide rows, so shares are always of all. */
+#include "view/tui/functions_view.h"
+
 #include <inttypes.h>
 
 #include "base/printable.h"
 #include "view/names.h"
-#include "view/report_view.h"
+#include "view/report/report_view.h"
+#include "view/tui/annotate_view.h"
+#include "view/tui/flame_view.h"
 #include "view/tui/outline.h"
-#include "view/tui/view.h"
 
 #define FIRST_ROW 2
 #define ROWS_MEASURED 100

@@ -1,5 +1,7 @@
-/* Lines to read: the help, the warnings, an error. */
-#include "view/tui/view.h"
+#include "view/tui/text_view.h"
+
+#include "base/text.h"
+#include "view/text/prose.h"
 
 struct text_view {
     struct view base;
@@ -37,4 +39,35 @@ struct view *text_view_create(const char *title, string_vec lines)
                                         destroy};
     struct text_view view = {.base.ops = &ops, .title = title, .lines = lines};
     return xclone(&view, sizeof(view));
+}
+
+static void add_wrapped(struct browser *browser, string_vec *lines, const char *text)
+{
+    struct out wrapped = {.fd = -1};
+    prose_print(&wrapped, text, 0, 2, browser->screen.columns - MIN(browser->screen.columns, 2));
+    text_split(lines, buffer_as_text(&wrapped.text), "\n");
+    buffer_deinit(&wrapped.text);
+}
+
+void browser_say_error(struct browser *browser, struct error *error)
+{
+    string_vec lines = {0};
+    if (!error)
+        return;
+    add_wrapped(browser, &lines, error->message);
+    add_wrapped(browser, &lines, error->remedy ? error->remedy : "");
+    vec_push(&browser->views, text_view_create("That cannot be shown", lines));
+    error_destroy(error);
+}
+
+void browser_show_notes(struct browser *browser, const string_vec *notes)
+{
+    string_vec lines = {0};
+    vec_each (note, notes)
+        add_wrapped(browser, &lines, *note);
+    vec_each (warning, browser->input->warnings)
+        add_wrapped(browser, &lines, *warning);
+    if (!lines.count)
+        vec_push(&lines, xstrdup("There are none."));
+    vec_push(&browser->views, text_view_create("Notes and warnings", lines));
 }

@@ -48,22 +48,14 @@ static inline bool zoom_keeps(struct thread_zoom zoom, const struct context *con
     return zoom.tid ? zoom.tid == context->key.tid : !zoom.comm || zoom.comm == context->key.comm;
 }
 
-struct view *functions_view_create(struct browser *browser);
-struct view *flame_view_create(struct thread_zoom zoom);
-/* Takes the lines. */
-struct view *text_view_create(const char *title, string_vec lines);
-/* Opens the view, if the first site can be annotated. */
-struct error *annotation_view_open(struct browser *browser, const site_list *sites) MUST_CHECK;
-
 void browser_say(struct browser *browser, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Takes the error, which may be NULL. */
-void browser_say_error(struct browser *browser, struct error *error);
-/* Shows these, and then the warnings. */
-void browser_show_notes(struct browser *browser, const string_vec *notes);
 void browser_draw_title(struct browser *browser, const char *text);
+/* Draws the view that is on top, and the status line. */
+void browser_draw(struct browser *browser);
+/* KEY_NONE at `until`. Sampling goes on meanwhile. */
+int browser_wait_for_key(struct browser *browser, u64 until);
 /* Reads a line at the bottom. NULL if the user gives up. The caller frees. */
 char *browser_ask(struct browser *browser, const char *question);
-void browser_annotate(struct browser *browser, u32 function);
 
 /* A list's selected item, and the first that is on the screen. */
 struct scroller {

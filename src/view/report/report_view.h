@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/json.h"
-#include "view/text/graph_text.h"
+#include "view/report/graph_text.h"
 
 struct report_style {
     bool shows_samples, shows_period;

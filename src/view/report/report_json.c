@@ -1,4 +1,4 @@
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 
 #define PERCENT_DECIMALS 4
 

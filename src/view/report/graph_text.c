@@ -1,4 +1,4 @@
-#include "view/text/graph_text.h"
+#include "view/report/graph_text.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "view/gutter.h"
+#include "view/listing/gutter.h"
 
 #define HEAD GUTTER_LANES
 /* In instructions: a longer line would run off the screen at both ends. */

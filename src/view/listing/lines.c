@@ -1,6 +1,6 @@
-/* The source alone. A line that calls inlined code is charged for it, and that code follows. */
+#include "view/listing/lines.h"
+
 #include "base/file.h"
-#include "view/listing.h"
 #include "view/names.h"
 
 #define LONGEST_GAP 8

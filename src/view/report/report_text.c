@@ -4,7 +4,7 @@
 #include "base/printable.h"
 #include "view/colour.h"
 #include "view/names.h"
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 
 #define THREAD_NUMBER_WIDTH 7
 

@@ -1,4 +1,4 @@
-/* An annotation as rows, which the text, the terminal and the page all show. */
+/* A listing's rows and their costs. listing.h makes one. */
 #pragma once
 
 #include "analysis/code/annotation.h"
@@ -25,7 +25,6 @@ struct listing_row {
     bool has_cost;
 };
 
-/* Set the first three and leave the rest zero. */
 struct listing {
     const struct annotation *annotation;
     const struct listing_style *style;
@@ -36,9 +35,6 @@ struct listing {
     string_vec problems;        /* with its source files */
     struct arena texts;
 };
-
-void listing_build(struct listing *listing);
-void listing_deinit(struct listing *listing);
 
 static inline struct weight listing_weight(const struct listing *listing, size_t row, size_t column)
 {
@@ -56,4 +52,3 @@ void listing_put_cost(buffer *line, const struct listing *listing, size_t row, s
 void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights);
 /* The text of a line, or NULL; notes a problem with its file. */
 const char *listing_source_line(struct listing *listing, const char *file, u32 line);
-void listing_add_lines(struct listing *listing);

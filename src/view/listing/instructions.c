@@ -1,33 +1,16 @@
-#include "view/listing.h"
+#include "view/listing/instructions.h"
 
 #include <inttypes.h>
 
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "view/gutter.h"
+#include "view/listing/gutter.h"
 #include "view/names.h"
 
 #define BYTES_WIDTH 24
 #define INLINE_NAME_WIDTH 40
 #define LOOP_WORTH_MARKING 0.5
-
-void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights)
-{
-    row.has_cost = weights != NULL;
-    vec_push(&listing->rows, row);
-    for (size_t i = 0; i < listing->annotation->columns.count; i++)
-        vec_push(&listing->weights, weights ? weights[i] : (struct weight){0});
-}
-
-const char *listing_source_line(struct listing *listing, const char *file, u32 line)
-{
-    const struct source_file *source =
-        source_files_get(listing->sources, file, listing->annotation->site.module);
-    if (source->problem && !string_vec_contains(&listing->problems, source->problem))
-        vec_push(&listing->problems, xstrdup(source->problem));
-    return source_file_line(source, line);
-}
 
 struct builder {
     struct listing *listing;
@@ -139,7 +122,7 @@ static void add_instruction(struct builder *builder, u32 index)
     end_row(builder, LISTING_INSTRUCTION, index, annotation_weights(annotation, index));
 }
 
-static void add_instructions(struct listing *listing)
+void listing_add_instructions(struct listing *listing)
 {
     const struct annotation *annotation = listing->annotation;
     const struct annotated *lines = annotation->instructions.items;
@@ -167,57 +150,4 @@ static void add_instructions(struct listing *listing)
     }
     gutter_deinit(&builder.gutter);
     buffer_deinit(&builder.text);
-}
-
-void listing_build(struct listing *listing)
-{
-    const struct annotation *annotation = listing->annotation;
-    if (listing->style->only_lines)
-        listing_add_lines(listing);
-    else
-        add_instructions(listing);
-    if (!annotation->frames.count && (listing->style->shows_source || listing->style->only_lines))
-        vec_push(&listing->problems,
-                 xasprintf(
-                     "%s has no source lines here: build it with -g, or install its debug package.",
-                     annotation->site.module->label));
-}
-
-void listing_deinit(struct listing *listing)
-{
-    vec_deinit(&listing->rows);
-    vec_deinit(&listing->weights);
-    string_vec_deinit(&listing->problems);
-    arena_deinit(&listing->texts);
-}
-
-double listing_share(const struct listing *listing, struct weight weight, size_t column)
-{
-    const struct event_column *of = &listing->annotation->columns.items[column];
-    struct weight whole = listing->style->is_global ? of->whole : of->own;
-    return listing->style->counts_hits ? percent_of(weight.samples, whole.samples)
-                                       : percent_of(weight.period, whole.period);
-}
-
-double listing_percent(const struct listing *listing, size_t row, size_t column)
-{
-    return listing_share(listing, listing_weight(listing, row, column), column);
-}
-
-double listing_heat(const struct listing *listing, size_t row)
-{
-    double heat = 0;
-    for (size_t column = 0; column < listing->annotation->columns.count; column++)
-        heat = MAX(heat, listing_percent(listing, row, column));
-    return heat;
-}
-
-void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column)
-{
-    if (!listing->rows.items[row].has_cost)
-        buffer_fill(line, ' ', 8);
-    else if (listing->style->shows_samples)
-        buffer_printf(line, "%8" PRIu64, listing_weight(listing, row, column).samples);
-    else
-        buffer_printf(line, "%8.2f", listing_percent(listing, row, column));
 }

@@ -1,4 +1,4 @@
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 
 static bool with_children(UNUSED const struct report_style *style,
                           const struct report_options *options)

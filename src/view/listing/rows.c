@@ -1,0 +1,51 @@
+#include "view/listing/rows.h"
+
+#include <inttypes.h>
+
+void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights)
+{
+    row.has_cost = weights != NULL;
+    vec_push(&listing->rows, row);
+    for (size_t i = 0; i < listing->annotation->columns.count; i++)
+        vec_push(&listing->weights, weights ? weights[i] : (struct weight){0});
+}
+
+const char *listing_source_line(struct listing *listing, const char *file, u32 line)
+{
+    const struct source_file *source =
+        source_files_get(listing->sources, file, listing->annotation->site.module);
+    if (source->problem && !string_vec_contains(&listing->problems, source->problem))
+        vec_push(&listing->problems, xstrdup(source->problem));
+    return source_file_line(source, line);
+}
+
+double listing_share(const struct listing *listing, struct weight weight, size_t column)
+{
+    const struct event_column *of = &listing->annotation->columns.items[column];
+    struct weight whole = listing->style->is_global ? of->whole : of->own;
+    return listing->style->counts_hits ? percent_of(weight.samples, whole.samples)
+                                       : percent_of(weight.period, whole.period);
+}
+
+double listing_percent(const struct listing *listing, size_t row, size_t column)
+{
+    return listing_share(listing, listing_weight(listing, row, column), column);
+}
+
+double listing_heat(const struct listing *listing, size_t row)
+{
+    double heat = 0;
+    for (size_t column = 0; column < listing->annotation->columns.count; column++)
+        heat = MAX(heat, listing_percent(listing, row, column));
+    return heat;
+}
+
+void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column)
+{
+    if (!listing->rows.items[row].has_cost)
+        buffer_fill(line, ' ', 8);
+    else if (listing->style->shows_samples)
+        buffer_printf(line, "%8" PRIu64, listing_weight(listing, row, column).samples);
+    else
+        buffer_printf(line, "%8.2f", listing_percent(listing, row, column));
+}
