@@ -2,7 +2,7 @@
 # Installs what the other scripts need, with apt, dnf or pacman. Source it and call install_packages.
 
 # A row is: group, then the names for apt, dnf and pacman. A dash means there is none, and the tests
-# that need it skip.
+# that need it skip, or fail with CI=true.
 PACKAGES='
 build gcc                      gcc                          gcc
 build libc6-dev                glibc-devel                  glibc
@@ -35,6 +35,7 @@ bench time                     time                         time
 unit  libcmocka-dev            libcmocka-devel              cmocka
 unit  -                        libasan                      -
 unit  -                        libubsan                     -
+unit  -                        libtsan                      -
 test  python3-pytest           python3-pytest               python-pytest
 test  flake8                   python3-flake8               python-flake8
 test  mypy                     python3-mypy                 mypy
@@ -43,7 +44,6 @@ test  clang                    clang                        clang
 test  libclang-rt-dev          compiler-rt                  compiler-rt
 test  zstd                     zstd                         -
 test  chromium                 chromium                     chromium
-test  -                        libtsan                      -
 test  man-db                   man-db                       man-db
 test  zsh                      zsh                          zsh
 test  fish                     fish                         fish
@@ -60,6 +60,7 @@ test  debuginfod               elfutils-debuginfod          debuginfod
 test  xz-utils                 xz                           -
 test  openssl                  openssl                      openssl
 test  procps                   procps-ng                    procps-ng
+test  locales                  glibc-locale-source          -
 test  golang-go                golang                       go
 test  nodejs                   nodejs                       nodejs
 npm   npm                      nodejs-npm                   npm

@@ -4,9 +4,8 @@ import functools
 import os
 import shutil
 
-import pytest
-
 from harness import ROOT, build, need, run, shared_folder
+from skips import require
 
 FERV = os.environ.get("FERV_ARM64", ROOT / "build" / "arm64" / "ferv")
 CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
@@ -29,8 +28,7 @@ Step = collections.namedtuple("Step", "stdout stderr status data")
 def boot(script):
     """The folder that the script ran in. Each is run once."""
     need("qemu-system-aarch64", "cpio", "aarch64-linux-gnu-gcc", "apt-get")
-    if not os.path.exists(FERV):
-        pytest.skip("there is no ARM64 build; scripts/test makes one")
+    require(os.path.exists(FERV), "an ARM64 build, which scripts/test makes")
     folder = shared_folder() / f"guest-{script}" / "mnt"
     shutil.copytree(ROOT / "tests" / "guest", folder, dirs_exist_ok=True)
     shutil.copy(FERV, folder / "ferv")
@@ -45,5 +43,5 @@ def step(script, name, status=0):
     out = boot(script) / "out"
     stdout, stderr, code = ((out / f"{name}.{part}").read_text(errors="replace")
                             for part in ["out", "err", "status"])
-    assert status is None or int(code) == status, stderr
+    assert int(code) == status, stderr
     return Step(stdout, stderr, int(code), out / f"{name}.data")

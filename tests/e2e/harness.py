@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import pathlib
-import platform
 import re
 import shutil
 import signal
@@ -17,15 +16,19 @@ import time
 
 import pytest
 
+import machine
+from skips import PREFIX, require
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 CORPUS = pathlib.Path(os.environ.get("FERV_CORPUS", ROOT.parent / "shared" / "corpus"))
-IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
 CHAIN = ["hot", "b", "a", "main"]
+FOREVER = 600000  # milliseconds, for a program that the test ends
+SANITIZER_REPORT = re.compile("Sanitizer|runtime error")
 
 Frame = collections.namedtuple("Frame", "address symbol dso inlined")
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86 code")
+on_x86 = pytest.mark.skipif(not machine.IS_X86, reason=PREFIX + "an x86-64 CPU")
 
 
 class Sample(collections.namedtuple("Sample", "comm pid tid time period event frames")):
@@ -54,25 +57,41 @@ def ferv_path():
 
 def need(*programs):
     for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+        require(shutil.which(program), f"the program {program}")
+
+
+def need_newer_runtime(is_there, name):
+    """For one that scripts/test gets from conda-forge, if it has the means."""
+    require(is_there or shutil.which("micromamba"), "micromamba")
+    require(is_there, name)
 
 
 def need_package(name):
     path = ROOT / "node_modules" / name
-    if not path.exists():
-        pytest.skip(f"{name} is not installed; npm ci does that")
+    require(path.exists(), f"{name}, which npm ci installs")
     return path
 
 
 def need_root(reason):
-    if not IS_ROOT:
-        pytest.skip(f"needs root, {reason}")
+    require(machine.IS_ROOT, f"root, {reason}")
 
 
 def need_tracepoints():
-    if "sched:sched_switch" not in ferv("list", "sched:sched_switch").stdout:
-        pytest.skip("tracepoints need root and tracefs")
+    require(machine.has_tracepoints(), "tracepoints, which take root and tracefs")
+
+
+def need_breakpoints():
+    require(machine.has_breakpoints(), "hardware breakpoints")
+
+
+def need_mounts():
+    need_root("to mount")
+    require(machine.succeeds("unshare", "-m", "true"), "mount namespaces")
+
+
+def corpus(name):
+    require(CORPUS.is_dir(), "the corpus")
+    return CORPUS / f"{name}.data"
 
 
 def setting(name):
@@ -81,9 +100,8 @@ def setting(name):
 
 def as_user():
     """What to put before a command to run it with no privilege."""
-    if setting("perf_event_paranoid") != 2:
-        pytest.skip("kernel.perf_event_paranoid is not 2")
-    if not IS_ROOT:
+    require(setting("perf_event_paranoid") == 2, "kernel.perf_event_paranoid=2")
+    if not machine.IS_ROOT:
         return []
     return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
@@ -96,7 +114,7 @@ def run(*words, status=0, **options):
         options.update(text=True, errors="surrogateescape")
     result = subprocess.run([str(word) for word in words], capture_output=True, **options)
     assert status is None or result.returncode == status, result.stderr
-    assert not re.search("Sanitizer|runtime error", str(result.stderr)), result.stderr
+    assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
     return result
 
 
@@ -131,6 +149,58 @@ def wait_for_recording(path="perf.data"):
 
 def wait_for_exec(process, program):
     wait_until(lambda: str(program) in pathlib.Path(f"/proc/{process.pid}/maps").read_text())
+
+
+def child_of(process):
+    wait_until(lambda: machine.succeeds("pgrep", "-P", str(process.pid)))
+    return int(run("pgrep", "-P", process.pid).stdout)
+
+
+def status_of(tid):
+    """The fields of /proc's stat that follow the name: the state is the first."""
+    return pathlib.Path(f"/proc/{tid}/task/{tid}/stat").read_text().rsplit(")", 1)[1].split()
+
+
+def cpu_seconds(tid):
+    return sum(map(int, status_of(tid)[11:13])) * machine.TICK_NS / 1e9
+
+
+def wait_for_cpu(tid, seconds):
+    """Returns once a thread has run for so much longer, however busy the machine is."""
+    goal = cpu_seconds(tid) + seconds
+    wait_until(lambda: cpu_seconds(tid) >= goal, 60)
+
+
+def cpu_timer(seconds, *tids):
+    """A command to put where `sleep` would time a measurement: it ends when each thread has run for so long."""
+    script = """
+        ticks() { read -r line </proc/$1/task/$1/stat; set -- ${line##*)}; now=$((${12} + ${13})); }
+        for tid; do ticks $tid; goal=$((now + $0)); while [ $now -lt $goal ]; do sleep 0.02; ticks $tid; done; done"""
+    return ["sh", "-ec", script, round(seconds * 1e9 / machine.TICK_NS), *tids]
+
+
+Usage = collections.namedtuple("Usage", "cpu_ns switches faults")
+
+
+class OwnUsage:
+    """What spin.h has noted of each program that ended during a test."""
+
+    def __init__(self, path):
+        self.path, self.stolen_before = path, machine.stolen_ns()
+        path.touch()
+        path.chmod(0o666)
+
+    @property
+    def total(self):
+        each = [map(int, line.split()) for line in self.path.read_text().splitlines()]
+        return Usage(*map(sum, zip(*each)))
+
+    def about(self, nanoseconds, rel):
+        """Time that a hypervisor took is on perf's clock and not on the program's, so it widens the margin."""
+        return pytest.approx(nanoseconds, abs=rel * nanoseconds + machine.stolen_ns() - self.stolen_before)
+
+    def about_cpu_ns(self, rel=0.05):
+        return self.about(self.total.cpu_ns, rel)
 
 
 def compile_to(output, source, *flags, compiler="gcc"):
@@ -182,7 +252,25 @@ def samples(*options, inline=False):
 
 def record(*command, options=(), **more):
     """Records with stacks, on the clock so that machines with and without counters agree."""
-    return ferv("record", "-g", "-e", "cpu-clock", *options, "--", *command, **more)
+    result = ferv("record", "-g", "-e", "cpu-clock", *options, "--", *command, **more)
+    assert "with ptrace" not in str(result.stderr) or not machine.has_perf_events()
+    return result
+
+
+def record_promptly(*command, prefix=(), **more):
+    """
+    Records with ferv in the real-time class and the command not, so that no other work makes ferv late.
+    The result's `most_cut` is the share of stacks that it may still fail to complete within its 2 ms: those of its
+    first moments, and those of the time that a hypervisor took.
+    """
+    if not machine.has_real_time():
+        result = record(*command, prefix=prefix, **more)
+        result.most_cut = 0.25
+        return result
+    before = machine.stolen_ns()
+    result = record("chrt", "--other", 0, *command, prefix=["chrt", "--fifo", 1, *prefix], **more)
+    result.most_cut = min(0.25, 0.02 + (machine.stolen_ns() - before) / report()["events"][0]["period"])
+    return result
 
 
 @functools.lru_cache(maxsize=None)
@@ -200,19 +288,26 @@ def stacks_of(*command, **options):
 
 def tiny_samples(*flags):
     """Samples on the clock, and then on breakpoints: some CPUs never take an interrupt in a PLT stub."""
+    need_breakpoints()
     program = build("shapes.c", "-no-pie", *flags)
     found = stacks_of(program, "tiny", 100, options=["-F", "5000"])
     calls = re.findall(r"\t(?:call|bl)\s+([0-9a-f]+)", run("objdump", "--disassemble=tiny", program).stdout)
-    result = ferv("record", "-g", "-c", "50", "-e", ",".join(f"mem:0x{target}:x" for target in calls),
-                  program, "tiny", 30, status=None)
-    if "does not support" in result.stderr:
-        pytest.skip("this machine has no hardware breakpoints")
+    ferv("record", "-g", "-c", "50", "-e", ",".join(f"mem:0x{target}:x" for target in calls), program, "tiny", 30)
     return found + samples()
 
 
 def own_times(result):
     """What waits.c measured of itself, in nanoseconds: its life, its long sleeps and its short ones."""
     return [float(word) * 1e6 for word in result.stdout.split()]
+
+
+def own_turns(result):
+    """Of each turn of split.c: when it began, the CPU time that it took, and its caller."""
+    return [(int(start), int(cpu_ns), name) for start, cpu_ns, name in map(str.split, result.stdout.splitlines())]
+
+
+def own_share(turns, caller):
+    return sum(cpu_ns for _, cpu_ns, name in turns if name == caller) / sum(cpu_ns for _, cpu_ns, _ in turns)
 
 
 def report(*options, **more):
@@ -235,11 +330,14 @@ def within(all_samples, leaf, least=30):
 
 
 def assert_whole(found, start, root="_start", most_cut=0.0):
-    """Every stack begins with `start` and ends in `root`, but for a share that says it is cut."""
+    """Every stack begins with `start` and ends in `root`. A share may say that it is cut, and is right that far."""
     cut = [sample for sample in found if sample.is_cut]
-    assert len(cut) <= most_cut * len(found), (len(cut), len(found), cut[0].user)
+    assert found and len(cut) <= most_cut * len(found), (len(cut), len(found), most_cut, cut[:1])
     for sample in found:
-        if not sample.is_cut:
+        if sample.is_cut:
+            kept = sample.user[:-1][:len(start)]
+            assert kept == start[:len(kept)]
+        else:
             assert sample.user[:len(start)] == start
             assert root is None or sample.user[-1] == root
 

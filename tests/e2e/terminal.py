@@ -4,7 +4,7 @@ import re
 import shlex
 import time
 
-from harness import ferv_path, need, run
+from harness import SANITIZER_REPORT, ferv_path, need, run
 
 
 class Terminal:
@@ -45,4 +45,4 @@ class Terminal:
         self.press(*keys, see=f"^status={status}$")
         assert self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n"
         with open("stderr") as said:
-            assert not re.search("Sanitizer|runtime error", said.read())
+            assert not SANITIZER_REPORT.search(said.read())

@@ -1,12 +1,9 @@
 """`ferv agent`: its folder, and its pushes to a receiver on loopback."""
-import contextlib
-import http.server
 import os
 import pathlib
 import re
 import signal
 import ssl
-import threading
 import time
 import urllib.parse
 
@@ -14,8 +11,9 @@ import pytest
 
 from harness import (CHAIN, assert_whole, build, compile_to, ferv, ferv_path, need, pprof, report, run, samples,
                      started, wait_for_exec, wait_until, within)
+from servers import receiver, refuser
 
-pytestmark = pytest.mark.usefixtures("sampling")
+pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads]
 
 
 @pytest.fixture
@@ -32,30 +30,8 @@ def agent(pid, *options, duration=1, **more):
 
 
 def windows():
-    return sorted(pathlib.Path("windows").glob("*.data"))
-
-
-@contextlib.contextmanager
-def receiver(answer=lambda number: 200, tls=None):
-    received = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            status = answer(len(received))
-            with contextlib.suppress(OSError):
-                self.send_response(status)
-                self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}", received
-        server.shutdown()
+    """The finished ones. That which is being written is hidden."""
+    return sorted(pathlib.Path("windows").glob("[!.]*.data"))
 
 
 @pytest.mark.timed
@@ -63,7 +39,9 @@ def test_windows_stand_alone_and_leave_no_gap():
     program = compile_to("chain", "chain.c")
     with started(program, 100000) as target:
         wait_for_exec(target, program)
+        start = time.monotonic()
         agent(target.pid, "--dir", "windows", "-F", 500, duration=1.1)
+        elapsed = time.monotonic() - start
     os.remove(program)
     each = [samples("-i", path) for path in windows()]
     assert len(each) >= 3 and all(each[:-1])
@@ -71,7 +49,7 @@ def test_windows_stand_alone_and_leave_no_gap():
     assert whole == sum(each, [])
     assert_whole(within(whole, "hot"), CHAIN)
     wall = report("-i", "windows", "--summary")["wall_seconds"]
-    assert 1.09 < wall < 2  # it samples on while it closes a window, which may mean reading the kernel's symbols
+    assert 1.09 < wall < elapsed  # it samples on while it closes a window, which may mean reading the kernel's symbols
     assert wall == pytest.approx((whole[-1].time - whole[0].time) / 1e9, abs=0.1)
     assert "hot" in ferv("annotate", "-i", "windows").stdout
     time.sleep(0.3)
@@ -90,16 +68,21 @@ def test_short_processes_keep_their_names():
 def test_only_its_own_oldest_files_go(busy):
     os.mkdir("windows")
     pathlib.Path("windows/notes.txt").write_text("x" * 100000)
+    agent(busy, "--dir", "windows", duration=0.1)
+    earlier = windows()
     agent(busy, "--dir", "windows", "--keep", "1")
-    assert len(windows()) == 1 and os.path.exists("windows/notes.txt")
+    kept, = windows()
+    assert kept > max(earlier) and os.path.exists("windows/notes.txt")
 
 
 def test_one_agent_to_a_folder_and_a_kill_loses_no_window(busy):
     with started(ferv_path(), "agent", "-p", busy, "--dir", "windows", "--every", "200ms") as first:
         wait_until(lambda: len(windows()) > 2)
+        finished = {path: path.read_bytes() for path in windows()}
         assert "another agent" in agent(busy, "--dir", "windows", status=1).stderr
         first.send_signal(signal.SIGKILL)
     agent(busy, "--dir", "windows", duration=0.1)
+    assert {path: path.read_bytes() for path in finished} == finished
     assert report("-i", "windows")["events"][0]["rows"][0]["symbol"] == "hot"
 
 
@@ -146,6 +129,7 @@ def test_tls_is_verified(busy):
 
 def test_what_is_refused(busy):
     assert "--dir" in agent(busy, status=2).stderr
-    said = agent(busy, "--push", "http://user:secret@127.0.0.1:1", status=2).stderr
+    with refuser() as address:
+        said = agent(busy, "--push", f"http://user:secret@{address}", status=2).stderr
     assert "credentials" in said and "secret" not in said
     agent(busy, "--push", "file:///tmp/x", status=2)

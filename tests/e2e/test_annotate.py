@@ -9,7 +9,7 @@ import struct
 import pytest
 
 import perfdata
-from harness import PROGRAMS, build, compile_to, ferv, need, on_x86, record, recorded, run
+from harness import PROGRAMS, build, compile_to, ferv, need, on_x86, record, recorded, run, samples
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -38,20 +38,24 @@ def test_counts_agree_with_perf(flags):
 
 def test_hottest_function_with_source_loop_call_and_note():
     text = ferv("annotate", "-i", costly()).stdout
-    assert 65 < float(re.match(r"divide in costly: ([\d.]+)% of cpu-clock", text)[1]) < 85
+    found = samples("-i", costly())
+    share = 100 * sum(sample.frames[0].symbol == "divide" for sample in found) / len(found)
+    assert float(re.match(r"divide in costly: ([\d.]+)% of cpu-clock", text)[1]) == pytest.approx(share, abs=0.01)
+    assert 65 < share < 85  # it does three quarters of the work
     assert re.search(r"costly\.c:\d+ .*the divide", text) and "inlined: quotients <- divide (costly.c:" in text
     assert float(re.search(r"loop from \w+ to \w+: ([\d.]+)% in all", text)[1]) > 95
     assert re.search(r": +,-*> ", text) and re.search(r": +`-+ ", text) and "<callee>" in text
     shares = [float(share) for share in re.findall(r"^ +([\d.]+) :", text, re.M)]
     assert sum(shares) == pytest.approx(100, abs=0.2)
     bare = ferv("annotate", "-i", costly(), "--no-source", "--percent-type", "global-hits").stdout
-    assert "costly.c" not in bare and 65 < sum(map(float, re.findall(r"^ +([\d.]+) :", bare, re.M))) < 85
+    assert "costly.c" not in bare
+    assert sum(map(float, re.findall(r"^ +([\d.]+) :", bare, re.M))) == pytest.approx(share, abs=0.2)
 
 
 def test_inlined_function_is_shown_in_each_caller():
     found = annotate("quotients", "-i", costly())
     assert [(f["symbol"], f["inlined_in"]) for f in found] == [("quotients", "divide"), ("quotients", "lesser")]
-    assert all(line["source"][-1]["symbol"] == "quotients" for f in found for line in f["instructions"])
+    assert [{line["source"][-1]["symbol"] for line in f["instructions"]} for f in found] == [{"quotients"}] * 2
 
 
 def test_lines_alone():

@@ -1,15 +1,16 @@
 """Where perf_event_open is refused: the ptrace sampler, and `stat` from rusage."""
 import json
 import os
-import pathlib
-import platform
 import signal
 import time
 
 import pytest
 
-from harness import (CHAIN, assert_whole, build, counts, ferv, ferv_path, need, own_times, report, run, samples,
-                     started, wait_for_exec, wait_for_recording, wait_until, within)
+import machine
+from harness import (CHAIN, FOREVER, assert_whole, build, counts, cpu_seconds, cpu_timer, ferv, ferv_path, need,
+                     on_x86, own_share, own_times, own_turns, report, run, samples, started, status_of, wait_for_cpu,
+                     wait_for_exec, wait_for_recording, wait_until, within)
+from skips import require
 
 
 def confined(*words, **options):
@@ -17,34 +18,30 @@ def confined(*words, **options):
 
 
 def state_of(process):
-    return pathlib.Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+    return status_of(process.pid)[0]
 
 
 def attach(*words):
-    result = confined(*words, status=None)
-    if "ptrace_scope" in result.stderr:
-        pytest.skip("Yama forbids attaching")
-    assert result.returncode == 0, result.stderr
-    return result
+    require(machine.may_attach(), "Yama's leave to attach")
+    return confined(*words)
 
 
-@pytest.mark.timed
-def test_one_line_says_so_and_stacks_are_whole():
+def test_one_line_says_so_and_stacks_are_whole(own):
     said = confined("record", "-g", build("chain.c"), 500).stderr.splitlines()
     assert len(said) == 2 and all(word in said[0] for word in ["ptrace", "seccomp", "PERFMON"])
     assert_whole(within(samples(), "hot"), CHAIN)
     times = report("--summary")
-    assert sum(s.period for s in samples()) / 1e9 == pytest.approx(times["user_seconds"] + times["kernel_seconds"],
-                                                                   rel=0.05)
+    assert sum(sample.period for sample in samples()) == own.about_cpu_ns()
+    assert (times["user_seconds"] + times["kernel_seconds"]) * 1e9 == own.about_cpu_ns()
     need("perf")
     assert "hot" in run("perf", "script", "-f").stdout
 
 
 @pytest.mark.timed
 def test_a_known_split_among_callers():
-    confined("record", "-g", build("split.c"), 0, 2000)
+    turns = own_turns(confined("record", "-g", build("split.c"), 0, 2000))
     often, seldom = (sum(s.period for s in samples() if name in s.user) for name in ["often", "seldom"])
-    assert 100 * often / (often + seldom) == pytest.approx(100 * 48 / 69, abs=4)
+    assert often / (often + seldom) == pytest.approx(own_share(turns, "often"), abs=0.04)
 
 
 @pytest.mark.timed
@@ -72,9 +69,8 @@ def test_threads_forks_and_execs_are_followed():
 
 
 @pytest.mark.parametrize("kind", ["polls", "writes", "reads", "signals"])
+@on_x86
 def test_system_calls_are_undisturbed(kind):
-    if platform.machine() != "x86_64":
-        pytest.skip("calls are mended only on x86-64")
     confined("record", "-F", 2000, build("fragile.c"), kind)
     assert report()["events"][0]["rows"]
 
@@ -99,12 +95,12 @@ def test_job_control_and_a_killed_recorder():
         assert all(state_of(target) == "R" and not time.sleep(0.01) for _ in range(10))
 
 
-@pytest.mark.timed
 def test_top():
     program = build("chain.c")
-    with started(program, 100000) as target:
+    with started(program, FOREVER) as target:
         wait_for_exec(target, program)
-        assert '"hot"' in attach("top", "-p", target.pid, "--json", "-d", 0.3, "--duration", 0.4).stdout
+        text = attach("top", "-p", target.pid, "--json", "-d", 100, "--duration", 1).stdout
+    assert json.loads(text)["events"][0]["rows"][0]["symbol"] == "hot"
 
 
 def test_what_ptrace_cannot_do_is_refused():
@@ -114,19 +110,21 @@ def test_what_ptrace_cannot_do_is_refused():
     assert not os.listdir()
 
 
-@pytest.mark.timed
-def test_stat():
+def test_stat(own):
     said = confined("stat", "-j", "sh", "-c", "$0 faults 5000; $0 sleeps 500", build("counted.c")).stderr
     found = counts(said)
     assert "rusage" in said and found["cycles"] == "<not supported>"
-    assert 5000 <= found["page-faults"] < 5600 and 490 <= found["context-switches"] < 700
+    assert own.total.faults > 5000 and own.total.switches > 400
+    assert 0 <= found["page-faults"] - own.total.faults < 400  # the rest are the shell's
+    assert 0 <= found["context-switches"] - own.total.switches < 50
 
 
-@pytest.mark.timed
 def test_stat_of_a_running_process():
     program = build("chain.c")
     with started(program, 100000) as target:
         wait_for_exec(target, program)
-        time.sleep(0.6)
-        said = confined("stat", "-j", "-e", "task-clock", "-p", target.pid, "sleep", 0.3).stderr
-    assert 100 < float(json.loads(said.splitlines()[-1])["counter-value"]) < 400
+        wait_for_cpu(target.pid, 0.6)
+        before = cpu_seconds(target.pid)
+        said = confined("stat", "-j", "-e", "task-clock", "-p", target.pid, *cpu_timer(0.3, target.pid)).stderr
+        used = cpu_seconds(target.pid) - before
+    assert 299 < float(json.loads(said.splitlines()[-1])["counter-value"]) < 1000 * used + 1

@@ -121,6 +121,7 @@ def test_text_where_the_browser_is_not_wanted_or_cannot_run(report):
 
 
 @pytest.mark.usefixtures("sampling")
+@pytest.mark.threads
 def test_annotation(terminal):
     data = recorded(build("costly.c", "-g"), 400)
     lines = json.loads(ferv("annotate", "-i", data, "--json").stdout)["functions"][0]["instructions"]
@@ -150,6 +151,7 @@ def test_annotation(terminal):
 
 
 @pytest.mark.usefixtures("sampling")
+@pytest.mark.threads
 def test_top(terminal):
     with started(build("costly.c", "-g"), 100000) as target:
         wait_for_exec(target, build("costly.c", "-g"))

@@ -7,28 +7,30 @@ import signal
 
 import pytest
 
-from harness import (as_user, build, counts, ferv, ferv_path, need, need_root, need_tracepoints, report, run,
-                     samples, started, wait_for_recording, wait_until)
+import machine
+from harness import (as_user, build, counts, ferv, ferv_path, need, need_root, need_tracepoints, report, run, samples,
+                     started, wait_for_recording, wait_until)
+from skips import require
 
 
 @pytest.fixture
 def probe():
     need_root("to set uprobes")
     need_tracepoints()
-    if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
-        pytest.skip("this kernel has no uprobes")
+    require(os.path.exists("/sys/bus/event_source/devices/uprobe"), "uprobes")
     return f"probe:{build('counted.c')}:called"
 
 
-def probes_left():
-    return ferv("list", "ferv:*", status=None).stdout.count("ferv:probe")
+def probes_of(pid):
+    return machine.read_tracefs("uprobe_events").count(f"ferv/probe_{pid}_")
 
 
 def test_stat_counts_through_threads_and_forks(probe):
-    said = ferv("stat", "-j", "-e", f"{probe},probe:libc.so.6:getppid", "sh", "-c",
-                "$0 calls 1000 3; $0 calls 7", build("counted.c")).stderr
-    assert counts(said)[probe] == 3007 <= counts(said)["probe:libc.so.6:getppid"]
-    assert not probes_left()
+    result = ferv("stat", "-j", "-e", f"{probe},probe:libc.so.6:getppid", "sh", "-c",
+                  "echo $PPID; $0 calls 1000 3; $0 calls 7", build("counted.c"))
+    found = counts(result.stderr)
+    assert found[probe] == 3007 and 3007 <= found["probe:libc.so.6:getppid"] < 3012  # the shell asks too
+    assert probes_of(int(result.stdout)) == 0
 
 
 @pytest.mark.parametrize("command", ["stat", "record"])
@@ -37,8 +39,8 @@ def test_no_call_is_missed_as_threads_end(probe, command):
     script = "for i in $(seq 10); do $0 turns 100; done"
     said = ferv(command, *["-j"] * (command == "stat"), "-e", probe, "sh", "-c", script,
                 build("counted.c"), prefix=["taskset", "-c", min(os.sched_getaffinity(0))]).stderr
-    if "before Linux 6.12" in said:
-        pytest.skip(said.splitlines()[0])
+    assert ("before Linux 6.12" not in said) == machine.is_at_least_linux(6, 12)
+    require(machine.is_at_least_linux(6, 12), "Linux 6.12")
     assert (counts(said)[probe] if command == "stat" else report()["events"][0]["samples"]) == 1000
 
 
@@ -50,9 +52,9 @@ def test_record_gives_the_callers(probe):
 def test_a_killed_ferv_leaves_no_probe(probe):
     with started(ferv_path(), "record", "-e", probe, "sleep", 100) as recorder:
         wait_for_recording()
-        assert probes_left() == 1
+        assert probes_of(recorder.pid) == 1
         os.killpg(recorder.pid, signal.SIGKILL)
-    wait_until(lambda: not probes_left())
+    wait_until(lambda: probes_of(recorder.pid) == 0)
 
 
 def test_what_cannot_be_probed(probe):

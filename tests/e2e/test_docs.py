@@ -30,8 +30,12 @@ def test_commands(page):
         environment = {**os.environ, "PID": str(target.pid), "PATH": f"{os.getcwd()}/bin:/usr/bin:/bin"}
         for command in commands(page):
             result = run("sh", "-c", command, env=environment, status=None)
-            is_gate = "--fail-above" in command and "grew" in result.stderr
+            is_gate = "--fail-above" in command and "grew" in result.stderr and result.returncode == 1
             assert result.returncode == 0 or is_gate, (command, result.stderr)
+
+
+def test_the_pages_that_teach_have_commands():
+    assert {"README.md", "walk.md", "stacks.md"} <= {page.name for page in filter(commands, PAGES)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import as_user, build, counts, ferv, need, need_tracepoints, report, run, samples
+import machine
+from harness import as_user, build, counts, ferv, need, need_breakpoints, need_tracepoints, report, run, samples
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -40,11 +41,10 @@ def test_tracepoint_samples_have_whole_stacks():
 
 
 def test_breakpoint():
+    need_breakpoints()
     address = re.search(r"(\w+) B written", run("nm", counted()).stdout)[1]
     event = f"mem:0x{address}/4:w:u"
     found = counts(ferv("stat", "-j", "-e", event, counted(), "writes", 321).stderr)
-    if found[event] == "<not supported>":
-        pytest.skip("this machine has no hardware breakpoints")
     assert found[event] == 321
 
 
@@ -76,7 +76,12 @@ def test_doctor_and_refusals_give_one_explanation():
     said = ferv("stat", "-e", "page-faults:k", "true", status=1, prefix=as_user()).stderr
     assert checks["kernel"]["detail"] in said and checks["kernel"]["remedy"] in said
     has_counters = counts(ferv("stat", "-j", "-e", "cycles:u", "true").stderr)["cycles:u"] != "<not supported>"
-    assert checks["counters"]["works"] == has_counters
+    assert checks["counters"]["works"] == has_counters == machine.has_counters()
+
+
+def test_doctor_agrees_with_the_kernel():
+    works = {check["check"]: check["works"] for check in json.loads(ferv("doctor", "--json").stdout)["checks"]}
+    assert works["own_processes"] and works["tracefs"] == machine.has_tracepoints()
 
 
 def test_doctor_names_a_seccomp_filter():

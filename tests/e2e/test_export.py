@@ -8,7 +8,7 @@ import xml.etree.ElementTree
 
 import pytest
 
-from harness import build, ferv, need, need_package, pprof, record, run, wait_until
+from harness import build, ferv, need, need_newer_runtime, need_package, pprof, record, run, wait_until
 from perfdata import Recording, two_threads
 
 
@@ -103,8 +103,7 @@ def test_firefox_profiler_reads_it(monkeypatch):
     need("node")
     tool = need_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"
     node = os.environ.get("FERV_NODE", shutil.which("node"))
-    if int(run(node, "-p", "parseInt(process.versions.node)").stdout) < 24:
-        pytest.skip("the Firefox Profiler's command needs Node.js 24")
+    need_newer_runtime(int(run(node, "-p", "parseInt(process.versions.node)").stdout) >= 24, "Node.js 24")
     two_threads().write()
     export("-o", "profile.json")
     monkeypatch.setenv("PROFILER_CLI_SESSION_DIR", os.path.abspath("s"))

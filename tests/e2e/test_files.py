@@ -9,18 +9,12 @@ import struct
 
 import pytest
 
-from harness import (CHAIN, CORPUS, ROOT, SCRIPT, assert_whole, build, compile_to, ferv, need, need_root,
+from harness import (CHAIN, CORPUS, ROOT, SCRIPT, assert_whole, build, compile_to, corpus, ferv, need, need_root,
                      parse_samples, record, report, rows, run, samples, within)
 from perfdata import DEFERRED_MARK, PID, Recording
 
 HERE = ("--symfs", ".")
 LINE = re.compile(r"\s*(.*?)\s+(-?\d+)\s+(\d+)\s+(\S.*?):\s+[0-9a-f]+ \((.*)\)")
-
-
-def corpus(name):
-    if not CORPUS.is_dir():
-        pytest.skip(f"there is no corpus at {CORPUS}")
-    return CORPUS / f"{name}.data"
 
 
 @pytest.mark.parametrize("name", sorted(path.name[:-len(".expected.tsv")] for path in CORPUS.glob("*.tsv"))
@@ -55,7 +49,7 @@ def test_branch_records_agree_with_perf(name):
     counts = collections.Counter()
     for event in report("-i", corpus(name), "-b", "-s", "mispredict")["events"]:
         counts.update({row["mispredict"]: row["samples"] for row in event["rows"]})
-    assert counts == collections.Counter({"M": "Y", "P": "N", "-": "N/A"}[branch[2]] for branch in taken)
+    assert taken and counts == collections.Counter({"M": "Y", "P": "N", "-": "N/A"}[branch[2]] for branch in taken)
 
 
 def test_branch_report():
@@ -73,7 +67,8 @@ def test_recorded_stacks_agree_with_perf(name):
         return [block.split()[1:] for block in text.split("\n\n") if "ffffff" not in block or "lbr" not in name]
 
     options = ["script", "-f", "-i", corpus(name), "-F", "ip", "--max-stack", "127", *HERE]
-    assert callers(ferv(*options).stdout) == callers(run("perf", *options).stdout)
+    theirs = callers(run("perf", *options).stdout)
+    assert callers(ferv(*options).stdout) == theirs and any(theirs)
 
 
 def test_hardware_trace_is_skipped_aloud():
@@ -91,7 +86,7 @@ def test_evlist_and_buildid_list_agree_with_perf(name):
     assert ferv("evlist", "-fi", corpus(name)).stdout == run("perf", "evlist", "-fi", corpus(name)).stdout
     theirs = run("perf", "buildid-list", "-fi", corpus(name)).stdout.splitlines()
     assert set(ferv("buildid-list", "-fi", corpus(name)).stdout.splitlines()) == {
-        line for line in theirs if line[0] != " "}
+        line for line in theirs if line[0] != " "} != set()
 
 
 def test_header():
@@ -210,9 +205,10 @@ class TestRecorded:
         for size in sorted(random.Random(1).sample(range(len(whole)), 40) + [len(whole) - 1]):
             pathlib.Path("cut.data").write_bytes(whole[:size])
             result = ferv("script", "-i", "cut.data", "-G", status=None)
-            assert re.search("cut short|not a recording", result.stderr) and (result.returncode == 0 or size < 400)
+            assert re.search("cut short|not a recording", result.stderr)
+            assert result.returncode in ([0, 1] if size < 400 else [0])
             counts.append(len(result.stdout.splitlines()))
-        assert counts == sorted(counts) and counts[-1] == len(samples())
+        assert counts == sorted(counts) and counts[-1] == len(samples()) > 100
 
     def test_recording_holds_no_stack_memory(self, monkeypatch):
         monkeypatch.setenv("PASSWORD", "a-secret-on-the-stack")

@@ -3,14 +3,15 @@ import os
 import pathlib
 import random
 import re
-import shutil
 import struct
 import subprocess
 
 import pytest
 
+import machine
 from harness import PROGRAMS, ROOT, build, ferv, need, run
 from perfdata import two_threads
+from skips import require
 
 pytestmark = pytest.mark.fuzz
 FUZZER = pathlib.Path(os.environ.get("FERV_FUZZER", ROOT / "build" / "clang" / "fuzz"))
@@ -24,13 +25,18 @@ def read(path):
 def recording():
     two_threads().write()
     yield from map(read, ["perf.data", *(ROOT / "tests" / "data").glob("*.data")])
+    ferv("run", "--sampler", "ptrace", build("chain.c"), 20)
+    yield read("perf.data")
+    if not machine.has_perf_events():
+        return
     for words in [["record", "--off-cpu", "-e", "cpu-clock:u,faults:u", "-F", 200], ["record", "-z", "-g", "-F", 200],
-                  ["mem", "record", "-c", 20], ["run", "--sampler", "ptrace"]]:
-        if not ferv(*words, build("chain.c"), 20, status=None).returncode:
-            yield read("perf.data")
-    if shutil.which("perf") and not run("perf", "record", "-N", "--call-graph", "dwarf,256", "-F", 200, "-e",
-                                        "cpu-clock:u", build("chain.c"), 20, status=None).returncode:
+                  ["mem", "record", "-e", "page-faults:u", "-c", 20]]:
+        ferv(*words, build("chain.c"), 20)
         yield read("perf.data")
+    need("perf")
+    run("perf", "record", "-N", "-o", "perf.data", "--call-graph", "dwarf,256", "-F", 200, "-e", "cpu-clock:u",
+        build("chain.c"), 20)
+    yield read("perf.data")
 
 
 def names():
@@ -100,20 +106,19 @@ def events():
 @pytest.mark.parametrize("seeds", [recording, names, unwinder, perf_map, jitdump, gmon, go_table, events],
                          ids=lambda seeds: seeds.__name__)
 def test_fuzz(seeds, monkeypatch):
-    if not FUZZER.exists():
-        pytest.skip("there is no fuzzer; the preset clang builds it")
+    require(FUZZER.exists(), "the fuzzer, which the preset clang builds")
     libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]
     monkeypatch.setenv("FUZZ_PROGRAM", libc)
-    name, seconds = seeds.__name__, int(os.environ.get("FUZZ_SECONDS", 2))
+    name, seconds = seeds.__name__, int(os.environ.get("FUZZ_SECONDS", 5))
     corpus = FUZZER.parent / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
     os.mkdir("seeds")
     for number, seed in enumerate([*seeds(), *map(read, (ROOT / "tests" / "fuzz" / "found").glob(f"{name}-*"))]):
         pathlib.Path(f"seeds/{number}").write_bytes(seed)
-    machine = {"SYSFS_PATH": "sys", "TRACEFS_PATH": "tracing", "LIBPFM_FORCE_PMU": "ix86arch"}
+    made_up = {"SYSFS_PATH": "sys", "TRACEFS_PATH": "tracing", "LIBPFM_FORCE_PMU": "ix86arch"}
     result = subprocess.run([FUZZER, f"-max_total_time={seconds}", "-timeout=60", "-close_fd_mask=2", "-seed=1",
                              f"-artifact_prefix={FUZZER.parent}/{name}-", corpus, "seeds"], capture_output=True,
-                            text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, **machine})
+                            text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, **made_up})
     assert result.returncode == 0, result.stderr[-5000:]
     print(name, re.findall(r"#\d+\s+DONE.*", result.stderr)[-1])
     assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 50, "the seeds do not reach the parser"

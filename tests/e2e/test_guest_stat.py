@@ -82,7 +82,7 @@ def test_ordinary_user_at_each_paranoid_level(level):
         own = counts(step(f"own{level}").stderr)
         assert 50 <= own["cs"] < 60 and own["instructions:u" if level == 2 else "instructions"] > 0
     else:
-        assert found["own_processes"]["remedy"] in step(f"own{level}", None).stderr
+        assert found["own_processes"]["remedy"] in step(f"own{level}").stderr
 
 
 def test_cap_perfmon_alone():

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import guest
-from harness import counts, ferv, samples
+from harness import counts, ferv, own_times, samples
 
 pytestmark = pytest.mark.guest
 
@@ -22,7 +22,9 @@ def tasks_of(name):
 def test_sleeps():
     found = [sample for sample in samples("-i", step("sleeps").data) if sample.event == "offcpu-time"]
     long, short = (sum(s.period for s in found if name in s.user) for name in ["long_sleep", "short_sleep"])
-    assert 100 * long / (long + short) == pytest.approx(75, abs=12)
+    _, true_long, true_short = own_times(step("sleeps"))
+    assert long / (long + short) == pytest.approx(true_long / (true_long + true_short), abs=0.05)
+    assert long + short == pytest.approx(true_long + true_short, rel=0.1)
 
 
 @pytest.mark.parametrize("source", ["bpf", "ptrace"])

@@ -2,20 +2,23 @@
 import os
 import pathlib
 import random
+import signal
 import struct
 import subprocess
 
 import pytest
 
-from harness import build, compile_to, ferv, need, need_root, record, run, samples
+import machine
+from harness import build, compile_to, ferv, need, need_mounts, need_root, record, run, samples
 from perfdata import PID, Recording
+from skips import require
 
 SECRET = "hunter2"
 CAPPED = ["prlimit", f"--as={1 << 30}", "--cpu=20"]
 SPIN_IN_JIT_CODE = ("import ctypes, mmap, platform, signal\n"
                     "code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)\n"
                     "code.write(b'\\xeb\\xfe' if platform.machine() == 'x86_64' else b'\\0\\0\\0\\x14')\n"
-                    "signal.setitimer(signal.ITIMER_REAL, 0.2)\n"
+                    "signal.setitimer(signal.ITIMER_PROF, 0.2)\n"
                     "ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()")
 
 
@@ -30,7 +33,7 @@ def write_map(name):
 def test_what_is_planted_as_a_perf_map(plant):
     write_map(SECRET)
     pid = record("sh", "-c", f'map=/tmp/perf-$$.map; echo $$; {plant}; touch -hc $map {SECRET}; exec "$@"', "sh",
-                 "/usr/bin/python3", "-c", SPIN_IN_JIT_CODE, status=142).stdout.strip()
+                 "/usr/bin/python3", "-c", SPIN_IN_JIT_CODE, status=128 + signal.SIGPROF).stdout.strip()
     try:
         text = ferv("report").stdout
     finally:
@@ -44,7 +47,7 @@ def test_a_perf_map_may_belong_to_the_effective_user():
     write_map("made_here")
     script = ("import os, shutil\nos.seteuid(65534)\nprint(os.getpid(), flush=True)\n"
               "shutil.copyfile('made_here', f'/tmp/perf-{os.getpid()}.map')\n")
-    pid = record("/usr/bin/python3", "-c", script + SPIN_IN_JIT_CODE, status=142).stdout.strip()
+    pid = record("/usr/bin/python3", "-c", script + SPIN_IN_JIT_CODE, status=128 + signal.SIGPROF).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
     assert "made_here" in ferv("report").stdout
 
@@ -83,7 +86,7 @@ def test_only_source_code_is_shown(name, is_shown):
 
 @pytest.mark.usefixtures("sampling")
 def test_a_containers_source_is_not_taken_from_the_host():
-    need_root("to make a mount namespace")
+    need_mounts()
     record("unshare", "-m", build("waits.c", "-g"), "cpu", 200)
     assert any(sample.user[:1] == ["compute"] for sample in samples())
     result = ferv("annotate", "compute")
@@ -94,8 +97,7 @@ def test_a_containers_source_is_not_taken_from_the_host():
 @pytest.mark.unsanitized
 @pytest.mark.usefixtures("sampling")
 def test_the_proc_of_another_pid_namespace_is_not_believed():
-    if run("unshare", "-pf", "--mount-proc", "true", status=None).returncode:
-        pytest.skip("pid namespaces are not permitted")
+    require(machine.succeeds("unshare", "-pf", "--mount-proc", "true"), "pid namespaces")
     assert "another pid namespace" in ferv("record", "true", prefix=["unshare", "-pf"], status=1).stderr
     assert "task-clock" in ferv("stat", "true", prefix=["unshare", "-pf"]).stderr
     ferv("run", build("chain.c"), 100, prefix=["unshare", "-pf", "unshare", "--mount-proc"])
@@ -109,9 +111,11 @@ def test_escapes_never_reach_the_terminal():
     recording.write()
     for words in [["report", "-g", "--header"], ["report", "--summary"], ["report", "--json"], ["script"], ["evlist"],
                   ["export"], ["diff", "perf.data", "perf.data"], ["annotate", "red"]]:
-        result = ferv(*words, *["--symfs", "."] * (words != ["evlist"]), status=None)
+        result = ferv(*words, *["--symfs", "."] * (words != ["evlist"]), status=int(words[0] == "annotate"))
         assert "\\" in result.stdout + result.stderr
         assert not set("\033\007\u009b") & set(result.stdout + result.stderr), words
+        if "--json" not in words:  # which is for programs, and leaves a change of direction as it is
+            assert "\u202e" not in result.stdout + result.stderr, words
 
 
 def compressed(recording, plain, times):

@@ -6,16 +6,14 @@ import re
 
 import pytest
 
-from harness import CORPUS, ferv, need, run
+import machine
+from harness import corpus, ferv, need, run
 
 
 @pytest.fixture
 def loads():
-    path = CORPUS / "mem-load-latency.data"
-    if not path.exists():
-        pytest.skip("the corpus is absent")
     need("perf")
-    return ["-f", "-i", path]
+    return ["-f", "-i", corpus("mem-load-latency")]
 
 
 def mem_report(*options):
@@ -56,8 +54,10 @@ def test_page_faults_by_data():
         }""")
     pathlib.Path("mapped").write_bytes(bytes(50 << 12))
     run("gcc", "touch.c", "-o", "touch")
-    if "page faults" not in ferv("mem", "record", "./touch").stderr:
+    if machine.has_counters():  # which may sample loads instead
         ferv("mem", "record", "-e", "page-faults", "-c", 1, "./touch")
+    else:
+        assert "page faults" in ferv("mem", "record", "./touch").stderr
     found = mem_report()
     assert found["functions"][0]["symbol"] == "touch"
     data = {row["symbol_daddr"] or row["dso_daddr"]: row["samples"] for row in found["data"]}

@@ -10,9 +10,10 @@ import time
 
 import pytest
 
-from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, ferv, ferv_path, need, need_root,
-                     record, report, rows, run, samples, share_of, started, tiny_samples, wait_for_exec,
-                     wait_for_recording, wait_until, within)
+import machine
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, cpu_timer, ferv, ferv_path, need,
+                     need_mounts, need_newer_runtime, record, record_promptly, report, rows, run, samples, share_of,
+                     started, tiny_samples, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -29,9 +30,7 @@ def assert_names_and_lines(*options):
 
 
 def in_private_mounts(script):
-    need_root("to mount")
-    if run("unshare", "-m", "true", status=None).returncode:
-        pytest.skip("mount namespaces are refused")
+    need_mounts()
     return ["unshare", "-m", "sh", "-ec", script + '; exec "$@"', "sh"]
 
 
@@ -54,12 +53,12 @@ def test_replaced_before_attach(kind, user, how, link):
     prefix = as_user() if user else []
     with started(*prefix, *([path, 60000] if kind == "program" else [build("loader.c"), 60000, 0, path])) as target:
         wait_for_exec(target, path)
-        time.sleep(0.05)
+        wait_for_cpu(target.pid, 0.02)
         REPLACEMENTS[how](path, other)
-        ferv("record", "-g", "-p", target.pid, "--duration", "0.1", prefix=prefix)
+        ferv("record", "-g", "-p", target.pid, *cpu_timer(0.08, target.pid), prefix=prefix)
     # An ordinary user can get at a lost library only through memory, which has no local symbols.
-    assert all(sample.user[1:3] == ["b", "a"] and not sample.is_cut
-               for sample in samples() if sample.frames[0].dso == str(path))
+    found = [sample for sample in samples() if sample.frames[0].dso == str(path)]
+    assert len(found) > 30 and all(sample.user[1:3] == ["b", "a"] and not sample.is_cut for sample in found)
     assert share_of("b", column="children") > 80
 
 
@@ -69,7 +68,7 @@ def test_replaced_before_attach(kind, user, how, link):
 def test_replaced_during_the_run(change, link):
     shutil.copy(build("chain.c", link), "chain")
     shutil.copy(build("chain.c", link, "-DHOT=second"), "other")
-    record("sh", "-c", f"./chain 100; {change}; ./chain 100; rm chain")
+    record_promptly("sh", "-c", f"./chain 100; {change}; ./chain 100; rm chain")
     first, second = within(samples(), "hot"), within(samples(), "second")
     assert first[-1].time < second[0].time
     assert_whole(first, CHAIN)
@@ -233,7 +232,7 @@ def assert_inlines_agree_with_llvm(program):
         chain = [] if dso else chain
     answers = run("llvm-symbolizer", "--no-demangle", "-e", program, input="\n".join(ours)).stdout
     assert len(ours) > 100 and max(map(len, ours.values())) > 5
-    for address, answer in zip(ours, answers.strip().split("\n\n")):
+    for address, answer in zip(ours, answers.strip().split("\n\n"), strict=True):
         lines = answer.splitlines()
         places = [os.path.basename(line.rsplit(":", 1)[0]) for line in lines[1::2]]
         assert ours[address] == list(zip([*lines[:-2:2], None], places)), address
@@ -296,9 +295,7 @@ def test_jit_code_with_no_map_says_what_would_name_it():
 
 @pytest.mark.parametrize("version, flag", [("3.12", "perf"), ("3.13", "perf"), ("3.13", "perf_jit")])
 def test_python(version, flag):
-    need(f"python{version}")
-    if run(f"python{version}", "-c", "", status=None).returncode:
-        pytest.skip(f"python{version} is on the PATH, but does not run")
+    need_newer_runtime(machine.succeeds(f"python{version}", "-c", ""), f"Python {version}")
     script = ("import os, time\ndef hot():\n while time.process_time() < 0.25:\n  for i in range(100000): pass\n"
               "def b(): hot()\ndef a(): b()\na()\nprint(os.getpid())")
     pid = record(f"python{version}", "-X", flag, "-c", script).stdout.strip()

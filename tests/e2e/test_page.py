@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, build, ferv, need, need_package, run
+from harness import ROOT, build, ferv, need, need_package, report, run
 from perfdata import PID, Recording, two_threads
 
 pytestmark = pytest.mark.unsanitized
@@ -40,8 +40,11 @@ def test_names_stay_text():
 
 
 @pytest.mark.usefixtures("sampling")
-def test_verdict_source_and_assembly():
+def test_verdict_source_and_assembly(monkeypatch):
     ferv("run", "--html", "page.html", build("waits.c", "-g"), "cpu", 300)
+    verdict = report("--summary")["explanation"]
+    assert len(verdict) > 20
+    monkeypatch.setenv("VERDICT", verdict)
     browse("code")
     assert "sink * 31" in pathlib.Path("page.html").read_text()
     assert "sink * 31" not in ferv("export", "--format", "html", "--no-source").stdout

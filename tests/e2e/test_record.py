@@ -3,7 +3,6 @@ import collections
 import ctypes
 import os
 import pathlib
-import platform
 import re
 import resource
 import signal
@@ -11,48 +10,42 @@ import time
 
 import pytest
 
-from harness import (CHAIN, as_user, assert_whole, build, ferv, ferv_path, need, need_root, record,
-                     report, rows, run, samples, setting, share_of, started, wait_for_exec,
-                     wait_for_recording, wait_until, within)
+import machine
+from harness import (CHAIN, FOREVER, as_user, assert_whole, build, child_of, cpu_timer, ferv, ferv_path, need,
+                     need_root, record, record_promptly, report, rows, run, samples, setting, share_of, started,
+                     wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, within)
+from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
-
-FOREVER = 60000
-
-
-def has_counters():
-    return "cpu-clock" not in ferv("record", "-o", "/dev/null", "true").stderr
 
 
 def sample_count(*options):
     return report(*options)["events"][0]["samples"]
 
 
-@pytest.mark.timed
-def test_closing_line_and_private_file():
-    result = record(build("chain.c"))
+def test_closing_line_and_private_file(own):
+    result = record_promptly(build("chain.c"), 300)
     count = re.search(r"recorded (\d+) samples to perf.data \(.* KB\), 0 lost, [\d.]+% whole stacks",
                       result.stderr)
-    assert int(count[1]) == sample_count() == pytest.approx(150, rel=0.4)
+    assert int(count[1]) == sample_count()
+    assert sample_count() * 1e9 / 999 == own.about_cpu_ns(rel=0.1)
     assert os.stat("perf.data").st_mode & 0o777 == 0o600
     assert ferv("record", "-q", "true").stderr == ""
 
 
 @pytest.mark.parametrize("options, rate", [([], 4000), (["-g"], 999), (["-F", "300"], 300),
                                            (["-c", "2000000"], 500)])
-@pytest.mark.timed
-def test_rates(options, rate):
-    ferv("record", "-e", "cpu-clock", *options, build("chain.c"), 300)
-    event = report()["events"][0]
-    assert event["samples"] == pytest.approx(0.3 * rate, rel=0.35)
+def test_rates(options, rate, own):
+    ferv("record", "-e", "cpu-clock", *options, build("chain.c"), 500)
+    result = report()
+    event = result["events"][0]
+    assert (event["samples"] + result["lost_samples"]) * 1e9 / rate == own.about_cpu_ns(rel=0.1)
     assert event["period"] / event["samples"] == pytest.approx(1e9 / rate, rel=0.01)
 
 
-def test_counting_by_period_samples_every_nth_event():
-    touch = ["/usr/bin/python3", "-c", "import mmap\nm = mmap.mmap(-1, 1 << 26)\n"
-             "for i in range(0, 1 << 26, mmap.PAGESIZE): m[i] = 1"]
-    ferv("record", "-e", "page-faults", "-c", "100", *touch)
-    assert sample_count() == pytest.approx((1 << 26) / resource.getpagesize() / 100, rel=0.3)
+def test_counting_by_period_samples_every_nth_event(own):
+    ferv("record", "-e", "page-faults", "-c", "100", build("counted.c"), "faults", 16000)
+    assert sample_count() == pytest.approx(own.total.faults / 100, abs=os.cpu_count() + 1)  # each CPU has a remainder
 
 
 def test_several_events_stay_apart():
@@ -63,8 +56,7 @@ def test_several_events_stay_apart():
 
 
 def test_fallback_to_the_clock_is_said_once():
-    if has_counters():
-        pytest.skip("this machine has hardware counters")
+    require(not machine.has_counters(), "a CPU without counters")
     said = ferv("record", "-e", "cycles:ppp,cache-misses", "-c", "1000000", build("chain.c")).stderr
     assert said.count("cpu-clock") == 1 and "nanoseconds" in said and "cache-misses" in said
     assert len(report()["events"]) == 1
@@ -97,24 +89,20 @@ def test_little_locked_memory_and_two_recorders():
     assert_whole(within(samples(), "hot"), CHAIN)
 
 
-@pytest.mark.timed
-def test_attach_to_two_thousand_threads():
+def test_attach_to_two_thousand_threads(own):
     needed = 2100 * 2 * os.cpu_count()
-    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < needed:
-        pytest.skip(f"the hard limit on open files is below {needed}")
+    require(resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= needed, "a high limit on open files")
     with started(build("crowd.c"), 2000) as target:
         target.stdout.readline()
         with started("prlimit", "--nofile=1024:", ferv_path(), "record", "-e", "cpu-clock", "-F", "1000",
                      "-p", target.pid) as recorder:
             wait_for_recording()
-            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-            target.communicate("\n")
-            used = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+            used = dict(map(str.split, target.communicate("\n")[0].splitlines()))
             assert recorder.wait(60) == 0
     counts = collections.Counter({row["comm"]: row["samples"] for row in rows("--sort", "comm")})
-    assert counts["late"] > 10 and counts["woken"] > 10
+    for name in ["late", "woken"]:
+        assert counts[name] * 1e6 == own.about(int(used[name]), rel=0.15), "a thread was missed, or sampled twice"
     assert not [row for row in rows("--comms", "idle") if not row["kernel"]]
-    assert counts["late"] + counts["woken"] < 1.3 * used * 1000, "a thread was sampled twice"
 
 
 def test_one_thread():
@@ -122,7 +110,7 @@ def test_one_thread():
         tasks = pathlib.Path(f"/proc/{target.pid}/task")
         wait_until(lambda: len(list(tasks.iterdir())) == 5)
         tid = max(int(task.name) for task in tasks.iterdir())
-        ferv("record", "-g", "-t", tid, "--duration", "0.5")
+        ferv("record", "-g", "-t", tid, *cpu_timer(0.15, tid))
     assert {sample.tid for sample in within(samples(), "hot")} == {tid}
 
 
@@ -131,20 +119,24 @@ def test_several_processes_with_a_timer():
     with started(program, FOREVER) as one, started(program, FOREVER) as two:
         wait_for_exec(one, program)
         wait_for_exec(two, program)
-        ferv("record", "-g", "-p", f"{one.pid},{two.pid}", "sleep", "0.4")
+        ferv("record", "-g", "-p", f"{one.pid},{two.pid}", *cpu_timer(0.1, one.pid, two.pid))
         assert one.poll() is None
     found = within(samples(), "hot")
     assert {sample.pid for sample in found} == {one.pid, two.pid}
     assert_whole(found, CHAIN)
 
 
-@pytest.mark.timed
-def test_target_that_ends_before_the_timer():
-    with started(build("chain.c"), 700) as target:
-        ferv("record", "-p", target.pid, "sleep", "100", timeout=30)
+def test_target_that_ends_before_the_timer(own):
+    with started(build("counted.c"), "loop", 15 * 10 ** 8, env={**os.environ, "WAIT": "1"}) as target:
+        start = time.monotonic()
+        with started(ferv_path(), "record", "-p", target.pid, "sleep", 1000) as recorder:
+            wait_for_recording()
+            target.stdin.close()
+            assert recorder.wait(60) == 0
+        elapsed = time.monotonic() - start
     summary = report("--summary")
-    assert summary["wall_seconds"] < 10
-    assert summary["user_seconds"] == pytest.approx(0.55, abs=0.3)
+    assert own.total.cpu_ns / 1e9 - 0.01 < summary["wall_seconds"] < elapsed
+    assert (summary["user_seconds"] + summary["kernel_seconds"]) * 1e9 == own.about_cpu_ns(rel=0.15)
 
 
 @pytest.mark.timed
@@ -152,21 +144,21 @@ def test_a_late_timer_is_no_loss():
     """The samples all fit in a ring. Starting processes holds off the timer now and then."""
     script = "for i in $(seq 300); do /bin/true; done"
     assert ", 0 lost" in ferv("record", "-e", "cpu-clock:u", "-F", 20000, "-m", 512, "sh", "-c", script).stderr
+    assert sample_count() > 100
 
 
-@pytest.mark.timed
-def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
+def test_stopped_recorder_counts_its_loss_and_keeps_the_library(own):
     library = build("chain.c", "-shared", "-fPIC", "-DLIBRARY")
     with started(ferv_path(), "record", "-g", "-e", "cpu-clock", build("loader.c"), 1000, 400, library) as recorder:
         wait_for_recording()
         recorder.send_signal(signal.SIGSTOP)
         recorder.stdout.readline()
-        time.sleep(0.3)
+        wait_for_cpu(child_of(recorder), 0.3)
         recorder.send_signal(signal.SIGCONT)
         lost = int(re.search(r"(\d+) lost", recorder.communicate()[1])[1])
     result = report()
     assert result["lost_samples"] == lost > 100
-    assert lost + result["events"][0]["samples"] == pytest.approx(1400, rel=0.25)
+    assert (lost + result["events"][0]["samples"]) * 1e9 / 999 == own.about_cpu_ns(rel=0.1)
     assert "lost" in ferv("report").stderr
     assert_whole(within(samples(), "hot"), ["hot", "b", "a", "chain_main", "main"])
 
@@ -174,10 +166,10 @@ def test_stopped_recorder_counts_its_loss_and_keeps_the_library():
 def hold_in_poll(tid, seconds):
     """Stops one thread through ptrace. Whether it was caught in ppoll, where it holds no lock."""
     seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
-    ppoll = {"x86_64": "271", "aarch64": "73"}.get(platform.machine())
+    ppoll = "271" if machine.IS_X86 else "73"
     ptrace = ctypes.CDLL(None).ptrace
-    if not ppoll or ptrace(seize, tid, None, None) or ptrace(interrupt, tid, None, None):
-        pytest.skip("needs ptrace, on x86-64 or ARM64")
+    require(ptrace(seize, tid, None, None) == 0, "ptrace")
+    ptrace(interrupt, tid, None, None)
     os.waitpid(tid, any_child)
     is_caught = pathlib.Path(f"/proc/{tid}/syscall").read_text().split()[0] == ppoll
     time.sleep(seconds * is_caught)
@@ -202,7 +194,7 @@ def test_nothing_is_lost_while_the_drain_thread_is_held_up():
 def test_killed_recorder(options):
     with started(ferv_path(), "record", "-g", *options, build("chain.c"), FOREVER) as recorder:
         wait_for_recording()
-        time.sleep(1.2)
+        wait_for_cpu(child_of(recorder), 1.2)
         recorder.kill()
     assert "incomplete" in ferv("report").stderr
     assert_whole(within(samples(), "hot", least=200), CHAIN)
@@ -216,7 +208,7 @@ def test_signal_finishes_the_file(number):
     with started(ferv_path(), "record", "-g", build("chain.c"), FOREVER,
                  preexec_fn=lambda: [signal.signal(number, signal.SIG_DFL)]) as recorder:
         wait_for_recording()
-        time.sleep(0.3)
+        wait_for_cpu(child_of(recorder), 0.2)
         recorder.send_signal(number)
         assert recorder.wait(30) == 128 + number
     assert "incomplete" not in ferv("report").stderr
@@ -256,8 +248,10 @@ def test_command_inherits_what_ferv_was_given():
 
 @pytest.mark.timed
 def test_delay_and_duration():
+    start = time.monotonic_ns()
     ferv("record", "-e", "cpu-clock", "-F", "1000", "-g", "-D", "300", "--duration", "0.3", build("chain.c"), FOREVER)
     found = samples()
+    assert found[0].time - start > 3e8
     assert (found[-1].time - found[0].time) / 1e9 == pytest.approx(0.3, abs=0.1)
     assert_whole(within(found, "hot"), CHAIN)
 
@@ -275,8 +269,10 @@ def test_frame_pointer_mode():
 
 @pytest.mark.timed
 def test_small_stack_copy_is_completed():
-    ferv("record", "--call-graph", "dwarf,64", build("chain.c"), 300)
-    assert_whole(within(samples(), "hot"), CHAIN, most_cut=0.25)
+    result = record_promptly(build("chain.c"), 700, options=["--call-graph", "dwarf,64"])
+    found = within(samples(), "hot", least=500)
+    assert_whole(found, CHAIN, most_cut=result.most_cut)
+    assert report()["stacks"]["completed"] >= sum(not sample.is_cut for sample in found)
 
 
 def test_another_users_process():

@@ -143,7 +143,7 @@ def test_cut_stacks_hang_under_their_own_root():
 
 
 @pytest.mark.parametrize("name", [b"two words", b"[x];'y\"\\", b"\x1b[2J\x07\n", b"\xff\xfe\xc3", "日本".encode()])
-def test_thread_names_stay_text(name, monkeypatch):
+def test_thread_names_stay_text(name):
     recording = Recording()
     recording.comm(name, tid=PID + 1)
     recording.sample("f", 1)
@@ -155,8 +155,18 @@ def test_thread_names_stay_text(name, monkeypatch):
         output = ferv(*words, *HERE, text=False).stdout.decode("utf-8")
         assert not re.search("[\x00-\x08\x0b-\x1f]", output)
     assert shares(key="comm") == {name.decode(errors="backslashreplace"): 75, "app": 25}
-    monkeypatch.setenv("LC_ALL", "fr_FR.UTF-8")
-    assert text("-t", ";", "--no-children") == plain
+
+
+@pytest.mark.usefixtures("known")
+def test_figures_do_not_follow_the_locale(monkeypatch):
+    harness.need("localedef")
+    views = [["-t", ";"], ["--json"], ["--summary"], ["--percent-limit", "10.5"]]
+    before = [text(*view) for view in views]
+    harness.run("localedef", "-i", "fr_FR", "-f", "ISO-8859-1", "./fr_FR")
+    monkeypatch.setenv("LOCPATH", os.getcwd())
+    monkeypatch.setenv("LC_ALL", "fr_FR")
+    assert harness.run("locale", "decimal_point").stdout == ",\n"
+    assert [text(*view) for view in views] == before
 
 
 def test_closed_pipe_ends_quietly():

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT, build, ferv, ferv_path, need, need_root, run, shared_folder
+from harness import ROOT, build, ferv, ferv_path, need, need_mounts, run, shared_folder
+from skips import require
 
 pytestmark = pytest.mark.shipping
 
@@ -47,9 +48,7 @@ def test_tarball_through_a_link_named_perf(packages):
 
 @pytest.mark.parametrize("mounts", ["true", "mkdir proc && mount -t proc none proc"], ids=["nothing", "proc"])
 def test_tarball_in_a_bare_root(packages, mounts):
-    need_root("to change the root")
-    if run("unshare", "-m", "true", status=None).returncode:
-        pytest.skip("mount namespaces are not permitted")
+    need_mounts()
     run("tar", "-xf", *packages.glob("*.tar.gz"), "--strip-components=1")
     shutil.copy(build("chain.c", "-static"), "chain")
     said = run("unshare", "-m", "sh", "-c", f"{mounts} && exec chroot . /bin/ferv run /chain 200").stderr
@@ -57,8 +56,7 @@ def test_tarball_in_a_bare_root(packages, mounts):
 
 
 def test_fresh_clone():
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is no git checkout")
+    require((ROOT / ".git").exists(), "a git checkout")
     run("git", "-c", "safe.directory=*", "clone", "-q", ROOT.as_uri(), "clone")
     run("clone/scripts/ferv", "--version", env={**os.environ, "CMAKE_BUILD_TYPE": "Plain"}, timeout=900)
     assert_works("clone/build/ferv")

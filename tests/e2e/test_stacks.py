@@ -1,17 +1,16 @@
 """Stacks are whole, or say that they are cut, and never have a false root."""
 import bisect
 import os
-import platform
+import re
 
 import pytest
 
-from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, on_x86, record,
-                     report, run, samples, stacks_of, tiny_samples, whole_share, within)
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, on_x86, own_share, own_turns,
+                     record, record_promptly, report, run, samples, stacks_of, tiny_samples, whole_share, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
-# Completion needs the recorder to run within 2 ms, which a busy machine sometimes denies it.
-LATE = 0.25
+COMPLETION_NS = 2 * 10 ** 6
 SHARED = ("-shared", "-fPIC", "-DLIBRARY")
 
 
@@ -39,16 +38,17 @@ def test_chain_in_a_loaded_library(compiler, linker):
 @pytest.mark.parametrize("kib", [4, 16, 60, 256])
 @pytest.mark.timed
 def test_large_local_array(kib):
-    found = stacks_of(build("chain.c", f"-DLOCAL_KIB={kib}"), 300, prefix=as_user())
-    assert_whole(within(found, "hot"), CHAIN, most_cut=LATE)
+    result = record_promptly(build("chain.c", f"-DLOCAL_KIB={kib}"), 700, prefix=as_user())
+    assert_whole(within(samples(), "hot", least=500), CHAIN, most_cut=result.most_cut)
 
 
 @pytest.mark.unsanitized
 @pytest.mark.timed
 def test_two_thousand_frames():
-    found = within(stacks_of(build("shapes.c"), "deep", 300, prefix=as_user()), "hot")
-    assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=LATE)
-    assert report()["stacks"]["completed"] > 0
+    result = record_promptly(build("shapes.c"), "deep", 700, prefix=as_user())
+    found = within(samples(), "hot", least=500)
+    assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=result.most_cut)
+    assert report()["stacks"]["completed"] >= sum(not sample.is_cut for sample in found)
 
 
 @pytest.mark.parametrize("flags", [(), ("-fuse-ld=lld",), ("-fno-asynchronous-unwind-tables",)])
@@ -63,14 +63,21 @@ def test_call_that_never_returns():
     assert_whole(within(found, "hot"), ["hot", "never_returns", "ends_in_call", "main"])
 
 
-@pytest.mark.parametrize("mode, caller, most_cut", [("signal", "in_signal", 0),
-                                                    ("altstack", "on_alternate_stack", LATE)])
+def assert_interrupted(caller, most_cut):
+    """The name of the C library's trampoline varies."""
+    found = within(samples(), "hot", least=400)
+    trampoline = next(sample.user[2] for sample in found if not sample.is_cut)
+    assert_whole(found, ["hot", "handler", trampoline, "interrupted", caller, "main"], most_cut=most_cut)
+
+
+def test_signal_handler():
+    record(build("shapes.c"), "signal", 700)
+    assert_interrupted("in_signal", most_cut=0)
+
+
 @pytest.mark.timed
-def test_signal_handler(mode, caller, most_cut):
-    found = within(stacks_of(build("shapes.c"), mode, 600), "hot")
-    assert_whole(found, ["hot", "handler"], most_cut=most_cut)
-    for sample in found[:-3]:  # the last 2 ms may be completed from a stack that has moved on to exit()
-        assert sample.is_cut or sample.user[3:6] == ["interrupted", caller, "main"]
+def test_signal_handler_on_an_alternate_stack():
+    assert_interrupted("on_alternate_stack", record_promptly(build("shapes.c"), "altstack", 700).most_cut)
 
 
 def test_vdso_is_named_and_unwound():
@@ -117,9 +124,10 @@ def test_library_replaced_at_the_same_address():
 @pytest.mark.timed
 def test_hundreds_of_short_processes():
     program = build("chain.c")
-    found = stacks_of("sh", "-c", f"for i in $(seq 300); do {program} 2; done", prefix=as_user())
+    record_promptly("sh", "-c", f"for i in $(seq 300); do {program} 3; done", prefix=as_user())
+    found = samples()
     hot = within(found, "hot", least=300)
-    assert len({sample.pid for sample in hot}) > 250
+    assert len({sample.pid for sample in hot}) > 290
     assert_whole(hot, CHAIN)
     assert not [s for s in found if s.frames[0].dso == "[unknown]"]
     assert whole_share() > 0.97
@@ -129,23 +137,28 @@ def test_hundreds_of_short_processes():
 @pytest.mark.unsanitized
 @pytest.mark.timed
 def test_split_among_callers(kib):
-    turns = [line.split() for line in
-             record(build("split.c"), kib, 2000, prefix=as_user()).stdout.splitlines()]
-    starts = [int(time) for time, _ in turns]
+    result = record_promptly(build("split.c"), kib, 2000, prefix=as_user())
+    turns = own_turns(result)
+    starts = [start for start, _, _ in turns]
+
+    def callers(time):
+        """The turn of that moment; and the next, if it began before a completed stack had to be read."""
+        return {turns[bisect.bisect(starts, time + lag) - 1][2] for lag in [0, COMPLETION_NS * bool(kib)]}
     found = within(samples(), "hot", least=1000)
+    # Where a turn ends, the frames that are to be read are being rewritten.
+    assert_whole(found, ["hot", *["descend"] * (kib + 1)], most_cut=kib and result.most_cut + 0.02)
     whole = [sample for sample in found if not sample.is_cut]
-    assert len(whole) >= (1 - LATE) * len(found)
-    truth = [turns[bisect.bisect(starts, sample.time) - 1][1] for sample in whole]
     seen = [sample.user[kib + 2] for sample in whole]
-    assert sum(a != b for a, b in zip(truth, seen)) < 0.03 * len(whole)
-    assert seen.count("often") / len(seen) == pytest.approx(48 / 69, abs=0.03)
+    assert not [(sample.time, name) for sample, name in zip(whole, seen) if name not in callers(sample.time)]
+    assert seen.count("often") / len(seen) == pytest.approx(own_share(turns, "often"), abs=0.03)
 
 
 def go_stacks(source, *flags):
     need("go")
     run("go", "build", *flags, "-o", "app", PROGRAMS / source,
         env={**os.environ, "GOCACHE": str(build("loader.c").parent / "go")})
-    return stacks_of("./app")
+    record_promptly("./app")
+    return samples()
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
@@ -156,7 +169,7 @@ def test_go(flags):
     assert whole_share() > 0.95
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="Go's switch of stacks is tested on x86 only")
+@on_x86
 def test_go_callers_behind_a_switch_of_stacks_are_those_of_the_moment():
     found = go_stacks("switch.go")
     for work, caller in [("left_work", "main.left"), ("right_work", "main.right")]:
@@ -174,16 +187,20 @@ def test_node():
         function hot() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; }
         function b() { return hot() + 1; }
         function a() { return b() + 1; }
-        for (const end = Date.now() + 700; Date.now() < end;) a();
+        for (const start = process.cpuUsage(); process.cpuUsage(start).user < 7e5;) a();
         console.log(process.pid);"""
-    pid = record("node", "--perf-basic-prof", "--no-turbo-inlining", "--no-write-protect-code-memory",
-                 "--interpreted-frames-native-stack", "-e", script).stdout.strip()
+    pid = record_promptly("node", "--perf-basic-prof", "--no-turbo-inlining", "--no-write-protect-code-memory",
+                          "--interpreted-frames-native-stack", "-e", script).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
-    found = [s for s in samples() if s.user and "hot" in s.user[0] and s.frames[0].dso.endswith(".map")]
+
+    def functions(sample):
+        """V8 writes a name as "JS:*hot [eval]:2:21", with a mark for the tier."""
+        return [match[1] for name in sample.user if (match := re.match(r"\w+:[*~^+]?'?(\w+) \[eval\]:", name))]
+    found = [s for s in samples() if functions(s)[:1] == ["hot"] and s.frames[0].dso.endswith(".map")]
     assert len(found) > 100
     assert_whole(found, [], most_cut=0.01)
-    callers = [[name.split()[0].lstrip("JSLazyCompile:*~^+") for name in s.user[1:3]] for s in found]
-    assert callers.count(["b", ""]) + callers.count(["b", "a"]) > 0.95 * len(found)
+    # In a prologue or an epilogue, the frame pointer is still the caller's.
+    assert [functions(sample) for sample in found].count(["hot", "b", "a"]) > 0.99 * len(found)
     assert whole_share() > 0.97
 
 
@@ -191,8 +208,8 @@ def test_node():
 def test_java():
     need("java", "javac")
     run("javac", "-d", ".", PROGRAMS / "Chain.java")
-    record("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
-           "-XX:-Inline", "-cp", ".", "Chain")
+    record_promptly("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+                    "-XX:-Inline", "-cp", ".", "Chain")
     everything = samples()
     os.remove(f"/tmp/perf-{everything[-1].pid}.map")
     found = [s for s in everything if s.user and "Chain.hot" in s.user[0]]
@@ -214,7 +231,8 @@ def test_frames_as_assembly_keeps_them(frames):
 @pytest.mark.timed
 def test_hand_written_assembly(cipher):
     need("openssl")
-    found = stacks_of("openssl", "speed", "-seconds", "1", "-bytes", "8192", *cipher.split())
+    record_promptly("openssl", "speed", "-seconds", "1", "-bytes", "8192", *cipher.split())
+    found = samples()
     assert len(found) > 500
     assert sum(any("__libc_start_main" in name for name in s.user) for s in found) > 0.98 * len(found)
 
@@ -234,9 +252,7 @@ REAL_PROGRAMS = {
 @pytest.mark.timed
 def test_real_programs_as_an_ordinary_user(name):
     need(name)
-    if platform.machine() not in ["x86_64", "aarch64"]:
-        pytest.skip("ferv does not unwind this architecture")
-    record(*REAL_PROGRAMS[name], prefix=as_user(), input=(PROGRAMS / "templates.cc").read_text())
+    record_promptly(*REAL_PROGRAMS[name], prefix=as_user(), input=(PROGRAMS / "templates.cc").read_text())
     result = report()
     assert result["events"][0]["samples"] > 200
     assert result["lost_samples"] == 0

@@ -4,11 +4,12 @@ import os
 import pathlib
 import re
 import signal
-import time
 
 import pytest
 
-from harness import as_user, build, counts, ferv, ferv_path, need, run, started, wait_for_exec, wait_until
+import machine
+from harness import (as_user, build, counts, cpu_timer, ferv, ferv_path, need, run, started, status_of, wait_for_exec,
+                     wait_until)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -30,6 +31,7 @@ def test_text_layout_and_streams():
     for event in ["context-switches", "cpu-migrations", "page-faults", "cycles", "instructions", "branch-misses"]:
         assert re.search(rf"^ +([\d,]+|<not \w+>) +{event}", result.stderr, re.M)
     assert ("cannot be known" in result.stderr) == bool(re.search("<not supported> +cycles", result.stderr))
+    assert ("cannot be known" in result.stderr) != machine.has_counters()
 
 
 @pytest.mark.parametrize("options", [[], ["-r", "2"], ["-I", "1000"]])
@@ -47,10 +49,10 @@ def test_counts_columns_and_keys_agree_with_perf(options):
 
 
 @pytest.mark.parametrize("user", [False, True])
-@pytest.mark.timed
-def test_context_switches_of_children_and_threads(user):
+def test_context_switches_of_children_and_threads(user, own):
     found = stat("sh", "-c", '"$@"; true', "sh", *counted("sleeps", 250, 2), prefix=as_user() if user else ())
-    assert 500 <= found["context-switches"] < 560
+    assert own.total.switches > 400
+    assert -5 < found["context-switches"] - own.total.switches < 25  # the shell's, and those of the exit
     assert found["cpu-migrations"] <= found["context-switches"]
 
 
@@ -71,18 +73,18 @@ def test_mean_of_all_runs_when_one_is_much_shorter():
     assert row["variance"] == pytest.approx(25, abs=1.5)
 
 
-@pytest.mark.timed
-def test_intervals_add_up():
-    text = ferv("stat", "-j", "-I", "30", "-e", "cs", *counted("sleeps", 500)).stderr
+def test_intervals_add_up(own):
+    text = ferv("stat", "-j", "-I", "30", "-e", "cs", *counted("sleeps", 2000)).stderr
     found = [json.loads(line) for line in text.splitlines()]
-    assert len(found) >= 4 and 500 <= sum(float(row["counter-value"]) for row in found) < 560
+    assert len(found) >= 4 and sum(float(row["counter-value"]) for row in found) == pytest.approx(
+        own.total.switches, abs=15)
     assert len(ferv("stat", "-x,", "-I20", "--interval-count=3", "-e", "cs", "sleep", 30).stderr.splitlines()) == 3
 
 
 @pytest.mark.timed
 def test_delay_leaves_out_the_start():
-    assert stat("-D", "500", "-e", "page-faults:u", "sh", "-c", '"$@"; sleep 0.6', "sh",
-                *counted("faults", 3000))["page-faults:u"] < 500
+    script = "$0 faults 3000; sleep 1; $0 faults 1000"
+    assert 1000 < stat("-D", "500", "-e", "page-faults:u", "sh", "-c", script, *counted())["page-faults:u"] < 1500
     result = ferv("stat", "-D", "5000", "true")
     assert "nothing was counted" in result.stderr and "<not counted> msec task-clock" in result.stderr
 
@@ -99,14 +101,16 @@ def test_attach_follows_new_threads_and_stops_with_the_target():
     assert 6000 <= found["page-faults:u"] < 6200 and found["duration_time"] < 20e9
 
 
-@pytest.mark.timed
 def test_per_thread_shows_idle_threads_at_zero():
     with started(build("shapes.c"), "threads", 60000) as target:
         wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 5)
-        time.sleep(0.1)
-        text = ferv("stat", "--per-thread", "-x,", "-e", "task-clock", "-p", target.pid, "sleep", 0.2).stderr
+        workers = set(map(int, os.listdir(f"/proc/{target.pid}/task"))) - {target.pid}
+        run(*cpu_timer(0.02, *workers))
+        wait_until(lambda: status_of(target.pid)[0] == "S")
+        text = ferv("stat", "--per-thread", "-x,", "-e", "task-clock", "-p", target.pid,
+                    *cpu_timer(0.05, *workers)).stderr
     found = {line.split(",")[0].rsplit("-")[0]: float(line.split(",")[1]) for line in text.splitlines()}
-    assert found.pop("shapes") == 0 and len(found) == 4 and min(found.values()) > 0
+    assert found.pop("shapes") == 0 and len(found) == 4 and min(found.values()) > 25
 
 
 def test_interrupt_prints_the_counts():

@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+import machine
 from harness import as_user, build, ferv, ferv_path, need, run, started, wait_for_exec, wait_until
+from skips import require
 
 pytestmark = pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])
 
@@ -29,6 +31,15 @@ def totals(who, *command):
     return +found
 
 
+def uses_bpf(who):
+    return who is list and machine.has_bpf()
+
+
+def test_bpf_is_used_where_it_is_permitted(who):
+    said = ferv("trace", "-e", "getppid", build("counted.c"), "calls", 1, prefix=who()).stderr
+    assert ("with ptrace" not in said) == uses_bpf(who) and said.count(" getppid(") == 1
+
+
 def test_counts_equal_straces(who):
     need("strace")
     command = ["sh", "-c", "ls /usr/bin /nonexistent >/dev/null 2>&1; dd if=/dev/zero of=/dev/null count=999"]
@@ -36,7 +47,7 @@ def test_counts_equal_straces(who):
     expected = collections.Counter()
     for name, *figures in map(str.split, pathlib.Path("strace.txt").read_text().splitlines()[2:-2]):
         expected.update({(name, what): int(figure) for what, figure in zip(["calls", "errors"], figures)})
-    assert totals(who, *command) == expected
+    assert totals(who, *command) == expected and expected["read", "calls"] >= 999
 
 
 def test_threads_are_counted_exactly(who):
@@ -55,8 +66,10 @@ def test_arguments_are_text(who):
 def test_filters(who):
     calls = [json.loads(line) for line in trace(who, "--json", "--failure", "ls", "missing", status=2).splitlines()]
     assert calls and all(call["error"] for call in calls)
-    slow = trace(who, "--duration", 150, "sleep", 0.2)
-    assert re.fullmatch(r".*\(2\d\d\.\d+ ms\): sleep/\d+ clock_nanosleep\(.*\n", slow)
+    start = time.monotonic()
+    slow = trace(who, "--duration", 300, "sleep", 0.4)
+    stated = re.fullmatch(r".*\( *([\d.]+) ms\): sleep/\d+ clock_nanosleep\(.*\n", slow)[1]
+    assert 400 <= float(stated) < 1000 * (time.monotonic() - start)
     assert set(re.findall(r"/\d+ (\w+)\(", trace(who, "-e", "close,mm*", "true"))) == {"close", "mmap"}
     assert "'openat'" in ferv("trace", "-e", "opnat", "true", status=2).stderr
 
@@ -72,15 +85,14 @@ def test_exit_status(who, script, status):
 
 
 def test_attaching_and_being_killed_leaves_the_target_running(who):
+    require(uses_bpf(who) or machine.may_attach(machine.IS_ROOT and who is list), "Yama's leave to attach")
     with started(*who(), "sh", "-c", "while :; do echo >>beats; sleep 0.01; done") as target:
         wait_for_exec(target, "libc")
         wait_until(lambda: os.path.exists("beats"))
         with started(*who(), ferv_path(), "trace", "-o", "trace.txt", "-p", target.pid) as tracer:
             wait_until(lambda: tracer.poll() is not None or os.path.exists("trace.txt")
                        and "execve" in pathlib.Path("trace.txt").read_text())
-            if tracer.returncode and "ptrace_scope" in tracer.stderr.read():
-                pytest.skip("Yama forbids attaching")
-            assert tracer.returncode is None
+            assert tracer.returncode is None, tracer.stderr.read()
             tracer.send_signal(signal.SIGKILL)
         time.sleep(0.05)
         size = os.path.getsize("beats")

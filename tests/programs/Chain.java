@@ -1,4 +1,6 @@
-/** main -> a -> b -> hot. */
+import java.time.Duration;
+
+/** main -> a -> b -> hot, for a second of CPU time. */
 public class Chain {
     static long sink;
 
@@ -16,9 +18,15 @@ public class Chain {
         b();
     }
 
+    static Duration used() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+    }
+
     public static void main(String[] words) {
-        for (long end = System.nanoTime() + 1000000000L; System.nanoTime() < end;) {
-            a();
+        for (Duration end = used().plusSeconds(1); used().compareTo(end) < 0;) {
+            for (int i = 0; i < 200; i++) {
+                a();
+            }
         }
     }
 }

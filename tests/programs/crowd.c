@@ -1,6 +1,6 @@
 /*
  * crowd N: N idle threads and a stream of short ones. After a line on stdin it starts
- * a busy thread, has the last idle one work too, and ends.
+ * a busy thread, has the last idle one work too, and ends. Each prints its name and CPU time.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -17,6 +17,7 @@ static KEEP void *work(void *name)
     pthread_setname_np(pthread_self(), name);
     for (int i = 0; i < 200000000; i++)
         sink++;
+    printf("%s %ld\n", (char *)name, nanoseconds_on(CLOCK_THREAD_CPUTIME_ID));
     return NULL;
 }
 

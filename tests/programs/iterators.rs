@@ -1,6 +1,10 @@
 // Generic iterators and collections, inlined many levels deep.
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+
+extern "C" {
+    /// Microseconds of CPU time.
+    fn clock() -> i64;
+}
 
 mod demo {
     #[inline(never)]
@@ -12,9 +16,8 @@ mod demo {
 }
 
 fn main() {
-    let start = Instant::now();
     let mut total = 0u64;
-    while start.elapsed() < Duration::from_millis(400) {
+    while unsafe { clock() } < 400_000 {
         let mut numbers: Vec<u32> = (0..20000u32).map(|n| n.wrapping_mul(2654435761) ^ total as u32).collect();
         numbers.sort();
         let counts: HashMap<u32, usize> = numbers.iter().enumerate().map(|(i, &n)| (n % 999, i)).collect();

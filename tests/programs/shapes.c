@@ -1,6 +1,7 @@
 /* shapes MODE [MS]: stacks of shapes that unwinders get wrong. */
 #include <pthread.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -75,16 +76,18 @@ KEEP void neighbour(void)
     sink = 2;
 }
 
+/* It never returns, so the stack that it interrupted stays as it is for every sample. */
 KEEP void handler(int number)
 {
     hot();
-    sink = (unsigned long)number;
+    _exit(number != SIGVTALRM);
 }
 
+/* The timer counts time in user space, so the signal comes in this loop and not in the call. */
 KEEP void interrupted(int flags)
 {
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
-    ualarm(5000, 0);
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 0}, {0, 5000}}, NULL);
     while (!time_is_up)
         sink++;
 }

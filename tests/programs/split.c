@@ -1,6 +1,6 @@
 /*
  * split KIB MS: `often` and `seldom` take turns of 20 to 50 ms to call the same work under KIB of
- * stack. Prints when each turn began, on the clock that samples use.
+ * stack. Prints when each turn began, on the clock that samples use, and its CPU time.
  */
 #include <stdio.h>
 #include <string.h>
@@ -12,9 +12,7 @@ static volatile unsigned long sink;
 
 static long now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return nanoseconds_on(CLOCK_MONOTONIC);
 }
 
 KEEP void hot(long until)
@@ -47,14 +45,19 @@ KEEP void seldom(long kib)
     NO_TAIL_CALL();
 }
 
+static void take_turn(void (*turn)(long), long kib, const char *name)
+{
+    long start = now(), used = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+    turn(kib);
+    printf("%ld %ld %s\n", start, nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) - used, name);
+}
+
 int main(int count, char **words)
 {
     long kib = argument(count, words, 1, 0);
     for (run_for(argument(count, words, 2, 1000)); !time_is_up;) {
-        printf("%ld often\n", now());
-        often(kib);
-        printf("%ld seldom\n", now());
-        seldom(kib);
+        take_turn(often, kib, "often");
+        take_turn(seldom, kib, "seldom");
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 /*
  * A program of each kind: `waits KIND MILLISECONDS`. It prints the milliseconds that it lived, and
- * those of them in long_sleep and in short_sleep.
+ * those of them in long_sleep and in short_sleep. If OWN_LOCKING names a file, that gets the
+ * nanoseconds that all its threads took to get their locks.
  */
 #include <alloca.h>
 #include <fcntl.h>
@@ -21,7 +22,7 @@ static pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t pool_has_work = PTHREAD_COND_INITIALIZER;
 static volatile unsigned long sink;
-static double deadline, in_long_sleep, in_short_sleep;
+static double deadline, in_long_sleep, in_short_sleep, in_locking;
 
 static double now(void)
 {
@@ -52,6 +53,14 @@ KEEP void short_sleep(long unit)
     in_short_sleep += now() - start;
 }
 
+/* The lock itself guards the sum. */
+#define TAKE(call)                                                                                 \
+    ({                                                                                             \
+        double start = now();                                                                      \
+        call;                                                                                      \
+        in_locking += now() - start;                                                               \
+    })
+
 /* A function that does its statement until the deadline. */
 #define UNTIL_DEADLINE(name, ...)                                                                  \
     KEEP void *name(void *unused)                                                                  \
@@ -65,11 +74,11 @@ KEEP void short_sleep(long unit)
 UNTIL_DEADLINE(cpu, compute(100000))
 UNTIL_DEADLINE(sleeps, long_sleep(10000), short_sleep(10000))
 UNTIL_DEADLINE(naps, long_sleep(200), short_sleep(200))
-UNTIL_DEADLINE(update_table, pthread_mutex_lock(&table_lock), compute(200000),
+UNTIL_DEADLINE(update_table, TAKE(pthread_mutex_lock(&table_lock)), compute(200000),
                pthread_mutex_unlock(&table_lock), compute(20000))
-UNTIL_DEADLINE(hold_asleep, pthread_mutex_lock(&table_lock), usleep(10000),
+UNTIL_DEADLINE(hold_asleep, TAKE(pthread_mutex_lock(&table_lock)), usleep(10000),
                pthread_mutex_unlock(&table_lock), usleep(100))
-UNTIL_DEADLINE(write_index, pthread_rwlock_wrlock(&index_lock), usleep(8000),
+UNTIL_DEADLINE(write_index, TAKE(pthread_rwlock_wrlock(&index_lock)), usleep(8000),
                pthread_rwlock_unlock(&index_lock), usleep(100))
 
 KEEP void *idle_worker(void *unused)
@@ -162,5 +171,11 @@ int main(int count, char **words)
             pthread_join(threads[j], NULL);
     }
     printf("%f %f %f\n", now() - start, in_long_sleep, in_short_sleep);
+    const char *path = getenv("OWN_LOCKING");
+    FILE *file = path ? fopen(path, "w") : NULL;
+    if (file) {
+        fprintf(file, "%.0f\n", in_locking * 1e6);
+        fclose(file);
+    }
     return 0;
 }

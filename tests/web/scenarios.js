@@ -16,6 +16,9 @@ const colourAt = (page, share, row) => page.$eval("#flame", (canvas, [x, y]) =>
   [...canvas.getContext("2d").getImageData(canvas.width * x, y * 19 + 2, 1, 1).data], [share, row]);
 
 const scenarios = {
+  // For scripts/bench, which wants only the time that the page took to draw.
+  async open() {},
+
   // In thread 1, main>early>hot for 30 ms and then main>late>hot for 10; in thread 2, main>other for 60.
   async known(page) {
     assert.deepEqual(await selfOf(page), { other: "60.00%", hot: "40.00%", main: "0.00%", early: "0.00%", late: "0.00%" });
@@ -63,7 +66,7 @@ const scenarios = {
   },
 
   async code(page) {
-    assert.match(await page.textContent("#verdict"), /CPU-bound|memory-bound|branch/);
+    assert.ok((await page.textContent("#verdict")).includes(process.env.VERDICT));
     assert.match(await page.textContent("#code"), /sink = sink \* 31/);
     await page.getByRole("button", { name: "Assembly" }).click();
     assert.match(await page.textContent("#code"), /\bret/);
@@ -105,7 +108,7 @@ try {
   }
   await page.goto(url);
   if (name !== "speedscope") console.log(await page.getAttribute("body[data-drawn]", "data-drawn"));
-  await scenarios[name]?.(page);
+  await scenarios[name](page);
   assert.deepEqual(faults, []);
 } finally {
   await browser.close();

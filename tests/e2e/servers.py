@@ -1,0 +1,36 @@
+"""What `ferv agent` pushes to, on loopback."""
+import contextlib
+import http.server
+import socket
+import threading
+
+
+@contextlib.contextmanager
+def receiver(answer=lambda number: 200, tls=None):
+    received = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            status = answer(len(received))
+            with contextlib.suppress(OSError):
+                self.send_response(status)
+                self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}", received
+        server.shutdown()
+
+
+@contextlib.contextmanager
+def refuser():
+    """The address of a port that is held, so that no other program has it, and that nobody listens on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
