@@ -1,0 +1,105 @@
+"""
+Every command, and every thread that the source can start, under TSan. Nearly any command can start a thread, as
+the readers of DWARF do, so none is excused.
+"""
+import functools
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+
+from harness import (FOREVER, ROOT, build, compile_to, ferv, ferv_path, need, need_root, run, shared_folder, started,
+                     wait_for_cpu)
+from servers import receiver
+
+pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads]
+
+# A row is a command line, and what its output must hold. `app` has over a MiB of compressed DWARF.
+# `by_perf.data` has no names in it, so its readers open that DWARF.
+USES = {
+    "run": [("--html page.html ./app", "hot"), ("--sampler ptrace ./app", "hot")],
+    "stat": [("-I 50 ./app", "task-clock")],
+    "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2")],
+    "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],
+    "annotate": [("-i by_perf.data hot", "the hot line")],
+    "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
+    "script": [("-i by_perf.data -F +srcline", "inlined_step")],
+    "trace": [("-s {counted} calls 100 2", "getppid"), ("--call-graph dwarf {counted} calls 2", "called")],
+    "lock contention": [("{waits} held 300", "table_lock")],
+    "lock record": [("{waits} held 100", "recorded")],
+    "lock report": [("-i waits.data", "table_lock")],
+    "sched record": [("{waits} held 100", "recorded")],
+    "sched latency": [("-i sched.data", "waits")],
+    "sched timehist": [("-i sched.data", "waits")],
+    "mem record": [("-e page-faults -c 1 -g {counted} faults 1000 2", "recorded")],
+    "mem report": [("-i mem.data", "faults")],
+    "heap": [("{allocs} 2 100", "hoarder")],
+    "export": [("-i by_perf.data", "main;a;b;hot"), ("-i by_perf.data --format html", "inlined_step")],
+    "diff": [("by_perf.data by_perf.data", "hot")],
+    "agent": [("-p {pid} -F 999 --every 100ms --duration 1 --dir windows --push {url}", "dropped 0")],
+    "list": [("sw", "cpu-clock")],
+    "doctor": [("", "your own processes")],
+    "evlist": [("-i by_perf.data", "cpu-clock")],
+    "buildid-list": [("-i by_perf.data", "app")],
+}
+THREAD_START = re.compile(r"\b(?:pthread_create\([^;]*?,[^;]*?|task_start\([^;]*?),\s*(\w+),")
+
+
+@functools.lru_cache(maxsize=None)
+def inputs():
+    need("perf")
+    folder = shared_folder() / "threads"
+    folder.mkdir(exist_ok=True)
+    ballast = "".join(f"struct s{i} {{ int {'m' * 200}{i}; }};\n" for i in range(6000))
+    (folder / "ballast.c").write_text(ballast)
+    app = compile_to(folder / "app", "chain.c", "-g", "-gz", "-fno-eliminate-unused-debug-types", folder / "ballast.c")
+    run("perf", "record", "-N", "-o", "by_perf.data", "-e", "cpu-clock:u", "-F", 999, "--call-graph", "dwarf", app,
+        cwd=folder)
+    ferv("lock", "record", "-o", "waits.data", build("waits.c", "-g"), "held", 300, cwd=folder)
+    ferv("sched", "record", "-o", "sched.data", build("waits.c", "-g"), "held", 100, cwd=folder)
+    ferv("mem", "record", "-o", "mem.data", "-e", "page-faults", "-c", 1, build("counted.c"), "faults", 500, cwd=folder)
+    return [app, *folder.glob("*.data")]
+
+
+def logging_threads():
+    """ASan wants to be the first library, and does no harm as the second."""
+    return {**os.environ, "LD_PRELOAD": str(build("thread_log.c", "-shared", "-fPIC")), "THREAD_LOG": "threads",
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0", "no_proxy": "127.0.0.1"}
+
+
+@functools.lru_cache(maxsize=None)
+def threads_of(command):
+    """Puts a command to its uses, and returns the functions that it started as threads."""
+    for path in inputs():
+        shutil.copy(path, ".")
+    pathlib.Path("threads").write_text("")
+    programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
+    for line, expected in USES[command]:
+        with started(inputs()[0], FOREVER if "{pid}" in line else 1) as target, receiver() as (url, _):
+            if "{pid}" in line:
+                wait_for_cpu(target.pid, 0.02)
+            words = line.format(pid=target.pid, url=url, **programs).split()
+            result = ferv(*command.split(), *words, env=logging_threads())
+        assert expected in result.stdout + result.stderr, line
+    functions = {int(line.split()[0], 16): line.split()[-1].split(".")[0]
+                 for line in run("nm", "--defined-only", ferv_path()).stdout.splitlines()}
+    return {functions[int(offset, 16)] for offset, module in map(str.split, open("threads"))
+            if module == str(ferv_path())}
+
+
+@pytest.mark.parametrize("command", USES)
+def test_command(command):
+    threads_of(command)
+
+
+def test_no_command_is_left_out():
+    assert set(re.findall(r"^  ([a-z-]+(?: [a-z]+)?)  ", ferv("--help").stdout, re.M)) == set(USES)
+
+
+def test_no_thread_is_left_out():
+    need_root("to have the kernel's symbols read")
+    in_source = {name for path in (ROOT / "src").rglob("*.c") if path.name != "task.c"
+                 for name in THREAD_START.findall(path.read_text())}
+    assert set().union(*map(threads_of, USES)) == in_source != set()
