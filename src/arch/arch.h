@@ -83,7 +83,6 @@ struct arch {
     struct saved_registers saved;
 
     bool (*decode)(const u8 *code, size_t size, u64 address, struct instruction *instruction);
-    struct disassembler *(*disassembler_create)(bool intel_syntax); /* see listing.h */
     /* Whether a call ends at `address`, and which. */
     bool (*call_before)(const struct code_reader *code, u64 address, struct instruction *call);
     bool (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);

@@ -3,7 +3,6 @@
 
 #include "arch/arch.h"
 #include "arch/frame_trace.h"
-#include "arch/listing.h"
 #include "base/cursor.h"
 
 enum {
@@ -203,7 +202,6 @@ const struct arch arch_arm64 = {
                                                        11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                                        22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC}},
     .decode = decode,
-    .disassembler_create = arm64_disassembler_create,
     .call_before = call_before,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,

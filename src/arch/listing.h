@@ -17,5 +17,6 @@ struct disassembler {
 };
 
 /* NULL if the library that it needs is not installed. Only x86 has two syntaxes. */
+struct disassembler *disassembler_create(const struct arch *arch, bool intel_syntax);
 struct disassembler *x86_64_disassembler_create(bool intel_syntax);
 struct disassembler *arm64_disassembler_create(bool intel_syntax);

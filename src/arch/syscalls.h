@@ -27,5 +27,8 @@ extern const size_t syscall_count;
 /* NULL if unknown. */
 const struct syscall *syscall_by_number(const struct arch *arch, i64 number);
 const struct syscall *syscall_by_name(const char *name);
+/* A number that is the same on every machine and in every release. It is 0 for NULL. */
+u16 syscall_id(const struct syscall *call);
+const struct syscall *syscall_by_id(u16 id);
 /* The letter for the type of an argument, or 0 past the last. Sets `*name` if that is not NULL. */
 char syscall_argument(const struct syscall *call, unsigned index, const char **name);

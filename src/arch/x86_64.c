@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include "arch/frame_trace.h"
-#include "arch/listing.h"
 
 enum {
     RAX,
@@ -248,7 +247,6 @@ const struct arch arch_x86_64 = {
     .saved = {15, 10, {14, 13, 12, 7, 9, 8}, 17, 0, {10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20,
                                                      0,  0, 0,  0,  9,  8,  7, 6,  3,  2,  1,  0}},
     .decode = decode,
-    .disassembler_create = x86_64_disassembler_create,
     .call_before = call_before,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,

@@ -9,6 +9,13 @@ void buffer_uleb(buffer *bytes, u64 value)
     buffer_u8(bytes, (u8)value);
 }
 
+void buffer_sleb(buffer *bytes, i64 value)
+{
+    for (; value < -0x40 || value >= 0x40; value >>= 7)
+        buffer_u8(bytes, (u8)(value | 0x80));
+    buffer_u8(bytes, value & 0x7f);
+}
+
 void buffer_vprintf(buffer *bytes, const char *format, va_list arguments)
 {
     for (size_t room = 128;;) {

@@ -57,6 +57,7 @@ static inline void buffer_fill(buffer *bytes, u8 byte, size_t count)
 /* As printf's "%*x" or "%0*u" would, but far faster. `base` is 10 or 16. */
 void buffer_number(buffer *bytes, u64 value, unsigned base, size_t width, char fill);
 void buffer_uleb(buffer *bytes, u64 value);
+void buffer_sleb(buffer *bytes, i64 value);
 void buffer_vprintf(buffer *bytes, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void buffer_printf(buffer *bytes, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Pads with zeros until what follows `start` is a multiple of `unit` long. */

@@ -36,6 +36,24 @@ static inline u64 clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+/* For logic that a test must be able to run at times of its choosing. */
+struct clock {
+    u64 (*now)(void *context);
+    void *context;
+};
+
+static inline u64 clock_read_system(UNUSED void *context)
+{
+    return clock_now();
+}
+
+#define SYSTEM_CLOCK ((struct clock){clock_read_system, NULL})
+
+static inline u64 clock_time(const struct clock *clock)
+{
+    return clock->now(clock->context);
+}
+
 /* A time from clock_now() as the date that a file would carry. */
 static inline u64 clock_to_date(u64 time)
 {

@@ -21,7 +21,7 @@ struct sampling {
     bool with_waits;                   /* time off the CPU, as samples */
     u32 wait_stacks_a_second;          /* the ration of samples at switches */
     bool with_addresses, with_weights; /* of the data that an event is about */
-    bool is_patient;                   /* cheap matters more than catching short processes alive */
+    bool is_agent;                     /* cheap matters more than catching short processes alive */
     bool with_switches;                /* the switch records themselves */
 };
 

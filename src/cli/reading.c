@@ -44,7 +44,7 @@ static struct error *add_times(void *field, const char *value)
         const char *end = *text + length + ((*text)[length] == ',');
         is_valid &= parse_time(*text, length, 0, &range.from) &&
                     parse_time(end, strlen(end), UINT64_MAX, &range.to) && range.from <= range.to;
-        vec_push(&filter->times, range);
+        filter_add_time(filter, range);
     }
     string_vec_deinit(&ranges);
     return is_valid
@@ -112,13 +112,7 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
 
 struct error *reading_close(struct reading *reading, struct error *error)
 {
-    if (replay_limit(&reading->replay))
-        error = error_first(
-            error_remedy(
-                error_new("%s is past a limit: %s", reading->replay.file.name,
-                          replay_limit(&reading->replay)),
-                "No real recording comes near it. Only what came before that point was read."),
-            error);
+    error = error_first(replay_error(&reading->replay), error);
     error = error_first(error, out_finish(&reading->out));
     string_vec_deinit(&reading->caveats);
     call_tree_deinit(&reading->tree);
@@ -159,8 +153,9 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
     const struct recording *recording = &reading->replay.recording;
     const struct perf_event_attr *running = &recording->events.events.items[0].attr;
     struct event *waiting = vec_last(&recording->events.events);
-    u64 period = 0, time = recording->facts[FACT_USER_TIME] +
-                           (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
+    u64 period = reading->replay.first_event_period,
+        time = recording->facts[FACT_USER_TIME] +
+               (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
     if (!event_is_waiting(waiting))
         return error_remedy(error_new("%s has no waiting time", reading->replay.file.name),
                             "Record it with 'ferv record --off-cpu' or 'ferv run'.");
@@ -169,10 +164,6 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
         return error_remedy(
             error_new("%s does not measure time", recording->events.events.items[0].name),
             "Record with -e cpu-clock.");
-    vec_each (entry, &reading->profile.entries)
-        period += reading->profile.contexts.items[entry->key.context].key.event
-                      ? 0
-                      : entry->weight.period;
     *event = (u32)recording->events.events.count - 1;
     profile_join_events(&reading->profile, 0, *event,
                         event_counts_time(running) ? 1 : (double)time / (double)MAX(period, 1));

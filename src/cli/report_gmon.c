@@ -13,6 +13,8 @@ struct error *report_gmon(const struct reading_settings *settings, const char *p
     struct out out = {.fd = STDOUT_FILENO};
     struct error *error = input_file_open(&file, settings->input.path, settings->input.force);
     error = error ? error : gmon_read(&gmon, file.bytes, file.size, file.name);
+    if (input_file_changed(&file))
+        error = error_first(input_file_change_error(file.name), error);
     error = error ? error : call_counts_init(&counts, &gmon, program);
     struct json json;
     json_init(&json, &out, JSON_ROW_A_LINE);

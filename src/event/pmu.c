@@ -124,8 +124,9 @@ static struct error *place_value(const char *format, const char *term, u64 value
 static struct error *unknown_term(const struct pmu *pmu, const char *name)
 {
     string_vec names = {0};
-    struct nearest nearest = {.word = name};
+    struct nearest nearest;
     AUTO_BUFFER list = {0};
+    nearest_init(&nearest, name);
     file_list(&names, "%s/format", pmu->folder);
     vec_each (known, &names)
         buffer_printf(&list, "%s, ", *known);

@@ -6,6 +6,16 @@
 #include "base/cursor.h"
 #include "event/evlist.h"
 #include "event/frames.h"
+#include "event/thread_time.h"
+
+/* Records that pass between the parts of ferv. No type in a file is so high. */
+enum {
+    RECORD_LOST_SIDE_BAND = UINT16_MAX + 1, /* `lost` mmap and task records */
+    RECORD_LOST_SWITCHES,                   /* after the LOST record that counts them */
+    RECORD_SWITCH_STACK,                    /* a `sample` just before its thread leaves a CPU */
+    RECORD_LOOK,
+    RECORD_INTERVALS, /* that no sample stands for */
+};
 
 /* 64-bit words that may be unaligned or in the other byte order. */
 struct words {
@@ -49,6 +59,7 @@ struct sample {
     u64 stack_reserved; /* the room it has in the record */
     u64 weight, data_source;
     enum walk_end walk_end;
+    const struct interval_list *intervals; /* that a sample of waiting stands for; or NULL */
 };
 
 struct record_mmap {
@@ -69,6 +80,7 @@ struct record_ksymbol {
     u32 size;
     u16 type, flags;
     const char *name;
+    u32 wait_code; /* of a label; else 0 */
 };
 
 struct record_deferred {
@@ -76,10 +88,23 @@ struct record_deferred {
     struct words callchain;
 };
 
+/* A thread, as a source that is not told of switches has found it. */
+struct record_look {
+    enum run_state state;
+    bool has_times;
+    u64 ran, was_ready; /* the kernel's totals */
+    /* Where it runs, or where it is blocked in a wait that is new since the last look; or NULL. */
+    const struct sample *stack;
+    const struct syscall *call; /* of such a wait; may be NULL */
+    u64 arguments[SYSCALL_ARGUMENTS];
+};
+
 struct record {
     u32 type;
     u16 misc;
-    u32 event; /* its place in the evlist */
+    bool is_repeat; /* an mmap record that has been handed over before, and has its file's identity
+                     */
+    u32 event;      /* its place in the evlist */
     u64 id, time;
     i32 pid, tid;
     i32 cpu; /* -1 if not recorded */
@@ -89,10 +114,23 @@ struct record {
         struct record_task task;
         struct record_ksymbol ksymbol;
         struct record_deferred deferred;
+        struct record_look look;
+        struct interval_list intervals;
         const char *comm;
         u64 lost;
     };
 };
+
+/* It may change the record, and keeps none of its pointers. */
+struct record_sink {
+    void (*add)(void *context, struct record *record);
+    void *context;
+};
+
+static inline void record_sink_add(const struct record_sink *sink, struct record *record)
+{
+    sink->add(sink->context, record);
+}
 
 static inline unsigned record_cpu_mode(const struct record *record)
 {

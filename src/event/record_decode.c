@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include "event/record.h"
+#include "event/waiting.h"
 
 #define TRAILER_FIELDS                                                                             \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |                 \
@@ -211,6 +212,7 @@ static void decode_side_band(struct cursor *cursor, struct record *record)
         record->ksymbol.type = cursor_u16(cursor);
         record->ksymbol.flags = cursor_u16(cursor);
         record->ksymbol.name = cursor_string(cursor);
+        record->ksymbol.wait_code = wait_code_at(record->ksymbol.address);
         break;
     case RECORD_CALLCHAIN_DEFERRED:
         record->deferred.cookie = cursor_u64(cursor);

@@ -38,7 +38,8 @@ static bool has_tracefs(struct resolver *resolver)
 static struct error *unknown_event(struct resolver *resolver, const char *name)
 {
     string_vec names = {0}, descriptions = {0};
-    struct nearest nearest = {.word = name};
+    struct nearest nearest;
+    nearest_init(&nearest, name);
     event_names_list(&names, true);
     vec_each (pmu, &resolver->pmus)
         pmu_list_aliases(pmu, &names);

@@ -13,6 +13,7 @@ enum chunk_kind {
     CHUNK_MODULE = 2,
     CHUNK_FACTS = 3,
     CHUNK_COUNTS = 4,
+    CHUNK_INTERVALS = 5,
 };
 
 enum {
@@ -169,6 +170,11 @@ void chunk_write_counts(buffer *bytes, const struct recording *recording)
     write_chunk(bytes, recording, CHUNK_COUNTS, &body);
 }
 
+void chunk_write_intervals(buffer *bytes, const struct recording *recording, buffer *lists)
+{
+    write_chunk(bytes, recording, CHUNK_INTERVALS, lists);
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -185,24 +191,43 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
     }
 }
 
-void chunk_read(struct chunk_reader *reader, struct recording *recording, struct cursor piece)
+/* Returns whether the piece has completed its chunk, which is then in `body`. */
+static bool join_piece(struct chunk_reader *reader, struct cursor piece, struct cursor *body)
 {
-    u16 version = cursor_u16(&piece), kind = cursor_u16(&piece);
-    recording->format_version = MAX(recording->format_version, version);
-    if (version > FORMAT_VERSION) {
-        reader->too_new++;
-        return;
-    }
     u32 total = cursor_u32(&piece), offset = cursor_u32(&piece), size = cursor_u32(&piece);
     const u8 *bytes = cursor_bytes(&piece, size);
     if (!offset)
         reader->pending.count = 0;
     if (!bytes || offset != reader->pending.count) {
         reader->damaged++;
-        return;
+        return false;
     }
     buffer_put(&reader->pending, bytes, size);
-    if (reader->pending.count == total)
-        reader->damaged +=
-            !read_body(recording, kind, cursor_over(reader->pending.items, total, piece.swap));
+    *body = cursor_over(reader->pending.items, reader->pending.count, piece.swap);
+    return reader->pending.count == total;
+}
+
+void chunk_read(struct chunk_reader *reader, struct recording *recording, struct cursor piece)
+{
+    u16 version = cursor_u16(&piece), kind = cursor_u16(&piece);
+    struct cursor body;
+    recording->format_version = MAX(recording->format_version, version);
+    if (version > FORMAT_VERSION)
+        reader->too_new++;
+    else if (kind != CHUNK_INTERVALS && join_piece(reader, piece, &body))
+        reader->damaged += !read_body(recording, kind, body);
+}
+
+void chunk_read_intervals(struct chunk_reader *reader, struct interval_store *store,
+                          struct cursor piece)
+{
+    u16 version = cursor_u16(&piece), kind = cursor_u16(&piece);
+    struct cursor body;
+    if (version <= FORMAT_VERSION && kind == CHUNK_INTERVALS && join_piece(reader, piece, &body))
+        reader->damaged += !interval_store_read(store, &body);
+}
+
+void chunk_reader_deinit(struct chunk_reader *reader)
+{
+    buffer_deinit(&reader->pending);
 }

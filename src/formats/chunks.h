@@ -5,17 +5,19 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "formats/intervals_io.h"
 #include "formats/recording.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /* Each appends the records of one chunk. */
 void chunk_write_start(buffer *bytes, const struct recording *recording);
 void chunk_write_module(buffer *bytes, const struct recording *recording,
                         const struct stored_module *module);
 void chunk_write_facts(buffer *bytes, const struct recording *recording);
-
 void chunk_write_counts(buffer *bytes, const struct recording *recording);
+/* Takes `lists`, which intervals_write() has filled. */
+void chunk_write_intervals(buffer *bytes, const struct recording *recording, buffer *lists);
 
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {
@@ -23,5 +25,11 @@ struct chunk_reader {
     u64 damaged, too_new;
 };
 
-/* `piece` is what follows the subtype and the id in an EVENT_UPDATE record. */
+/*
+ * `piece` is what follows the subtype and the id in an EVENT_UPDATE record. The first passes over
+ * intervals, which are many and seldom wanted, and the second reads only those.
+ */
 void chunk_read(struct chunk_reader *reader, struct recording *recording, struct cursor piece);
+void chunk_read_intervals(struct chunk_reader *reader, struct interval_store *store,
+                          struct cursor piece);
+void chunk_reader_deinit(struct chunk_reader *reader);

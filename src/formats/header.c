@@ -115,7 +115,8 @@ static void scan_record(struct recording *recording, struct scan *scan, struct r
 static void scan_records(const struct input_file *file, const struct diag *diag,
                          struct recording *recording, struct cursor data)
 {
-    struct record_stream stream = {.file = file, .data = data};
+    struct record_stream stream;
+    record_stream_init(&stream, file, data, false);
     struct scan scan = {.event_names = cursor_over(NULL, 0, false)};
     for (struct raw_record record; record_stream_next(&stream, &record);) {
         if (record.type >= RECORD_ATTR)
@@ -135,7 +136,7 @@ static void scan_records(const struct input_file *file, const struct diag *diag,
             diag,
             "%s is damaged: some of the names that it carries cannot be read, or are past a limit",
             file->name);
-    buffer_deinit(&scan.chunks.pending);
+    chunk_reader_deinit(&scan.chunks);
 }
 
 static bool has_feature(const struct file_header *header, unsigned feature)
@@ -192,8 +193,8 @@ static struct error *read_file_header(const struct input_file *file, const struc
     return NULL;
 }
 
-struct error *header_read(const struct input_file *file, const struct diag *diag,
-                          struct recording *recording, struct header_result *result)
+static struct error *read_all(const struct input_file *file, const struct diag *diag,
+                              struct recording *recording, struct header_result *result)
 {
     struct cursor cursor = cursor_over(file->bytes, file->size, false);
     u64 magic = cursor_u64(&cursor);
@@ -216,4 +217,12 @@ struct error *header_read(const struct input_file *file, const struct diag *diag
     if (recording->events.events.count > MOST_EVENTS)
         return error_new("%s has more events than the limit of %d", file->name, MOST_EVENTS);
     return recording->events.events.count ? NULL : damaged_header(file);
+}
+
+struct error *header_read(const struct input_file *file, const struct diag *diag,
+                          struct recording *recording, struct header_result *result)
+{
+    struct error *error = read_all(file, diag, recording, result);
+    return input_file_changed(file) ? error_first(input_file_change_error(file->name), error)
+                                    : error;
 }

@@ -10,6 +10,37 @@
 
 #define COPY_SIZE (256 * KIB)
 #define RELEASE_UNIT (64 * KIB)
+/* Zeros follow the file: an overwritten record may claim to be longer than it was. */
+#define PADDING (128 * KIB)
+
+/* A signal handler has no other way to them. */
+static _Thread_local struct input_file *mapped_files;
+
+static u8 *map_zeros(const u8 *place, size_t size)
+{
+    return mmap((void *)place, size, PROT_READ,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0), -1, 0);
+}
+
+/* A page that a file no longer has raises SIGBUS. The read is tried again, and then finds zeros. */
+static void on_bus_error(int signal_number, siginfo_t *info, UNUSED void *context)
+{
+    struct input_file *file = mapped_files;
+    while (file && (uintptr_t)info->si_addr - (uintptr_t)file->bytes >= file->size + PADDING)
+        file = file->next_mapped;
+    if (file && map_zeros(file->bytes, file->size) != MAP_FAILED) {
+        file->has_faulted = true;
+        return;
+    }
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static bool read_tail(const struct input_file *file, u8 *tail)
+{
+    size_t size = MIN(file->size, INPUT_TAIL_SIZE);
+    return file_read_at(file->fd, tail, size, file->size - size) == size;
+}
 
 static struct error *cannot_read(const char *name, int cause)
 {
@@ -39,6 +70,28 @@ static struct error *spool(const char *name, int *fd)
     return NULL;
 }
 
+/* Takes `*fd` if it succeeds. */
+static struct error *map_file(struct input_file *file, int *fd, u64 size)
+{
+    u8 *bytes = map_zeros(NULL, size + PADDING);
+    if (bytes == MAP_FAILED)
+        return cannot_read(file->name, errno);
+    if (mmap(bytes, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, *fd, 0) == MAP_FAILED) {
+        struct error *error = cannot_read(file->name, errno);
+        munmap(bytes, size + PADDING);
+        return error;
+    }
+    file->bytes = bytes;
+    file->size = size;
+    file->fd = fd_take(fd);
+    file->has_faulted = !read_tail(file, file->tail);
+    file->next_mapped = mapped_files;
+    mapped_files = file;
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              NULL);
+    return NULL;
+}
+
 struct error *input_file_open(struct input_file *file, const char *path, bool force)
 {
     bool is_standard = text_equal(path, "-");
@@ -58,12 +111,7 @@ struct error *input_file_open(struct input_file *file, const char *path, bool fo
     else
         file->mtime = timespec_to_ns(status.st_mtim);
     off_t size = lseek(fd, 0, SEEK_END);
-    void *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-    if (bytes == MAP_FAILED)
-        return cannot_read(file->name, errno);
-    file->bytes = bytes;
-    file->size = bytes ? (u64)size : 0;
-    return NULL;
+    return size > 0 ? map_file(file, &fd, (u64)size) : NULL;
 }
 
 void input_file_release(const struct input_file *file, const u8 *from, const u8 *to)
@@ -74,7 +122,27 @@ void input_file_release(const struct input_file *file, const u8 *from, const u8 
 
 void input_file_close(struct input_file *file)
 {
-    if (file->bytes)
-        munmap((void *)file->bytes, file->size);
-    file->bytes = NULL;
+    if (!file->bytes)
+        return;
+    struct input_file **link = &mapped_files;
+    while (*link != file)
+        link = &(*link)->next_mapped;
+    *link = file->next_mapped;
+    munmap((void *)TAKE(file->bytes), file->size + PADDING);
+    close(file->fd);
+}
+
+bool input_file_changed(const struct input_file *file)
+{
+    u8 tail[INPUT_TAIL_SIZE] = {0};
+    return file->bytes && (file->has_faulted || !read_tail(file, tail) ||
+                           memcmp(tail, file->tail, sizeof(tail)) != 0);
+}
+
+struct error *input_file_change_error(const char *name)
+{
+    return error_remedy(
+        error_new("%s was truncated or overwritten while it was read, or its disk has failed",
+                  name),
+        "Anything shown is from before that. Read it again once nothing else writes to it.");
 }

@@ -7,7 +7,10 @@
 #include "formats/reader.h"
 
 #include "base/limits.h"
+#include "event/waiting.h"
+#include "formats/chunks.h"
 #include "formats/deferred.h"
+#include "formats/format_1.h"
 #include "formats/header.h"
 #include "formats/layout.h"
 #include "formats/record_stream.h"
@@ -29,6 +32,11 @@ struct reader {
     u64 sequence, newest, newest_of_last_round;
     struct arena copies[2]; /* of unpacked records, by round */
     unsigned round;
+
+    bool wants_intervals;
+    struct chunk_reader chunks;
+    struct interval_store intervals;
+    struct wait_guesser guesser;
 };
 
 struct error *reader_create(const struct input_file *file, const struct diag *diag,
@@ -38,10 +46,10 @@ struct error *reader_create(const struct input_file *file, const struct diag *di
     TRY(header_read(file, diag, recording, &header));
     struct reader reader = {
         .recording = recording,
-        .stream = {.file = file, .data = header.data, .unpacks = true},
         .gaps = {.is_cut = header.is_cut, .is_unfinished = header.is_unfinished},
         .is_sorted = true,
     };
+    record_stream_init(&reader.stream, file, header.data, true);
     *result = xclone(&reader, sizeof(reader));
     return NULL;
 }
@@ -55,7 +63,14 @@ void reader_destroy(struct reader *reader)
     vec_deinit(&reader->queue);
     array_each (arena, reader->copies)
         arena_deinit(arena);
+    chunk_reader_deinit(&reader->chunks);
+    interval_store_deinit(&reader->intervals);
     free(reader);
+}
+
+void reader_want_intervals(struct reader *reader)
+{
+    reader->wants_intervals = true;
 }
 
 static int compare_queued(const void *left, const void *right)
@@ -93,6 +108,25 @@ static void note_end(struct reader *reader)
     reader->gaps.damage_offset = (u64)(stream->data.at - stream->file->bytes);
 }
 
+static void read_event_update(struct reader *reader, struct cursor body)
+{
+    u64 subtype = cursor_u64(&body);
+    cursor_u64(&body);
+    if (subtype == EVENT_UPDATE_FERV && reader->wants_intervals)
+        chunk_read_intervals(&reader->chunks, &reader->intervals, body);
+}
+
+/* What was queued is dropped, as it may point at anything now. */
+static bool stop_if_changed(struct reader *reader)
+{
+    if (!input_file_changed(reader->stream.file))
+        return false;
+    reader->gaps = (struct reader_gaps){.has_changed = true};
+    reader->at_end = true;
+    reader->next = reader->ready = 0;
+    return true;
+}
+
 static void read_round(struct reader *reader)
 {
     u64 first = reader->sequence, unpacked = reader->stream.unpacked_total;
@@ -101,6 +135,8 @@ static void read_round(struct reader *reader)
             return;
         if (record.type <= RECORD_LAST_KERNEL_TYPE)
             enqueue(reader, &record);
+        else if (record.type == RECORD_EVENT_UPDATE)
+            read_event_update(reader, record.body);
         else if (record.type == RECORD_AUXTRACE)
             reader->recording->has_hardware_trace = true;
         else if (record.type < RECORD_ATTR || record.type > RECORD_LAST_KNOWN)
@@ -128,15 +164,39 @@ static void refill(struct reader *reader)
     reader->ready = vec_count_up_to(&reader->queue, time,
                                     reader->at_end ? UINT64_MAX : reader->newest_of_last_round);
     reader->newest_of_last_round = reader->newest;
+    if (reader->ready || reader->at_end)
+        stop_if_changed(reader);
 }
 
-static bool deliver(struct reader *reader, const u8 *bytes, struct record *record)
+static void add_thread_time(struct reader *reader, struct record *record)
+{
+    struct record_ksymbol *symbol = &record->ksymbol;
+    struct sample *sample = &record->sample;
+    if (record->type == PERF_RECORD_KSYMBOL && address_is_wait_label(symbol->address) &&
+        !symbol->wait_code)
+        symbol->wait_code = format_1_wait_code(symbol->name);
+    if (!reader->wants_intervals || record->type != PERF_RECORD_SAMPLE ||
+        !address_is_wait_label(sample->ip) ||
+        !event_is_waiting(&reader->recording->events.events.items[record->event]) ||
+        (sample->intervals = interval_store_take(&reader->intervals, record)))
+        return;
+    sample->intervals = wait_guesser_place(&reader->guesser, record);
+    reader->gaps.unplaced_wait_time = reader->guesser.unsure_time;
+}
+
+static bool deliver(struct reader *reader, struct queued entry, struct record *record)
 {
     const struct evlist *events = &reader->recording->events;
-    if (!record_decode(events, bytes, record)) {
+    const u8 *bytes = entry.bytes;
+    bool is_whole = record_decode(events, bytes, record);
+    bool is_suspect = !is_whole || !record->type || (entry.time && record->time != entry.time);
+    if (is_suspect && stop_if_changed(reader))
+        return false;
+    if (!is_whole) {
         reader->gaps.bad_records++;
         return false;
     }
+    add_thread_time(reader, record);
     if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         deferred_supply(&reader->deferred, &record->deferred);
         return false;
@@ -151,7 +211,7 @@ bool reader_next(struct reader *reader, struct record *record)
         if (deferred_next(&reader->deferred, &reader->recording->events, record))
             return true;
         if (reader->next < reader->ready) {
-            if (deliver(reader, reader->queue.items[reader->next++].bytes, record))
+            if (deliver(reader, reader->queue.items[reader->next++], record))
                 return true;
         } else if (!reader->at_end) {
             refill(reader);

@@ -10,10 +10,12 @@
 /* What kept the reader from giving all of the run. Final once reader_next() has returned false. */
 struct reader_gaps {
     bool is_cut, is_unfinished;
+    bool has_changed; /* under the reader, which then stopped */
     bool is_damaged;
     u64 damage_offset;
     const char *limit; /* the one that ended the reading, or NULL */
     u64 bad_records, unknown_records;
+    u64 unplaced_wait_time; /* whose intervals were wanted, and could only be guessed */
 };
 
 struct reader;
@@ -22,6 +24,9 @@ struct reader;
 struct error *reader_create(const struct input_file *file, const struct diag *diag,
                             struct recording *recording, struct reader **result) MUST_CHECK;
 void reader_destroy(struct reader *reader);
+
+/* Before the first record: every sample of waiting that has a label will have its intervals. */
+void reader_want_intervals(struct reader *reader);
 
 /* The record is valid until the next call. */
 bool reader_next(struct reader *reader, struct record *record);

@@ -122,6 +122,12 @@ void record_stream_release(const struct record_stream *stream)
     input_file_release(stream->file, stream->data.start, stream->data.at);
 }
 
+void record_stream_init(struct record_stream *stream, const struct input_file *file,
+                        struct cursor data, bool unpacks)
+{
+    *stream = (struct record_stream){.file = file, .data = data, .unpacks = unpacks};
+}
+
 void record_stream_deinit(struct record_stream *stream)
 {
     ZSTD_freeDCtx(stream->decompressor);

@@ -12,7 +12,6 @@ enum stream_end {
     STREAM_PAST_LIMIT,
 };
 
-/* Set the first three and leave the rest zero. */
 struct record_stream {
     const struct input_file *file;
     struct cursor data;
@@ -36,7 +35,10 @@ struct raw_record {
     bool is_transient;     /* valid only until the next call; else as long as the file is open */
 };
 
+void record_stream_init(struct record_stream *stream, const struct input_file *file,
+                        struct cursor data, bool unpacks);
+void record_stream_deinit(struct record_stream *stream);
+
 bool record_stream_next(struct record_stream *stream, struct raw_record *record);
 /* Lets go of the memory that all the records so far have taken. */
 void record_stream_release(const struct record_stream *stream);
-void record_stream_deinit(struct record_stream *stream);

@@ -98,9 +98,9 @@ static void put_event_name(buffer *bytes, const struct event *event)
 }
 
 void writer_init(struct writer *writer, const struct output_file *file,
-                 const struct recording *recording)
+                 const struct recording *recording, u64 lateness)
 {
-    *writer = (struct writer){.file = file, .recording = recording};
+    *writer = (struct writer){.file = file, .recording = recording, .lateness = lateness};
     if (recording->is_compressed) {
         writer->compressor = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
@@ -121,6 +121,7 @@ void writer_deinit(struct writer *writer)
 {
     ZSTD_freeCCtx(writer->compressor);
     buffer_deinit(&writer->records);
+    buffer_deinit(&writer->intervals);
     buffer_deinit(&writer->ready);
 }
 
@@ -140,15 +141,26 @@ static void compress_records(struct writer *writer)
     }
 }
 
+/* At the end of a round, a reader lets go of all up to the newest time of the round before. */
+static void end_round(struct writer *writer)
+{
+    if (writer->newest - writer->newest_of_last_round < writer->lateness)
+        return;
+    writer->newest_of_last_round = writer->newest;
+    record_end(&writer->ready, record_begin(&writer->ready, RECORD_FINISHED_ROUND, 0));
+}
+
 void writer_flush(struct writer *writer)
 {
+    if (writer->intervals.count) /* a reader must meet them before their samples */
+        chunk_write_intervals(&writer->ready, writer->recording, &writer->intervals);
     if (writer->records.count) {
         if (writer->compressor)
             compress_records(writer);
         else
             buffer_put(&writer->ready, writer->records.items, writer->records.count);
         writer->records.count = 0;
-        record_end(&writer->ready, record_begin(&writer->ready, RECORD_FINISHED_ROUND, 0));
+        end_round(writer);
     }
     if (!writer->ready.count)
         return;
@@ -161,8 +173,13 @@ void writer_add(struct writer *writer, struct record *record)
 {
     const struct event *event = &writer->recording->events.events.items[record->event];
     record->id = event->ids.items[0];
-    record_encode(&writer->records, &event->attr, record);
-    if (writer->records.count >= FLUSH_SIZE)
+    writer->newest = MAX(writer->newest, record->time);
+    if (record->type == RECORD_INTERVALS ||
+        (record->type == PERF_RECORD_SAMPLE && record->sample.intervals))
+        intervals_write(&writer->intervals, record);
+    if (record->type != RECORD_INTERVALS)
+        record_encode(&writer->records, &event->attr, record);
+    if (writer->records.count + writer->intervals.count >= FLUSH_SIZE)
         writer_flush(writer);
 }
 

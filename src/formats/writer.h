@@ -14,19 +14,24 @@ struct writer {
     const struct output_file *file;
     const struct recording *recording;
     struct file_header header;
-    buffer records; /* the kernel's, not yet compressed */
-    buffer ready;   /* ferv's chunks may be appended here at any time */
+    buffer records;   /* the kernel's, not yet compressed */
+    buffer intervals; /* of those, for their chunk */
+    buffer ready;     /* ferv's chunks may be appended here at any time */
     struct ZSTD_CCtx_s *compressor;
+    u64 lateness, newest, newest_of_last_round;
     u64 written;
     int failure; /* an errno */
 };
 
-/* Both must outlive the writer. Every event has one id. */
+/*
+ * Both must outlive the writer. Every event has one id. Records will come in time order, but for
+ * some that are up to `lateness` older than the newest so far.
+ */
 void writer_init(struct writer *writer, const struct output_file *file,
-                 const struct recording *recording);
+                 const struct recording *recording, u64 lateness);
 void writer_deinit(struct writer *writer);
 
-/* Records come in time order. The record's `id` is replaced by its event's. */
+/* It takes RECORD_INTERVALS too. The record's `id` is replaced by its event's. */
 void writer_add(struct writer *writer, struct record *record);
 void writer_flush(struct writer *writer);
 /* Adds the feature sections. */

@@ -108,6 +108,7 @@ struct module *module_set_for_ksymbol(struct module_set *set, const struct recor
     struct module *module = module_set_get(set, symbol->name, &key);
     if (address_is_wait_label(symbol->address))
         module->label = strpool_add(&set->strings, WAITING_MODULE);
+    module->wait_code = symbol->wait_code;
     if (!module->loaded) {
         struct name_table *table = name_table_create();
         name_table_add_symbol(

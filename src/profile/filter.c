@@ -7,12 +7,57 @@ struct context context_of(const struct thread *thread, const struct record *reco
     return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event}};
 }
 
+static int compare_ranges(const void *left, const void *right)
+{
+    return COMPARE(((const struct time_range *)left)->from,
+                   ((const struct time_range *)right)->from);
+}
+
+void filter_add_time(struct sample_filter *filter, struct time_range range)
+{
+    size_t kept = 0;
+    vec_each (other, &filter->times) {
+        if (other->to < range.from || other->from > range.to)
+            filter->times.items[kept++] = *other;
+        else
+            range = (struct time_range){MIN(range.from, other->from), MAX(range.to, other->to)};
+    }
+    filter->times.count = kept;
+    vec_push(&filter->times, range);
+    vec_sort(&filter->times, compare_ranges);
+}
+
 bool filter_accepts_time(const struct sample_filter *filter, u64 time)
 {
     vec_each (range, &filter->times)
         if (time >= range->from && time <= range->to)
             return true;
     return !filter->times.count;
+}
+
+bool filter_clip_sample(const struct sample_filter *filter, struct record *record,
+                        struct clipped_intervals *clipped)
+{
+    const struct interval_list *whole = record->sample.intervals;
+    u64 last = 0;
+    if (!whole || !filter->times.count)
+        return filter_accepts_time(filter, record->time);
+    clipped->parts.count = record->sample.period = 0;
+    vec_each (range, &filter->times) {
+        vec_each (interval, whole) {
+            struct interval part = interval_clip(*interval, range->from, range->to);
+            if (!part.time)
+                continue;
+            vec_push(&clipped->parts, part);
+            record->sample.period += part.time;
+            last = range->to;
+        }
+    }
+    clipped->list =
+        (struct interval_list){whole->cause, clipped->parts.items, clipped->parts.count};
+    record->sample.intervals = &clipped->list;
+    record->time = MIN(record->time, last);
+    return clipped->parts.count != 0;
 }
 
 static bool allows_number(const i32_vec *list, i32 number)

@@ -19,12 +19,26 @@ struct context {
 struct sample_filter {
     string_vec comms, dsos, symbols;
     i32_vec pids, tids, cpus;
-    VEC(struct time_range) times;
+    VEC(struct time_range) times; /* in order, and apart: see filter_add_time() */
 };
 
 struct context context_of(const struct thread *thread, const struct record *record);
 
+void filter_add_time(struct sample_filter *filter, struct time_range range);
 bool filter_accepts_time(const struct sample_filter *filter, u64 time);
+
+struct clipped_intervals {
+    struct interval_list list;
+    interval_vec parts;
+};
+
+/*
+ * Whether any of a sample lies in the times. One that has intervals is cut down to that part, and
+ * then points into `clipped`.
+ */
+bool filter_clip_sample(const struct sample_filter *filter, struct record *record,
+                        struct clipped_intervals *clipped);
+
 bool filter_accepts_context(const struct sample_filter *filter, const struct context *context);
 /* A symbol matches with or without its parameters, mangled or not. */
 bool filter_accepts_function(const struct sample_filter *filter, const struct function *function);

@@ -17,27 +17,29 @@ static bool is_interrupt_entry(struct module *module, u64 address)
     return false;
 }
 
+/* With no module, `offset` is the address. */
+static u32 find_place(struct locations *locations, struct module *module, u64 offset,
+                      unsigned cpu_mode, u64 time)
+{
+    struct location wanted = {.key = {offset, 0, module ? module->id : UINT32_MAX, cpu_mode}};
+    struct symbol symbol;
+    if (module && module->key.kind == MODULE_JIT && module_symbol(module, offset, time, &symbol))
+        wanted.key.time = symbol.time;
+    bool is_new;
+    struct location *location = table_add(&locations->all, wanted.key, &is_new);
+    if (is_new && module) {
+        location->module = module;
+        location->is_interruption = is_interrupt_entry(module, offset);
+    }
+    return table_id(&locations->all, location);
+}
+
 u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
                    u64 address, u64 time)
 {
     const struct map *map = machine_find_map(locations->machine, thread, cpu_mode, address);
-    struct location wanted = {.key = {address, 0, UINT32_MAX, cpu_mode}};
-    struct symbol symbol;
-    if (map) {
-        wanted.module = map->module;
-        wanted.key.module = map->module->id;
-        wanted.key.offset = map_offset_of(map, address);
-        if (map->module->key.kind == MODULE_JIT &&
-            module_symbol(map->module, address, time, &symbol))
-            wanted.key.time = symbol.time;
-    }
-    bool is_new;
-    struct location *location = table_add(&locations->all, wanted.key, &is_new);
-    if (is_new && map) {
-        location->module = map->module;
-        location->is_interruption = is_interrupt_entry(map->module, address);
-    }
-    return table_id(&locations->all, location);
+    return find_place(locations, map ? map->module : NULL,
+                      map ? map_offset_of(map, address) : address, cpu_mode, time);
 }
 
 void locations_of_stack(struct locations *locations, const struct thread *thread,
@@ -49,8 +51,10 @@ void locations_of_stack(struct locations *locations, const struct thread *thread
     frames->count = 0;
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
         bool is_return = frame.is_return && !was_interrupted && frame.address;
-        u32 id = locations_find(locations, thread, frame.cpu_mode, frame.address - is_return,
-                                record->time);
+        u32 id = frame.walked ? find_place(locations, frame.walked->module, frame.walked->offset,
+                                           frame.cpu_mode, record->time)
+                              : locations_find(locations, thread, frame.cpu_mode,
+                                               frame.address - is_return, record->time);
         was_interrupted = locations->all.items[id].is_interruption;
         vec_push(frames, (struct stack_frame){id, is_return});
     }

@@ -50,6 +50,18 @@ static struct profile_entry *entry_for(struct profile *profile, const struct pro
     return entry;
 }
 
+static void add_moment(struct profile *profile, u32 entry, const struct record *record)
+{
+    const struct interval_list *intervals = record->sample.intervals;
+    vec_push(&profile->moments,
+             (struct moment){record->time, record->sample.period, entry,
+                             (u32)profile->stretches.count, intervals ? (u32)intervals->count : 0});
+    if (intervals)
+        vec_each (interval, intervals)
+            vec_push(&profile->stretches,
+                     (struct stretch){interval->start, interval->end, interval->time});
+}
+
 void profile_add(struct profile *profile, const struct thread *thread,
                  const struct perf_event_attr *attr, const struct record *record)
 {
@@ -67,8 +79,7 @@ void profile_add(struct profile *profile, const struct thread *thread,
     struct profile_entry *entry = entry_for(profile, &wanted);
     weight_add(&entry->weight, (struct weight){record->sample.period, 1});
     if (profile->keeps_order)
-        vec_push(&profile->moments, (struct moment){record->time, record->sample.period,
-                                                    table_id(&profile->entries, entry)});
+        add_moment(profile, table_id(&profile->entries, entry), record);
     if (profile->keeps_branches)
         add_branches(profile, wanted.key.context, thread, record);
 }
@@ -106,6 +117,7 @@ void profile_deinit(struct profile *profile)
     table_deinit(&profile->entries);
     table_deinit(&profile->branches);
     vec_deinit(&profile->moments);
+    vec_deinit(&profile->stretches);
     vec_deinit(&profile->frames);
 }
 

@@ -53,6 +53,12 @@ struct branch_entry {
 struct moment {
     u64 time, period;
     u32 entry;
+    u32 first_stretch, stretches; /* only a wait has any */
+};
+
+/* From `start` to `end`, a sample of waiting has so much of its period. */
+struct stretch {
+    u64 start, end, time;
 };
 
 struct profile_setup {
@@ -70,6 +76,7 @@ struct profile {
     TABLE(struct profile_entry) entries;
     TABLE(struct branch_entry) branches;
     VEC(struct moment) moments;
+    VEC(struct stretch) stretches;
     stack_frames frames;
 };
 
@@ -100,6 +107,19 @@ static inline u32 stack_parent(const struct profile *profile, u32 stack)
 static inline u32 stack_location(const struct profile *profile, u32 stack)
 {
     return stack == STACK_CUT_ROOT ? LOCATION_CUT : profile_node(profile, stack)->key.location;
+}
+
+struct stretches {
+    const struct stretch *items;
+    size_t count;
+};
+
+static inline struct stretches moment_stretches(const struct profile *profile,
+                                                const struct moment *moment)
+{
+    return (struct stretches){moment->stretches ? &profile->stretches.items[moment->first_stretch]
+                                                : NULL,
+                              moment->stretches};
 }
 
 /* The part of an entry's stack that lies above the function that it fell in. */

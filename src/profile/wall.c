@@ -24,10 +24,11 @@ void profile_join_events(struct profile *profile, u32 running, u32 waiting, doub
     vec_each (moment, &profile->moments) {
         bool ran =
             old.contexts.items[old.entries.items[moment->entry].key.context].key.event == running;
-        if (places[moment->entry])
-            profile->moments.items[kept++] = (struct moment){
-                moment->time, ran ? (u64)((double)moment->period * scale) : moment->period,
-                places[moment->entry] - 1};
+        if (!places[moment->entry])
+            continue;
+        moment->period = ran ? (u64)((double)moment->period * scale) : moment->period;
+        moment->entry = places[moment->entry] - 1;
+        profile->moments.items[kept++] = *moment;
     }
     profile->moments.count = kept;
     profile_deinit(&old);

@@ -17,7 +17,7 @@ static void compare_with_objdump(const char *objdump, const char *path)
     }
     struct elf_section text = elf_file_section(file, ".text");
     const u8 *code = elf_section_data(text)->d_buf;
-    struct disassembler *disassembler = file->arch->disassembler_create(false);
+    struct disassembler *disassembler = disassembler_create(file->arch, false);
     AUTO_FREE char *command = xasprintf("%s -dz -j .text --no-show-raw-insn %s", objdump, path);
     FILE *theirs = popen(command, "r");
     u64 at = 0, count = 0, unknown = 0;

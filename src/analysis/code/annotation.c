@@ -121,7 +121,7 @@ static struct error *prepare(struct annotator *annotator)
                             "It knows x86-64 and ARM64.");
     if (!annotator->disassembler)
         annotator->disassembler =
-            annotator->arch->disassembler_create(annotator->options->intel_syntax);
+            disassembler_create(annotator->arch, annotator->options->intel_syntax);
     return annotator->disassembler ? NULL
                                    : error_remedy(error_new("cannot load the disassembler"),
                                                   "Install Capstone (libcapstone).");

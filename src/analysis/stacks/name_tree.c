@@ -1,7 +1,6 @@
 #include "analysis/stacks/name_tree.h"
 
 #include "base/text.h"
-#include "event/waiting.h"
 
 void name_tree_init(struct name_tree *tree, enum naming naming)
 {
@@ -51,11 +50,11 @@ void name_tree_path(const struct name_tree *tree, u32 node, u32_vec *names)
 
 static enum name_kind kind_of(const struct function *function)
 {
-    return function->key.kind == FUNCTION_CUT              ? NAME_OF_GAP
-           : function->key.kind == FUNCTION_INLINED        ? NAME_OF_INLINED
-           : text_equal(function->key.dso, WAITING_MODULE) ? NAME_OF_WAIT
-           : function_is_kernel(function)                  ? NAME_OF_KERNEL
-                                                           : NAME_OF_USER;
+    return function->key.kind == FUNCTION_CUT                ? NAME_OF_GAP
+           : function->key.kind == FUNCTION_INLINED          ? NAME_OF_INLINED
+           : function->module && function->module->wait_code ? NAME_OF_WAIT
+           : function_is_kernel(function)                    ? NAME_OF_KERNEL
+                                                             : NAME_OF_USER;
 }
 
 static u32 name_of(struct stack_namer *namer, u32 frame)

@@ -1,7 +1,5 @@
 #include "analysis/stacks/timeline.h"
 
-#include "event/waiting.h"
-
 #define MOST_STEPS 256
 #define SAMPLES_A_STEP 4
 #define MOST_LANES 32
@@ -81,18 +79,6 @@ static void assign_lanes(struct timeline *timeline, const struct selection *sele
     table_deinit(&lanes);
 }
 
-/* A wait is sampled at its end. */
-static u64 start_of(const struct selection *selection, const struct moment *moment)
-{
-    const struct context *context = selection_context(selection, moment->entry);
-    bool is_wait = address_is_wait_label(
-                       selection->profile->locations.all
-                           .items[selection->profile->entries.items[moment->entry].key.location]
-                           .key.offset) &&
-                   event_unit(&selection->events->events.items[context->key.event]) == UNIT_TIME;
-    return moment->time - (is_wait ? MIN(moment->time, moment->period) : 0);
-}
-
 static u32 step_of(const struct timeline *timeline, u64 time)
 {
     return (u32)MIN((double)time / (double)timeline->span * timeline->steps, timeline->steps - 1);
@@ -115,6 +101,24 @@ static void spread(struct timeline *timeline, struct timeline_cell cell, u64 fro
     }
 }
 
+/* A wait's weight lies where its stretches do, and any other sample's at its time. */
+static void place_moment(struct timeline *timeline, struct timeline_cell cell,
+                         const struct profile *profile, const struct moment *moment, u64 start)
+{
+    struct stretches stretches = moment_stretches(profile, moment);
+    u64 weight = cell.weight, passed = 0, given = 0;
+    if (!stretches.count || !moment->period) {
+        spread(timeline, cell, moment->time - start, moment->time - start);
+        return;
+    }
+    vec_each (stretch, &stretches) {
+        passed += stretch->time;
+        cell.weight = (u64)((unsigned __int128)weight * passed / moment->period) - given;
+        given += cell.weight;
+        spread(timeline, cell, stretch->start - start, stretch->end - start);
+    }
+}
+
 static void add_moments(struct timeline *timeline, const struct selection *selection,
                         const u32_vec *leaves, const u32 *events)
 {
@@ -123,12 +127,17 @@ static void add_moments(struct timeline *timeline, const struct selection *selec
     u64 start = UINT64_MAX, end = 0;
     assign_lanes(timeline, selection, leaves, lanes);
     vec_each (moment, &profile->moments) {
-        start = MIN(start, start_of(selection, moment));
+        start = MIN(start, moment->time);
         end = MAX(end, moment->time);
+    }
+    vec_each (stretch, &profile->stretches) {
+        start = MIN(start, stretch->start);
+        end = MAX(end, stretch->end);
     }
     timeline->span = end > start ? end - start : 1;
     for (timeline->steps = MOST_STEPS;
-         timeline->steps > 32 && timeline->steps * SAMPLES_A_STEP > profile->moments.count;)
+         timeline->steps > 32 &&
+         timeline->steps * SAMPLES_A_STEP > profile->moments.count + profile->stretches.count;)
         timeline->steps /= 2;
     vec_each (moment, &profile->moments) {
         u32 node = leaves->items[moment->entry],
@@ -137,7 +146,7 @@ static void add_moments(struct timeline *timeline, const struct selection *selec
             {events[profile->contexts.items[context].key.event], lanes[context], 0, node},
             selection_weight(selection, (struct weight){moment->period, 1})};
         if (node != NOT_SELECTED)
-            spread(timeline, cell, start_of(selection, moment) - start, moment->time - start);
+            place_moment(timeline, cell, profile, moment, start);
     }
 }
 

@@ -70,6 +70,11 @@ static void add_gaps(string_vec *caveats, const char *name, const struct reader_
                  xasprintf("%s is incomplete: its recorder was killed, ran out of room or is "
                            "still running, so its last moments are missing.",
                            name));
+    if (gaps->unplaced_wait_time)
+        vec_push(caveats,
+                 xasprintf("%s has the total of its short waits (%s) but not their times, so they "
+                           "may be shown up to 2 s late. A new recording has them.",
+                           name, printable_duration(gaps->unplaced_wait_time).text));
     if (gaps->bad_records)
         vec_push(caveats,
                  xasprintf("%" PRIu64 " damaged records were skipped.", gaps->bad_records));

@@ -50,8 +50,7 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     const struct sample *sample = &record->sample;
     read_stack(locks, thread, record);
     struct wait_story story = wait_story_of(locks->symbolizer, &locks->stack);
-    locks->unexplained +=
-        story.kind == WAIT_UNKNOWN && !text_starts(story.label, LABEL_IN_CALL) ? sample->period : 0;
+    locks->unexplained += story.is_unexplained ? sample->period : 0;
     if (!sample->address || !sample->weight || story.kind == WAIT_RUNNABLE)
         return;
     /* glibc's rwlocks and conditions each have two futexes, side by side. */
@@ -140,9 +139,19 @@ void locks_add(struct locks *locks, const struct thread *thread, const struct re
         add_contention(locks, thread, record, text_starts(event->name, "lock:contention_begin"));
 }
 
+void locks_init(struct locks *locks, const struct recording *recording, struct locations *locations,
+                struct symbolizer *symbolizer)
+{
+    *locks = (struct locks){.events = &recording->events,
+                            .locations = locations,
+                            .symbolizer = symbolizer,
+                            .formats = trace_formats_create(&recording->tracing_data)};
+}
+
 void locks_deinit(struct locks *locks)
 {
     size_t position = 0;
+    trace_formats_destroy(locks->formats);
     for (void *begun; (begun = idmap_next(&locks->begun, &position));)
         free(begun);
     idmap_deinit(&locks->begun);

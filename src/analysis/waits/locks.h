@@ -4,6 +4,7 @@
 #include "analysis/waits/wait_kinds.h"
 #include "base/idmap.h"
 #include "event/trace_formats.h"
+#include "formats/recording.h"
 
 enum lock_group {
     LOCKS_OF_USER,
@@ -32,7 +33,6 @@ struct lock_row {
 
 typedef VEC(struct lock_row) lock_rows;
 
-/* Set the first four and leave the rest zero. */
 struct locks {
     const struct evlist *events;
     struct locations *locations;
@@ -46,8 +46,11 @@ struct locks {
     u32_vec stack;
 };
 
-void locks_add(struct locks *locks, const struct thread *thread, const struct record *record);
+void locks_init(struct locks *locks, const struct recording *recording, struct locations *locations,
+                struct symbolizer *symbolizer);
 void locks_deinit(struct locks *locks);
+
+void locks_add(struct locks *locks, const struct thread *thread, const struct record *record);
 
 enum lock_order {
     LOCKS_BY_TOTAL,

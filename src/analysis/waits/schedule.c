@@ -12,12 +12,12 @@ struct sched_event {
     struct trace_field tid, name, next_tid, next_name, state, run_time;
 };
 
-bool schedule_start(struct schedule *schedule)
+static bool read_events(struct schedule *schedule, const struct evlist *events,
+                        const struct trace_formats *formats)
 {
     bool has_switches = false;
-    vec_each (event, &schedule->events->events) {
+    vec_each (event, &events->events) {
         bool is_switch = text_starts(event->name, "sched:sched_switch");
-        const struct trace_formats *formats = schedule->formats;
         struct sched_event kind = {
             is_switch,
             text_starts(event->name, "sched:sched_wakeup") ||
@@ -40,7 +40,7 @@ static struct task_times *task_of(struct schedule *schedule, i32 tid)
 {
     bool is_new;
     struct task_times *task = table_add(&schedule->tasks, tid, &is_new);
-    task->waker = is_new ? -1 : task->waker;
+    task->waker = is_new ? NO_THREAD : task->waker;
     return task;
 }
 
@@ -52,75 +52,94 @@ static struct task_times *named_task(struct schedule *schedule, const struct sam
     return task;
 }
 
-static void switch_in(struct schedule *schedule, struct task_times *task,
-                      const struct record *record)
+static void begin_turn(struct schedule *schedule, struct task_times *task,
+                       const struct interval *before)
 {
-    task->last_wait = task->out_time ? record->time - task->out_time : UINT64_MAX;
-    task->last_delay = task->ready_time ? record->time - task->ready_time : UINT64_MAX;
-    if (task->ready_time) {
+    bool was_ready = before->state == STATE_RUNNABLE;
+    task->last_wait = task->last_turn_end ? before->end - task->last_turn_end : UINT64_MAX;
+    task->last_delay = was_ready ? before->time : UINT64_MAX;
+    if (was_ready) {
         task->delays++;
-        task->delay_total += task->last_delay;
+        task->delay_total += before->time;
         task->longest_delay_end =
-            task->last_delay >= task->longest_delay ? record->time : task->longest_delay_end;
-        task->longest_delay = MAX(task->longest_delay, task->last_delay);
+            before->time >= task->longest_delay ? before->end : task->longest_delay_end;
+        task->longest_delay = MAX(task->longest_delay, before->time);
     }
-    schedule->unseen_wake_ups += task->out_time && !task->ready_time && task->key;
+    schedule->unseen_wake_ups += task->last_turn_end && !was_ready && task->key;
     task->switches++;
-    task->in_time = record->time;
-    task->out_time = task->ready_time = 0;
+    task->last_turn_end = 0;
 }
 
-static void switch_out(struct schedule *schedule, struct task_times *task,
-                       const struct record *record, bool is_ready)
+static void end_turn(struct schedule *schedule, struct task_times *task,
+                     const struct interval *interval, i32 cpu)
 {
-    struct turn turn = {record->time, record->cpu, task,       NULL,
-                        NULL,         UINT64_MAX,  UINT64_MAX, UINT64_MAX};
-    if (task->in_time) {
+    struct turn turn = {interval->end, cpu, task, NULL, NULL, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    if (interval->state == STATE_RUNNING) {
         turn.waker = table_find(&schedule->tasks, task->waker);
         turn.wait = task->last_wait;
         turn.delay = task->last_delay;
-        turn.run = record->time - task->in_time;
+        turn.run = interval->time;
         task->run_time += schedule->has_run_times ? 0 : turn.run;
     }
     if (schedule->on_turn && task->key)
         schedule->on_turn(schedule->context, &turn);
-    task->in_time = 0;
-    task->waker = -1;
-    task->out_time = record->time;
-    task->ready_time = is_ready ? record->time : 0;
+    task->waker = NO_THREAD;
+    task->last_turn_end = interval->end;
 }
 
-static void wake(struct schedule *schedule, const struct sched_event *kind,
-                 const struct record *record)
+static void add_wake_up(struct schedule *schedule, struct task_times *woken,
+                        const struct interval *sleep)
 {
-    struct task_times *woken = named_task(schedule, &record->sample, kind->tid, kind->name);
-    if (woken->in_time ||
-        woken->ready_time) /* it has not gone to sleep, or the news has come twice */
-        return;
-    woken->ready_time = record->time;
-    woken->waker = record->tid;
+    woken->waker = sleep->ended_by;
     if (schedule->on_turn)
         schedule->on_turn(schedule->context,
-                          &(struct turn){.time = record->time,
-                                         .cpu = record->cpu,
-                                         .task = table_find(&schedule->tasks, record->tid),
+                          &(struct turn){.time = sleep->end,
+                                         .cpu = schedule->waking_cpu,
+                                         .task = table_find(&schedule->tasks, sleep->ended_by),
                                          .woken = woken});
+}
+
+static void add_interval(void *context, struct thread_track *track, const struct interval *ended)
+{
+    struct schedule *schedule = context;
+    struct task_times *task = task_of(schedule, track->tid);
+    if (track->state == STATE_RUNNING)
+        begin_turn(schedule, task, ended);
+    else if (schedule->is_waking)
+        add_wake_up(schedule, task, ended);
+    else if (track->state != STATE_UNKNOWN || ended->state == STATE_RUNNING) /* else a late exit */
+        end_turn(schedule, task, ended, track->cpu);
+}
+
+static struct thread_track *named_track(struct schedule *schedule, const struct sample *sample,
+                                        struct trace_field tid, struct trace_field name)
+{
+    const struct task_times *task = named_task(schedule, sample, tid, name);
+    return thread_tracker_get(&schedule->tracker, task->pid, task->key);
 }
 
 static void add_sample(struct schedule *schedule, const struct record *record)
 {
     const struct sched_event *kind = &schedule->kinds.items[record->event];
     const struct sample *sample = &record->sample;
-    if (kind->is_wake_up)
-        wake(schedule, kind, record);
+    struct thread_tracker *tracker = &schedule->tracker;
+    if (kind->is_wake_up) {
+        schedule->is_waking = true;
+        schedule->waking_cpu = record->cpu;
+        thread_tracker_wake(tracker, named_track(schedule, sample, kind->tid, kind->name),
+                            record->time, record->tid);
+        schedule->is_waking = false;
+    }
     if (kind->run_time.size)
         named_task(schedule, sample, kind->tid, kind->name)->run_time +=
             trace_field_number(kind->run_time, sample);
     if (!kind->is_switch || schedule->has_switch_records)
         return;
-    switch_out(schedule, named_task(schedule, sample, kind->tid, kind->name), record,
-               !(trace_field_number(kind->state, sample) & NOT_RUNNABLE));
-    switch_in(schedule, named_task(schedule, sample, kind->next_tid, kind->next_name), record);
+    bool is_blocked = trace_field_number(kind->state, sample) & NOT_RUNNABLE;
+    thread_tracker_switch(tracker, named_track(schedule, sample, kind->tid, kind->name),
+                          is_blocked ? STATE_BLOCKED : STATE_RUNNABLE, record->time, record->cpu);
+    thread_tracker_switch(tracker, named_track(schedule, sample, kind->next_tid, kind->next_name),
+                          STATE_RUNNING, record->time, record->cpu);
 }
 
 void schedule_add(struct schedule *schedule, const struct thread *thread,
@@ -132,21 +151,27 @@ void schedule_add(struct schedule *schedule, const struct thread *thread,
         snprintf(task->name, sizeof(task->name), "%s", thread->comm);
     if (record->type == PERF_RECORD_SAMPLE)
         add_sample(schedule, record);
-    if (!schedule->has_switch_records)
-        return;
-    bool is_switch = record_is_switch(record) && !thread->exit_time;
-    if (record->type == PERF_RECORD_EXIT
-            ? task->in_time != 0
-            : is_switch && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-        switch_out(schedule, task, record,
-                   is_switch && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT));
-    else if (is_switch ||
-             (record_is_exec(record) && !task->in_time)) /* where a command's first turn starts */
-        switch_in(schedule, task, record);
+    else if (schedule->has_switch_records && !(record_is_switch(record) && thread->exit_time))
+        thread_tracker_apply(&schedule->tracker, record);
+}
+
+bool schedule_init(struct schedule *schedule, const struct recording *recording,
+                   void (*on_turn)(void *context, const struct turn *turn), void *context)
+{
+    struct trace_formats *formats = trace_formats_create(&recording->tracing_data);
+    *schedule = (struct schedule){.on_turn = on_turn, .context = context};
+    thread_tracker_init(&schedule->tracker,
+                        &(struct tracker_client){.track_size = sizeof(struct thread_track),
+                                                 .add = add_interval,
+                                                 .context = schedule});
+    bool has_switches = read_events(schedule, &recording->events, formats);
+    trace_formats_destroy(formats);
+    return has_switches;
 }
 
 void schedule_deinit(struct schedule *schedule)
 {
+    thread_tracker_deinit(&schedule->tracker);
     table_deinit(&schedule->tasks);
     vec_deinit(&schedule->kinds);
 }

@@ -5,7 +5,9 @@
 #pragma once
 
 #include "event/trace_formats.h"
+#include "formats/recording.h"
 #include "machine/machine.h"
+#include "machine/thread_tracker.h"
 
 #define TASK_NAME_SIZE 32
 
@@ -17,10 +19,9 @@ struct task_times {
     u64 delays, delay_total; /* from being ready to running; not every switch has a known one */
     u64 longest_delay, longest_delay_end;
 
-    u64 in_time, out_time, ready_time; /* each 0 unless it is in that state */
+    u64 last_turn_end; /* 0 during a turn, and before the first */
     u64 last_wait, last_delay;
-    i32 waker; /* -1 if it was not woken */
-    i32 cpu;
+    i32 waker; /* NO_THREAD if it was not woken */
 };
 
 /* A turn that has ended, or a wake-up. Each time is UINT64_MAX if it is unknown. */
@@ -33,13 +34,13 @@ struct turn {
     u64 wait, delay, run;
 };
 
-/* Set the first four and leave the rest zero. */
 struct schedule {
-    const struct evlist *events;
-    struct trace_formats *formats;
     void (*on_turn)(void *context, const struct turn *turn); /* may be NULL */
     void *context;
 
+    struct thread_tracker tracker;
+    bool is_waking; /* the tracker has been given a wake-up, on `waking_cpu` */
+    i32 waking_cpu;
     TABLE(struct task_times) tasks;
     VEC(struct sched_event) kinds; /* by event */
     bool has_switch_records;
@@ -47,9 +48,11 @@ struct schedule {
     u64 unseen_wake_ups;
 };
 
-/* Returns whether the recording has anything to go by. */
-bool schedule_start(struct schedule *schedule);
-/* Samples, switch records and exits. */
+/* Returns whether the recording has anything to go by. It must stay where it is. */
+bool schedule_init(struct schedule *schedule, const struct recording *recording,
+                   void (*on_turn)(void *context, const struct turn *turn), void *context);
+void schedule_deinit(struct schedule *schedule);
+
+/* Samples, switch records, execs and exits. */
 void schedule_add(struct schedule *schedule, const struct thread *thread,
                   const struct record *record);
-void schedule_deinit(struct schedule *schedule);

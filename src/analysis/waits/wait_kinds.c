@@ -1,6 +1,5 @@
 #include "analysis/waits/wait_kinds.h"
 
-#include "arch/syscalls.h"
 #include "base/text.h"
 #include "event/waiting.h"
 
@@ -9,16 +8,13 @@ struct clue {
     enum wait_kind kind;
 };
 
-/* Any call that is not here and takes a descriptor or a path is I/O. */
-static const struct clue calls[] = {
-    {" futex futex_wait futex_waitv ", WAIT_FUTEX},
-    {" nanosleep clock_nanosleep pause restart_syscall rt_sigtimedwait ", WAIT_SLEEP},
-    {" wait4 waitid vfork clone clone3 rt_sigsuspend ", WAIT_CHILD},
-    {" flock fcntl ", WAIT_FILE_LOCK},
-    {" semop semtimedop ", WAIT_SEMAPHORE},
-    {" poll ppoll select pselect6 sync msync io_getevents io_pgetevents msgrcv msgsnd "
-     "mq_timedreceive mq_timedsend ",
-     WAIT_IO},
+static const enum wait_kind kinds_by_cause[CAUSE_KIND_COUNT] = {
+    [CAUSE_UNKNOWN] = WAIT_UNKNOWN,       [CAUSE_TOO_SHORT] = WAIT_UNKNOWN,
+    [CAUSE_PAGE_FAULT] = WAIT_PAGE_FAULT, [CAUSE_CALL] = WAIT_UNKNOWN,
+    [CAUSE_FUTEX] = WAIT_FUTEX,           [CAUSE_JOIN] = WAIT_JOIN,
+    [CAUSE_DESCRIPTOR] = WAIT_IO,         [CAUSE_CHILD] = WAIT_CHILD,
+    [CAUSE_TIMER] = WAIT_SLEEP,           [CAUSE_FILE_LOCK] = WAIT_FILE_LOCK,
+    [CAUSE_SEMAPHORE] = WAIT_SEMAPHORE,
 };
 
 /* In the names of a lock library's functions. */
@@ -37,24 +33,15 @@ const char *wait_kind_name(enum wait_kind kind)
     return names[kind];
 }
 
-static enum wait_kind kind_of_label(const char *label)
+/* Other recorders' samples have no label. */
+static struct wait_story story_of_leaf(const struct function *leaf)
 {
-    if (!text_starts(label, LABEL_IN_CALL))
-        return text_equal(label, LABEL_RUNNABLE)     ? WAIT_RUNNABLE
-               : text_equal(label, LABEL_PAGE_FAULT) ? WAIT_PAGE_FAULT
-                                                     : WAIT_UNKNOWN;
-    if (strstr(label, DETAIL_JOIN) || strstr(label, DETAIL_SLEEP))
-        return strstr(label, DETAIL_JOIN) ? WAIT_JOIN : WAIT_SLEEP;
-    label += strlen(LABEL_IN_CALL);
-    AUTO_FREE char *name = xstrndup(label, strcspn(label, ":,]")), *word = xasprintf(" %s ", name);
-    array_each (clue, calls)
-        if (strstr(clue->words, word))
-            return clue->kind;
-    const struct syscall *call = syscall_by_name(name);
-    return call && call->arguments &&
-                   (strstr(call->arguments, ":F") || strstr(call->arguments, ":P"))
-               ? WAIT_IO
-               : WAIT_UNKNOWN;
+    struct wait_label label = wait_label_of_code(leaf->module ? leaf->module->wait_code : 0);
+    bool is_runnable = label.state == STATE_RUNNABLE;
+    return (struct wait_story){.kind = is_runnable ? WAIT_RUNNABLE : kinds_by_cause[label.kind],
+                               .label = leaf->name,
+                               .is_unexplained = !is_runnable && label.kind <= CAUSE_TOO_SHORT,
+                               .site = NO_FRAME};
 }
 
 /* By name too, as a static program has no library, and templates lie in their user's code. */
@@ -96,14 +83,14 @@ static void refine(struct wait_story *story, const struct function *function)
 
 struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
 {
-    struct wait_story story = {WAIT_UNKNOWN, "", NO_FRAME};
+    struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME};
     bool is_futex = false;
     vec_each (location, locations) {
         struct location_names names = symbolizer_name(symbolizer, *location);
         for (u32 frame = names.first; frame < names.first + names.count; frame++) {
             const struct function *function = symbolizer_function(symbolizer, frame);
             if (location == locations->items) {
-                story.kind = kind_of_label(story.label = function->name);
+                story = story_of_leaf(function);
                 is_futex = story.kind == WAIT_FUTEX;
             } else if (!is_library(function)) {
                 story.site = frame;

@@ -24,8 +24,9 @@ enum wait_kind {
 
 struct wait_story {
     enum wait_kind kind;
-    const char *label;
-    u32 site; /* the first frame outside the C library and the lock's own; or NO_FRAME */
+    const char *label;   /* its name, to be shown */
+    bool is_unexplained; /* it was blocked, and no cause was seen */
+    u32 site;            /* the first frame outside the C library and the lock's own; or NO_FRAME */
 };
 
 /* `locations` are the sample's stack, from the label up. */

@@ -64,7 +64,8 @@ struct error *entry_points_find(const char *path, const char *name,
     if (!binary)
         return error_remedy(error_new("cannot probe %s: it is not a readable ELF file", path),
                             "Give the path of a program or library.");
-    struct lookup lookup = {binary, {.word = name}, offsets, false};
+    struct lookup lookup = {.binary = binary, .offsets = offsets};
+    nearest_init(&lookup.nearest, name);
     struct elf_file *debug = debug_file_find((struct search_site){search, ROOT_OWN}, binary);
     search_file(&lookup, binary);
     search_file(&lookup, debug);

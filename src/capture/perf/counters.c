@@ -111,7 +111,7 @@ static struct error *open_at(struct opening *opening, struct site site, bool for
         if (event->source == SOURCE_SWITCH_RECORDS)
             from_switches = event;
         if (event->source == SOURCE_ACCOUNTING)
-            opening->counters->accounting.supervisor = opening->setup->supervisor;
+            accounting_init(&opening->counters->accounting, opening->setup->supervisor);
     }
     if (from_switches)
         follow_switches(opening, from_switches, site);

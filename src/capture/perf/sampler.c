@@ -27,7 +27,7 @@ struct attached {
 
 struct opening {
     struct sampler *sampler;
-    const struct sampler_setup *setup;
+    const struct source_setup *setup;
     unsigned flags;
     VEC(int) leaders; /* by group, on the present ring; each holds its descriptor plus one */
     TABLE(struct attached) attached;
@@ -56,7 +56,7 @@ static int map_rings(struct sampler *sampler, u64 size)
     u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
     const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
     const u64 watermarks[] = {size / 4, sizes[RING_SWITCHES] / 2,
-                              sampler->is_patient ? side_band_size / 2 : 1};
+                              sampler->is_agent ? side_band_size / 2 : 1};
     int cause = 0;
     vec_each (ring, &sampler->rings)
         if (!cause)
@@ -81,7 +81,7 @@ static u64 wanted_ring_size(const struct sampler *sampler, const struct sampling
     return sampling->ring_size ? sampling->ring_size : size;
 }
 
-static struct error *open_rings(struct sampler *sampler, const struct sampler_setup *setup)
+static struct error *open_rings(struct sampler *sampler, const struct source_setup *setup)
 {
     u64 enough, size = wanted_ring_size(sampler, setup->sampling, &enough);
     u64 smallest = MAX(SMALLEST_RING, (u64)sysconf(_SC_PAGESIZE));
@@ -116,15 +116,16 @@ static struct error *open_rings(struct sampler *sampler, const struct sampler_se
             (attr) = trial;                                                                        \
     } while (0)
 
-static void add_wait_events(struct sampler *sampler, const struct sampler_setup *setup)
+static void add_wait_events(struct sampler *sampler, const struct source_setup *setup)
 {
     const struct sampling *sampling = setup->sampling;
+    u64 registers = setup->arch ? setup->arch->sample_mask : 0;
     struct event stacks = {.attr = {.type = PERF_TYPE_SOFTWARE,
                                     .config = PERF_COUNT_SW_CONTEXT_SWITCHES}},
                  switches = {.attr = event_dummy()};
-    sampling_configure(&(struct sampling){.period = 1, .stacks = STACKS_UNWOUND}, setup->registers,
+    sampling_configure(&(struct sampling){.period = 1, .stacks = STACKS_UNWOUND}, registers,
                        &stacks);
-    if (sampling->with_waits && setup->registers && !event_probe(&stacks.attr)) {
+    if (sampling->with_waits && registers && !event_probe(&stacks.attr)) {
         sampler->wait_stacks = (u32)sampler->events->events.count;
         sampler->wait_stacks_a_second =
             sampling->wait_stacks_a_second ? sampling->wait_stacks_a_second : USUAL_WAIT_STACKS;
@@ -160,7 +161,7 @@ static bool can_inherit_reads(const struct event *event, const struct diag *diag
     return can;
 }
 
-static void prepare_events(struct sampler *sampler, const struct sampler_setup *setup)
+static void prepare_events(struct sampler *sampler, const struct source_setup *setup)
 {
     struct perf_event_attr optional = event_dummy();
     IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
@@ -175,7 +176,7 @@ static void prepare_events(struct sampler *sampler, const struct sampler_setup *
             !target_is_cpu_wide(setup->target) && (!(event->attr.sample_type & PERF_SAMPLE_READ) ||
                                                    can_inherit_reads(event, setup->diag));
         event->attr.enable_on_exec =
-            target_is_command(setup->target) && (is_side_band || !setup->starts_late);
+            target_is_command(setup->target) && (is_side_band || setup->starts_at_exec);
         event->attr.disabled = !is_side_band || target_is_command(setup->target);
     }
 }
@@ -293,17 +294,17 @@ static struct error *open_events(struct opening *opening)
     if (target_is_attached(target))
         return attach(opening);
     if (!target->cgroup)
-        return open_on(opening, target_is_command(target) ? opening->setup->child : -1, FOLLOW);
+        return open_on(opening, target_is_command(target) ? opening->setup->supervisor->child : -1,
+                       FOLLOW);
     AUTO_CLOSE int cgroup = -1;
     TRY(target_open_cgroup(target, &cgroup));
     opening->flags = PERF_FLAG_PID_CGROUP;
     return open_on(opening, cgroup, FOLLOW);
 }
 
-struct error *sampler_open(struct sampler *sampler, struct evlist *events,
-                           const struct sampler_setup *setup)
+struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)
 {
-    *sampler = (struct sampler){.events = events, .is_patient = setup->sampling->is_patient};
+    *sampler = (struct sampler){.events = setup->events, .is_agent = setup->sampling->is_agent};
     struct opening opening = {.sampler = sampler, .setup = setup};
     prepare_events(sampler, setup);
     list_rings(sampler, setup->target);

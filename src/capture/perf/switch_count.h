@@ -4,15 +4,8 @@
  */
 #pragma once
 
-#include "base/idmap.h"
-#include "capture/perf/ring.h"
-
-struct switch_note {
-    u64 time;
-    i32 tid, cpu;
-    u32 place;
-    bool is_out;
-};
+#include "capture/perf/batch.h"
+#include "machine/thread_tracker.h"
 
 struct switch_totals {
     u64 switches, migrations;
@@ -22,13 +15,16 @@ struct switch_count {
     int ready; /* readable when the rings need emptying */
     VEC(struct ring) rings;
     i32_vec fds;
-    struct idmap places, last_cpus; /* by event id and by thread; each holds its number plus one */
-    VEC(struct switch_note) notes;
-    buffer scratch;
+    struct evlist events; /* just one, by which the records are read */
+    struct batch batch;
+    struct thread_tracker tracker;
+    struct idmap places;              /* by event id; each holds its number plus one */
+    u32 place;                        /* of the record that the tracker has been given */
     VEC(struct switch_totals) totals; /* by place */
     bool failed;                      /* the totals are not whole */
 };
 
+/* It must stay where it is. */
 void switch_count_init(struct switch_count *count);
 void switch_count_deinit(struct switch_count *count);
 

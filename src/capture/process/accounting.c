@@ -97,6 +97,11 @@ u64 accounting_value(const struct accounting *accounting, const struct event *ev
     return value;
 }
 
+void accounting_init(struct accounting *accounting, const struct supervisor *supervisor)
+{
+    *accounting = (struct accounting){.supervisor = supervisor};
+}
+
 void accounting_deinit(struct accounting *accounting)
 {
     table_deinit(&accounting->tasks);

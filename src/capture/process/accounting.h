@@ -20,7 +20,6 @@ struct accounted_task {
     u64 values[ACCOUNT_COUNT];
 };
 
-/* Set `supervisor` and leave the rest zero. */
 struct accounting {
     const struct supervisor *supervisor;
     TABLE(struct accounted_task) tasks;
@@ -28,9 +27,11 @@ struct accounting {
     u64 last_update;
 };
 
+void accounting_init(struct accounting *accounting, const struct supervisor *supervisor);
+void accounting_deinit(struct accounting *accounting);
+
 bool accounting_knows(const struct event *event);
 /* Without this, counts run from the start of each task. */
 void accounting_start(struct accounting *accounting);
 void accounting_update(struct accounting *accounting);
 u64 accounting_value(const struct accounting *accounting, const struct event *event);
-void accounting_deinit(struct accounting *accounting);

@@ -48,8 +48,8 @@ static void cover_lost_maps(const struct look *look, i32 pid, u64 time,
 {
     vec_each (old, look->earlier)
         if (old->size && !holds(&look->seen, old->hash))
-            sink->add(sink->context,
-                      &(struct record){
+            record_sink_add(
+                sink, &(struct record){
                           .type = PERF_RECORD_MMAP2,
                           .misc = PERF_RECORD_MISC_USER,
                           .time = time,
@@ -68,7 +68,7 @@ void map_watch_look(struct map_watch *watch, i32 pid, const struct record_sink *
     if (look.has_maps) { /* else it has just ended */
         cover_lost_maps(&look, pid, start, sink);
         vec_each (record, &look.news)
-            sink->add(sink->context, record);
+            record_sink_add(sink, record);
         vec_deinit(&watch->seen);
         watch->seen = look.seen;
     } else {

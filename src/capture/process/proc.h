@@ -42,7 +42,7 @@ bool proc_list_threads(i32 pid, i32_vec *tids);
 i32 proc_live_thread(i32 pid);
 void proc_list_processes(i32_vec *pids);
 
-/* Reads /proc/PID/maps a line at a time. Set `text` with proc_maps_open(), and free it. */
+/* Reads /proc/PID/maps a line at a time. After proc_maps_open(), the caller frees `text`. */
 struct proc_maps {
     char *text, *rest;
 };

@@ -21,7 +21,7 @@ static void add_thread_names(struct record record, const struct record_sink *sin
         record.tid = *tid;
         record.comm = name;
         if (name)
-            sink->add(sink->context, &record);
+            record_sink_add(sink, &record);
     }
     vec_deinit(&tids);
 }
@@ -49,7 +49,7 @@ bool snapshot_process(i32 pid, u64 time, bool with_data, const struct record_sin
         bool is_code = record.mmap.protection & PROT_EXEC;
         record.misc = PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA);
         if (is_code || with_data)
-            sink->add(sink->context, &record);
+            record_sink_add(sink, &record);
     }
     free(maps.text);
     return true;
@@ -64,14 +64,14 @@ void snapshot_kernel(const struct record_sink *sink)
         .pid = -1,
         .mmap = {KERNEL_HALF, KERNEL_HALF - 1, kernel_text_address(), .path = KERNEL_PATH "_stext"},
     };
-    sink->add(sink->context, &record);
+    record_sink_add(sink, &record);
     kernel_modules modules = {0};
     kernel_modules_read(&modules);
     vec_each (module, &modules) {
         AUTO_FREE char *path = xasprintf("[%s]", module->name);
         record.mmap =
             (struct record_mmap){.start = module->start, .size = module->size, .path = path};
-        sink->add(sink->context, &record);
+        record_sink_add(sink, &record);
     }
     vec_deinit(&modules);
 }

@@ -4,11 +4,6 @@
 
 #include "event/record.h"
 
-struct record_sink {
-    void (*add)(void *context, struct record *record);
-    void *context;
-};
-
 /* Its threads' names and its code. Returns false if its maps may not be read. */
 bool snapshot_process(i32 pid, u64 time, bool with_data, const struct record_sink *sink);
 void snapshot_kernel(const struct record_sink *sink);

@@ -204,19 +204,20 @@ static void check_tasks(struct supervisor *supervisor)
 }
 
 /* Returns whether a signal is waiting. */
-static bool sleep_until(const struct supervisor *supervisor, int fd, u64 until)
+static bool sleep_until(const struct supervisor *supervisor, int fd, int other_fd, u64 until)
 {
-    struct pollfd fds[] = {{supervisor->signals, POLLIN, 0}, {fd, POLLIN, 0}};
+    struct pollfd fds[] = {
+        {supervisor->signals, POLLIN, 0}, {fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
     u64 now = clock_now();
     struct timespec timeout = ns_to_timespec(until > now ? until - now : 0);
     return ppoll(fds, ARRAY_SIZE(fds), until == UINT64_MAX ? NULL : &timeout, NULL) > 0 &&
            fds[0].revents;
 }
 
-void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
+void supervisor_wait_for_either(struct supervisor *supervisor, int fd, int other_fd, u64 until)
 {
     u64 own = MIN(supervisor->deadline, supervisor->next_check);
-    if (sleep_until(supervisor, fd, MIN(until, own)))
+    if (sleep_until(supervisor, fd, other_fd, MIN(until, own)))
         read_signals(supervisor);
     u64 now = clock_now();
     if (now >= supervisor->deadline)
@@ -233,7 +234,7 @@ void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
 static void wait_for_command(struct supervisor *supervisor, u64 until)
 {
     while (supervisor->child && !supervisor->impatient && clock_now() < until)
-        if (sleep_until(supervisor, -1, until))
+        if (sleep_until(supervisor, -1, -1, until))
             read_signals(supervisor);
 }
 

@@ -60,9 +60,15 @@ struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout) M
 /* Lets it go, and starts the clock. `duration` may be 0 for none. */
 struct error *supervisor_start(struct supervisor *supervisor, u64 duration) MUST_CHECK;
 
-/* Sleeps until `fd` (which may be -1) is readable, `until` has come, or there is a reason to stop.
- */
-void supervisor_wait(struct supervisor *supervisor, int fd, u64 until);
+/* Sleeps until a descriptor is readable, `until` has come, or there is a reason to stop. */
+void supervisor_wait_for_either(struct supervisor *supervisor, int fd, int other_fd, u64 until);
+
+/* Any descriptor may be -1. */
+static inline void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
+{
+    supervisor_wait_for_either(supervisor, fd, -1, until);
+}
+
 void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
                          const struct rusage *usage);
 /* Ends a command that outlived the measurement, and gives it a moment to clean up. */

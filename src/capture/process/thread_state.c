@@ -60,6 +60,15 @@ void thread_state_decode(const struct arch *arch, const struct register_words *s
         state->registers[__builtin_ctzll(left)] = words[layout->of_sample[__builtin_ctzll(left)]];
 }
 
+struct record_look thread_state_as_look(const struct arch *arch, const struct thread_state *state,
+                                        const struct sample *stack)
+{
+    struct record_look look = {
+        .state = STATE_BLOCKED, .stack = stack, .call = syscall_by_number(arch, state->syscall)};
+    memcpy(look.arguments, state->arguments, sizeof(look.arguments));
+    return look;
+}
+
 bool thread_get_words(i32 tid, struct register_words *saved)
 {
     struct iovec room = {saved->words, sizeof(saved->words)};

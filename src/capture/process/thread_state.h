@@ -1,7 +1,7 @@
 /* Where another thread is: its registers, and the system call that it is in. */
 #pragma once
 
-#include "arch/syscalls.h"
+#include "event/record.h"
 
 #define NO_SYSCALL (-1)
 
@@ -35,5 +35,8 @@ bool thread_get_words(i32 tid, struct register_words *saved);
 bool thread_set_words(i32 tid, struct register_words *saved);
 void thread_state_decode(const struct arch *arch, const struct register_words *saved,
                          struct thread_state *state);
+/* Of a blocked thread, whose stack has been walked. */
+struct record_look thread_state_as_look(const struct arch *arch, const struct thread_state *state,
+                                        const struct sample *stack);
 u64 thread_state_sp(const struct arch *arch, const struct thread_state *state);
 struct thread_state thread_state_at(const struct arch *arch, u64 pc, u64 sp, u64 fp);

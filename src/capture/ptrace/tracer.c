@@ -14,8 +14,8 @@
 
 static void notify(struct tracer *tracer, struct tracee *tracee, enum tracee_event event)
 {
-    if (tracer->notify)
-        tracer->notify(tracer->context, tracee, event);
+    if (tracer->setup.notify)
+        tracer->setup.notify(tracer->setup.context, tracee, event);
 }
 
 static struct tracee *add_tracee(struct tracer *tracer, i32 tid, enum tracee_event event)
@@ -57,7 +57,7 @@ static struct error *refusal(i32 tid, int cause)
 static struct error *seize(struct tracer *tracer, i32 tid, bool follows)
 {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC |
-                   (tracer->stops_at_syscalls ? 0 : PTRACE_O_TRACEEXIT) |
+                   (tracer->setup.stops_at_syscalls ? 0 : PTRACE_O_TRACEEXIT) |
                    (follows ? PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
     struct proc_status status;
     struct proc_times times;
@@ -67,11 +67,11 @@ static struct error *seize(struct tracer *tracer, i32 tid, bool follows)
         int cause = errno;
         bool is_moot = !proc_read_status(tid, &status) || status.tracer == gettid() ||
                        !proc_read_times(tid, true, &times) || times.has_ended;
-        return is_moot || tracer->supervisor->target->takes_what_it_can ? NULL
-                                                                        : refusal(tid, cause);
+        return is_moot || tracer->setup.supervisor->target->takes_what_it_can ? NULL
+                                                                              : refusal(tid, cause);
     }
     struct tracee *tracee = add_tracee(tracer, tid, TRACEE_FOUND);
-    if (tracer->stops_at_syscalls && !target_is_command(tracer->supervisor->target))
+    if (tracer->setup.stops_at_syscalls && !target_is_command(tracer->setup.supervisor->target))
         tracer_interrupt(tracee);
     return NULL;
 }
@@ -92,18 +92,24 @@ static struct error *seize_process(struct tracer *tracer, i32 pid)
     return error;
 }
 
-struct error *tracer_attach(struct tracer *tracer)
+struct error *tracer_attach(struct tracer *tracer, const struct tracer_setup *setup)
 {
-    const struct target *target = tracer->supervisor->target;
-    tracer->supervisor->reaper = tracer_poll;
-    tracer->supervisor->reaper_context = tracer;
+    *tracer = (struct tracer){.setup = *setup};
+    const struct target *target = tracer->setup.supervisor->target;
+    tracer->setup.supervisor->reaper = tracer_poll;
+    tracer->setup.supervisor->reaper_context = tracer;
     if (target_is_command(target))
-        return seize(tracer, tracer->supervisor->child, true);
+        return seize(tracer, tracer->setup.supervisor->child, true);
     vec_each (pid, &target->pids)
         TRY(seize_process(tracer, *pid));
     vec_each (tid, &target->tids)
         TRY(seize(tracer, *tid, false));
     return NULL;
+}
+
+void tracer_mute(struct tracer *tracer)
+{
+    tracer->setup.notify = NULL;
 }
 
 void tracer_deinit(struct tracer *tracer)
@@ -120,11 +126,11 @@ void tracer_deinit(struct tracer *tracer)
 static void mend_call(const struct tracer *tracer, struct tracee *tracee, int signal)
 {
     struct proc_status status;
-    mending_restart_failed_call(tracer->arch, tracee->tid);
-    if (!tracer->stops_at_syscalls && !tracer->is_settled &&
+    mending_restart_failed_call(tracer->setup.arch, tracee->tid);
+    if (!tracer->setup.stops_at_syscalls && !tracer->is_settled &&
         (!signal ||
          (proc_read_status(tracee->tid, &status) && !(status.handled_signals & BIT(signal - 1)))))
-        mending_begin(&tracee->mending, tracer->arch, tracee->tid);
+        mending_begin(&tracee->mending, tracer->setup.arch, tracee->tid);
 }
 
 /* Another thread's exec takes over the leader's id. */
@@ -148,9 +154,10 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
     int passed_on = event || at_syscall ? 0 : signal;
     tracee->is_interrupted = false;
     tracee->is_listening = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-    bool is_cut_again = tracee->mending.step && event != PTRACE_EVENT_EXEC &&
-                        mending_advance(&tracee->mending, tracer->arch, tracee->tid, at_syscall);
-    if (at_syscall && tracer->stops_at_syscalls) {
+    bool is_cut_again =
+        tracee->mending.step && event != PTRACE_EVENT_EXEC &&
+        mending_advance(&tracee->mending, tracer->setup.arch, tracee->tid, at_syscall);
+    if (at_syscall && tracer->setup.stops_at_syscalls) {
         tracee->in_syscall = !tracee->in_syscall;
         notify(tracer, tracee, TRACEE_AT_SYSCALL);
     } else if (event == PTRACE_EVENT_EXEC) {
@@ -165,7 +172,8 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
         if (is_cut_again || !at_syscall)
             mend_call(tracer, tracee, passed_on);
     }
-    bool wants_syscalls = tracee->mending.step || (tracer->stops_at_syscalls && tracer->notify);
+    bool wants_syscalls =
+        tracee->mending.step || (tracer->setup.stops_at_syscalls && tracer->setup.notify);
     ptrace(tracee->is_listening ? PTRACE_LISTEN
            : wants_syscalls     ? PTRACE_SYSCALL
                                 : PTRACE_CONT,
@@ -186,7 +194,7 @@ void tracer_settle(struct tracer *tracer, u64 until)
             is_busy |= tracee->is_interrupted;
         }
         if (is_busy)
-            supervisor_wait(tracer->supervisor, -1, clock_now() + MILLISECOND);
+            supervisor_wait(tracer->setup.supervisor, -1, clock_now() + MILLISECOND);
     }
 }
 
@@ -210,7 +218,7 @@ void tracer_poll(void *context)
             notify(tracer, tracee, TRACEE_ENDED);
             remove_tracee(tracer, tracee);
         }
-        supervisor_note_end(tracer->supervisor, tid, status, &usage);
+        supervisor_note_end(tracer->setup.supervisor, tid, status, &usage);
     }
     raise(SIGCHLD);
 }

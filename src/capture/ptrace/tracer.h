@@ -30,21 +30,27 @@ enum tracee_event {
     TRACEE_ENDED,
 };
 
-/* Set the first five and leave the rest zero. */
-struct tracer {
+struct tracer_setup {
     const struct arch *arch;
     struct supervisor *supervisor;
     bool stops_at_syscalls;
-    void (*notify)(void *context, struct tracee *tracee,
-                   enum tracee_event event); /* NULL once it is over */
+    void (*notify)(void *context, struct tracee *tracee, enum tracee_event event);
     void *context;
+};
 
+struct tracer {
+    struct tracer_setup setup;
     struct idmap tracees;
     bool is_settled;
 };
 
-/* Takes hold of the supervisor's target: its command, held before exec, or running threads. */
-struct error *tracer_attach(struct tracer *tracer) MUST_CHECK;
+/*
+ * Takes hold of the supervisor's target: its command, held before exec, or running threads. The
+ * tracer must stay where it is. Deinit it also after a failure.
+ */
+struct error *tracer_attach(struct tracer *tracer, const struct tracer_setup *setup) MUST_CHECK;
+/* There are no notifications after this, and no more stops at system calls. */
+void tracer_mute(struct tracer *tracer);
 /* The supervisor must have finished with the command. */
 void tracer_deinit(struct tracer *tracer);
 

@@ -147,6 +147,6 @@ const struct command agent_command = {
     {{target_options, SETTING(request.record.target)},
      {options, 0},
      {push_options, SETTING(push)},
-     {sampling_options, SETTING(request.record)}},
+     {agent_sampling_options, SETTING(request.record)}},
     run,
 };

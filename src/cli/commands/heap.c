@@ -1,8 +1,8 @@
 #include "base/printable.h"
+#include "capture/heap/heap_source.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
-#include "pipeline/live/heap_source.h"
 #include "view/text/header_view.h"
 #include "view/text/heap_view.h"
 
@@ -25,7 +25,8 @@ static const struct option options[] = {
 
 static void print_heap(struct reading *reading, const struct settings *settings)
 {
-    struct json json = {.out = &reading->out};
+    struct json json;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
     reading_load(reading, &(struct sample_filter){0});
     if (!reading->profile.entries.count)
@@ -62,7 +63,9 @@ static struct error *profile(struct settings *settings, int *exit_code)
         return error_remedy(error_usage("heap needs a command"),
                             "Give one, as in 'ferv heap -- ./app'.");
     TRY(recording_needs_file(&heap_command, request->output));
-    TRY(heap_source_prepare(request, &settings->outcome));
+    request->sampling.stacks = STACKS_UNWOUND;
+    TRY(heap_source_create(request->target.command[0], &request->events, &settings->outcome,
+                           &request->source));
     request->keeps_stdout = settings->as_json;
     console_init(&console);
     struct error *error = recording_make(request, &console, exit_code);

@@ -60,12 +60,11 @@ static struct error *print_locks(struct reading *reading, const struct settings 
     if (!has_lock_events(&recording->events))
         return error_remedy(error_new("%s has no waits for locks", reading->replay.file.name),
                             "Record them with 'ferv lock record' or 'ferv run'.");
-    struct locks locks = {.events = &recording->events,
-                          .locations = &reading->profile.locations,
-                          .symbolizer = &reading->symbolizer,
-                          .formats = trace_formats_create(&recording->tracing_data)};
-    struct json json = {.out = &reading->out};
+    struct locks locks;
+    struct json json;
     struct record record;
+    locks_init(&locks, recording, &reading->profile.locations, &reading->symbolizer);
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
     for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)
         locks_add(&locks, thread, &record);
     reading_note_gaps(reading);
@@ -83,7 +82,6 @@ static struct error *print_locks(struct reading *reading, const struct settings 
     }
     out_flush(&reading->out);
     console_warn_all(&reading->console, &reading->caveats);
-    trace_formats_destroy(locks.formats);
     locks_deinit(&locks);
     return NULL;
 }

@@ -112,16 +112,14 @@ static struct error *read_schedule(struct reading *reading, const struct setting
                                    bool as_history)
 {
     const struct recording *recording = &reading->replay.recording;
-    struct json json = {.out = &reading->out};
+    struct json json;
     struct printing printing = {settings, &reading->out, settings->as_json ? &json : NULL};
-    struct schedule schedule = {.events = &recording->events,
-                                .formats = trace_formats_create(&recording->tracing_data),
-                                .on_turn = as_history ? print_turn : NULL,
-                                .context = &printing};
-    bool has_switches = schedule_start(&schedule);
+    struct schedule schedule;
+    json_init(&json, &reading->out, JSON_ROW_A_LINE);
+    bool has_switches =
+        schedule_init(&schedule, recording, as_history ? print_turn : NULL, &printing);
     if (has_switches)
         print_schedule(reading, &schedule, printing.json);
-    trace_formats_destroy(schedule.formats);
     schedule_deinit(&schedule);
     return has_switches
                ? NULL

@@ -49,10 +49,10 @@ static void print_samples(struct reading *reading, const struct settings *settin
                                         .symbolizer = symbolizer,
                                         .tracing_data = &reading->replay.recording.tracing_data});
     struct record record;
-    for (struct thread *thread;
-         !reading->out.failure && replay_next(&reading->replay, &record, &thread);) {
+    for (struct thread *thread; !reading->out.failure &&
+                                replay_next_in_times(&reading->replay, filter, &record, &thread);) {
         struct context context = context_of(thread, &record);
-        if (!filter_accepts_time(filter, record.time) || !filter_accepts_context(filter, &context))
+        if (!filter_accepts_context(filter, &context))
             continue;
         u32 location = locations_find(locations, thread, record_cpu_mode(&record), record.sample.ip,
                                       record.time);

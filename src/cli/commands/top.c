@@ -21,7 +21,7 @@ struct settings {
     bool shows_samples, as_json;
 };
 
-struct session {
+struct viewer {
     struct settings *settings;
     struct console console;
     struct monitor monitor;
@@ -53,35 +53,35 @@ static const struct option options[] = {
 
 static bool wait_for_samples(void *context, int fd, u64 until)
 {
-    return monitor_wait(&((struct session *)context)->monitor, fd, until);
+    return run_loop_turn(&((struct viewer *)context)->monitor.session.loop, fd, until);
 }
 
 static void update(void *context, bool zeroes)
 {
-    struct session *session = context;
-    struct monitor *monitor = &session->monitor;
+    struct viewer *viewer = context;
+    struct monitor *monitor = &viewer->monitor;
     struct unnamed_tally unnamed = {0};
-    while (session->warnings.count > session->lasting_warnings)
-        free(session->warnings.items[--session->warnings.count]);
+    while (viewer->warnings.count > viewer->lasting_warnings)
+        free(viewer->warnings.items[--viewer->warnings.count]);
     monitor_update(monitor, zeroes);
-    unnamed_add_profile(&unnamed, &monitor->shown, &session->symbolizer);
-    session->lasting_warnings = session->warnings.count;
-    caveats_of_names(&session->warnings, &unnamed);
-    caveats_of_stacks(&session->warnings, &monitor->stream.tally, true);
-    caveats_of_sampling(&session->warnings, &monitor->stream.tally,
-                        clock_now() - monitor->supervisor.start_time);
+    unnamed_add_profile(&unnamed, &monitor->shown, &viewer->symbolizer);
+    viewer->lasting_warnings = viewer->warnings.count;
+    caveats_of_names(&viewer->warnings, &unnamed);
+    caveats_of_stacks(&viewer->warnings, &monitor->session.observer.tally, true);
+    caveats_of_sampling(&viewer->warnings, &monitor->session.observer.tally,
+                        clock_now() - monitor->session.supervisor.start_time);
     unnamed_deinit(&unnamed);
 }
 
 static void freeze(void *context, bool is_frozen)
 {
-    ((struct session *)context)->monitor.is_frozen = is_frozen;
+    ((struct viewer *)context)->monitor.is_frozen = is_frozen;
 }
 
-static void print_event(struct session *session, struct out *out, struct json *json, u32 event,
+static void print_event(struct viewer *viewer, struct out *out, struct json *json, u32 event,
                         const struct call_tree *tree)
 {
-    const struct settings *settings = session->settings;
+    const struct settings *settings = viewer->settings;
     struct report_style style = {.shows_samples = settings->shows_samples,
                                  .name_width = NAME_WIDTH,
                                  .has_colour = terminal_has_colour(out->fd)};
@@ -89,8 +89,8 @@ static void print_event(struct session *session, struct out *out, struct json *j
     const char *name = settings->request.events.events.items[event].name;
     if (tree)
         style.graph = (struct graph_style){.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS};
-    report_init(&report, (struct report_setup){.profile = &session->monitor.shown,
-                                               .symbolizer = &session->symbolizer,
+    report_init(&report, (struct report_setup){.profile = &viewer->monitor.shown,
+                                               .symbolizer = &viewer->symbolizer,
                                                .tree = tree,
                                                .options = &settings->report,
                                                .event = event});
@@ -102,64 +102,64 @@ static void print_event(struct session *session, struct out *out, struct json *j
     report_deinit(&report);
 }
 
-static void print_update(struct session *session, struct out *out)
+static void print_update(struct viewer *viewer, struct out *out)
 {
-    const struct monitor *monitor = &session->monitor;
+    const struct monitor *monitor = &viewer->monitor;
     struct json json;
     json_init(&json, out, JSON_ONE_LINE);
     struct call_tree tree = {0};
     if (monitor->shown.keeps_stacks)
-        call_tree_build(&tree, &monitor->shown, &session->symbolizer, session->symbolizer.lines);
-    if (session->settings->as_json) {
+        call_tree_build(&tree, &monitor->shown, &viewer->symbolizer, viewer->symbolizer.lines);
+    if (viewer->settings->as_json) {
         json_open(&json, NULL, '{');
         json_open(&json, "events", '[');
     }
-    for (u32 event = 0; event < monitor->stream.sampled; event++)
-        print_event(session, out, &json, event, tree.nodes.count ? &tree : NULL);
-    if (session->settings->as_json) {
+    for (u32 event = 0; event < monitor->session.observer.setup.event_count; event++)
+        print_event(viewer, out, &json, event, tree.nodes.count ? &tree : NULL);
+    if (viewer->settings->as_json) {
         json_close(&json, ']');
-        quality_print_json(&json, &monitor->stream.tally, &session->warnings);
+        quality_print_json(&json, &monitor->session.observer.tally, &viewer->warnings);
         json_close(&json, '}');
     }
     out_flush(out);
     call_tree_deinit(&tree);
 }
 
-static struct error *print_updates(struct session *session)
+static struct error *print_updates(struct viewer *viewer)
 {
     struct out out = {.fd = STDOUT_FILENO};
     for (bool goes_on = true; goes_on && !out.failure;) {
-        u64 due = clock_now() + session->settings->delay;
+        u64 due = clock_now() + viewer->settings->delay;
         while (goes_on && clock_now() < due)
-            goes_on = monitor_wait(&session->monitor, -1, due);
+            goes_on = run_loop_turn(&viewer->monitor.session.loop, -1, due);
         if (!goes_on)
-            live_stream_stop(&session->monitor.stream);
-        update(session, false);
-        print_update(session, &out);
+            live_session_stop(&viewer->monitor.session);
+        update(viewer, false);
+        print_update(viewer, &out);
     }
     return out_finish(&out);
 }
 
-static struct error *show(struct session *session)
+static struct error *show(struct viewer *viewer)
 {
-    struct settings *settings = session->settings;
-    struct monitor *monitor = &session->monitor;
-    struct live_feed feed = {wait_for_samples, update, freeze, session, settings->delay};
+    struct settings *settings = viewer->settings;
+    struct monitor *monitor = &viewer->monitor;
+    struct live_feed feed = {wait_for_samples, update, freeze, viewer, settings->delay};
     struct annotator annotator;
     AUTO_FREE char *title = target_describe(&settings->request.target);
     struct error *error = NULL;
     bool has_run = false;
     annotator_init(&annotator,
                    (struct annotator_setup){.profile = &monitor->shown,
-                                            .symbolizer = &session->symbolizer,
+                                            .symbolizer = &viewer->symbolizer,
                                             .events = &settings->request.events,
                                             .filter = settings->report.filter,
-                                            .arch = monitor->arch,
+                                            .arch = monitor->session.arch,
                                             .options = &settings->annotating.annotator});
-    monitor->stream.modules.vmlinux = settings->annotating.vmlinux;
+    monitor->session.observer.live.modules.vmlinux = settings->annotating.vmlinux;
     if (settings->request.target.takes_what_it_can) /* the screen is about to hide what was said */
-        vec_push(&session->warnings, xstrdup(*vec_last(&session->console.said)));
-    session->lasting_warnings = session->warnings.count;
+        vec_push(&viewer->warnings, xstrdup(*vec_last(&viewer->console.said)));
+    viewer->lasting_warnings = viewer->warnings.count;
     if (!settings->as_json && screen_is_wanted(settings->screen))
         error = browse(&(struct browser_input){.title = title,
                                                .annotator = &annotator,
@@ -167,12 +167,12 @@ static struct error *show(struct session *session)
                                                .report = &settings->report,
                                                .shows_samples = settings->shows_samples,
                                                .live = &feed},
-                       &session->console, &session->warnings, &has_run);
+                       &viewer->console, &viewer->warnings, &has_run);
     if (!has_run)
-        error = print_updates(session);
-    console_warn_all(&session->console, &session->warnings);
-    if (monitor->supervisor.reason == STOP_TARGET_ENDED)
-        diag_note(&session->console.diag, "the target has ended");
+        error = print_updates(viewer);
+    console_warn_all(&viewer->console, &viewer->warnings);
+    if (monitor->session.supervisor.reason == STOP_TARGET_ENDED)
+        diag_note(&viewer->console.diag, "the target has ended");
     annotator_deinit(&annotator);
     return error;
 }
@@ -188,24 +188,24 @@ static struct error *top(struct settings *settings)
         return error_usage("top has no branch records to sort by");
     sampling->usual_frequency = DEFAULT_FREQUENCY;
     settings->report.with_children = sampling->stacks;
-    AUTO_FREE struct session *session = xzalloc(1, sizeof(*session));
-    session->settings = settings;
-    symbolizer_init(&session->symbolizer, &session->monitor.fresh.locations,
+    AUTO_FREE struct viewer *viewer = xzalloc(1, sizeof(*viewer));
+    viewer->settings = settings;
+    symbolizer_init(&viewer->symbolizer, &viewer->monitor.fresh.locations,
                     (struct symbolizer_setup){.inlines = sampling->stacks,
                                               .lines = sort_order_has_lines(order),
                                               .demangles = true});
-    console_init(&session->console);
+    console_init(&viewer->console);
     struct error *error =
-        monitor_open(&session->monitor, &settings->request,
+        monitor_open(&viewer->monitor, &settings->request,
                      !sort_order_has(order, "pid") && !sort_order_has(order, "tid") &&
                          !sort_order_has(order, "cpu"),
-                     &session->console.diag);
+                     &viewer->console.diag);
     if (!error)
-        error = show(session);
-    symbolizer_deinit(&session->symbolizer);
-    monitor_close(&session->monitor);
-    string_vec_deinit(&session->warnings);
-    console_deinit(&session->console);
+        error = show(viewer);
+    symbolizer_deinit(&viewer->symbolizer);
+    monitor_close(&viewer->monitor);
+    string_vec_deinit(&viewer->warnings);
+    console_deinit(&viewer->console);
     return error;
 }
 

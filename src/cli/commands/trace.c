@@ -60,8 +60,9 @@ static const struct option options[] = {
 static struct error *choose_pattern(const struct arch *arch, const char *pattern, bool *chosen,
                                     bool value)
 {
-    struct nearest nearest = {.word = pattern};
+    struct nearest nearest;
     bool has_match = false;
+    nearest_init(&nearest, pattern);
     for (const struct syscall *call = syscall_table; call < syscall_table + syscall_count; call++) {
         int number = call->numbers[arch->syscall_column];
         bool matches = fnmatch(pattern, call->name, 0) == 0;
@@ -132,7 +133,8 @@ static void learn_descriptors(struct descriptors *descriptors, const struct targ
 
 static void print_summary(struct session *session, struct trace_result *result)
 {
-    struct json json = {.out = &session->out, .is_one_line = true};
+    struct json json;
+    json_init(&json, &session->out, JSON_ONE_LINE);
     vec_each (total, &session->log.totals)
         vec_push(&result->totals, *total);
     if (session->settings->as_json) {
@@ -179,10 +181,8 @@ static struct error *trace(struct session *session, struct settings *settings,
     if (request->target.cpus.count || request->target.cgroup)
         return error_usage("trace takes a command, -p, -t or -a, and not -C or -G");
     TRY(choose_calls(session, settings));
-    session->log = (struct syscall_log){.arch = request->arch,
-                                        .shown = session->shown,
-                                        .on_call = settings->only_summary ? NULL : print_call,
-                                        .context = session};
+    syscall_log_init(&session->log, request->arch, session->shown,
+                     settings->only_summary ? NULL : print_call, session);
     learn_descriptors(&session->log.descriptors, &request->target);
     request->keeps_stdout = settings->output && text_equal(settings->output, "-");
     if (settings->output && !request->keeps_stdout)

@@ -1,29 +1,26 @@
 #include "pipeline/live/monitor.h"
 
-#include <sys/epoll.h>
+#include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "binary/elf/debuginfod.h"
-#include "capture/host.h"
 #include "profile/decay.h"
 
 #define KEPT_EACH_UPDATE 0.75
-#define WATCH_INTERVAL (100 * MILLISECOND)
+#define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
 
 static void take_record(void *context, struct record *record)
 {
     struct monitor *monitor = context;
     if (record->type == PERF_RECORD_SAMPLE && !monitor->is_frozen)
-        profile_add(&monitor->fresh,
-                    machine_thread(&monitor->stream.machine, record->pid, record->tid),
-                    &monitor->request->events.events.items[record->event].attr, record);
+        profile_add(
+            &monitor->fresh,
+            machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid),
+            &monitor->session.request->events.events.items[record->event].attr, record);
 }
 
 /* Those that start later are followed if one of these starts them. */
 static void settle_for_own_processes(struct monitor *monitor, const struct diag *diag)
 {
-    struct target *target = &monitor->request->target;
+    struct target *target = &monitor->session.request->target;
     if (!target_is_cpu_wide(target) || target->system_wide || target->cpus.count ||
         target->cgroup || permits_whole_cpus())
         return;
@@ -37,75 +34,37 @@ static void settle_for_own_processes(struct monitor *monitor, const struct diag 
         vec_push(&target->pids, getpid());
     vec_deinit(&all);
     target->takes_what_it_can = true;
-    AUTO_FREE char *obstacle = permits_obstacle(&monitor->permits, PRIVILEGE_WHOLE_CPUS);
+    AUTO_FREE char *obstacle = permits_obstacle(&monitor->session.permits, PRIVILEGE_WHOLE_CPUS);
     diag_warn(diag, "showing only your own processes, as %s. %s", obstacle,
-              permits_remedy(&monitor->permits, PRIVILEGE_WHOLE_CPUS));
+              permits_remedy(&monitor->session.permits, PRIVILEGE_WHOLE_CPUS));
 }
 
 struct error *monitor_open(struct monitor *monitor, struct record_request *request,
                            bool merges_threads, const struct diag *diag)
 {
-
-    *monitor = (struct monitor){.arch = host_arch(),
-                                .request = request,
-                                .permits = permits_read(),
-                                .search = {.debuginfod = debuginfod_create(diag), .diag = diag},
-                                .ready = epoll_create1(EPOLL_CLOEXEC),
-                                .watched_fd = -1};
-    monitor->shown = monitor->fresh =
-        (struct profile){.locations.machine = &monitor->stream.machine,
-                         .keeps_stacks = request->sampling.stacks,
-                         .keeps_cpus = !merges_threads,
-                         .merges_threads = merges_threads};
-    supervisor_init(&monitor->supervisor, &monitor->watched);
-    monitor->supervisor.check_interval = WATCH_INTERVAL;
+    struct live_session *session = &monitor->session;
+    *monitor = (struct monitor){0};
+    live_session_init(session, request, &monitor->watched, diag);
+    session->supervisor.check_interval = TARGET_CHECK_INTERVAL;
+    profile_init(&monitor->fresh, &session->observer.live.machine,
+                 (struct profile_setup){.keeps_stacks = request->sampling.stacks,
+                                        .keeps_cpus = !merges_threads,
+                                        .merges_threads = merges_threads});
+    monitor->shown = monitor->fresh;
     TRY(target_check(&request->target));
-    TRY(record_request_settle(request, monitor->arch, &monitor->permits, diag));
+    TRY(live_session_settle(session));
     monitor->watched = request->target;
     settle_for_own_processes(monitor, diag);
-    TRY(live_stream_open(&monitor->stream,
-                         &(struct live_stream_setup){.sampler = {.target = &request->target,
-                                                                 .sampling = &request->sampling,
-                                                                 .permits = &monitor->permits,
-                                                                 .diag = diag},
-                                                     .events = &request->events,
-                                                     .arch = monitor->arch,
-                                                     .search = &monitor->search,
-                                                     .sink = {take_record, monitor},
-                                                     .source = request->source,
-                                                     .supervisor = &monitor->supervisor}));
-    live_stream_snapshot(&monitor->stream);
-    live_stream_start(&monitor->stream);
-    epoll_ctl(monitor->ready, EPOLL_CTL_ADD, live_stream_fd(&monitor->stream),
-              &(struct epoll_event){.events = EPOLLIN});
-    return supervisor_start(&monitor->supervisor, request->duration);
+    TRY(live_session_open(session, &(struct record_sink){take_record, monitor}));
+    live_session_describe(session);
+    return live_session_start(session, NULL, NULL);
 }
 
 void monitor_close(struct monitor *monitor)
 {
-    if (monitor->stream.source)
-        live_stream_stop(&monitor->stream);
+    live_session_deinit(&monitor->session);
     profile_deinit(&monitor->shown);
     profile_deinit(&monitor->fresh);
-    live_stream_close(&monitor->stream);
-    debuginfod_destroy(monitor->search.debuginfod);
-    supervisor_deinit(&monitor->supervisor);
-    fd_close(&monitor->ready);
-}
-
-bool monitor_wait(struct monitor *monitor, int fd, u64 until)
-{
-    if (fd != monitor->watched_fd)
-        epoll_ctl(monitor->ready, EPOLL_CTL_ADD, monitor->watched_fd = fd,
-                  &(struct epoll_event){.events = EPOLLIN});
-    until = MIN(until, live_stream_due(&monitor->stream));
-    supervisor_wait(&monitor->supervisor, monitor->ready, MIN(until, monitor->next_watch));
-    live_stream_pump(&monitor->stream);
-    if (clock_now() >= monitor->next_watch) {
-        live_modules_watch(&monitor->stream.modules);
-        monitor->next_watch = clock_now() + WATCH_INTERVAL;
-    }
-    return !monitor->supervisor.reason;
 }
 
 void monitor_update(struct monitor *monitor, bool zeroes)
@@ -121,5 +80,5 @@ void monitor_update(struct monitor *monitor, bool zeroes)
     old.locations = (struct locations){0};
     profile_forget_samples(&monitor->fresh);
     profile_deinit(&old);
-    live_modules_reload_jit(&monitor->stream.modules);
+    live_modules_reload_jit(&monitor->session.observer.live.modules);
 }

@@ -2,10 +2,11 @@
 
 #include "base/clock.h"
 #include "capture/perf/negotiate.h"
+#include "capture/perf/ring_source.h"
 #include "capture/perf/uprobes.h"
+#include "capture/ptrace/ptrace_source.h"
 #include "event/parse.h"
 #include "event/roles.h"
-#include "pipeline/live/ptrace_sampler.h"
 
 #define DEFAULT_EVENT "cycles:P"
 
@@ -46,7 +47,8 @@ static struct error *use_ptrace(struct record_request *request, const struct per
     evlist_deinit(&request->events);
     TRY(evlist_parse(&request->events, "cpu-clock"));
     sampling_configure_made_up(sampling, request->events.events.items);
-    request->source = ptrace_sampler_create(SECOND / sampling->frequency);
+    request->sampler = SAMPLER_PTRACE;
+    request->source = ptrace_source_create(SECOND / sampling->frequency);
     return NULL;
 }
 
@@ -75,6 +77,7 @@ struct error *record_request_settle(struct record_request *request, const struct
         sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
     TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
     sampling_configure_groups(&request->events);
+    request->source = ring_source_create();
     return NULL;
 }
 

@@ -3,15 +3,15 @@
 
 #include "arch/arch.h"
 #include "base/diag.h"
+#include "capture/live_source.h"
 #include "capture/permits.h"
-#include "pipeline/live/live_source.h"
 
 struct record_request {
     struct target target;
     struct evlist events; /* empty for the default */
     struct sampling sampling;
-    enum sampler_choice sampler;
-    struct live_source *source; /* owned; NULL for the kernel's rings */
+    enum sampler_choice sampler; /* once settled, SAMPLER_PTRACE if that is what is used */
+    struct live_source *source;  /* owned; if NULL, it is chosen when the request is settled */
     const char *output;
     u32 compression_level; /* 0 for none */
     u64 delay, duration;

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/process/process_memory.h"
+#include "capture/process/snapshot.h"
 
 /* What is kept for each tracee. */
 struct caller {
@@ -35,13 +37,13 @@ static const char *const *stack_of(struct stopped_calls *calls, const struct tra
                                    const struct thread_state *state)
 {
     struct record record = {.pid = tracee->pid, .tid = tracee->tid};
+    struct source_sink sink = live_machine_sink(&calls->live);
     if (!idmap_get(&calls->mapped, (u32)tracee->pid))
-        snapshot_process(tracee->pid, 0, false,
-                         &(struct record_sink){live_stream_add, &calls->stream});
+        snapshot_process(tracee->pid, 0, false, &sink.records);
     idmap_set(&calls->mapped, (u32)tracee->pid, calls);
-    live_stream_unwind_state(&calls->stream, state, &record);
+    source_unwind_thread(&sink, calls->setup.arch, state, &record);
     locations_of_stack(&calls->locations,
-                       machine_thread(&calls->stream.machine, record.pid, record.tid),
+                       machine_thread(&calls->live.machine, record.pid, record.tid),
                        &(struct perf_event_attr){0}, &record, &calls->frames);
     calls->names.count = 0;
     vec_each (frame, &calls->frames) {
@@ -59,7 +61,7 @@ static void read_paths(const struct stopped_calls *calls, struct syscall_event *
                        char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE])
 {
     unsigned places[SYSCALL_PATHS];
-    syscall_find_paths(syscall_by_number(calls->tracer.arch, event->number), places);
+    syscall_find_paths(syscall_by_number(calls->setup.arch, event->number), places);
     for (size_t i = 0; i < SYSCALL_PATHS && places[i] < SYSCALL_ARGUMENTS; i++) {
         size_t size = process_memory_read(event->tid, event->arguments[places[i]], paths[i],
                                           SYSCALL_PATH_SIZE - 1);
@@ -78,7 +80,7 @@ static void take_call(struct stopped_calls *calls, struct tracee *tracee)
                                   .is_stopped = true};
     struct thread_state state;
     char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE];
-    if (!thread_state_read(calls->tracer.arch, tracee->tid, &state))
+    if (!thread_state_read(calls->setup.arch, tracee->tid, &state))
         return;
     if (tracee->in_syscall) {
         caller->number =
@@ -86,7 +88,7 @@ static void take_call(struct stopped_calls *calls, struct tracee *tracee)
         caller->maps_code = state.arguments[2] & PROT_EXEC;
     }
     const struct syscall *call =
-        syscall_by_number(calls->tracer.arch, event.number = caller->number);
+        syscall_by_number(calls->setup.arch, event.number = caller->number);
     const char *name = call ? call->name : "";
     caller->is_dormant &= !text_equal(name, "execve");
     if (!tracee->in_syscall && caller->maps_code &&
@@ -94,17 +96,17 @@ static void take_call(struct stopped_calls *calls, struct tracee *tracee)
         idmap_remove(&calls->mapped, (u32)tracee->pid);
     if (!tracee->in_syscall && text_equal(name, "prctl"))
         read_comm(tracee);
-    if (caller->is_dormant || !calls->wanted[event.number])
+    if (caller->is_dormant || !calls->setup.wanted[event.number])
         return;
     memcpy(event.comm, caller->comm, COMM_SIZE);
     memcpy(event.arguments, state.arguments, sizeof(event.arguments));
     event.result = state.result;
     if (tracee->in_syscall) {
         read_paths(calls, &event, paths);
-        event.stack = calls->with_stacks ? stack_of(calls, tracee, &state) : NULL;
+        event.stack = calls->setup.with_stacks ? stack_of(calls, tracee, &state) : NULL;
         event.time = clock_now();
     }
-    calls->sink.add(calls->sink.context, &event);
+    calls->setup.sink.add(calls->setup.sink.context, &event);
 }
 
 static void notify(void *context, struct tracee *tracee, enum tracee_event event)
@@ -112,7 +114,7 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
     struct stopped_calls *calls = context;
     if (!tracee->data) {
         struct caller caller = {.is_dormant = event == TRACEE_FOUND &&
-                                              target_is_command(calls->stream.target)};
+                                              target_is_command(calls->setup.supervisor->target)};
         tracee->data = xclone(&caller, sizeof(caller));
         if (caller.is_dormant)
             tracer_interrupt(tracee);
@@ -125,29 +127,20 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
     }
 }
 
-static void ignore_record(UNUSED void *context, UNUSED struct record *record)
+struct error *stopped_calls_open(struct stopped_calls *calls,
+                                 const struct stopped_calls_setup *setup)
 {
-}
-
-struct error *stopped_calls_open(struct stopped_calls *calls, const struct diag *diag)
-{
-    calls->permits = permits_read();
-    calls->search.diag = diag;
-    live_stream_init(&calls->stream, &(struct live_stream_setup){
-                                         .sampler = {.target = calls->tracer.supervisor->target,
-                                                     .permits = &calls->permits,
-                                                     .diag = diag},
-                                         .events = &(struct evlist){.groups = 0},
-                                         .arch = calls->tracer.arch,
-                                         .search = &calls->search,
-                                         .sink = {ignore_record, NULL}});
-    calls->locations.machine = &calls->stream.machine;
-    calls->symbolizer =
-        (struct symbolizer){.locations = &calls->locations, .inlines = true, .demangles = true};
-    calls->tracer.stops_at_syscalls = true;
-    calls->tracer.notify = notify;
-    calls->tracer.context = calls;
-    return tracer_attach(&calls->tracer);
+    *calls = (struct stopped_calls){
+        .setup = *setup, .permits = permits_read(), .search.diag = setup->diag};
+    live_machine_init(&calls->live, setup->arch, &calls->search, &calls->permits);
+    locations_init(&calls->locations, &calls->live.machine);
+    symbolizer_init(&calls->symbolizer, &calls->locations,
+                    (struct symbolizer_setup){.inlines = true, .demangles = true});
+    return tracer_attach(&calls->tracer, &(struct tracer_setup){.arch = setup->arch,
+                                                                .supervisor = setup->supervisor,
+                                                                .stops_at_syscalls = true,
+                                                                .notify = notify,
+                                                                .context = calls});
 }
 
 void stopped_calls_close(struct stopped_calls *calls)
@@ -155,7 +148,7 @@ void stopped_calls_close(struct stopped_calls *calls)
     tracer_deinit(&calls->tracer);
     symbolizer_deinit(&calls->symbolizer);
     locations_deinit(&calls->locations);
-    live_stream_close(&calls->stream);
+    live_machine_deinit(&calls->live);
     idmap_deinit(&calls->mapped);
     vec_deinit(&calls->frames);
     vec_deinit(&calls->names);

@@ -4,19 +4,24 @@
 
 #include "capture/ptrace/tracer.h"
 #include "capture/syscall_event.h"
-#include "pipeline/live/live_stream.h"
+#include "pipeline/live/live_machine.h"
 #include "profile/symbolizer.h"
 
-/* Set the first four, with the tracer's arch and supervisor, and leave the rest zero. */
-struct stopped_calls {
-    struct tracer tracer;
+struct stopped_calls_setup {
+    const struct arch *arch;
+    struct supervisor *supervisor;
     const bool *wanted; /* by number */
     struct syscall_sink sink;
     bool with_stacks;
+    const struct diag *diag;
+};
 
+struct stopped_calls {
+    struct stopped_calls_setup setup;
+    struct tracer tracer;
     struct permits permits;
     struct debug_search search;
-    struct live_stream stream;
+    struct live_machine live;
     struct locations locations;
     struct symbolizer symbolizer;
     struct idmap mapped; /* processes whose maps are up to date */
@@ -25,5 +30,6 @@ struct stopped_calls {
 };
 
 /* It must stay where it is. Close it also after a failure, once the supervisor has finished. */
-struct error *stopped_calls_open(struct stopped_calls *calls, const struct diag *diag) MUST_CHECK;
+struct error *stopped_calls_open(struct stopped_calls *calls,
+                                 const struct stopped_calls_setup *setup) MUST_CHECK;
 void stopped_calls_close(struct stopped_calls *calls);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "capture/bpf/syscall_probe.h"
 #include "pipeline/live/stopped_calls.h"
 
@@ -38,12 +39,13 @@ static struct error *open_source(struct tracing *tracing, const struct diag *dia
             "Give a command, or -p PID.");
     diag_note(diag, "tracing with ptrace, which is slower, as %s", reason);
     tracing->has_tracer = true;
-    tracing->stopped = (struct stopped_calls){
-        .tracer = {.arch = request->arch, .supervisor = &tracing->supervisor},
-        .wanted = request->wanted,
-        .sink = request->sink,
-        .with_stacks = request->with_stacks};
-    return stopped_calls_open(&tracing->stopped, diag);
+    return stopped_calls_open(&tracing->stopped,
+                              &(struct stopped_calls_setup){.arch = request->arch,
+                                                            .supervisor = &tracing->supervisor,
+                                                            .wanted = request->wanted,
+                                                            .sink = request->sink,
+                                                            .with_stacks = request->with_stacks,
+                                                            .diag = diag});
 }
 
 static struct error *run(struct tracing *tracing, const struct diag *diag,
@@ -62,7 +64,7 @@ static struct error *run(struct tracing *tracing, const struct diag *diag,
         if (tracing->has_probe)
             syscall_probe_pump(&tracing->probe, &request->sink);
     }
-    tracing->stopped.tracer.notify = NULL;
+    tracer_mute(&tracing->stopped.tracer);
     if (tracing->has_probe) {
         syscall_probe_stop(&tracing->probe);
         syscall_probe_pump(&tracing->probe, &request->sink);

@@ -1,40 +1,44 @@
 /*
- * Turns switch records into samples of waiting time.
+ * Records thread time: each thread's intervals, and samples that give its waits their stacks.
  *
  * Every duration is exact, but not every wait gets a stack. One comes from a sample at the switch,
- * where that is permitted and within its ration, or else from /proc while the thread is still
- * blocked. A long wait is a sample of its own. A thread's short ones are pooled, and their total is
- * shared among those that were caught, each by the time that it stands for.
+ * where that is permitted and within its ration, or else from a look while the thread is still
+ * blocked. A long wait is a sample of its own, and short ones are pooled. So a sample may be handed
+ * over later than its time, by up to WAITS_LATENESS.
  */
 #pragma once
 
-#include "base/strpool.h"
-#include "capture/process/thread_state.h"
-#include "event/record.h"
+#include "base/clock.h"
 #include "machine/machine.h"
+#include "machine/thread_tracker.h"
 
-struct live_stream;
+#define WAITS_LATENESS (2500 * MILLISECOND)
 
-/* Exact totals, in nanoseconds, for the verdict. */
-struct wait_totals {
-    u64 running, runnable; /* summed over threads */
-    u64 all_blocked;       /* in which no thread was either */
+struct waits_setup {
+    const struct machine *machine;
+    const struct arch *arch;
+    struct record_sink sink; /* gets samples, and RECORD_INTERVALS for running */
+    u32 event;               /* of the samples */
+    bool follows_children;
+    struct clock clock;
+    /* Fails unless the thread is blocked now. Its stack may be kept in `stack`. */
+    bool (*look)(void *context, i32 pid, i32 tid, struct sample *stack, struct record_look *look);
+    void *look_context;
 };
 
 struct waits;
 
-struct waits *waits_create(struct live_stream *stream);
+struct waits *waits_create(const struct waits_setup *setup);
+/* Drops what has not been handed over. */
 void waits_destroy(struct waits *waits);
 
+/* Sampling is on: threads that start from now on will be followed. */
+void waits_start(struct waits *waits);
 /* A thread that was there before `time`. */
-void waits_add_thread(struct waits *waits, i32 pid, i32 tid, u64 time);
-/* Show it each switch, task and comm record, before the machine applies it. */
-void waits_observe(struct waits *waits, const struct record *record);
-/* A sample at a switch, unwound. `registers` is its attr's mask. */
-void waits_add_stack(struct waits *waits, const struct record *sample, u64 registers);
-/* Records were lost, so no thread's state is certain. */
-void waits_forget(struct waits *waits, u64 time);
-/* After each batch: looks at threads that are blocked now, and empties old pools. */
+void waits_add_thread(struct waits *waits, i32 pid, i32 tid, enum run_state state, u64 time);
+/* Show it every record in time order, before the machine applies it. */
+void waits_add(struct waits *waits, const struct record *record);
+/* Once the records have caught up: looks at threads that are blocked, and empties old pools. */
 void waits_work(struct waits *waits);
-/* Counts the waits that are still going on. */
-struct wait_totals waits_finish(struct waits *waits, u64 time);
+/* Counts the waits that are still going on, and hands over all the rest. */
+struct thread_totals waits_finish(struct waits *waits, u64 time);

@@ -1,4 +1,4 @@
-/* One recording from start to finish: rings to file. */
+/* One recording from start to finish: a live session into a file. */
 #pragma once
 
 #include "arch/arch.h"

@@ -57,12 +57,13 @@ struct error *recording_file_open(struct recording_file *file, const struct reco
 }
 
 void recording_file_start(struct recording_file *file, const struct record_request *request,
-                          struct live_stream *stream)
+                          struct observer *observer)
 {
-    describe_events(&file->recording.events, request, stream->sampled);
+    describe_events(&file->recording.events, request, observer->setup.event_count);
     tracefs_describe(&request->events, &file->recording.tracing_data);
-    name_store_init(&file->names, &stream->machine, &file->writer);
-    writer_init(&file->writer, &file->file, &file->recording);
+    name_store_init(&file->names, &observer->live.machine, &file->writer);
+    writer_init(&file->writer, &file->file, &file->recording,
+                request->sampling.with_waits ? WAITS_LATENESS : 0);
 }
 
 void recording_file_add(void *context, struct record *record)

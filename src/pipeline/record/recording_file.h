@@ -1,7 +1,7 @@
 /* A recording that is being written: its description, its records, and at the end their names. */
 #pragma once
 
-#include "pipeline/live/live_stream.h"
+#include "pipeline/live/observer.h"
 #include "pipeline/live/request.h"
 #include "pipeline/record/name_store.h"
 
@@ -16,9 +16,9 @@ struct recording_file {
 /* Close it also after a failure. It gets its name from output_file_commit(). */
 struct error *recording_file_open(struct recording_file *file, const struct record_request *request,
                                   const char *path) MUST_CHECK;
-/* Once the stream is open. */
+/* Once the source is open. */
 void recording_file_start(struct recording_file *file, const struct record_request *request,
-                          struct live_stream *stream);
+                          struct observer *observer);
 /* It is a record sink's function. */
 void recording_file_add(void *context, struct record *record);
 /* Writes the facts, as they now are, and the names. */

@@ -242,13 +242,15 @@ static struct name_provider *load_detail(void *context, struct module *module)
     return image ? &image->provider : NULL;
 }
 
-void file_modules_init(struct file_modules *files, const char *kallsyms_path)
+void file_modules_init(struct file_modules *files, const struct file_modules_setup *setup)
 {
-    files->kernel = (struct kernel_names){.machine = files->machine,
-                                          .recording = files->recording,
-                                          .search = files->search,
-                                          .given_path = kallsyms_path};
-    files->loader = (struct module_loader){load_module, load_detail, files};
+    *files = (struct file_modules){.loader = {load_module, load_detail, files},
+                                   .machine = setup->machine,
+                                   .recording = setup->recording,
+                                   .search = setup->search,
+                                   .recording_date = setup->recording_date};
+    kernel_names_init(&files->kernel, setup->machine, setup->recording, setup->search,
+                      setup->kallsyms_path);
     files->machine->modules.loader = &files->loader;
 }
 

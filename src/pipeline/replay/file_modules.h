@@ -11,12 +11,20 @@ struct dump_file {
     const char *path;
 };
 
+struct file_modules_setup {
+    struct machine *machine;
+    struct recording *recording;
+    const struct debug_search *search;
+    u64 recording_date;        /* 0 if unknown */
+    const char *kallsyms_path; /* may be NULL */
+};
+
 struct file_modules {
     struct module_loader loader;
     struct machine *machine;
     struct recording *recording;
     const struct debug_search *search;
-    u64 recording_date;  /* 0 if unknown */
+    u64 recording_date;
     const char *vmlinux; /* may be NULL, and may be set at any time */
     bool wants_source;   /* source lines will be asked for; may be set at any time */
 
@@ -25,8 +33,8 @@ struct file_modules {
     struct kernel_names kernel;
 };
 
-/* Set the members from `machine` to `recording_date` first. Becomes the machine's loader. */
-void file_modules_init(struct file_modules *files, const char *kallsyms_path);
+/* Becomes the machine's loader, and so must stay where it is. */
+void file_modules_init(struct file_modules *files, const struct file_modules_setup *setup);
 void file_modules_deinit(struct file_modules *files);
 
 /* Show it each mmap record, with the module that the machine gave for it. */

@@ -83,6 +83,14 @@ void kernel_names_load(struct kernel_names *names, struct module *module)
     module->names = kallsyms_provider_create(symbols, shift);
 }
 
+void kernel_names_init(struct kernel_names *names, const struct machine *machine,
+                       const struct recording *recording, const struct debug_search *search,
+                       const char *given_path)
+{
+    *names = (struct kernel_names){
+        .machine = machine, .recording = recording, .search = search, .given_path = given_path};
+}
+
 void kernel_names_deinit(struct kernel_names *names)
 {
     kallsyms_deinit(&names->copy.symbols);

@@ -12,7 +12,6 @@ struct symbol_list {
     bool tried;
 };
 
-/* Set the first four and leave the rest zero. */
 struct kernel_names {
     const struct machine *machine;
     const struct recording *recording;
@@ -21,6 +20,10 @@ struct kernel_names {
     struct symbol_list copy, live;
 };
 
+void kernel_names_init(struct kernel_names *names, const struct machine *machine,
+                       const struct recording *recording, const struct debug_search *search,
+                       const char *given_path);
+void kernel_names_deinit(struct kernel_names *names);
+
 /* Sets the module's names, or its problem. */
 void kernel_names_load(struct kernel_names *names, struct module *module);
-void kernel_names_deinit(struct kernel_names *names);

@@ -65,12 +65,12 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
     TRY(open_input(replay, options, diag));
-    replay->modules = (struct file_modules){.machine = &replay->machine,
-                                            .recording = &replay->recording,
-                                            .search = &replay->search,
-
-                                            .recording_date = replay->file.mtime};
-    file_modules_init(&replay->modules, options->kallsyms);
+    file_modules_init(&replay->modules,
+                      &(struct file_modules_setup){.machine = &replay->machine,
+                                                   .recording = &replay->recording,
+                                                   .search = &replay->search,
+                                                   .recording_date = replay->file.mtime,
+                                                   .kallsyms_path = options->kallsyms});
     replay->arch = arch_of(&replay->recording);
     replay->unwinder = unwinder_create(replay->arch);
     return NULL;
@@ -87,10 +87,11 @@ void replay_close(struct replay *replay)
     input_file_close(&replay->file);
     debuginfod_destroy(replay->search.debuginfod);
     tally_deinit(&replay->tally);
+    vec_deinit(&replay->clipped.parts);
     free(replay->cache);
 }
 
-const char *replay_limit(const struct replay *replay)
+static const char *limit_passed(const struct replay *replay)
 {
     if (MAX(replay->machine.most_maps, replay->machine.kernel_parts.maps.count) >
         MOST_MAPS_OF_PROCESS)
@@ -98,6 +99,17 @@ const char *replay_limit(const struct replay *replay)
     if (replay->machine.maps > MOST_MAPS)
         return "its processes have more than " LIMIT_TEXT(MOST_MAPS) " maps at once";
     return replay->reader ? reader_gaps(replay->reader)->limit : NULL;
+}
+
+struct error *replay_error(const struct replay *replay)
+{
+    if (replay->reader && reader_gaps(replay->reader)->has_changed)
+        return input_file_change_error(replay->file.name);
+    if (!limit_passed(replay))
+        return NULL;
+    return error_remedy(
+        error_new("%s is past a limit: %s", replay->file.name, limit_passed(replay)),
+        "No real recording comes near it. Only what came before that point was read.");
 }
 
 static bool read_record(struct replay *replay, struct record *record)
@@ -124,7 +136,7 @@ static bool read_sample(struct replay *replay, struct record *record)
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);
         tally_add(&replay->tally, record);
-        if (replay_limit(replay))
+        if (limit_passed(replay))
             return false;
         if (replay->yields_task_records && (record_is_switch(record) || record_is_exec(record) ||
                                             record->type == PERF_RECORD_EXIT))
@@ -151,12 +163,33 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
     return true;
 }
 
+/* An agent's windows have no waiting. */
+static void want_intervals(struct replay *replay)
+{
+    if (replay->reader)
+        reader_want_intervals(replay->reader);
+}
+
+bool replay_next_in_times(struct replay *replay, const struct sample_filter *filter,
+                          struct record *record, struct thread **thread)
+{
+    if (filter->times.count)
+        want_intervals(replay);
+    while (replay_next(replay, record, thread))
+        if (filter_clip_sample(filter, record, &replay->clipped))
+            return true;
+    return false;
+}
+
 void replay_into(struct replay *replay, const struct sample_filter *filter, struct profile *profile)
 {
     u64 start_time = clock_now();
     struct record record;
+    if (filter->times.count || profile->keeps_order)
+        want_intervals(replay);
     for (struct thread *thread; replay_next(replay, &record, &thread);) {
-        if (filter_accepts_time(filter, record.time))
+        replay->first_event_period += record.event ? 0 : record.sample.period;
+        if (!filter->times.count || filter_clip_sample(filter, &record, &replay->clipped))
             profile_add(profile, thread, &replay->recording.events.events.items[record.event].attr,
                         &record);
         if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&

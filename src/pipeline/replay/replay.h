@@ -23,6 +23,7 @@ struct replay {
     struct window_series windows;
     struct machine machine;
     struct tally tally;
+    u64 first_event_period;   /* that replay_into() has met, also outside the filter's times */
     const struct arch *arch;  /* NULL if ferv has none for it */
     bool unwinds;             /* clear it if stacks are of no interest */
     bool yields_task_records; /* set it for switches, execs and exits among the samples */
@@ -34,6 +35,7 @@ struct replay {
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;
+    struct clipped_intervals clipped;
 };
 
 /* The replay must stay where it is. Close it also after a failure. */
@@ -43,8 +45,11 @@ void replay_close(struct replay *replay);
 
 /* The sample and its thread are valid until the next call. */
 bool replay_next(struct replay *replay, struct record *record, struct thread **thread);
+/* The same, for what lies in the filter's times; see filter_clip_sample(). */
+bool replay_next_in_times(struct replay *replay, const struct sample_filter *filter,
+                          struct record *record, struct thread **thread);
 /* Reads all the rest into a profile. */
 void replay_into(struct replay *replay, const struct sample_filter *filter,
                  struct profile *profile);
-/* The limit that ended the reading, as a clause; or NULL. */
-const char *replay_limit(const struct replay *replay);
+/* What ended the reading early, if that is a failure. */
+struct error *replay_error(const struct replay *replay) MUST_CHECK;

@@ -115,7 +115,8 @@ bool window_series_advance(struct window_series *series, const struct diag *diag
                            struct reader **reader)
 {
     while (series->next < series->paths.count) {
-        if (*reader && (reader_gaps(*reader)->is_cut || reader_gaps(*reader)->is_damaged))
+        if (*reader && (reader_gaps(*reader)->is_cut || reader_gaps(*reader)->has_changed ||
+                        reader_gaps(*reader)->is_damaged))
             diag_warn(diag, "%s is damaged, and only partly read", series->file.name);
         reader_destroy(TAKE(*reader));
         close_window(series);

@@ -7,11 +7,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/export/retry.h"
 
 #define MOST_QUEUED 64
 #define MOST_QUEUED_BYTES (16 * MIB)
-#define FIRST_PAUSE (500 * MILLISECOND)
-#define LONGEST_PAUSE (60 * SECOND)
 #define LAST_CHANCE (3 * SECOND)
 
 struct parcel {
@@ -24,6 +23,7 @@ struct pusher {
     struct http_client *client;
     pthread_t thread;
     atomic_bool gives_up;
+    struct parcel in_hand; /* the thread's */
 
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t change;
@@ -77,25 +77,27 @@ static bool wait_until(struct pusher *pusher, u64 time)
     return pthread_cond_timedwait(&pusher->change, &pusher->lock, &until) == 0;
 }
 
-/* Called with the lock, which it gives up meanwhile. */
-static bool deliver(struct pusher *pusher, const struct parcel *parcel)
+/* These two are called with the lock, and give it up meanwhile. */
+static struct attempt post(void *context)
 {
-    for (u64 pause = FIRST_PAUSE;; pause = MIN(2 * pause, LONGEST_PAUSE)) {
-        char *problem = NULL;
-        bool is_last_try = pusher->is_closing;
-        pthread_mutex_unlock(&pusher->lock);
-        long status = http_post(pusher->client, parcel->url, &parcel->body, &problem);
-        pthread_mutex_lock(&pusher->lock);
-        if (!problem)
-            return true;
+    struct pusher *pusher = context;
+    char *problem = NULL;
+    bool was_closing = pusher->is_closing;
+    pthread_mutex_unlock(&pusher->lock);
+    long status = http_post(pusher->client, pusher->in_hand.url, &pusher->in_hand.body, &problem);
+    pthread_mutex_lock(&pusher->lock);
+    if (problem) {
         free(pusher->problem);
         pusher->problem = problem;
-        if (is_last_try || pusher->gives_up ||
-            (status && status < 500 && status != 408 && status != 429))
-            return false;
-        for (u64 until = clock_now() + pause; !pusher->is_closing && wait_until(pusher, until);)
-            continue;
     }
+    return (struct attempt){!problem, status, was_closing || pusher->gives_up};
+}
+
+static void pause_until(void *context, u64 time)
+{
+    struct pusher *pusher = context;
+    while (!pusher->is_closing && wait_until(pusher, time))
+        continue;
 }
 
 static void *push_main(void *argument)
@@ -107,9 +109,9 @@ static void *push_main(void *argument)
             pthread_cond_wait(&pusher->change, &pusher->lock);
             continue;
         }
-        struct parcel parcel = take_oldest(pusher);
-        end_parcel(parcel,
-                   deliver(pusher, &parcel) ? &pusher->totals.sent : &pusher->totals.dropped);
+        pusher->in_hand = take_oldest(pusher);
+        bool is_sent = retry_run(&(struct retry){post, pause_until, pusher, SYSTEM_CLOCK});
+        end_parcel(pusher->in_hand, is_sent ? &pusher->totals.sent : &pusher->totals.dropped);
     }
     pusher->is_done = true;
     pthread_cond_broadcast(&pusher->change);

@@ -1,11 +1,14 @@
-#include "pipeline/live/heap_source.h"
+#include "capture/heap/heap_source.h"
 
+#include "base/arena.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/module.h"
 #include "capture/heap/heap_link.h"
 #include "capture/process/map_watch.h"
 #include "event/heap.h"
-#include "pipeline/live/live_stream.h"
+#include "event/kept_stack.h"
 
 #define LAST_MESSAGES_TIME SECOND
 /* Waking ferv costs a program more than the message does. So a long run of messages that wait for
@@ -20,6 +23,8 @@ struct program {
     struct heap_source *source;
     struct map_watch watch;
     VEC(struct record) records; /* its names and maps, as the machine took them */
+    const char *comm;
+    struct idmap named_threads;
     u32_vec sites;
     struct idmap blocks;
     bool is_closed;
@@ -31,12 +36,13 @@ struct site {
         const struct program *program;
         u32 tid, records; /* how many of the program's had come */
     } key;
-    struct words chain;
-    enum walk_end walk_end;
+    struct kept_stack stack;
 };
 
 struct heap_source {
     struct live_source source;
+    struct source_sink sink;
+    const struct arch *arch;
     struct heap_link link;
     struct heap_outcome *outcome;
     VEC(struct program *) programs;
@@ -45,7 +51,6 @@ struct heap_source {
     TABLE(struct site) sites;
     struct live_heap heap;
     struct arena kept;
-    u64_vec chain;
     double remainders[2]; /* of rounding, for bytes and for counts */
     u64 steady_messages;  /* since one waited for an answer */
     size_t batch_size;
@@ -55,16 +60,21 @@ static void keep_record(void *context, struct record *record)
 {
     struct program *program = context;
     struct arena *kept = &program->source->kept;
-    live_stream_add(program->source->source.stream, record);
+    record_sink_add(&program->source->sink.records, record);
     const char **text = record_is_mmap(record) ? &record->mmap.path : &record->comm;
     *text = arena_strndup(kept, *text, strlen(*text));
     vec_push(&program->records, *record);
+    if (record->type != PERF_RECORD_COMM)
+        return;
+    idmap_set(&program->named_threads, (u32)record->tid, program);
+    program->comm = record->tid == program->pid ? record->comm : program->comm;
 }
 
 static void end_program(struct heap_source *heap, struct program *program)
 {
     live_heap_end_process(&heap->heap, &program->blocks, clock_now());
     map_watch_deinit(&program->watch);
+    idmap_deinit(&program->named_threads);
     idmap_remove(&heap->running, (u32)program->pid);
 }
 
@@ -79,12 +89,14 @@ static struct program *program_of(struct heap_source *heap, i32 pid, bool is_new
     vec_push(&heap->programs, program);
     idmap_set(&heap->running, (u32)pid, program);
     AUTO_FREE char *name = file_read_text("/proc/%d/comm", pid);
-    live_stream_add(heap->source.stream, &(struct record){.type = PERF_RECORD_COMM,
+    program->comm = arena_printf(&heap->kept, "%s", name ? name : "");
+    idmap_set(&program->named_threads, (u32)pid, program);
+    record_sink_add(&heap->sink.records, &(struct record){.type = PERF_RECORD_COMM,
                                                           .misc = PERF_RECORD_MISC_COMM_EXEC,
                                                           .time = clock_now(),
                                                           .pid = pid,
                                                           .tid = pid,
-                                                          .comm = name ? name : ""});
+                                                          .comm = program->comm});
     return program;
 }
 
@@ -96,30 +108,42 @@ static void look(struct program *program)
 static void unwind(struct heap_source *heap, const struct heap_packet *packet, size_t stack_size,
                    struct record *record)
 {
-    struct live_stream *stream = heap->source.stream;
     const struct heap_message *message = &packet->message;
-    struct thread_state state =
-        thread_state_at(stream->arch, message->pc, message->sp, message->fp);
+    struct thread_state state = thread_state_at(heap->arch, message->pc, message->sp, message->fp);
     if (stack_size)
-        live_stream_unwind_copy(stream, &state, packet->stack, stack_size, false, record);
+        source_unwind_copy(&heap->sink, heap->arch, &state, packet->stack, stack_size,
+                           REACH_NOTHING, record);
     else
-        live_stream_unwind_state(stream, &state, record);
+        source_unwind_thread(&heap->sink, heap->arch, &state, record);
 }
 
 /* A table of who calls malloc would have one row for all of C++. */
-static bool is_in_allocator(struct live_stream *stream, const struct thread *thread, u64 address)
+static bool is_in_allocator(const struct walked_frame *frame)
 {
     static const char *const names[] = {"_Znw",         "_Zna",           "__rdl_",
                                         "__rust_alloc", "__rust_realloc", "reallocarray"};
-    const struct map *map =
-        machine_find_map(&stream->machine, thread, PERF_RECORD_MISC_USER, address);
     struct symbol symbol;
-    if (!map || !module_symbol(map->module, map_offset_of(map, address), 0, &symbol))
+    if (!frame->module || !module_symbol(frame->module, frame->offset, 0, &symbol))
         return false;
     array_each (name, names)
         if (text_starts(symbol.name, *name))
             return true;
     return false;
+}
+
+static void keep_callers(struct kept_stack *stack, const struct sample *sample)
+{
+    struct walked_frames frames = sample->frames;
+    for (; frames.count > 1 && is_in_allocator(frames.items); frames.count--)
+        frames.items++;
+    vec_push(&stack->chain, PERF_CONTEXT_USER);
+    vec_each (frame, &frames) {
+        vec_push(&stack->chain, frame->address);
+        vec_push(&stack->frames, *frame);
+    }
+    if (!frames.count)
+        vec_push(&stack->chain, sample->ip);
+    stack->walk_end = sample->walk_end;
 }
 
 static struct site site_of(const struct program *program, const struct record *record)
@@ -131,45 +155,26 @@ static struct site site_of(const struct program *program, const struct record *r
 
 static u32 find_site(struct heap_source *heap, struct program *program, const struct record *record)
 {
-    struct live_stream *stream = heap->source.stream;
-    struct words chain = record->sample.callchain;
     bool is_new;
     struct site *site = table_add(&heap->sites, site_of(program, record).key, &is_new);
-    if (!is_new)
-        return table_id(&heap->sites, site);
-    size_t leaf = 1;
-    while (leaf + 1 < chain.count &&
-           is_in_allocator(stream, machine_thread(&stream->machine, record->pid, record->tid),
-                           words_at(chain, leaf)))
-        leaf++;
-    heap->chain.count = 0;
-    vec_push(&heap->chain, PERF_CONTEXT_USER);
-    vec_push(&heap->chain, leaf < chain.count ? words_at(chain, leaf) : record->sample.ip);
-    while (++leaf < chain.count)
-        vec_push(&heap->chain, words_at(chain, leaf));
-    site->chain =
-        (struct words){arena_copy(&heap->kept, heap->chain.items, heap->chain.count * sizeof(u64)),
-                       heap->chain.count, false};
-    site->walk_end = record->sample.walk_end;
-    vec_push(&program->sites, table_id(&heap->sites, site));
+    if (is_new) {
+        keep_callers(&site->stack, &record->sample);
+        vec_push(&program->sites, table_id(&heap->sites, site));
+    }
     return table_id(&heap->sites, site);
 }
 
 static void emit(struct heap_source *heap, const struct site *site, enum heap_event event,
                  u64 period)
 {
+    struct record record = {.event = event,
+                            .time = clock_now(),
+                            .pid = site->key.program->pid,
+                            .tid = (i32)site->key.tid,
+                            .sample.period = period};
+    kept_stack_lend(&site->stack, &record);
     if (period)
-        live_stream_deliver(heap->source.stream,
-                            &(struct record){.type = PERF_RECORD_SAMPLE,
-                                             .misc = PERF_RECORD_MISC_USER,
-                                             .event = event,
-                                             .time = clock_now(),
-                                             .pid = site->key.program->pid,
-                                             .tid = (i32)site->key.tid,
-                                             .sample = {.ip = words_at(site->chain, 1),
-                                                        .period = period,
-                                                        .callchain = site->chain,
-                                                        .walk_end = site->walk_end}});
+        record_sink_add(&heap->sink.records, &record);
 }
 
 static u64 round_with(double *remainder, double amount)
@@ -184,16 +189,14 @@ static void add_allocation(struct heap_source *heap, struct program *program,
                            const struct heap_packet *packet, size_t stack_size)
 {
     const struct heap_message *message = &packet->message;
-    struct machine *machine = &heap->source.stream->machine;
     struct record record = {.pid = program->pid, .tid = (i32)message->tid};
-    if (!idmap_get(&machine->threads,
-                   message->tid)) /* it may have ended by now, so it takes its process's name */
-        keep_record(program, &(struct record){
-                                 .type = PERF_RECORD_COMM,
-                                 .time = clock_now(),
-                                 .pid = record.pid,
-                                 .tid = record.tid,
-                                 .comm = machine_thread(machine, record.pid, record.pid)->comm});
+    /* It may have ended by now, so it takes its process's name. */
+    if (!idmap_get(&program->named_threads, message->tid))
+        keep_record(program, &(struct record){.type = PERF_RECORD_COMM,
+                                              .time = clock_now(),
+                                              .pid = record.pid,
+                                              .tid = record.tid,
+                                              .comm = program->comm});
     unwind(heap, packet, stack_size, &record);
     if (walk_is_cut(record.sample.walk_end) &&
         !table_find(&heap->sites, site_of(program, &record).key)) {
@@ -252,7 +255,7 @@ static bool pump_once(struct heap_source *heap)
     return has_more;
 }
 
-static void pump(struct live_source *source)
+static void pump(struct live_source *source, UNUSED bool wants_all)
 {
     struct heap_source *heap = (struct heap_source *)source;
     struct timespec pause = ns_to_timespec(BATCH_TIME);
@@ -271,15 +274,15 @@ static void emit_live(struct heap_source *heap, const struct program *program)
         for (; (live->at_peak || live->at_exit) && done < site->key.records; done++) {
             struct record record = program->records.items[done];
             record.time = clock_now();
-            machine_apply(&heap->source.stream->machine, &record);
-            live_stream_deliver(heap->source.stream, &record);
+            record.is_repeat = true;
+            record_sink_add(&heap->sink.records, &record);
         }
         emit(heap, site, HEAP_AT_PEAK, live->at_peak);
         emit(heap, site, HEAP_AT_EXIT, live->at_exit);
     }
 }
 
-static void stop(struct live_source *source)
+static u64 stop(struct live_source *source)
 {
     struct heap_source *heap = (struct heap_source *)source;
     for (u64 until = clock_now() + LAST_MESSAGES_TIME; pump_once(heap) && clock_now() < until;)
@@ -290,12 +293,15 @@ static void stop(struct live_source *source)
     vec_each (program, &heap->programs)
         emit_live(heap, *program);
     heap->outcome->history = heap->heap.history;
+    return clock_now();
 }
 
-static struct error *open_source(struct live_source *source, UNUSED const struct sampling *sampling,
-                                 UNUSED struct supervisor *supervisor)
+static struct error *open_source(struct live_source *source, const struct source_setup *setup)
 {
-    return source->stream->arch ? NULL : error_new("ferv cannot unwind this processor's code");
+    struct heap_source *heap = (struct heap_source *)source;
+    heap->sink = setup->sink;
+    heap->arch = setup->arch;
+    return heap->arch ? NULL : error_new("ferv cannot unwind this processor's code");
 }
 
 static void destroy(struct live_source *source)
@@ -311,26 +317,29 @@ static void destroy(struct live_source *source)
     vec_deinit(&heap->programs);
     idmap_deinit(&heap->running);
     vec_deinit(&heap->closed);
+    vec_each (site, &heap->sites)
+        kept_stack_deinit(&site->stack);
     table_deinit(&heap->sites);
     vec_deinit(&heap->heap.sites);
     arena_deinit(&heap->kept);
-    vec_deinit(&heap->chain);
     free(heap);
 }
 
-struct error *heap_source_prepare(struct record_request *request, struct heap_outcome *outcome)
+struct error *heap_source_create(const char *program, struct evlist *events,
+                                 struct heap_outcome *outcome, struct live_source **source)
 {
-    static const struct live_source_ops ops = {open_source, pump, stop, destroy};
+    static const struct live_source_ops ops = {
+        .open = open_source, .pump = pump, .stop = stop, .destroy = destroy};
     static const char *const names[] = HEAP_EVENT_NAMES;
     const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                          .config = PERF_COUNT_SW_BPF_OUTPUT};
     struct heap_source *heap = xzalloc(1, sizeof(*heap));
-    request->source = &heap->source;
-    request->sampling.stacks = STACKS_UNWOUND;
+    *source = &heap->source;
     array_each (name, names)
-        sampling_configure_made_up(&request->sampling, evlist_add(&request->events, &attr, *name));
-    struct error *error = heap_link_open(&heap->link, request->target.command[0]);
-    heap->source = (struct live_source){&ops, NULL, heap->link.ready};
+        sampling_configure_made_up(&(struct sampling){.stacks = STACKS_UNWOUND},
+                                   evlist_add(events, &attr, *name));
+    struct error *error = heap_link_open(&heap->link, program);
+    heap->source = (struct live_source){&ops, heap->link.ready};
     heap->outcome = outcome;
     return error;
 }

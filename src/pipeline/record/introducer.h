@@ -4,17 +4,18 @@
  */
 #pragma once
 
-#include "capture/process/snapshot.h"
 #include "machine/machine.h"
 
-/* Set the first two and leave the rest zero. */
-struct announcer {
+struct introducer {
     struct machine *machine;
     struct record_sink sink;
     struct idmap processes, threads; /* those that the sink has been told of */
 };
 
-void announcer_start(struct announcer *announcer);
+/* Gives the sink the kernel, and the labels of waits, at once. */
+void introducer_init(struct introducer *introducer, struct machine *machine,
+                     const struct record_sink *sink);
+void introducer_deinit(struct introducer *introducer);
+
 /* Each record of the stream, after the machine has applied it. */
-void announcer_add(struct announcer *announcer, struct record *record);
-void announcer_deinit(struct announcer *announcer);
+void introducer_add(struct introducer *introducer, struct record *record);

@@ -1,0 +1,74 @@
+/*
+ * A source of live records: the kernel's rings, ptrace or the heap library. It hands records to its
+ * sink in time order, and knows nothing else of who takes them. All calls come from one thread.
+ */
+#pragma once
+
+#include "base/diag.h"
+#include "base/error.h"
+#include "capture/permits.h"
+#include "capture/process/supervisor.h"
+#include "capture/process/thread_state.h"
+#include "capture/sampling.h"
+#include "event/record.h"
+
+/* What a walk may read where the sample's copy of the stack ends. */
+enum stack_reach {
+    REACH_NOTHING,
+    REACH_WHILE_FRESH, /* the thread has run on, so its memory is good only for a moment */
+    REACH_ALL,         /* it holds still */
+};
+
+struct source_sink {
+    struct record_sink records;
+    /* As unwinder_apply(), by the maps handed over so far. Its context is that of `records`. */
+    void (*unwind)(void *context, struct record *record, u64 register_mask, enum stack_reach reach);
+};
+
+/* What it points to outlives the source's stop. */
+struct source_setup {
+    const struct target *target;
+    const struct sampling *sampling;
+    struct evlist
+        *events; /* a source may append events of its own, but hands over none of theirs */
+    const struct arch *arch; /* may be NULL */
+    const struct permits *permits;
+    const struct diag *diag;
+    struct supervisor *supervisor; /* it holds a command before its exec */
+    bool starts_at_exec;           /* else sampling waits for `start` */
+    struct source_sink sink;
+};
+
+struct live_source;
+
+/* Those in the middle may be NULL. */
+struct live_source_ops {
+    struct error *(*open)(struct live_source *source, const struct source_setup *setup);
+    /* Hands over what has arrived. With `wants_all`, also what it would have left for later. */
+    void (*pump)(struct live_source *source, bool wants_all);
+
+    /* The sink has an empty machine, so frames that it gave before are void. */
+    void (*describe)(struct live_source *source);
+    void (*start)(struct live_source *source);
+    /* The latest time for the next pump, even if `fd` has no news. */
+    u64 (*due)(const struct live_source *source);
+
+    /* Hands over the rest, also after a failed open. Returns when sampling ended. */
+    u64 (*stop)(struct live_source *source);
+    /* After the supervisor has finished. */
+    void (*destroy)(struct live_source *source);
+};
+
+/* The first member of each kind of source. */
+struct live_source {
+    const struct live_source_ops *ops;
+    int fd; /* once it is open, readable when there is something to pump */
+};
+
+/* Makes `record`, whose ids are set, a sample of a thread's registers and a copy of its stack. */
+void source_unwind_copy(const struct source_sink *sink, const struct arch *arch,
+                        const struct thread_state *state, const u8 *stack, size_t size,
+                        enum stack_reach reach, struct record *record);
+/* The same for a thread that holds still, whose stack is read now. */
+void source_unwind_thread(const struct source_sink *sink, const struct arch *arch,
+                          const struct thread_state *state, struct record *record);

@@ -1,0 +1,43 @@
+/*
+ * When the rings are emptied, and when switches are sampled. It only decides: each call is told the
+ * time.
+ *
+ * A wake-up for each sample would double its cost to the target, and only a stack that must be
+ * completed is in a hurry. So the drain comes by the clock, and pauses for a fraction of the time
+ * since the start or the last such stack. That also bounds the share of stacks that a pause can
+ * make late.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+/* The ring of switch records is emptied this often while threads switch. */
+#define SWITCH_TICK (2 * MILLISECOND)
+
+struct pace_setup {
+    bool copies_stacks, has_switches, is_agent;
+    u32 wait_stacks_a_second; /* the ration of samples at switches */
+};
+
+struct pace {
+    struct pace_setup setup;
+    _Atomic u64 last_hurry, calm_per_pause, last_visit;
+    double ration; /* the samples at switches that may yet be taken */
+    u64 ration_time;
+    bool is_out_of_ration;
+};
+
+void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now);
+
+/* Any thread may call these two. A stack had to be completed from the live process. */
+void pace_hurry(struct pace *pace, u64 now);
+/* When the reader should empty the rings itself, as the drain has been kept away. */
+u64 pace_due(const struct pace *pace);
+
+/* The rings have been emptied, and held so many samples at switches. */
+void pace_note_visit(struct pace *pace, u64 wait_stacks, u64 now);
+u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now);
+/* Returns whether `is_out_of_ration` has changed. */
+bool pace_update_ration(struct pace *pace, u64 now);

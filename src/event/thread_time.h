@@ -1,0 +1,79 @@
+/*
+ * The one model of thread time: a thread's life is intervals, each in a state, and a wait has a
+ * typed cause. The values of the enums are part of the file format.
+ */
+#pragma once
+
+#include "arch/syscalls.h"
+#include "base/vec.h"
+
+#define NO_THREAD (-1)
+
+enum run_state {
+    STATE_UNKNOWN,
+    STATE_RUNNING,
+    STATE_RUNNABLE,
+    STATE_BLOCKED,
+};
+
+/* Beside each, what its `object` is. */
+enum cause_kind {
+    CAUSE_UNKNOWN,
+    CAUSE_TOO_SHORT, /* to be seen */
+    CAUSE_PAGE_FAULT,
+    CAUSE_CALL,       /* one that is none of the below */
+    CAUSE_FUTEX,      /* its address */
+    CAUSE_JOIN,       /* the address of the futex that the thread's exit clears */
+    CAUSE_DESCRIPTOR, /* its number; none for several, a path or a queue */
+    CAUSE_CHILD,      /* its pid; none for any */
+    CAUSE_TIMER,
+    CAUSE_FILE_LOCK, /* the descriptor */
+    CAUSE_SEMAPHORE, /* of System V; the set's id */
+    CAUSE_KIND_COUNT,
+};
+
+struct wait_cause {
+    enum cause_kind kind;
+    const struct syscall *call; /* NULL if unknown, or outside one */
+    bool has_object;
+    u64 object;
+};
+
+/*
+ * From `start` to `end`, the thread was in the state for `time`. That is all of the span, unless
+ * neighbours were merged or the thread was only looked at now and then. Such intervals overlap, and
+ * their times add up to the span that they share:
+ *
+ *     as it was   |run|blocked|run|blocked|run|blocked|      blocked      |
+ *     as stored   |<------ running, 3 turns --------->|<-- blocked, 1 --->|
+ *                 |<------ blocked, 3 turns --------->|
+ */
+struct interval {
+    u64 start, end, time;
+    u32 turns;    /* how often the state was entered; 0 if unknown, or counted in another */
+    i32 cpu;      /* where it last ran, or -1 */
+    i32 ended_by; /* the thread that woke it, or NO_THREAD */
+    u8 state;
+    bool is_inferred; /* it was not seen to wait for this cause, but a neighbour was */
+};
+
+typedef VEC(struct interval) interval_vec;
+
+/* Some intervals of one thread, with the same state and cause. */
+struct interval_list {
+    struct wait_cause cause;
+    const struct interval *items;
+    size_t count;
+};
+
+/* The part that lies from `from` to `to`, with its time spread evenly and rounded down. */
+struct interval interval_clip(struct interval interval, u64 from, u64 to);
+
+/* `call` may be NULL. `arguments` may be NULL where only the kind is wanted. */
+struct wait_cause wait_cause_of_call(const struct syscall *call, const u64 *arguments);
+
+/* The futex that it waits on, or 0. */
+static inline u64 wait_cause_futex(const struct wait_cause *cause)
+{
+    return cause->kind == CAUSE_FUTEX || cause->kind == CAUSE_JOIN ? cause->object : 0;
+}

@@ -1,0 +1,25 @@
+/* The machine of running processes: it holds their files as they are mapped, and walks their
+ * stacks. */
+#pragma once
+
+#include "capture/live_source.h"
+#include "capture/process/live_modules.h"
+
+struct live_machine {
+    const struct arch *arch; /* may be NULL */
+    struct machine machine;
+    struct live_modules modules;
+    struct unwinder *unwinder;
+};
+
+/* It must stay where it is. */
+void live_machine_init(struct live_machine *live, const struct arch *arch,
+                       const struct debug_search *search, const struct permits *permits);
+void live_machine_deinit(struct live_machine *live);
+
+/* Any record but a sample. An mmap record may be changed; see live_modules_map(). */
+void live_machine_apply(struct live_machine *live, struct record *record);
+void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
+                         enum stack_reach reach);
+/* Those two as a sink, whose records go no further. */
+struct source_sink live_machine_sink(struct live_machine *live);

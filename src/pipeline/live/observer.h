@@ -1,0 +1,48 @@
+/*
+ * Stands between any source and any sink. It keeps the machine current, walks stacks for the
+ * source, and follows thread time. The sink gets each record after the machine has applied it.
+ */
+#pragma once
+
+#include "event/tally.h"
+#include "pipeline/live/live_machine.h"
+#include "pipeline/live/waits.h"
+
+struct observer_setup {
+    const struct target *target;
+    const struct sampling *sampling;
+    u32 event_count; /* the user's; samples of waiting have this number */
+    const struct arch *arch;
+    const struct debug_search *search;
+    const struct permits *permits;
+    const struct diag *diag;
+    struct record_sink sink;
+};
+
+struct observer {
+    struct observer_setup setup;
+    struct live_machine live;
+    struct waits *waits;                /* NULL unless waiting is recorded */
+    struct thread_totals thread_totals; /* once it has finished */
+    struct tally tally;
+    u64 lost_side_band;
+    bool has_recovered; /* from such a loss, since the records last caught up */
+};
+
+/* It must stay where it is. */
+void observer_init(struct observer *observer, const struct observer_setup *setup);
+void observer_deinit(struct observer *observer);
+
+/* What a source hands its records to. */
+struct source_sink observer_sink(struct observer *observer);
+
+/* Describes the target's processes that are already running. */
+void observer_describe_target(struct observer *observer);
+/* Sampling is on, or will be from the command's exec. */
+void observer_start(struct observer *observer);
+/* After each pump of the source. */
+void observer_work(struct observer *observer);
+/* Sampling ended at `time`, and the source has handed over all. */
+void observer_finish(struct observer *observer, u64 time);
+/* Forgets all processes and files, and describes the running ones anew. Not with waiting. */
+void observer_renew(struct observer *observer);

@@ -1,0 +1,160 @@
+#include "pipeline/live/session.h"
+
+#include "binary/elf/debuginfod.h"
+#include "capture/host.h"
+
+/* How often perf maps are looked at. An agent may have a whole machine's to watch. */
+#define WATCH_INTERVAL (50 * MILLISECOND)
+#define AGENT_WATCH_INTERVAL SECOND
+
+void live_session_init(struct live_session *session, struct record_request *request,
+                       const struct target *watched, const struct diag *diag)
+{
+    *session =
+        (struct live_session){.request = request,
+                              .diag = diag,
+                              .arch = host_arch(),
+                              .permits = permits_read(),
+                              .search = {.debuginfod = debuginfod_create(diag), .diag = diag}};
+    supervisor_init(&session->supervisor, watched);
+}
+
+static void drop_record(UNUSED void *context, UNUSED struct record *record)
+{
+}
+
+void live_session_deinit(struct live_session *session)
+{
+    if (session->is_open) {
+        session->observer.setup.sink = (struct record_sink){drop_record, NULL};
+        live_session_stop(session);
+        observer_deinit(&session->observer);
+    }
+    run_loop_deinit(&session->loop);
+    debuginfod_destroy(session->search.debuginfod);
+    supervisor_deinit(&session->supervisor);
+}
+
+struct error *live_session_settle(struct live_session *session)
+{
+    return record_request_settle(session->request, session->arch, &session->permits, session->diag);
+}
+
+static bool starts_at_exec(const struct record_request *request)
+{
+    return target_is_command(&request->target) && !request->delay;
+}
+
+static bool sleep_until(void *context, int fd, int other_fd, u64 until)
+{
+    struct supervisor *supervisor = &((struct live_session *)context)->supervisor;
+    if (!supervisor->reason)
+        supervisor_wait_for_either(supervisor, fd, other_fd, until);
+    return !supervisor->reason;
+}
+
+static void after_pump(void *context)
+{
+    observer_work(&((struct live_session *)context)->observer);
+}
+
+static bool has_jit_code(void *context)
+{
+    return ((const struct live_modules *)context)->jit_modules.count != 0;
+}
+
+static void watch_jit_code(void *context, UNUSED u64 now)
+{
+    live_modules_watch(context);
+}
+
+struct error *live_session_open(struct live_session *session, const struct record_sink *sink)
+{
+    struct record_request *request = session->request;
+    TRY(supervisor_fork(&session->supervisor, request->keeps_stdout));
+    observer_init(&session->observer,
+                  &(struct observer_setup){.target = &request->target,
+                                           .sampling = &request->sampling,
+                                           .event_count = (u32)request->events.events.count,
+                                           .arch = session->arch,
+                                           .search = &session->search,
+                                           .permits = &session->permits,
+                                           .diag = session->diag,
+                                           .sink = *sink});
+    run_loop_init(&session->loop, &(struct run_loop_setup){request->source, SYSTEM_CLOCK,
+                                                           sleep_until, after_pump, session});
+    run_loop_add(&session->loop,
+                 (struct chore){.run = watch_jit_code,
+                                .is_wanted = has_jit_code,
+                                .context = &session->observer.live.modules,
+                                .interval = request->sampling.is_agent ? AGENT_WATCH_INTERVAL
+                                                                       : WATCH_INTERVAL});
+    session->is_open = true;
+    return request->source->ops->open(
+        request->source, &(struct source_setup){.target = &request->target,
+                                                .sampling = &request->sampling,
+                                                .events = &request->events,
+                                                .arch = session->arch,
+                                                .permits = &session->permits,
+                                                .diag = session->diag,
+                                                .supervisor = &session->supervisor,
+                                                .starts_at_exec = starts_at_exec(request),
+                                                .sink = observer_sink(&session->observer)});
+}
+
+static void describe_source(struct live_source *source)
+{
+    if (source->ops->describe)
+        source->ops->describe(source);
+}
+
+void live_session_describe(struct live_session *session)
+{
+    describe_source(session->request->source);
+    observer_describe_target(&session->observer);
+}
+
+void live_session_renew(struct live_session *session)
+{
+    observer_renew(&session->observer);
+    describe_source(session->request->source);
+}
+
+static void start_sampling(void *context, UNUSED u64 now)
+{
+    struct live_session *session = context;
+    struct live_source *source = session->request->source;
+    if (source->ops->start)
+        source->ops->start(source);
+    observer_start(&session->observer);
+    if (session->on_start)
+        session->on_start(session->start_context);
+}
+
+struct error *live_session_start(struct live_session *session, void (*on_start)(void *context),
+                                 void *context)
+{
+    const struct record_request *request = session->request;
+    session->on_start = on_start;
+    session->start_context = context;
+    if (starts_at_exec(request))
+        observer_start(&session->observer);
+    else if (!request->delay)
+        start_sampling(session, 0);
+    TRY(supervisor_start(&session->supervisor,
+                         request->duration ? request->delay + request->duration : 0));
+    if (request->delay)
+        run_loop_add(&session->loop,
+                     (struct chore){.run = start_sampling,
+                                    .context = session,
+                                    .due = session->supervisor.start_time + request->delay});
+    return NULL;
+}
+
+void live_session_stop(struct live_session *session)
+{
+    struct live_source *source = session->request->source;
+    if (!session->is_stopped)
+        observer_finish(&session->observer, source->ops->stop(source));
+    session->is_stopped = true;
+}

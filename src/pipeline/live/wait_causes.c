@@ -1,0 +1,58 @@
+#include "pipeline/live/wait_causes.h"
+
+#include <linux/futex.h>
+
+#include "base/text.h"
+
+/* A join waits, on a shared futex, for the kernel to clear the other thread's id. */
+static bool is_join(const struct machine *machine, const struct syscall *call, const u64 *arguments)
+{
+    return call && text_equal(call->name, "futex") && !(arguments[1] & FUTEX_PRIVATE_FLAG) &&
+           (u32)arguments[2] > 2 && idmap_get(&machine->threads, (u32)arguments[2]);
+}
+
+static struct wait_cause cause_of_call(const struct machine *machine, const struct syscall *call,
+                                       const u64 *arguments)
+{
+    struct wait_cause cause = wait_cause_of_call(call, arguments);
+    cause.kind = is_join(machine, call, arguments) ? CAUSE_JOIN : cause.kind;
+    return cause;
+}
+
+/* The registers do not keep the call's number on every architecture, so the kernel's frames tell.
+ */
+static struct wait_cause read_kernel_frames(struct module *kernel, struct words chain)
+{
+    static const char *const entries[] = {"__x64_sys_", "__arm64_sys_", "__do_sys_", "__se_sys_"};
+    struct wait_cause cause = {0};
+    struct symbol symbol;
+    for (size_t i = 0; kernel && i < chain.count && words_at(chain, i) != PERF_CONTEXT_USER; i++) {
+        u64 address = words_at(chain, i);
+        if (address >= PERF_CONTEXT_MAX || !module_symbol(kernel, address - 1, 0, &symbol))
+            continue;
+        array_each (entry, entries)
+            if (text_starts(symbol.name, *entry) && !cause.call)
+                cause.call = syscall_by_name(symbol.name + strlen(*entry));
+        if (text_equal(symbol.name, "handle_mm_fault") || text_ends(symbol.name, "exc_page_fault"))
+            cause.kind = CAUSE_PAGE_FAULT;
+    }
+    return cause;
+}
+
+struct wait_cause wait_cause_of_sample(const struct machine *machine, const struct arch *arch,
+                                       const struct sample *sample)
+{
+    struct wait_cause seen = read_kernel_frames(machine->kernel.module, sample->callchain);
+    u64 arguments[SYSCALL_ARGUMENTS] = {0}, registers = arch->sample_mask;
+    for (size_t i = 0; registers && i < sample->registers.count; registers &= registers - 1, i++)
+        for (size_t argument = 0; argument < SYSCALL_ARGUMENTS; argument++)
+            if (arch->saved.of_sample[__builtin_ctzll(registers)] ==
+                arch->saved.arguments[argument])
+                arguments[argument] = words_at(sample->registers, i);
+    return seen.kind == CAUSE_PAGE_FAULT ? seen : cause_of_call(machine, seen.call, arguments);
+}
+
+struct wait_cause wait_cause_of_look(const struct machine *machine, const struct record_look *look)
+{
+    return cause_of_call(machine, look->call, look->arguments);
+}
