@@ -150,26 +150,41 @@ static u64 take_time(u64 *taken, u64 total, u64 room)
     return more;
 }
 
+static void add_share(struct thread_tracker *tracker, struct thread_track *track,
+                      struct interval span, enum run_state state, u64 time)
+{
+    span.state = state;
+    span.time = time;
+    span.turns = 0;
+    if (time)
+        add_interval(tracker, track, &span);
+}
+
+/* Where it was blocked at just one of the two looks, its blocked time is put at that end. */
 void thread_tracker_look(struct thread_tracker *tracker, struct thread_track *track,
                          const struct record_look *look, u64 time)
 {
-    struct interval span = interval_until(track, time, true);
-    set_state(tracker, track, look->state, span.end);
+    struct interval active = interval_until(track, time, true), blocked = active;
+    bool was_blocked = track->was_blocked, is_blocked = look->state == STATE_BLOCKED;
+    set_state(tracker, track, look->state, active.end);
     if (!look->has_times)
         return;
-    track->since = span.end;
+    track->since = active.end;
+    track->was_blocked = is_blocked;
     if (!track->is_polled) {
         track->is_polled = true;
         track->ran = look->ran;
         track->was_ready = look->was_ready;
         return;
     }
-    u64 times[] = {[STATE_RUNNING] = take_time(&track->ran, look->ran, span.time), 0, 0};
-    times[STATE_RUNNABLE] =
-        take_time(&track->was_ready, look->was_ready, span.time - times[STATE_RUNNING]);
-    times[STATE_BLOCKED] = span.time - times[STATE_RUNNING] - times[STATE_RUNNABLE];
-    span.turns = 0;
-    for (span.state = STATE_RUNNING; span.state <= STATE_BLOCKED; span.state++)
-        if ((span.time = times[span.state]))
-            add_interval(tracker, track, &span);
+    u64 ran = take_time(&track->ran, look->ran, active.time);
+    u64 was_ready = take_time(&track->was_ready, look->was_ready, active.time - ran);
+    blocked.time -= ran + was_ready;
+    if (was_blocked && !is_blocked)
+        blocked.end = active.start = blocked.start + blocked.time;
+    if (is_blocked && !was_blocked)
+        blocked.start = active.end = blocked.end - blocked.time;
+    add_share(tracker, track, active, STATE_RUNNING, ran);
+    add_share(tracker, track, active, STATE_RUNNABLE, was_ready);
+    add_share(tracker, track, blocked, STATE_BLOCKED, blocked.time);
 }

@@ -16,6 +16,7 @@ struct thread_track {
     u64 since;
 
     bool is_polled;     /* its intervals come from looks, and not from changes of state */
+    bool was_blocked;   /* at `since` */
     u64 ran, was_ready; /* how much of the kernel's totals those have had */
 };
 

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/diag.h"
 #include "base/error.h"
 
@@ -27,6 +28,17 @@ static inline u64 random_below(u64 *seed, u64 limit)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + 1;
     return (*seed >> 33) % limit;
+}
+
+static inline u64 read_scripted_time(void *now)
+{
+    return *(const u64 *)now;
+}
+
+/* A clock that shows whatever the test has put in `*now`. */
+static inline struct clock scripted_clock(u64 *now)
+{
+    return (struct clock){read_scripted_time, now};
 }
 
 static inline void assert_holds(const char *text, const char *part)
