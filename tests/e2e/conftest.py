@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 import pathlib
@@ -99,10 +100,18 @@ def pytest_sessionstart():
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    variants = collections.defaultdict(list)
+    for item in items:
+        variants[item.function].append(item)
+    # Timed tests leave a CPU idle, and their variants differ in the target more than in ferv's code.
+    for each in variants.values():
+        for item in each[1:-1]:
+            if "timed" in marks_of(item):
+                item.add_marker(pytest.mark.unsanitized)
     if config.getoption("--quick"):
-        first = {item.function: item for item in reversed(items)}
-        items[:] = [item for item in items if "sampling" not in item.fixturenames or first[item.function] is item]
+        items[:] = [item for item in items if "sampling" not in item.fixturenames or item is variants[item.function][0]]
 
 
 def pytest_sessionfinish():

@@ -69,6 +69,7 @@ def test_partial_and_misspelt_names():
     assert "Did you mean 'divide'?" in ferv("annotate", "-i", costly(), "divdie", status=1).stderr
 
 
+@pytest.mark.slow
 def test_cpp_names():
     record(build("templates.cc", "-g", "-DNO_REGEX", compiler="g++"), options=["-F", "4000"])
     overloads = {"demo::overloaded(int)", "demo::overloaded(double)"}

@@ -152,6 +152,7 @@ def test_annotation(terminal):
 
 @pytest.mark.usefixtures("sampling")
 @pytest.mark.threads
+@pytest.mark.slow
 def test_top(terminal):
     with started(build("costly.c", "-g"), 100000) as target:
         wait_for_exec(target, build("costly.c", "-g"))

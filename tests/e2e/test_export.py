@@ -79,6 +79,7 @@ def test_pprof_has_the_weights():
 
 
 @pytest.mark.usefixtures("sampling")
+@pytest.mark.slow
 def test_pprof_needs_no_binary():
     program = shutil.copy(build("templates.cc", "-g", "-DNO_REGEX", compiler="g++"), os.path.abspath("templates"))
     record(program, 2)
@@ -99,6 +100,7 @@ def test_waiting_and_wall_time():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_firefox_profiler_reads_it(monkeypatch):
     need("node")
     tool = need_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"

@@ -148,6 +148,7 @@ def bomb(recording):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("spoil", [many_events, many_maps, many_forks, bomb])
+@pytest.mark.slow
 def test_past_a_limit(spoil):
     recording = Recording()
     spoil(recording)
@@ -157,6 +158,7 @@ def test_past_a_limit(spoil):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_a_file_with_no_rounds_fits():
     recording = Recording()
     recording.sample("main")
@@ -168,6 +170,7 @@ def test_a_file_with_no_rounds_fits():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_the_deepest_stack_fits():
     recording = Recording()
     recording.sample(" ".join(f"f{i % 3000}" for i in range(8000)))

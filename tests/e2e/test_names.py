@@ -239,6 +239,7 @@ def assert_inlines_agree_with_llvm(program):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.slow
 def test_cpp(compiler):
     program = build("templates.cc", "-g", "-DNO_REGEX", compiler=compiler)
     record(program, options=["-F", "4000"])
@@ -255,6 +256,7 @@ def test_cpp(compiler):
 
 @pytest.mark.parametrize("scheme", ["default", "v0"])
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_rust(scheme):
     program = rust_program(scheme)
     record(program, options=["-F", "4000"])
@@ -285,6 +287,7 @@ def test_jit_code(mode):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_jit_code_with_no_map_says_what_would_name_it():
     need("node")
     record("node", "-e", "let x = 0; while (process.cpuUsage().user < 5e5) "
@@ -294,6 +297,7 @@ def test_jit_code_with_no_map_says_what_would_name_it():
 
 
 @pytest.mark.parametrize("version, flag", [("3.12", "perf"), ("3.13", "perf"), ("3.13", "perf_jit")])
+@pytest.mark.slow
 def test_python(version, flag):
     need_newer_runtime(machine.succeeds(f"python{version}", "-c", ""), f"Python {version}")
     script = ("import os, time\ndef hot():\n while time.process_time() < 0.25:\n  for i in range(100000): pass\n"
@@ -323,6 +327,7 @@ def listening():
         yield server.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_debuginfod(monkeypatch):
     need("debuginfod")
     split_debug()
@@ -340,6 +345,7 @@ def test_debuginfod(monkeypatch):
     assert_names_and_lines()
 
 
+@pytest.mark.slow
 def test_silent_debuginfod_times_out_and_can_be_skipped(monkeypatch):
     need("debuginfod")
     split_debug()

@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, build, ferv, need, need_package, report, run
 from perfdata import PID, Recording, two_threads
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 
 
 def browse(scenario, page="page.html"):

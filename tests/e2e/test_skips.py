@@ -8,6 +8,7 @@ import pytest
 
 from harness import ROOT, build, ferv_path, run
 
+pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 E2E = ROOT / "tests" / "e2e"
 
 

@@ -170,6 +170,7 @@ def test_go(flags):
 
 
 @on_x86
+@pytest.mark.slow
 def test_go_callers_behind_a_switch_of_stacks_are_those_of_the_moment():
     found = go_stacks("switch.go")
     for work, caller in [("left_work", "main.left"), ("right_work", "main.right")]:

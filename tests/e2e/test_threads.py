@@ -14,7 +14,7 @@ from harness import (FOREVER, ROOT, build, compile_to, ferv, ferv_path, need, ne
                      wait_for_cpu)
 from servers import receiver
 
-pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads]
+pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.mark.slow]
 
 # A row is a command line, and what its output must hold. `app` has over a MiB of compressed DWARF.
 # `by_perf.data` has no names in it, so its readers open that DWARF.
