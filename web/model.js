@@ -1,6 +1,6 @@
 // The page's data, as src/view/html/page.c writes it, and the sums that the views ask for.
 
-/** The kinds of name, as in src/analysis/named_stacks.h. */
+/** The kinds of name, as in src/analysis/stacks/name_tree.h. */
 export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5 };
 
 /**
