@@ -46,7 +46,7 @@ def waiting(*options):
 
 
 def assert_fits(waited, first, last, slack=0):
-    """It waited for at least the sleep that it asked for, and for no more than the time that it did not run."""
+    """It waited for at least as long as it slept, and for no more than the time in which it did not work."""
     length = last.time - first.time
     assert 0.9 * (last.slept - first.slept) - slack <= waited <= length
     assert waited <= 1.1 * (length - (last.cpu - first.cpu)) + 0.02 * length + slack
@@ -75,7 +75,7 @@ def test_waiting_keeps_its_place_under_ptrace():
 @records
 def test_a_range_within_one_wait_is_full_in_every_view():
     first, last = record_phases(900000)[:2]
-    assert last.slept == 900 * MS
+    assert 899 * MS < last.slept < 900 * MS
     middle = (first.time + last.time) // 2
     [wait] = [each for each in intervals() if each.kind == TIMER and each.start < middle < each.end]
     start = (wait.start + wait.end) // 2

@@ -70,7 +70,7 @@ static void add_gaps(string_vec *caveats, const char *name, const struct reader_
                  xasprintf("%s is incomplete: its recorder was killed, ran out of room or is "
                            "still running, so its last moments are missing.",
                            name));
-    if (gaps->unplaced_wait_time)
+    if (gaps->unplaced_wait_time > MILLISECOND)
         vec_push(caveats,
                  xasprintf("%s has the total of its short waits (%s) but not their times, so they "
                            "may be shown up to 2 s late. A new recording has them.",
