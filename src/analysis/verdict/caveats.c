@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "event/waiting.h"
