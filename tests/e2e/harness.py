@@ -106,13 +106,22 @@ def as_user():
     return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
 
+def keeping_priority(options):
+    """Where the kernel shares the CPUs out by session, a nice value counts only if a session has it too."""
+    def raise_session():
+        with contextlib.suppress(OSError):
+            pathlib.Path("/proc/self/autogroup").write_text(str(nice))
+    nice = os.getpriority(os.PRIO_PROCESS, 0)
+    return {"start_new_session": True, "preexec_fn": raise_session, **options} if nice < 0 else options
+
+
 def run(*words, status=0, **options):
     options.setdefault("timeout", 120)
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     if options.pop("text", True):
         options.update(text=True, errors="surrogateescape")
-    result = subprocess.run([str(word) for word in words], capture_output=True, **options)
+    result = subprocess.run([str(word) for word in words], capture_output=True, **keeping_priority(options))
     assert status is None or result.returncode == status, result.stderr
     assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
     return result
@@ -125,9 +134,9 @@ def ferv(*words, prefix=(), **options):
 @contextlib.contextmanager
 def started(*words, **options):
     """A process in a group of its own, all of which is ended afterwards."""
-    with subprocess.Popen([str(word) for word in words], start_new_session=True, text=True,
+    with subprocess.Popen([str(word) for word in words], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          **options) as process:
+                          **keeping_priority({"start_new_session": True, **options})) as process:
         try:
             yield process
         finally:
