@@ -91,8 +91,9 @@ struct record_deferred {
 /* A thread, as a source that is not told of switches has found it. */
 struct record_look {
     enum run_state state;
-    bool has_times;
-    u64 ran, was_ready; /* the kernel's totals */
+    u64 read_time;      /* when the kernel's totals were read; 0 if they were not */
+    u64 ran, was_ready; /* those */
+    bool is_first;      /* they have nothing to do with any before */
     /* Where it runs, or where it is blocked in a wait that is new since the last look; or NULL. */
     const struct sample *stack;
     const struct syscall *call; /* of such a wait; may be NULL */

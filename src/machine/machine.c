@@ -185,6 +185,7 @@ static struct module *apply_user_mmap(struct machine *machine, const struct reco
                                                : module_set_for_mmap(&machine->modules, record);
     u64 offset = kind == MODULE_FILE ? mmap->offset : kind == MODULE_VDSO ? 0 : mmap->start;
     address_space_map(&process->space, map_of(mmap, module, offset));
+    process->last_mapped = MAX(process->last_mapped, record->time);
     process_changed(machine, process);
     return module;
 }

@@ -13,6 +13,7 @@ struct process {
     u32 threads, counted_maps;
     struct address_space space;
     u64 version;        /* changes with the space, and is never the same in two processes */
+    u64 last_mapped;    /* when it last mapped anything */
     u64 birth;          /* 0 if it was there before the recording */
     struct module *jit; /* its own anonymous code */
     bool in_exec;       /* it has not yet been seen to run its new program */

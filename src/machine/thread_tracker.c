@@ -164,14 +164,15 @@ static void add_share(struct thread_tracker *tracker, struct thread_track *track
 void thread_tracker_look(struct thread_tracker *tracker, struct thread_track *track,
                          const struct record_look *look, u64 time)
 {
-    struct interval active = interval_until(track, time, true), blocked = active;
+    struct interval active = interval_until(track, look->read_time ? look->read_time : time, true),
+                    blocked = active;
     bool was_blocked = track->was_blocked, is_blocked = look->state == STATE_BLOCKED;
     set_state(tracker, track, look->state, active.end);
-    if (!look->has_times)
+    if (!look->read_time)
         return;
     track->since = active.end;
     track->was_blocked = is_blocked;
-    if (!track->is_polled) {
+    if (look->is_first || !track->is_polled) {
         track->is_polled = true;
         track->ran = look->ran;
         track->was_ready = look->was_ready;

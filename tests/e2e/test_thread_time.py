@@ -84,6 +84,9 @@ def test_a_range_within_one_wait_is_full_in_every_view():
     assert report("--wall", *span)["events"][0]["period"] == 20 * MS
     assert [(sample.time, sample.period) for sample in samples(*span)] == [(start + 20 * MS, 20 * MS)]
     assert ferv("export", "-e", "offcpu-time", *span).stdout.endswith(f"[blocked in clock_nanosleep] {20 * MS}\n")
+    [thread] = json.loads(ferv("export", "-e", "offcpu-time", "--format", "firefox", *span).stdout)["threads"]
+    times, weights = thread["samples"]["time"], thread["samples"]["weight"]
+    assert sum(weights) == pytest.approx(20) and max(weights) <= 1 and times[-1] - times[0] >= 19
 
 
 def unsigned(stream):
@@ -193,6 +196,16 @@ def test_samples_that_were_written_late_are_read_in_order():
     theirs = run("perf", "script", "-f", "--ns", "-G", "-F", "time")
     assert times == sorted(times) == [int(line.strip(" :").replace(".", "")) for line in theirs.stdout.splitlines()]
     assert "order" not in theirs.stderr
+
+
+def test_under_ptrace_an_exec_by_another_thread_keeps_its_cpu_time(own):
+    script = f"""if True:
+        import os, threading, time
+        while time.thread_time() < 0.5: pass
+        threading.Thread(target=os.execv, args=["{build('chain.c')}", ["chain", "300"]]).start()"""
+    ferv("record", "--off-cpu", "--sampler", "ptrace", "/usr/bin/python3", "-c", script)
+    ran = sum(sample.period for sample in samples() if sample.comm == "chain" and sample.event != "offcpu-time")
+    assert ran == own.about(300 * MS, 0.1)
 
 
 def test_format_1_has_its_causes_and_owns_up_to_its_times():

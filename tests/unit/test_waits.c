@@ -264,6 +264,41 @@ TEST(missed_waits_are_shared_by_length)
     script_deinit(&script);
 }
 
+/* Only the last of 200 naps is caught, and a library may be mapped halfway. */
+static void assert_stamps(bool maps_library)
+{
+    struct script script;
+    u64 map_time = 0, latest = 0;
+    script_init(&script);
+    for (int i = 1; i <= 200; i++) {
+        run_then_wait(&script, MICROSECOND, 2 * MILLISECOND, i == 200 ? 0x100 : 0, false);
+        if (i == 100 && maps_library)
+            machine_apply(
+                &script.machine,
+                &(struct record){.type = PERF_RECORD_MMAP2,
+                                 .misc = PERF_RECORD_MISC_USER,
+                                 .time = map_time = script.now,
+                                 .pid = PID,
+                                 .tid = PID,
+                                 .mmap = {.start = 0x100, .size = 0x100, .path = "/library"}});
+    }
+    script_finish(&script);
+    assert_int_equal(time_at_site(&script, 0x100), 400 * MILLISECOND);
+    vec_each (sample, &script.samples) {
+        assert_int_equal(sample->time, MAX(vec_last(&sample->intervals)->end, map_time));
+        assert_in_range(sample->period, 1, 50 * MILLISECOND);
+        latest = MAX(latest, sample->time);
+    }
+    assert_int_equal(latest, script.now);
+    script_deinit(&script);
+}
+
+TEST(samples_are_stamped_at_their_waits_but_after_their_maps)
+{
+    assert_stamps(false);
+    assert_stamps(true);
+}
+
 TEST(waits_that_none_caught_are_handed_over_in_time)
 {
     struct script script;
@@ -399,7 +434,8 @@ static void poll_thread(struct script *script, enum run_state state, u64 ran, u6
     struct sample stack = stack_at(script, site);
     add(script, (struct record){.type = RECORD_LOOK,
                                 .look = {.state = state,
-                                         .has_times = true,
+                                         .read_time = script->now,
+                                         .is_first = script->now == START,
                                          .ran = ran,
                                          .stack = site ? &stack : NULL,
                                          .call = syscall_by_name("read")}});
@@ -433,6 +469,23 @@ TEST(looks_alone_keep_waits_in_place)
     script_deinit(&script);
 }
 
+TEST(a_first_look_starts_the_totals_afresh)
+{
+    struct script script;
+    script_init(&script);
+    poll_thread(&script, STATE_RUNNING, SECOND, 0);
+    script.now += MILLISECOND;
+    add(&script, (struct record){
+                     .type = RECORD_LOOK,
+                     .look = {.state = STATE_RUNNING, .read_time = script.now, .is_first = true}});
+    script.now += 4 * MILLISECOND;
+    poll_thread(&script, STATE_RUNNING, 4 * MILLISECOND, 0);
+    script_finish(&script);
+    assert_int_equal(script.totals.running, 4 * MILLISECOND);
+    assert_int_equal(script.samples.count, 0);
+    script_deinit(&script);
+}
+
 TEST(totals_that_jump_never_overfill_a_span)
 {
     struct script script;
@@ -449,8 +502,9 @@ TEST(totals_that_jump_never_overfill_a_span)
 
 RUN_TESTS(CASE(short_waits_keep_their_places), CASE(waits_of_any_length_keep_their_places),
           CASE(a_flood_is_merged_into_slices), CASE(missed_waits_are_shared_by_length),
+          CASE(samples_are_stamped_at_their_waits_but_after_their_maps),
           CASE(waits_that_none_caught_are_handed_over_in_time), CASE(a_look_gives_a_typed_cause),
           CASE(a_look_that_comes_too_late_is_not_used),
           CASE(time_across_lost_records_is_not_made_up), CASE(threads_count_from_fork_to_exit),
           CASE(an_exec_by_another_thread_ends_that_one), CASE(looks_alone_keep_waits_in_place),
-          CASE(totals_that_jump_never_overfill_a_span))
+          CASE(a_first_look_starts_the_totals_afresh), CASE(totals_that_jump_never_overfill_a_span))

@@ -23,7 +23,7 @@
 
 /* What is kept for each tracee. */
 struct sampled_thread {
-    bool is_started;
+    bool is_started, has_exited;
     u64 ran, was_ready; /* how much of each has been given a stack */
     u64 turns, last_active, round;
     struct kept_stack running;
@@ -102,16 +102,16 @@ static void add_look(const struct ptrace_source *sampler, const struct tracee *t
 {
     if (!sampler->with_waits)
         return;
-    if ((look.has_times = reading)) {
+    if (reading) {
+        look.read_time = reading->time;
         look.ran = reading->totals.ran;
         look.was_ready = reading->totals.was_ready;
     }
-    record_sink_add(&sampler->sink.records,
-                    &(struct record){.type = RECORD_LOOK,
-                                     .time = reading ? reading->time : clock_now(),
-                                     .pid = tracee->pid,
-                                     .tid = tracee->tid,
-                                     .look = look});
+    record_sink_add(&sampler->sink.records, &(struct record){.type = RECORD_LOOK,
+                                                             .time = clock_now(),
+                                                             .pid = tracee->pid,
+                                                             .tid = tracee->tid,
+                                                             .look = look});
 }
 
 /* Its latest stack stands for all the CPU time since the last sample. */
@@ -203,7 +203,7 @@ static void start_thread(struct ptrace_source *sampler, const struct tracee *tra
     thread->ran = now.totals.ran;
     thread->was_ready = now.totals.was_ready;
     thread->last_active = now.time;
-    add_look(sampler, tracee, &now, (struct record_look){.state = STATE_RUNNING});
+    add_look(sampler, tracee, &now, (struct record_look){.state = STATE_RUNNING, .is_first = true});
 }
 
 static void look_at(struct ptrace_source *sampler, struct tracee *tracee)
@@ -309,8 +309,12 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
         start_sample(sampler, tracee);
     if (event == TRACEE_RESUMED)
         finish_sample(sampler, tracee);
-    if (event == TRACEE_EXECUTED || event == TRACEE_EXITING)
+    /* Then the exec was another thread's, which takes over this id with totals of its own. */
+    thread->is_started &= !(event == TRACEE_EXECUTED && thread->has_exited);
+    if (event == TRACEE_EXECUTED || event == TRACEE_EXITING) {
         settle(sampler, tracee);
+        thread->has_exited = event == TRACEE_EXITING;
+    }
     if (event == TRACEE_STARTED || event == TRACEE_EXECUTED || event == TRACEE_ENDED)
         add_task_record(sampler, tracee, event);
     if ((event == TRACEE_STARTED || event == TRACEE_EXECUTED) && !thread->is_started &&

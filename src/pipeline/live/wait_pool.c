@@ -20,7 +20,7 @@ void wait_extend(struct wait *wait, const struct interval *interval)
 
 void wait_clear(struct wait *wait)
 {
-    wait->intervals.count = wait->length = wait->look_time = 0;
+    wait->intervals.count = wait->length = wait->look_time = wait->stack_holds_from = 0;
     wait->is_caught = false;
     wait->cause = (struct wait_cause){0};
     kept_stack_clear(&wait->stack);
@@ -43,7 +43,7 @@ void wait_writer_deinit(struct wait_writer *writer)
     vec_deinit(&writer->intervals);
 }
 
-/* It is stamped when its last interval ends, and never before its stack was taken. */
+/* It is stamped when its last interval ends, or as soon after that as it can be. */
 static void write_sample(struct wait_writer *writer, const struct thread_track *thread,
                          const struct wait *wait, const interval_vec *intervals, bool is_estimate)
 {
@@ -51,7 +51,7 @@ static void write_sample(struct wait_writer *writer, const struct thread_track *
     struct interval_list list = {state == STATE_BLOCKED ? wait->cause : (struct wait_cause){0},
                                  intervals->items, intervals->count};
     struct record record = {.event = writer->event,
-                            .time = writer->earliest,
+                            .time = MAX(writer->earliest, wait->stack_holds_from),
                             .pid = thread->pid,
                             .tid = thread->tid,
                             .cpu = intervals->items[0].cpu,
@@ -86,30 +86,42 @@ void wait_pool_add_missed(struct wait_pool *pool, const struct interval *interva
     vec_push(&pool->missed, *interval);
 }
 
+static void end_sample(struct wait_writer *writer, const struct thread_track *thread,
+                       const struct wait *wait)
+{
+    if (writer->intervals.count)
+        write_sample(writer, thread, wait, &writer->intervals, wait->look_time);
+    writer->intervals.count = 0;
+}
+
+static void add_to_sample(struct wait_writer *writer, const struct thread_track *thread,
+                          const struct wait *wait, const struct interval *interval)
+{
+    if (writer->intervals.count && interval->end > writer->intervals.items[0].start + SAMPLE_SPAN)
+        end_sample(writer, thread, wait);
+    vec_push(&writer->intervals, *interval);
+}
+
 /* Writes a wait with `share` of the missed ones from `next` on. Returns the first that has more. */
 static struct interval *write_share(struct wait_writer *writer, const struct thread_track *thread,
                                     const struct wait *wait, struct interval *next, u64 share)
 {
-    interval_vec *intervals = &writer->intervals;
-    intervals->count = 0;
-    vec_each (own, &wait->intervals)
-        vec_push(intervals, *own);
-    for (u64 from = intervals->count ? vec_last(intervals)->end : 0; share; next += !next->time) {
-        if (intervals->count && next->end > from + SAMPLE_SPAN) {
-            write_sample(writer, thread, wait, intervals, wait->look_time);
-            intervals->count = 0;
+    for (size_t own = 0; own < wait->intervals.count || share;) {
+        if (own < wait->intervals.count &&
+            (!share || wait->intervals.items[own].start <= next->start)) {
+            add_to_sample(writer, thread, wait, &wait->intervals.items[own++]);
+            continue;
         }
-        from = intervals->count ? from : next->start;
         struct interval part = *next;
         part.time = MIN(next->time, share);
         part.is_inferred = wait->is_caught;
-        vec_push(intervals, part);
+        add_to_sample(writer, thread, wait, &part);
         share -= part.time;
         next->time -= part.time;
         next->turns = 0;
+        next += !next->time;
     }
-    if (intervals->count)
-        write_sample(writer, thread, wait, intervals, wait->look_time);
+    end_sample(writer, thread, wait);
     return next;
 }
 

@@ -20,6 +20,7 @@ struct wait {
     u64 look_time; /* if it was caught by a look that came by chance, when; else 0 */
     struct wait_cause cause;
     struct kept_stack stack;
+    u64 stack_holds_from; /* a reader would give its addresses other names before this time */
 };
 
 struct wait_pool {

@@ -62,10 +62,16 @@ static void end_wait(struct waits *waits, struct waiter *waiter, struct wait *wa
     wait_clear(wait);
 }
 
-static void catch_stack(struct wait *wait, const struct sample *stack)
+/* A stack means the same back to its process's last mmap, but JIT code changes without one. */
+static void catch_stack(const struct waits *waits, const struct waiter *waiter, struct wait *wait,
+                        const struct sample *stack)
 {
+    const struct process *process =
+        idmap_get(&waits->setup.machine->processes, (u32)waiter->track.pid);
     kept_stack_set(&wait->stack, stack);
     wait->is_caught = true;
+    wait->stack_holds_from =
+        !process ? 0 : MAX(process->last_mapped, process->jit ? waiter->track.since : 0);
 }
 
 static bool needs_look(const struct waiter *waiter)
@@ -106,7 +112,7 @@ static void add_polled_interval(struct waits *waits, struct waiter *waiter,
         wait_extend(&waiter->wait, interval);
     } else if (interval->state == STATE_RUNNABLE && waits->running_stack) {
         struct wait wait = {0};
-        catch_stack(&wait, waits->running_stack);
+        catch_stack(waits, waiter, &wait, waits->running_stack);
         wait_extend(&wait, interval);
         end_wait(waits, waiter, &wait);
         wait_deinit(&wait);
@@ -209,12 +215,12 @@ static void add_look(struct waits *waits, const struct record *record)
     bool is_blocked = look->state == STATE_BLOCKED;
     if (is_blocked && look->stack) {
         end_wait(waits, waiter, &waiter->wait);
-        catch_stack(&waiter->wait, look->stack);
+        catch_stack(waits, waiter, &waiter->wait, look->stack);
         waiter->wait.cause = wait_cause_of_look(waits->setup.machine, look);
     }
     waits->running_stack = is_blocked ? NULL : look->stack;
     thread_tracker_look(&waits->tracker, track, look, record->time);
-    if (!is_blocked && look->has_times)
+    if (!is_blocked && look->read_time)
         end_wait(waits, waiter, &waiter->wait);
 }
 
@@ -257,7 +263,7 @@ void waits_add(struct waits *waits, const struct record *record)
     } else if (record->type == RECORD_SWITCH_STACK) {
         if (!waiter || waiter->track.state != STATE_RUNNING)
             return;
-        catch_stack(&waiter->wait, &record->sample);
+        catch_stack(waits, waiter, &waiter->wait, &record->sample);
         waiter->wait.cause =
             wait_cause_of_sample(waits->setup.machine, waits->setup.arch, &record->sample);
     } else if (is_followed(waits, record, waiter)) {
@@ -276,7 +282,7 @@ static void look_at(struct waits *waits, struct waiter *waiter)
         (wait->cause.call && walk_is_cut(look.stack->walk_end)))
         return;
     if (!wait->is_caught || walk_is_cut(wait->stack.walk_end))
-        catch_stack(wait, look.stack);
+        catch_stack(waits, waiter, wait, look.stack);
     if (wait->cause.kind != CAUSE_PAGE_FAULT)
         wait->cause = wait_cause_of_look(waits->setup.machine, &look);
     wait->look_time = clock_time(&waits->setup.clock);

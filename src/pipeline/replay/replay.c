@@ -104,7 +104,8 @@ static const char *limit_passed(const struct replay *replay)
 struct error *replay_error(const struct replay *replay)
 {
     if (replay->reader && reader_gaps(replay->reader)->has_changed)
-        return input_file_change_error(replay->file.name);
+        return input_file_change_error(replay->windows.paths.count ? replay->windows.file.name
+                                                                   : replay->file.name);
     if (!limit_passed(replay))
         return NULL;
     return error_remedy(

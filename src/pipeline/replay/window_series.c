@@ -114,9 +114,8 @@ static void close_window(struct window_series *series)
 bool window_series_advance(struct window_series *series, const struct diag *diag,
                            struct reader **reader)
 {
-    while (series->next < series->paths.count) {
-        if (*reader && (reader_gaps(*reader)->is_cut || reader_gaps(*reader)->has_changed ||
-                        reader_gaps(*reader)->is_damaged))
+    while (series->next < series->paths.count && !(*reader && reader_gaps(*reader)->has_changed)) {
+        if (*reader && (reader_gaps(*reader)->is_cut || reader_gaps(*reader)->is_damaged))
             diag_warn(diag, "%s is damaged, and only partly read", series->file.name);
         reader_destroy(TAKE(*reader));
         close_window(series);

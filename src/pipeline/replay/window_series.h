@@ -20,7 +20,7 @@ struct window_series {
 struct error *window_series_open(struct window_series *series, const char *folder, u64 since,
                                  const struct diag *diag, struct recording *whole) MUST_CHECK;
 /* Replaces `*reader`, which may be NULL, with that of the next window. Returns false after the
- * last. */
+ * last, or one that has changed under its reader. */
 bool window_series_advance(struct window_series *series, const struct diag *diag,
                            struct reader **reader);
 /* After its last reader. */

@@ -16,37 +16,6 @@ const struct export_format export_formats[] = {
     {0},
 };
 
-static int compare_moments(const void *left, const void *right, void *selection)
-{
-    const struct moment *a = *(const struct moment *const *)left,
-                        *b = *(const struct moment *const *)right;
-    i32 first = selection_context(selection, a->entry)->key.tid,
-        second = selection_context(selection, b->entry)->key.tid;
-    return first != second      ? COMPARE(first, second)
-           : a->time != b->time ? COMPARE(a->time, b->time)
-                                : COMPARE(a, b);
-}
-
-void export_list_moments(const struct selection *selection, const u32_vec *leaves,
-                         moment_list *moments)
-{
-    vec_each (moment, &selection->profile->moments)
-        if (leaves->items[moment->entry] != NOT_SELECTED)
-            vec_push(moments, moment);
-    if (moments->count)
-        qsort_r(moments->items, moments->count, sizeof(void *), compare_moments, (void *)selection);
-}
-
-size_t export_thread_end(const struct selection *selection, const moment_list *moments,
-                         size_t first)
-{
-    i32 tid = selection_context(selection, moments->items[first]->entry)->key.tid;
-    while (first < moments->count &&
-           selection_context(selection, moments->items[first]->entry)->key.tid == tid)
-        first++;
-    return first;
-}
-
 void markup_put(buffer *line, const char *text)
 {
     AUTO_BUFFER safe = {0};

@@ -36,13 +36,6 @@ void export_speedscope(struct out *out, const struct export *export);
 void export_firefox(struct out *out, const struct export *export);
 void export_page(struct out *out, const struct export *export);
 
-/* The selected samples, each thread's together and in order of time. */
-typedef VEC(const struct moment *) moment_list;
-void export_list_moments(const struct selection *selection, const u32_vec *leaves,
-                         moment_list *moments);
-/* Where the thread whose samples start at `first` ends. */
-size_t export_thread_end(const struct selection *selection, const moment_list *moments,
-                         size_t first);
 /* As text for HTML and XML. */
 void markup_put(buffer *line, const char *text);
 void gzip_put(buffer *packed, const buffer *bytes);

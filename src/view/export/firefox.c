@@ -2,6 +2,7 @@
  * weights. */
 #include "base/clock.h"
 #include "view/export/export.h"
+#include "view/export/timed_samples.h"
 
 #define FORMAT_OF_PROFILE 47
 #define FORMAT_OF_GECKO 27
@@ -17,7 +18,7 @@ struct writing {
     const struct selection *selection;
     struct name_tree stacks;
     u32_vec leaves, pending;
-    moment_list moments;
+    timed_samples samples;
     u64 start;
     numbering nodes, names; /* each thread has tables of its own */
 };
@@ -71,7 +72,7 @@ static double milliseconds(u64 ns)
     return (double)ns / (double)MILLISECOND;
 }
 
-static void put_samples(struct writing *writing, const struct moment *const *moments, size_t count)
+static void put_samples(struct writing *writing, const struct timed_sample *samples, size_t count)
 {
     static const char *const units[] = {
         [UNIT_COUNT] = "samples", [UNIT_TIME] = "tracing-ms", [UNIT_BYTES] = "bytes"};
@@ -79,20 +80,20 @@ static void put_samples(struct writing *writing, const struct moment *const *mom
     struct json *json = &writing->json;
     json_open(json, "samples", '{');
     COLUMN(json, "stack", count,
-           json_integer(json, NULL, stack_of(writing, writing->leaves.items[moments[i]->entry])));
+           json_integer(json, NULL, stack_of(writing, writing->leaves.items[samples[i].entry])));
     COLUMN(json, "time", count,
-           json_number(json, NULL, milliseconds(moments[i]->time - writing->start), 4));
+           json_number(json, NULL, milliseconds(samples[i].time - writing->start), 4));
     if (unit == UNIT_TIME)
-        COLUMN(json, "weight", count, json_number(json, NULL, milliseconds(moments[i]->period), 6));
+        COLUMN(json, "weight", count, json_number(json, NULL, milliseconds(samples[i].period), 6));
     else
         COLUMN(json, "weight", count,
                json_integer(
                    json, NULL,
-                   selection_weight(writing->selection, (struct weight){moments[i]->period, 1})));
+                   selection_weight(writing->selection, (struct weight){samples[i].period, 1})));
     json_string(json, "weightType", units[unit]);
     if (event_counts_time(
             &writing->selection->events->events.items[writing->selection->event].attr))
-        COLUMN(json, "threadCPUDelta", count, json_integer(json, NULL, moments[i]->period));
+        COLUMN(json, "threadCPUDelta", count, json_integer(json, NULL, samples[i].period));
     end_table(json, count);
 }
 
@@ -163,7 +164,7 @@ static void put_empty_tables(struct json *json)
 static void put_thread(struct writing *writing, size_t first, size_t end)
 {
     const struct context *who =
-        selection_context(writing->selection, writing->moments.items[end - 1]->entry);
+        selection_context(writing->selection, writing->samples.items[end - 1].entry);
     AUTO_FREE char *pid = xasprintf("%d", who->key.pid);
     struct json *json = &writing->json;
     json_open(json, NULL, '{');
@@ -177,7 +178,7 @@ static void put_thread(struct writing *writing, size_t first, size_t end)
     json_integer(json, "registerTime", 0);
     json_string(json, "processShutdownTime", NULL);
     json_string(json, "unregisterTime", NULL);
-    put_samples(writing, writing->moments.items + first, end - first);
+    put_samples(writing, writing->samples.items + first, end - first);
     put_stacks(writing);
     put_names(writing);
     put_empty_tables(json);
@@ -227,20 +228,20 @@ void export_firefox(struct out *out, const struct export *export)
     json_init(json, out, JSON_ROW_A_LINE);
     name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
     name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
-    export_list_moments(writing.selection, &writing.leaves, &writing.moments);
-    vec_each (moment, &writing.moments)
-        writing.start = MIN(writing.start, (*moment)->time);
+    timed_samples_list(writing.selection, &writing.leaves, &writing.samples);
+    vec_each (sample, &writing.samples)
+        writing.start = MIN(writing.start, sample->time);
     json_open(json, NULL, '{');
     put_meta(json, export);
     CONSTANTS(json, 0, "", "libs");
     json_open(json, "threads", '[');
-    for (size_t first = 0, end; first < writing.moments.count; first = end)
+    for (size_t first = 0, end; first < writing.samples.count; first = end)
         put_thread(&writing, first,
-                   end = export_thread_end(writing.selection, &writing.moments, first));
+                   end = timed_samples_thread_end(writing.selection, &writing.samples, first));
     json_close(json, ']');
     json_close(json, '}');
     name_tree_deinit(&writing.stacks);
     vec_deinit(&writing.leaves);
     vec_deinit(&writing.pending);
-    vec_deinit(&writing.moments);
+    vec_deinit(&writing.samples);
 }

@@ -1,12 +1,13 @@
 /* speedscope's own format: a profile for each thread, with its samples in order. */
 #include "view/export/export.h"
+#include "view/export/timed_samples.h"
 
 struct writing {
     struct json json;
     const struct selection *selection;
     struct name_tree stacks;
     u32_vec leaves;
-    moment_list moments;
+    timed_samples samples;
 };
 
 /* A run of samples with one stack becomes one. */
@@ -16,8 +17,8 @@ static void put_samples(struct writing *writing, size_t first, size_t end, u64_v
     u32 last = NOT_SELECTED;
     json_open(&writing->json, "samples", '[');
     for (size_t i = first; i < end; i++) {
-        const struct moment *moment = writing->moments.items[i];
-        u32 node = writing->leaves.items[moment->entry];
+        const struct timed_sample *sample = &writing->samples.items[i];
+        u32 node = writing->leaves.items[sample->entry];
         if (node != last || !weights->count) {
             name_tree_path(&writing->stacks, last = node, &path);
             json_open(&writing->json, NULL, '[');
@@ -27,7 +28,7 @@ static void put_samples(struct writing *writing, size_t first, size_t end, u64_v
             vec_push(weights, 0);
         }
         *vec_last(weights) +=
-            selection_weight(writing->selection, (struct weight){moment->period, 1});
+            selection_weight(writing->selection, (struct weight){sample->period, 1});
     }
     json_close(&writing->json, ']');
     vec_deinit(&path);
@@ -38,7 +39,7 @@ static void put_thread(struct writing *writing, size_t first, size_t end)
     static const char *const units[] = {
         [UNIT_COUNT] = "none", [UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes"};
     const struct context *who =
-        selection_context(writing->selection, writing->moments.items[end - 1]->entry);
+        selection_context(writing->selection, writing->samples.items[end - 1].entry);
     AUTO_FREE char *name = xasprintf("%s %d", who->key.comm, who->key.tid);
     struct json *json = &writing->json;
     u64_vec weights = {0};
@@ -82,16 +83,16 @@ void export_speedscope(struct out *out, const struct export *export)
     json_init(json, out, JSON_ROW_A_LINE);
     name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
     name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
-    export_list_moments(writing.selection, &writing.leaves, &writing.moments);
+    timed_samples_list(writing.selection, &writing.leaves, &writing.samples);
     json_open(json, NULL, '{');
     json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_string(json, "name", export->title);
     json_string(json, "exporter", "ferv " FERV_VERSION);
     put_frames(json, &writing.stacks);
     json_open(json, "profiles", '[');
-    for (size_t first = 0, end, number = 0; first < writing.moments.count; first = end, number++) {
+    for (size_t first = 0, end, number = 0; first < writing.samples.count; first = end, number++) {
         put_thread(&writing, first,
-                   end = export_thread_end(writing.selection, &writing.moments, first));
+                   end = timed_samples_thread_end(writing.selection, &writing.samples, first));
         busiest = end - first > most ? number : busiest;
         most = MAX(most, end - first);
     }
@@ -100,5 +101,5 @@ void export_speedscope(struct out *out, const struct export *export)
     json_close(json, '}');
     name_tree_deinit(&writing.stacks);
     vec_deinit(&writing.leaves);
-    vec_deinit(&writing.moments);
+    vec_deinit(&writing.samples);
 }
