@@ -23,7 +23,7 @@ def stacks(name, *options):
 def test_whole_stacks_on_cycles(name):
     found = within(stacks(name), "hot")
     assert {sample.event[:7] for sample in found} == {"cycles:"}
-    assert_whole(found, CHAIN, most_cut=0.5 if name == "large" else 0)
+    assert_whole(found, CHAIN, most_cut=0.02 if name == "large" else 0)
 
 
 def test_leaves_prologues_and_stubs_have_their_caller():

@@ -5,7 +5,8 @@ AGENT=+perfmon,+sys_ptrace,+dac_read_search,+syslog # as in the service
 
 step cycles ferv record -g -o out/cycles.data ./chain 60
 step signed ferv record -g -e cycles:u -o out/signed.data ./chain-signed 60
-step large ferv record -g -e cycles:u -o out/large.data ./chain-large 60
+step large /usr/bin/chrt --fifo 1 ferv record -g -e cycles:u -c 1000000 -o out/large.data \
+    /usr/bin/chrt --other 0 ./chain-large 100
 step tiny ferv record -g -e cycles:u -F 5000 -o out/tiny.data ./shapes tiny 60
 step signal ferv record -g -e cycles:u -o out/signal.data ./shapes signal 60
 step vdso ferv record -g -e cycles:u -o out/vdso.data ./shapes clock 60
