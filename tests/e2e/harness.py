@@ -84,6 +84,10 @@ def need_breakpoints():
     require(machine.has_breakpoints(), "hardware breakpoints")
 
 
+def need_perf_record():
+    require(machine.perf_records(), "a perf that can record")
+
+
 def need_mounts():
     need_root("to mount")
     require(machine.succeeds("unshare", "-m", "true"), "mount namespaces")

@@ -90,6 +90,12 @@ def has_real_time():
     return succeeds("chrt", "--fifo", "1", "true")
 
 
+@functools.lru_cache(maxsize=None)
+def perf_records():
+    """An old perf on a new kernel can be refused where ferv is not."""
+    return succeeds("perf", "record", "-N", "-o", "-", "-e", "cpu-clock:u", "true")
+
+
 def stolen_ns():
     """How long a hypervisor has kept the CPUs from this machine, all told."""
     return int(pathlib.Path("/proc/stat").read_text().split()[8]) * TICK_NS

@@ -9,8 +9,8 @@ import struct
 
 import pytest
 
-from harness import (CHAIN, CORPUS, ROOT, SCRIPT, assert_whole, build, compile_to, corpus, ferv, need, need_root,
-                     parse_samples, record, report, rows, run, samples, within)
+from harness import (CHAIN, CORPUS, ROOT, SCRIPT, assert_whole, build, compile_to, corpus, ferv, need,
+                     need_perf_record, need_root, parse_samples, record, report, rows, run, samples, within)
 from perfdata import DEFERRED_MARK, PID, Recording
 
 HERE = ("--symfs", ".")
@@ -161,7 +161,7 @@ class TestRecorded:
 
     @pytest.mark.parametrize("options", [[], ["-z"], ["-o", "-"]])
     def test_perfs_dwarf_recordings_are_unwound(self, options):
-        need("perf")
+        need_perf_record()
         output = run("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "-F", "999", *options,
                      build("chain.c"), text=False)
         if "-" in options:
@@ -169,13 +169,13 @@ class TestRecorded:
         assert_whole(within(samples(), "hot"), CHAIN)
 
     def test_perfs_stack_limit_gives_cut_stacks(self):
-        need("perf")
+        need_perf_record()
         run("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "-F", "999", build("shapes.c"), "deep", "100")
         assert all(sample.is_cut for sample in within(samples(), "hot"))
         assert "ferv record -g" in ferv("report").stderr
 
     def test_perfs_cache_symfs_and_changed_files(self, folder):
-        need("perf")
+        need_perf_record()
         program = compile_to("chain", "chain.c")
         run("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "-F", "999", program)
         copy = pathlib.Path(f"root{folder}")
@@ -189,7 +189,7 @@ class TestRecorded:
         assert rows("--symfs", "root")[0]["symbol"] == "hot"
 
     def test_kallsyms_of_another_boot(self):
-        need("perf")
+        need_perf_record()
         need_root("to sample the kernel")
         run("perf", "record", "-o", "perf.data", "-e", "cpu-clock:k", "dd", "if=/dev/urandom", "of=/dev/null",
             "bs=1M", "count=30")

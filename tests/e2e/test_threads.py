@@ -10,8 +10,8 @@ import shutil
 
 import pytest
 
-from harness import (FOREVER, ROOT, build, compile_to, ferv, ferv_path, need, need_root, run, shared_folder, started,
-                     wait_for_cpu)
+from harness import (FOREVER, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root, run,
+                     shared_folder, started, wait_for_cpu)
 from servers import receiver
 
 pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.mark.slow]
@@ -49,7 +49,7 @@ THREAD_START = re.compile(r"\b(?:pthread_create\([^;]*?,[^;]*?|task_start\([^;]*
 
 @functools.lru_cache(maxsize=None)
 def inputs():
-    need("perf")
+    need_perf_record()
     folder = shared_folder() / "threads"
     folder.mkdir(exist_ok=True)
     ballast = "".join(f"struct s{i} {{ int {'m' * 200}{i}; }};\n" for i in range(6000))
