@@ -92,8 +92,8 @@ def has_real_time():
 
 @functools.lru_cache(maxsize=None)
 def perf_records():
-    """An old perf on a new kernel can be refused where ferv is not."""
-    return succeeds("perf", "record", "-N", "-o", "-", "-e", "cpu-clock:u", "true")
+    """With copies of stacks, perf can be refused where ferv is not."""
+    return succeeds("perf", "record", "-N", "-o", "-", "-e", "cpu-clock:u", "--call-graph", "dwarf", "true")
 
 
 def stolen_ns():
