@@ -52,16 +52,26 @@ static bool is_plain(char byte)
     return (u8)byte >= ' ' && (u8)byte < 0x7f;
 }
 
+static int width_of(u32 character)
+{
+    array_each (range, unusual_characters)
+        if (character >= range->first && character <= range->last)
+            return range->width;
+    return 1;
+}
+
+bool printable_needs_escape(u32 character)
+{
+    return (character < ' ' || character >= 0x7f) && width_of(character) < 0;
+}
+
 static struct glyph glyph_at(const char *text)
 {
     if (is_plain(*text))
         return (struct glyph){1, 1, false};
     u32 character;
     size_t length = utf8_decode(text, &character);
-    int width = length ? 1 : -1;
-    array_each (range, unusual_characters)
-        if (length && character >= range->first && character <= range->last)
-            width = range->width;
+    int width = length ? width_of(character) : -1;
     if (width < 0)
         return (struct glyph){1, ESCAPE_WIDTH, true};
     return (struct glyph){length, (size_t)width, false};

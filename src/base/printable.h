@@ -9,6 +9,9 @@
 /* Decodes one character and returns its length in bytes, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, u32 *character);
 
+/* Whether it controls a terminal or the direction of text. */
+bool printable_needs_escape(u32 character);
+
 /* Terminal columns that printable_put() takes for this text. */
 size_t printable_width(const char *text);
 void printable_put(buffer *line, const char *text);

@@ -19,7 +19,7 @@ static void put_string(buffer *line, const char *text)
             buffer_printf(line, "\\\\x%02x", (u8)*text);
         else if (character == '"' || character == '\\')
             buffer_printf(line, "\\%c", *text);
-        else if (character < ' ' || (character >= 0x7f && character < 0xa0))
+        else if (printable_needs_escape(character))
             buffer_printf(line, "\\u%04x", character);
         else
             buffer_put(line, text, length);

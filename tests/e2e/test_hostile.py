@@ -113,9 +113,7 @@ def test_escapes_never_reach_the_terminal():
                   ["export"], ["diff", "perf.data", "perf.data"], ["annotate", "red"]]:
         result = ferv(*words, *["--symfs", "."] * (words != ["evlist"]), status=int(words[0] == "annotate"))
         assert "\\" in result.stdout + result.stderr
-        assert not set("\033\007\u009b") & set(result.stdout + result.stderr), words
-        if "--json" not in words:  # which is for programs, and leaves a change of direction as it is
-            assert "\u202e" not in result.stdout + result.stderr, words
+        assert not set("\033\007\u009b\u202e") & set(result.stdout + result.stderr), words
 
 
 def compressed(recording, plain, times):
