@@ -124,6 +124,14 @@ static struct error *parse_words(struct parser *parser)
     return error;
 }
 
+static bool reads_recording(const struct command *command)
+{
+    options_each (option, command)
+        if (option->name && text_equal(option->name, "input"))
+            return true;
+    return false;
+}
+
 struct error *options_parse(const struct command *command, char **words, void *settings,
                             char ***operands)
 {
@@ -131,7 +139,8 @@ struct error *options_parse(const struct command *command, char **words, void *s
     TRY(parse_words(&parser));
     if (*parser.words && !command->operands)
         return error_remedy(error_usage("%s does not take '%s'", command->name, *parser.words),
-                            "A recording is named with -i FILE. 'ferv %s --help' says more.",
+                            "%s'ferv %s --help' says more.",
+                            reads_recording(command) ? "A recording is named with -i FILE. " : "",
                             command->name);
     if (operands)
         *operands = *parser.words ? parser.words : NULL;

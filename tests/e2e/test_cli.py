@@ -61,3 +61,8 @@ def test_input_that_is_no_recording(command, contents, cause):
         pathlib.Path("perf.data").write_bytes(contents)
     said = ferv(command, status=1).stderr
     assert cause in said and "record" in said.splitlines()[1]
+
+
+def test_advice_on_a_stray_word_fits_the_command():
+    assert "-i FILE" in ferv("report", "perf.data", status=2).stderr
+    assert "-i FILE" not in ferv("top", "sh", status=2).stderr
