@@ -91,10 +91,10 @@ def test_pprof_needs_no_binary():
 
 @pytest.mark.usefixtures("sampling")
 def test_waiting_and_wall_time():
-    ferv("record", "--off-cpu", "-e", "cpu-clock", build("waits.c", "-g"), "sleeps", 200)
+    ferv("record", "--off-cpu", "-e", "cpu-clock", "sh", "-c", f"{build('chain.c')} 30; sleep 0.2")
     totals = [sum(int(line.split()[-1]) for line in ferv("export", *options).stdout.splitlines())
               for options in [[], ["-e", "offcpu-time"], ["--wall"]]]
-    assert totals[0] + totals[1] == totals[2] > 1.9e8
+    assert totals[0] + totals[1] == totals[2] and totals[0] > 0 and totals[1] > 1.9e8
     threads = json.loads(ferv("export", "--wall", "--format", "speedscope").stdout)["profiles"]
     assert sum(sum(thread["weights"]) for thread in threads) == totals[2]
 
