@@ -18,8 +18,9 @@ static bool is_interrupt_entry(struct module *module, u64 address)
 }
 
 /* With no module, `offset` is the address. */
-static u32 find_place(struct locations *locations, struct module *module, u64 offset,
-                      unsigned cpu_mode, u64 time)
+static inline __attribute__((always_inline)) u32 find_place(struct locations *locations,
+                                                            struct module *module, u64 offset,
+                                                            unsigned cpu_mode, u64 time)
 {
     struct location wanted = {.key = {offset, 0, module ? module->id : UINT32_MAX, cpu_mode}};
     struct symbol symbol;

@@ -108,7 +108,9 @@ static void place_moment(struct timeline *timeline, struct timeline_cell cell,
     struct stretches stretches = moment_stretches(profile, moment);
     u64 weight = cell.weight, passed = 0, given = 0;
     if (!stretches.count || !moment->period) {
-        spread(timeline, cell, moment->time - start, moment->time - start);
+        cell.key.step = step_of(timeline, moment->time - start);
+        if (weight)
+            table_get(&timeline->cells, cell.key)->weight += weight;
         return;
     }
     vec_each (stretch, &stretches) {
