@@ -80,8 +80,10 @@ def test_only_source_code_is_shown(name, is_shown):
     run("gcc", "-g", "-xc", "-", "-o", "app",
         input=f'#include <time.h>\n#line 1 "{name}"\n'
               "int main(void) { while (clock() < 200000) for (volatile int i = 0; i < 1000000; i++); }")
-    said = ferv("run", "--html", "page.html", "./app").stderr
-    assert (SECRET in said) == (SECRET in pathlib.Path("page.html").read_text()) == is_shown
+    record("./app")
+    summary, page = ferv("report", "--summary").stdout, ferv("export", "--format", "html").stdout
+    assert f"{name}:1" in summary
+    assert (SECRET in summary) == (SECRET in page) == is_shown
 
 
 @pytest.mark.usefixtures("sampling")

@@ -315,7 +315,8 @@ def test_source_edited_after_the_build():
     for name in ["chain.c", "spin.h"]:
         shutil.copy(PROGRAMS / name, name)
     run("gcc", "-O2", "-g", "chain.c", "-o", "chain")
-    assert re.search(rf"chain.c:{HOT_LINE} +sink = sink \* 31", ferv("run", "./chain").stderr)
+    record("./chain")
+    assert re.search(rf"chain.c:{HOT_LINE} +sink = sink \* 31", ferv("report", "--summary").stdout)
     pathlib.Path("chain.c").write_text("/* wrong */\n" * 100)
     shown = ferv("report", "--summary").stdout
     assert "wrong" not in shown and "has changed since" in " ".join(shown.split())

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.m
 # A row is a command line, and what its output must hold. `app` has over a MiB of compressed DWARF.
 # `by_perf.data` has no names in it, so its readers open that DWARF.
 USES = {
-    "run": [("--html page.html ./app", "hot"), ("--sampler ptrace ./app", "hot")],
+    "run": [("--html page.html ./app", "whole stacks"), ("--sampler ptrace ./app", "whole stacks")],
     "stat": [("-I 50 ./app", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2")],
     "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],
