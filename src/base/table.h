@@ -30,8 +30,8 @@ struct table_shape {
 void table_index_grow(struct table_index *index, struct table_shape shape, size_t count);
 
 /* The slot that holds `key`, or the empty one where it belongs. */
-static inline __attribute__((always_inline)) u32 *
-table_index_probe(const struct table_index *index, struct table_shape shape, const void *key)
+static ALWAYS_INLINE u32 *table_index_probe(const struct table_index *index,
+                                            struct table_shape shape, const void *key)
 {
     for (size_t at = hash_bytes(key, shape.key_size);; at++) {
         u32 *slot = &index->slots[at & index->mask];

@@ -28,6 +28,7 @@ typedef int64_t i64;
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* 0 when there is no whole, so that an empty profile prints no NaN. */
 static inline double percent_of(u64 part, u64 whole)
