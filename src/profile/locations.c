@@ -18,9 +18,8 @@ static bool is_interrupt_entry(struct module *module, u64 address)
 }
 
 /* With no module, `offset` is the address. */
-static inline __attribute__((always_inline)) u32 find_place(struct locations *locations,
-                                                            struct module *module, u64 offset,
-                                                            unsigned cpu_mode, u64 time)
+static ALWAYS_INLINE u32 find_place(struct locations *locations, struct module *module, u64 offset,
+                                    unsigned cpu_mode, u64 time)
 {
     struct location wanted = {.key = {offset, 0, module ? module->id : UINT32_MAX, cpu_mode}};
     struct symbol symbol;
@@ -35,12 +34,31 @@ static inline __attribute__((always_inline)) u32 find_place(struct locations *lo
     return table_id(&locations->all, location);
 }
 
+/* `map` may be NULL. */
+static u32 find_in_map(struct locations *locations, const struct map *map, unsigned cpu_mode,
+                       u64 address, u64 time)
+{
+    return find_place(locations, map ? map->module : NULL,
+                      map ? map_offset_of(map, address) : address, cpu_mode, time);
+}
+
 u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
                    u64 address, u64 time)
 {
     const struct map *map = machine_find_map(locations->machine, thread, cpu_mode, address);
-    return find_place(locations, map ? map->module : NULL,
-                      map ? map_offset_of(map, address) : address, cpu_mode, time);
+    return find_in_map(locations, map, cpu_mode, address, time);
+}
+
+/* A caller is most often in its callee's map. Kernel maps overlap, so they are always sought. */
+static const struct map *map_of_caller(const struct locations *locations,
+                                       const struct thread *thread, unsigned cpu_mode, u64 address,
+                                       const struct map **last_user_map)
+{
+    if (cpu_mode != PERF_RECORD_MISC_USER)
+        return machine_find_map(locations->machine, thread, cpu_mode, address);
+    if (!map_holds(*last_user_map, address))
+        *last_user_map = machine_find_map(locations->machine, thread, cpu_mode, address);
+    return *last_user_map;
 }
 
 void locations_of_stack(struct locations *locations, const struct thread *thread,
@@ -48,14 +66,21 @@ void locations_of_stack(struct locations *locations, const struct thread *thread
                         stack_frames *frames)
 {
     struct chain_reader chain = chain_read(attr, record);
+    const struct map *last_user_map = NULL;
     bool was_interrupted = false;
     frames->count = 0;
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
         bool is_return = frame.is_return && !was_interrupted && frame.address;
-        u32 id = frame.walked ? find_place(locations, frame.walked->module, frame.walked->offset,
-                                           frame.cpu_mode, record->time)
-                              : locations_find(locations, thread, frame.cpu_mode,
-                                               frame.address - is_return, record->time);
+        u64 address = frame.address - is_return;
+        u32 id;
+        if (frame.walked) {
+            id = find_place(locations, frame.walked->module, frame.walked->offset, frame.cpu_mode,
+                            record->time);
+        } else {
+            const struct map *map =
+                map_of_caller(locations, thread, frame.cpu_mode, address, &last_user_map);
+            id = find_in_map(locations, map, frame.cpu_mode, address, record->time);
+        }
         was_interrupted = locations->all.items[id].is_interruption;
         vec_push(frames, (struct stack_frame){id, is_return});
     }
