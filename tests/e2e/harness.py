@@ -208,9 +208,13 @@ class OwnUsage:
         each = [map(int, line.split()) for line in self.path.read_text().splitlines()]
         return Usage(*map(sum, zip(*each)))
 
+    @property
+    def stolen_ns(self):
+        return machine.stolen_ns() - self.stolen_before
+
     def about(self, nanoseconds, rel):
         """Time that a hypervisor took is on perf's clock and not on the program's, so it widens the margin."""
-        return pytest.approx(nanoseconds, abs=rel * nanoseconds + machine.stolen_ns() - self.stolen_before)
+        return pytest.approx(nanoseconds, abs=rel * nanoseconds + self.stolen_ns)
 
     def about_cpu_ns(self, rel=0.05):
         return self.about(self.total.cpu_ns, rel)

@@ -69,8 +69,10 @@ def test_each_thread_is_accounted_for(who):
 @WHO
 @pytest.mark.timed
 def test_short_waits_are_never_dropped(who, own):
-    lifetime = own_times(record_waits(who, waits(), "naps", 1000))[0]
-    assert sum(sample.period for sample in waiting()) == pytest.approx(lifetime - own.total.cpu_ns, rel=0.05)
+    """A program's CPU clock also counts part of each switch, 30 us on some machines, so it gives only a floor."""
+    lifetime, *in_sleeps = own_times(record_waits(who, waits(), "naps", 1000))
+    floor = lifetime - own.total.cpu_ns - own.stolen_ns
+    assert 0.98 * floor < sum(sample.period for sample in waiting()) < 1.02 * sum(in_sleeps)
     assert time_under(waiting(), "long_sleep") > time_under(waiting(), "short_sleep") > 0
 
 
