@@ -16,10 +16,10 @@
 /* A signal handler has no other way to them. */
 static _Thread_local struct input_file *mapped_files;
 
-static u8 *map_zeros(const u8 *place, size_t size)
+static bool map_zeros(const u8 *place, size_t size)
 {
     return mmap((void *)place, size, PROT_READ,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0), -1, 0);
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
 /* A page that a file no longer has raises SIGBUS. The read is tried again, and then finds zeros. */
@@ -28,7 +28,7 @@ static void on_bus_error(int signal_number, siginfo_t *info, UNUSED void *contex
     struct input_file *file = mapped_files;
     while (file && (uintptr_t)info->si_addr - (uintptr_t)file->bytes >= file->size + PADDING)
         file = file->next_mapped;
-    if (file && map_zeros(file->bytes, file->size) != MAP_FAILED) {
+    if (file && map_zeros(file->bytes, file->size)) {
         file->has_faulted = true;
         return;
     }
@@ -70,13 +70,17 @@ static struct error *spool(const char *name, int *fd)
     return NULL;
 }
 
-/* Takes `*fd` if it succeeds. */
+/*
+ * Takes `*fd` if it succeeds. The kernel chooses the place, as it aligns a file for huge pages,
+ * which saves most page faults.
+ */
 static struct error *map_file(struct input_file *file, int *fd, u64 size)
 {
-    u8 *bytes = map_zeros(NULL, size + PADDING);
+    u64 end = ALIGN_UP(size, (u64)getpagesize());
+    u8 *bytes = mmap(NULL, size + PADDING, PROT_READ, MAP_PRIVATE, *fd, 0);
     if (bytes == MAP_FAILED)
         return cannot_read(file->name, errno);
-    if (mmap(bytes, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, *fd, 0) == MAP_FAILED) {
+    if (!map_zeros(bytes + end, size + PADDING - end)) {
         struct error *error = cannot_read(file->name, errno);
         munmap(bytes, size + PADDING);
         return error;
