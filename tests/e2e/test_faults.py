@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import (CHAIN, FOREVER, assert_whole, build, ferv, ferv_path, record, report, samples, setting, started,
+from harness import (CHAIN, FOREVER, assert_whole, build, ferv, ferv_path, report, samples, setting, started,
                      wait_for_exec, wait_for_recording, wait_until, within)
 from servers import refuser
 
@@ -107,14 +107,21 @@ def test_two_thousand_threads_wait():
     assert not {tid: (waited.get(tid), own) for tid, own in asleep.items() if waited.get(tid, 0) < 0.95 * own}
 
 
-def test_the_highest_rate(own):
+def test_the_highest_rate():
+    """How many ticks come is up to the machine. Page faults share their rings, and can be counted."""
     limit = setting("perf_event_max_sample_rate")
-    said = record(build("chain.c"), 300, options=["-F", "max"]).stderr
-    assert tuple(map(int, re.search(r"recorded (\d+) samples.*, (\d+) lost", said).groups())) == kept_and_lost()
+    script = f"{build('counted.c')} faults 2000; {build('chain.c')} 300"
+    result = ferv("record", "-g", "-F", "max", "-e", "cpu-clock,page-faults/period=1/u", build("tally.c", "-static"),
+                  "sh", "-c", script)
+    found = report()
+    (ticks, faults), lost = found["events"], found["lost_samples"]
+    said = re.search(r"recorded (\d+) samples.*, (\d+) lost", result.stderr).groups()
+    assert tuple(map(int, said)) == (ticks["samples"] + faults["samples"], lost)
     assert f"sample_freq={limit}" in ferv("evlist", "-F").stdout
-    # A sample can take longer than the period, so the kernel delivers only a part of the rate.
-    assert sum(kept_and_lost()) > 0.1 * min(limit, 100000) * own.total.cpu_ns / 1e9
-    within(samples(), "hot", least=100)
+    assert faults["samples"] - 50 < int(result.stdout) <= faults["samples"] + lost
+    timed = [sample for sample in samples() if sample.event.startswith("cpu-clock")]
+    assert {sample.period % (10**9 // limit) for sample in timed} == {0}  # a late one may stand for several
+    within(timed, "hot", least=100)
 
 
 def test_a_server_that_refuses_costs_no_window():
