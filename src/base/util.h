@@ -24,11 +24,19 @@ typedef int64_t i64;
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
+#define CACHE_LINE 64
 
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* gcc drops a call to a function that only prefetches, unless it is inlined first. */
+static ALWAYS_INLINE void prefetch_bytes(const u8 *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(bytes + at);
+}
 
 /* 0 when there is no whole, so that an empty profile prints no NaN. */
 static inline double percent_of(u64 part, u64 whole)

@@ -76,7 +76,7 @@ static struct error *spool(const char *name, int *fd)
  */
 static struct error *map_file(struct input_file *file, int *fd, u64 size)
 {
-    u64 end = ALIGN_UP(size, (u64)getpagesize());
+    u64 end = ALIGN_UP(size, (u64)sysconf(_SC_PAGESIZE));
     u8 *bytes = mmap(NULL, size + PADDING, PROT_READ, MAP_PRIVATE, *fd, 0);
     if (bytes == MAP_FAILED)
         return cannot_read(file->name, errno);

@@ -12,7 +12,6 @@
 #define LONGEST_ROUND (256 * MIB)
 #define PREFETCH_DISTANCE (4 * KIB)
 #define LARGEST_PREFETCHED 512
-#define CACHE_LINE 64
 
 static enum stream_end take_record(struct cursor *cursor, struct raw_record *record)
 {
@@ -99,17 +98,6 @@ static void release_behind(struct record_stream *stream)
     stream->released = stream->data.at - RELEASE_STEP;
 }
 
-/*
- * Each header leads to the next, and the CPU's own prefetching stops at the end of a page. Unless
- * it is inlined, gcc drops the call as having no effect.
- */
-static ALWAYS_INLINE void prefetch_ahead(const struct cursor *data, size_t passed)
-{
-    if (passed <= LARGEST_PREFETCHED && cursor_left(data) > PREFETCH_DISTANCE)
-        for (size_t back = 0; back < passed; back += CACHE_LINE)
-            __builtin_prefetch(data->at + PREFETCH_DISTANCE - back);
-}
-
 bool record_stream_next(struct record_stream *stream, struct raw_record *record)
 {
     while (stream->end == STREAM_WHOLE) {
@@ -121,7 +109,10 @@ bool record_stream_next(struct record_stream *stream, struct raw_record *record)
         record->is_transient = false;
         if ((stream->end = take_record(&stream->data, record)) != STREAM_WHOLE)
             break;
-        prefetch_ahead(&stream->data, (size_t)(stream->data.at - record->bytes));
+        /* Each header leads to the next, and the CPU's own prefetching stops at a page's end. */
+        size_t size = (size_t)(stream->data.at - record->bytes);
+        if (size <= LARGEST_PREFETCHED && cursor_left(&stream->data) > PREFETCH_DISTANCE)
+            prefetch_bytes(record->bytes + PREFETCH_DISTANCE, size);
         if (!stream->unpacks ||
             (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2))
             return true;

@@ -5,7 +5,6 @@
 #include "unwind/recovery.h"
 
 #define PREFETCHED_STACK (2 * KIB)
-#define CACHE_LINE 64
 
 enum step {
     STEP_DONE,
@@ -199,8 +198,7 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
     frames->count = 0;
     stack_memory_init(walk.memory, start->stack, walk_sp(&walk), start->stack_size, start->live);
     /* Each frame leads to the next, so else the walk would wait for one cache line at a time. */
-    for (size_t at = 0; at < MIN(start->stack_size, PREFETCHED_STACK); at += CACHE_LINE)
-        __builtin_prefetch(start->stack + at);
+    prefetch_bytes(start->stack, MIN(start->stack_size, PREFETCHED_STACK));
     if (!(walk.map = walk_code_map(&walk, start->frame.pc))) {
         walk_add(&walk, address_space_find(start->space, start->frame.pc), start->frame.pc,
                  walk_sp(&walk), FRAME_UNKNOWN);
