@@ -71,8 +71,9 @@ struct arch {
     u8 sp, fp;
     u8 return_address; /* CFI's column for it */
     bool has_link_register;
-    u64 pointer_mask; /* the bits of a user code address, without tags or signatures */
-    u64 callee_saved; /* a bit for each register that a call preserves */
+    bool has_precise_events; /* else its kernel accepts the request, and does nothing about it */
+    u64 pointer_mask;        /* the bits of a user code address, without tags or signatures */
+    u64 callee_saved;        /* a bit for each register that a call preserves */
 
     /* The user registers to sample, in the kernel's numbering, and their DWARF numbers. */
     u64 sample_mask;

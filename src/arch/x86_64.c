@@ -235,6 +235,7 @@ const struct arch arch_x86_64 = {
     .sp = RSP,
     .fp = RBP,
     .return_address = RIP,
+    .has_precise_events = true,
     .pointer_mask = ~UINT64_C(0),
     .callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
     /* All general registers: hand-written code keeps its CFA in any of them. */

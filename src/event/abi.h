@@ -34,6 +34,9 @@ enum walk_end {
     WALK_CUT_BAD_FRAME,
     WALK_CUT_DEPTH,
     WALK_CUT_UNSUPPORTED,
+    WALK_CUT_PRECISE, /* its address is from before the interrupt, and fits no stack found there */
+    WALK_CUT_BACKLOG, /* the recorder gave up the copy to keep the sample */
+    WALK_CUT_UNKNOWN, /* stands for any reason of a later version, and is never written */
     WALK_END_COUNT,
 };
 

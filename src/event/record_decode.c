@@ -124,6 +124,15 @@ static void take_stack(struct cursor *cursor, struct sample *sample)
     sample->stack_size = MIN(filled, sample->stack_reserved);
 }
 
+/* IBS marks its samples even if it is not asked for precision, and PEBS does not mark those of :p.
+ */
+static bool is_early(const struct perf_event_attr *attr, const struct record *record)
+{
+    bool is_precise = (record->misc & PERF_RECORD_MISC_EXACT_IP) || attr->precise_ip;
+    return is_precise && event_is_hardware(attr) &&
+           !(attr->exclude_callchain_kernel && record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL);
+}
+
 static void decode_sample(struct cursor *cursor, const struct perf_event_attr *attr,
                           struct record *record)
 {
@@ -153,7 +162,8 @@ static void decode_sample(struct cursor *cursor, const struct perf_event_attr *a
         optional_u64(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     sample->data_source = optional_u64(cursor, fields & PERF_SAMPLE_DATA_SRC);
     unsigned walk_end = (record->misc & MISC_WALK_MASK) >> MISC_WALK_SHIFT;
-    sample->walk_end = MIN(walk_end, WALK_CUT_UNSUPPORTED);
+    sample->walk_end = MIN(walk_end, WALK_CUT_UNKNOWN);
+    sample->is_early = is_early(attr, record);
 }
 
 static void decode_mmap(struct cursor *cursor, struct record *record)

@@ -4,7 +4,8 @@
 
 static u32 copy_frame(void *to, u32 parent, u32 location)
 {
-    return location == LOCATION_CUT ? STACK_CUT_ROOT : profile_push_frame(to, parent, location);
+    bool is_root = location == LOCATION_CUT && parent == STACK_ROOT;
+    return is_root ? STACK_CUT_ROOT : profile_push_frame(to, parent, location);
 }
 
 static struct weight thin(struct weight weight, double kept, u64 *seed)

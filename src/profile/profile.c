@@ -9,14 +9,64 @@ u32 profile_push_frame(struct profile *profile, u32 stack, u32 location)
     return table_id(&profile->nodes, node) + STACK_FIRST_NODE;
 }
 
-static u32 intern_stack(struct profile *profile, const struct thread *thread,
-                        const struct perf_event_attr *attr, const struct record *record)
+/* The innermost of the sample's frames that is in the function of `own`, or their count. */
+static size_t find_own_frame(const struct profile *profile, u32 own, u64 time)
 {
-    u32 stack = walk_is_cut(record->sample.walk_end) ? STACK_CUT_ROOT : STACK_ROOT;
-    locations_of_stack(&profile->locations, thread, attr, record, &profile->frames);
-    for (size_t i = profile->frames.count; i--;)
+    const struct location *all = profile->locations.all.items;
+    const stack_frames *frames = &profile->frames;
+    struct symbol symbol;
+    if (frames->items[0].location == own)
+        return 0;
+    /* Code with no names cannot be told apart. */
+    if (!all[own].module || !module_symbol(all[own].module, all[own].key.offset, time, &symbol))
+        return all[frames->items[0].location].key.module == all[own].key.module ? 0 : frames->count;
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct location *place = &all[frames->items[i].location];
+        if (place->module == all[own].module && place->key.offset - symbol.start < symbol.size)
+            return i;
+    }
+    return frames->count;
+}
+
+static u32 push_frames(struct profile *profile, u32 stack, size_t first)
+{
+    for (size_t i = profile->frames.count; i-- > first;)
         stack = profile_push_frame(profile, stack, profile->frames.items[i].location);
     return stack;
+}
+
+/*
+ * The kernel's chain is that of the interrupt. Since a precise event its function may have made
+ * calls, which are dropped; or it may have returned, and then its callers are unknown.
+ */
+static u32 join_stack(struct profile *profile, u32 root, u32 own, const struct record *record)
+{
+    const stack_frames *frames = &profile->frames;
+    size_t found = find_own_frame(profile, own, record->time), user = 0;
+    if (found < frames->count)
+        return profile_push_frame(profile, push_frames(profile, root, found + 1), own);
+    profile->unjoined_stacks++;
+    while (user < frames->count &&
+           profile->locations.all.items[frames->items[user].location].key.cpu_mode ==
+               PERF_RECORD_MISC_KERNEL)
+        user++;
+    /* If both were in the kernel, the user's frames hold good and the gap lies below them. */
+    bool keeps_user =
+        record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL && user && user < frames->count;
+    u32 gap = keeps_user
+                  ? profile_push_frame(profile, push_frames(profile, root, user), LOCATION_CUT)
+                  : STACK_CUT_ROOT;
+    return profile_push_frame(profile, gap, own);
+}
+
+static u32 intern_stack(struct profile *profile, const struct thread *thread,
+                        const struct perf_event_attr *attr, const struct record *record, u32 own)
+{
+    u32 root = walk_is_cut(record->sample.walk_end) ? STACK_CUT_ROOT : STACK_ROOT;
+    locations_of_stack(&profile->locations, thread, attr, record, &profile->frames);
+    profile->stacks += profile->frames.count != 0;
+    return record->sample.is_early && profile->frames.count ? join_stack(profile, root, own, record)
+                                                            : push_frames(profile, root, 0);
 }
 
 static void add_branches(struct profile *profile, u32 context, const struct thread *thread,
@@ -75,7 +125,7 @@ void profile_add(struct profile *profile, const struct thread *thread,
     wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),
                                          record->sample.ip, record->time);
     if (profile->keeps_stacks)
-        wanted.key.stack = intern_stack(profile, thread, attr, record);
+        wanted.key.stack = intern_stack(profile, thread, attr, record, wanted.key.location);
     struct profile_entry *entry = entry_for(profile, &wanted);
     weight_add(&entry->weight, (struct weight){record->sample.period, 1});
     if (profile->keeps_order)

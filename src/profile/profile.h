@@ -78,6 +78,8 @@ struct profile {
     VEC(struct moment) moments;
     VEC(struct stretch) stretches;
     stack_frames frames;
+    u64 stacks,
+        unjoined_stacks; /* all; those of precise samples that lacked the sample's function */
 };
 
 void profile_init(struct profile *profile, const struct machine *machine,

@@ -53,7 +53,8 @@ static bool may_jump_to_callee(struct tail_search *search, u64 address)
     return any_jump_may_lead(search, function);
 }
 
-static enum call_verdict judge(struct code_place return_address, struct code_place callee)
+static enum call_verdict judge(struct code_place return_address, struct code_place callee,
+                               u64 *target)
 {
     struct image *image = module_image(return_address.module);
     u64 address, inside;
@@ -66,6 +67,7 @@ static enum call_verdict judge(struct code_place return_address, struct code_pla
         return CALL_IMPOSSIBLE;
     if (!call.target)
         return CALL_POSSIBLE;
+    *target = call.target - address + return_address.offset - 1;
     struct tail_search search = {.image = image};
     if (callee.module == return_address.module &&
         elf_file_address_of(image->file, callee.offset, &inside))
@@ -108,7 +110,7 @@ static struct checked_call *checked(struct call_checker *checker, struct code_pl
     bool is_new;
     struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
     if (is_new)
-        call->verdict = judge(return_address, callee);
+        call->verdict = judge(return_address, callee, &call->target);
     return call;
 }
 
@@ -118,6 +120,12 @@ enum call_verdict call_check(struct call_checker *checker, struct code_place ret
     if (return_address.module->key.kind == MODULE_JIT)
         return CALL_POSSIBLE;
     return checked(checker, return_address, callee)->verdict;
+}
+
+u64 call_target(struct call_checker *checker, struct code_place return_address,
+                struct code_place callee)
+{
+    return checked(checker, return_address, callee)->target;
 }
 
 bool call_between(struct call_checker *checker, struct code_place return_address,

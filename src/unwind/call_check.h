@@ -27,7 +27,7 @@ struct checked_call {
     } key;
     enum call_verdict verdict;
     bool has_looked_between;
-    u64 between; /* an offset, or 0 */
+    u64 target, between; /* offsets, or 0 */
 };
 
 /* A zeroed one is empty. */
@@ -37,6 +37,9 @@ struct call_checker {
 
 enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
                              struct code_place callee);
+/* The offset that the same call goes straight to, in its own module; or 0. */
+u64 call_target(struct call_checker *checker, struct code_place return_address,
+                struct code_place callee);
 /*
  * If the call at `return_address` goes straight to a function that calls `callee`, all in one
  * module, gives an offset in that function: of its call, or of its start if it has several.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/elf/image.h"
+#include "unwind/precise.h"
 #include "unwind/walk.h"
 
 /* What a sample needs besides its callchain, branches and raw data. */
@@ -80,6 +81,12 @@ static size_t room_for_frames(const struct sample *sample, size_t kernel_frames)
     return used < RECORD_MAX_SIZE ? (RECORD_MAX_SIZE - used) / sizeof(u64) : 0;
 }
 
+static bool is_early(const struct unwinder *unwinder, const struct record *record)
+{
+    const struct arch *arch = unwinder->walker.rules.arch;
+    return record->sample.is_early && arch && arch->has_precise_events;
+}
+
 static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mask,
                                      struct process *process, const struct live_memory *live,
                                      const struct record *record, struct words chain)
@@ -92,6 +99,15 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
                                .live = live,
                                .max_frames = room_for_frames(sample, unwinder->chain.count)};
     bool in_user = record_cpu_mode(record) == PERF_RECORD_MISC_USER;
+    if (is_early(unwinder, record) && in_user)
+        unwinder->chain.count = 0; /* of a system call that came after the event */
+    if (is_early(unwinder, record) && record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL &&
+        !unwinder->chain.count) {
+        /* The thread had left the kernel by the interrupt, and may have gone anywhere. */
+        vec_push(&unwinder->chain, PERF_CONTEXT_KERNEL);
+        vec_push(&unwinder->chain, sample->ip);
+        return WALK_CUT_PRECISE;
+    }
     if (!read_registers(unwinder->walker.rules.arch, register_mask, sample, &start.frame)) {
         if (in_user) {
             vec_push(&unwinder->chain, PERF_CONTEXT_USER);
@@ -102,7 +118,12 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
     if (has_no_user_stack(process, record, start.frame.pc))
         return WALK_WHOLE;
     vec_push(&unwinder->chain, PERF_CONTEXT_USER);
-    enum walk_end end = walk_stack(&unwinder->walker, &start, &unwinder->frames);
+    /* In the kernel, the user's registers are those that it saved, which belong together. */
+    enum walk_end end =
+        is_early(unwinder, record) && in_user
+            ? walk_precise_stack(&unwinder->walker, &start,
+                                 record->misc & PERF_RECORD_MISC_EXACT_IP, &unwinder->frames)
+            : walk_stack(&unwinder->walker, &start, &unwinder->frames);
     vec_each (frame, &unwinder->frames)
         vec_push(&unwinder->chain, frame->address);
     return end;

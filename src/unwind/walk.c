@@ -114,7 +114,8 @@ static enum step try_rule(struct walk *walk, const struct rule *rule)
         return STEP_BAD_FRAME;
     if (!(walk->caller_map = walk_code_map(walk, frame_address(caller))))
         return STEP_BAD_FRAME;
-    bool is_doubtful = !rule->is_signal && (rule->is_guess || memory->live_words);
+    bool is_doubtful =
+        !rule->is_signal && (rule->is_guess || memory->live_words || walk->start->is_doubtful);
     return !is_doubtful || caller_is_plausible(walk) ? STEP_DONE : STEP_BAD_FRAME;
 }
 
@@ -220,10 +221,12 @@ void walker_init(struct walker *walker, const struct arch *arch)
 {
     rule_cache_init(&walker->rules, arch);
     walker->calls = (struct call_checker){0};
+    walker->second_opinion = (walked_frame_vec){0};
 }
 
 void walker_deinit(struct walker *walker)
 {
     rule_cache_deinit(&walker->rules);
     call_checker_deinit(&walker->calls);
+    vec_deinit(&walker->second_opinion);
 }

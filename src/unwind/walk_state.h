@@ -11,6 +11,7 @@ struct walker {
     struct rule_cache rules;
     struct call_checker calls;
     struct stack_memory memory;
+    walked_frame_vec second_opinion;
 };
 
 struct walk_start {
@@ -21,6 +22,7 @@ struct walk_start {
     struct words chain; /* pc and the return addresses that the kernel found by frame pointers */
     const struct live_memory *live; /* may be NULL */
     size_t max_frames;
+    bool is_doubtful; /* the pc may not go with the other registers, or they with the stack */
 };
 
 struct walk {

@@ -71,6 +71,8 @@ void fuzz_unwinder(const u8 *bytes, size_t size)
     record.sample.stack_size = cursor_left(&input) / 2;
     if (input.failed)
         return;
+    record.sample.is_early = size & 2;
+    record.misc |= size & 4 ? PERF_RECORD_MISC_EXACT_IP : 0;
     struct unwinder *unwinder = unwinder_create(arch);
     unwinder_apply(unwinder, arch->sample_mask, process_of(&machine),
                    &(struct live_memory){{read_input, &input}, is_fresh}, &record);

@@ -11,6 +11,9 @@
 #define CUT_LIMIT 1.0
 #define UNSEEN_KERNEL_LIMIT 10.0
 #define MEASURABLE_TIME 20000000
+#define PRECISE_REASON                                                                             \
+    "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
+    "event that is not, such as -e cycles, gives whole ones"
 
 void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time)
 {
@@ -40,6 +43,10 @@ static const char *reason_for_cut(enum walk_end end, bool unwound_live)
         [WALK_CUT_BAD_FRAME] = "they pass through code whose unwind tables are wrong",
         [WALK_CUT_DEPTH] = "they are too deep for a record",
         [WALK_CUT_UNSUPPORTED] = "ferv unwinds only 64-bit x86 and ARM code; try --call-graph fp",
+        [WALK_CUT_PRECISE] = PRECISE_REASON,
+        [WALK_CUT_BACKLOG] = "ferv fell behind, and gave up their copies of the stack to keep the "
+                             "samples. Lower the rate with -F",
+        [WALK_CUT_UNKNOWN] = "for a reason that only a later ferv knows",
     };
     if (end == WALK_CUT_STACK && !unwound_live)
         return "they were deeper than the part that was recorded; 'ferv record -g' takes whole "
@@ -56,6 +63,21 @@ void caveats_of_stacks(string_vec *caveats, const struct tally *tally, bool unwo
     if (share >= CUT_LIMIT)
         vec_push(caveats, xasprintf("%.1f%% of stacks are cut, and hang under [cut]. Mostly %s.",
                                     share, reason_for_cut(commonest, unwound_live)));
+    if (!unwound_live &&
+        percent_of(tally->walks[WALK_CUT_PRECISE], tally_walked(tally)) >= CUT_LIMIT)
+        vec_push(caveats,
+                 xstrdup("perf took these stacks later than their precise addresses, and did not "
+                         "note where. ferv has checked every caller against the code, but one that "
+                         "calls through a pointer can still be wrong."));
+}
+
+void caveats_of_profile(string_vec *caveats, const struct profile *profile)
+{
+    double share = percent_of(profile->unjoined_stacks, profile->stacks);
+    if (share >= CUT_LIMIT)
+        vec_push(caveats, xasprintf("%.1f%% of the kernel's call chains lack the sampled function, "
+                                    "which hangs under [cut]: " PRECISE_REASON ".",
+                                    share));
 }
 
 static void add_gaps(string_vec *caveats, const char *name, const struct reader_gaps *gaps)

@@ -9,6 +9,8 @@
 void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time);
 /* `unwound_live` is whether ferv made the recording. */
 void caveats_of_stacks(string_vec *caveats, const struct tally *tally, bool unwound_live);
+/* Stacks that were found to be cut only as they were read. */
+void caveats_of_profile(string_vec *caveats, const struct profile *profile);
 /* Its gaps and losses, and kernel time that could not be sampled. */
 void caveats_of_file(string_vec *caveats, const char *name, const struct recording *recording,
                      const struct reader_gaps *gaps, const struct tally *tally);

@@ -148,6 +148,21 @@ void quality_print_text(struct out *out, const struct tally *tally)
     out_line(out, "#");
 }
 
+static void print_cuts_json(struct json *json, const struct tally *tally)
+{
+    static const char *const keys[WALK_END_COUNT] = {
+        [WALK_CUT_STACK] = "copy_ended", [WALK_CUT_LATE] = "too_late",
+        [WALK_CUT_NO_RULE] = "no_rule",  [WALK_CUT_BAD_FRAME] = "bad_tables",
+        [WALK_CUT_DEPTH] = "too_deep",   [WALK_CUT_UNSUPPORTED] = "unsupported",
+        [WALK_CUT_PRECISE] = "precise",  [WALK_CUT_BACKLOG] = "backlog",
+        [WALK_CUT_UNKNOWN] = "unknown"};
+    json_open(json, "cut_stacks", '{');
+    for (enum walk_end end = WALK_CUT_STACK; end < WALK_END_COUNT; end++)
+        if (tally->walks[end])
+            json_integer(json, keys[end], tally->walks[end]);
+    json_close(json, '}');
+}
+
 void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats)
 {
     json_integer(json, "lost_samples", tally_lost(tally));
@@ -159,5 +174,7 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         json_integer(json, "cut", tally_cut(tally));
         json_close(json, '}');
     }
+    if (tally_cut(tally))
+        print_cuts_json(json, tally);
     json_strings(json, "warnings", caveats);
 }
