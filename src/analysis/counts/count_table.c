@@ -70,44 +70,6 @@ static struct count tool_count(enum tool_event tool, const struct counts *counts
     return (struct count){value, value, value, is_known ? COUNT_READ : COUNT_FAILED, 0};
 }
 
-/*
- * A task's event on one kind of core stands still while the task is on another kind, and scaling
- * would invent counts for that time. Only time in which no part was counting is made up for.
- */
-static void add_family(struct adding *adding, const struct event *events, size_t first, size_t end,
-                       size_t place)
-{
-    const struct counts *counts = adding->counts;
-    bool takes_turns = events[first].is_on_some_cores && !counts->is_cpu_wide;
-    struct estimate sum = {.count.group = counts_at(counts, first, place)->group};
-    VEC(struct estimate) parts = {0};
-    for (size_t i = first; i < end; i++) {
-        const struct count *count = counts_at(counts, i, place);
-        sum.count.running += count->running;
-        sum.count.enabled = takes_turns ? MAX(sum.count.enabled, count->enabled)
-                                        : sum.count.enabled + count->enabled;
-    }
-    for (size_t i = first; i < end; i++) {
-        struct count count = *counts_at(counts, i, place);
-        u64 covered = !takes_turns      ? count.running
-                      : end > first + 1 ? sum.count.running
-                                        : count.enabled;
-        vec_push(&parts, estimate_of(&events[i], count, covered));
-        sum.value += vec_last(&parts)->value;
-        sum.is_scaled |= vec_last(&parts)->is_scaled;
-        sum.count.state =
-            MAX(sum.count.state,
-                takes_turns && sum.count.running ? count.state : vec_last(&parts)->count.state);
-    }
-    if (end > first + 1 && sum.count.state)
-        add_row(adding, &events[first], ROW_SUM, place, sum);
-    for (size_t i = first; i < end; i++)
-        if (parts.items[i - first].count.state && (end == first + 1 || !events[i].is_uncore))
-            add_row(adding, &events[i], events[i].is_on_some_cores ? ROW_PART : ROW_PLAIN, place,
-                    parts.items[i - first]);
-    vec_deinit(&parts);
-}
-
 /* Where the events that one name opened end. */
 static size_t family_end(const struct evlist *list, size_t first)
 {
@@ -119,6 +81,77 @@ static size_t family_end(const struct evlist *list, size_t first)
         !(events[end].attr.type == head->attr.type && events[end].attr.config == head->attr.config))
         end++;
     return end;
+}
+
+/* For how long some part was counting; 0 if a kind of core lacks the event. */
+static u64 family_time(const struct counts *counts, size_t first, size_t end, size_t place)
+{
+    u64 time = 0;
+    for (size_t i = first; i < end; i++) {
+        if (counts_at(counts, i, place)->state == COUNT_UNSUPPORTED)
+            return 0;
+        time += counts_at(counts, i, place)->running;
+    }
+    return end > first + 1 ? time : 0;
+}
+
+/*
+ * Nothing says how long the task was on the cores that lack an event, so its other parts cannot be
+ * scaled by their own times. One that is in a group is scaled as that group is.
+ */
+static u64 time_of_group(const struct evlist *list, const struct counts *counts, size_t place,
+                         const struct count *count)
+{
+    for (size_t first = 0, end; count->group && first < list->events.count; first = end) {
+        end = family_end(list, first);
+        for (size_t i = first; i < end; i++)
+            if (counts_at(counts, i, place)->group == count->group &&
+                family_time(counts, first, end, place))
+                return family_time(counts, first, end, place);
+    }
+    return count->enabled;
+}
+
+/*
+ * A task's event on one kind of core stands still while the task is on another kind, and scaling
+ * would invent counts for that time. Only time in which no part was counting is made up for.
+ */
+static void add_family(struct adding *adding, const struct evlist *list, size_t first, size_t end,
+                       size_t place)
+{
+    const struct counts *counts = adding->counts;
+    const struct event *events = list->events.items;
+    bool is_lacking = false;
+    bool takes_turns = events[first].is_on_some_cores && !counts->is_cpu_wide;
+    struct estimate sum = {.count.group = counts_at(counts, first, place)->group};
+    VEC(struct estimate) parts = {0};
+    for (size_t i = first; i < end; i++) {
+        const struct count *count = counts_at(counts, i, place);
+        is_lacking |= count->state == COUNT_UNSUPPORTED;
+        sum.count.running += count->running;
+        sum.count.enabled = takes_turns ? MAX(sum.count.enabled, count->enabled)
+                                        : sum.count.enabled + count->enabled;
+    }
+    for (size_t i = first; i < end; i++) {
+        struct count count = *counts_at(counts, i, place);
+        u64 covered = !takes_turns      ? count.running
+                      : is_lacking      ? time_of_group(list, counts, place, &count)
+                      : end > first + 1 ? sum.count.running
+                                        : count.enabled;
+        vec_push(&parts, estimate_of(&events[i], count, covered));
+        sum.value += vec_last(&parts)->value;
+        sum.is_scaled |= vec_last(&parts)->is_scaled && !is_lacking;
+        sum.count.state =
+            MAX(sum.count.state,
+                takes_turns && sum.count.running ? count.state : vec_last(&parts)->count.state);
+    }
+    if (end > first + 1 && sum.count.state)
+        add_row(adding, &events[first], ROW_SUM, place, sum);
+    for (size_t i = first; i < end; i++)
+        if (parts.items[i - first].count.state && (end == first + 1 || !events[i].is_uncore))
+            add_row(adding, &events[i], events[i].is_on_some_cores ? ROW_PART : ROW_PLAIN, place,
+                    parts.items[i - first]);
+    vec_deinit(&parts);
 }
 
 void count_table_add(struct count_table *table, const struct evlist *events,
@@ -141,7 +174,7 @@ void count_table_add(struct count_table *table, const struct evlist *events,
             add_row(&adding, event, ROW_PLAIN, 0,
                     estimate_of(event, tool_count(event->tool, counts), UINT64_MAX));
         for (size_t place = 0; !event->tool && place < counts_width(counts); place++)
-            add_family(&adding, events->events.items, first, end, place);
+            add_family(&adding, events, first, end, place);
     }
     count_metrics_derive(table);
 }
