@@ -10,7 +10,7 @@
 #include "capture/process/supervisor.h"
 #include "capture/process/thread_state.h"
 #include "capture/sampling.h"
-#include "event/record.h"
+#include "event/tally.h"
 
 /* What a walk may read where the sample's copy of the stack ends. */
 enum stack_reach {
@@ -23,6 +23,7 @@ struct source_sink {
     struct record_sink records;
     /* As unwinder_apply(), by the maps handed over so far. Its context is that of `records`. */
     void (*unwind)(void *context, struct record *record, u64 register_mask, enum stack_reach reach);
+    u64 *given_up; /* by `enum given_up`, for the source to add to */
 };
 
 /* What it points to outlives the source's stop. */

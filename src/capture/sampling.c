@@ -5,7 +5,6 @@
 /* A stack copy about doubles the cost of a sample, so fewer are taken. */
 #define FREQUENCY_WITH_STACKS 999
 #define FREQUENCY_PLAIN 4000
-#define SAMPLES_PER_RING 32
 #define MIN_STACK_SIZE (8 * KIB)
 
 static void configure_rate(const struct sampling *sampling, struct event *event)
@@ -120,11 +119,4 @@ struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first)
     event.attr.sample_type |=
         (first->sample_type & PERF_SAMPLE_CPU) | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT;
     return sampling_as_written(&event.attr, false, false);
-}
-
-u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size)
-{
-    u64 size = sampling->stack_size ? MIN(sampling->stack_size, ring_size / 4)
-                                    : MAX(ring_size / SAMPLES_PER_RING, MIN_STACK_SIZE);
-    return (u32)MIN(ALIGN_UP(size, sizeof(u64)), USER_STACK_MAX_SIZE);
 }

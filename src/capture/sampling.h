@@ -41,6 +41,3 @@ struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, b
 
 /* The attr of offcpu-time, as it is written after the event `first`. */
 struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first);
-
-/* How many stack bytes each sample can ask for, if a ring of this size is to ride out a delay. */
-u32 sampling_stack_size(const struct sampling *sampling, u64 ring_size);

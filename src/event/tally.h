@@ -11,11 +11,23 @@ struct throttle {
     u64 since; /* 0 while sampling runs */
 };
 
+/* What a recorder gave up, apart from samples for which the kernel had no room. */
+enum given_up {
+    GIVEN_UP_SIDE_BAND, /* mmap and task records, in full rings */
+    GIVEN_UP_SWITCHES,  /* switch records, the same */
+    GIVEN_UP_DROPPED,   /* those of the lost samples that its own backlog had no room for */
+    GIVEN_UP_THINNED,   /* samples for which others stand */
+    GIVEN_UP_TIME,      /* in which an event had no counter */
+    GIVEN_UP_OUT_OF,    /* all the time in which that event should have run */
+    GIVEN_UP_COUNT,
+};
+
 struct tally {
     u64 samples;
     u64 first_time, last_time;
     u64 walks[WALK_END_COUNT];
     u64 lost_in_rings, lost_by_event;
+    u64 given_up[GIVEN_UP_COUNT]; /* no record in a file tells of these */
     u64 throttles, throttled_time;
     TABLE(struct throttle) throttled;
 };

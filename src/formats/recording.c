@@ -1,5 +1,28 @@
 #include "formats/recording.h"
 
+#include "event/tally.h"
+
+static const enum fact facts_of_given_up[GIVEN_UP_COUNT] = {
+    [GIVEN_UP_SIDE_BAND] = FACT_LOST_SIDE_BAND, [GIVEN_UP_SWITCHES] = FACT_LOST_SWITCHES,
+    [GIVEN_UP_DROPPED] = FACT_DROPPED,          [GIVEN_UP_THINNED] = FACT_THINNED,
+    [GIVEN_UP_TIME] = FACT_TIME_OFF_COUNTER,    [GIVEN_UP_OUT_OF] = FACT_TIME_DUE,
+};
+
+void recording_add_given_up(struct recording *recording, const u64 *amounts)
+{
+    for (enum given_up what = 0; what < GIVEN_UP_COUNT; what++) {
+        enum fact fact = facts_of_given_up[what];
+        if (amounts[what])
+            recording_set_fact(recording, fact, recording->facts[fact] + amounts[what]);
+    }
+}
+
+void recording_get_given_up(const struct recording *recording, u64 *amounts)
+{
+    for (enum given_up what = 0; what < GIVEN_UP_COUNT; what++)
+        amounts[what] = recording->facts[facts_of_given_up[what]];
+}
+
 struct stored_module *recording_find_module(struct recording *recording, const char *path,
                                             const struct module_key *key)
 {

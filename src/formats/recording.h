@@ -45,7 +45,12 @@ enum fact {
     FACT_RUNNING_TIME,   /* these three come from switch records */
     FACT_RUNNABLE_TIME,
     FACT_ALL_BLOCKED_TIME,
-    FACT_BOOT, /* the same in all recordings of one boot */
+    FACT_BOOT,          /* the same in all recordings of one boot */
+    FACT_LOST_SWITCHES, /* these five are of `enum given_up`, as is the side band */
+    FACT_DROPPED,
+    FACT_THINNED,
+    FACT_TIME_OFF_COUNTER,
+    FACT_TIME_DUE,
     FACT_COUNT,
 };
 
@@ -80,6 +85,10 @@ static inline void recording_set_fact(struct recording *recording, enum fact fac
     recording->facts[fact] = value;
     recording->facts_known |= BIT(fact);
 }
+
+/* Adds amounts, by `enum given_up`, to its facts. */
+void recording_add_given_up(struct recording *recording, const u64 *amounts);
+void recording_get_given_up(const struct recording *recording, u64 *amounts);
 
 struct stored_module *recording_find_module(struct recording *recording, const char *path,
                                             const struct module_key *key);

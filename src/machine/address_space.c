@@ -1,13 +1,54 @@
 #include "machine/address_space.h"
 
-void address_space_map(struct address_space *space, struct map map)
+#define MOST_ADDED 2 /* by a map in the middle of another */
+
+static void move_to_new_storage(struct address_space *space, const struct map *maps, size_t count)
+{
+    size_t room = count / 4 + (size_t)4 * MOST_ADDED;
+    struct map *storage = xalloc((count + 2 * room) * sizeof(*storage));
+    if (count)
+        memcpy(storage + room, maps, count * sizeof(*storage));
+    free(space->storage);
+    *space = (struct address_space){{storage + room, count}, storage, count + 2 * room};
+}
+
+static void make_room(struct address_space *space)
+{
+    size_t before = space->storage ? (size_t)(space->maps.items - space->storage) : 0;
+    if (before < MOST_ADDED || space->capacity - before - space->maps.count < MOST_ADDED)
+        move_to_new_storage(space, space->maps.items, space->maps.count);
+}
+
+/* Puts `pieces` in the place of the maps from `first` to `after`, and moves the shorter side. */
+static void splice(struct address_space *space, size_t first, size_t after,
+                   const struct map *pieces, size_t count)
+{
+    struct map *maps = space->maps.items;
+    size_t rest = space->maps.count - after;
+    if (count != after - first && first < rest)
+        space->maps.items = memmove(maps + after - count - first, maps, first * sizeof(*maps));
+    else if (count != after - first)
+        memmove(maps + first + count, maps + after, rest * sizeof(*maps));
+    memcpy(space->maps.items + first, pieces, count * sizeof(*maps));
+    space->maps.count = first + count + rest;
+}
+
+static bool maps_equal(const struct map *a, const struct map *b)
+{
+    return a->start == b->start && a->end == b->end && a->offset == b->offset &&
+           a->module == b->module && a->executable == b->executable;
+}
+
+bool address_space_map(struct address_space *space, struct map map)
 {
     if (map.end <= map.start)
-        return;
-    vec_reserve(&space->maps, 2);
-    struct map *maps = space->maps.items, pieces[3];
+        return false;
     size_t first = vec_count_up_to(&space->maps, end, map.start);
     size_t after = vec_count_up_to(&space->maps, start, map.end - 1), count = 0;
+    if (first < after && maps_equal(&space->maps.items[first], &map))
+        return false;
+    make_room(space);
+    struct map *maps = space->maps.items, pieces[3];
     if (first < after && maps[first].start < map.start) {
         pieces[count] = maps[first];
         pieces[count++].end = map.start;
@@ -23,9 +64,8 @@ void address_space_map(struct address_space *space, struct map map)
         maps[i].module->mappings--;
     for (size_t i = 0; i < count; i++)
         pieces[i].module->mappings++;
-    memmove(maps + first + count, maps + after, (space->maps.count - after) * sizeof(*maps));
-    memcpy(maps + first, pieces, count * sizeof(*maps));
-    space->maps.count = space->maps.count - (after - first) + count;
+    splice(space, first, after, pieces, count);
+    return true;
 }
 
 const struct map *address_space_find(const struct address_space *space, u64 address)
@@ -38,15 +78,15 @@ const struct map *address_space_find(const struct address_space *space, u64 addr
 void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     address_space_deinit(to);
-    vec_each (map, &from->maps) {
+    move_to_new_storage(to, from->maps.items, from->maps.count);
+    vec_each (map, &to->maps)
         map->module->mappings++;
-        vec_push(&to->maps, *map);
-    }
 }
 
 void address_space_deinit(struct address_space *space)
 {
     vec_each (map, &space->maps)
         map->module->mappings--;
-    vec_deinit(&space->maps);
+    free(space->storage);
+    *space = (struct address_space){0};
 }

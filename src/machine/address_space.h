@@ -10,8 +10,14 @@ struct map {
     bool executable;
 };
 
+/* The kernel hands out addresses downwards, so there is room to grow at both ends. */
 struct address_space {
-    VEC(struct map) maps; /* sorted, and never overlapping */
+    struct {
+        struct map *items; /* sorted, and never overlapping */
+        size_t count;
+    } maps;
+    struct map *storage;
+    size_t capacity;
 };
 
 static inline bool map_holds(const struct map *map, u64 address)
@@ -24,8 +30,11 @@ static inline u64 map_offset_of(const struct map *map, u64 address)
     return address - map->start + map->offset;
 }
 
-/* Replaces whatever lay in the map's range; with no module, just clears the range. */
-void address_space_map(struct address_space *space, struct map map);
+/*
+ * Replaces whatever lay in the map's range; with no module, just clears the range. Returns false if
+ * that very map was there.
+ */
+bool address_space_map(struct address_space *space, struct map map);
 /* Valid until the space changes. */
 const struct map *address_space_find(const struct address_space *space, u64 address);
 void address_space_copy(struct address_space *to, const struct address_space *from);

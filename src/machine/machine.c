@@ -184,9 +184,9 @@ static struct module *apply_user_mmap(struct machine *machine, const struct reco
     struct module *module = kind == MODULE_JIT ? jit_module(machine, process, record->time)
                                                : module_set_for_mmap(&machine->modules, record);
     u64 offset = kind == MODULE_FILE ? mmap->offset : kind == MODULE_VDSO ? 0 : mmap->start;
-    address_space_map(&process->space, map_of(mmap, module, offset));
+    if (address_space_map(&process->space, map_of(mmap, module, offset)))
+        process_changed(machine, process);
     process->last_mapped = MAX(process->last_mapped, record->time);
-    process_changed(machine, process);
     return module;
 }
 

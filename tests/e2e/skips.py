@@ -7,7 +7,6 @@ import pytest
 MAY_LACK = {
     "a CPU without counters",
     "a git checkout",
-    "a high limit on open files",
     "an x86-64 CPU",
     "hardware breakpoints",
     "Linux 6.12",

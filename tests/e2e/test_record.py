@@ -4,7 +4,6 @@ import ctypes
 import os
 import pathlib
 import re
-import resource
 import signal
 import time
 
@@ -89,13 +88,13 @@ def test_little_locked_memory_and_two_recorders():
     assert_whole(within(samples(), "hot"), CHAIN)
 
 
-def test_attach_to_two_thousand_threads(own):
-    needed = 2100 * 2 * os.cpu_count()
-    require(resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= needed, "a high limit on open files")
+@pytest.mark.parametrize("descriptors", ["1024:", "1024"], ids=["raised", "held_by_children"])
+def test_attach_to_two_thousand_threads(descriptors, own):
+    """They take several descriptors each. A process may raise its limit only to the second number."""
     with started(build("crowd.c"), 2000) as target:
         target.stdout.readline()
-        with started("prlimit", "--nofile=1024:", ferv_path(), "record", "-e", "cpu-clock", "-F", "1000",
-                     "-p", target.pid) as recorder:
+        with started("prlimit", f"--nofile={descriptors}", ferv_path(), "record", "-e", "cpu-clock",
+                     "-F", "1000", "-p", target.pid) as recorder:
             wait_for_recording()
             used = dict(map(str.split, target.communicate("\n")[0].splitlines()))
             assert recorder.wait(60) == 0

@@ -7,6 +7,7 @@
 #define START (100 * SECOND)
 #define RING_SIZE (128 * KIB)
 #define STACK_ROOM (32 * KIB)
+#define BACKLOG MIB
 
 struct bench {
     struct evlist events;
@@ -21,7 +22,8 @@ static struct bench *bench_create(void)
 {
     struct bench *bench = xzalloc(1, sizeof(*bench));
     evlist_add(&bench->events,
-               &(struct perf_event_attr){.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_STACK_USER,
+               &(struct perf_event_attr){.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+                                                        PERF_SAMPLE_STACK_USER,
                                          .sample_id_all = 1},
                "event");
     for (size_t i = 0; i < 2; i++)
@@ -44,6 +46,7 @@ static void put(struct bench *bench, size_t ring, u64 time, u64 stack_size)
     record_begin(&bytes, stack_size ? PERF_RECORD_SAMPLE : PERF_RECORD_SWITCH, 0);
     buffer_u64(&bytes, time);
     if (stack_size) {
+        buffer_u64(&bytes, 1);
         buffer_u64(&bytes, STACK_ROOM);
         buffer_fill(&bytes, (u8)time, STACK_ROOM);
         buffer_u64(&bytes, stack_size);
@@ -125,19 +128,99 @@ TEST(a_backlog_costs_stacks_and_then_samples)
 {
     struct bench *bench = bench_create();
     struct batch *batch = &bench->batch;
-    const size_t backlogs[] = {BATCH_DROPS_STACKS_ABOVE + 8, BATCH_DROPS_SAMPLES_ABOVE + 8};
+    const size_t backlogs[] = {BACKLOG + 8, BACKLOG * 3 / 2 + 8};
+    batch->backlog = BACKLOG;
     array_each (backlog, backlogs) {
         vec_extend_to(&batch->bytes, *backlog);
         put(bench, 0, ++bench->now, 800);
         put(bench, 0, ++bench->now, 0);
         take(bench, bench->now);
     }
-    assert_int_equal(batch->dropped, 1);
+    assert_int_equal(batch->counts.dropped, 1);
+    assert_true(batch->entries.items[0].has_lost_stack);
     assert_int_equal(batch->entries.count, 3);
     assert_int_equal(record_at(bench, 0).type, PERF_RECORD_SAMPLE);
     assert_int_equal(record_at(bench, 0).sample.stack_size, 0);
     assert_int_equal(record_at(bench, 2).type, PERF_RECORD_SWITCH);
     bench_destroy(bench);
+}
+
+TEST(thinning_keeps_whole_stacks_and_totals)
+{
+    struct bench *bench = bench_create();
+    struct batch *batch = &bench->batch;
+    u64 weights[2] = {0};
+    bench->events.events.items[0].attr.freq = 1;
+    batch->backlog = BACKLOG;
+    for (size_t i = 0; i < 20000; i++) { /* 16 times the backlog, from two threads in lockstep */
+        put(bench, 0, bench->now += 1000, 800);
+        take(bench, bench->now);
+    }
+    vec_each (entry, &batch->entries) {
+        weights[entry->time / 1000 % 2] += entry->weight;
+        assert_int_equal(record_at(bench, (size_t)(entry - batch->entries.items)).sample.stack_size,
+                         800);
+    }
+    assert_in_range(batch->bytes.count, BACKLOG, 2 * BACKLOG);
+    assert_int_equal(batch->counts.dropped, 0);
+    assert_int_equal(batch->counts.thinned + batch->entries.count, 20000);
+    assert_in_range(weights[0], 8000, 12000);
+    assert_in_range(weights[1], 8000, 12000);
+    bench_destroy(bench);
+}
+
+/* The thinning after a second in which so many samples came. */
+static u16 thinning_at(u64 rate, u64 most)
+{
+    struct pace pace;
+    pace_init(&pace, &(struct pace_setup){.most_samples = most}, START);
+    for (u64 now = START + MILLISECOND; now <= START + SECOND; now += MILLISECOND)
+        pace_note_visit(&pace, &(struct pace_finds){.samples = rate / 1000}, now);
+    return pace.thinning;
+}
+
+TEST(only_a_usual_rate_is_thinned_and_only_when_many_cpus_are_busy)
+{
+    assert_int_equal(thinning_at(4000, 64000), 1);
+    assert_int_equal(thinning_at(64000, 64000), 1);
+    assert_int_equal(thinning_at(128000, 64000), 2);
+    assert_int_equal(thinning_at(256000, 64000), 4);
+    assert_int_equal(thinning_at(256000, 0), 1);
+}
+
+/* Has the same found each millisecond for a second. Returns the visits after which it was muted. */
+static u64 times_muted(struct pace *pace, struct pace_finds finds)
+{
+    u64 muted = 0;
+    for (size_t i = 0; i < 1000; i++) {
+        pace_note_visit(pace, &finds, pace->last_visit + MILLISECOND);
+        pace_update_doorbell(pace);
+        muted += pace->is_muted;
+        assert_int_equal(pace_next_glance(pace) <= MILLISECOND, pace->is_muted);
+    }
+    return muted;
+}
+
+TEST(the_doorbell_rings_for_new_programs_but_not_for_a_flood)
+{
+    struct pace pace;
+    pace_init(&pace, &(struct pace_setup){.has_doorbell = true}, START);
+    assert_int_equal(times_muted(&pace, (struct pace_finds){.side_band = 20, .execs = 1}), 0);
+    assert_in_range(times_muted(&pace, (struct pace_finds){.side_band = 20}), 990, 1000);
+    assert_in_range(times_muted(&pace, (struct pace_finds){0}), 1, 100);
+    assert_false(pace.is_muted);
+    pace_init(&pace, &(struct pace_setup){0}, START);
+    assert_int_equal(pace_next_glance(&pace), MILLISECOND);
+    pace_init(&pace, &(struct pace_setup){.is_agent = true}, START);
+    assert_int_equal(pace_next_glance(&pace), UINT64_MAX);
+}
+
+TEST(a_small_ring_is_emptied_before_it_is_full)
+{
+    struct pace pace;
+    pace_init(&pace, &(struct pace_setup){.copies_stacks = true, .span = 16 * MILLISECOND}, START);
+    assert_int_equal(pace_next_pause(&pace, false, START + 60 * SECOND), 8 * MILLISECOND);
+    assert_int_equal(pace_due(&pace), START + 10 * MILLISECOND);
 }
 
 TEST(pauses_grow_while_no_stack_is_in_a_hurry)
@@ -160,7 +243,7 @@ TEST(switches_are_fetched_each_tick_and_an_agent_seldom)
     pace_init(&pace, &(struct pace_setup){.copies_stacks = true, .has_switches = true}, START);
     assert_int_equal(pace_next_pause(&pace, true, later), 2 * MILLISECOND);
     assert_int_equal(pace_next_pause(&pace, false, later), 4 * MILLISECOND);
-    pace_note_visit(&pace, 0, later);
+    pace_note_visit(&pace, &(struct pace_finds){0}, later);
     assert_int_equal(pace_due(&pace), later + 40 * MILLISECOND);
     pace_init(&pace, &(struct pace_setup){.copies_stacks = true, .is_agent = true}, START);
     assert_int_equal(pace_next_pause(&pace, false, START), 500 * MILLISECOND);
@@ -177,7 +260,7 @@ static u64 sampled_of(u64 rate)
     for (u64 now = START + SWITCH_TICK; now <= START + 10 * SECOND; now += SWITCH_TICK) {
         u64 count = is_on ? rate * SWITCH_TICK / SECOND : 0;
         sampled += count;
-        pace_note_visit(&pace, count, now);
+        pace_note_visit(&pace, &(struct pace_finds){.wait_stacks = count}, now);
         is_on ^= pace_update_ration(&pace, now);
     }
     return sampled;
@@ -194,6 +277,10 @@ RUN_TESTS(CASE(records_past_the_horizon_wait_for_older_ones),
           CASE(a_record_from_the_future_holds_nothing_up),
           CASE(only_the_filled_part_of_a_stack_is_kept),
           CASE(a_backlog_costs_stacks_and_then_samples),
+          CASE(thinning_keeps_whole_stacks_and_totals),
+          CASE(only_a_usual_rate_is_thinned_and_only_when_many_cpus_are_busy),
+          CASE(the_doorbell_rings_for_new_programs_but_not_for_a_flood),
+          CASE(a_small_ring_is_emptied_before_it_is_full),
           CASE(pauses_grow_while_no_stack_is_in_a_hurry),
           CASE(switches_are_fetched_each_tick_and_an_agent_seldom),
           CASE(samples_at_switches_keep_to_their_ration))

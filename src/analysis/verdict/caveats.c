@@ -1,6 +1,7 @@
 #include "analysis/verdict/caveats.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/printable.h"
@@ -10,19 +11,56 @@
 #define UNNAMED_LIMIT 5.0
 #define CUT_LIMIT 1.0
 #define UNSEEN_KERNEL_LIMIT 10.0
+#define OFF_COUNTER_LIMIT 2.0
 #define MEASURABLE_TIME 20000000
 #define PRECISE_REASON                                                                             \
     "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
     "event that is not, such as -e cycles, gives whole ones"
 
+static void add_lost_samples(string_vec *caveats, const struct tally *tally)
+{
+    u64 lost = tally_lost(tally), dropped = MIN(tally->given_up[GIVEN_UP_DROPPED], lost);
+    u64 thinned = tally->given_up[GIVEN_UP_THINNED], all = tally->samples + lost + thinned;
+    if (lost > dropped)
+        vec_push(caveats, xasprintf("%" PRIu64 " samples were lost (%.1f%%), as the kernel's "
+                                    "buffers filled before the recorder came. Lower the rate with "
+                                    "-F, or enlarge the buffers with -m.",
+                                    lost - dropped, percent_of(lost - dropped, all)));
+    if (dropped)
+        vec_push(caveats, xasprintf("%" PRIu64 " samples were lost (%.1f%%), as they came faster "
+                                    "than ferv could unwind and write them. Lower the rate with -F "
+                                    "or -c.",
+                                    dropped, percent_of(dropped, all)));
+    if (thinned)
+        vec_push(caveats, xasprintf("%" PRIu64 " samples (%.1f%%) were left out at random, to keep "
+                                    "up. The rest were given their weight, so shares and totals "
+                                    "hold. A lower rate (-F) would cost the program less.",
+                                    thinned, percent_of(thinned, all)));
+}
+
+static void add_other_losses(string_vec *caveats, const u64 *given_up)
+{
+    u64 missed = given_up[GIVEN_UP_TIME], due = MAX(given_up[GIVEN_UP_OUT_OF], missed);
+    if (given_up[GIVEN_UP_SIDE_BAND])
+        vec_push(caveats,
+                 xasprintf("%" PRIu64 " records of processes and their maps were lost, so some "
+                           "samples may have no name.",
+                           given_up[GIVEN_UP_SIDE_BAND]));
+    if (given_up[GIVEN_UP_SWITCHES])
+        vec_push(caveats, xasprintf("%" PRIu64 " records of context switches were lost, so some "
+                                    "waits are missing or too long.",
+                                    given_up[GIVEN_UP_SWITCHES]));
+    if (missed >= MEASURABLE_TIME && percent_of(missed, due) >= OFF_COUNTER_LIMIT)
+        vec_push(caveats, xasprintf("an event was sampled for only %.0f%% of the time, as it had "
+                                    "to share the CPU's counters, so its totals are too low. Ask "
+                                    "for fewer events, or stop other users of the counters.",
+                                    floor(percent_of(due - missed, due))));
+}
+
 void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time)
 {
-    u64 lost = tally_lost(tally);
-    if (lost)
-        vec_push(caveats,
-                 xasprintf("%" PRIu64 " samples were lost (%.1f%%), as the recorder fell "
-                           "behind. Lower the rate with -F, or enlarge the buffers with -m.",
-                           lost, percent_of(lost, lost + tally->samples)));
+    add_lost_samples(caveats, tally);
+    add_other_losses(caveats, tally->given_up);
     if (tally->throttles)
         vec_push(caveats,
                  xasprintf("the kernel throttled sampling %" PRIu64 " times, for %s (%.1f%% "
@@ -120,14 +158,11 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
     const u64 *facts = recording->facts;
     u64 cpu_time = facts[FACT_USER_TIME] + facts[FACT_KERNEL_TIME];
     add_gaps(caveats, name, gaps);
-    caveats_of_sampling(caveats, tally,
+    struct tally whole = *tally;
+    recording_get_given_up(recording, whole.given_up);
+    caveats_of_sampling(caveats, &whole,
                         cpu_time ? cpu_time
                                  : (tally->last_time - tally->first_time) * tally->throttled.count);
-    if (facts[FACT_LOST_SIDE_BAND])
-        vec_push(caveats,
-                 xasprintf("%" PRIu64 " records of processes and their maps were lost, so some "
-                           "samples may have no name.",
-                           facts[FACT_LOST_SIDE_BAND]));
     if (recording->has_hardware_trace)
         vec_push(caveats,
                  xstrdup("the hardware trace in this file (Intel PT, CoreSight or the like) is "

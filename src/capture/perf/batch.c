@@ -1,13 +1,16 @@
 #include "capture/perf/batch.h"
 
+#include "base/hash.h"
 #include "event/record.h"
 
+#define MOST_THINNING 1024
+
 /* The kernel reserves room for the largest stack copy. Only what it filled is kept. */
-static void copy_sample(struct batch *batch, const u8 *bytes, const struct sample *sample)
+static void copy_sample(struct batch *batch, const u8 *bytes, const struct sample *sample,
+                        bool keeps_stack)
 {
     size_t start = batch->bytes.count;
-    u64 kept =
-        start > BATCH_DROPS_STACKS_ABOVE ? 0 : sample->stack_size / sizeof(u64) * sizeof(u64);
+    u64 kept = keeps_stack ? sample->stack_size / sizeof(u64) * sizeof(u64) : 0;
     const u8 *rest = sample->stack + sample->stack_reserved + sizeof(u64);
     buffer_put(&batch->bytes, bytes, (size_t)(sample->stack - bytes) - sizeof(u64));
     buffer_u64(&batch->bytes, kept);
@@ -18,17 +21,52 @@ static void copy_sample(struct batch *batch, const u8 *bytes, const struct sampl
     record_end(&batch->bytes, start);
 }
 
-static void copy_record(struct batch *batch, const u8 *bytes, const struct record *record)
+/* How far the batch is past its backlog, in eighths of that, from 1. */
+static u64 excess(const struct batch *batch)
+{
+    return batch->backlog && batch->bytes.count > batch->backlog
+               ? 1 + (batch->bytes.count - batch->backlog) / (batch->backlog / 8)
+               : 0;
+}
+
+static bool can_be_thinned(const struct perf_event_attr *attr)
+{
+    return attr->freq &&
+           (attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ)) == PERF_SAMPLE_PERIOD;
+}
+
+/* Returns whether to keep it. */
+static bool admit_sample(struct batch *batch, const struct perf_event_attr *attr,
+                         const struct record *record, struct batch_entry *entry)
+{
+    bool thins = can_be_thinned(attr);
+    u64 over = excess(batch);
+    batch->counts.samples++;
+    if (over > (thins ? 8 : 4)) {
+        batch->counts.dropped++;
+        return false;
+    }
+    entry->has_lost_stack = !thins && over && record->sample.stack_size;
+    entry->weight = thins ? (u16)MIN((u64)MAX(batch->thinning, 1) << over, MOST_THINNING) : 1;
+    bool is_kept = entry->weight == 1 ||
+                   hash_mix(hash_mix(0, record->time), (u32)record->tid) % entry->weight == 0;
+    batch->counts.thinned += !is_kept;
+    return is_kept;
+}
+
+static void copy_record(struct batch *batch, const struct evlist *events, const u8 *bytes,
+                        const struct record *record)
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
-    if (is_sample && batch->bytes.count > BATCH_DROPS_SAMPLES_ABOVE) {
-        batch->dropped++;
+    struct batch_entry entry = {record->time, batch->bytes.count, record->event, 1, false};
+    if (is_sample &&
+        !admit_sample(batch, &events->events.items[record->event].attr, record, &entry))
         return;
-    }
-    vec_push(&batch->entries,
-             (struct batch_entry){record->time, batch->bytes.count, record->event});
+    batch->counts.side_band += !is_sample && !record_is_switch(record);
+    batch->counts.execs += record_is_exec(record);
+    vec_push(&batch->entries, entry);
     if (is_sample && record->sample.stack_reserved)
-        copy_sample(batch, bytes, &record->sample);
+        copy_sample(batch, bytes, &record->sample, !entry.has_lost_stack);
     else
         buffer_put(&batch->bytes, bytes, record_size(bytes, false));
 }
@@ -36,13 +74,15 @@ static void copy_record(struct batch *batch, const u8 *bytes, const struct recor
 void batch_take_ring(struct batch *batch, const struct evlist *events, struct ring *ring,
                      u64 horizon, const struct clock *clock)
 {
+    if (!ring_has_news(ring))
+        return;
     ring_begin(ring);
     for (const u8 *bytes; (bytes = ring_peek(ring, &batch->scratch));) {
         struct record record;
         if (record_decode(events, bytes, &record)) {
             if (record.time > horizon && record.time <= clock_time(clock))
                 break;
-            copy_record(batch, bytes, &record);
+            copy_record(batch, events, bytes, &record);
         }
         ring_skip(ring, record_size(bytes, false));
     }
@@ -62,7 +102,8 @@ void batch_sort(struct batch *batch)
 
 void batch_clear(struct batch *batch)
 {
-    batch->bytes.count = batch->entries.count = batch->dropped = 0;
+    batch->bytes.count = batch->entries.count = 0;
+    batch->counts = (struct batch_counts){0};
 }
 
 void batch_deinit(struct batch *batch)

@@ -1,6 +1,10 @@
 /*
- * Records copied out of several rings, to be put in time order. A batch that grows too large gives
- * up stack bytes first, then samples, and never any other record. A zeroed one is empty.
+ * Records copied out of several rings, to be put in time order. A zeroed one is empty, and has no
+ * limits.
+ *
+ * Past its backlog it gives up samples, and never any other record. Those taken at a frequency are
+ * thinned out by chance, and each that is kept stands for the others, so that shares and totals
+ * hold. Where each sample counts, as with a tracepoint, stack bytes go first.
  */
 #pragma once
 
@@ -8,19 +12,26 @@
 #include "capture/perf/ring.h"
 #include "event/evlist.h"
 
-#define BATCH_DROPS_STACKS_ABOVE (16 * MIB)
-#define BATCH_DROPS_SAMPLES_ABOVE (24 * MIB)
-
 struct batch_entry {
     u64 time;
     size_t offset;
     u32 event;
+    u16 weight; /* the samples that it stands for */
+    bool has_lost_stack;
+};
+
+struct batch_counts {
+    u64 samples;          /* met in the rings */
+    u64 thinned, dropped; /* of those */
+    u64 side_band, execs;
 };
 
 struct batch {
     buffer bytes;
     VEC(struct batch_entry) entries;
-    u64 dropped; /* samples given up for lack of room */
+    struct batch_counts counts;
+    u64 backlog;  /* in bytes */
+    u16 thinning; /* even with no backlog, one in so many is kept */
     buffer scratch;
 };
 
@@ -32,6 +43,6 @@ void batch_take_ring(struct batch *batch, const struct evlist *events, struct ri
                      u64 horizon, const struct clock *clock);
 /* Records of one time keep the order in which they were taken. */
 void batch_sort(struct batch *batch);
-/* Leaves it empty, with its room. */
+/* Leaves it empty, with its room and its limits. */
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);

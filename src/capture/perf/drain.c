@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,11 +12,16 @@
 #include "base/file.h"
 #include "capture/perf/pace.h"
 
+#define WAKES_AT_ONCE 64
+/* The doorbell may ring a moment before the record that it announces is there. */
+#define ECHO (400 * MICROSECOND)
+
 struct drain {
     struct sampler *sampler;
     pthread_t thread;
     bool is_running;
     int ready, stop;
+    int rings; /* an epoll descriptor: polling each ring would cost a wake-up as much as all CPUs */
     struct batch taken;
 
     pthread_mutex_t lock; /* over the rings, and all below */
@@ -43,21 +49,33 @@ static bool empty_rings(struct drain *drain, u64 horizon)
 {
     const struct sampler *sampler = drain->sampler;
     struct batch *batch = &drain->filling;
+    struct batch_counts before = batch->counts;
     size_t first = batch->entries.count;
-    u64 wait_stacks = 0, switches = 0;
-    vec_each (ring, &sampler->rings)
-        batch_take_ring(batch, sampler->events, ring, horizon, &SYSTEM_CLOCK);
+    batch->backlog = sampler->rings.sizing.backlog;
+    batch->thinning = drain->pace.thinning;
+    vec_each (ring, &sampler->rings.rings)
+        if (ring->kind != RING_DOORBELL)
+            batch_take_ring(batch, sampler->events, ring, horizon, &SYSTEM_CLOCK);
+
+    struct pace_finds finds = {.samples = batch->counts.samples - before.samples,
+                               .side_band = batch->counts.side_band - before.side_band,
+                               .execs = batch->counts.execs - before.execs};
+    u64 switches = 0;
     for (size_t i = first; sampler->switches && i < batch->entries.count; i++) {
-        wait_stacks +=
+        finds.wait_stacks +=
             sampler->wait_stacks && batch->entries.items[i].event == sampler->wait_stacks;
         switches += batch->entries.items[i].event == sampler->switches;
     }
-    pace_note_visit(&drain->pace, wait_stacks, clock_now());
+    pace_note_visit(&drain->pace, &finds, clock_now());
     return switches != 0;
 }
 
-/* Returns how long to pause. */
-static u64 visit(struct drain *drain, u64 horizon)
+struct plan {
+    u64 next_visit;
+    u64 glance; /* the time between glances until then */
+};
+
+static struct plan visit(struct drain *drain, u64 horizon)
 {
     pthread_mutex_lock(&drain->lock);
     bool was_empty = !drain->filling.entries.count;
@@ -65,29 +83,52 @@ static u64 visit(struct drain *drain, u64 horizon)
     bool is_news = was_empty && drain->filling.entries.count;
     u64 now = clock_now();
     if (pace_update_ration(&drain->pace, now))
-        sampler_ration(drain->sampler, !drain->pace.is_out_of_ration);
-    u64 pause = pace_next_pause(&drain->pace, saw_switches, now);
+        event_set_ration(&drain->sampler->open, !drain->pace.is_out_of_ration);
+    if (pace_update_doorbell(&drain->pace))
+        ring_set_mute_doorbell(&drain->sampler->rings, drain->pace.is_muted);
+    struct plan plan = {now + pace_next_pause(&drain->pace, saw_switches, now),
+                        pace_next_glance(&drain->pace)};
     pthread_mutex_unlock(&drain->lock);
     if (is_news) /* outside the lock, which is the first thing that the reader wants */
         eventfd_write(drain->ready, 1);
-    return pause;
+    return plan;
+}
+
+static bool has_side_band(struct drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+    bool has_news = ring_set_has_news(&drain->sampler->rings, RING_SIDE_BAND);
+    pthread_mutex_unlock(&drain->lock);
+    return has_news;
 }
 
 static void *drain_main(void *argument)
 {
     struct drain *drain = argument;
-    size_t count = drain->sampler->rings.count + 1;
-    AUTO_FREE struct pollfd *fds = xzalloc(count, sizeof(*fds));
-    for (size_t i = 0; i + 1 < count; i++)
-        fds[i] = (struct pollfd){drain->sampler->rings.items[i].fd, POLLIN, 0};
-    fds[count - 1] = (struct pollfd){drain->stop, POLLIN, 0};
+    struct pollfd fds[] = {{drain->rings, POLLIN, 0}, {drain->stop, POLLIN, 0}};
+    struct epoll_event wakes[WAKES_AT_ONCE];
+    struct plan plan = {0};
     thread_prefer_low_latency();
-    for (u64 pause = 0; !fds[count - 1].revents;) {
-        struct timespec timeout = ns_to_timespec(pause);
-        ppoll(fds, count, &timeout, NULL);
-        pause = visit(drain, fds[count - 1].revents ? UINT64_MAX : clock_now());
+    for (bool is_woken = false; !fds[1].revents;) {
+        u64 glance = is_woken && drain->sampler->doorbell ? MIN(plan.glance, ECHO) : plan.glance;
+        u64 now = clock_now(), pause = plan.next_visit - MIN(plan.next_visit, now);
+        struct timespec timeout = ns_to_timespec(MIN(pause, glance));
+        is_woken = ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) > 0;
+        if (fds[0].revents)
+            epoll_wait(drain->rings, wakes, WAKES_AT_ONCE, 0);
+        if (is_woken || pause <= glance || has_side_band(drain))
+            plan = visit(drain, fds[1].revents ? UINT64_MAX : clock_now());
     }
     return NULL;
+}
+
+static bool watch_rings(struct drain *drain)
+{
+    bool works = (drain->rings = epoll_create1(EPOLL_CLOEXEC)) >= 0;
+    vec_each (ring, &drain->sampler->rings.rings)
+        works = works && epoll_ctl(drain->rings, EPOLL_CTL_ADD, ring->fd,
+                                   &(struct epoll_event){.events = EPOLLIN}) == 0;
+    return works;
 }
 
 struct error *drain_create(struct sampler *sampler, struct drain **result)
@@ -97,13 +138,16 @@ struct error *drain_create(struct sampler *sampler, struct drain **result)
     pace_init(&drain->pace,
               &(struct pace_setup){.copies_stacks = sampler->copies_stacks,
                                    .has_switches = sampler->switches,
+                                   .has_doorbell = sampler->doorbell,
                                    .is_agent = sampler->is_agent,
-                                   .wait_stacks_a_second = sampler->wait_stacks_a_second},
+                                   .wait_stacks_a_second = sampler->wait_stacks_a_second,
+                                   .span = sampler->rings.sizing.span,
+                                   .most_samples = sampler->rings.sizing.most_samples},
               clock_now());
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&drain->lock, NULL);
-    int cause = drain->ready < 0 || drain->stop < 0
+    int cause = !watch_rings(drain) || drain->ready < 0 || drain->stop < 0
                     ? errno
                     : pthread_create(&drain->thread, NULL, drain_main, drain);
     drain->is_running = !cause;
@@ -126,6 +170,7 @@ void drain_destroy(struct drain *drain)
     drain_stop(drain);
     fd_close(&drain->ready);
     fd_close(&drain->stop);
+    fd_close(&drain->rings);
     pthread_mutex_destroy(&drain->lock);
     batch_deinit(&drain->filling);
     batch_deinit(&drain->taken);

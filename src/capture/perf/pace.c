@@ -8,9 +8,15 @@
 #define LONGEST_PAUSE (32 * MILLISECOND)
 /*
  * Beside tasks of the idle class, the scheduler can leave a woken thread waiting for 100 ms or
- * more. An ordinary user's ring of stacks fills in 64, so the reader stands in before that.
+ * more, so the reader stands in before a ring of stacks is full.
  */
 #define LONGEST_ABSENCE (40 * MILLISECOND)
+#define SHORTEST_SPAN (8 * MILLISECOND)
+#define LONGEST_GLANCE MILLISECOND
+#define RINGS_A_SECOND 500
+#define RINGS_SAVED 64
+#define RINGS_FOR_AN_EXEC 32
+#define RATE_WINDOW (100 * MILLISECOND)
 /* Seconds' worth of the ration that can be saved up, and that must be before sampling goes on. */
 #define RATION_SAVED 2
 #define RATION_TO_RESUME 0.02
@@ -22,7 +28,10 @@ void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now)
                           .calm_per_pause = CALM_PER_PAUSE,
                           .last_visit = now,
                           .ration = RATION_SAVED * (double)setup->wait_stacks_a_second,
-                          .ration_time = now};
+                          .ration_time = now,
+                          .rings_left = RINGS_SAVED,
+                          .samples_since = now,
+                          .thinning = 1};
 }
 
 void pace_hurry(struct pace *pace, u64 now)
@@ -31,16 +40,56 @@ void pace_hurry(struct pace *pace, u64 now)
     pace->last_hurry = now;
 }
 
-u64 pace_due(const struct pace *pace)
+/* So many eighths of the time that a ring lasts. */
+static u64 part_of_span(const struct pace *pace, u64 eighths)
 {
-    return pace->setup.copies_stacks && !pace->setup.is_agent ? pace->last_visit + LONGEST_ABSENCE
-                                                              : UINT64_MAX;
+    return pace->setup.span ? MAX(pace->setup.span, SHORTEST_SPAN) / 8 * eighths : UINT64_MAX;
 }
 
-void pace_note_visit(struct pace *pace, u64 wait_stacks, u64 now)
+u64 pace_due(const struct pace *pace)
 {
-    pace->ration -= (double)wait_stacks;
+    return pace->setup.copies_stacks && !pace->setup.is_agent
+               ? pace->last_visit + MIN(part_of_span(pace, 5), LONGEST_ABSENCE)
+               : UINT64_MAX;
+}
+
+/* An eighth more than the most is let pass, so that a rate that only just fits is left alone. */
+static void update_thinning(struct pace *pace, u64 samples, u64 now)
+{
+    u64 elapsed = now - pace->samples_since;
+    pace->samples += samples;
+    if (!pace->setup.most_samples || elapsed < RATE_WINDOW)
+        return;
+    double most = (double)pace->setup.most_samples * ns_to_seconds(elapsed) * 9 / 8;
+    pace->thinning = (u16)MIN(1 + (double)pace->samples / most, UINT8_MAX);
+    pace->samples = 0;
+    pace->samples_since = now;
+}
+
+void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now)
+{
+    double earned = RINGS_A_SECOND * ns_to_seconds(now - pace->last_visit);
+    double left = MIN(pace->rings_left + earned, RINGS_SAVED) +
+                  (double)(finds->execs * RINGS_FOR_AN_EXEC) - (double)finds->side_band;
+    pace->rings_left = MAX(left, 0);
+    pace->saw_side_band = finds->side_band;
+    pace->ration -= (double)finds->wait_stacks;
     pace->last_visit = now;
+    update_thinning(pace, finds->samples, now);
+}
+
+bool pace_update_doorbell(struct pace *pace)
+{
+    bool changes = pace->is_muted ? pace->rings_left >= RINGS_SAVED / 2.0 : pace->rings_left <= 0;
+    pace->is_muted ^= changes;
+    return changes;
+}
+
+u64 pace_next_glance(const struct pace *pace)
+{
+    if (pace->setup.is_agent || (pace->setup.has_doorbell && !pace->is_muted))
+        return UINT64_MAX;
+    return pace->saw_side_band ? SHORTEST_PAUSE : LONGEST_GLANCE;
 }
 
 u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now)
@@ -51,8 +100,9 @@ u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now)
                                          : 2 * SWITCH_TICK;
     if (pace->setup.is_agent)
         return AGENT_INTERVAL;
+    u64 longest = MIN(part_of_span(pace, 4), LONGEST_PAUSE);
     return pace->setup.copies_stacks
-               ? MIN(MAX(calm / pace->calm_per_pause, SHORTEST_PAUSE), MIN(tick, LONGEST_PAUSE))
+               ? MIN(MAX(calm / pace->calm_per_pause, SHORTEST_PAUSE), MIN(tick, longest))
                : tick;
 }
 

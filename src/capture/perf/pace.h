@@ -6,6 +6,9 @@
  * completed is in a hurry. So the drain comes by the clock, and pauses for a fraction of the time
  * since the start or the last such stack. That also bounds the share of stacks that a pause can
  * make late.
+ *
+ * The doorbell is muted when it rings too often for anything but new programs. While it is, or
+ * where there is none, the drain glances at the side band between its visits.
  */
 #pragma once
 
@@ -17,8 +20,15 @@
 #define SWITCH_TICK (2 * MILLISECOND)
 
 struct pace_setup {
-    bool copies_stacks, has_switches, is_agent;
+    bool copies_stacks, has_switches, has_doorbell, is_agent;
     u32 wait_stacks_a_second; /* the ration of samples at switches */
+    u64 span;                 /* how long a ring of samples lasts; 0 for very long */
+    u64 most_samples;         /* a second; 0 for any number */
+};
+
+/* What one visit to the rings has found. */
+struct pace_finds {
+    u64 samples, wait_stacks, side_band, execs;
 };
 
 struct pace {
@@ -27,6 +37,10 @@ struct pace {
     double ration; /* the samples at switches that may yet be taken */
     u64 ration_time;
     bool is_out_of_ration;
+    double rings_left; /* the records for which the doorbell may yet ring */
+    bool is_muted, saw_side_band;
+    u64 samples, samples_since;
+    u16 thinning; /* one sample in so many is to be kept */
 };
 
 void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now);
@@ -36,8 +50,11 @@ void pace_hurry(struct pace *pace, u64 now);
 /* When the reader should empty the rings itself, as the drain has been kept away. */
 u64 pace_due(const struct pace *pace);
 
-/* The rings have been emptied, and held so many samples at switches. */
-void pace_note_visit(struct pace *pace, u64 wait_stacks, u64 now);
+void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now);
 u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now);
 /* Returns whether `is_out_of_ration` has changed. */
 bool pace_update_ration(struct pace *pace, u64 now);
+/* The same for `is_muted`. */
+bool pace_update_doorbell(struct pace *pace);
+/* The longest time between glances at the side band; UINT64_MAX if none is needed. */
+u64 pace_next_glance(const struct pace *pace);

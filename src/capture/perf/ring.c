@@ -1,6 +1,7 @@
 #include "capture/perf/ring.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -22,7 +23,8 @@ int ring_open(struct ring *ring, u64 size, u32 watermark)
     attr.wakeup_watermark = watermark;
     if ((ring->fd = event_open(&attr, 0, ring->cpu, -1, 0)) < 0)
         return errno;
-    u8 *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    int protection = ring->kind == RING_DOORBELL ? PROT_READ : PROT_READ | PROT_WRITE;
+    u8 *memory = mmap(NULL, page_size() + size, protection, MAP_SHARED, ring->fd, 0);
     if (memory == MAP_FAILED)
         return errno;
     ring->control = (struct perf_event_mmap_page *)memory;
@@ -36,6 +38,11 @@ void ring_close(struct ring *ring)
     if (ring->control)
         munmap(TAKE(ring->control), page_size() + ring->size);
     fd_close(&ring->fd);
+}
+
+void ring_pause(const struct ring *ring, bool is_paused)
+{
+    ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, is_paused);
 }
 
 void ring_begin(struct ring *ring)

@@ -11,6 +11,8 @@ enum ring_kind {
     RING_SAMPLES,
     RING_SWITCHES,
     RING_SIDE_BAND,
+    RING_DOORBELL, /* it is never read: the kernel writes over it, and wakes whoever polls it */
+    RING_KINDS,
 };
 
 struct ring {
@@ -27,6 +29,14 @@ struct ring {
 /* `size` is a power of two pages. The reader wakes at each `watermark` bytes. Returns an errno. */
 int ring_open(struct ring *ring, u64 size, u32 watermark);
 void ring_close(struct ring *ring);
+
+/* While it is paused, the kernel drops all that is meant for it. */
+void ring_pause(const struct ring *ring, bool is_paused);
+
+static inline bool ring_has_news(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) != ring->tail;
+}
 
 /* Between these two, ring_peek() yields what had been written at the first. */
 void ring_begin(struct ring *ring);

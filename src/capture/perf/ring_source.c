@@ -1,7 +1,12 @@
 #include "capture/perf/ring_source.h"
 
+#include "base/clock.h"
 #include "capture/perf/drain.h"
 #include "capture/process/snapshot.h"
+
+/* For a live view. Reading an event interrupts the CPUs that it runs on. */
+#define READING_INTERVAL (5 * SECOND)
+#define MOST_READ_OFTEN 2048
 
 struct ring_source {
     struct live_source source;
@@ -9,8 +14,8 @@ struct ring_source {
     struct sampler sampler;
     struct drain *drain;
     u32 user_events;
-    u64 last_time;
-    u64 reported_lost; /* by the kernel's LOST records */
+    u64 last_time, next_reading;
+    u64 reported_lost[RING_KINDS]; /* by the kernel's LOST records */
 };
 
 static void hand_over(const struct ring_source *rings, struct record *record)
@@ -19,15 +24,19 @@ static void hand_over(const struct ring_source *rings, struct record *record)
     record_sink_add(&rings->sink.records, record);
 }
 
-static void add_sample(struct ring_source *rings, struct record *record)
+static void add_sample(struct ring_source *rings, const struct batch_entry *entry,
+                       struct record *record)
 {
     struct evlist *events = rings->sampler.events;
     const struct perf_event_attr *attr = &events->events.items[record->event].attr;
     enum walk_end *end = &record->sample.walk_end;
     struct record member;
+    record->sample.period *= entry->weight;
     if (event_copies_stack(attr))
         rings->sink.unwind(rings->sink.records.context, record, attr->sample_regs_user,
                            REACH_WHILE_FRESH);
+    if (entry->has_lost_stack && (*end == WALK_CUT_STACK || *end == WALK_CUT_LATE))
+        *end = WALK_CUT_BACKLOG;
     if (record->event >= rings->user_events)
         record->type = RECORD_SWITCH_STACK;
     else if (*end == WALK_COMPLETED || *end == WALK_CUT_LATE)
@@ -39,23 +48,69 @@ static void add_sample(struct ring_source *rings, struct record *record)
             hand_over(rings, &member);
 }
 
-static void add_kernels_loss(struct ring_source *rings, struct record *record)
+static void add_loss(struct ring_source *rings, enum ring_kind kind, u64 count)
 {
-    bool is_of_switches = rings->sampler.switches && record->event == rings->sampler.switches;
-    if (record->event == rings->sampler.side_band)
-        record->type = RECORD_LOST_SIDE_BAND;
-    else
-        rings->reported_lost += record->lost;
-    hand_over(rings, record);
-    if (is_of_switches)
-        hand_over(rings, &(struct record){.type = RECORD_LOST_SWITCHES, .time = record->time});
+    static const u32 types[RING_KINDS] = {[RING_SAMPLES] = PERF_RECORD_LOST,
+                                          [RING_SWITCHES] = RECORD_LOST_SWITCHES,
+                                          [RING_SIDE_BAND] = RECORD_LOST_SIDE_BAND};
+    if (count)
+        hand_over(rings,
+                  &(struct record){.type = types[kind], .time = rings->last_time, .lost = count});
 }
 
-static void add_loss(const struct ring_source *rings, u64 count)
+static void add_kernels_loss(struct ring_source *rings, struct record *record)
 {
-    if (count)
-        hand_over(rings, &(struct record){
-                             .type = PERF_RECORD_LOST, .time = rings->last_time, .lost = count});
+    enum ring_kind kind = sampler_ring_of(&rings->sampler, record->event);
+    rings->reported_lost[kind] += record->lost;
+    if (kind == RING_SAMPLES)
+        hand_over(rings, record);
+    else
+        add_loss(rings, kind, record->lost);
+}
+
+/* The kernel reports a loss with the next record, and after the last there may be none. */
+static void add_last_losses(struct ring_source *rings, const struct event_figures *figures)
+{
+    u64 lost[RING_KINDS] = {0};
+    for (u32 event = 0; event < rings->sampler.open.events; event++)
+        lost[sampler_ring_of(&rings->sampler, event)] += figures[event].lost;
+    /* Some kernels count a timer's late ticks too, though the next period stands for them. */
+    for (enum ring_kind kind = RING_SAMPLES; kind < RING_SIDE_BAND; kind++)
+        if (ring_set_was_full(&rings->sampler.rings, kind))
+            add_loss(rings, kind, lost[kind] - MIN(lost[kind], rings->reported_lost[kind]));
+}
+
+/* Notes the event that has been off its counter for longest. */
+static void read_events(struct ring_source *rings, bool is_last)
+{
+    const struct sampler *sampler = &rings->sampler;
+    u64 *given_up = rings->sink.given_up;
+    bool with_lost = is_last && (ring_set_was_full(&sampler->rings, RING_SAMPLES) ||
+                                 ring_set_was_full(&sampler->rings, RING_SWITCHES));
+    AUTO_FREE struct event_figures *figures = xzalloc(sampler->open.events, sizeof(*figures));
+    event_set_read(&sampler->open, with_lost, figures);
+    for (const struct event_figures *own = figures; own < figures + rings->user_events; own++) {
+        if (own->due > own->ran && own->due - own->ran >= given_up[GIVEN_UP_TIME]) {
+            given_up[GIVEN_UP_TIME] = own->due - own->ran;
+            given_up[GIVEN_UP_OUT_OF] = MAX(given_up[GIVEN_UP_OUT_OF], own->due);
+        }
+    }
+    if (with_lost)
+        add_last_losses(rings, figures);
+}
+
+static void add_entry(struct ring_source *rings, const struct batch_entry *entry,
+                      struct record *record)
+{
+    if (!task_filter_keeps(&rings->sampler.filter, record))
+        return;
+    rings->last_time = MAX(rings->last_time, record->time);
+    if (record->type == PERF_RECORD_SAMPLE)
+        add_sample(rings, entry, record);
+    else if (record->type == PERF_RECORD_LOST)
+        add_kernels_loss(rings, record);
+    else
+        hand_over(rings, record);
 }
 
 static void pump(struct live_source *source, bool wants_all)
@@ -64,18 +119,18 @@ static void pump(struct live_source *source, bool wants_all)
     const struct batch *batch = drain_take(rings->drain, wants_all);
     vec_each (entry, &batch->entries) {
         struct record record;
-        if (!record_decode(rings->sampler.events, batch->bytes.items + entry->offset, &record) ||
-            sampler_is_repeat(&rings->sampler, &record))
-            continue;
-        rings->last_time = MAX(rings->last_time, record.time);
-        if (record.type == PERF_RECORD_SAMPLE)
-            add_sample(rings, &record);
-        else if (record.type == PERF_RECORD_LOST)
-            add_kernels_loss(rings, &record);
-        else
-            hand_over(rings, &record);
+        if (record_decode(rings->sampler.events, batch->bytes.items + entry->offset, &record))
+            add_entry(rings, entry, &record);
     }
-    add_loss(rings, batch->dropped);
+    add_loss(rings, RING_SAMPLES, batch->counts.dropped);
+    rings->sink.given_up[GIVEN_UP_DROPPED] += batch->counts.dropped;
+    rings->sink.given_up[GIVEN_UP_THINNED] += batch->counts.thinned;
+    if (wants_all || rings->last_time >= rings->next_reading) {
+        rings->next_reading = rings->last_time + READING_INTERVAL;
+        if (wants_all || (!rings->sampler.open.holders.count &&
+                          rings->sampler.open.open.count <= MOST_READ_OFTEN))
+            read_events(rings, false);
+    }
 }
 
 static struct error *open_rings(struct live_source *source, const struct source_setup *setup)
@@ -96,7 +151,7 @@ static void describe(struct live_source *source)
 
 static void start(struct live_source *source)
 {
-    sampler_enable(&((struct ring_source *)source)->sampler);
+    event_set_enable(&((struct ring_source *)source)->sampler.open);
 }
 
 static u64 due(const struct live_source *source)
@@ -107,14 +162,12 @@ static u64 due(const struct live_source *source)
 static u64 stop(struct live_source *source)
 {
     struct ring_source *rings = (struct ring_source *)source;
-    sampler_disable(&rings->sampler);
+    event_set_disable(&rings->sampler.open);
     u64 end = clock_now();
     if (rings->drain) {
         drain_stop(rings->drain);
         pump(source, false);
-        /* The kernel reports a loss with the next record, and after the last there may be none. */
-        u64 lost = sampler_count_lost(&rings->sampler);
-        add_loss(rings, lost - MIN(lost, rings->reported_lost));
+        read_events(rings, true);
     }
     drain_destroy(TAKE(rings->drain));
     sampler_close(&rings->sampler);

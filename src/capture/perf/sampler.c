@@ -9,12 +9,6 @@
 #include "capture/perf/uprobes.h"
 #include "capture/process/proc.h"
 
-#define RING_WITH_STACKS (8 * MIB)
-#define RING_PLAIN MIB
-#define ALL_RINGS_SIZE (64 * MIB)
-#define RATE_FOR_USUAL_RING 2000
-#define SMALLEST_RING (32 * KIB)
-#define LARGEST_SIDE_BAND_RING (256 * KIB)
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
 #define MAX_ATTACH_PASSES 8
 /* A blocked thread holds still, so the rest of its stack can be read from the process. */
@@ -28,84 +22,12 @@ struct attached {
 struct opening {
     struct sampler *sampler;
     const struct source_setup *setup;
+    struct sizing_facts facts;
     unsigned flags;
-    VEC(int) leaders; /* by group, on the present ring; each holds its descriptor plus one */
+    u32_vec side_bands; /* by CPU, the present thread's place among the open events */
+    VEC(int) leaders;   /* by group, on the present ring; each holds its descriptor plus one */
     TABLE(struct attached) attached;
 };
-
-static void list_rings(struct sampler *sampler, const struct target *target)
-{
-    i32_vec online = {0};
-    cpus_list_online(&online);
-    /* Sample rings come first: read in this order, no sample arrives before the mmap it needs. */
-    vec_each (cpu, target->cpus.count ? &target->cpus : &online)
-        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu});
-    for (size_t i = 0; sampler->switches && i < online.count; i++)
-        vec_push(&sampler->rings,
-                 (struct ring){.fd = -1, .cpu = online.items[i], .kind = RING_SWITCHES});
-    vec_each (cpu, &online) {
-        vec_push(&sampler->rings, (struct ring){.fd = -1, .cpu = *cpu, .kind = RING_SIDE_BAND});
-        sampler->cpu_limit = MAX(sampler->cpu_limit, (u32)*cpu + 1);
-    }
-    vec_deinit(&online);
-}
-
-static int map_rings(struct sampler *sampler, u64 size)
-{
-    u64 page = (u64)sysconf(_SC_PAGESIZE);
-    u64 side_band_size = MIN(MAX(size / 8, MAX(16 * KIB, page)), LARGEST_SIDE_BAND_RING);
-    const u64 sizes[] = {size, MAX(MIN(size / 2, RING_PLAIN), page), side_band_size};
-    const u64 watermarks[] = {size / 4, sizes[RING_SWITCHES] / 2,
-                              sampler->is_agent ? side_band_size / 2 : 1};
-    int cause = 0;
-    vec_each (ring, &sampler->rings)
-        if (!cause)
-            cause = ring_open(ring, sizes[ring->kind], (u32)watermarks[ring->kind]);
-    vec_each (ring, &sampler->rings)
-        if (cause)
-            ring_close(ring);
-    return cause;
-}
-
-/* The size to try first, and the one below which the user should know. */
-static u64 wanted_ring_size(const struct sampler *sampler, const struct sampling *sampling,
-                            u64 *enough)
-{
-    u64 size = sampler->copies_stacks ? RING_WITH_STACKS : RING_PLAIN;
-    *enough = sampling->ring_size ? sampling->ring_size : size / 4;
-    for (u64 rate = RATE_FOR_USUAL_RING;
-         sampler->copies_stacks && rate < sampling->frequency && size < ALL_RINGS_SIZE; rate *= 2)
-        size *= 2;
-    while (size > *enough && size * sampler->cpu_limit > ALL_RINGS_SIZE)
-        size /= 2;
-    return sampling->ring_size ? sampling->ring_size : size;
-}
-
-static struct error *open_rings(struct sampler *sampler, const struct source_setup *setup)
-{
-    u64 enough, size = wanted_ring_size(sampler, setup->sampling, &enough);
-    u64 smallest = MAX(SMALLEST_RING, (u64)sysconf(_SC_PAGESIZE));
-    int cause;
-    while ((cause = map_rings(sampler, size)) && (cause == EPERM || cause == ENOMEM) &&
-           size > smallest)
-        size /= 2;
-    if (cause == EPERM || cause == ENOMEM)
-        return permits_refusal(setup->permits, PRIVILEGE_LOCKED_MEMORY, "map the ring buffers");
-    if (cause)
-        return event_open_error(setup->permits, "dummy", 0, cause);
-    AUTO_FREE char *obstacle = permits_obstacle(setup->permits, PRIVILEGE_LOCKED_MEMORY);
-    if (size < enough)
-        diag_note(setup->diag, "using smaller ring buffers, %" PRIu64 " KiB a CPU, as %s",
-                  size / KIB, obstacle);
-    vec_each (event, &sampler->events->events)
-        if (event_copies_stack(&event->attr))
-            event->attr.sample_stack_user = sampling_stack_size(setup->sampling, size);
-    if (sampler->wait_stacks) {
-        __u32 *copied = &sampler->events->events.items[sampler->wait_stacks].attr.sample_stack_user;
-        *copied = MIN(*copied, WAIT_STACK_SIZE);
-    }
-    return NULL;
-}
 
 /* Keeps a change to the attr only if this kernel knows of it. */
 #define IF_SUPPORTED(attr, change)                                                                 \
@@ -145,6 +67,7 @@ static void add_side_band_event(struct sampler *sampler, bool with_data)
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     attr.mmap_data = with_data;
     attr.sample_type |= uprobes_sample_type(sampler->events);
+    attr.read_format = READ_FORMAT_TIMES;
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
         IF_SUPPORTED(attr, ksymbol = 1);
@@ -161,24 +84,164 @@ static bool can_inherit_reads(const struct event *event, const struct diag *diag
     return can;
 }
 
-static void prepare_events(struct sampler *sampler, const struct source_setup *setup)
+static void add_doorbell_event(struct sampler *sampler)
 {
-    struct perf_event_attr optional = event_dummy();
-    IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
+    struct perf_event_attr attr = sampler->events->events.items[sampler->side_band].attr;
+    attr.mmap2 = attr.build_id = attr.mmap_data = attr.ksymbol = attr.sample_id_all = 0;
+    sampler->doorbell = (u32)sampler->events->events.count;
+    evlist_add(sampler->events, &attr, "dummy");
+}
+
+enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
+{
+    return !event                        ? RING_SAMPLES
+           : event == sampler->side_band ? RING_SIDE_BAND
+           : event == sampler->doorbell  ? RING_DOORBELL
+           : event == sampler->switches  ? RING_SWITCHES
+                                         : RING_SAMPLES;
+}
+
+static bool has_usual_rate(const struct event *event, const struct sampling *sampling)
+{
+    return event->attr.freq && !event->has_own_rate && !sampling->frequency;
+}
+
+/* A probe or a breakpoint would stop other programs too, and counts would be those of a CPU. */
+static bool suits_whole_cpus(const struct perf_event_attr *attr)
+{
+    return attr->type != PERF_TYPE_TRACEPOINT && attr->type != PERF_TYPE_BREAKPOINT &&
+           !(attr->sample_type & PERF_SAMPLE_READ);
+}
+
+static u64 count_threads(const struct target *target)
+{
+    i32_vec pids = {0};
+    u64 count = 0;
+    target_list_processes(target, &pids);
+    vec_each (pid, &pids) {
+        i32_vec tids = {0};
+        proc_list_threads(*pid, &tids);
+        count += tids.count;
+        vec_deinit(&tids);
+    }
+    vec_deinit(&pids);
+    return count;
+}
+
+static struct sizing_facts describe_load(const struct sampler *sampler,
+                                         const struct source_setup *setup)
+{
+    struct sizing_facts facts = {.threads = count_threads(setup->target),
+                                 .is_cpu_wide = target_is_cpu_wide(setup->target),
+                                 .may_take_cpus =
+                                     setup->permits->has_perfmon || setup->permits->paranoid <= 0,
+                                 .events = (u32)sampler->events->events.count,
+                                 .copies_stacks = sampler->copies_stacks,
+                                 .has_switches = sampler->switches,
+                                 .is_usual_frequency = true};
+    vec_each (event, &sampler->events->events) {
+        facts.may_take_cpus &= suits_whole_cpus(&event->attr);
+        facts.is_usual_frequency &= !event->attr.freq || has_usual_rate(event, setup->sampling);
+        if (event->attr.freq)
+            facts.frequency = MAX(facts.frequency, event->attr.sample_freq);
+    }
+    return facts;
+}
+
+static void add_own_events(struct sampler *sampler, const struct source_setup *setup)
+{
     if (setup->sampling->with_waits || setup->sampling->with_switches)
         add_wait_events(sampler, setup);
     add_side_band_event(sampler, setup->sampling->with_addresses);
-    vec_each (event, &sampler->events->events) {
-        bool is_side_band = event == vec_last(&sampler->events->events);
+    vec_each (event, &sampler->events->events)
         sampler->copies_stacks |= event_copies_stack(&event->attr);
-        event->attr.read_format |= optional.read_format;
-        event->attr.inherit =
-            !target_is_cpu_wide(setup->target) && (!(event->attr.sample_type & PERF_SAMPLE_READ) ||
-                                                   can_inherit_reads(event, setup->diag));
-        event->attr.enable_on_exec =
+}
+
+static void say_what_was_decided(const struct opening *opening)
+{
+    const struct sizing *sizing = &opening->sampler->rings.sizing;
+    const struct sizing_facts *facts = &opening->facts;
+    const struct diag *diag = opening->setup->diag;
+    AUTO_FREE char *obstacle = permits_obstacle(opening->setup->permits, PRIVILEGE_LOCKED_MEMORY);
+    if (sizing->is_cramped)
+        diag_note(diag, "using smaller ring buffers, %" PRIu64 " KiB a CPU, as %s",
+                  sizing->rings[RING_SAMPLES] / KIB, obstacle);
+    if (sizing->frequency < facts->frequency)
+        diag_note(diag,
+                  "sampling at %" PRIu64 " Hz, not %" PRIu64 ", as so many CPUs may be busy; "
+                  "-F sets the rate",
+                  sizing->frequency, facts->frequency);
+    if (sizing->approach == APPROACH_CPUS)
+        diag_note(diag,
+                  "sampling whole CPUs and keeping the target's samples, as it has %" PRIu64
+                  " threads",
+                  facts->threads);
+}
+
+static struct error *open_rings(struct opening *opening)
+{
+    struct ring_set *rings = &opening->sampler->rings;
+    const struct source_setup *setup = opening->setup;
+    int cause = ring_set_open(rings, setup->target, setup->sampling, &opening->facts);
+    if (cause == EPERM || cause == ENOMEM)
+        return permits_refusal(setup->permits, PRIVILEGE_LOCKED_MEMORY, "map the ring buffers");
+    if (cause)
+        return event_open_error(setup->permits, "dummy", 0, cause);
+    if (rings->sizing.approach == APPROACH_NONE)
+        return error_remedy(
+            error_new("cannot attach to %" PRIu64 " threads on each of %u CPUs: the events would "
+                      "take too much of the kernel's memory",
+                      opening->facts.threads, opening->facts.cpus),
+            "Use --sampler ptrace, or run with CAP_PERFMON or sudo to sample whole CPUs.");
+    say_what_was_decided(opening);
+    return NULL;
+}
+
+static void configure_events(struct sampler *sampler, const struct source_setup *setup)
+{
+    const struct sizing *sizing = &sampler->rings.sizing;
+    bool is_on_tasks = !target_is_cpu_wide(setup->target) && sizing->approach == APPROACH_TASKS;
+    struct perf_event_attr optional = event_dummy();
+    IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
+    for (u32 index = 0; index < sampler->events->events.count; index++) {
+        struct event *event = &sampler->events->events.items[index];
+        struct perf_event_attr *attr = &event->attr;
+        bool is_side_band = sampler_ring_of(sampler, index) >= RING_SIDE_BAND;
+        if (event_copies_stack(attr))
+            attr->sample_stack_user = index && index == sampler->wait_stacks
+                                          ? MIN(sizing->stack_size, WAIT_STACK_SIZE)
+                                          : sizing->stack_size;
+        if (attr->freq)
+            attr->sample_freq = MIN(attr->sample_freq, sizing->frequency);
+        attr->read_format |=
+            optional.read_format | (event_is_hardware(attr) ? READ_FORMAT_TIMES : 0);
+        attr->inherit = is_on_tasks && (!(attr->sample_type & PERF_SAMPLE_READ) ||
+                                        can_inherit_reads(event, setup->diag));
+        attr->enable_on_exec =
             target_is_command(setup->target) && (is_side_band || setup->starts_at_exec);
-        event->attr.disabled = !is_side_band || target_is_command(setup->target);
+        attr->disabled = !is_side_band || target_is_command(setup->target);
     }
+}
+
+static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, bool is_on_task)
+{
+    struct sampler *sampler = opening->sampler;
+    const struct perf_event_attr *attr = &sampler->events->events.items[index].attr;
+    bool needs_counter = event_is_hardware(attr) && attr->sample_period;
+    vec_extend_to(&opening->side_bands, (size_t)cpu + 1);
+    if (index == sampler->side_band)
+        opening->side_bands.items[cpu] = (u32)sampler->open.open.count;
+    vec_push(&sampler->open.open,
+             (struct open_event){
+                 .fd = fd,
+                 .event = index,
+                 .duty = sampler_ring_of(sampler, index) >= RING_SIDE_BAND ? DUTY_SIDE_BAND
+                         : index && index == sampler->wait_stacks          ? DUTY_WAIT_STACKS
+                                                                           : DUTY_SAMPLES,
+                 .read_format = attr->read_format,
+                 .needs_counter = needs_counter,
+                 .reference =
+                     needs_counter && is_on_task ? opening->side_bands.items[cpu] : NO_REFERENCE});
 }
 
 static int open_into_ring(struct opening *opening, u32 index, i32 pid, const struct ring *ring,
@@ -191,7 +254,7 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
     attr.inherit &= inherit;
     attr.disabled &= !*leader; /* a member runs when its leader does */
     bool whole_cpu =
-        ring->kind == RING_SIDE_BAND && opening->flags; /* a process may join the cgroup later */
+        ring->kind >= RING_SIDE_BAND && opening->flags; /* a process may join the cgroup later */
     AUTO_CLOSE int fd = event_open(&attr, whole_cpu ? -1 : pid, ring->cpu, *leader - 1,
                                    whole_cpu ? 0 : opening->flags);
     if (fd < 0 && *leader && event->weak_group && !event->reads_group) {
@@ -205,7 +268,7 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return errno;
     evlist_add_id(sampler->events, index, id);
-    vec_push(&sampler->open, (struct open_event){fd_take(&fd), index});
+    add_open_event(opening, index, fd_take(&fd), ring->cpu, pid > 0 && !opening->flags);
     return 0;
 }
 
@@ -229,16 +292,14 @@ static struct error *cannot_open(const struct opening *opening, u32 index, i32 p
 static struct error *open_on(struct opening *opening, i32 pid, enum attachment how)
 {
     struct sampler *sampler = opening->sampler;
-    for (size_t left = sampler->rings.count; left--;) {
-        const struct ring *ring = &sampler->rings.items[left];
+    for (size_t left = sampler->rings.rings.count; left--;) {
+        const struct ring *ring = &sampler->rings.rings.items[left];
+        bool is_side_band = ring->kind >= RING_SIDE_BAND;
         opening->leaders.count = 0;
         vec_extend_to(&opening->leaders, (size_t)sampler->events->groups + 1);
-        for (u32 index = 0; index <= sampler->side_band; index++) {
-            bool is_side_band = index == sampler->side_band;
-            enum ring_kind kind = is_side_band                          ? RING_SIDE_BAND
-                                  : index && index == sampler->switches ? RING_SWITCHES
-                                                                        : RING_SAMPLES;
-            if (ring->kind != kind || (how == SIDE_BAND_ONLY && !is_side_band) ||
+        for (u32 index = 0; index < sampler->events->events.count; index++) {
+            if (ring->kind != sampler_ring_of(sampler, index) ||
+                (how == SIDE_BAND_ONLY && !is_side_band) ||
                 !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
             int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
@@ -252,9 +313,31 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
     return NULL;
 }
 
-static struct error *attach_new_threads(struct opening *opening, i32 pid)
+/* Half of ferv's descriptors are kept for its rings, its counters and the target's files. */
+static struct error *make_room(struct opening *opening, u64 for_events)
+{
+    struct event_set *set = &opening->sampler->open;
+    u64 wanted = opening->sampler->rings.rings.count + set->open.count + for_events;
+    int cause =
+        set->open.count && wanted > opening->facts.descriptors / 2 ? event_set_hand_over(set) : 0;
+    return cause ? error_remedy(
+                       error_new("cannot start a process to hold more events: %s", strerror(cause)),
+                       "Raise 'ulimit -Hn', or use --sampler ptrace.")
+                 : NULL;
+}
+
+static struct error *attach_thread(struct opening *opening, i32 pid, i32 tid)
 {
     const struct target *target = opening->setup->target;
+    TRY(make_room(opening, opening->sampler->events->events.count * opening->facts.cpus));
+    return open_on(opening, tid,
+                   i32_vec_contains(&target->pids, pid)   ? FOLLOW
+                   : i32_vec_contains(&target->tids, tid) ? THREAD_ALONE
+                                                          : SIDE_BAND_ONLY);
+}
+
+static struct error *attach_new_threads(struct opening *opening, i32 pid)
+{
     i32_vec tids = {0};
     struct error *error = NULL;
     proc_list_threads(pid, &tids);
@@ -262,10 +345,7 @@ static struct error *attach_new_threads(struct opening *opening, i32 pid)
         bool is_new;
         (void)table_add(&opening->attached, tids.items[i], &is_new);
         if (is_new)
-            error = open_on(opening, tids.items[i],
-                            i32_vec_contains(&target->pids, pid)             ? FOLLOW
-                            : i32_vec_contains(&target->tids, tids.items[i]) ? THREAD_ALONE
-                                                                             : SIDE_BAND_ONLY);
+            error = attach_thread(opening, pid, tids.items[i]);
     }
     vec_deinit(&tids);
     return error;
@@ -282,7 +362,8 @@ static struct error *attach(struct opening *opening)
         for (size_t i = 0; i < pids.count && !error; i++)
             error = attach_new_threads(opening, pids.items[i]);
     }
-    opening->sampler->may_repeat = true;
+    task_filter_init_for_threads(&opening->sampler->filter, opening->sampler->side_band,
+                                 opening->sampler->rings.cpu_limit);
     table_deinit(&opening->attached);
     vec_deinit(&pids);
     return error;
@@ -291,7 +372,9 @@ static struct error *attach(struct opening *opening)
 static struct error *open_events(struct opening *opening)
 {
     const struct target *target = opening->setup->target;
-    if (target_is_attached(target))
+    if (opening->sampler->rings.sizing.approach == APPROACH_CPUS)
+        task_filter_init_for_cpus(&opening->sampler->filter, target);
+    else if (target_is_attached(target))
         return attach(opening);
     if (!target->cgroup)
         return open_on(opening, target_is_command(target) ? opening->setup->supervisor->child : -1,
@@ -306,87 +389,22 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
 {
     *sampler = (struct sampler){.events = setup->events, .is_agent = setup->sampling->is_agent};
     struct opening opening = {.sampler = sampler, .setup = setup};
-    prepare_events(sampler, setup);
-    list_rings(sampler, setup->target);
-    TRY(open_rings(sampler, setup));
+    add_own_events(sampler, setup);
+    opening.facts = describe_load(sampler, setup);
+    TRY(open_rings(&opening));
+    if (sampler->rings.sizing.rings[RING_DOORBELL])
+        add_doorbell_event(sampler);
+    configure_events(sampler, setup);
+    event_set_init(&sampler->open, (u32)sampler->events->events.count, setup->starts_at_exec);
     struct error *error = open_events(&opening);
     vec_deinit(&opening.leaders);
+    vec_deinit(&opening.side_bands);
     return error;
 }
 
 void sampler_close(struct sampler *sampler)
 {
-    size_t position = 0;
-    for (u64 *sources; (sources = idmap_next(&sampler->first_sources, &position));)
-        free(sources);
-    idmap_deinit(&sampler->first_sources);
-    vec_each (event, &sampler->open)
-        close(event->fd);
-    vec_each (ring, &sampler->rings)
-        ring_close(ring);
-    vec_deinit(&sampler->open);
-    vec_deinit(&sampler->rings);
-}
-
-void sampler_enable(const struct sampler *sampler)
-{
-    vec_each (event, &sampler->open)
-        if (event->event != sampler->side_band)
-            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-void sampler_disable(const struct sampler *sampler)
-{
-    vec_each (event, &sampler->open)
-        if (event->event != sampler->side_band)
-            ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-}
-
-void sampler_ration(const struct sampler *sampler, bool allows)
-{
-    vec_each (event, &sampler->open)
-        if (event->event == sampler->wait_stacks)
-            ioctl(event->fd, allows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-/*
- * A thread that started while ferv was attaching may have inherited the events and been attached
- * to as well. Each copy sees all of its work, so the first copy heard from is the one kept.
- */
-bool sampler_is_repeat(struct sampler *sampler, const struct record *record)
-{
-    if (!sampler->may_repeat)
-        return false;
-    u64 *sources = idmap_get(&sampler->first_sources, (u32)record->tid);
-    if (record->type == PERF_RECORD_EXIT) {
-        idmap_remove(&sampler->first_sources, (u32)record->tid);
-        free(sources);
-    }
-    if ((record->type != PERF_RECORD_SAMPLE && !record_is_switch(record)) ||
-        (u32)record->cpu >= sampler->cpu_limit)
-        return false;
-    if (!sources) {
-        sources = xzalloc((size_t)sampler->side_band * sampler->cpu_limit, sizeof(*sources));
-        idmap_set(&sampler->first_sources, (u32)record->tid, sources);
-    }
-    u64 *source = &sources[record->event * sampler->cpu_limit + (u32)record->cpu];
-    *source = *source ? *source : record->id;
-    return *source != record->id;
-}
-
-u64 sampler_count_lost(const struct sampler *sampler)
-{
-    u64 lost = 0;
-    bool was_full = false;
-    /* Some kernels count a timer's late ticks here too, though the next period stands for them. */
-    vec_each (ring, &sampler->rings)
-        was_full |= ring->was_full && ring->kind != RING_SIDE_BAND;
-    vec_each (event, &sampler->open) {
-        u64 values[2];
-        if (was_full && event->event != sampler->side_band &&
-            sampler->events->events.items[event->event].attr.read_format == READ_FORMAT_LOST &&
-            read(event->fd, values, sizeof(values)) == sizeof(values))
-            lost += values[1];
-    }
-    return lost;
+    task_filter_deinit(&sampler->filter);
+    event_set_deinit(&sampler->open);
+    ring_set_close(&sampler->rings);
 }

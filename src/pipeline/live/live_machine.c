@@ -68,5 +68,5 @@ static void unwind(void *context, struct record *record, u64 register_mask, enum
 
 struct source_sink live_machine_sink(struct live_machine *live)
 {
-    return (struct source_sink){{apply, live}, unwind};
+    return (struct source_sink){.records = {apply, live}, .unwind = unwind};
 }

@@ -66,7 +66,7 @@ static size_t describe_processes(struct observer *observer, i32_vec *pids, u64 t
 static void recover_side_band(struct observer *observer, const struct record *loss)
 {
     i32_vec pids = {0};
-    observer->lost_side_band += loss->lost;
+    observer->tally.given_up[GIVEN_UP_SIDE_BAND] += loss->lost;
     if (observer->has_recovered)
         return;
     observer->has_recovered = true;
@@ -84,6 +84,8 @@ static void add_record(void *context, struct record *record)
         live_modules_prefetch_kernel(&observer->live.modules);
     if (record->type == RECORD_LOST_SIDE_BAND)
         recover_side_band(observer, record);
+    if (record->type == RECORD_LOST_SWITCHES)
+        observer->tally.given_up[GIVEN_UP_SWITCHES] += record->lost;
     if (record_is_switch(record)) /* the other kind only adds who came next */
         record->type = PERF_RECORD_SWITCH;
     if (record->type == PERF_RECORD_SWITCH ? observer->setup.sampling->with_switches
@@ -98,7 +100,8 @@ static void unwind(void *context, struct record *record, u64 register_mask, enum
 
 struct source_sink observer_sink(struct observer *observer)
 {
-    return (struct source_sink){{add_record, observer}, unwind};
+    return (struct source_sink){
+        .records = {add_record, observer}, .unwind = unwind, .given_up = observer->tally.given_up};
 }
 
 static bool look_through_proc(void *context, i32 pid, i32 tid, struct sample *stack,

@@ -25,8 +25,7 @@ struct observer {
     struct waits *waits;                /* NULL unless waiting is recorded */
     struct thread_totals thread_totals; /* once it has finished */
     struct tally tally;
-    u64 lost_side_band;
-    bool has_recovered; /* from such a loss, since the records last caught up */
+    bool has_recovered; /* from a loss of the side band, since the records last caught up */
 };
 
 /* It must stay where it is. */

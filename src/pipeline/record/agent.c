@@ -21,7 +21,8 @@ struct agent {
     struct recording_file window;
     struct introducer introducer;
     bool has_window;
-    u64 window_start, window_date, lost_side_band, windows;
+    u64 window_start, window_date, windows;
+    u64 given_up[GIVEN_UP_COUNT]; /* before this window */
     u64 next_renewal, settled_memory;
 };
 
@@ -53,6 +54,17 @@ static struct error *open_window(struct agent *agent)
     return NULL;
 }
 
+static void note_given_up(struct agent *agent)
+{
+    const u64 *so_far = agent->session.observer.tally.given_up;
+    u64 amounts[GIVEN_UP_COUNT];
+    for (enum given_up what = 0; what < GIVEN_UP_COUNT; what++) {
+        amounts[what] = so_far[what] - agent->given_up[what];
+        agent->given_up[what] = so_far[what];
+    }
+    recording_add_given_up(&agent->window.recording, amounts);
+}
+
 static struct error *close_window(struct agent *agent, u64 length)
 {
     const struct agent_request *request = agent->request;
@@ -65,9 +77,7 @@ static struct error *close_window(struct agent *agent, u64 length)
     live_modules_watch(&observer->live.modules);
     live_modules_reload_jit(&observer->live.modules);
     recording_set_fact(&window->recording, FACT_WALL_TIME, length);
-    recording_set_fact(&window->recording, FACT_LOST_SIDE_BAND,
-                       observer->lost_side_band - agent->lost_side_band);
-    agent->lost_side_band = observer->lost_side_band;
+    note_given_up(agent);
     recording_file_finish(window, NULL);
     struct error *error = writer_error(&window->writer);
     introducer_deinit(&agent->introducer);

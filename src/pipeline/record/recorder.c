@@ -101,7 +101,7 @@ static void note_facts(struct recorder *recorder, struct record_result *result)
     u64 user, kernel;
     result->busy_time = supervisor->stop_time - supervisor->start_time;
     recording_set_fact(recording, FACT_WALL_TIME, result->busy_time);
-    recording_set_fact(recording, FACT_LOST_SIDE_BAND, recorder->session.observer.lost_side_band);
+    recording_add_given_up(recording, recorder->session.observer.tally.given_up);
     if (supervisor_cpu_time(supervisor, &user, &kernel)) {
         recording_set_fact(recording, FACT_USER_TIME, user);
         recording_set_fact(recording, FACT_KERNEL_TIME, kernel);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "event/tally.h"
 #include "formats/header.h"
 #include "formats/window_folder.h"
 
@@ -38,7 +39,9 @@ static void merge(struct recording *whole, struct recording *part)
         merge_module(whole, module);
     whole->facts[FACT_START_DATE] = part->facts[FACT_START_DATE];
     whole->facts[FACT_WALL_TIME] += part->facts[FACT_WALL_TIME];
-    whole->facts[FACT_LOST_SIDE_BAND] += part->facts[FACT_LOST_SIDE_BAND];
+    u64 given_up[GIVEN_UP_COUNT];
+    recording_get_given_up(part, given_up);
+    recording_add_given_up(whole, given_up);
 }
 
 static struct error *read_header(const char *path, bool force, struct recording *recording)

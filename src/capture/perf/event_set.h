@@ -1,0 +1,64 @@
+/*
+ * The descriptors of a sampler's events. There is one for each event, thread and CPU, which can be
+ * more than a process may have open. So they can be handed to holders: children of ferv that do
+ * nothing but keep them open and follow its orders, and that end with it.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "event/abi.h"
+
+enum event_duty {
+    DUTY_SAMPLES,
+    DUTY_WAIT_STACKS, /* samples, which are rationed */
+    DUTY_SIDE_BAND,   /* it always runs */
+};
+
+#define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+#define NO_REFERENCE UINT32_MAX
+
+struct open_event {
+    int fd;
+    u32 event;
+    enum event_duty duty;
+    u64 read_format;
+    bool needs_counter;
+    /*
+     * If it does, the place in `open` of a software event on the same thread and CPU, whose time is
+     * the time that this one should have run. An event on a whole CPU needs none.
+     */
+    u32 reference;
+    u64 reference_start, reference_end;
+};
+
+/* Of one event, over all threads and CPUs. */
+struct event_figures {
+    u64 lost;     /* to full rings, where the kernel counts that (6.0 on) */
+    u64 ran, due; /* times, of an event that needs a counter */
+};
+
+struct event_holder {
+    i32 pid;
+    int link;
+};
+
+struct event_set {
+    u32 events; /* above the number of any */
+    bool is_enabled;
+    VEC(struct open_event) open;
+    VEC(struct event_holder) holders;
+};
+
+void event_set_init(struct event_set *set, u32 events, bool starts_at_exec);
+void event_set_deinit(struct event_set *set);
+
+/* Gives all of `open` to a new holder. Returns an errno. ferv must have no other thread yet. */
+int event_set_hand_over(struct event_set *set);
+
+/* All but the side band. */
+void event_set_enable(struct event_set *set);
+void event_set_disable(struct event_set *set);
+/* Turns the samples at switches on or off. Any thread may. */
+void event_set_ration(const struct event_set *set, bool allows);
+/* Adds to `figures`, which has a place for each event. Lost records are read only if asked for. */
+void event_set_read(const struct event_set *set, bool with_lost, struct event_figures *figures);

@@ -1,0 +1,71 @@
+#include "capture/perf/task_filter.h"
+
+void task_filter_init_for_threads(struct task_filter *filter, u32 events, u32 cpu_limit)
+{
+    *filter = (struct task_filter){.events = events, .cpu_limit = cpu_limit};
+}
+
+void task_filter_init_for_cpus(struct task_filter *filter, const struct target *target)
+{
+    *filter = (struct task_filter){.target = target};
+    target_list_processes(target, &filter->processes);
+    vec_each (pid, &target->pids)
+        idmap_set(&filter->followed, (u32)*pid, filter);
+}
+
+void task_filter_deinit(struct task_filter *filter)
+{
+    size_t position = 0;
+    for (u64 *sources; (sources = idmap_next(&filter->first_sources, &position));)
+        free(sources);
+    idmap_deinit(&filter->first_sources);
+    idmap_deinit(&filter->followed);
+    vec_deinit(&filter->processes);
+}
+
+static bool is_of_one_thread(const struct record *record)
+{
+    return record->type == PERF_RECORD_SAMPLE || record_is_switch(record);
+}
+
+/* Each copy of an event sees all of its thread's work, so the first heard from is the one kept. */
+static bool is_repeat(struct task_filter *filter, const struct record *record)
+{
+    u64 *sources = idmap_get(&filter->first_sources, (u32)record->tid);
+    if (record->type == PERF_RECORD_EXIT) {
+        idmap_remove(&filter->first_sources, (u32)record->tid);
+        free(sources);
+    }
+    if (!is_of_one_thread(record) || (u32)record->cpu >= filter->cpu_limit)
+        return false;
+    if (!sources) {
+        sources = xzalloc((size_t)filter->events * filter->cpu_limit, sizeof(*sources));
+        idmap_set(&filter->first_sources, (u32)record->tid, sources);
+    }
+    u64 *source = &sources[record->event * filter->cpu_limit + (u32)record->cpu];
+    *source = *source ? *source : record->id;
+    return *source != record->id;
+}
+
+static bool is_of_target(struct task_filter *filter, const struct record *record)
+{
+    if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
+        if (idmap_get(&filter->followed, (u32)record->task.parent_pid))
+            idmap_set(&filter->followed, (u32)record->pid, filter);
+        else /* the id may have been one of theirs */
+            idmap_remove(&filter->followed, (u32)record->pid);
+    }
+    bool is_side_band = record_is_mmap(record) || record->type == PERF_RECORD_COMM ||
+                        record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+    if (!is_side_band && !is_of_one_thread(record))
+        return true;
+    return idmap_get(&filter->followed, (u32)record->pid) ||
+           (is_side_band ? i32_vec_contains(&filter->processes, record->pid)
+                         : i32_vec_contains(&filter->target->tids, record->tid));
+}
+
+bool task_filter_keeps(struct task_filter *filter, const struct record *record)
+{
+    return filter->target ? is_of_target(filter, record)
+                          : !filter->events || !is_repeat(filter, record);
+}
