@@ -19,10 +19,21 @@ enum stack_reach {
     REACH_ALL,         /* it holds still */
 };
 
+/* A sample that is soon to be unwound with REACH_WHILE_FRESH. */
+struct coming_sample {
+    const struct record *record;
+    u64 register_mask;
+};
+
 struct source_sink {
     struct record_sink records;
     /* As unwinder_apply(), by the maps handed over so far. Its context is that of `records`. */
     void (*unwind)(void *context, struct record *record, u64 register_mask, enum stack_reach reach);
+    /*
+     * Lets other threads walk these ahead of time. They must stay where they are until the next
+     * call, and be unwound in this order or not at all. May be NULL.
+     */
+    void (*foresee)(void *context, const struct coming_sample *samples, size_t count);
     u64 *given_up; /* by `enum given_up`, for the source to add to */
 };
 

@@ -107,6 +107,11 @@ static struct checked_call *checked(struct call_checker *checker, struct code_pl
 {
     struct checked_call wanted = {.key = {return_address.offset, callee.offset,
                                           return_address.module->id, callee.module->id}};
+    if (checker->is_borrowed) {
+        struct checked_call *known = table_find(&checker->calls, wanted.key);
+        checker->has_missed |= !known;
+        return known ? known : &checker->unknown;
+    }
     bool is_new;
     struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
     if (is_new)
@@ -131,13 +136,17 @@ u64 call_target(struct call_checker *checker, struct code_place return_address,
 bool call_between(struct call_checker *checker, struct code_place return_address,
                   struct code_place callee, u64 *offset)
 {
-    struct image *image = module_image(callee.module);
-    if (return_address.module != callee.module || !image || !image->file->arch)
+    if (return_address.module != callee.module)
         return false;
     struct checked_call *call = checked(checker, return_address, callee);
-    if (!call->has_looked_between && !elf_file_changed(image->file))
-        call->between = find_between(image, return_address.offset, callee.offset);
-    call->has_looked_between = true;
+    if (!call->has_looked_between && checker->is_borrowed) {
+        checker->has_missed = true;
+    } else if (!call->has_looked_between) {
+        struct image *image = module_image(callee.module);
+        if (image && image->file->arch && !elf_file_changed(image->file))
+            call->between = find_between(image, return_address.offset, callee.offset);
+        call->has_looked_between = true;
+    }
     *offset = call->between;
     return call->between;
 }

@@ -33,6 +33,8 @@ struct checked_call {
 /* A zeroed one is empty. */
 struct call_checker {
     TABLE(struct checked_call) calls;
+    bool is_borrowed, has_missed; /* as in `struct rule_cache` */
+    struct checked_call unknown;  /* what a miss gives */
 };
 
 enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,

@@ -12,7 +12,7 @@ static bool holds_word(u64 start, u64 size, u64 address)
 static bool fetch_block(struct stack_memory *memory, u64 address)
 {
     const struct live_memory *live = memory->live;
-    if (!live || memory->was_late)
+    if (!live || memory->was_late || (memory->was_late = !live->is_fresh(live->reader.context)))
         return false;
     /* Frames that follow the last block closely are a deep recursion, worth a long read. */
     bool is_dense = memory->block_size && address - memory->block_start < 2 * memory->block_size;

@@ -6,7 +6,8 @@
 /* The memory reader: how the unwinder reaches a process that is still running. */
 struct live_memory {
     struct code_reader reader;
-    /* Whether the stack can still be taken to be as it was at the sample. Asked after each read. */
+    /* Whether the stack can still be taken to be as it was at the sample. Asked around each read.
+     */
     bool (*is_fresh)(void *context);
 };
 

@@ -95,11 +95,22 @@ static struct rule make_rule(const struct arch *arch, const struct rule_query *q
                : rule_from_code(arch, image, address, query->interrupted, source == FROM_PROLOGUE);
 }
 
+/* libdw writes to its own caches as it gives out an expression. */
+static const struct rule *find_known(struct rule_cache *cache, const struct rule_place *place)
+{
+    static const struct rule none;
+    const struct rule *rule = place ? &cache->rules.items[place->rule].key : NULL;
+    cache->has_missed |= !rule || rule->kind == RULE_EXPRESSIONS;
+    return cache->has_missed ? &none : rule;
+}
+
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,
                                    enum rule_source source)
 {
     struct rule_place wanted = {
         .key = {query->offset, query->module->id, source, query->interrupted}};
+    if (cache->is_borrowed)
+        return find_known(cache, table_find(&cache->places, wanted.key));
     bool is_new;
     struct rule_place *place = table_add(&cache->places, wanted.key, &is_new);
     if (is_new) {

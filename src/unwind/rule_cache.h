@@ -31,6 +31,8 @@ struct rule_cache {
     const struct arch *arch;
     TABLE(struct rule_place) places;
     TABLE(struct stored_rule) rules;
+    bool is_borrowed; /* a copy that only reads the tables, as any number of threads may at once */
+    bool has_missed;  /* such a copy lacked a rule, and gave RULE_NONE in its place */
 };
 
 struct rule_query {

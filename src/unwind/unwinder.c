@@ -25,7 +25,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
-    walker_deinit(&unwinder->walker);
+    if (!unwinder->walker.rules.is_borrowed)
+        walker_deinit(&unwinder->walker);
     vec_deinit(&unwinder->chain);
     vec_deinit(&unwinder->frames);
     free(unwinder);
@@ -67,7 +68,8 @@ static bool has_no_user_stack(struct process *process, const struct record *reco
 {
     bool in_kernel = record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL;
     if (!in_kernel || !(process->in_exec || !record->sample.stack_size)) {
-        process->in_exec = false;
+        if (process->in_exec) /* a borrower must not write */
+            process->in_exec = false;
         return false;
     }
     const struct map *map = address_space_find(&process->space, pc);
@@ -149,4 +151,31 @@ void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process
     sample->walk_end = add_user_frames(unwinder, register_mask, process, live, record, user);
     sample->callchain = words_of(&unwinder->chain);
     sample->frames = (struct walked_frames){unwinder->frames.items, unwinder->frames.count};
+}
+
+struct unwinder *unwinder_create_borrower(void)
+{
+    struct unwinder *borrower = xzalloc(1, sizeof(*borrower));
+    borrower->walker.rules.is_borrowed = true;
+    return borrower;
+}
+
+void unwinder_lend(const struct unwinder *owner, struct unwinder *borrower)
+{
+    struct walker *walker = &borrower->walker;
+    walker->rules = owner->walker.rules;
+    walker->calls = owner->walker.calls;
+    walker->rules.is_borrowed = walker->calls.is_borrowed = true;
+}
+
+bool unwinder_try(struct unwinder *borrower, u64 register_mask, struct process *process,
+                  const struct live_memory *live, struct record *record)
+{
+    struct walker *walker = &borrower->walker;
+    /* Each of these may have symbols looked up. */
+    if (process->in_exec || !record->sample.stack_size || is_early(borrower, record))
+        return false;
+    walker->rules.has_missed = walker->calls.has_missed = false;
+    unwinder_apply(borrower, register_mask, process, live, record);
+    return !walker->rules.has_missed && !walker->calls.has_missed;
 }

@@ -16,3 +16,13 @@ void unwinder_destroy(struct unwinder *unwinder);
  */
 void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process *process,
                     const struct live_memory *live, struct record *record);
+
+/*
+ * For another thread: an unwinder that knows what `owner` knows, and learns nothing. Lend again
+ * whenever `owner` has been used. Neither `owner` nor the machine may change while it walks.
+ */
+struct unwinder *unwinder_create_borrower(void);
+void unwinder_lend(const struct unwinder *owner, struct unwinder *borrower);
+/* As unwinder_apply(). If it takes more than is known, the result is false and the sample void. */
+bool unwinder_try(struct unwinder *borrower, u64 register_mask, struct process *process,
+                  const struct live_memory *live, struct record *record);

@@ -1,6 +1,7 @@
 #include "capture/perf/ring_source.h"
 
 #include "base/clock.h"
+#include "capture/perf/delivery.h"
 #include "capture/perf/drain.h"
 #include "capture/process/snapshot.h"
 
@@ -13,6 +14,7 @@ struct ring_source {
     struct source_sink sink;
     struct sampler sampler;
     struct drain *drain;
+    struct delivery delivery;
     u32 user_events;
     u64 last_time, next_reading;
     u64 reported_lost[RING_KINDS]; /* by the kernel's LOST records */
@@ -117,11 +119,10 @@ static void pump(struct live_source *source, bool wants_all)
 {
     struct ring_source *rings = (struct ring_source *)source;
     const struct batch *batch = drain_take(rings->drain, wants_all);
-    vec_each (entry, &batch->entries) {
-        struct record record;
-        if (record_decode(rings->sampler.events, batch->bytes.items + entry->offset, &record))
-            add_entry(rings, entry, &record);
-    }
+    for (size_t at = 0;
+         delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
+        vec_each (next, &rings->delivery.records)
+            add_entry(rings, next->entry, &next->record);
     add_loss(rings, RING_SAMPLES, batch->counts.dropped);
     rings->sink.given_up[GIVEN_UP_DROPPED] += batch->counts.dropped;
     rings->sink.given_up[GIVEN_UP_THINNED] += batch->counts.thinned;
@@ -170,6 +171,7 @@ static u64 stop(struct live_source *source)
         read_events(rings, true);
     }
     drain_destroy(TAKE(rings->drain));
+    delivery_deinit(&rings->delivery);
     sampler_close(&rings->sampler);
     return MAX(end, rings->last_time);
 }

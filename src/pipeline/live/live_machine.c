@@ -1,11 +1,8 @@
 #include "pipeline/live/live_machine.h"
 
-#include "base/clock.h"
-#include "capture/process/process_memory.h"
+#include "pipeline/live/sample_memory.h"
+#include "pipeline/live/walk_pool.h"
 #include "unwind/unwinder.h"
-
-/* The stack of a thread that has run on is completed only this soon after its sample. */
-#define MOST_COMPLETION_LAG (2 * MILLISECOND)
 
 void live_machine_init(struct live_machine *live, const struct arch *arch,
                        const struct debug_search *search, const struct permits *permits)
@@ -16,6 +13,7 @@ void live_machine_init(struct live_machine *live, const struct arch *arch,
 
 void live_machine_deinit(struct live_machine *live)
 {
+    walk_pool_destroy(live->pool);
     unwinder_destroy(live->unwinder);
     machine_deinit(&live->machine);
     live_modules_deinit(&live->modules);
@@ -29,31 +27,24 @@ void live_machine_apply(struct live_machine *live, struct record *record)
         machine_apply(&live->machine, record);
 }
 
-static size_t read_sampled_process(void *context, u64 address, u8 *bytes, size_t size)
-{
-    const struct record *record = context;
-    return process_memory_read(record->tid, address, bytes, size);
-}
-
-static bool sample_is_fresh(void *context)
-{
-    const struct record *record = context;
-    return clock_now() - record->time <= MOST_COMPLETION_LAG;
-}
-
-static bool is_always_fresh(UNUSED void *context)
-{
-    return true;
-}
-
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
                          enum stack_reach reach)
 {
-    struct live_memory memory = {{read_sampled_process, record},
-                                 reach == REACH_ALL ? is_always_fresh : sample_is_fresh};
-    unwinder_apply(live->unwinder, register_mask,
-                   machine_thread(&live->machine, record->pid, record->tid)->process,
-                   reach == REACH_NOTHING ? NULL : &memory, record);
+    struct process *process = machine_thread(&live->machine, record->pid, record->tid)->process;
+    if (live->pool && walk_pool_take(live->pool, process, record))
+        return;
+    struct live_memory memory = sample_memory(record, reach);
+    unwinder_apply(live->unwinder, register_mask, process, reach == REACH_NOTHING ? NULL : &memory,
+                   record);
+}
+
+void live_machine_foresee(struct live_machine *live, const struct coming_sample *samples,
+                          size_t count)
+{
+    if (!live->pool && count >= WALKS_WORTH_SHARING)
+        live->pool = walk_pool_create();
+    if (live->pool)
+        walk_pool_run(live->pool, live->unwinder, &live->machine, samples, count);
 }
 
 static void apply(void *context, struct record *record)

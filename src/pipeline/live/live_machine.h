@@ -10,6 +10,7 @@ struct live_machine {
     struct machine machine;
     struct live_modules modules;
     struct unwinder *unwinder;
+    struct walk_pool *pool; /* NULL until samples have come in numbers */
 };
 
 /* It must stay where it is. */
@@ -21,5 +22,8 @@ void live_machine_deinit(struct live_machine *live);
 void live_machine_apply(struct live_machine *live, struct record *record);
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
                          enum stack_reach reach);
-/* Those two as a sink, whose records go no further. */
+/* See `struct source_sink`. */
+void live_machine_foresee(struct live_machine *live, const struct coming_sample *samples,
+                          size_t count);
+/* The first two as a sink, whose records go no further. */
 struct source_sink live_machine_sink(struct live_machine *live);

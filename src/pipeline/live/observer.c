@@ -98,10 +98,17 @@ static void unwind(void *context, struct record *record, u64 register_mask, enum
     live_machine_unwind(&((struct observer *)context)->live, record, register_mask, reach);
 }
 
+static void foresee(void *context, const struct coming_sample *samples, size_t count)
+{
+    live_machine_foresee(&((struct observer *)context)->live, samples, count);
+}
+
 struct source_sink observer_sink(struct observer *observer)
 {
-    return (struct source_sink){
-        .records = {add_record, observer}, .unwind = unwind, .given_up = observer->tally.given_up};
+    return (struct source_sink){.records = {add_record, observer},
+                                .unwind = unwind,
+                                .foresee = foresee,
+                                .given_up = observer->tally.given_up};
 }
 
 static bool look_through_proc(void *context, i32 pid, i32 tid, struct sample *stack,
