@@ -53,18 +53,19 @@ static void write_page(struct reading *reading, const struct export_settings *se
 }
 
 static struct error *select_samples(struct reading *reading, const struct export_settings *settings,
+                                    bool needs_order, bool takes_all_events,
                                     struct selection *selection)
 {
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
-    reading->profile.keeps_order = settings->format->needs_order;
-    reading->profile.merges_threads = !settings->format->needs_order;
+    reading->profile.keeps_order = needs_order;
+    reading->profile.merges_threads = !needs_order;
     reading_load(reading, &settings->reading.filter);
     *selection = (struct selection){
         &reading->profile,         &reading->symbolizer, &reading->replay.recording.events,
         &settings->reading.filter, ALL_EVENTS,           settings->by_samples};
     if (settings->as_wall_time)
         TRY(reading_join_wall_time(reading, &selection->event));
-    else if (settings->event || !settings->format->is_page)
+    else if (settings->event || !takes_all_events)
         TRY(reading_find_event(reading, settings->event, &selection->event));
     vec_each (entry, &reading->profile.entries)
         if (selection_has(selection, entry))
@@ -81,7 +82,8 @@ struct error *reading_export(struct reading *reading, const struct export_settin
                             .title =
                                 recording->target ? recording->target : reading->replay.file.name};
     AUTO_CLOSE int file = -1;
-    TRY(select_samples(reading, settings, &export.selection));
+    TRY(select_samples(reading, settings, settings->format->needs_order, settings->format->is_page,
+                       &export.selection));
     if (path)
         TRY(text_file_open(path, &file));
     reading->out.fd = path ? file : reading->out.fd;
@@ -90,5 +92,15 @@ struct error *reading_export(struct reading *reading, const struct export_settin
     else
         settings->format->write(&reading->out, &export);
     out_flush(&reading->out);
+    return NULL;
+}
+
+struct error *reading_pack(struct reading *reading, const struct export_settings *settings,
+                           struct packer *packer, struct parcel *parcel)
+{
+    struct selection selection;
+    TRY(select_samples(reading, settings, false, true, &selection));
+    TRY(replay_error(&reading->replay));
+    packer_pack(packer, &selection, &reading->replay.recording, parcel);
     return NULL;
 }

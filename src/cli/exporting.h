@@ -4,12 +4,13 @@
 #include "cli/annotating.h"
 #include "cli/reading.h"
 #include "view/export/export.h"
+#include "view/push/packer.h"
 
 struct export_settings {
     struct reading_settings reading;
     struct annotating annotating;
     const struct export_format *format;
-    const char *event; /* NULL for the first; for the page, all */
+    const char *event; /* NULL for the first; for the page and Pyroscope, all */
     bool by_samples, as_wall_time;
 };
 
@@ -25,3 +26,6 @@ struct error *reading_find_event(const struct reading *reading, const char *name
 /* Loads the recording, and writes it to `path`, or with NULL to the reading's own output. */
 struct error *reading_export(struct reading *reading, const struct export_settings *settings,
                              const char *path) MUST_CHECK;
+/* Loads the recording, and adds it to the parcel. `settings->format` is not used. */
+struct error *reading_pack(struct reading *reading, const struct export_settings *settings,
+                           struct packer *packer, struct parcel *parcel) MUST_CHECK;

@@ -1,8 +1,8 @@
-/* The agent's options for Pyroscope, and its credentials. */
+/* The options for Pyroscope, and the credentials. */
 #pragma once
 
 #include "cli/options.h"
-#include "view/export/push.h"
+#include "view/push/push.h"
 
 struct push_choice {
     struct push_settings settings;

@@ -1,21 +1,29 @@
-"""What `ferv agent` pushes to, on loopback."""
+"""What `--push` sends to, on loopback."""
 import contextlib
 import http.server
 import socket
 import threading
 
+from pyroscope import Pyroscope
+
 
 @contextlib.contextmanager
-def receiver(answer=lambda number: 200, tls=None):
-    received = []
+def receiver(answer=lambda number: 200, tls=None, pyroscope=None):
+    """A request goes on to `pyroscope`, with its limits, if `answer` gives 200 for its number."""
+    received, lock, pyroscope = [], threading.Lock(), pyroscope or Pyroscope()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            status = answer(len(received))
+            request = (self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+            received.append(request)
+            status, text = answer(len(received)), ""
+            if status == 200:
+                with lock:
+                    status, text = pyroscope.ingest(*request)
             with contextlib.suppress(OSError):
                 self.send_response(status)
                 self.end_headers()
+                self.wfile.write(text.encode())
 
         def log_message(self, *_):
             pass

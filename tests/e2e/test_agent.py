@@ -1,16 +1,19 @@
 """`ferv agent`: its folder, and its pushes to a receiver on loopback."""
+import collections
 import os
 import pathlib
 import re
 import signal
 import ssl
+import threading
 import time
 import urllib.parse
 
 import pytest
 
 from harness import (CHAIN, assert_whole, build, compile_to, ferv, ferv_path, need, pprof, report, run, samples,
-                     started, wait_for_exec, wait_until, within)
+                     started, status_of, wait_for_exec, wait_until, within)
+from pyroscope import CPU_SAMPLES, CPU_TIME, Pyroscope
 from servers import receiver, refuser
 
 pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads]
@@ -101,17 +104,66 @@ def test_push_gives_pprof(busy, monkeypatch):
     assert re.search(r"Type: cpu(.|\n)* hot\n", pprof("-top", "body"))
 
 
+def test_every_event_of_every_window_arrives(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    pyroscope, program = Pyroscope(), build("chain.c")
+    with started("sh", "-c", f"while :; do {program} 20; done") as target, receiver(pyroscope=pyroscope) as (url, _):
+        wait_for_exec(target, "libc")
+        agent(target.pid, "--push", url, "--dir", "windows", "-e", "page-faults:u,task-clock:u", "-F", 500)
+    faults, clock = report("-i", "windows")["events"]
+    assert {kind: sum(pyroscope.select(kind).values()) for kind in pyroscope.types()} == {
+        CPU_TIME: clock["period"], CPU_SAMPLES: clock["samples"],
+        "page_faults_u:page_faults_u:count:page_faults_u:count": faults["period"],
+        "page_faults_u:samples:count:page_faults_u:count": faults["samples"]}
+
+
 def test_a_failure_is_tried_again(busy):
     with receiver(lambda number: 503 if number == 1 else 200) as (url, received):
         said = agent(busy, "--push", url).stderr
-    assert received[0][2] == received[1][2] and "503" in said and "dropped 0" in said
+    times = collections.Counter(body for _, _, body in received)
+    assert times.pop(received[0][2]) == 2 and set(times.values()) <= {1} and "503" in said and "dropped 0" in said
 
 
-@pytest.mark.timed
+def pushing(pid, url):
+    return started(ferv_path(), "agent", "-p", pid, "--every", "100ms", "--push", url, "--dir", "windows")
+
+
+def stop(process):
+    process.send_signal(signal.SIGTERM)
+    return process.communicate()[1]
+
+
+def test_a_window_that_is_never_taken_blocks_no_other(busy):
+    def answer(number):
+        return 429 if received[number - 1][2] == received[0][2] else 200
+    with receiver(answer) as (url, received), pushing(busy, url) as process:
+        wait_until(lambda: len({body for _, _, body in list(received)}) > 4)
+        said = stop(process)
+    lost, = re.findall(r"gave up (\S+): the server had not taken it", said)
+    assert process.returncode == 0 and "429" in said and ", dropped 1\n" in said and os.path.exists(f"windows/{lost}")
+
+
+def test_it_fails_if_nothing_arrived(busy):
+    with receiver(lambda number: 401) as (url, received):
+        said = agent(busy, "--push", url, status=1).stderr
+    assert "401" in said and "no window reached" in said and said.count("the server refused it") == len(received)
+
+
+def test_a_target_that_sleeps_is_no_failure():
+    with started("sleep", "1000") as target, refuser() as address:
+        wait_until(lambda: status_of(target.pid)[0] == "S")
+        assert "pushed 0, dropped 0" in agent(target.pid, "--push", f"http://{address}", duration=0.3).stderr
+
+
 def test_a_stuck_server_never_stalls_sampling(busy):
-    with receiver(lambda number: time.sleep(6) or 200) as (url, _):
-        said = agent(busy, "--push", url, "--dir", "windows").stderr
-    assert len(windows()) >= 3 and re.search(r"pushed 0, dropped [3-5]", said)
+    is_over = threading.Event()
+    with receiver(lambda number: is_over.wait() and 503) as (url, received), pushing(busy, url) as process:
+        wait_until(lambda: received)
+        before = len(windows())
+        wait_until(lambda: len(windows()) > before + 3)
+        said = stop(process)
+        is_over.set()
+    assert process.returncode == 1 and re.search(r"pushed 0, dropped [1-9]", said)
 
 
 def test_tls_is_verified(busy):
@@ -122,8 +174,13 @@ def test_tls_is_verified(busy):
     tls.load_cert_chain("certificate", "key")
     pathlib.Path("token").write_text("abc\n")
     with receiver(tls=tls) as (url, received):
-        assert "certificate" in agent(busy, "--push", url, duration=0.2).stderr and not received
+        assert "certificate" in agent(busy, "--push", url, duration=0.2, status=1).stderr and not received
         agent(busy, "--push", url, "--ca-file", "certificate", "--credentials", "token", duration=0.2)
+        saved = pathlib.Path("certificate").read_bytes().replace(b"\n", b"\r\n")
+        pathlib.Path("from-windows").write_bytes(b"\xef\xbb\xbf" + saved + b"\r\n")
+        agent(busy, "--push", url, "--ca-file", "from-windows", duration=0.2)
+        assert "cannot read none" in agent(busy, "--push", url, "--ca-file", "none", status=1).stderr
+        assert "holds no certificate" in agent(busy, "--push", url, "--ca-file", "token", status=1).stderr
     assert received[0][1]["Authorization"] == "Bearer abc"
 
 

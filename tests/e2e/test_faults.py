@@ -129,5 +129,5 @@ def test_a_server_that_refuses_costs_no_window():
     with started(program, FOREVER) as target, refuser() as address:
         wait_for_exec(target, program)
         said = ferv("agent", "-p", target.pid, "--every", "100ms", "--duration", 0.6, "-F", 2000, "--dir", "windows",
-                    "--push", f"http://{address}", env={**os.environ, "no_proxy": "127.0.0.1"}).stderr
+                    "--push", f"http://{address}", env={**os.environ, "no_proxy": "127.0.0.1"}, status=1).stderr
     assert re.search("pushed 0, dropped [1-9]", said) and "main;a;b;hot" in ferv("export", "-i", "windows").stdout

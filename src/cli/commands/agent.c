@@ -21,6 +21,7 @@ struct settings {
     struct push_choice push;
     struct console console;
     struct pusher *pusher;
+    struct packer packer; /* the pusher's */
 };
 
 static struct error *set_window(void *field, const char *value)
@@ -50,27 +51,34 @@ static const struct option options[] = {
     {0},
 };
 
-static void push_window(void *context, const char *path)
+static struct error *read_window(void *packer, const char *path, struct parcel *parcel)
 {
-    struct settings *settings = context;
     struct export_settings export = EXPORT_DEFAULTS;
     struct reading reading;
     export.reading.input = (struct replay_options){.path = path, .force = true};
-    export.format = export_format_named("pprof");
     struct error *error = reading_open(&reading, &export.reading);
-    reading.out.fd = OUT_IN_MEMORY;
-    error = error ? error : reading_export(&reading, &export, NULL);
-    const u64 *facts = reading.replay.recording.facts;
-    if (!error && reading.profile.entries.count) {
-        pusher_add(settings->pusher, reading.out.text, facts[FACT_START_DATE],
-                   facts[FACT_START_DATE] + facts[FACT_WALL_TIME], &settings->console.diag);
-        reading.out.text = (buffer){0};
-    }
-    if ((error = reading_close(&reading, error)))
-        diag_warn(&settings->console.diag, "a window was not pushed: %s", error->message);
-    error_destroy(error);
-    string_vec_deinit(
-        &settings->console.said); /* a service says a thing each time that it happens */
+    reading.console.is_quiet = true;
+    return reading_close(&reading, error ? error : reading_pack(&reading, &export, packer, parcel));
+}
+
+static void push_window(void *context, const char *path)
+{
+    struct settings *settings = context;
+    pusher_add_file(settings->pusher, path, &settings->console.diag);
+    /* A service says a thing each time that it happens. */
+    string_vec_deinit(&settings->console.said);
+}
+
+/* A target that never ran has left nothing to send, which is no failure. */
+static struct error *sum_up(struct push_totals totals, u64 windows, const struct diag *diag)
+{
+    AUTO_FREE char *partly = xasprintf(" (%" PRIu64 " only in part)", totals.partly_sent);
+    diag_note(diag, "recorded %" PRIu64 " windows, pushed %" PRIu64 ", dropped %" PRIu64 "%s",
+              windows, totals.sent, totals.dropped, totals.partly_sent ? partly : "");
+    return totals.sent || totals.partly_sent || !totals.dropped
+               ? NULL
+               : error_remedy(error_new("no window reached the server"),
+                              "Check the URL of --push, the credentials and the warnings above.");
 }
 
 /* With no folder to keep them in, each window passes through a scratch one. */
@@ -107,7 +115,9 @@ static struct error *serve(struct settings *settings)
     if (!request->record.events.events.count)
         TRY(evlist_parse(&request->record.events, "cpu-clock"));
     if (settings->push.settings.url) {
-        TRY(pusher_create(&settings->push.settings, &settings->pusher));
+        TRY(pusher_create(&settings->push.settings,
+                          (struct window_reader){read_window, &settings->packer},
+                          &settings->pusher));
         request->on_window = push_window;
         request->context = settings;
     }
@@ -116,9 +126,8 @@ static struct error *serve(struct settings *settings)
     struct push_totals totals =
         settings->pusher ? pusher_finish(settings->pusher, diag) : (struct push_totals){0};
     if (!error && settings->pusher)
-        diag_note(diag, "recorded %" PRIu64 " windows, pushed %" PRIu64 ", dropped %" PRIu64,
-                  windows, totals.sent, totals.dropped);
-    else if (!error)
+        return sum_up(totals, windows, diag);
+    if (!error)
         diag_note(diag, "recorded %" PRIu64 " windows", windows);
     return error;
 }
@@ -135,6 +144,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     console_init(&settings.console);
     error = error ? error : serve(&settings);
     console_deinit(&settings.console);
+    packer_deinit(&settings.packer);
     push_choice_deinit(&settings.push);
     record_request_deinit(&settings.request.record);
     return error;

@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/exporting.h"
+#include "cli/push_options.h"
 
 #define FORMATS "folded, svg, pprof, speedscope, firefox or html"
 
 struct settings {
     struct export_settings export;
+    struct push_choice push;
     const char *output;
 };
 
@@ -33,7 +35,7 @@ static const struct option options[] = {
     {0, "format", "NAME", set_format, SETTING(export.format),
      FORMATS " (default: by the file's ending, or else folded)", 0},
     {'e', "event", "NAME", set_text, SETTING(export.event),
-     "the event (default: the first; in a page, all)", 0},
+     "the event (default: the first; in a page or with --push, all)", 0},
     {0, "wall", NULL, set_true, SETTING(export.as_wall_time),
      "time on a CPU and time waiting together", 0},
     {0, "weight", "KIND", set_weight, SETTING(export.by_samples), "period (the default) or samples",
@@ -44,6 +46,11 @@ static const struct option options[] = {
 static struct error *choose_format(struct settings *settings)
 {
     const struct export_format **chosen = &settings->export.format;
+    if (settings->push.settings.url)
+        return *chosen || settings->output || settings->export.by_samples
+                   ? error_remedy(error_usage("--push cannot go with -o, --format or --weight"),
+                                  "It writes no file, and sends both periods and counts.")
+                   : NULL;
     settings->output =
         settings->output && text_equal(settings->output, "-") ? NULL : settings->output;
     for (const struct export_format *format = export_formats; format->name && !*chosen; format++)
@@ -59,6 +66,30 @@ static struct error *choose_format(struct settings *settings)
     return NULL;
 }
 
+static struct error *push(struct reading *reading, const struct settings *settings)
+{
+    struct pusher *pusher;
+    struct packer packer = {0};
+    TRY(pusher_create(&settings->push.settings, (struct window_reader){0}, &pusher));
+    struct parcel parcel = {.name = xstrdup(reading->replay.file.name)};
+    struct error *error = reading_pack(reading, &settings->export, &packer, &parcel);
+    packer_deinit(&packer);
+    pusher_add_parcel(pusher, parcel);
+    struct push_totals totals = pusher_finish(pusher, &reading->console.diag);
+    if (error || totals.sent)
+        return error;
+    return error_new("%s of %s reached the server", totals.partly_sent ? "only part" : "nothing",
+                     reading->replay.file.name);
+}
+
+static struct error *deliver(struct reading *reading, struct settings *settings)
+{
+    TRY(push_choice_settle(&settings->push, &reading->console.diag));
+    return settings->push.settings.url
+               ? push(reading, settings)
+               : reading_export(reading, &settings->export, settings->output);
+}
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.export = EXPORT_DEFAULTS};
@@ -67,11 +98,12 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     error = error ? error : choose_format(&settings);
     if (!error) {
         error = reading_open(&reading, &settings.export.reading);
-        error = error ? error : reading_export(&reading, &settings.export, settings.output);
+        error = error ? error : deliver(&reading, &settings);
         console_warn_all(&reading.console, &reading.caveats);
         error = reading_close(&reading, error);
     }
     filter_deinit(&settings.export.reading.filter);
+    push_choice_deinit(&settings.push);
     annotating_deinit(&settings.export.annotating);
     return error;
 }
@@ -82,6 +114,7 @@ const struct command export_command = {
     NULL,
     {{input_options, SETTING(export.reading.input)},
      {options, 0},
+     {push_options, SETTING(push)},
      {reading_options, SETTING(export.reading)},
      {annotating_options, SETTING(export.annotating)}},
     run,

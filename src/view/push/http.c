@@ -1,4 +1,4 @@
-#include "view/export/http.h"
+#include "view/push/http.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
