@@ -106,10 +106,13 @@ class Page {
   showScope() {
     const { lane, range, event } = this.scope, { span, steps, lanes, events } = this.facts;
     const parts = [events[event] ? amount(this.input.weights.total[0], events[event].unit) : "no samples"];
+    if (events[event]?.unit === "count") parts[0] += ` ${events[event].counted}`;
     if (lane !== null) parts.push(`in ${lanes[lane]}`);
     if (range) parts.push(`from ${amount((span * range[0]) / steps, "time")} to ${amount((span * (range[1] + 1)) / steps, "time")}`);
     byId("clear").hidden = parts.length === 1;
-    if (parts.length === 1 && events[event]) parts.push(`in ${amount(events[event].samples, "count")} samples`);
+    if (parts.length === 1 && events[event] && events[event].counted !== "samples") {
+      parts.push(`in ${amount(events[event].samples, "count")} samples`);
+    }
     byId("scope").textContent = parts.join(" ");
   }
 

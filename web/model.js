@@ -4,7 +4,7 @@
 export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5 };
 
 /**
- * @typedef {{name: string, unit: string, total: number, samples: number}} ProfileEvent
+ * @typedef {{name: string, counted: string, unit: string, total: number, samples: number}} ProfileEvent
  * @typedef {[number, string, ...number[]] | null} CodeRow
  * @typedef {{name: string, dso: string, note: string | null, problems?: string[], events?: string[],
  *            assembly?: CodeRow[], source?: CodeRow[]}} Code

@@ -79,6 +79,8 @@ struct error *reading_export(struct reading *reading, const struct export_settin
 {
     const struct recording *recording = &reading->replay.recording;
     struct export export = {.recording = recording,
+                            .insists_on_periods = settings->insists_on_periods,
+                            .caveats = &reading->caveats,
                             .title =
                                 recording->target ? recording->target : reading->replay.file.name};
     AUTO_CLOSE int file = -1;

@@ -11,7 +11,7 @@ struct export_settings {
     struct annotating annotating;
     const struct export_format *format;
     const char *event; /* NULL for the first; for the page and Pyroscope, all */
-    bool by_samples, as_wall_time;
+    bool by_samples, insists_on_periods, as_wall_time;
 };
 
 #define EXPORT_DEFAULTS                                                                            \

@@ -8,8 +8,9 @@ import xml.etree.ElementTree
 
 import pytest
 
-from harness import build, ferv, need, need_newer_runtime, need_package, pprof, record, run, wait_until
-from perfdata import Recording, two_threads
+from harness import (build, corpus, ferv, need, need_newer_runtime, need_package, pprof, record, report, run,
+                     wait_until)
+from perfdata import PID, Recording, two_threads
 
 
 def export(*options, **more):
@@ -36,7 +37,7 @@ def test_odd_names_keep_the_formats_valid():
     recording.write()
     assert folded() == {"a:b\\x0a\\xff<&;main;x:y<\"&>": "5"}
     titles = xml.etree.ElementTree.fromstring(export("--format", "svg").stdout).iterfind(".//{*}title")
-    assert "x;y<\"&> (5, 100.00%)" in [title.text for title in titles]
+    assert "x;y<\"&> (5 ns, 100.00%)" in [title.text for title in titles]
     for name in ["speedscope", "firefox"]:
         assert "x;y<\\\"&>" in json.dumps(json.loads(export("--format", name).stdout))
     assert "x;y\\u003c" in export("--format", "html").stdout
@@ -99,14 +100,67 @@ def test_waiting_and_wall_time():
     assert sum(sum(thread["weights"]) for thread in threads) == totals[2]
 
 
+def uneven_faults():
+    """Three samples of 10 faults each, and one of 970."""
+    recording = Recording(events=["page-faults"])
+    for name, period in [("few", 10)] * 3 + [("many", 970)]:
+        recording.sample(f"main {name}", period=period)
+    recording.write()
+
+
+def firefox(*options):
+    result = export("--format", "firefox", *options)
+    profile = json.loads(result.stdout)
+    facts = {entry["label"]: entry["value"] for entry in profile["meta"]["extra"][0]["entries"]}
+    return profile, facts, result.stderr
+
+
+def test_firefox_never_calls_periods_samples():
+    uneven_faults()
+    for options, weights, each, warns in [([], [1] * 4, "250 page-faults on average", True),
+                                          (["--weight", "samples"], [1] * 4, "250 page-faults on average", False),
+                                          (["--weight", "period"], [0.04] * 3 + [3.88], "250 page-faults", False),
+                                          (["-S", "few"], [1] * 3, "10 page-faults on average", False)]:
+        profile, facts, said = firefox(*options)
+        samples = profile["threads"][0]["samples"]
+        assert (samples["weightType"], samples["weight"], facts["One sample"]) == ("samples", weights, each)
+        assert ("up to 72 points" in said) == warns
+
+
+def test_firefox_of_real_cycles():
+    options = ["-f", "-i", corpus("callchain-fp")]
+    profile, facts, _ = firefox(*options)
+    event, = report(*options)["events"]
+    totals = [sum(sum(thread["samples"][column]) for thread in profile["threads"])
+              for column in ["weight", "threadCPUDelta"]]
+    assert totals == [event["samples"], event["period"]] and facts["Event"] == "cycles"
+    assert profile["meta"]["sampleUnits"]["threadCPUDelta"] == "variable CPU cycles"
+
+
+def test_weights_come_with_their_unit():
+    two_threads().write()
+    for options, amount, unit, name in [([], "60,000,000 ns", "nanoseconds", ""),
+                                        (["--weight", "samples"], "70 samples", "none", " (samples)"),
+                                        (["-e", "page-faults"], "7 page-faults", "none", " (page-faults)")]:
+        assert f" ({amount}, " in export("--format", "svg", *options).stdout
+        thread = json.loads(export("--format", "speedscope", *options).stdout)["profiles"][0]
+        assert (thread["unit"], thread["name"]) == (unit, f"app {PID}{name}")
+    export("-o", "profile.pb.gz", "-e", "page-faults")
+    assert re.search(r"PeriodType: page-faults count\n(.|\n)*samples/count page-faults/count\n +1 +7: ",
+                     pprof("-raw", "profile.pb.gz"))
+
+
 @pytest.mark.unsanitized
 @pytest.mark.slow
-def test_firefox_profiler_reads_it(monkeypatch):
+@pytest.mark.parametrize("write, totals", [
+    (lambda: two_threads().write(), {"main": 40, "hot": 40, "early": 30, "late": 10}),
+    (uneven_faults, {"main": 4, "few": 3, "many": 1})], ids=["time", "count"])
+def test_firefox_profiler_reads_it(monkeypatch, write, totals):
     need("node")
     tool = need_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"
     node = os.environ.get("FERV_NODE", shutil.which("node"))
     need_newer_runtime(int(run(node, "-p", "parseInt(process.versions.node)").stdout) >= 24, "Node.js 24")
-    two_threads().write()
+    write()
     export("-o", "profile.json")
     monkeypatch.setenv("PROFILER_CLI_SESSION_DIR", os.path.abspath("s"))
     # It gives its daemon half a second to start, and a busy machine needs longer.
@@ -117,5 +171,4 @@ def test_firefox_profiler_reads_it(monkeypatch):
         found = json.loads(run(*question).stdout)
     finally:
         run(node, tool, "stop", "one", status=None)
-    assert {row["name"]: row["totalSamples"] for row in found["functions"]} == {
-        "main": 40, "hot": 40, "early": 30, "late": 10}
+    assert {row["name"]: row["totalSamples"] for row in found["functions"]} == totals

@@ -56,7 +56,8 @@ def library_of(names):
     run("gcc", "-g", "-shared", "-nostdlib", "-Wl,-z,noexecstack", "tree.s", "-o", "tree.so")
     symbols = {words[3]: (int(words[0], 16), int(words[1], 16) // 2)
                for words in map(str.split, run("nm", "-S", "tree.so").stdout.splitlines()) if len(words) == 4}
-    return [(Frame(name, "/src/tree.c", 2 * number + 1 + half), range(start + half * size + 1, start + (half + 1) * size))
+    return [(Frame(name, "/src/tree.c", 2 * number + 1 + half),
+             range(start + half * size + 1, start + (half + 1) * size))
             for number, name in enumerate(names) for start, size in [symbols[name]] for half in range(2)]
 
 

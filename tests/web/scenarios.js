@@ -50,6 +50,7 @@ const scenarios = {
     assert.deepEqual(Object.keys(await selfOf(page)).sort(), ["hot", "late", "main"]);
     await press(page, "Escape", "e");
     assert.deepEqual(await selfOf(page), { faulty: "100.00%", main: "0.00%" });
+    assert.equal(await page.textContent("#scope"), "7 page-faults in 1 samples");
   },
 
   async themes(page) {

@@ -14,3 +14,8 @@ enum weight_unit selection_unit(const struct selection *selection, u32 event)
 {
     return selection->by_samples ? UNIT_COUNT : event_unit(&selection->events->events.items[event]);
 }
+
+const char *selection_counted(const struct selection *selection, u32 event)
+{
+    return selection->by_samples ? "samples" : selection->events->events.items[event].name;
+}

@@ -17,6 +17,8 @@ struct selection {
 
 bool selection_has(const struct selection *selection, const struct profile_entry *entry);
 enum weight_unit selection_unit(const struct selection *selection, u32 event);
+/* What a weight in UNIT_COUNT is a number of: the event, or "samples". */
+const char *selection_counted(const struct selection *selection, u32 event);
 
 static inline u64 selection_weight(const struct selection *selection, struct weight weight)
 {

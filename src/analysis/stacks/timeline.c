@@ -169,6 +169,7 @@ static void add_events(struct timeline *timeline, const struct selection *select
         if (totals[i].samples)
             vec_push(&timeline->events,
                      (struct timeline_event){name ? name : selection->events->events.items[i].name,
+                                             selection_counted(selection, i),
                                              selection_unit(selection, i), totals[i]});
     }
 }

@@ -13,7 +13,7 @@ struct timeline_cell {
 };
 
 struct timeline_event {
-    const char *name;
+    const char *name, *counted; /* see selection_counted() */
     enum weight_unit unit;
     struct weight total;
 };

@@ -22,9 +22,11 @@ static struct error *set_format(void *field, const char *value)
 
 static struct error *set_weight(void *field, const char *value)
 {
-    *(bool *)field = text_equal(value, "samples");
-    return *(bool *)field || text_equal(value, "period") ? NULL
-                                                         : option_expected("period or samples");
+    struct export_settings *export = field;
+    export->by_samples = text_equal(value, "samples");
+    export->insists_on_periods = text_equal(value, "period");
+    return export->by_samples || export->insists_on_periods ? NULL
+                                                            : option_expected("period or samples");
 }
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -38,7 +40,8 @@ static const struct option options[] = {
      "the event (default: the first; in a page or with --push, all)", 0},
     {0, "wall", NULL, set_true, SETTING(export.as_wall_time),
      "time on a CPU and time waiting together", 0},
-    {0, "weight", "KIND", set_weight, SETTING(export.by_samples), "period (the default) or samples",
+    {0, "weight", "KIND", set_weight, SETTING(export),
+     "period or samples (default: period; for firefox, samples unless the event is time or bytes)",
      0},
     {0},
 };

@@ -12,6 +12,8 @@ struct export
     struct selection selection;
     const struct recording *recording;
     const char *title;
+    bool insists_on_periods; /* also where the format has no unit for them */
+    string_vec *caveats;
     /* For the page alone. */
     const struct summary_view *summary;
     struct annotator *annotator;

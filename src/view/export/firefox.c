@@ -1,11 +1,17 @@
 /* Version 47 of the Firefox Profiler's processed format, which later versions upgrade. It has
- * weights. */
+ * weights, but only in milliseconds, bytes or samples. So an event that is a count shows its
+ * samples, and the profile's information says how many of the event one stands for. */
+#include <math.h>
+
 #include "base/clock.h"
+#include "base/printable.h"
+#include "event/roles.h"
 #include "view/export/export.h"
 #include "view/export/timed_samples.h"
 
 #define FORMAT_OF_PROFILE 47
 #define FORMAT_OF_GECKO 27
+#define NOTABLE_POINTS 5 /* between a function's share of the samples and of the event */
 
 struct numbered {
     u32 key;
@@ -16,6 +22,10 @@ typedef TABLE(struct numbered) numbering;
 struct writing {
     struct json json;
     const struct selection *selection;
+    const struct event *event;
+    enum weight_unit unit;
+    bool scales_counts; /* a sample weighs its period over the mean period */
+    struct weight total;
     struct name_tree stacks;
     u32_vec leaves, pending;
     timed_samples samples;
@@ -72,27 +82,39 @@ static double milliseconds(u64 ns)
     return (double)ns / (double)MILLISECOND;
 }
 
+static double mean_period(const struct writing *writing)
+{
+    return (double)writing->total.period / (double)MAX(writing->total.samples, 1);
+}
+
+static void put_weight(struct writing *writing, u64 period)
+{
+    if (writing->unit == UNIT_TIME)
+        json_number(&writing->json, NULL, milliseconds(period), 6);
+    else if (writing->scales_counts && writing->total.period)
+        json_number(&writing->json, NULL, (double)period / mean_period(writing), 6);
+    else
+        json_integer(&writing->json, NULL, writing->unit == UNIT_BYTES ? period : 1);
+}
+
+static bool counts_cycles(const struct writing *writing)
+{
+    return event_role(writing->event) == ROLE_CYCLES;
+}
+
 static void put_samples(struct writing *writing, const struct timed_sample *samples, size_t count)
 {
     static const char *const units[] = {
         [UNIT_COUNT] = "samples", [UNIT_TIME] = "tracing-ms", [UNIT_BYTES] = "bytes"};
-    enum weight_unit unit = selection_unit(writing->selection, writing->selection->event);
     struct json *json = &writing->json;
     json_open(json, "samples", '{');
     COLUMN(json, "stack", count,
            json_integer(json, NULL, stack_of(writing, writing->leaves.items[samples[i].entry])));
     COLUMN(json, "time", count,
            json_number(json, NULL, milliseconds(samples[i].time - writing->start), 4));
-    if (unit == UNIT_TIME)
-        COLUMN(json, "weight", count, json_number(json, NULL, milliseconds(samples[i].period), 6));
-    else
-        COLUMN(json, "weight", count,
-               json_integer(
-                   json, NULL,
-                   selection_weight(writing->selection, (struct weight){samples[i].period, 1})));
-    json_string(json, "weightType", units[unit]);
-    if (event_counts_time(
-            &writing->selection->events->events.items[writing->selection->event].attr))
+    COLUMN(json, "weight", count, put_weight(writing, samples[i].period));
+    json_string(json, "weightType", units[writing->unit]);
+    if (event_counts_time(&writing->event->attr) || counts_cycles(writing))
         COLUMN(json, "threadCPUDelta", count, json_integer(json, NULL, samples[i].period));
     end_table(json, count);
 }
@@ -187,26 +209,64 @@ static void put_thread(struct writing *writing, size_t first, size_t end)
     table_deinit(&writing->names);
 }
 
-static void put_meta(struct json *json, const struct export *export)
+static void put_fact(struct json *json, const char *label, const char *value)
+{
+    json_open(json, NULL, '{');
+    json_string(json, "label", label);
+    json_string(json, "format", "string");
+    json_string(json, "value", value);
+    json_close(json, '}');
+}
+
+static void put_event(struct writing *writing)
+{
+    struct json *json = &writing->json;
+    const char *name = writing->event->name;
+    AUTO_FREE char *each =
+        xasprintf("%s %s%s", printable_count((u64)llround(MIN(mean_period(writing), 1e18))).text,
+                  name, writing->scales_counts ? "" : " on average");
+    json_open(json, "extra", '[');
+    json_open(json, NULL, '{');
+    json_string(json, "label", "Sampling");
+    json_open(json, "entries", '[');
+    put_fact(json, "Event", name);
+    if (event_unit(writing->event) == UNIT_COUNT)
+        put_fact(json, "One sample", each);
+    json_close(json, ']');
+    json_close(json, '}');
+    json_close(json, ']');
+}
+
+/* In milliseconds. */
+static double interval_of(const struct perf_event_attr *attr)
+{
+    if (attr->freq)
+        return attr->sample_freq ? 1000 / (double)attr->sample_freq : 1;
+    return event_counts_time(attr) && attr->sample_period ? milliseconds(attr->sample_period) : 1;
+}
+
+static void put_meta(struct writing *writing, const struct export *export)
 {
     static const char *const categories[][2] = {
         [NAME_OF_USER] = {"User", "yellow"},       [NAME_OF_KERNEL] = {"Kernel", "orange"},
         [NAME_OF_INLINED] = {"Inlined", "yellow"}, [NAME_OF_WAIT] = {"Waiting", "blue"},
         [NAME_OF_THREAD] = {"Other", "grey"},      [NAME_OF_GAP] = {"Missing", "grey"}};
-    const struct perf_event_attr *attr =
-        &export->selection.events->events.items[export->selection.event].attr;
+    struct json *json = &writing->json;
     json_open(json, "meta", '{');
     json_integer(json, "version", FORMAT_OF_GECKO);
     json_integer(json, "preprocessedProfileVersion", FORMAT_OF_PROFILE);
     json_string(json, "product", export->title);
-    json_number(json, "interval",
-                attr->freq && attr->sample_freq ? 1000 / (double)attr->sample_freq : 1, 6);
+    json_number(json, "interval", interval_of(&writing->event->attr), 6);
     json_number(json, "startTime", milliseconds(export->recording->facts[FACT_START_DATE]), 0);
     json_integer(json, "processType", 0);
     json_integer(json, "stackwalk", 1);
     json_bool(json, "symbolicated", true);
-    json_literal(json, "sampleUnits",
-                 "{\"time\": \"ms\", \"eventDelay\": \"ms\", \"threadCPUDelta\": \"ns\"}");
+    json_open(json, "sampleUnits", '{');
+    json_string(json, "time", "ms");
+    json_string(json, "eventDelay", "ms");
+    json_string(json, "threadCPUDelta", counts_cycles(writing) ? "variable CPU cycles" : "ns");
+    json_close(json, '}');
+    put_event(writing);
     json_bool(json, "usesOnlyOneStackType", true);
     CONSTANTS(json, 0, "", "markerSchema");
     json_open(json, "categories", '[');
@@ -221,18 +281,55 @@ static void put_meta(struct json *json, const struct export *export)
     json_close(json, '}');
 }
 
+/* The most by which a function's share of the samples is not its share of the event, in points. */
+static double largest_bias(const struct writing *writing)
+{
+    size_t count = writing->stacks.names.count;
+    AUTO_FREE struct weight *own = xzalloc(count + 1, sizeof(*own));
+    double largest = 0;
+    vec_each (sample, &writing->samples) {
+        u32 leaf = writing->leaves.items[sample->entry];
+        weight_add(&own[writing->stacks.nodes.items[leaf].key.name],
+                   (struct weight){sample->period, 1});
+    }
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, fabs(percent_of(own[i].period, writing->total.period) -
+                                     percent_of(own[i].samples, writing->total.samples)));
+    return largest;
+}
+
+static void note_bias(const struct writing *writing, string_vec *caveats)
+{
+    double bias = largest_bias(writing);
+    if (bias > NOTABLE_POINTS && writing->total.period)
+        vec_push(caveats,
+                 xasprintf("the Firefox Profiler has no unit for %s, and shows samples. Their "
+                           "periods differ, so a function's share there is up to %.0f points from "
+                           "its share of the event. '--weight period' scales them.",
+                           writing->event->name, bias));
+}
+
 void export_firefox(struct out *out, const struct export *export)
 {
-    struct writing writing = {.selection = &export->selection, .start = UINT64_MAX};
+    const struct selection *selection = &export->selection;
+    struct writing writing = {.selection = selection,
+                              .event = &selection->events->events.items[selection->event],
+                              .unit = selection_unit(selection, selection->event),
+                              .start = UINT64_MAX};
     struct json *json = &writing.json;
     json_init(json, out, JSON_ROW_A_LINE);
     name_tree_init(&writing.stacks, NAMING_BY_TEXT_AND_FILE);
     name_tree_add(&writing.stacks, writing.selection, false, &writing.leaves);
     timed_samples_list(writing.selection, &writing.leaves, &writing.samples);
-    vec_each (sample, &writing.samples)
+    vec_each (sample, &writing.samples) {
         writing.start = MIN(writing.start, sample->time);
+        weight_add(&writing.total, (struct weight){sample->period, 1});
+    }
+    writing.scales_counts = writing.unit == UNIT_COUNT && export->insists_on_periods;
+    if (writing.unit == UNIT_COUNT && !export->insists_on_periods && !selection->by_samples)
+        note_bias(&writing, export->caveats);
     json_open(json, NULL, '{');
-    put_meta(json, export);
+    put_meta(&writing, export);
     CONSTANTS(json, 0, "", "libs");
     json_open(json, "threads", '[');
     for (size_t first = 0, end; first < writing.samples.count; first = end)

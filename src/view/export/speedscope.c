@@ -40,14 +40,18 @@ static void put_thread(struct writing *writing, size_t first, size_t end)
         [UNIT_COUNT] = "none", [UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes"};
     const struct context *who =
         selection_context(writing->selection, writing->samples.items[end - 1].entry);
-    AUTO_FREE char *name = xasprintf("%s %d", who->key.comm, who->key.tid);
+    enum weight_unit unit = selection_unit(writing->selection, writing->selection->event);
+    /* The format has no unit for a count, so the name says what is counted. */
+    AUTO_FREE char *name =
+        xasprintf(unit == UNIT_COUNT ? "%s %d (%s)" : "%s %d", who->key.comm, who->key.tid,
+                  selection_counted(writing->selection, writing->selection->event));
     struct json *json = &writing->json;
     u64_vec weights = {0};
     u64 total = 0;
     json_open(json, NULL, '{');
     json_string(json, "type", "sampled");
     json_string(json, "name", name);
-    json_string(json, "unit", units[selection_unit(writing->selection, writing->selection->event)]);
+    json_string(json, "unit", units[unit]);
     put_samples(writing, first, end, &weights);
     json_open(json, "weights", '[');
     vec_each (weight, &weights) {

@@ -61,18 +61,29 @@ static u32 colour_of(const struct stack_name *name)
                 : (u32)(hash_bytes(name->key.text, strlen(name->key.text)) % 32) * 0x101);
 }
 
+static void put_amount(buffer *text, const struct selection *selection, u64 weight)
+{
+    enum weight_unit unit = selection_unit(selection, selection->event);
+    buffer_printf(text, "%s ", printable_count(weight).text);
+    markup_put(text, unit == UNIT_TIME    ? "ns"
+                     : unit == UNIT_BYTES ? "bytes"
+                                          : selection_counted(selection, selection->event));
+}
+
 static void print_box(struct out *out, const struct stack_name *name, const struct box *box, u32 y,
-                      u64 weight, u64 all)
+                      const struct selection *selection, u64 weight, u64 all)
 {
     AUTO_BUFFER label = {0};
     size_t room = (size_t)(MAX(box->width - 6, 0) / LETTER);
     buffer_text(&out->text, "<g><title>");
     markup_put(&out->text, name->key.text);
+    buffer_text(&out->text, " (");
+    put_amount(&out->text, selection, weight);
     buffer_printf(&out->text,
-                  " (%s, %.2f%%)</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
+                  ", %.2f%%)</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
                   "rx=\"2\" fill=\"#%06x\"/>",
-                  printable_count(weight).text, percent_of(weight, all), box->x, y,
-                  box->width - MIN(0.5, box->width / 4), ROW - 1, colour_of(name));
+                  percent_of(weight, all), box->x, y, box->width - MIN(0.5, box->width / 4),
+                  ROW - 1, colour_of(name));
     if (room >= 4) {
         if (brief_name_put(&label, name->key.text, room) > room) {
             label.count = 0;
@@ -114,7 +125,7 @@ void export_svg(struct out *out, const struct export *export)
     out_line(out, "</text>");
     vec_each (node, &shown)
         print_box(out, &stacks.names.items[stacks.nodes.items[*node].key.name], &boxes[*node],
-                  TOP + (deepest - boxes[*node].depth) * ROW, totals[*node], totals[0]);
+                  TOP + (deepest - boxes[*node].depth) * ROW, selection, totals[*node], totals[0]);
     out_line(out, "</svg>");
     vec_deinit(&leaves);
     vec_deinit(&shown);

@@ -117,6 +117,7 @@ static void end_facts(struct json json, const struct timeline *timeline)
     vec_each (event, &timeline->events) {
         json_open(&json, NULL, '{');
         json_string(&json, "name", event->name);
+        json_string(&json, "counted", event->counted);
         json_string(&json, "unit", units[event->unit]);
         json_integer(&json, "total", event->total.period);
         json_integer(&json, "samples", event->total.samples);
