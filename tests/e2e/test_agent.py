@@ -89,13 +89,23 @@ def test_one_agent_to_a_folder_and_a_kill_loses_no_window(busy):
     assert report("-i", "windows")["events"][0]["rows"][0]["symbol"] == "hot"
 
 
-@pytest.mark.timed
+def pushing(pid, url, *options):
+    return started(ferv_path(), "agent", "-p", pid, "--every", "100ms", "--push", url, *options)
+
+
+def stop(process):
+    process.send_signal(signal.SIGTERM)
+    return process.communicate()[1]
+
+
 def test_push_gives_pprof(busy, monkeypatch):
     monkeypatch.setenv("FERV_PUSH_CREDENTIALS", "user:secret")
-    with receiver() as (url, received):
-        said = agent(busy, "--push", url, "--name", "shop", "--label", "env=a b", "--tenant", "t1").stderr
-    assert f"pushed {len(received)}, dropped 0" in said and len(received) >= 3 and not os.listdir()
-    path, headers, body = received[1]
+    with receiver() as (url, received), \
+            pushing(busy, url, "--name", "shop", "--label", "env=a b", "--tenant", "t1", "-F", 500) as process:
+        wait_until(lambda: len(received) >= 3)
+        said = stop(process)
+    assert f"pushed {len(received)}, dropped 0" in said and process.returncode == 0 and not os.listdir()
+    path, headers, body = max(received, key=lambda request: len(request[2]))
     query = dict(urllib.parse.parse_qsl(path.removeprefix("/ingest?")))
     assert (query["name"], query["format"]) == ("shop{env=a b}", "pprof")
     assert time.time() - 60 < int(query["from"]) < int(query["until"])
@@ -124,19 +134,10 @@ def test_a_failure_is_tried_again(busy):
     assert times.pop(received[0][2]) == 2 and set(times.values()) <= {1} and "503" in said and "dropped 0" in said
 
 
-def pushing(pid, url):
-    return started(ferv_path(), "agent", "-p", pid, "--every", "100ms", "--push", url, "--dir", "windows")
-
-
-def stop(process):
-    process.send_signal(signal.SIGTERM)
-    return process.communicate()[1]
-
-
 def test_a_window_that_is_never_taken_blocks_no_other(busy):
     def answer(number):
         return 429 if received[number - 1][2] == received[0][2] else 200
-    with receiver(answer) as (url, received), pushing(busy, url) as process:
+    with receiver(answer) as (url, received), pushing(busy, url, "--dir", "windows") as process:
         wait_until(lambda: len({body for _, _, body in list(received)}) > 4)
         said = stop(process)
     lost, = re.findall(r"gave up (\S+): the server had not taken it", said)
@@ -157,7 +158,8 @@ def test_a_target_that_sleeps_is_no_failure():
 
 def test_a_stuck_server_never_stalls_sampling(busy):
     is_over = threading.Event()
-    with receiver(lambda number: is_over.wait() and 503) as (url, received), pushing(busy, url) as process:
+    with receiver(lambda number: is_over.wait() and 503) as (url, received), \
+            pushing(busy, url, "--dir", "windows") as process:
         wait_until(lambda: received)
         before = len(windows())
         wait_until(lambda: len(windows()) > before + 3)

@@ -14,6 +14,7 @@
 
 #define USUAL_FREQUENCY 49
 #define USUAL_KEEP (1024 * MIB)
+#define PATIENCE_AT_END (5 * SECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
 
 struct settings {
@@ -123,8 +124,9 @@ static struct error *serve(struct settings *settings)
     }
     struct error *error =
         request->folder ? agent_run(request, diag, &windows) : run_in_scratch(settings, &windows);
-    struct push_totals totals =
-        settings->pusher ? pusher_finish(settings->pusher, diag) : (struct push_totals){0};
+    struct push_totals totals = settings->pusher
+                                    ? pusher_finish(settings->pusher, PATIENCE_AT_END, diag)
+                                    : (struct push_totals){0};
     if (!error && settings->pusher)
         return sum_up(totals, windows, diag);
     if (!error)

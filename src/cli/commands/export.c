@@ -1,10 +1,12 @@
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/exporting.h"
 #include "cli/push_options.h"
 
+#define PUSH_PATIENCE (30 * SECOND)
 #define FORMATS "folded, svg, pprof, speedscope, firefox or html"
 
 struct settings {
@@ -78,7 +80,7 @@ static struct error *push(struct reading *reading, const struct settings *settin
     struct error *error = reading_pack(reading, &settings->export, &packer, &parcel);
     packer_deinit(&packer);
     pusher_add_parcel(pusher, parcel);
-    struct push_totals totals = pusher_finish(pusher, &reading->console.diag);
+    struct push_totals totals = pusher_finish(pusher, PUSH_PATIENCE, &reading->console.diag);
     if (error || totals.sent)
         return error;
     return error_new("%s of %s reached the server", totals.partly_sent ? "only part" : "nothing",

@@ -13,7 +13,6 @@
 
 /* Of files that are held open, and so take their room even if they have been removed. */
 #define MOST_UNREAD_BYTES (512 * MIB)
-#define PATIENCE (5 * SECOND)
 
 struct arrival {
     struct parcel parcel;
@@ -250,24 +249,24 @@ void pusher_add_parcel(struct pusher *pusher, struct parcel parcel)
     add(pusher, parcel, -1, 0);
 }
 
-static void end_thread(struct pusher *pusher)
+static void end_thread(struct pusher *pusher, u64 patience)
 {
     pthread_mutex_lock(&pusher->lock);
     pusher->is_closing = true;
     pusher->last_progress = clock_now();
     pthread_cond_broadcast(&pusher->change);
     while (!pusher->is_done &&
-           (pusher->is_reading || clock_now() < pusher->last_progress + PATIENCE))
-        wait_until(pusher, pusher->is_reading ? UINT64_MAX : pusher->last_progress + PATIENCE);
+           (pusher->is_reading || clock_now() < pusher->last_progress + patience))
+        wait_until(pusher, pusher->is_reading ? UINT64_MAX : pusher->last_progress + patience);
     pusher->gives_up = true;
     pthread_cond_broadcast(&pusher->change);
     pthread_mutex_unlock(&pusher->lock);
     pthread_join(pusher->thread, NULL);
 }
 
-struct push_totals pusher_finish(struct pusher *pusher, const struct diag *diag)
+struct push_totals pusher_finish(struct pusher *pusher, u64 patience, const struct diag *diag)
 {
-    end_thread(pusher);
+    end_thread(pusher, patience);
     outbox_deinit(&pusher->outbox);
     while (pusher->arrivals.count)
         drop_oldest(pusher, OUTBOX_NO_TIME);

@@ -28,5 +28,5 @@ struct error *pusher_create(const struct push_settings *settings, struct window_
 void pusher_add_file(struct pusher *pusher, const char *path, const struct diag *diag);
 /* Takes the parcel. */
 void pusher_add_parcel(struct pusher *pusher, struct parcel parcel);
-/* Sends the rest for as long as the server takes some every few seconds, and frees the pusher. */
-struct push_totals pusher_finish(struct pusher *pusher, const struct diag *diag);
+/* Sends the rest, until the server has taken nothing for `patience`. Frees the pusher. */
+struct push_totals pusher_finish(struct pusher *pusher, u64 patience, const struct diag *diag);
