@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/capability.h"
 #include "base/file.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "binary/kernel/kallsyms.h"
+#include "capture/ibs.h"
+#include "capture/perf/memory_events.h"
 #include "capture/perf/ring.h"
 #include "capture/permits.h"
 #include "capture/process/target.h"
-#include "event/parse.h"
 #include "event/pmu.h"
 #include "event/tracefs.h"
 
@@ -19,6 +22,7 @@ struct checkup {
     check_list *checks;
     struct permits permits;
     bool has_events;
+    struct negotiator negotiator;
 };
 
 /* Takes `detail`, which is for when it works. */
@@ -40,44 +44,43 @@ static enum privilege blame(const struct checkup *checkup, enum privilege privil
     return checkup->has_events ? privilege : PRIVILEGE_OWN_PROCESSES;
 }
 
-static bool can_sample(const char *name, u64 branch_filter)
+static bool can_sample(const struct checkup *checkup, const char *name, u64 branch_filter)
 {
-    struct evlist events = {0};
-    bool works = false;
-    error_destroy(evlist_parse(&events, name));
-    vec_each (event, &events.events) {
-        event->attr.sample_period = 1000000;
-        event->attr.sample_type = branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0;
-        event->attr.branch_sample_type = branch_filter;
-        works |= !event_probe(&event->attr);
-        event->attr.exclude_guest = 0;
-        works |= !event_probe(&event->attr);
-    }
-    evlist_deinit(&events);
-    return works;
+    return negotiator_can_sample(&checkup->negotiator, name, branch_filter);
 }
 
 static void check_hardware(struct checkup *checkup)
 {
     pmu_list pmus = {0};
     buffer names = {0};
+    bool heeds_precision = false; /* ARM's PMUs accept a request for it, and ignore it */
     pmus_read(&pmus);
-    vec_each (pmu, &pmus)
+    vec_each (pmu, &pmus) {
         if (pmu->is_core)
             buffer_printf(&names, "%s%s", names.count ? ", " : "PMU: ", pmu->name);
+        heeds_precision |= pmu->is_core && text_starts(pmu->name, "cpu");
+    }
+    bool has_accesses = memory_events_work(&pmus, &checkup->negotiator);
     pmus_deinit(&pmus);
-    bool has_counters = can_sample("cycles:u", 0);
+    if (names.count && checkup->permits.has_watchdog)
+        buffer_text(&names, "; the NMI watchdog holds one counter (kernel.nmi_watchdog)");
+    add(checkup, "counters", "hardware counters", can_sample(checkup, "cycles:u", 0),
+        blame(checkup, PRIVILEGE_COUNTERS), buffer_as_text(&names));
 
-    /* ARM's PMU accepts a request for precision, and ignores it. */
-    bool is_arm = strstr(buffer_as_text(&names), "armv") && has_counters;
-    add(checkup, "counters", "hardware counters", has_counters, blame(checkup, PRIVILEGE_COUNTERS),
-        buffer_as_text(&names));
+    enum privilege imprecise = blame(checkup, ibs_obstacle(false));
     add(checkup, "precise", "precise sampling",
-        !is_arm && (can_sample("cycles:up", 0) || can_sample("cycles:p", 0)),
-        blame(checkup, PRIVILEGE_PRECISION), NULL);
+        heeds_precision && can_sample(checkup, "cycles:up,cycles:p", 0), imprecise, NULL);
+    add(checkup, "memory", "loads and stores (mem record)", has_accesses, imprecise, NULL);
+    if (imprecise == PRIVILEGE_PRECISION && !has_accesses)
+        vec_last(checkup->checks)->remedy = "It records page faults and their addresses instead.";
+
+    u64 in_user = PERF_SAMPLE_BRANCH_USER;
     add(checkup, "branches", "branch records",
-        can_sample("cycles:u", PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER),
-        blame(checkup, PRIVILEGE_BRANCHES), NULL);
+        can_sample(checkup, "cycles:u", PERF_SAMPLE_BRANCH_ANY | in_user),
+        blame(checkup, PRIVILEGE_BRANCHES),
+        can_sample(checkup, "cycles:u", PERF_SAMPLE_BRANCH_CALL_STACK | in_user)
+            ? NULL
+            : xstrdup("for -b and -j, but not for --call-graph lbr"));
 }
 
 static bool can_map_rings(u64 size)
@@ -108,9 +111,12 @@ static void check_tracepoints(struct checkup *checkup, bool sees_kernel)
 void checkup_run(check_list *checks)
 {
     struct perf_event_attr dummy = event_dummy();
-    struct checkup checkup = {checks, permits_read(), !event_probe(&dummy)};
+    struct checkup checkup = {checks,
+                              permits_read(),
+                              !event_probe(&dummy),
+                              {.permits = &checkup.permits, .probe = event_probe_group}};
     const struct permits *permits = &checkup.permits;
-    bool sees_kernel = can_sample("cpu-clock", 0);
+    bool sees_kernel = can_sample(&checkup, "cpu-clock", 0);
     add(&checkup, "own_processes", "your own processes", checkup.has_events,
         PRIVILEGE_OWN_PROCESSES,
         xasprintf("kernel.perf_event_paranoid is %d, and no seccomp filter is in the way",
@@ -124,7 +130,8 @@ void checkup_run(check_list *checks)
     add(&checkup, "other_users", "other users' processes",
         checkup.has_events && permits->has_ptrace,
         blame(&checkup, permits->has_perfmon ? PRIVILEGE_OTHER_USERS_MAPS : PRIVILEGE_OTHER_USERS),
-        xasprintf("with CAP_SYS_PTRACE%s", permits->has_perfmon ? " and CAP_PERFMON" : ""));
+        xasprintf("with CAP_SYS_PTRACE%s",
+                  permits->has_perfmon ? NAMING_CAPABILITY(" and CAP_", "") : ""));
     check_tracepoints(&checkup, sees_kernel);
     add(&checkup, "locked_memory", "locked memory for stacks", can_map_rings(ENOUGH_RING),
         blame(&checkup, PRIVILEGE_LOCKED_MEMORY),

@@ -7,12 +7,15 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/capability.h"
 #include "base/file.h"
+#include "base/vec.h"
 #include "capture/process/proc.h"
 #include "event/tracefs.h"
 
 #define SETTINGS "/proc/sys/kernel/"
-#define CAPABILITY_PERFMON 38
+#define SET_PARANOID(level)                                                                        \
+    "Set 'sudo sysctl kernel.perf_event_paranoid=" #level "', or run with CAP_"
 
 struct permits permits_read(void)
 {
@@ -28,6 +31,7 @@ struct permits permits_read(void)
         .has_ptrace = self.capabilities & BIT(CAP_SYS_PTRACE),
         .has_syslog = self.capabilities & BIT(CAP_SYSLOG),
         .has_seccomp_filter = self.has_seccomp_filter,
+        .has_watchdog = file_read_number(SETTINGS "nmi_watchdog", 0) > 0,
     };
 }
 
@@ -74,6 +78,16 @@ char *permits_obstacle(const struct permits *permits, enum privilege privilege)
         return xstrdup("this machine has no PMU, as is usual for a virtual one");
     case PRIVILEGE_PRECISION:
         return xstrdup("this machine offers neither PEBS nor IBS");
+    case PRIVILEGE_IBS_AS_USER:
+        return xasprintf(
+            "AMD's IBS cannot leave out the kernel, and kernel.perf_event_paranoid is %d",
+            permits->paranoid);
+    case PRIVILEGE_IBS_ON_TASKS:
+        return xstrdup("this kernel offers AMD's IBS only for whole CPUs");
+    case PRIVILEGE_IBS_FILTERED:
+        return xstrdup("AMD's IBS samples only cycles or operations, of all code alike");
+    case PRIVILEGE_BRANCH_FILTERS:
+        return xstrdup("this CPU has branch records, but not of that kind");
     case PRIVILEGE_BRANCHES:
         return xstrdup("this machine offers no branch records");
     case PRIVILEGE_KERNEL_ADDRESSES:
@@ -94,37 +108,53 @@ char *permits_obstacle(const struct permits *permits, enum privilege privilege)
 
 const char *permits_remedy(const struct permits *permits, enum privilege privilege)
 {
-    static const char *const remedies[] = {
-        [PRIVILEGE_OWN_PROCESSES] = ("Set 'sudo sysctl kernel.perf_event_paranoid=2', or use sudo: "
-                                     "above 2, CAP_PERFMON is not enough."),
-        [PRIVILEGE_KERNEL] =
-            "Set 'sudo sysctl kernel.perf_event_paranoid=1', or run with CAP_PERFMON or sudo.",
-        [PRIVILEGE_WHOLE_CPUS] =
-            "Set 'sudo sysctl kernel.perf_event_paranoid=0', or run with CAP_PERFMON or sudo.",
-        [PRIVILEGE_OTHER_USERS] =
-            "Run as its owner, or with CAP_PERFMON and CAP_SYS_PTRACE, or with sudo.",
-        [PRIVILEGE_OTHER_USERS_MAPS] =
-            "CAP_PERFMON samples it, but reading its maps and files takes CAP_SYS_PTRACE too.",
-        [PRIVILEGE_KERNEL_ADDRESSES] = ("Set 'sudo sysctl kernel.kptr_restrict=0 "
-                                        "kernel.perf_event_paranoid=1', or run with CAP_SYSLOG."),
-        [PRIVILEGE_COUNTERS] =
-            "Have the hypervisor pass on the PMU. Profiles on cpu-clock need none.",
-        [PRIVILEGE_PRECISION] = "Without them, a sample lands a few instructions after its cause.",
-        [PRIVILEGE_BRANCHES] =
-            ("-b, -j and --call-graph lbr need Intel's LBR, AMD's LBRv2 or ARM's BRBE, which "
-             "virtual machines seldom pass on. Use -g for whole stacks."),
-        [PRIVILEGE_LOCKED_MEMORY] = "Raise 'ulimit -l' or kernel.perf_event_mlock_kb.",
-    };
-    if (privilege == PRIVILEGE_TRACEFS)
+    switch (privilege) {
+    case PRIVILEGE_OWN_PROCESSES:
+        if (!permits->has_perf_events)
+            return "Use a kernel built with CONFIG_PERF_EVENTS.";
+        if (is_filtered(permits))
+            return NAMING_CAPABILITY("Start the container with --cap-add ",
+                                     ", or run ferv on the host with -p PID.");
+        return "Set 'sudo sysctl kernel.perf_event_paranoid=2', or use sudo: above 2, CAP_PERFMON "
+               "is not enough.";
+    case PRIVILEGE_KERNEL:
+        return NAMING_CAPABILITY(SET_PARANOID(1), " or sudo.");
+    case PRIVILEGE_WHOLE_CPUS:
+        return NAMING_CAPABILITY(SET_PARANOID(0), " or sudo.");
+    case PRIVILEGE_OTHER_USERS:
+        return NAMING_CAPABILITY("Run as its owner, or with CAP_",
+                                 " and CAP_SYS_PTRACE, or with sudo.");
+    case PRIVILEGE_OTHER_USERS_MAPS:
+        return NAMING_CAPABILITY(
+            "CAP_", " samples it, but reading its maps and files takes CAP_SYS_PTRACE too.");
+    case PRIVILEGE_KERNEL_ADDRESSES:
+        if (permits->kptr_restrict >= 2 && permits->has_syslog)
+            return "Set 'sudo sysctl kernel.kptr_restrict=1'.";
+        return "Set 'sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1', or run with "
+               "CAP_SYSLOG.";
+    case PRIVILEGE_LOCKED_MEMORY:
+        return "Raise 'ulimit -l' or kernel.perf_event_mlock_kb.";
+    case PRIVILEGE_TRACEFS:
         return tracefs_remedy(permits->tracefs_failure);
-    if (privilege == PRIVILEGE_OWN_PROCESSES && !permits->has_perf_events)
-        return "Use a kernel built with CONFIG_PERF_EVENTS.";
-    if (privilege == PRIVILEGE_OWN_PROCESSES && is_filtered(permits))
-        return "Start the container with --cap-add PERFMON, or run ferv on the host with -p PID.";
-    if (privilege == PRIVILEGE_KERNEL_ADDRESSES && permits->kptr_restrict >= 2 &&
-        permits->has_syslog)
-        return "Set 'sudo sysctl kernel.kptr_restrict=1'.";
-    return remedies[privilege];
+    case PRIVILEGE_COUNTERS:
+        return "Have the hypervisor pass on the PMU. Profiles on cpu-clock need none.";
+    case PRIVILEGE_PRECISION:
+        return "Without them, a sample lands a few instructions after its cause.";
+    case PRIVILEGE_IBS_AS_USER: /* until it may be tried, whether it follows a task is not known */
+        return NAMING_CAPABILITY(SET_PARANOID(1),
+                                 " or sudo. Before Linux 6.2 it also takes -a, and so level 0.");
+    case PRIVILEGE_IBS_ON_TASKS:
+        return "Add -a, or use Linux 6.2 or later.";
+    case PRIVILEGE_IBS_FILTERED:
+        return "Use cycles:p or ibs_op// with no other modifier.";
+    case PRIVILEGE_BRANCH_FILTERS:
+        return "Only Intel's LBR keeps a call stack or knows transactions. Use -g for whole "
+               "stacks, or -b for all branches.";
+    case PRIVILEGE_BRANCHES:
+        break;
+    }
+    return "-b, -j and --call-graph lbr need Intel's LBR, AMD's LBRv2 or ARM's BRBE, which virtual "
+           "machines seldom pass on. Use -g for whole stacks.";
 }
 
 struct error *permits_refusal(const struct permits *permits, enum privilege privilege,
@@ -144,11 +174,31 @@ int event_open(const struct perf_event_attr *attr, i32 pid, i32 cpu, int group, 
 
 int event_probe(const struct perf_event_attr *attr)
 {
-    struct perf_event_attr idle = *attr;
-    idle.disabled = 1;
-    idle.enable_on_exec = idle.inherit = 0;
-    AUTO_CLOSE int fd = event_open(&idle, 0, -1, -1, 0);
-    return fd < 0 ? errno : 0;
+    return event_probe_group(attr, 1, -1);
+}
+
+/* x86 leaves disabled members out of its reckoning, and ARM a leader that no exec will enable. */
+int event_probe_group(const struct perf_event_attr *attrs, size_t count, i32 cpu)
+{
+    i32_vec fds = {0};
+    int cause = 0;
+    for (size_t i = 0; i < count && !cause; i++) {
+        struct perf_event_attr idle = attrs[i];
+        idle.disabled = !i;
+        idle.enable_on_exec = !i && count > 1;
+        idle.inherit = 0;
+        if (i)
+            idle.pinned = idle.exclusive = 0;
+        int fd = event_open(&idle, cpu < 0 ? 0 : -1, cpu, i ? fds.items[0] : -1, 0);
+        if (fd < 0)
+            cause = errno;
+        else
+            vec_push(&fds, fd);
+    }
+    while (fds.count)
+        close(fds.items[--fds.count]);
+    vec_deinit(&fds);
+    return cause;
 }
 
 struct perf_event_attr event_dummy(void)

@@ -10,6 +10,7 @@ struct permits {
     u64 max_sample_rate;
     bool has_admin, has_perfmon, has_ptrace, has_syslog;
     bool has_seccomp_filter;
+    bool has_watchdog;   /* the NMI watchdog, which holds a counter on each CPU */
     int tracefs_failure; /* an errno, for whoever has tried it to set */
 };
 
@@ -25,7 +26,11 @@ enum privilege {
     PRIVILEGE_TRACEFS,
     PRIVILEGE_COUNTERS,
     PRIVILEGE_PRECISION,
+    PRIVILEGE_IBS_AS_USER,
+    PRIVILEGE_IBS_ON_TASKS,
+    PRIVILEGE_IBS_FILTERED,
     PRIVILEGE_BRANCHES,
+    PRIVILEGE_BRANCH_FILTERS,
 };
 
 /* Whether to use perf events, or what works without them. */
@@ -54,6 +59,8 @@ struct error *permits_refusal(const struct permits *permits, enum privilege priv
 int event_open(const struct perf_event_attr *attr, i32 pid, i32 cpu, int group, unsigned flags);
 /* Whether ferv may open it on itself: returns 0 or an errno. */
 int event_probe(const struct perf_event_attr *attr);
+/* The same for a group, leader first: on ferv itself, or with `cpu` not -1 on that whole CPU. */
+int event_probe_group(const struct perf_event_attr *attrs, size_t count, i32 cpu);
 /* An event that counts nothing and that anyone who may use perf events at all may open. */
 struct perf_event_attr event_dummy(void);
 /* Explains why event_open() failed with `cause` on a task, or with `pid` -1 on a CPU. */

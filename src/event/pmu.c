@@ -92,6 +92,26 @@ void pmu_list_aliases(const struct pmu *pmu, string_vec *aliases)
     string_vec_deinit(&files);
 }
 
+/* Event 0 is no real one, and its unit masks stand for these. Atom's metrics are ordinary events.
+ */
+bool event_is_slots(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_RAW && event->attr.config == 0x400 &&
+           strstr(event->name, "slots");
+}
+
+bool event_needs_slots(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_RAW && (event->attr.config & ~0x700ULL) == 0x8000 &&
+           strstr(event->name, "topdown-");
+}
+
+bool pmu_has_term(const struct pmu *pmu, const char *term)
+{
+    AUTO_FREE char *format = file_read_text("%s/format/%s", pmu->folder, term);
+    return format != NULL;
+}
+
 static __u64 *config_word(struct perf_event_attr *attr, const char *name, size_t length)
 {
     __u64 *const words[] = {&attr->config, &attr->config1, &attr->config2};

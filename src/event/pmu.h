@@ -12,6 +12,7 @@ struct pmu {
 };
 
 typedef VEC(struct pmu) pmu_list;
+typedef VEC(struct perf_event_attr) attr_list;
 
 /* Under /sys, or under SYSFS_PATH if that is set, as for perf. */
 void pmus_read(pmu_list *pmus);
@@ -26,6 +27,11 @@ bool pmu_matches(const struct pmu *pmu, const char *name);
 char *pmu_alias_terms(const struct pmu *pmu, const char *alias);
 void pmu_list_aliases(const struct pmu *pmu, string_vec *aliases);
 
+/* Intel's issue slots, and the top-down metrics that the kernel counts only in their group. */
+bool event_is_slots(const struct event *event);
+bool event_needs_slots(const struct event *event);
+
+bool pmu_has_term(const struct pmu *pmu, const char *term);
 /* Applies one of "umask=0x4", "inv" or an alias, which also brings its scale and unit. */
 struct error *pmu_apply_term(const struct pmu *pmu, const char *term,
                              struct event *event) MUST_CHECK;

@@ -67,19 +67,71 @@ static struct event *add_on_pmu(struct resolver *resolver, const struct pmu *pmu
     event->is_on_some_cores = pmu->is_core && pmus_count_cores(&resolver->pmus) > 1;
     vec_each (cpu, &pmu->cpus)
         vec_push(&event->cpus, *cpu);
+    /* With this, from Linux 6.14 on, AMD's IBS can leave out the kernel. It is harmless otherwise.
+     */
+    if (pmu_has_term(pmu, "swfilt"))
+        error_destroy(pmu_apply_term(pmu, "swfilt", event));
     return event;
 }
 
 /* Before Linux 6.6, an ARM kernel takes a generic event only for its first kind of core. */
 static const char *arm_alias(const struct pmu *pmu, const struct perf_event_attr *generic)
 {
-    static const char *const aliases[] = {"cpu_cycles",       "inst_retired", "l1d_cache",
-                                          "l1d_cache_refill", "br_retired",   "br_mis_pred"};
-    if (generic->type != PERF_TYPE_HARDWARE || generic->config >= ARRAY_SIZE(aliases) ||
-        !text_starts(pmu->name, "armv"))
-        return NULL;
-    AUTO_FREE char *terms = pmu_alias_terms(pmu, aliases[generic->config]);
-    return terms ? aliases[generic->config] : NULL;
+    static const char *const aliases[][2] = {
+        {"cycles", "cpu_cycles"},
+        {"instructions", "inst_retired"},
+        {"cache-references", "l1d_cache"},
+        {"cache-misses", "l1d_cache_refill"},
+        {"branches", "br_retired"},
+        {"branch-misses", "br_mis_pred"},
+        {"bus-cycles", "bus_cycles"},
+        {"stalled-cycles-frontend", "stall_frontend"},
+        {"stalled-cycles-backend", "stall_backend"},
+        {"L1-dcache-loads", "l1d_cache"},
+        {"L1-dcache-load-misses", "l1d_cache_refill"},
+        {"L1-icache-loads", "l1i_cache"},
+        {"L1-icache-load-misses", "l1i_cache_refill"},
+        {"LLC-loads", "ll_cache_rd"},
+        {"LLC-load-misses", "ll_cache_miss_rd"},
+        {"dTLB-loads", "l1d_tlb"},
+        {"dTLB-load-misses", "l1d_tlb_refill"},
+        {"iTLB-loads", "l1i_tlb"},
+        {"iTLB-load-misses", "l1i_tlb_refill"},
+        {"branch-loads", "br_pred"},
+        {"branch-load-misses", "br_mis_pred"},
+    };
+    struct perf_event_attr known;
+    array_each (row, aliases) {
+        if (!text_starts(pmu->name, "armv") || !event_name_lookup((*row)[0], &known) ||
+            known.type != generic->type || known.config != generic->config)
+            continue;
+        AUTO_FREE char *terms = pmu_alias_terms(pmu, (*row)[1]);
+        return terms ? (*row)[1] : NULL;
+    }
+    return NULL;
+}
+
+/* libpfm gives an ARM core's events no PMU. Below this code they mean the same on every core. */
+#define ARM_FIRST_OWN_CODE 0xc0
+
+static bool is_encoding_for(const struct perf_event_attr *found, const struct pmu *pmu)
+{
+    return found->type == pmu->type ||
+           (found->type == PERF_TYPE_RAW && text_starts(pmu->name, "armv") &&
+            found->config < ARM_FIRST_OWN_CODE);
+}
+
+/* As in cpu_core/br_misp_retired.all_branches/. Returns whether the PMU has such an event. */
+static bool apply_vendor_name(const struct pmu *pmu, const char *name, struct event *event)
+{
+    attr_list attrs = {0};
+    bool has_it = false;
+    vendor_event_lookup(name, &attrs);
+    vec_each (found, &attrs)
+        if (!has_it && (has_it = is_encoding_for(found, pmu)))
+            vendor_event_apply(found, &event->attr);
+    vec_deinit(&attrs);
+    return has_it;
 }
 
 static struct error *set_generic(const struct pmu *pmu, const struct perf_event_attr *generic,
@@ -134,8 +186,8 @@ static struct error *apply_terms(const struct resolver *resolver, const struct p
                                  "It takes period, freq and name.");
         else if (pmu->is_core && event_name_lookup(term, &generic) && event_is_hardware(&generic))
             error = set_generic(pmu, &generic, pmus_count_cores(&resolver->pmus) > 1, event);
-        else
-            error = pmu_apply_term(pmu, term, event);
+        else if ((error = pmu_apply_term(pmu, term, event)) && apply_vendor_name(pmu, term, event))
+            error_destroy(TAKE(error));
     }
     string_vec_deinit(&terms);
     return error;
@@ -227,6 +279,31 @@ static void add_tracepoints(struct resolver *resolver, const char *pattern)
     string_vec_deinit(&names);
 }
 
+/* On a hybrid machine, an encoding holds only for the kind of core that it was made for. */
+static struct error *add_vendor_event(struct resolver *resolver, const char *name)
+{
+    size_t first = resolver->list->events.count;
+    bool is_hybrid = pmus_count_cores(&resolver->pmus) > 1;
+    struct perf_event_attr attr = NEW_ATTR;
+    attr_list attrs = {0};
+    vendor_event_lookup(name, &attrs);
+    vec_each (pmu, &resolver->pmus)
+        vec_each (found, &attrs)
+            if ((pmu->is_core || pmu->is_uncore) && is_encoding_for(found, pmu))
+                vendor_event_apply(found, &add_on_pmu(resolver, pmu, name)->attr);
+    name_parts(resolver->list, first, name, !is_hybrid);
+    bool has_no_pmu = attrs.count && resolver->list->events.count == first;
+    if (has_no_pmu) {
+        attr.type = attrs.items[0].type;
+        vendor_event_apply(attrs.items, &attr);
+    }
+    vec_deinit(&attrs);
+    if (has_no_pmu && is_hybrid && attr.type == PERF_TYPE_RAW)
+        return error_remedy(error_usage("'%s' belongs to one kind of core", name),
+                            "Name its PMU, as in PMU/r%llx/.", attr.config);
+    return has_no_pmu ? add_generic(resolver, &attr, name) : NULL;
+}
+
 static struct error *add_plain(struct resolver *resolver, const char *name)
 {
     struct perf_event_attr attr = NEW_ATTR;
@@ -245,8 +322,8 @@ static struct error *add_plain(struct resolver *resolver, const char *name)
     name_parts(list, first, name, true);
     if (list->events.count == first && like_tracepoint && has_tracefs(resolver))
         add_tracepoints(resolver, name);
-    if (list->events.count == first && *name && vendor_event_lookup(name, &attr))
-        evlist_add(list, &attr, name);
+    if (list->events.count == first && *name)
+        TRY(add_vendor_event(resolver, name));
     if (list->events.count > first)
         return NULL;
     if (like_tracepoint && resolver->tracefs_failure)

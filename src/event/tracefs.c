@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include "base/capability.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "event/trace_formats.h"
@@ -12,9 +16,34 @@
 #define MOUNT_CLOSE_ON_EXEC 1
 #define MOUNT_CREATE 6
 
+#define USUAL_PLACE "/sys/kernel/tracing"
+
+/*
+ * Before Linux 5.2 a mount needs a place. A child makes it in a namespace of its own, and opens it
+ * into the table of descriptors that the two share. The child sends no signal when it ends.
+ */
+static int mount_in_child(void)
+{
+    AUTO_CLOSE int fd = open("/", O_PATH | O_CLOEXEC);
+    int status = 0;
+    pid_t child = fd < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_NEWNS, 0, 0, 0, 0);
+    if (!child) {
+        bool is_mounted = mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+                          mount("none", USUAL_PLACE, "tracefs", 0, NULL) == 0;
+        int opened = is_mounted ? open(USUAL_PLACE, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+        syscall(SYS_exit, opened < 0 || dup3(opened, fd, O_CLOEXEC) < 0 ? errno : close(opened));
+    }
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE)) != child)
+        return -1;
+    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+    return errno ? -1 : fd_take(&fd);
+}
+
 static int mount_detached(void)
 {
     AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", MOUNT_CLOSE_ON_EXEC);
+    if (context < 0 && errno == ENOSYS)
+        return mount_in_child();
     if (context < 0 || syscall(SYS_fsconfig, context, MOUNT_CREATE, NULL, NULL, 0) != 0)
         return -1;
     return (int)syscall(SYS_fsmount, context, MOUNT_CLOSE_ON_EXEC, 0);
@@ -22,8 +51,7 @@ static int mount_detached(void)
 
 int tracefs_open(void)
 {
-    const char *places[] = {getenv("TRACEFS_PATH"), "/sys/kernel/tracing",
-                            "/sys/kernel/debug/tracing"};
+    const char *places[] = {getenv("TRACEFS_PATH"), USUAL_PLACE, "/sys/kernel/debug/tracing"};
     array_each (place, places) {
         AUTO_CLOSE int fd = *place ? open(*place, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
         if (fd >= 0 && faccessat(fd, "events/header_page", R_OK, AT_EACCESS) == 0)
@@ -34,17 +62,16 @@ int tracefs_open(void)
 
 const char *tracefs_obstacle(int cause)
 {
-    return cause == ENODEV   ? "this kernel has no tracefs"
-           : cause == ENOSYS ? "tracefs is not mounted, or you may not read it"
-                             : "you may not read or mount tracefs";
+    return cause == ENODEV ? "this kernel has no tracefs" : "you may not read or mount tracefs";
 }
 
 const char *tracefs_remedy(int cause)
 {
     if (cause == ENODEV)
         return "Use a kernel built with CONFIG_FTRACE.";
-    return "Use sudo; or run with CAP_PERFMON after 'sudo mount -t tracefs -o "
-           "gid=GROUP,mode=750 none /sys/kernel/tracing'.";
+    return NAMING_CAPABILITY("Use sudo; or run with CAP_",
+                             " after 'sudo mount -t tracefs -o "
+                             "gid=GROUP,mode=750 none " USUAL_PLACE "'.");
 }
 
 static char *read_text(int tracefs, const char *path)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "base/alloc.h"
 #include "base/library.h"
 
 static void *load(void)
@@ -11,23 +12,53 @@ static void *load(void)
     return library && LIBRARY_FUNCTION(library, pfm_initialize)() == PFM_SUCCESS ? library : NULL;
 }
 
-bool vendor_event_lookup(const char *name, struct perf_event_attr *attr)
+static bool next_core_pmu(void *library, int *id, pfm_pmu_info_t *pmu)
 {
-    void *library = load();
+    /* The installed library may know more PMUs than its header did. */
+    while (library && *id < 4 * PFM_PMU_MAX) {
+        *pmu = (pfm_pmu_info_t){.size = sizeof(*pmu)};
+        if (LIBRARY_FUNCTION(library, pfm_get_pmu_info)((pfm_pmu_t)(*id)++, pmu) == PFM_SUCCESS &&
+            pmu->is_present && pmu->type == PFM_PMU_TYPE_CORE)
+            return true;
+    }
+    return false;
+}
+
+static void add_encoding(void *library, const char *name, attr_list *attrs)
+{
     struct perf_event_attr found = {.size = sizeof(found)};
     pfm_perf_encode_arg_t request = {.attr = &found, .size = sizeof(request)};
-    if (!library || LIBRARY_FUNCTION(library, pfm_get_os_event_encoding)(
-                        name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request) != PFM_SUCCESS)
-        return false;
-    attr->type = found.type;
-    attr->config = found.config;
-    attr->config1 = found.config1;
-    attr->config2 = found.config2;
-    attr->precise_ip = found.precise_ip;
-    attr->pinned = found.pinned;
-    attr->exclude_user = found.exclude_user;
-    attr->exclude_kernel = found.exclude_kernel;
-    return found.type != PERF_TYPE_TRACEPOINT;
+    if (LIBRARY_FUNCTION(library, pfm_get_os_event_encoding)(
+            name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request) != PFM_SUCCESS ||
+        found.type == PERF_TYPE_TRACEPOINT)
+        return;
+    vec_each (earlier, attrs)
+        if (earlier->type == found.type)
+            return;
+    vec_push(attrs, found);
+}
+
+void vendor_event_lookup(const char *name, attr_list *attrs)
+{
+    void *library = load();
+    pfm_pmu_info_t pmu;
+    if (library)
+        add_encoding(library, name, attrs);
+    for (int id = 0; attrs->count && next_core_pmu(library, &id, &pmu);) {
+        AUTO_FREE char *on_pmu = xasprintf("%s::%s", pmu.name, name);
+        add_encoding(library, on_pmu, attrs);
+    }
+}
+
+void vendor_event_apply(const struct perf_event_attr *found, struct perf_event_attr *attr)
+{
+    attr->config = found->config;
+    attr->config1 = found->config1;
+    attr->config2 = found->config2;
+    attr->precise_ip = found->precise_ip;
+    attr->pinned = found->pinned;
+    attr->exclude_user = found->exclude_user;
+    attr->exclude_kernel = found->exclude_kernel;
 }
 
 /* In lower case, as perf lists them. */
@@ -62,14 +93,9 @@ static void list_event(void *library, int index, string_vec *names, string_vec *
 void vendor_events_list(string_vec *names, string_vec *descriptions)
 {
     void *library = load();
-    /* The installed library may know more PMUs than its header did. */
-    for (int id = 0; library && id < 4 * PFM_PMU_MAX; id++) {
-        pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
-        if (LIBRARY_FUNCTION(library, pfm_get_pmu_info)((pfm_pmu_t)id, &pmu) != PFM_SUCCESS ||
-            !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
-            continue;
+    pfm_pmu_info_t pmu;
+    for (int id = 0; next_core_pmu(library, &id, &pmu);)
         for (int index = pmu.first_event; index >= 0;
              index = LIBRARY_FUNCTION(library, pfm_get_event_next)(index))
             list_event(library, index, names, descriptions);
-    }
 }

@@ -40,6 +40,7 @@ ARM_EVENTS = {name: f"event={code:#06x}" for name, code in {
     "l1i_tlb": 0x26, "ll_cache_rd": 0x36, "ll_cache_miss_rd": 0x37}.items()}
 # The types are above those that the real kernel gives its own PMUs.
 IBS = Pmu("ibs_op", 111, "ibs", {"cnt_ctl": "config:19"}, {})
+MSR = Pmu("msr", 112, "msr", {"event": "config:0-63"}, {"tsc": "event=0x00"})
 MEMORY_CONTROLLERS = [Pmu(f"uncore_imc_{i}", 120 + i, "uncore", X86, {"cas_count_read": "event=0x05,umask=0xcf"})
                       for i in range(2)]
 CPU_LIMIT = int(pathlib.Path("/sys/devices/system/cpu/online").read_text().replace("-", ",").split(",")[-1]) + 1
@@ -124,7 +125,7 @@ def arm_cluster(model, number, cpus):
     return Pmu("armv8_" + model.replace("-", "_"), number, model, {"event": "config:0-15"}, ARM_EVENTS, cpus)
 
 
-SKYLAKE = StandIn("skylake", (6, 1), [Pmu("cpu", 4, "skylake", INTEL, SKYLAKE_EVENTS)], libpfm_name="skl")
+SKYLAKE = StandIn("skylake", (6, 1), [Pmu("cpu", 4, "skylake", INTEL, SKYLAKE_EVENTS), MSR], libpfm_name="skl")
 SAPPHIRE_RAPIDS = StandIn("sapphire-rapids", (6, 12), [Pmu("cpu", 4, "golden-cove", INTEL, GOLDEN_COVE_EVENTS),
                                                        *MEMORY_CONTROLLERS], libpfm_name="spr")
 ALDER_LAKE = StandIn("alder-lake", (6, 12), [Pmu("cpu_core", 4, "golden-cove", INTEL, GOLDEN_COVE_EVENTS, "big"),
@@ -137,4 +138,7 @@ BIG_LITTLE = StandIn("big-little", (6, 1), [arm_cluster("cortex-a76", 109, "big"
 # It lists PEBS's events, as a guest's kernel may, and cannot sample them.
 CLOUD_VM = StandIn("cloud-vm", (6, 1), [Pmu("cpu", 4, "guest", INTEL, SKYLAKE_EVENTS)], libpfm_name="skl")
 LINUX_4_18 = StandIn("linux-4.18", (4, 18), SKYLAKE.pmus, libpfm_name="skl")
+# Variants, for one question each.
+ZEN_4_FILTERED = StandIn("zen-4-filtered", (6, 14), [ZEN_4.pmus[0], IBS._replace(formats={"swfilt": "config2:0"})])
+ONE_COUNTER = StandIn("one-counter", (6, 1), [Pmu("cpu", 4, "poor-guest", INTEL, INTEL_EVENTS)])
 ALL = [ALDER_LAKE, SKYLAKE, SAPPHIRE_RAPIDS, ZEN_3, ZEN_4, BIG_LITTLE, CLOUD_VM, LINUX_4_18]

@@ -22,7 +22,7 @@ def stacks(name, *options):
 @pytest.mark.parametrize("name", ["cycles", "signed", "large"])
 def test_whole_stacks_on_cycles(name):
     found = within(stacks(name), "hot")
-    assert {sample.event[:7] for sample in found} == {"cycles:"}
+    assert {sample.event for sample in found} == {"cycles" if name == "cycles" else "cycles:u"}
     assert_whole(found, CHAIN, most_cut=0.02 if name == "large" else 0)
 
 

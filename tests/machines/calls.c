@@ -15,7 +15,6 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define MOST_DESCRIPTORS (1 << 20)
 #define SHORTEST_PERIOD 50000
-#define RING_MAP_TYPE 27 /* BPF_MAP_TYPE_RINGBUF, of 5.8 */
 
 /* The next library's, which may be a sanitizer's. It can be needed before any constructor has run.
  */
@@ -137,6 +136,8 @@ static int open_event(const struct perf_event_attr *asked, int pid, int cpu, int
     if (flags != PERF_FLAG_FD_CLOEXEC)
         give_up("cgroups are not imitated");
     int cause = kernel_check(event, &rights);
+    if (!cause && pid == -1 && asked->mmap && owner != 1) /* it would go on to read all of /proc */
+        give_up("the whole system may be recorded only in a PID namespace");
     if (!cause) {
         struct perf_event_attr attr = event->pmu ? clock_for(event) : *asked;
         attr.inherit |= pid == -1;
@@ -163,9 +164,7 @@ EXPORTED long syscall(long number, ...)
     if (is_active && number == SYS_perf_event_open)
         return open_event((void *)words[0], (int)words[1], (int)words[2], (int)words[3],
                           (unsigned)words[4]);
-    /* find_and_alloc_map() in kernel/bpf/syscall.c. The type is the first word of the request. */
-    if (is_active && number == SYS_bpf && !(int)words[0] && machine.release < LINUX(5, 8) &&
-        *(uint32_t *)words[1] >= RING_MAP_TYPE) {
+    if (is_active && number == SYS_bpf && is_newer_bpf((int)words[0], (void *)words[1])) {
         errno = EINVAL;
         return -1;
     }
@@ -250,7 +249,9 @@ static void rewrite_count(const struct event *event, uint64_t *values)
     }
     double counted =
         (double)(event->cpu_clocks && on_cores < time ? on_cores : time) * event->share;
-    if (!(format & PERF_FORMAT_GROUP))
+    if (event->pid == -1 && running == 2) /* a CPU knows nothing of the task's time elsewhere */
+        values[1] = time;
+    if (event->pmu && !(format & PERF_FORMAT_GROUP))
         values[0] = (uint64_t)(counted * event_rate(event));
     if (running)
         values[running] = (uint64_t)counted;
@@ -262,7 +263,7 @@ EXPORTED ssize_t read(int fd, void *bytes, size_t size)
     if (event && event->attr.pinned && !event->share)
         return 0; /* __perf_read(), of an event in the error state */
     ssize_t length = REAL(read)(fd, bytes, size);
-    if (event && event->pmu && length > 0)
+    if (event && length > 0)
         rewrite_count(event, bytes);
     return length;
 }

@@ -32,7 +32,7 @@ static bool can_assign(struct load load)
 
 static void add_event(struct load *load, const struct event *event)
 {
-    if (event->pmu && load->count < MOST_ON_A_PMU)
+    if (event->counters && load->count < MOST_ON_A_PMU)
         load->wants[load->count++] = event->counters;
 }
 

@@ -15,6 +15,7 @@
 #define INTEL_LOADS_AUX 0x8203
 #define AMD_CYCLES 0x76
 #define AMD_OPERATIONS 0xc1
+#define IBS_SOFTWARE_FILTER 1
 #define ARM_CYCLES 0x11
 
 static bool is_sampling(const struct event *event)
@@ -206,15 +207,19 @@ static int zen_init(struct event *event)
 
 /*
  * perf_ibs_init(). In 6.1 the PMU has perf_invalid_context, so find_get_context() refuses a task.
- * The test of the period's low bits is never true, as sample_freq is the same word.
+ * Nor does it refuse branch records there, of which it has none. The filter in software is from the
+ * later commit "perf/x86: Relax privilege filter restriction on AMD IBS".
  */
 static int ibs_init(struct event *event)
 {
     if (event->attr.type != event->pmu->type)
         return ENOENT;
-    if (wants_branches(event))
+    struct perf_event_attr unfiltered = event->attr;
+    if (machine.release >= LINUX(6, 14) && (event->attr.config2 & IBS_SOFTWARE_FILTER))
+        unfiltered.exclude_user = unfiltered.exclude_kernel = unfiltered.exclude_hv = 0;
+    if (wants_branches(event) && machine.release >= LINUX(6, 12))
         return EOPNOTSUPP;
-    if (!is_sampling(event) || excludes_any(&event->attr) ||
+    if (!is_sampling(event) || excludes_any(&unfiltered) ||
         (event->pid != -1 && machine.release < LINUX(6, 2)))
         return EINVAL;
     event->code = AMD_CYCLES;
@@ -247,6 +252,14 @@ static int uncore_init(struct event *event)
     event->code = event->attr.config & CODE_MASK;
     event->counters = event->pmu->model->general;
     return validate(event);
+}
+
+/* msr_event_init() in arch/x86/events/msr.c. It takes no counter, and may join any group. */
+static int msr_init(struct event *event)
+{
+    if (event->attr.type != event->pmu->type)
+        return ENOENT;
+    return is_sampling(event) || excludes_any(&event->attr) ? EINVAL : 0;
 }
 
 /* intel_perfmon_event_map, amd_zen2_perfmon_event_map and armv8_pmuv3_perf_map. */
@@ -295,12 +308,14 @@ static const struct model models[] = {
     {"gracemont", gracemont_init, 0x3f, THREE_FIXED, intel_codes,
      {GRACEMONT_READS}, {0xc2, 0x73, 0x71, 0x74}, 1.25, true},
     {"guest", guest_init, 0x7, 0, intel_codes, {SKYLAKE_READS}, {0}, 2, false},
+    {"poor-guest", guest_init, 0x1, 0, intel_codes, {SKYLAKE_READS}, {0}, 2, false},
     {"zen3", zen_init, 0x3f, 0, zen_codes, {ZEN_READS}, {0}, 2, false},
     {"zen4", zen_init, 0x3f, 0, zen_codes, {ZEN_READS}, {0}, 2, true},
     {"cortex-a76", arm_init, 0x3f, FIXED(0), arm_codes, {ARM_READS}, {0}, 2, false},
     {"cortex-a55", arm_init, 0x3f, FIXED(0), arm_codes, {ARM_READS}, {0}, 1.25, false},
     {.name = "ibs", .init = ibs_init, .general = 0x1},
     {.name = "uncore", .init = uncore_init, .general = 0xf},
+    {.name = "msr", .init = msr_init},
 };
 /* clang-format on */
 
@@ -325,7 +340,7 @@ double event_rate(const struct event *event)
     const double generic[PERF_COUNT_HW_MAX] = {
         1, model->instructions_a_cycle, 0.02, 0.001, 0.25, 0.005, 0.025, 0.1, 0.2, 1};
     if (!model->generic)
-        return model->init == ibs_init ? 1 : 0.001;
+        return model->init == uncore_init ? 0.001 : 1;
     for (size_t i = 0; i < PERF_COUNT_HW_MAX; i++)
         if (event->code == model->generic[i])
             return generic[i];

@@ -96,7 +96,7 @@ static bool is_imitated(const struct perf_event_attr *attr)
 static bool mixes_pmus(const struct event *event)
 {
     for (const struct event *member = event->leader; member; member = member->sibling)
-        if (member->pmu && event->pmu && member->pmu != event->pmu)
+        if (member->counters && event->counters && member->pmu != event->pmu)
             return true;
     return false;
 }

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <linux/bpf.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -34,4 +35,19 @@ void remove_newer_calls(int release)
     if (release <= LINUX(4, 18) && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
                                     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0))
         give_up("this kernel takes no seccomp filter");
+}
+
+/* find_and_alloc_map() and check_helper_call() in kernel/bpf/. Both kinds are numbered as added. */
+bool is_newer_bpf(int command, const void *request)
+{
+    const union bpf_attr *attr = request;
+    if (machine.release > LINUX(4, 18))
+        return false;
+    for (size_t i = 0; command == BPF_PROG_LOAD && i < attr->insn_cnt; i++) {
+        const struct bpf_insn *instruction = (const struct bpf_insn *)(uintptr_t)attr->insns + i;
+        if (instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
+            instruction->imm > BPF_FUNC_get_current_cgroup_id)
+            return true;
+    }
+    return command == BPF_MAP_CREATE && attr->map_type > BPF_MAP_TYPE_SOCKHASH;
 }

@@ -89,3 +89,5 @@ bool group_fits(const struct event *event);
 void share_counters(struct event *all, const struct event *added);
 
 void remove_newer_calls(int release);
+/* Whether a request to bpf() needs more than this machine's kernel has. */
+bool is_newer_bpf(int command, const void *request);

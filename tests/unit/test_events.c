@@ -137,7 +137,7 @@ TEST(mistakes_are_named)
     }
 }
 
-static int precise_to_one(const struct perf_event_attr *attr)
+static int precise_to_one(const struct perf_event_attr *attr, UNUSED size_t count, UNUSED i32 cpu)
 {
     return attr->precise_ip > 1 ? EOPNOTSUPP : !attr->exclude_kernel ? EACCES : 0;
 }
@@ -149,9 +149,10 @@ TEST(precision_and_privilege_step_down)
     AUTO_BUFFER said = {0};
     struct permits permits = {.paranoid = 2, .max_sample_rate = 1000};
     sampling_configure(&(struct sampling){0}, 0, list.events.items);
-    assert_succeeds(negotiate_sampling(
-        &(struct negotiator){&permits, &(struct diag){collect_line, NULL, &said}, precise_to_one},
-        &list));
+    assert_succeeds(
+        negotiate_sampling(&(struct negotiator){&permits, &(struct diag){collect_line, NULL, &said},
+                                                precise_to_one, false},
+                           &list));
     assert_holds(buffer_as_text(&said), "user space only");
     assert_holds(buffer_as_text(&said), "1000 Hz, not 4000");
     assert_events(list, "cpu/mem-loads/pu 4:1cd,3");

@@ -1,6 +1,8 @@
 #include "capture/perf/default_counts.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
+#include "event/modifiers.h"
 #include "event/parse.h"
 #include "event/pmu.h"
 
@@ -28,6 +30,46 @@ static struct error *add_top_down(struct evlist *events, const struct pmu *pmu)
     }
     buffer_text(&group, "}:W");
     return add_optional(events, buffer_as_text(&group));
+}
+
+static bool is_lone_metric(const struct event *event)
+{
+    return event_needs_slots(event) && !event->group;
+}
+
+/* Where the user's own `slots` is, or else the number of events. */
+static size_t find_slots(const struct evlist *events)
+{
+    size_t index = 0;
+    while (index < events->events.count &&
+           (events->events.items[index].group || !event_is_slots(&events->events.items[index])))
+        index++;
+    return index;
+}
+
+struct error *top_down_add_leaders(struct evlist *events)
+{
+    size_t first = 0, slots = find_slots(events);
+    while (first < events->events.count && !is_lone_metric(&events->events.items[first]))
+        first++;
+    if (first == events->events.count)
+        return NULL;
+    if (slots == events->events.count) {
+        AUTO_FREE char *name = xasprintf("slots:%s", event_modifiers(&events->events.items[first]));
+        TRY(add_optional(events, name));
+    }
+    struct event *all = events->events.items, leader = all[slots];
+    leader.group = ++events->groups;
+    vec_each (event, &events->events)
+        event->group = is_lone_metric(event) ? leader.group : event->group;
+    /* The parts of one name stay side by side. */
+    while (first && all[first].whole && all[first - 1].whole &&
+           text_equal(all[first - 1].whole, all[first].whole))
+        first--;
+    for (; slots > first; slots--)
+        all[slots] = all[slots - 1];
+    all[slots] = leader;
+    return NULL;
 }
 
 struct error *default_counts_add(struct evlist *events, bool is_cpu_wide)

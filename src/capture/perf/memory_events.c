@@ -30,3 +30,13 @@ char *memory_events_for(const pmu_list *pmus, const struct memory_choice *choice
     }
     return text.count ? xstrdup(buffer_as_text(&text) + 1) : NULL;
 }
+
+bool memory_events_work(const pmu_list *pmus, const struct negotiator *negotiator)
+{
+    vec_each (pmu, pmus)
+        if ((has_alias(pmu, "mem-loads") && negotiator_can_sample(negotiator, "mem-loads:up", 0)) ||
+            (text_equal(pmu->name, "ibs_op") &&
+             negotiator_can_sample(negotiator, "ibs_op//,ibs_op//u", 0)))
+            return true;
+    return false;
+}

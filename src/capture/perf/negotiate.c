@@ -2,18 +2,25 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 
 #include "base/text.h"
+#include "capture/ibs.h"
 #include "capture/process/accounting.h"
 #include "event/modifiers.h"
+#include "event/parse.h"
+#include "event/pmu.h"
 #include "event/roles.h"
 
 /* The kernel's timer refuses to run faster, but still reports the period that was asked for. */
 #define MIN_CLOCK_PERIOD 10000
+#define SOME_PERIOD 1000000
+#define MOST_PRECISE 3
 
 /* Notes wait until it is certain that there will be a recording, and each is said once. */
 struct talks {
     const struct negotiator *negotiator;
+    const struct evlist *events; /* those before the present one are settled */
     const char *activity;
     string_vec notes;
 };
@@ -56,29 +63,109 @@ static bool give_up_kernel(struct talks *talks, struct event *event)
     return true;
 }
 
-/* Tries each precision from the one asked for down, with and without hiding guests. */
+/* Some PMUs take no task, and are tried on a CPU if that is where they will be used. */
+static int probe_at_site(const struct negotiator *negotiator, const struct event *event,
+                         const struct perf_event_attr *attrs, size_t count)
+{
+    int cause = negotiator->probe(attrs, count, -1);
+    if (cause != EINVAL || !negotiator->is_cpu_wide)
+        return cause;
+    i32 cpu = event->cpus.count ? event->cpus.items[0] : sched_getcpu();
+    return negotiator->probe(attrs, count, cpu) ? cause : 0;
+}
+
+/*
+ * Some events are valid only behind another: a top-down metric behind `slots`, and from Sapphire
+ * Rapids on a load's latency behind `mem-loads-aux`. One that is valid alone may still not fit in
+ * its group, which is for whoever opens it to deal with.
+ */
+static int probe_in_place(const struct talks *talks, const struct event *event,
+                          const struct perf_event_attr *attr)
+{
+    int cause = probe_at_site(talks->negotiator, event, attr, 1);
+    if (!cause || is_refusal(cause) || !event->group)
+        return cause;
+    attr_list group = {0};
+    for (const struct event *member = talks->events->events.items; member != event; member++)
+        if (member->group == event->group && member->source == SOURCE_KERNEL)
+            vec_push(&group, member->attr);
+    vec_push(&group, *attr);
+    if (group.count > 1)
+        cause = probe_at_site(talks->negotiator, event, group.items, group.count);
+    vec_deinit(&group);
+    return cause;
+}
+
+/* Not every PMU can hide guests, and Apple's insists on it. */
+static int probe_hiding_guests(const struct talks *talks, const struct event *event,
+                               struct perf_event_attr *attr)
+{
+    int cause = probe_in_place(talks, event, attr);
+    if (!cause || !attr->exclude_guest)
+        return cause;
+    attr->exclude_guest = 0;
+    return probe_in_place(talks, event, attr) ? cause : 0;
+}
+
+bool negotiator_can_sample(const struct negotiator *negotiator, const char *names,
+                           u64 branch_filter)
+{
+    struct evlist events = {0};
+    struct talks talks = {.negotiator = negotiator, .events = &events};
+    bool works = false;
+    error_destroy(evlist_parse(&events, names));
+    vec_each (event, &events.events) {
+        event->attr.sample_period = SOME_PERIOD;
+        event->attr.sample_type = branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0;
+        event->attr.branch_sample_type = branch_filter;
+        works = works || !probe_hiding_guests(&talks, event, &event->attr);
+    }
+    evlist_deinit(&events);
+    return works;
+}
+
+/* As much as :P can have, with no harm done. */
+static unsigned best_precision(const struct talks *talks, const struct event *event)
+{
+    /* IBS has no branch records, and Linux 6.1 does not say so. */
+    if ((event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) && ibs_would_take(&event->attr))
+        return 0;
+    /* Intel has one counter for the highest level, on which two events would take turns. */
+    for (const struct event *other = talks->events->events.items; other != event; other++)
+        if (other->attr.precise_ip == MOST_PRECISE && events_are_comparable(other, event))
+            return MIN((unsigned)event->attr.precise_ip, MOST_PRECISE - 1U);
+    return event->attr.precise_ip;
+}
+
+static void note_less_precision(struct talks *talks, struct event *event, bool is_for_ibs)
+{
+    const struct negotiator *negotiator = talks->negotiator;
+    AUTO_FREE char *asked = xstrdup(event->name);
+    event_name_set_precision(event);
+    if (!is_for_ibs || event->attr.precise_ip) {
+        add_note(talks, xasprintf("this CPU cannot sample %s: using %s", asked, event->name));
+        return;
+    }
+    enum privilege lacking = ibs_obstacle(negotiator->is_cpu_wide);
+    AUTO_FREE char *obstacle = permits_obstacle(negotiator->permits, lacking);
+    add_note(talks, xasprintf("using %s in place of %s, as %s. %s", event->name, asked, obstacle,
+                              permits_remedy(negotiator->permits, lacking)));
+}
+
+/* Tries each precision from the one asked for down. */
 static int probe_precision(struct talks *talks, struct event *event)
 {
-    struct perf_event_attr attr = event->attr;
+    struct perf_event_attr asked = event->attr, attr = asked;
     int cause;
-    for (;; attr.precise_ip--) {
-        attr.exclude_guest = event->attr.exclude_guest;
-        if ((cause = talks->negotiator->probe(&attr)) && attr.exclude_guest) {
-            attr.exclude_guest = 0;
-            cause = talks->negotiator->probe(&attr) ? cause : 0;
-        }
-        if (!cause || !attr.precise_ip)
-            break;
-    }
+    if (event->most_precise)
+        attr.precise_ip = best_precision(talks, event) & MOST_PRECISE;
+    for (; (cause = probe_hiding_guests(talks, event, &attr)) && attr.precise_ip; attr.precise_ip--)
+        attr.exclude_guest = asked.exclude_guest;
     if (cause)
         return cause;
-    bool stepped_down = attr.precise_ip < event->attr.precise_ip && !event->most_precise;
     event->attr = attr;
-    if (stepped_down) {
-        AUTO_FREE char *asked = xstrdup(event->name);
-        event_name_set_precision(event);
-        add_note(talks, xasprintf("this CPU cannot sample %s: using %s", asked, event->name));
-    }
+    if (attr.precise_ip < asked.precise_ip && !event->most_precise)
+        note_less_precision(talks, event, ibs_would_take(&asked));
     return 0;
 }
 
@@ -106,6 +193,8 @@ static void use_clock(struct talks *talks, struct event *event)
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
     attr->precise_ip = 0;
     event->cpus.count = 0;
+    event->is_on_some_cores = false;
+    free(TAKE(event->whole));
     event_name_set(event, xstrdup("cpu-clock"),
                    attr->exclude_kernel ? "u"
                    : attr->exclude_user ? "k"
@@ -127,7 +216,8 @@ static void limit_rate(struct talks *talks, struct perf_event_attr *attr)
                                       limit, attr->sample_freq));
         attr->sample_freq = limit;
     }
-    if (!attr->freq && event_counts_time(attr) && attr->sample_period < MIN_CLOCK_PERIOD) {
+    if (!attr->freq && event_counts_time(attr) && attr->sample_period &&
+        attr->sample_period < MIN_CLOCK_PERIOD) {
         add_note(talks, xasprintf("sampling every %d ns, not %llu: that is the kernel's limit",
                                   MIN_CLOCK_PERIOD, attr->sample_period));
         attr->sample_period = MIN_CLOCK_PERIOD;
@@ -140,14 +230,46 @@ static struct error *no_branch_records(const struct talks *talks, const struct e
         xasprintf(event_has_lbr_stack(&event->attr) ? "take lbr stacks for %s"
                                                     : "record such branches for %s",
                   event->name);
-    return permits_refusal(talks->negotiator->permits, PRIVILEGE_BRANCHES, what);
+    bool has_some = negotiator_can_sample(talks->negotiator, "cycles:u",
+                                          PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
+    return permits_refusal(talks->negotiator->permits,
+                           has_some ? PRIVILEGE_BRANCH_FILTERS : PRIVILEGE_BRANCHES, what);
 }
 
-static struct error *negotiate_event(struct talks *talks, struct event *event)
+static struct error *can_only_count(const struct event *event)
 {
+    return error_remedy(error_new("cannot sample %s: it can only be counted", event->name),
+                        "Use 'ferv stat'.");
+}
+
+static struct error *cannot_sample(const struct talks *talks, const struct event *event, int cause)
+{
+    const struct negotiator *negotiator = talks->negotiator;
+    AUTO_FREE char *what = xasprintf("sample %s", event->name);
+    struct perf_event_attr counting = event->attr;
+    counting.sample_period = counting.freq = counting.precise_ip = 0;
+    if (is_refusal(cause))
+        return permits_refusal(negotiator->permits, PRIVILEGE_KERNEL, what);
+    if (event->attr.type >= PERF_TYPE_MAX && ibs_would_take(&event->attr))
+        return permits_refusal(negotiator->permits, ibs_obstacle(negotiator->is_cpu_wide), what);
+    if (event_needs_slots(event) || !probe_hiding_guests(talks, event, &counting))
+        return can_only_count(event);
+    return error_remedy(error_new("cannot %s: this %s does not support it", what,
+                                  event->is_on_some_cores ? "kind of core" : "machine"),
+                        "%sLeave out -e, or choose from 'ferv list'.",
+                        negotiator_can_sample(negotiator, "cycles:u", 0)
+                            ? ""
+                            : "Virtual machines often have no hardware counters. ");
+}
+
+static struct error *negotiate_event(struct talks *talks, u32 index)
+{
+    struct event *event = &talks->events->events.items[index];
     if (event->tool || event->is_uncore)
-        return error_remedy(error_new("cannot sample %s: it can only be counted", event->name),
-                            "Use 'ferv stat'.");
+        return can_only_count(event);
+    /* In a :S group it will only be read, which is all that some events can be. */
+    if (event->reads_group && evlist_leader(talks->events, index) != index)
+        event->attr.sample_period = event->attr.freq = event->attr.precise_ip = 0;
     limit_rate(talks, &event->attr);
     int cause = probe_with_fallbacks(talks, event);
     if (cause && !is_refusal(cause) && (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
@@ -157,14 +279,7 @@ static struct error *negotiate_event(struct talks *talks, struct event *event)
         limit_rate(talks, &event->attr);
         cause = probe_with_fallbacks(talks, event);
     }
-    if (!cause)
-        return NULL;
-    AUTO_FREE char *what = xasprintf("sample %s", event->name);
-    if (is_refusal(cause))
-        return permits_refusal(talks->negotiator->permits, PRIVILEGE_KERNEL, what);
-    return error_remedy(error_new("cannot %s: this machine does not support it", what),
-                        "Virtual machines often have no hardware counters. Leave out -e, or choose "
-                        "from 'ferv list'.");
+    return cause ? cannot_sample(talks, event, cause) : NULL;
 }
 
 static bool repeats_earlier(const struct evlist *events, size_t index)
@@ -179,7 +294,7 @@ static bool repeats_earlier(const struct evlist *events, size_t index)
 static struct error *check_perf_events(const struct negotiator *negotiator)
 {
     struct perf_event_attr dummy = event_dummy();
-    return negotiator->probe(&dummy)
+    return negotiator->probe(&dummy, 1, -1)
                ? permits_refusal(negotiator->permits, PRIVILEGE_OWN_PROCESSES, "use perf events")
                : NULL;
 }
@@ -195,10 +310,10 @@ static struct error *end_talks(struct talks *talks, struct error *error)
 struct error *negotiate_sampling(const struct negotiator *negotiator, struct evlist *events)
 {
     TRY(check_perf_events(negotiator));
-    struct talks talks = {negotiator, "recording", {0}};
+    struct talks talks = {negotiator, events, "recording", {0}};
     struct error *first_error = NULL;
-    for (size_t i = 0; i < events->events.count;) {
-        struct error *error = negotiate_event(&talks, &events->events.items[i]);
+    for (u32 i = 0; i < events->events.count;) {
+        struct error *error = negotiate_event(&talks, i);
         if (error)
             add_note(&talks, xasprintf("%s; recording the other events", error->message));
         if (error || repeats_earlier(events, i))
@@ -225,14 +340,13 @@ static int probe_for_counting(struct talks *talks, struct event *event)
     int cause = probe_with_fallbacks(talks, event);
     if (is_scheduling(event) && (is_refusal(cause) || attr->exclude_kernel))
         event->source = SOURCE_SWITCH_RECORDS;
-    bool needs_leader = event->group && event_role(event) >= ROLE_RETIRING && cause == EINVAL;
-    return event->source == SOURCE_SWITCH_RECORDS || needs_leader ? 0 : cause;
+    return event->source == SOURCE_SWITCH_RECORDS ? 0 : cause;
 }
 
 struct error *negotiate_counting(const struct negotiator *negotiator, struct evlist *events)
 {
     TRY(check_perf_events(negotiator));
-    struct talks talks = {negotiator, "counting", {0}};
+    struct talks talks = {negotiator, events, "counting", {0}};
     for (size_t i = 0; i < events->events.count;) {
         struct event *event = &events->events.items[i];
         int cause = probe_for_counting(&talks, event);

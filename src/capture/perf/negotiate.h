@@ -9,8 +9,14 @@
 struct negotiator {
     const struct permits *permits;
     const struct diag *diag;
-    int (*probe)(const struct perf_event_attr *attr); /* event_probe(), except in tests */
+    /* event_probe_group(), except in tests */
+    int (*probe)(const struct perf_event_attr *attrs, size_t count, i32 cpu);
+    bool is_cpu_wide; /* the events will be opened on CPUs, and not on tasks */
 };
+
+/* Whether any of the named events can be sampled as it is, but for hiding guests. */
+bool negotiator_can_sample(const struct negotiator *negotiator, const char *names,
+                           u64 branch_filter);
 
 /* The events have been configured for sampling. Fails if none is left. */
 struct error *negotiate_sampling(const struct negotiator *negotiator,

@@ -75,8 +75,9 @@ static bool can_count(const char *name)
     error_destroy(evlist_parse(&events, name));
     vec_each (event, &events.events) {
         event->attr.exclude_kernel = event->attr.exclude_hv = 1;
+        works = works || !event_probe(&event->attr);
         event->attr.exclude_guest = 0;
-        works |= !event_probe(&event->attr);
+        works = works || !event_probe(&event->attr);
     }
     evlist_deinit(&events);
     return works;

@@ -1,8 +1,6 @@
-#include <errno.h>
-
 #include "base/text.h"
+#include "capture/ibs.h"
 #include "capture/perf/memory_events.h"
-
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
@@ -54,40 +52,38 @@ static const struct option report_options[] = {
     {0},
 };
 
-/* A virtual machine may list the events and still refuse them. */
-static bool can_sample_any(const struct evlist *events)
+static void note_fallback(const struct negotiator *negotiator)
 {
-    vec_each (event, &events->events) {
-        struct perf_event_attr attr = event->attr;
-        attr.precise_ip = MIN(attr.precise_ip, 1);
-        attr.sample_period = 1 << 16;
-        attr.exclude_guest = 0;
-        if (event->group && !attr.precise_ip)
-            continue;
-        int cause = event_probe(&attr);
-        if (!cause || cause == ENODATA ||
-            cause == EACCES) /* for want of its leader, or of privilege */
-            return true;
-    }
-    return false;
+    enum privilege lacking = ibs_obstacle(negotiator->is_cpu_wide);
+    AUTO_FREE char *obstacle = permits_obstacle(negotiator->permits, lacking);
+    if (lacking == PRIVILEGE_PRECISION)
+        diag_note(negotiator->diag,
+                  "this machine cannot sample loads and stores, which takes Intel's PEBS or AMD's "
+                  "IBS: recording page faults and their addresses instead");
+    else
+        diag_note(
+            negotiator->diag,
+            "recording page faults and their addresses in place of loads and stores, as %s. %s",
+            obstacle, permits_remedy(negotiator->permits, lacking));
 }
 
 static struct error *choose_events(struct settings *settings, const struct diag *diag)
 {
     struct record_request *request = &settings->request;
+    struct permits permits = permits_read();
+    struct negotiator negotiator = {&permits, diag, event_probe_group,
+                                    target_is_cpu_wide(&request->target)};
     pmu_list pmus = {0};
     if (request->events.events.count)
         return NULL;
     pmus_read(&pmus);
     AUTO_FREE char *text = memory_events_for(&pmus, &settings->choice);
+    bool works = text && memory_events_work(&pmus, &negotiator);
     pmus_deinit(&pmus);
-    if (text)
-        TRY(evlist_parse(&request->events, text));
-    if (can_sample_any(&request->events))
-        return NULL;
-    diag_note(diag, "this machine cannot sample loads and stores, which takes Intel's PEBS or "
-                    "AMD's IBS: recording page faults and their addresses instead");
-    evlist_deinit(&request->events);
+    if (works)
+        return evlist_parse(&request->events, text);
+    if (!sampler_avoids_perf(SAMPLER_AUTO)) /* or else the refusal will be the news */
+        note_fallback(&negotiator);
     request->sampling.with_weights = false;
     if (!request->sampling.frequency && !request->sampling.period)
         request->sampling.period = 1;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/perf/default_counts.h"
+#include "capture/perf/fitting.h"
 #include "capture/perf/negotiate.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/supervisor.h"
@@ -42,8 +43,12 @@ struct error *count_prepare(struct count_request *request, const struct diag *di
     if (request->sampler == SAMPLER_PTRACE)
         return error_usage("counting whole CPUs, by thread or with -i takes perf events");
     TRY(uprobes_define(&request->events, diag));
-    TRY(negotiate_counting(&(struct negotiator){&permits, diag, event_probe}, &request->events));
+    TRY(top_down_add_leaders(&request->events));
+    TRY(negotiate_counting(&(struct negotiator){&permits, diag, event_probe_group,
+                                                target_is_cpu_wide(&request->target)},
+                           &request->events));
     evlist_group_ratios(&request->events);
+    fitting_split_groups(&request->events, &permits, 0, diag);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/live/request.h"
 
 #include "base/clock.h"
+#include "capture/perf/fitting.h"
 #include "capture/perf/negotiate.h"
 #include "capture/perf/ring_source.h"
 #include "capture/perf/uprobes.h"
@@ -8,7 +9,50 @@
 #include "event/parse.h"
 #include "event/roles.h"
 
-#define DEFAULT_EVENT "cycles:P"
+/* A precise address is from an earlier moment than the registers and the stack that go with it. */
+static const char *default_event(const struct sampling *sampling)
+{
+    return sampling->stacks ? "cycles" : "cycles:P";
+}
+
+static void warn_of_unsampled_cpus(const struct record_request *request, const struct diag *diag)
+{
+    i32_vec online = {0};
+    size_t unsampled = 0;
+    cpus_list_online(&online);
+    const i32_vec *cpus = request->target.cpus.count ? &request->target.cpus : &online;
+    vec_each (cpu, cpus) {
+        bool is_sampled = false;
+        vec_each (event, &request->events.events)
+            is_sampled |= event_runs_on(event, *cpu);
+        unsampled += !is_sampled;
+    }
+    if (unsampled)
+        diag_warn(diag,
+                  "%s is for one kind of core, so nothing is sampled on %zu of %zu CPUs. Keep the "
+                  "program off them with taskset.",
+                  request->events.events.items[0].name, unsampled, cpus->count);
+    vec_deinit(&online);
+}
+
+static struct error *use_perf_events(struct record_request *request, const struct arch *arch,
+                                     const struct permits *permits, const struct diag *diag)
+{
+    struct evlist *events = &request->events;
+    TRY(uprobes_define(events, diag));
+    vec_each (event, &events->events)
+        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
+    TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe_group,
+                                                target_is_cpu_wide(&request->target)},
+                           events));
+    warn_of_unsampled_cpus(request, diag);
+    fitting_split_groups(events, permits, 0, diag);
+    sampling_configure_groups(events);
+    if (request->with_counts)
+        fitting_pin_samplers(events);
+    request->source = ring_source_create();
+    return NULL;
+}
 
 /* What ptrace cannot do of the request, or NULL. */
 static const char *beyond_ptrace(const struct record_request *request, const struct arch *arch)
@@ -62,7 +106,7 @@ struct error *record_request_settle(struct record_request *request, const struct
         request->sampling.stacks = STACKS_FRAME_POINTER;
     }
     if (!request->events.events.count)
-        TRY(evlist_parse(&request->events, DEFAULT_EVENT));
+        TRY(evlist_parse(&request->events, default_event(&request->sampling)));
     if (request->sampling.with_waits && !target_can_show_waits(&request->target))
         return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
                             "A thread that runs elsewhere would seem to wait. Use -p or -a.");
@@ -72,13 +116,7 @@ struct error *record_request_settle(struct record_request *request, const struct
                             "It takes the CPU time of a command, -p or -t.");
     if (!beyond && sampler_avoids_perf(request->sampler))
         return use_ptrace(request, permits, diag);
-    TRY(uprobes_define(&request->events, diag));
-    vec_each (event, &request->events.events)
-        sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
-    TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe}, &request->events));
-    sampling_configure_groups(&request->events);
-    request->source = ring_source_create();
-    return NULL;
+    return use_perf_events(request, arch, permits, diag);
 }
 
 void record_request_deinit(struct record_request *request)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/capability.h"
 #include "base/clock.h"
 #include "capture/bpf/syscall_probe.h"
 #include "pipeline/live/stopped_calls.h"
@@ -29,7 +30,8 @@ static struct error *open_source(struct tracing *tracing, const struct diag *dia
             return NULL;
         syscall_probe_close(&tracing->probe);
     }
-    const char *reason = !cause ? "stacks need it"
+    const char *reason = !cause                                    ? "stacks need it"
+                         : cause == EPERM && !kernel_has_perfmon() ? "tracepoints and BPF need root"
                          : cause == EPERM
                              ? "tracepoints and BPF need root, or CAP_BPF and CAP_PERFMON"
                              : "this kernel cannot run ferv's BPF programs";

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/perf/counters.h"
 #include "capture/perf/drain.h"
+#include "capture/perf/fitting.h"
 #include "capture/perf/negotiate.h"
 #include "event/parse.h"
 #include "event/roles.h"
@@ -35,21 +36,25 @@ static bool is_cancelled(void *context)
 static void open_counters(struct recorder *recorder)
 {
     struct evlist *events = &recorder->output.recording.counted;
-    struct error *error = evlist_parse(
-        events, "task-clock,page-faults,cycles,instructions,branches,branch-misses,cache-misses");
+    const struct permits *permits = &recorder->session.permits;
+    enum sampled_counters sampled = fitting_sampled_counters(&recorder->request->events);
+    struct error *error = evlist_parse(events, "task-clock,page-faults");
+    if (!error && sampled != SAMPLES_SHARED_COUNTERS)
+        error = evlist_parse(events, "cycles,instructions,branches,branch-misses,cache-misses");
     vec_each (event, &events->events)
         event->is_optional = true;
     if (recorder->request->sampler == SAMPLER_PTRACE)
         negotiate_accounting(events);
     else if (!error)
-        error = negotiate_counting(
-            &(struct negotiator){&recorder->session.permits, NULL, event_probe}, events);
+        error = negotiate_counting(&(struct negotiator){permits, NULL, event_probe_group, false},
+                                   events);
     evlist_group_ratios(events);
+    fitting_split_groups(events, permits, sampled == SAMPLES_PINNED_COUNTER, NULL);
     error =
         error ? error
               : counters_open(&recorder->counters, events,
                               &(struct counters_setup){.supervisor = &recorder->session.supervisor,
-                                                       .permits = &recorder->session.permits,
+                                                       .permits = permits,
                                                        .starts_late = recorder->request->delay});
     if (error)
         counters_close(&recorder->counters);
