@@ -24,6 +24,15 @@ target_link_libraries(ferv-heap PRIVATE ${CMAKE_DL_LIBS} pthread -Wl,-z,now)
 set_source_files_properties(src/capture/heap/heap_link.c PROPERTIES
                             OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/libferv-heap.so)
 
+# What `doctor --self-test` profiles. It is carried likewise, so that stripping ferv leaves its names.
+add_executable(ferv-subject subject/subject.c)
+target_include_directories(ferv-subject PRIVATE src)
+target_compile_definitions(ferv-subject PRIVATE _GNU_SOURCE)
+target_compile_options(ferv-subject PRIVATE -O2 -g0 -fomit-frame-pointer -fasynchronous-unwind-tables)
+target_link_libraries(ferv-subject PRIVATE pthread -rdynamic)
+set_source_files_properties(src/capture/process/subject.c PROPERTIES
+                            OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/ferv-subject)
+
 if(FERV_SANITIZE)
     add_compile_options(-fsanitize=${FERV_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${FERV_SANITIZE})
@@ -43,7 +52,7 @@ target_include_directories(ferv_core PUBLIC src)
 target_compile_options(ferv_core PRIVATE -Wa,-I${CMAKE_BINARY_DIR} -Wa,-I${CMAKE_SOURCE_DIR})
 file(GLOB WEB_FILES CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/view/html/page.c PROPERTIES OBJECT_DEPENDS "${WEB_FILES}")
-add_dependencies(ferv_core ferv-heap)
+add_dependencies(ferv_core ferv-heap ferv-subject)
 target_compile_definitions(ferv_core PUBLIC _GNU_SOURCE FERV_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferv_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} Threads::Threads m
                                        ${CMAKE_DL_LIBS})

@@ -31,6 +31,7 @@ def installed(packages):
 
 def assert_works(program):
     assert re.search(r"% +hot ", run(program, "run", build("chain.c"), 200).stderr)
+    assert ", 0 failed" in run(program, "doctor", "--self-test").stdout
     assert "hoarder" in run(program, "heap", build("allocs.c", "-g")).stdout
 
 
@@ -46,13 +47,16 @@ def test_tarball_through_a_link_named_perf(packages):
     assert run("./perf", "stat", "env").stdout == ferv("stat", "env").stdout
 
 
-@pytest.mark.parametrize("mounts", ["true", "mkdir proc && mount -t proc none proc"], ids=["nothing", "proc"])
+@pytest.mark.parametrize("mounts", ["true", "mkdir -p proc && mount -t proc none proc"], ids=["nothing", "proc"])
 def test_tarball_in_a_bare_root(packages, mounts):
     need_mounts()
     run("tar", "-xf", *packages.glob("*.tar.gz"), "--strip-components=1")
     shutil.copy(build("chain.c", "-static"), "chain")
     said = run("unshare", "-m", "sh", "-c", f"{mounts} && exec chroot . /bin/ferv run /chain 200").stderr
     assert re.search(r"% +hot .*\n.* <- b <- a <- main", said)
+    if "proc" in mounts:
+        script = f"{mounts} && TMPDIR=/ exec chroot . /bin/ferv doctor --self-test"
+        assert ", 0 failed" in run("unshare", "-m", "sh", "-c", script).stdout
 
 
 def test_fresh_clone():

@@ -2,14 +2,28 @@
 
 #include "capture/checkup.h"
 #include "cli/commands.h"
+#include "cli/record_options.h"
+#include "cli/self_test.h"
 #include "view/json.h"
 #include "view/text/prose.h"
+#include "view/text/self_test_view.h"
 
 #define INDENT 7
 #define TEXT_WIDTH 80
 
+struct settings {
+    bool as_json, tests_itself;
+    enum sampler_choice sampler;
+};
+
+#define SETTING(member) offsetof(struct settings, member)
+
 static const struct option options[] = {
-    {0, "json", NULL, set_true, 0, "print JSON", 0},
+    {0, "self-test", NULL, set_true, SETTING(tests_itself),
+     "profile known programs for a few seconds, and check ferv's own answers", 0},
+    {0, "sampler", "KIND", set_sampler, SETTING(sampler),
+     "for the self-test: auto (the default), perf or ptrace", 0},
+    {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {0},
 };
 
@@ -49,14 +63,30 @@ static void print_json(struct out *out, const check_list *checks)
     json_close(&json, '}');
 }
 
-static struct error *run(char **arguments, UNUSED int *exit_code)
+static struct error *test_itself(const struct settings *settings, int *exit_code)
 {
-    bool as_json = false;
-    TRY(options_parse(&doctor_command, command_words(arguments), &as_json, NULL));
+    struct out out = {.fd = STDOUT_FILENO};
+    struct self_test_results results = {0};
+    struct error *error = self_test_run(settings->sampler, &results);
+    if (!error)
+        (settings->as_json ? self_test_print_json : self_test_print_text)(&out, &results);
+    *exit_code = self_test_count(&results, OUTCOME_FAIL) != 0;
+    self_test_results_deinit(&results);
+    return error_first(error, out_finish(&out));
+}
+
+static struct error *run(char **arguments, int *exit_code)
+{
+    struct settings settings = {0};
+    TRY(options_parse(&doctor_command, command_words(arguments), &settings, NULL));
+    if (settings.tests_itself)
+        return test_itself(&settings, exit_code);
+    if (settings.sampler != SAMPLER_AUTO)
+        return error_usage("--sampler is for --self-test");
     struct out out = {.fd = STDOUT_FILENO};
     check_list checks = {0};
     checkup_run(&checks);
-    if (as_json)
+    if (settings.as_json)
         print_json(&out, &checks);
     else
         print_text(&out, &checks);
