@@ -61,7 +61,12 @@ add_executable(ferv src/cli/main.c)
 target_link_libraries(ferv PRIVATE ferv_core)
 add_subdirectory(packaging)
 
+# For the benchmark and the tests.
+add_executable(feed EXCLUDE_FROM_ALL tests/feed/feed.c)
+target_link_libraries(feed PRIVATE ferv_core)
+
 if(FERV_TESTS)
+    set_target_properties(feed PROPERTIES EXCLUDE_FROM_ALL FALSE)
     enable_testing()
     pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
     file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/test_*.c)

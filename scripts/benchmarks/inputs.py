@@ -57,6 +57,14 @@ def compiler() -> str:
                                                   "-o", path, "timeout", "30", "sh", "-c", script))
 
 
+def stream() -> str:
+    """What one CPU's ring would bring of g++, with the 32 KiB of stack that ferv copies on a large machine."""
+    script = f"while g++ -O2 -g -c {PROGRAMS / 'templates.cc'} -o /dev/null; do :; done"
+    return made("stream.data", lambda path: run("taskset", "-c", str(min(os.sched_getaffinity(0))), "perf", "record",
+                                                "--call-graph", "dwarf,32768", "-F", "2000", "-m", "16M", "-o", path,
+                                                "timeout", "15", "sh", "-c", script))
+
+
 def python() -> str:
     """300,000 callchains of Python. No build at hand has frame pointers, so ferv unwinds them; its names are then
     taken out, which leaves the file that perf would make of such a build."""

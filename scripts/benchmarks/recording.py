@@ -7,7 +7,7 @@ import time
 from typing import Iterator
 
 from benchmarks import inputs
-from benchmarks.measure import (FERV, Loss, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run,
+from benchmarks.measure import (FERV, ROOT, Loss, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run,
                                 started)
 
 TURNS = 41
@@ -64,6 +64,35 @@ def slowdown() -> Iterator[Row]:
     yield Row("slowdown under the ptrace sampler", str(ptrace), target="3%", met=ptrace.percent < 3)
 
 
+def disturbance() -> Iterator[Row]:
+    """Programs that make a record with nearly every call, and time themselves."""
+    record = ["record", "-q", "-g", "-o", "churn.data"]
+    recorders = [[FERV, *record], ["perf", *record, "-F999"]]
+    for name, kind, count in [("60,000 mappings of code", "mappings", 60000),
+                              ("100,000 patches of JIT code", "protect", 100000),
+                              ("15,000 short threads", "threads", 15000)]:
+        turns = [[float(subprocess.check_output([*words, inputs.program("churn.c"), kind, str(count)],
+                                                stderr=subprocess.DEVNULL)) for words in recorders] for _ in range(11)]
+        ferv, perf = (statistics.median(seconds) for seconds in zip(*turns))
+        ratio = statistics.median(ours / theirs for ours, theirs in turns)
+        yield Row(f"{name} under `record -g`", f"{ferv:.2f} s", f"perf {perf:.2f} s", f"{ratio:.2f} times as long",
+                  "1.3 times", ratio <= 1.3)
+
+
+def feed_rate(*options: str) -> float:
+    """Samples a second in the slower of two stages, which have a thread each. The first pass finds the rules."""
+    text = subprocess.check_output([ROOT / "build" / "feed", inputs.stream(), "fed.data", "8", *options], text=True)
+    passes = [[float(word) for word in line.split()] for line in text.splitlines()[1:]]
+    return statistics.median(samples / max(copying, rest) for samples, copying, rest in passes)
+
+
+def capacity() -> Iterator[Row]:
+    run("cmake", "--build", str(ROOT / "build"), "--target", "feed")
+    alone, together = (statistics.median(rates) for rates in zip(*((feed_rate("alone"), feed_rate()) for _ in range(5))))
+    yield Row("the live path, fed g++'s samples", f"{together:,.0f} a second, for {together / 999:.0f} busy CPUs",
+              f"one thread {alone:,.0f}", f"{together / alone:.2f} times as fast", "faster", together > alone)
+
+
 def redis_rate(*prefix: str) -> float:
     """Server and client have a CPU each, so that what ferv uses is taken from them."""
     cpus = sorted(os.sched_getaffinity(0))
@@ -104,4 +133,4 @@ def heap() -> Iterator[Row]:
               massif / ferv >= 10)
 
 
-MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, redis, trace, heap]
+MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, disturbance, capacity, redis, trace, heap]

@@ -10,13 +10,11 @@
 #include "binary/kernel/kallsyms.h"
 #include "capture/ibs.h"
 #include "capture/perf/memory_events.h"
-#include "capture/perf/ring.h"
+#include "capture/perf/ring_set.h"
 #include "capture/permits.h"
 #include "capture/process/target.h"
 #include "event/pmu.h"
 #include "event/tracefs.h"
-
-#define ENOUGH_RING (2 * MIB)
 
 struct checkup {
     check_list *checks;
@@ -83,21 +81,19 @@ static void check_hardware(struct checkup *checkup)
             : xstrdup("for -b and -j, but not for --call-graph lbr"));
 }
 
-static bool can_map_rings(u64 size)
+/* Maps the rings that `ferv run` would for a command. */
+static void check_rings(struct checkup *checkup)
 {
-    i32_vec cpus = {0};
-    VEC(struct ring) rings = {0};
-    bool works = true;
-    cpus_list_online(&cpus);
-    for (size_t i = 0; i < cpus.count && works; i++) {
-        vec_push(&rings, (struct ring){.cpu = cpus.items[i]});
-        works = !ring_open(vec_last(&rings), size, 1);
-    }
-    vec_each (ring, &rings)
-        ring_close(ring);
-    vec_deinit(&rings);
-    vec_deinit(&cpus);
-    return works;
+    struct ring_set rings;
+    struct sizing_facts facts = {.events = 1, .copies_stacks = true, .has_switches = true};
+    int cause = ring_set_open(&rings, &(struct target){.command = (char *[]){NULL}},
+                              &(struct sampling){0}, &facts);
+    add(checkup, "locked_memory", "locked memory for stacks", !cause && !rings.sizing.is_cramped,
+        blame(checkup, PRIVILEGE_LOCKED_MEMORY),
+        xasprintf("%" PRIu64 " KiB a CPU, and %" PRIu64 " KiB of each stack",
+                  rings.sizing.rings[RING_SAMPLES] / KIB,
+                  ALIGN_UP(rings.sizing.stack_size, KIB) / KIB));
+    ring_set_close(&rings);
 }
 
 static void check_tracepoints(struct checkup *checkup, bool sees_kernel)
@@ -133,9 +129,7 @@ void checkup_run(check_list *checks)
         xasprintf("with CAP_SYS_PTRACE%s",
                   permits->has_perfmon ? NAMING_CAPABILITY(" and CAP_", "") : ""));
     check_tracepoints(&checkup, sees_kernel);
-    add(&checkup, "locked_memory", "locked memory for stacks", can_map_rings(ENOUGH_RING),
-        blame(&checkup, PRIVILEGE_LOCKED_MEMORY),
-        xasprintf("%" PRIu64 " MiB a CPU or more", ENOUGH_RING / MIB));
+    check_rings(&checkup);
     check_hardware(&checkup);
 }
 

@@ -222,8 +222,9 @@ struct error *event_open_error(const struct permits *permits, const char *event,
     struct error *error = error_new("cannot open the event '%s': %s", event, strerror(cause));
     if (cause == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
         return error_remedy(error,
-                            "Each thread takes a descriptor for each CPU and event, and the limit "
-                            "is %" PRIu64 ". Raise 'ulimit -Hn', or choose threads with -t.",
+                            "Each event takes a descriptor for each thread or CPU, and the limit "
+                            "is %" PRIu64 ". Raise 'ulimit -Hn', ask for fewer events, or do "
+                            "without perf events by --sampler ptrace.",
                             (u64)files.rlim_cur);
     if (cause == ENOSPC)
         return error_remedy(error, "The CPU has only a few breakpoints: use fewer.");

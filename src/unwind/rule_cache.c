@@ -8,6 +8,7 @@
  */
 #define JIT_BUDGET 8
 #define MAX_ENTRY_SIZE 128
+#define LANDING_PAD_SIZE 4
 
 static bool is_signal_return(const struct arch *arch, struct image *image, u64 pc)
 {
@@ -15,6 +16,25 @@ static bool is_signal_return(const struct arch *arch, struct image *image, u64 p
     struct code_reader reader = elf_file_code(image->file);
     return arch->is_signal_return && image->is_vdso &&
            arch->is_signal_return(code, reader.read(reader.context, pc, code, sizeof(code)));
+}
+
+static struct rule rule_of_row(const struct arch *arch, struct image *image, u64 address)
+{
+    Dwarf_Frame *row = image_find_frame(image, address);
+    return row ? rule_from_cfi(arch, row) : (struct rule){0};
+}
+
+/*
+ * CFI marks a program's entry as a root only after its first instruction, a landing pad for
+ * branches. A hardware event's first samples are all there, as its period starts at 1.
+ */
+static bool starts_root(const struct arch *arch, struct image *image, u64 address)
+{
+    if (address != image->file->header.e_entry)
+        return false;
+    struct rule next = rule_of_row(arch, image, address + LANDING_PAD_SIZE);
+    free(next.row);
+    return next.kind == RULE_ROOT;
 }
 
 static struct rule rule_from_tables(const struct arch *arch, struct image *image, u64 address,
@@ -28,8 +48,8 @@ static struct rule rule_from_tables(const struct arch *arch, struct image *image
         rule.is_runtimes = true;
         return rule;
     }
-    Dwarf_Frame *row = image_find_frame(image, address);
-    return row ? rule_from_cfi(arch, row) : (struct rule){0};
+    return starts_root(arch, image, address) ? (struct rule){.kind = RULE_ROOT}
+                                             : rule_of_row(arch, image, address);
 }
 
 /* The first frame of a process or thread, in a loader or C library that gives it no CFI. */

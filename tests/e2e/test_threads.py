@@ -21,7 +21,8 @@ pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.m
 USES = {
     "run": [("--html page.html ./app", "whole stacks"), ("--sampler ptrace ./app", "whole stacks")],
     "stat": [("-I 50 ./app", "task-clock")],
-    "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2")],
+    "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
+               ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks")],
     "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],
     "annotate": [("-i by_perf.data hot", "the hot line")],
     "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
@@ -75,6 +76,7 @@ def threads_of(command):
     for path in inputs():
         shutil.copy(path, ".")
     pathlib.Path("threads").write_text("")
+    pathlib.Path("backlog.sh").write_text('kill -STOP $PPID; "$1" faults 200 1; kill -CONT $PPID')
     programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
     for line, expected in USES[command]:
         with started(inputs()[0], FOREVER if "{pid}" in line else 1) as target, receiver() as (url, _):

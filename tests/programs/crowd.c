@@ -1,5 +1,5 @@
 /*
- * crowd N: N idle threads and a stream of short ones. After a line on stdin it starts
+ * crowd N [STEPS]: N idle threads and a stream of short ones. After a line on stdin it starts
  * a busy thread, has the last idle one work too, and ends. Each prints its name and CPU time.
  */
 #include <pthread.h>
@@ -11,11 +11,12 @@
 
 static volatile unsigned long sink;
 static sem_t wake;
+static long steps;
 
 static KEEP void *work(void *name)
 {
     pthread_setname_np(pthread_self(), name);
-    for (int i = 0; i < 200000000; i++)
+    for (long i = 0; i < steps; i++)
         sink++;
     printf("%s %ld\n", (char *)name, nanoseconds_on(CLOCK_THREAD_CPUTIME_ID));
     return NULL;
@@ -49,6 +50,7 @@ int main(int count, char **words)
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 17);
+    steps = argument(count, words, 2, 200000000);
     sem_init(&wake, 0, 0);
     for (long left = argument(count, words, 1, 1); left--;)
         if (pthread_create(&woken, &small, idle, left ? NULL : &wake) != 0)

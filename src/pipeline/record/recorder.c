@@ -1,6 +1,9 @@
 #include "pipeline/record/recorder.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/perf/counters.h"
 #include "capture/perf/drain.h"
 #include "capture/perf/fitting.h"
@@ -32,6 +35,14 @@ static bool is_cancelled(void *context)
     return supervisor_is_impatient(&((struct recorder *)context)->session.supervisor);
 }
 
+/* For the target's files. A new descriptor takes the lowest number that is free. */
+static bool has_descriptors_left(void)
+{
+    struct rlimit files;
+    AUTO_CLOSE int next = open("/", O_PATH | O_CLOEXEC);
+    return next >= 0 && getrlimit(RLIMIT_NOFILE, &files) == 0 && (u64)next < files.rlim_cur / 8 * 7;
+}
+
 /* They only add to the verdict, so the recording goes on without any that cannot be had. */
 static void open_counters(struct recorder *recorder)
 {
@@ -56,7 +67,7 @@ static void open_counters(struct recorder *recorder)
                               &(struct counters_setup){.supervisor = &recorder->session.supervisor,
                                                        .permits = permits,
                                                        .starts_late = recorder->request->delay});
-    if (error)
+    if (error || !has_descriptors_left())
         counters_close(&recorder->counters);
     error_destroy(error);
 }
