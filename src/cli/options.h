@@ -29,7 +29,7 @@ struct option_group {
     size_t offset;
 };
 
-#define MAX_OPTION_GROUPS 6
+#define MAX_OPTION_GROUPS 8
 
 struct command {
     const char *name;

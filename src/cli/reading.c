@@ -7,6 +7,7 @@
 #include "analysis/verdict/caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "event/parts.h"
 #include "event/roles.h"
 #include "event/waiting.h"
 #include "profile/wall.h"
@@ -98,6 +99,62 @@ const struct option reading_options[] = {
     {0},
 };
 
+const struct option event_options[] = {
+    {'e', "event", "NAME", set_text, SETTING(event),
+     "only this event, or one kind of core's part of it, such as cpu_atom/cycles/", 0},
+    {0},
+};
+
+const struct option hybrid_options[] = {
+    {0, "hybrid-merge", NULL, set_false, 0,
+     "on a hybrid CPU, show an event once for all cores (the default)", 0},
+    {0, "no-hybrid-merge", NULL, set_true, 0, "show it for each kind of core", 0},
+    {0},
+};
+
+static struct error *no_such_event(const struct replay *replay, const char *name)
+{
+    AUTO_BUFFER names = {0};
+    vec_each (event, &replay->recording.events.events) {
+        if (event_is_absorbed(event))
+            continue;
+        buffer_printf(&names, "%s%s", names.count ? ", " : "", event->name);
+        for (const struct event_part *part = event_is_merged(event) ? event->part : NULL; part;
+             part = part->next)
+            buffer_printf(&names, "%s%s%s", part == event->part ? " (" : " and ", part->name,
+                          part->next ? "" : ")");
+    }
+    return error_remedy(error_new("%s has no event '%s'", replay->file.name, name), "It has %s.",
+                        buffer_as_text(&names));
+}
+
+struct error *reading_choose_event(struct reading *reading, const char *name, u32 *found)
+{
+    struct evlist *events = &reading->replay.recording.events;
+    bool is_part = false;
+    *found =
+        name ? evlist_find_name(events, name, &is_part) : profile_first_event(&reading->profile);
+    if (is_part) {
+        evlist_split_parts(events);
+        profile_split_parts(&reading->profile);
+    }
+    return *found == NO_EVENT ? no_such_event(&reading->replay, name) : NULL;
+}
+
+/* With both an event and the split, all of that event's parts are wanted. */
+static struct error *narrow_events(struct reading *reading, const struct reading_settings *settings)
+{
+    struct evlist *events = &reading->replay.recording.events;
+    u32 chosen = NO_EVENT;
+    if (settings->event)
+        TRY(reading_choose_event(reading, settings->event, &chosen));
+    for (u32 i = 0; settings->event && i < events->events.count; i++)
+        events->events.items[i].is_left_out = evlist_whole_of(events, i) != chosen;
+    if (settings->splits_parts)
+        evlist_split_parts(events);
+    return NULL;
+}
+
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
     *reading = (struct reading){.out.fd = STDOUT_FILENO};
@@ -107,7 +164,8 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
         (struct symbolizer_setup){.inlines = settings->inlines, .demangles = settings->demangles});
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
     console_init(&reading->console);
-    return replay_open(&reading->replay, &settings->input, &reading->console.diag);
+    TRY(replay_open(&reading->replay, &settings->input, &reading->console.diag));
+    return narrow_events(reading, settings);
 }
 
 struct error *reading_close(struct reading *reading, struct error *error)
@@ -148,13 +206,33 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     unnamed_deinit(&unnamed);
 }
 
+/* The first event's periods, in the unit that profile_join_events() scales. */
+static double weigh_cycles(struct reading *reading)
+{
+    const struct replay *replay = &reading->replay;
+    const struct event *running = replay->recording.events.events.items;
+    double sum = replay->first_event_parts.count ? 0 : (double)replay->first_event_period;
+    vec_each (share, &replay->first_event_parts)
+        sum += (double)share->weight.period * share->part->unit_time;
+    if (event_is_of_one_kind(running))
+        vec_push(&reading->caveats,
+                 xasprintf("%s was not sampled on other kinds of core, and time there is charged "
+                           "to its samples. Record with -e cycles.",
+                           running->name));
+    else if (replay->first_event_parts.count && replay->first_event_parts.items[1].weight.samples &&
+             !core_shares_are_timed(&replay->first_event_parts))
+        vec_push(&reading->caveats,
+                 xstrdup("the speed of each kind of core is unknown, so time on the slower may be "
+                         "too low. Record with 'ferv run', or with -e cpu-clock."));
+    return MAX(sum, 1);
+}
+
 struct error *reading_join_wall_time(struct reading *reading, u32 *event)
 {
     const struct recording *recording = &reading->replay.recording;
     const struct perf_event_attr *running = &recording->events.events.items[0].attr;
     struct event *waiting = vec_last(&recording->events.events);
-    u64 period = reading->replay.first_event_period,
-        time = recording->facts[FACT_USER_TIME] +
+    u64 time = recording->facts[FACT_USER_TIME] +
                (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
     if (!event_is_waiting(waiting))
         return error_remedy(error_new("%s has no waiting time", reading->replay.file.name),
@@ -166,7 +244,7 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
             "Record with -e cpu-clock.");
     *event = (u32)recording->events.events.count - 1;
     profile_join_events(&reading->profile, 0, *event,
-                        event_counts_time(running) ? 1 : (double)time / (double)MAX(period, 1));
+                        event_counts_time(running) ? 1 : (double)time / weigh_cycles(reading));
     event_rename(waiting, xstrdup(WALL_EVENT));
     return NULL;
 }

@@ -11,6 +11,8 @@ struct reading_settings {
     struct replay_options input;
     struct sample_filter filter;
     bool inlines, demangles;
+    const char *event; /* NULL for all */
+    bool splits_parts; /* see event/parts.h */
 };
 
 #define READING_DEFAULTS                                                                           \
@@ -20,6 +22,8 @@ struct reading_settings {
 
 extern const struct option input_options[];   /* for a struct replay_options */
 extern const struct option reading_options[]; /* for a struct reading_settings */
+extern const struct option event_options[];   /* for the same */
+extern const struct option hybrid_options[];  /* for a bool that splits parts */
 
 option_setter set_sort_order; /* struct sort_order */
 
@@ -38,6 +42,13 @@ struct error *reading_open(struct reading *reading,
                            const struct reading_settings *settings) MUST_CHECK;
 /* Returns `error`, or else any failure to write the output. */
 struct error *reading_close(struct reading *reading, struct error *error) MUST_CHECK;
+
+/*
+ * Before or after loading. `name` may be NULL for the first that has samples. Naming one part of a
+ * hybrid CPU's event splits the parts.
+ */
+struct error *reading_choose_event(struct reading *reading, const char *name,
+                                   u32 *found) MUST_CHECK;
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);

@@ -29,6 +29,12 @@ static void event_deinit(struct event *event)
     free(event->name);
     free(event->whole);
     free(event->tracepoint);
+    if (event->part) {
+        free(event->part->pmu);
+        free(event->part->name);
+        free(event->part->recorded_name);
+        free(event->part);
+    }
     if (event->guard) { /* it ends once the probe is gone */
         shutdown(event->guard, SHUT_WR);
         TEMP_FAILURE_RETRY(recv(event->guard, &(char){0}, 1, 0));
@@ -66,6 +72,7 @@ void evlist_deinit(struct evlist *list)
     vec_deinit(&list->events);
     table_deinit(&list->ids);
     table_deinit(&list->totals);
+    vec_deinit(&list->pmu_names);
 }
 
 bool event_name_is_probe(const char *name)
@@ -114,6 +121,13 @@ bool event_is_hardware(const struct perf_event_attr *attr)
 {
     return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
            attr->type != PERF_TYPE_BREAKPOINT;
+}
+
+u32 event_pmu_type(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE
+               ? (u32)(attr->config >> CONFIG_PMU_SHIFT)
+               : attr->type;
 }
 
 bool event_copies_stack(const struct perf_event_attr *attr)

@@ -27,11 +27,25 @@ enum own_stacks {
     OWN_STACKS_NONE,
 };
 
+/* What an event is that counts on one kind of core; see event/parts.h. */
+struct event_part {
+    u32 event;
+    char *pmu;
+    char *name; /* one that tells it from its sisters, as the recorded one may not */
+    char *recorded_name;
+    struct event_part *first, *next; /* of those that are merged; else itself and NULL */
+    bool was_split;
+    /* Nanoseconds a cycle; where that is not known, a stand-in. See core_speeds.h. */
+    double unit_time;
+    bool is_timed;
+};
+
 /* Only the first three members are known of an event that was read from a file. */
 struct event {
     struct perf_event_attr attr;
     char *name;
     u64_vec ids;
+    struct event_part *part; /* NULL until parts are merged, and on most machines */
 
     size_t stem;       /* the length of the name without its modifiers */
     char *whole;       /* where one name opens an event on each of several PMUs, that name */
@@ -41,6 +55,7 @@ struct event {
     bool most_precise; /* :P */
     bool has_own_rate;
     bool is_optional;      /* ferv chose it, and leaves it out where it does not work */
+    bool is_left_out;      /* the reader of a recording wants none of its samples */
     bool is_uncore;        /* it belongs to no task */
     bool is_on_some_cores; /* of a hybrid machine */
     i32_vec cpus;          /* where its PMU is; empty for everywhere */
@@ -66,11 +81,19 @@ struct running_total {
     u64 count;
 };
 
+#define MOST_CORE_KINDS 64
+
+struct pmu_name {
+    u32 type;
+    const char *name; /* not owned */
+};
+
 /* A zeroed list is empty. */
 struct evlist {
     VEC(struct event) events;
     TABLE(struct event_id) ids;
     TABLE(struct running_total) totals;
+    VEC(struct pmu_name) pmu_names; /* of the kinds of core, if a recording gives them */
     u32 groups;
     bool swap; /* records have the other byte order */
 };
@@ -106,6 +129,8 @@ bool event_counts_time(const struct perf_event_attr *attr);
 /* Whether it exists only to carry mmap and task records. */
 bool event_is_dummy(const struct perf_event_attr *attr);
 bool event_is_hardware(const struct perf_event_attr *attr);
+/* The type of its PMU, or 0 for a generic event that leaves the choice to the kernel. */
+u32 event_pmu_type(const struct perf_event_attr *attr);
 /* Whether its samples hold registers and stack bytes for ferv to unwind. */
 bool event_copies_stack(const struct perf_event_attr *attr);
 /* Whether its samples' branch records are the CPU's call stack. */

@@ -1,6 +1,7 @@
 #include "formats/features.h"
 
 #include "event/record.h"
+#include "event/spelling.h"
 #include "formats/attr_io.h"
 #include "formats/layout.h"
 
@@ -116,6 +117,16 @@ static void read_command_line(struct recording *recording, struct cursor *cursor
         vec_push(&recording->command_line, read_string(recording, cursor));
 }
 
+static void read_pmu_names(struct recording *recording, struct cursor *cursor)
+{
+    for (u32 left = cursor_u32(cursor); left && !cursor->failed; left--) {
+        u32 type = cursor_u32(cursor);
+        const char *name = read_string(recording, cursor);
+        if (pmu_name_is_of_cores(name) && recording->events.pmu_names.count < MOST_CORE_KINDS)
+            vec_push(&recording->events.pmu_names, (struct pmu_name){type, name});
+    }
+}
+
 bool feature_read(struct recording *recording, u64 feature, struct cursor section)
 {
     if (!cursor_left(&section))
@@ -144,6 +155,9 @@ bool feature_read(struct recording *recording, u64 feature, struct cursor sectio
         break;
     case FEATURE_EVENTS:
         read_event_names(recording, &section);
+        break;
+    case FEATURE_PMU_NAMES:
+        read_pmu_names(recording, &section);
         break;
     case FEATURE_COMPRESSED:
         recording->is_compressed = true;

@@ -1,6 +1,7 @@
 /* Which samples and functions a view is to show. An empty list, and a zeroed filter, pass all. */
 #pragma once
 
+#include "event/evlist.h"
 #include "profile/symbolizer.h"
 
 struct time_range {
@@ -13,6 +14,7 @@ struct context {
         const char *comm; /* equal names are equal pointers */
         i32 pid, tid, cpu;
         u32 event;
+        const struct event_part *part; /* on a hybrid CPU, which of the event's it was */
     } key;
 };
 

@@ -112,10 +112,12 @@ static void add_moment(struct profile *profile, u32 entry, const struct record *
                      (struct stretch){interval->start, interval->end, interval->time});
 }
 
-void profile_add(struct profile *profile, const struct thread *thread,
-                 const struct perf_event_attr *attr, const struct record *record)
+void profile_add(struct profile *profile, const struct thread *thread, const struct event *event,
+                 const struct record *record)
 {
     struct context who = context_of(thread, record);
+    if ((who.key.part = event->part))
+        who.key.event = event->part->first->event;
     if (!profile->keeps_cpus)
         who.key.cpu = -1;
     if (profile->merges_threads)
@@ -125,13 +127,20 @@ void profile_add(struct profile *profile, const struct thread *thread,
     wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),
                                          record->sample.ip, record->time);
     if (profile->keeps_stacks)
-        wanted.key.stack = intern_stack(profile, thread, attr, record, wanted.key.location);
+        wanted.key.stack = intern_stack(profile, thread, &event->attr, record, wanted.key.location);
     struct profile_entry *entry = entry_for(profile, &wanted);
     weight_add(&entry->weight, (struct weight){record->sample.period, 1});
     if (profile->keeps_order)
         add_moment(profile, table_id(&profile->entries, entry), record);
     if (profile->keeps_branches)
         add_branches(profile, wanted.key.context, thread, record);
+}
+
+void profile_split_parts(struct profile *profile)
+{
+    vec_each (context, &profile->contexts)
+        if (context->key.part)
+            context->key.event = context->key.part->event;
 }
 
 void profile_seal_stacks(struct profile *profile)

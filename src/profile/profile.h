@@ -86,8 +86,10 @@ void profile_init(struct profile *profile, const struct machine *machine,
                   struct profile_setup setup);
 void profile_deinit(struct profile *profile);
 
-void profile_add(struct profile *profile, const struct thread *thread,
-                 const struct perf_event_attr *attr, const struct record *record);
+void profile_add(struct profile *profile, const struct thread *thread, const struct event *event,
+                 const struct record *record);
+/* Follows evlist_split_parts(). No sample may be added afterwards, unless it had none. */
+void profile_split_parts(struct profile *profile);
 /* Frees what serves only to add stacks. None may be added afterwards. */
 void profile_seal_stacks(struct profile *profile);
 /* Starts its samples afresh without freeing them, for a caller who has copied the struct. */

@@ -1,5 +1,10 @@
 #include "profile/wall.h"
 
+static u64 time_of(u64 period, const struct context *who, double scale)
+{
+    return (u64)((double)period * scale * (who->key.part ? who->key.part->unit_time : 1));
+}
+
 void profile_join_events(struct profile *profile, u32 running, u32 waiting, double scale)
 {
     struct profile old = {.contexts = profile->contexts, .entries = profile->entries};
@@ -13,7 +18,7 @@ void profile_join_events(struct profile *profile, u32 running, u32 waiting, doub
         if (who.key.event != running && who.key.event != waiting)
             continue;
         if (who.key.event == running)
-            joined.weight.period = (u64)((double)entry->weight.period * scale);
+            joined.weight.period = time_of(entry->weight.period, &who, scale);
         who.key.event = waiting;
         const struct context *context = table_get(&profile->contexts, who.key);
         joined.key.context = table_id(&profile->contexts, context);
@@ -22,11 +27,12 @@ void profile_join_events(struct profile *profile, u32 running, u32 waiting, doub
         places[entry - old.entries.items] = table_id(&profile->entries, sum) + 1;
     }
     vec_each (moment, &profile->moments) {
-        bool ran =
-            old.contexts.items[old.entries.items[moment->entry].key.context].key.event == running;
+        const struct context *who =
+            &old.contexts.items[old.entries.items[moment->entry].key.context];
         if (!places[moment->entry])
             continue;
-        moment->period = ran ? (u64)((double)moment->period * scale) : moment->period;
+        if (who->key.event == running)
+            moment->period = time_of(moment->period, who, scale);
         moment->entry = places[moment->entry] - 1;
         profile->moments.items[kept++] = *moment;
     }

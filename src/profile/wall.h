@@ -5,6 +5,6 @@
 
 /*
  * Keeps the samples of two events, all as those of `waiting`. Each unit of `running`'s period
- * becomes `scale` nanoseconds.
+ * becomes `scale` nanoseconds, times its part's `unit_time` on a hybrid CPU.
  */
 void profile_join_events(struct profile *profile, u32 running, u32 waiting, double scale);

@@ -1,4 +1,5 @@
 """Writes small perf.data files whose right answers are known."""
+import collections
 import pathlib
 import struct
 
@@ -6,6 +7,9 @@ IP, TID, TIME, CALLCHAIN, CPU, PERIOD, IDENTIFIER = 1, 2, 4, 1 << 5, 1 << 7, 1 <
 USER_MARK, KERNEL_MARK, DEFERRED_MARK = (value % (1 << 64) for value in (-512, -128, -640))
 PID = 4190000
 BASE = 0x10000
+EXCLUDE_USER, EXCLUDE_KERNEL = 1 << 4, 1 << 5
+# A name may be None. A plain string in place of an Event is a software event.
+Event = collections.namedtuple("Event", "name type config precise flags", defaults=[0, 0, 0])
 
 
 def padded(text):
@@ -55,11 +59,14 @@ class Recording:
 
     def write(self, path="perf.data"):
         head = b"PERFILE2" + struct.pack("<Q", 16)
-        for number, name in enumerate(self.events, 1):
-            attr = struct.pack("<IIQQQQQ", 1, 128, 2 * (name == "page-faults"), 1000, self.fields, 0,
-                               1 << 18 | 1 << 10).ljust(128, b"\0")
+        for number, event in enumerate(self.events, 1):
+            name, kind, config, precise, flags = (event if isinstance(event, Event)
+                                                  else Event(event, 1, 2 * (event == "page-faults")))
+            attr = struct.pack("<IIQQQQQ", kind, 128, config, 1000, self.fields, 0,
+                               1 << 18 | 1 << 10 | precise << 15 | flags).ljust(128, b"\0")
             head += struct.pack("<IHH", 64, 0, 144) + attr + struct.pack("<Q", number)
-            head += struct.pack("<IHHQQ", 78, 0, 24 + len(padded(name)), 2, number) + padded(name)
+            if name is not None:
+                head += struct.pack("<IHHQQ", 78, 0, 24 + len(padded(name)), 2, number) + padded(name)
         pathlib.Path(path).write_bytes(head + b"".join(self.records))
         pathlib.Path("tmp").mkdir(exist_ok=True)
         pathlib.Path(f"tmp/perf-{PID}.map").write_text("".join(

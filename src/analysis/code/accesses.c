@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "event/data_source.h"
+#include "event/parts.h"
 #include "machine/data.h"
 #include "profile/locations.h"
 
@@ -21,7 +22,8 @@ const struct access_key_names access_keys[ACCESS_KEY_COUNT] = {{"mem", "memory l
                                                                {"comm", "command"},
                                                                {"snoop", "snoop"},
                                                                {"tlb", "TLB"},
-                                                               {"locked", "locked"}};
+                                                               {"locked", "locked"},
+                                                               {"pmu", "kind of core"}};
 
 struct error *access_keys_parse(u32 *keys, const char *text)
 {
@@ -39,7 +41,7 @@ struct error *access_keys_parse(u32 *keys, const char *text)
     return is_valid ? NULL
                     : error_remedy(error_usage("unknown sort key in '%s'", text),
                                    "The keys are mem, local_weight, sym, dso, symbol_daddr, "
-                                   "dso_daddr, comm, snoop, tlb and locked.");
+                                   "dso_daddr, comm, snoop, tlb, locked and pmu.");
 }
 
 static const char *aspect_of(struct accesses *accesses, u64 source, enum data_aspect aspect)
@@ -99,7 +101,8 @@ static void name_data(struct accesses *accesses, const struct process *process, 
 void accesses_add(struct accesses *accesses, const struct thread *thread,
                   const struct record *record)
 {
-    const struct perf_event_attr *attr = &accesses->events->events.items[record->event].attr;
+    const struct event *event = &accesses->events->events.items[record->event];
+    const struct perf_event_attr *attr = &event->attr;
     const struct sample *sample = &record->sample;
     struct context context = context_of(thread, record);
     u32 location = locations_find(accesses->locations, thread, record_cpu_mode(record), sample->ip,
@@ -123,7 +126,8 @@ void accesses_add(struct accesses *accesses, const struct thread *thread,
                  [ACCESS_COMM] = thread->comm,
                  [ACCESS_SNOOP] = aspect_of(accesses, sample->data_source, DATA_SNOOP),
                  [ACCESS_TLB] = aspect_of(accesses, sample->data_source, DATA_TLB),
-                 [ACCESS_LOCK] = aspect_of(accesses, sample->data_source, DATA_LOCK)},
+                 [ACCESS_LOCK] = aspect_of(accesses, sample->data_source, DATA_LOCK),
+                 [ACCESS_PMU] = event->part ? event->part->pmu : NULL},
                 record->event}};
     name_data(accesses, thread->process, sample->address, wanted.key.texts);
     struct access_row *row = table_get(&accesses->rows, wanted.key);
@@ -151,8 +155,9 @@ struct access_row accesses_rank(const struct accesses *accesses, u32 event, u32 
     struct access_row total = {0};
     vec_each (row, &accesses->rows) {
         struct access_row wanted = *row;
-        if (row->key.event != event)
+        if (evlist_whole_of(accesses->events, (u32)row->key.event) != event)
             continue;
+        wanted.key.event = event;
         for (size_t key = 0; key < ACCESS_KEY_COUNT; key++)
             wanted.key.texts[key] = keys & BIT(key) ? wanted.key.texts[key] : NULL;
         add_row(table_get(ranked, wanted.key), row);
@@ -160,6 +165,14 @@ struct access_row accesses_rank(const struct accesses *accesses, u32 event, u32 
     }
     vec_sort(ranked, compare_rows);
     return total;
+}
+
+void accesses_divide(const struct accesses *accesses, u32 event, core_shares *cores)
+{
+    vec_each (row, &accesses->rows)
+        if (evlist_whole_of(accesses->events, (u32)row->key.event) == event)
+            core_shares_add(cores, accesses->events->events.items[row->key.event].part,
+                            (struct weight){row->cost, row->samples});
 }
 
 void accesses_init(struct accesses *accesses, const struct evlist *events,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "event/evlist.h"
-#include "profile/filter.h"
+#include "profile/core_shares.h"
 
 enum access_key {
     ACCESS_LEVEL,
@@ -16,6 +15,7 @@ enum access_key {
     ACCESS_SNOOP,
     ACCESS_TLB,
     ACCESS_LOCK,
+    ACCESS_PMU,
     ACCESS_KEY_COUNT,
 };
 
@@ -56,5 +56,7 @@ void accesses_add(struct accesses *accesses, const struct thread *thread,
 /* Of one event, by the keys whose bits are in `keys`, the costliest first. Returns their sum. */
 struct access_row accesses_rank(const struct accesses *accesses, u32 event, u32 keys,
                                 access_rows *ranked);
+/* Of one event; a share's period is its cost. */
+void accesses_divide(const struct accesses *accesses, u32 event, core_shares *cores);
 /* "mem,sym" to bits. */
 struct error *access_keys_parse(u32 *keys, const char *text) MUST_CHECK;

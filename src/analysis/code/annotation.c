@@ -6,6 +6,7 @@
 #include "analysis/code/objdump.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "event/parts.h"
 
 #define MAX_FUNCTION_SIZE (16 * MIB)
 #define SKID_WORTH_NOTING 10.0
@@ -153,10 +154,12 @@ struct error *annotation_init(struct annotation *annotation, struct annotator *a
                : NULL;
 }
 
-static bool may_skid(const struct perf_event_attr *attr, const struct arch *arch)
+static bool may_skid(const struct annotator *annotator, u32 event)
 {
+    const struct perf_event_attr *attr = &annotator->events->events.items[event].attr;
     return event_counts_time(attr) ||
-           (event_is_hardware(attr) && (attr->precise_ip < 2 || arch->has_link_register));
+           (event_is_hardware(attr) && (evlist_precision_of(annotator->events, event) < 2 ||
+                                        annotator->arch->has_link_register));
 }
 
 static char *note_skid(const struct annotation *annotation, const struct annotator *annotator)
@@ -170,8 +173,8 @@ static char *note_skid(const struct annotation *annotation, const struct annotat
                 annotation_weights(annotation, hottest)[index].period)
                 hottest = i;
         const struct annotated *before = &lines[hottest ? hottest - 1 : 0];
-        if (hottest && may_skid(&event->attr, annotator->arch) &&
-            (before->loads || before->divides) && before->instruction.flow == FLOW_NEXT &&
+        if (hottest && may_skid(annotator, column->event) && (before->loads || before->divides) &&
+            before->instruction.flow == FLOW_NEXT &&
             percent_of(annotation_weights(annotation, hottest)[index].period, column->own.period) >=
                 SKID_WORTH_NOTING)
             return xasprintf("%s is not precise, so the cost at %" PRIx64

@@ -84,6 +84,12 @@ static struct report_row *row_of(struct report *report, u32 context, u32 frame)
     return &report->rows.items[last->row];
 }
 
+static void add_to_total(struct report *report, u32 context, struct weight weight)
+{
+    weight_add(&report->total, weight);
+    core_shares_add(&report->cores, report->profile->contexts.items[context].key.part, weight);
+}
+
 static void add_samples(struct report *report)
 {
     const struct profile *profile = report->profile;
@@ -98,7 +104,7 @@ static void add_samples(struct report *report)
         if (report->options->is_relative
                 ? own != NULL
                 : profile->contexts.items[context].key.event == report->event)
-            weight_add(&report->total, entry->weight);
+            add_to_total(report, context, entry->weight);
     }
 }
 
@@ -166,7 +172,7 @@ static void add_branches(struct report *report)
                        filter_accepts_function(
                            filter, symbolizer_function(report->symbolizer, subject.target_frame)));
         if (passes || !report->options->is_relative)
-            weight_add(&report->total, weight);
+            add_to_total(report, branch->key.context, weight);
         if (!passes)
             continue;
         struct report_row *row =
@@ -221,6 +227,7 @@ void report_init(struct report *report, struct report_setup setup)
 void report_deinit(struct report *report)
 {
     vec_deinit(&report->ranked);
+    vec_deinit(&report->cores);
     table_deinit(&report->rows);
     table_deinit(&report->groups);
     vec_deinit(&report->context_groups);

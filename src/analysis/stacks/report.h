@@ -3,6 +3,7 @@
 
 #include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/sort_keys.h"
+#include "profile/core_shares.h"
 
 struct report_options {
     struct sort_order order;
@@ -52,6 +53,7 @@ struct report {
     u32 event;
 
     struct weight total;
+    core_shares cores;                     /* of that */
     VEC(const struct report_row *) ranked; /* those to show */
 
     TABLE(struct report_row) rows;

@@ -48,6 +48,12 @@ static struct cell cpu(const struct subject *subject)
     return number_cell(subject->context->key.cpu, NULL);
 }
 
+static struct cell pmu(const struct subject *subject)
+{
+    const struct event_part *part = subject->context->key.part;
+    return text_cell(part ? part->pmu : NULL);
+}
+
 static struct cell dso(const struct subject *subject)
 {
     return text_cell(symbolizer_function(subject->symbolizer, subject->frame)->key.dso);
@@ -100,6 +106,7 @@ static const struct sort_key sort_keys[] = {
     {"pid", "tgid", "Pid:Command", KEY_OF_CONTEXT, CELL_THREAD, pid},
     {"tid", NULL, "Tid:Command", KEY_OF_CONTEXT, CELL_THREAD, tid},
     {"cpu", NULL, "CPU", KEY_OF_CONTEXT, CELL_NUMBER, cpu},
+    {"pmu", NULL, "Kind of Core", KEY_OF_CONTEXT, CELL_TEXT, pmu},
     {"dso", NULL, "Shared Object", KEY_OF_FRAME, CELL_TEXT, dso},
     {"symbol", "sym", "Symbol", KEY_OF_FRAME, CELL_FUNCTION, symbol},
     {"srcline", NULL, "Source:Line", KEY_OF_FRAME, CELL_LINE, source_line},

@@ -111,6 +111,8 @@ void summary_build(struct summary *summary, const struct recording *recording,
     struct report report;
     rank_by(&report, setup, &options, "symbol");
     summary->total = report.total;
+    summary->cores = report.cores;
+    report.cores = (core_shares){0};
     find_functions(summary, &report);
     report_deinit(&report);
     call_tree_deinit(&tree);
@@ -128,6 +130,7 @@ void summary_deinit(struct summary *summary)
         free(line->text);
     vec_deinit(&summary->functions);
     vec_deinit(&summary->lines);
+    vec_deinit(&summary->cores);
     table_deinit(&summary->waits);
     findings_deinit(&summary->evidence.findings);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/verdict/evidence.h"
+#include "profile/core_shares.h"
 
 #define SUMMARY_FUNCTIONS 5
 #define SUMMARY_LINES 3
@@ -25,6 +26,7 @@ struct hot_line {
 struct summary {
     u32 event;
     struct weight total;
+    core_shares cores;
     VEC(struct hot_function) functions;
     VEC(struct hot_line) lines;
 

@@ -146,6 +146,8 @@ const struct command annotate_command = {
     "[SYMBOL]",
     {{input_options, SETTING(reading.input)},
      {options, 0},
+     {event_options, SETTING(reading)},
+     {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},
      {annotating_options, SETTING(annotating)},
      {reading_options, SETTING(reading)}},

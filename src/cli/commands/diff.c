@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/exporting.h"
 #include "cli/text_file.h"
+#include "event/parts.h"
 #include "view/html/page.h"
 #include "view/text/difference_view.h"
 
@@ -65,7 +66,7 @@ static struct error *load(struct comparison *comparison, int side)
                                     &settings->reading.filter,
                                     0,
                                     false};
-    TRY(reading_find_event(reading, settings->event, &selection->event));
+    TRY(reading_choose_event(reading, settings->event, &selection->event));
     difference_add(&comparison->difference, selection, side);
     vec_each (caveat, &reading->caveats)
         vec_push(&comparison->caveats, xasprintf("in %s, %s", settings->paths[side], *caveat));
@@ -83,10 +84,13 @@ static struct error *check_events(const struct comparison *comparison)
     bool by_name =
         a->attr.type == PERF_TYPE_TRACEPOINT ||
         (a->attr.type == PERF_TYPE_SOFTWARE && a->attr.config == PERF_COUNT_SW_BPF_OUTPUT);
-    if (a->attr.type == b->attr.type && a->attr.exclude_kernel == b->attr.exclude_kernel &&
-        a->attr.exclude_user == b->attr.exclude_user &&
-        (by_name ? text_equal(a->name, b->name)
-                 : a->attr.config == b->attr.config && a->attr.config1 == b->attr.config1))
+    bool is_same = a->part || b->part ? parts_measure_the_same(a, b)
+                                      : a->attr.type == b->attr.type &&
+                                            (by_name ? text_equal(a->name, b->name)
+                                                     : a->attr.config == b->attr.config &&
+                                                           a->attr.config1 == b->attr.config1);
+    if (is_same && a->attr.exclude_kernel == b->attr.exclude_kernel &&
+        a->attr.exclude_user == b->attr.exclude_user)
         return NULL;
     return error_remedy(
         error_new("the recordings are of different events, %s and %s", a->name, b->name),

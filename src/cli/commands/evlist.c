@@ -1,6 +1,7 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "event/parts.h"
 #include "view/text/header_view.h"
 
 struct settings {
@@ -26,7 +27,7 @@ static void print_text(struct out *out, const struct settings *settings,
                        const struct evlist *events)
 {
     vec_each (event, &events->events) {
-        printable_put(&out->text, event->name);
+        printable_put(&out->text, event_recorded_name(event));
         if (settings->with_attr) {
             buffer_text(&out->text, ": ");
             attr_put_text(&out->text, &event->attr);
@@ -46,7 +47,7 @@ static void print_json(struct out *out, const struct evlist *events)
     json_open(&json, "events", '[');
     vec_each (event, &events->events) {
         json_open(&json, NULL, '{');
-        json_string(&json, "event", event->name);
+        json_string(&json, "event", event_recorded_name(event));
         json_integer(&json, "type", event->attr.type);
         json_integer(&json, "config", event->attr.config);
         json_integer(&json, rate_name(&event->attr), event->attr.sample_period);

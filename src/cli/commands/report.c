@@ -4,6 +4,7 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/report_gmon.h"
+#include "event/parts.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
 
@@ -125,7 +126,8 @@ static const struct option options[] = {
      "rank by time including what a function calls", 0},
     {0, "no-children", NULL, say_no, SETTING(children), "show only a function's own time", 0},
     {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
-     "the columns that make a row: comm, pid, tid, cpu, dso, symbol, srcline, srcfile (default: "
+     "the columns that make a row: comm, pid, tid, cpu, pmu, dso, symbol, srcline, srcfile "
+     "(default: "
      "comm,dso,symbol)",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(style.shows_samples),
@@ -167,6 +169,8 @@ static struct error *choose_subject(struct settings *settings, const struct evli
     struct report_options *report = &settings->report;
     bool has_branches = false, has_stacks = false;
     vec_each (event, &events->events) {
+        if (event->is_left_out)
+            continue;
         has_branches |= (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
                         !event_has_lbr_stack(&event->attr);
         has_stacks |= (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
@@ -243,6 +247,8 @@ static void print_tables(struct reading *reading, const struct settings *setting
     const struct evlist *events = &reading->replay.recording.events;
     for (u32 i = settings->first_event; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
+        if (!event_is_shown(event))
+            continue;
         struct report report;
         report_init(&report, (struct report_setup){
                                  .profile = &reading->profile,
@@ -308,6 +314,11 @@ static struct error *open_browser(struct reading *reading, const struct settings
 
 static struct error *report(struct reading *reading, struct settings *settings)
 {
+    if ((settings->as_summary || settings->as_wall_time) &&
+        (settings->reading.event || settings->reading.splits_parts))
+        return error_remedy(
+            error_usage("--summary and --wall take neither -e nor --no-hybrid-merge"),
+            "They are of all of the time. '--wall --sort pmu,symbol' divides it by kind of core.");
     if (settings->as_summary) {
         reading_print_summary(reading, &settings->reading, settings->as_json);
         return NULL;
@@ -353,6 +364,8 @@ const struct command report_command = {
     NULL,
     {{input_options, SETTING(reading.input)},
      {options, 0},
+     {event_options, SETTING(reading)},
+     {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},
      {reading_options, SETTING(reading)},
      {annotating_options, SETTING(annotating)}},

@@ -109,6 +109,9 @@ const struct command script_command = {
     "script",
     "Print a recording's samples one by one, with their stacks",
     NULL,
-    {{input_options, SETTING(reading.input)}, {options, 0}, {reading_options, SETTING(reading)}},
+    {{input_options, SETTING(reading.input)},
+     {options, 0},
+     {event_options, SETTING(reading)},
+     {reading_options, SETTING(reading)}},
     run,
 };

@@ -5,6 +5,7 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "event/parts.h"
 #include "pipeline/live/monitor.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
@@ -18,7 +19,7 @@ struct settings {
     struct report_options report;
     enum screen_choice screen;
     u64 delay, rows;
-    bool shows_samples, as_json;
+    bool shows_samples, as_json, splits_parts;
 };
 
 struct viewer {
@@ -115,7 +116,8 @@ static void print_update(struct viewer *viewer, struct out *out)
         json_open(&json, "events", '[');
     }
     for (u32 event = 0; event < monitor->session.observer.setup.event_count; event++)
-        print_event(viewer, out, &json, event, tree.nodes.count ? &tree : NULL);
+        if (event_is_shown(&viewer->settings->request.events.events.items[event]))
+            print_event(viewer, out, &json, event, tree.nodes.count ? &tree : NULL);
     if (viewer->settings->as_json) {
         json_close(&json, ']');
         quality_print_json(&json, &monitor->session.observer.tally, &viewer->warnings);
@@ -197,8 +199,10 @@ static struct error *top(struct settings *settings)
     console_init(&viewer->console);
     struct error *error =
         monitor_open(&viewer->monitor, &settings->request,
-                     !sort_order_has(order, "pid") && !sort_order_has(order, "tid") &&
-                         !sort_order_has(order, "cpu"),
+                     (struct monitor_setup){.merges_threads = !sort_order_has(order, "pid") &&
+                                                              !sort_order_has(order, "tid") &&
+                                                              !sort_order_has(order, "cpu"),
+                                            .splits_parts = settings->splits_parts},
                      &viewer->console.diag);
     if (!error)
         error = show(viewer);
@@ -231,6 +235,7 @@ const struct command top_command = {
      {sampling_options, SETTING(request)},
      {stack_options, SETTING(request.sampling)},
      {options, 0},
+     {hybrid_options, SETTING(splits_parts)},
      {screen_options, SETTING(screen)},
      {annotating_options, SETTING(annotating)}},
     run,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "event/parts.h"
 #include "profile/decay.h"
 
 #define KEPT_EACH_UPDATE 0.75
@@ -14,7 +15,7 @@ static void take_record(void *context, struct record *record)
         profile_add(
             &monitor->fresh,
             machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid),
-            &monitor->session.request->events.events.items[record->event].attr, record);
+            &monitor->session.request->events.events.items[record->event], record);
 }
 
 /* Those that start later are followed if one of these starts them. */
@@ -40,7 +41,7 @@ static void settle_for_own_processes(struct monitor *monitor, const struct diag 
 }
 
 struct error *monitor_open(struct monitor *monitor, struct record_request *request,
-                           bool merges_threads, const struct diag *diag)
+                           struct monitor_setup setup, const struct diag *diag)
 {
     struct live_session *session = &monitor->session;
     *monitor = (struct monitor){0};
@@ -48,14 +49,17 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
     session->supervisor.check_interval = TARGET_CHECK_INTERVAL;
     profile_init(&monitor->fresh, &session->observer.live.machine,
                  (struct profile_setup){.keeps_stacks = request->sampling.stacks,
-                                        .keeps_cpus = !merges_threads,
-                                        .merges_threads = merges_threads});
+                                        .keeps_cpus = !setup.merges_threads,
+                                        .merges_threads = setup.merges_threads});
     monitor->shown = monitor->fresh;
     TRY(target_check(&request->target));
     TRY(live_session_settle(session));
     monitor->watched = request->target;
     settle_for_own_processes(monitor, diag);
     TRY(live_session_open(session, &(struct record_sink){take_record, monitor}));
+    evlist_merge_parts(&request->events);
+    if (setup.splits_parts)
+        evlist_split_parts(&request->events);
     live_session_describe(session);
     return live_session_start(session, NULL, NULL);
 }

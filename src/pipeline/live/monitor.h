@@ -13,9 +13,14 @@ struct monitor {
     u64 seed;
 };
 
+struct monitor_setup {
+    bool merges_threads;
+    bool splits_parts; /* see event/parts.h */
+};
+
 /* It must stay where it is. Close it also after a failure. The request's output is not used. */
 struct error *monitor_open(struct monitor *monitor, struct record_request *request,
-                           bool merges_threads, const struct diag *diag) MUST_CHECK;
+                           struct monitor_setup setup, const struct diag *diag) MUST_CHECK;
 void monitor_close(struct monitor *monitor);
 
 /* Ages the shown profile and adds the new samples; or with `zeroes`, drops both. */

@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "binary/elf/debuginfod.h"
+#include "event/parts.h"
 #include "formats/gmon.h"
+#include "pipeline/replay/core_speeds.h"
 #include "unwind/unwinder.h"
 
 #define QUIET_TIME SECOND
@@ -65,6 +67,7 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
     TRY(open_input(replay, options, diag));
+    evlist_merge_parts(&replay->recording.events);
     file_modules_init(&replay->modules,
                       &(struct file_modules_setup){.machine = &replay->machine,
                                                    .recording = &replay->recording,
@@ -88,6 +91,7 @@ void replay_close(struct replay *replay)
     debuginfod_destroy(replay->search.debuginfod);
     tally_deinit(&replay->tally);
     vec_deinit(&replay->clipped.parts);
+    vec_deinit(&replay->first_event_parts);
     free(replay->cache);
 }
 
@@ -146,7 +150,7 @@ static bool read_sample(struct replay *replay, struct record *record)
     return false;
 }
 
-bool replay_next(struct replay *replay, struct record *record, struct thread **thread)
+static bool next_of_any_event(struct replay *replay, struct record *record)
 {
     while (!replay->in_group ||
            !record_next_group_member(&replay->recording.events, &replay->leader, &replay->member,
@@ -160,8 +164,19 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
         replay->member = 0;
     }
     tally_add(&replay->tally, record);
-    *thread = machine_thread(&replay->machine, record->pid, record->tid);
     return true;
+}
+
+bool replay_next(struct replay *replay, struct record *record, struct thread **thread)
+{
+    while (next_of_any_event(replay, record)) {
+        if (record->type == PERF_RECORD_SAMPLE &&
+            replay->recording.events.events.items[record->event].is_left_out)
+            continue;
+        *thread = machine_thread(&replay->machine, record->pid, record->tid);
+        return true;
+    }
+    return false;
 }
 
 /* An agent's windows have no waiting. */
@@ -182,16 +197,29 @@ bool replay_next_in_times(struct replay *replay, const struct sample_filter *fil
     return false;
 }
 
+static void weigh(struct replay *replay, struct core_speeds *speeds, const struct record *record)
+{
+    const struct event *event = &replay->recording.events.events.items[record->event];
+    if (event_is_merged(event))
+        core_speeds_add(speeds, record);
+    if (evlist_whole_of(&replay->recording.events, record->event))
+        return;
+    replay->first_event_period += record->sample.period;
+    core_shares_add(&replay->first_event_parts, event->part,
+                    (struct weight){record->sample.period, 1});
+}
+
 void replay_into(struct replay *replay, const struct sample_filter *filter, struct profile *profile)
 {
     u64 start_time = clock_now();
     struct record record;
+    struct core_speeds speeds = {0};
     if (filter->times.count || profile->keeps_order)
         want_intervals(replay);
     for (struct thread *thread; replay_next(replay, &record, &thread);) {
-        replay->first_event_period += record.event ? 0 : record.sample.period;
+        weigh(replay, &speeds, &record);
         if (!filter->times.count || filter_clip_sample(filter, &record, &replay->clipped))
-            profile_add(profile, thread, &replay->recording.events.events.items[record.event].attr,
+            profile_add(profile, thread, &replay->recording.events.events.items[record.event],
                         &record);
         if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&
             clock_now() - start_time > QUIET_TIME)
@@ -200,5 +228,7 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               ? percent_of(replay->windows.next, replay->windows.paths.count)
                               : 100 * reader_progress(replay->reader));
     }
+    core_speeds_settle(&speeds, &replay->recording);
+    core_speeds_deinit(&speeds);
     diag_progress_done(replay->search.diag);
 }

@@ -6,7 +6,7 @@
 #include "formats/reader.h"
 #include "pipeline/replay/file_modules.h"
 #include "pipeline/replay/window_series.h"
-#include "profile/profile.h"
+#include "profile/core_shares.h"
 
 struct replay_options {
     const char *path;
@@ -23,7 +23,9 @@ struct replay {
     struct window_series windows;
     struct machine machine;
     struct tally tally;
-    u64 first_event_period;   /* that replay_into() has met, also outside the filter's times */
+    /* Of the first event: what replay_into() has met, also outside the filter's times. */
+    u64 first_event_period;
+    core_shares first_event_parts;
     const struct arch *arch;  /* NULL if ferv has none for it */
     bool unwinds;             /* clear it if stacks are of no interest */
     bool yields_task_records; /* set it for switches, execs and exits among the samples */

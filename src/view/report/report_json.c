@@ -1,3 +1,4 @@
+#include "view/cores.h"
 #include "view/report/report_view.h"
 
 #define PERCENT_DECIMALS 4
@@ -72,6 +73,7 @@ void report_print_json(struct json *json, const struct report_style *style, stru
     json_string(json, "event", event_name);
     json_integer(json, "samples", report->total.samples);
     json_integer(json, "period", report->total.period);
+    core_shares_put_json(json, &report->cores, false);
     json_open(json, "rows", '[');
     vec_each (row, &report->ranked) {
         json_open(json, NULL, '{');

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "view/colour.h"
+#include "view/cores.h"
 #include "view/names.h"
 #include "view/report/report_view.h"
 
@@ -161,6 +162,11 @@ static void print_preamble(struct table *table, const char *event_name)
                   report->options->of_branches ? "Branches" : "Samples", report->total.samples);
     printable_put(&out->text, event_name);
     out_line(out, "'\n# Event count (approx.): %" PRIu64, report->total.period);
+    if (report->cores.count) {
+        buffer_text(&out->text, "# By kind of core: ");
+        core_shares_put(&out->text, &report->cores, false);
+        out_newline(out);
+    }
     if (table->style->graph.layout == GRAPH_FRACTAL && !table->style->graph.options.from_root)
         out_line(out, "# Under a function are its callers, each as a share of the row above.");
     out_line(out, "#");

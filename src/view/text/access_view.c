@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/printable.h"
+#include "view/cores.h"
 #include "view/sheet.h"
 
 #define USUAL_ROWS 15
@@ -56,17 +57,25 @@ static void print_event(struct out *out, struct json *json, const struct accesse
     table_deinit(&all);
     if (!total.samples)
         return;
+    core_shares cores = {0};
+    accesses_divide(accesses, index, &cores);
     if (json) {
         json_open(json, NULL, '{');
         json_string(json, "event", event->name);
         json_integer(json, "samples", total.samples);
         json_integer(json, "total_latency", total.latency);
+        core_shares_put_json(json, &cores, false);
     } else {
         buffer_printf(&out->text, "%s samples of ", printable_count(total.samples).text);
         printable_put(&out->text, event->name);
-        out_line(out, total.latency ? ", weighted by latency: %s cycles in all\n" : "\n",
-                 printable_count(total.latency).text);
+        if (total.latency)
+            buffer_printf(&out->text, ", weighted by latency: %s cycles in all",
+                          printable_count(total.latency).text);
+        buffer_text(&out->text, cores.count ? "\nBy kind of core: " : "");
+        core_shares_put(&out->text, &cores, false);
+        out_line(out, "\n");
     }
+    vec_deinit(&cores);
     if (keys)
         print_table(out, json, accesses, index,
                     &(struct access_table){keys, "By the chosen keys", "rows", false}, SIZE_MAX);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "event/parts.h"
 
 static void put_bits(buffer *line, const char *label, u64 bits, const char *names)
 {
@@ -107,7 +108,7 @@ void header_print_text(struct out *out, const struct recording *recording)
     print_text_field(out, "target", recording->target);
     vec_each (event, &recording->events.events) {
         buffer_text(&out->text, "# event : name = ");
-        printable_put(&out->text, event->name);
+        printable_put(&out->text, event_recorded_name(event));
         buffer_text(&out->text, ", ");
         attr_put_text(&out->text, &event->attr);
         out_newline(out);
@@ -135,7 +136,7 @@ void header_print_json(struct json *json, const struct recording *recording)
     json_string(json, "target", recording->target);
     json_open(json, "event_names", '[');
     vec_each (event, &recording->events.events)
-        json_string(json, NULL, event->name);
+        json_string(json, NULL, event_recorded_name(event));
     json_close(json, ']');
     json_close(json, '}');
 }

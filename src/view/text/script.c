@@ -7,6 +7,7 @@
 #include "base/printable.h"
 #include "event/chain.h"
 #include "event/data_source.h"
+#include "event/parts.h"
 #include "event/trace_formats.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYMBOL | FIELD_DSO | FIELD_SOURCE_LINE)
@@ -184,7 +185,8 @@ static void print_who_and_when(struct script_printer *printer, const struct thre
     if (fields & FIELD_PERIOD)
         put_figure(line, record->sample.period, 10, ' ', " ");
     if (fields & FIELD_EVENT) {
-        printable_put_padded(line, printer->events->events.items[record->event].name,
+        printable_put_padded(line,
+                             event_recorded_name(&printer->events->events.items[record->event]),
                              printer->event_width);
         buffer_text(line, ": ");
     }
@@ -227,7 +229,8 @@ void script_print(struct script_printer *printer, const struct thread *thread,
     buffer *line = &printer->out->text;
     if (!printer->event_width)
         vec_each (event, &printer->events->events)
-            printer->event_width = MAX(printer->event_width, (int)printable_width(event->name));
+            printer->event_width =
+                MAX(printer->event_width, (int)printable_width(event_recorded_name(event)));
     print_who_and_when(printer, thread, record, fields, has_stack);
     if ((fields & FIELD_TRACE) && attr->type == PERF_TYPE_TRACEPOINT && record->sample.raw)
         print_trace(printer, attr, &record->sample);

@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "event/parts.h"
+#include "view/cores.h"
 #include "view/names.h"
 #include "view/text/prose.h"
 
@@ -67,6 +69,20 @@ static void print_times(struct out *out, const struct summary_view *view)
     out_newline(out);
 }
 
+static void print_cores(struct out *out, const struct summary_view *view)
+{
+    const core_shares *cores = &view->summary->cores;
+    AUTO_BUFFER text = {0};
+    if (!cores->count)
+        return;
+    bool of_time = core_shares_are_timed(cores);
+    buffer_printf(&text, "%s by kind of core: ",
+                  of_time ? "CPU time"
+                          : view->recording->events.events.items[view->summary->event].name);
+    core_shares_put(&text, cores, of_time);
+    print_wrapped(out, view, buffer_as_text(&text));
+}
+
 static void put_site(buffer *line, const struct summary_view *view, const struct wait_place *place,
                      size_t width)
 {
@@ -92,7 +108,8 @@ static char *verdict_text(const struct summary_view *view)
         put_site(&text, view, wait, LONGEST_CALLER);
         buffer_u8(&text, '.');
     } else if (summary->bound && summary->bound <= BOUND_PAGE_FAULTS && summary->functions.count &&
-               summary->total.samples >= FEW_SAMPLES / 2) {
+               summary->total.samples >= FEW_SAMPLES / 2 &&
+               !event_is_of_one_kind(&view->recording->events.events.items[summary->event])) {
         buffer_text(&text, " The hottest function is ");
         brief_name_put(&text, function_at(view, summary->functions.items[0].function)->name,
                        LONGEST_CALLER);
@@ -246,6 +263,7 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     print_title(out, view);
     print_verdict(out, view);
     print_times(out, view);
+    print_cores(out, view);
     print_waits(out, view);
     if (!waits_to_show(view) || view->summary->total.samples >= FEW_SAMPLES)
         print_functions(out, view);
@@ -313,6 +331,7 @@ void summary_put_verdict(struct json *json, const struct summary_view *view)
     json_string(json, "verdict", bound_name(view->summary->bound));
     json_string(json, "explanation", explanation);
     put_times(json, view->recording);
+    core_shares_put_json(json, &view->summary->cores, true);
 }
 
 void summary_print_json(struct json *json, const struct summary_view *view)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "event/parts.h"
 #include "view/tui/annotate_view.h"
 #include "view/tui/functions_view.h"
 #include "view/tui/text_view.h"
@@ -41,7 +42,8 @@ static void choose_event(struct browser *browser, bool goes_back)
     u32 count = (u32)events->events.count, event = browser->event;
     do
         event = (event + (goes_back ? count - 1 : 1)) % count;
-    while (event != browser->event && event_is_dummy(&events->events.items[event].attr));
+    while (event != browser->event && (event_is_dummy(&events->events.items[event].attr) ||
+                                       !event_is_shown(&events->events.items[event])));
     if (event == browser->event)
         browser_say(browser, "There is only one event.");
     else

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/printable.h"
+#include "view/cores.h"
 #include "view/names.h"
 #include "view/report/report_view.h"
 #include "view/tui/annotate_view.h"
@@ -160,6 +161,11 @@ static void draw_title(const struct functions_view *view, struct browser *browse
     buffer_printf(&title, "%s samples of %s%s", printable_count(report->total.samples).text,
                   browser->input->annotator->events->events.items[report->event].name,
                   modes[view->modes]);
+    if (report->cores.count) {
+        buffer_text(&title, " (");
+        core_shares_put(&title, &report->cores, false);
+        buffer_u8(&title, ')');
+    }
     if (view->dso)
         buffer_printf(&title, " [module %s]", view->dso);
     if (view->thread.comm)
