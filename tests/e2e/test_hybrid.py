@@ -11,7 +11,7 @@ import struct
 
 import pytest
 
-from harness import build, corpus, ferv, pprof, report, samples, started, wait_for_exec
+from harness import build, corpus, counts, ferv, pprof, report, samples, started, wait_for_exec
 from perfdata import EXCLUDE_KERNEL, EXCLUDE_USER, PID, Event, Recording, padded
 from servers import receiver
 from stand_ins import ALDER_LAKE, BIG_LITTLE, cpus_of
@@ -268,6 +268,24 @@ def test_run_and_annotate_see_both_kinds(machine):
     assert summary["parts"][0]["time_percent"] == own_percent_on_big(result)
     assert "sink * 31" in ferv("annotate").stdout
     assert "sink * 37" in ferv("annotate", "-e", f"{machine.pmus[1].name}/cycles/").stdout
+
+
+@pytest.mark.usefixtures("sampling")
+@pytest.mark.parametrize("machine", [ALDER_LAKE, BIG_LITTLE], ids=str)
+def test_counts_are_of_all_cores(machine):
+    def count(*options):
+        result = ferv("stat", "-j", "-e", "task-clock,cycles,instructions", *options, *hopper(150, 50),
+                      prefix=machine.prefix())
+        return counts(result.stderr), result
+
+    found, result = count()
+    big, small = (found[f"{pmu.name}/cycles/{modifier}"] for pmu in machine.pmus
+                  for modifier in ["" if "cycles" in found else "u"])
+    whole = found.get("cycles") or found["cycles:u"]
+    assert whole == pytest.approx(big + small, abs=1)
+    assert whole == pytest.approx(next(iter(found.values())) * 10 ** 6, rel=0.02)  # the stand-in runs at 1 GHz
+    assert 100 * big / whole == own_percent_on_big(result)
+    assert [name.split(":")[0] for name in count("--hybrid-merge")[0]] == ["task-clock", "cycles", "instructions"]
 
 
 def halve_the_small_cores_speed():

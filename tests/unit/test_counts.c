@@ -41,6 +41,32 @@ TEST(hybrid_parts_are_summed_and_not_scaled_for_time_on_other_cores)
     assert_holds(shared, "1000,,cycles,500000000,50.00,");
 }
 
+TEST(turns_on_one_kind_of_core_do_not_scale_the_other)
+{
+    use_machine(INTEL_HYBRID);
+    AUTO_FREE char *text = text_of("cycles,branches", ",", RAN(100, 40, 0), RAN(300, 30, 0),
+                                   RAN(10, 40, 0), RAN(20, 20, 0));
+    assert_holds(text, "700,,cycles,");
+    assert_holds(text, "\n100,,cpu_atom/cycles/,");
+    assert_holds(text, "\n70,,branches,");
+    assert_holds(text, "\n10,,cpu_atom/branches/,");
+    AUTO_FREE char *no_turn = text_of("cycles,branches", ",", RAN(100, 20, 0), RAN(300, 80, 0),
+                                      RAN(0, 0, 0), RAN(80, 80, 0));
+    assert_holds(no_turn, "\n100,,branches,");
+    assert_holds(no_turn, "\n<not counted>,,cpu_atom/branches/,");
+    assert_holds(no_turn, "\n80,,cpu_core/branches/,");
+    AUTO_FREE char *never = text_of("cycles", ",", RAN(0, 0, 0), RAN(0, 0, 0));
+    assert_holds(never, "<not counted>,,cycles,");
+}
+
+TEST(an_event_that_a_third_kind_of_core_lacks_is_not_made_up)
+{
+    use_machine(INTEL_HYBRID, "cpu_lowpower/type=9", "cpu_lowpower/cpus=12-13");
+    AUTO_FREE char *text = text_of("cycles,mem-stores", ",", RAN(1, 25, 0), RAN(1, 25, 0),
+                                   RAN(1, 50, 0), RAN(30, 25, 0), RAN(40, 25, 0));
+    assert_holds(text, "\n70,,mem-stores,");
+}
+
 TEST(uncore_boxes_are_one_row_in_their_unit)
 {
     use_machine(INTEL_SERVER);
@@ -91,7 +117,9 @@ TEST(student_quantiles_match_the_tables)
         assert_true(fabs(student_quantile((*row)[0], (*row)[1]) - (*row)[2]) < 0.002);
 }
 
-RUN_TESTS(CASE(hybrid_parts_are_summed_and_not_scaled_for_time_on_other_cores),
+RUN_TESTS(CASE(turns_on_one_kind_of_core_do_not_scale_the_other),
+          CASE(an_event_that_a_third_kind_of_core_lacks_is_not_made_up),
+          CASE(hybrid_parts_are_summed_and_not_scaled_for_time_on_other_cores),
           CASE(uncore_boxes_are_one_row_in_their_unit),
           CASE(a_ratio_needs_events_that_were_counted_together), CASE(readings),
           CASE(student_quantiles_match_the_tables))

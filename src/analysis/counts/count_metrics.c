@@ -2,8 +2,8 @@
 
 static bool counted_together(const struct count_row *a, const struct count_row *b)
 {
-    return a->kind == b->kind && a->value.count == b->value.count &&
-           events_are_comparable(a->event, b->event) &&
+    return a->kind == b->kind && (a->kind != ROW_SUM || a->parts == b->parts) &&
+           a->value.count == b->value.count && events_are_comparable(a->event, b->event) &&
            ((a->group && a->group == b->group) || !(a->is_estimate || b->is_estimate));
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/counts/count_table.h"
 
+#include "analysis/counts/core_times.h"
 #include "analysis/counts/count_metrics.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@
 struct adding {
     struct count_table *table;
     const struct counts *counts;
+    core_times *kinds; /* by place */
     size_t next_row;
 };
 
@@ -19,11 +21,12 @@ struct estimate {
     struct count count;
     double value; /* in the event's unit */
     bool is_scaled;
+    size_t parts;
 };
 
 static struct estimate estimate_of(const struct event *event, struct count count, u64 covered)
 {
-    struct estimate estimate = {count, (double)count.value * event->scale, false};
+    struct estimate estimate = {count, (double)count.value * event->scale, false, 1};
     /* A target that never ran did nothing: its count is a true 0. */
     if (!count.enabled || percent_of(covered, count.enabled) >= WHOLE_TIME_PERCENT)
         return estimate;
@@ -48,6 +51,7 @@ static void add_row(struct adding *adding, const struct event *event, enum row_k
                                                   .role = event_role(event),
                                                   .kind = kind,
                                                   .place = place,
+                                                  .parts = estimate.parts,
                                                   .group = estimate.count.group});
     }
     struct count_row *row = &table->rows.items[adding->next_row++];
@@ -83,68 +87,61 @@ static size_t family_end(const struct evlist *list, size_t first)
     return end;
 }
 
-/* For how long some part was counting; 0 if a kind of core lacks the event. */
-static u64 family_time(const struct counts *counts, size_t first, size_t end, size_t place)
-{
-    u64 time = 0;
-    for (size_t i = first; i < end; i++) {
-        if (counts_at(counts, i, place)->state == COUNT_UNSUPPORTED)
-            return 0;
-        time += counts_at(counts, i, place)->running;
-    }
-    return end > first + 1 ? time : 0;
-}
-
-/*
- * Nothing says how long the task was on the cores that lack an event, so its other parts cannot be
- * scaled by their own times. One that is in a group is scaled as that group is.
- */
-static u64 time_of_group(const struct evlist *list, const struct counts *counts, size_t place,
-                         const struct count *count)
-{
-    for (size_t first = 0, end; count->group && first < list->events.count; first = end) {
-        end = family_end(list, first);
-        for (size_t i = first; i < end; i++)
-            if (counts_at(counts, i, place)->group == count->group &&
-                family_time(counts, first, end, place))
-                return family_time(counts, first, end, place);
-    }
-    return count->enabled;
-}
-
 /*
  * A task's event on one kind of core stands still while the task is on another kind, and scaling
- * would invent counts for that time. Only time in which no part was counting is made up for.
+ * would invent counts for that time. It is scaled only to the time that the task spent on its own.
  */
-static void add_family(struct adding *adding, const struct evlist *list, size_t first, size_t end,
+static struct estimate estimate_part(const struct event *event, struct count count, u64 on_kind)
+{
+    struct count own = count;
+    own.enabled = on_kind;
+    /* A turn that was missed in a moment's stay is as good as none. */
+    if (percent_of(on_kind - MIN(on_kind, count.running), count.enabled) <=
+        100 - WHOLE_TIME_PERCENT)
+        own.enabled = count.running;
+    struct estimate estimate = estimate_of(event, own, count.running);
+    estimate.count.enabled = count.enabled;
+    return estimate;
+}
+
+/* A kind of core on which it never had a turn is taken to be like the others. */
+static void make_up_for(struct estimate *sum, u64 counted, u64 missed)
+{
+    if (counted && missed)
+        sum->value *= (double)(counted + missed) / (double)counted;
+    else if (!sum->count.running && sum->count.enabled)
+        sum->count.state = MAX(sum->count.state, COUNT_FAILED);
+}
+
+static void add_family(struct adding *adding, const struct event *events, size_t first, size_t end,
                        size_t place)
 {
     const struct counts *counts = adding->counts;
-    const struct event *events = list->events.items;
-    bool is_lacking = false;
     bool takes_turns = events[first].is_on_some_cores && !counts->is_cpu_wide;
-    struct estimate sum = {.count.group = counts_at(counts, first, place)->group};
+    struct estimate sum = {.count.group = counts_at(counts, first, place)->group,
+                           .parts = end - first};
     VEC(struct estimate) parts = {0};
-    for (size_t i = first; i < end; i++) {
-        const struct count *count = counts_at(counts, i, place);
-        is_lacking |= count->state == COUNT_UNSUPPORTED;
-        sum.count.running += count->running;
-        sum.count.enabled = takes_turns ? MAX(sum.count.enabled, count->enabled)
-                                        : sum.count.enabled + count->enabled;
-    }
+    u64 counted = 0, missed = 0;
     for (size_t i = first; i < end; i++) {
         struct count count = *counts_at(counts, i, place);
-        u64 covered = !takes_turns      ? count.running
-                      : is_lacking      ? time_of_group(list, counts, place, &count)
-                      : end > first + 1 ? sum.count.running
-                                        : count.enabled;
-        vec_push(&parts, estimate_of(&events[i], count, covered));
-        sum.value += vec_last(&parts)->value;
-        sum.is_scaled |= vec_last(&parts)->is_scaled && !is_lacking;
-        sum.count.state =
-            MAX(sum.count.state,
-                takes_turns && sum.count.running ? count.state : vec_last(&parts)->count.state);
+        u64 on_kind = takes_turns && end > first + 1 && count.state == COUNT_READ
+                          ? table_get(&adding->kinds[place], event_pmu_type(&events[i].attr))->time
+                          : count.running;
+        struct estimate part = takes_turns ? estimate_part(&events[i], count, on_kind)
+                                           : estimate_of(&events[i], count, count.running);
+        part.parts = end - first;
+        vec_push(&parts, part);
+        *(count.running ? &counted : &missed) += on_kind;
+        sum.value += part.value;
+        sum.is_scaled |= part.is_scaled;
+        sum.count.running += count.running;
+        sum.count.enabled =
+            takes_turns ? MAX(sum.count.enabled, count.enabled) : sum.count.enabled + count.enabled;
+        sum.count.state = MAX(sum.count.state, takes_turns ? count.state : part.count.state);
     }
+    if (takes_turns)
+        make_up_for(&sum, counted, missed);
+    sum.is_scaled &= sum.count.state != COUNT_UNSUPPORTED;
     if (end > first + 1 && sum.count.state)
         add_row(adding, &events[first], ROW_SUM, place, sum);
     for (size_t i = first; i < end; i++)
@@ -157,7 +154,10 @@ static void add_family(struct adding *adding, const struct evlist *list, size_t 
 void count_table_add(struct count_table *table, const struct evlist *events,
                      const struct counts *counts)
 {
-    struct adding adding = {table, counts, 0};
+    AUTO_FREE core_times *kinds = xzalloc(counts_width(counts), sizeof(*kinds));
+    struct adding adding = {table, counts, kinds, 0};
+    for (size_t place = 0; place < counts_width(counts); place++)
+        core_times_find(&kinds[place], events, counts, place);
     if (!table->wall.count)
         vec_each (place, &counts->places)
             vec_push(&table->places, xstrdup(*place));
@@ -174,8 +174,10 @@ void count_table_add(struct count_table *table, const struct evlist *events,
             add_row(&adding, event, ROW_PLAIN, 0,
                     estimate_of(event, tool_count(event->tool, counts), UINT64_MAX));
         for (size_t place = 0; !event->tool && place < counts_width(counts); place++)
-            add_family(&adding, events, first, end, place);
+            add_family(&adding, events->events.items, first, end, place);
     }
+    for (size_t place = 0; place < counts_width(counts); place++)
+        table_deinit(&kinds[place]);
     count_metrics_derive(table);
 }
 

@@ -17,6 +17,7 @@ struct count_row {
     enum role role;
     enum row_kind kind;
     size_t place;
+    size_t parts; /* on how many PMUs its name opened an event */
     u32 group;
 
     bool is_unsupported;

@@ -79,6 +79,8 @@ static const struct option options[] = {
      "with -a or -C, a row for each CPU", 0},
     {0, "per-thread", NULL, split_by_thread, SETTING(request.split),
      "with -p or -t, a row for each thread and what it starts", 0},
+    {0, "hybrid-merge", NULL, set_true, SETTING(style.hides_parts),
+     "on a hybrid CPU, give only each event's sum over all cores", 0},
     {'i', "no-inherit", NULL, set_true, SETTING(request.ignores_children),
      "leave out new threads and children", 0},
     {'D', "delay", "MS", set_milliseconds, SETTING(request.delay),

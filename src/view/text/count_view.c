@@ -167,9 +167,10 @@ static bool is_text(const struct count_style *style)
 static void print_rows(const struct printer *printer)
 {
     vec_each (row, &printer->table->rows)
-        (printer->style->as_json     ? print_json_row
-         : printer->style->separator ? print_separated_row
-                                     : print_text_row)(printer, row);
+        if (!printer->style->hides_parts || row->kind != ROW_PART || row->parts == 1)
+            (printer->style->as_json     ? print_json_row
+             : printer->style->separator ? print_separated_row
+                                         : print_text_row)(printer, row);
 }
 
 static void print_times(struct out *out, const struct count_table *table)

@@ -9,6 +9,7 @@ struct count_style {
     bool as_json;
     bool groups_digits;
     bool is_repeated;
+    bool hides_parts;   /* those that have a sum */
     const char *cgroup; /* may be NULL */
 };
 
