@@ -5,13 +5,22 @@ import { Flame } from "./flame.js";
 import { Timeline } from "./timeline.js";
 import { showChanges, showCode, showFunctions, showNeighbours } from "./tables.js";
 
+/** @param {string} label @param {string} text */
+function showFigure(label, text) {
+  byId("figures").appendChild(make("div", "")).append(make("dt", label), make("dd", text));
+}
+
 /** @param {import("./model.js").Facts} facts */
 function showSummary({ summary, foldedBelow }) {
   const times = { wall: summary.wall_seconds, user: summary.user_seconds, kernel: summary.kernel_seconds,
     "all blocked": summary.all_blocked_seconds };
   byId("verdict").textContent = summary.explanation;
   for (const [label, seconds] of Object.entries(times)) {
-    if (seconds) byId("figures").appendChild(make("div", "")).append(make("dt", label), make("dd", amount(seconds * 1e9, "time")));
+    if (seconds) showFigure(label, amount(seconds * 1e9, "time"));
+  }
+  if (summary.parts) {
+    showFigure(summary.parts[0].time_percent === null ? "by kind of core" : "CPU time by kind of core",
+      summary.parts.map((part) => `${(part.time_percent ?? part.percent).toFixed(1)}% ${part.pmu}`).join(", "));
   }
   const folded = `To keep this page small, the middles of stacks below ${(100 * foldedBelow).toPrecision(2)}% are ` +
     "[smaller calls]. Self is exact, but Total and the callers leave those out.";

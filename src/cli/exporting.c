@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/browsing.h"
 #include "cli/text_file.h"
+#include "event/hybrid/parts.h"
 
 const struct export_format *export_format_named(const char *name)
 {
@@ -13,22 +14,20 @@ const struct export_format *export_format_named(const char *name)
     return format->name ? format : NULL;
 }
 
-struct error *reading_find_event(const struct reading *reading, const char *name, u32 *found)
+/* The other formats hold one event, and wall time is of all cores. */
+static struct error *check_split(const struct reading *reading,
+                                 const struct export_settings *settings, bool takes_all_events)
 {
-    const struct evlist *events = &reading->replay.recording.events;
-    AUTO_BUFFER names = {0};
-    *found = name ? ALL_EVENTS : profile_first_event(&reading->profile);
-    for (u32 i = 0; name && i < events->events.count; i++) {
-        const char *own = events->events.items[i].name;
-        if (text_equal(own, name) ||
-            (*found == ALL_EVENTS && text_starts(own, name) && own[strlen(name)] == ':'))
-            *found = i;
-        buffer_printf(&names, "%s%s", i ? ", " : "", own);
-    }
-    return *found != ALL_EVENTS
-               ? NULL
-               : error_remedy(error_new("%s has no event '%s'", reading->replay.file.name, name),
-                              "It has %s.", buffer_as_text(&names));
+    bool is_part = false;
+    if (settings->event)
+        evlist_find_name(&reading->replay.recording.events, settings->event, &is_part);
+    if (settings->as_wall_time && (is_part || settings->reading.splits_parts))
+        return error_remedy(error_usage("--wall is of all kinds of core"),
+                            "'ferv report --wall --sort pmu,symbol' divides it.");
+    if (settings->reading.splits_parts && (settings->event || !takes_all_events))
+        return error_remedy(error_usage("--no-hybrid-merge is for a page or a push of all events"),
+                            "Name one kind of core, as in -e cpu_atom/cycles/.");
+    return NULL;
 }
 
 static void write_page(struct reading *reading, const struct export_settings *settings,
@@ -56,6 +55,7 @@ static struct error *select_samples(struct reading *reading, const struct export
                                     bool needs_order, bool takes_all_events,
                                     struct selection *selection)
 {
+    TRY(check_split(reading, settings, takes_all_events));
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
     reading->profile.keeps_order = needs_order;
     reading->profile.merges_threads = !needs_order;
@@ -66,7 +66,7 @@ static struct error *select_samples(struct reading *reading, const struct export
     if (settings->as_wall_time)
         TRY(reading_join_wall_time(reading, &selection->event));
     else if (settings->event || !takes_all_events)
-        TRY(reading_find_event(reading, settings->event, &selection->event));
+        TRY(reading_choose_event(reading, settings->event, &selection->event));
     vec_each (entry, &reading->profile.entries)
         if (selection_has(selection, entry))
             return NULL;

@@ -1,4 +1,4 @@
-/* What `export`, `diff`, `run --html` and the agent share. */
+/* What `export`, `run --html` and the agent share. */
 #pragma once
 
 #include "cli/annotating.h"
@@ -20,9 +20,6 @@ struct export_settings {
     }
 
 const struct export_format *export_format_named(const char *name);
-/* After loading. `name` may be NULL for the first that has samples. */
-struct error *reading_find_event(const struct reading *reading, const char *name,
-                                 u32 *found) MUST_CHECK;
 /* Loads the recording, and writes it to `path`, or with NULL to the reading's own output. */
 struct error *reading_export(struct reading *reading, const struct export_settings *settings,
                              const char *path) MUST_CHECK;

@@ -7,7 +7,7 @@
 #include "analysis/verdict/caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "event/roles.h"
 #include "event/waiting.h"
 #include "profile/wall.h"

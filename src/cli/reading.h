@@ -12,7 +12,7 @@ struct reading_settings {
     struct sample_filter filter;
     bool inlines, demangles;
     const char *event; /* NULL for all */
-    bool splits_parts; /* see event/parts.h */
+    bool splits_parts; /* see event/hybrid/parts.h */
 };
 
 #define READING_DEFAULTS                                                                           \

@@ -27,7 +27,7 @@ enum own_stacks {
     OWN_STACKS_NONE,
 };
 
-/* What an event is that counts on one kind of core; see event/parts.h. */
+/* What an event is that counts on one kind of core; see event/hybrid/parts.h. */
 struct event_part {
     u32 event;
     char *pmu;

@@ -1,7 +1,7 @@
 #include "formats/features.h"
 
+#include "event/hybrid/spelling.h"
 #include "event/record.h"
-#include "event/spelling.h"
 #include "formats/attr_io.h"
 #include "formats/layout.h"
 

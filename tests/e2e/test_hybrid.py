@@ -16,6 +16,7 @@ from perfdata import EXCLUDE_KERNEL, EXCLUDE_USER, PID, Event, Recording, padded
 from servers import receiver
 from stand_ins import ALDER_LAKE, BIG_LITTLE, cpus_of
 from terminal import Terminal
+from test_page import browse
 
 HERE = ("--symfs", ".")
 CORE, ATOM, LOW_POWER = 4 << 32, 7 << 32, 9 << 32
@@ -160,8 +161,11 @@ def test_every_export_has_all_cores():
     assert sum(profile["weights"]) == 360 * 10 ** 6
     thread, = json.loads(ferv("export", *HERE, "--format", "firefox").stdout)["threads"]
     assert thread["samples"]["length"] == 100
-    page = ferv("export", *HERE, "--format", "html").stdout
-    assert re.findall(r'"name": ?"([^"]*(?:cycles|faults)[^"]*)"', page) == ["cycles:P", "page-faults"]
+    for options, names in [([], ["cycles:P"]), (["--no-hybrid-merge"], [event.name for event in USUAL])]:
+        page = ferv("export", *HERE, "--format", "html", *options).stdout
+        assert re.findall(r'"name": ?"([^"]*cycles[^"]*)"', page) == names
+    assert "Name one kind of core" in ferv("export", "--no-hybrid-merge", status=2).stderr
+    assert "of all kinds of core" in ferv("export", "--wall", "-e", "cpu_atom/cycles/", status=2).stderr
     ferv("export", *HERE, "-o", "out.pb.gz")
     assert re.search(r"Type: cycles(.|\n)* 77.78% .* hot\n", pprof("-top", "out.pb.gz"))
 
@@ -219,8 +223,6 @@ def test_loads_of_both_kinds_are_one_table():
     assert [(row["symbol"], row["percent"]) for row in event["functions"]] == [("walk", 75), ("scan", 25)]
     assert "By kind of core: 75.0% cpu_core, 25.0% cpu_atom\n" in ferv("mem", "report", *HERE).stdout
     assert [(row["pmu"], row["samples"]) for row in loads("-s", "pmu")[0]["rows"]] == [("cpu_core", 2), ("cpu_atom", 1)]
-    assert [event["total_latency"] for event in loads("--no-hybrid-merge")] == [100, 300]
-    assert [event["total_latency"] for event in loads("-e", "cpu_atom/mem-loads/")] == [100]
 
 
 def test_perfs_recording_of_an_alder_lake():
@@ -238,6 +240,14 @@ def test_the_browser_has_one_event_for_all_cores():
         terminal.press("Tab", see="samples of page-faults")
         terminal.press("Tab", see="samples of cycles:P")
         terminal.leave("q")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.slow
+def test_the_page():
+    write_usual()
+    ferv("export", *HERE, "-o", "page.html")
+    browse("hybrid")
 
 
 def hopper(big_ms, small_ms, sleep_ms=0):

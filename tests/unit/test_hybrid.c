@@ -1,5 +1,5 @@
 /* The parts of a hybrid CPU's events, and the speeds of its cores. */
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "machines.h"
 #include "pipeline/replay/core_speeds.h"
 #include "profile/core_shares.h"

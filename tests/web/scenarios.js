@@ -53,6 +53,12 @@ const scenarios = {
     assert.equal(await page.textContent("#scope"), "7 page-faults in 1 samples");
   },
 
+  async hybrid(page) {
+    assert.deepEqual(await selfOf(page), { hot: "77.78%", shared: "16.67%", setup: "5.56%", main: "0.00%" });
+    assert.match(await page.textContent("#figures"), /CPU time by kind of core80.0% cpu_core, 20.0% cpu_atom/);
+    assert.deepEqual(await page.locator("#events button").allTextContents(), ["cycles:P", "page-faults"]);
+  },
+
   async themes(page) {
     const background = () => page.$eval("body", (body) => getComputedStyle(body).backgroundColor);
     const light = [await background(), await colourAt(page, 0.5, 1)];

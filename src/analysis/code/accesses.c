@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "event/data_source.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "machine/data.h"
 #include "profile/locations.h"
 

@@ -6,7 +6,7 @@
 #include "analysis/code/objdump.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 
 #define MAX_FUNCTION_SIZE (16 * MIB)
 #define SKID_WORTH_NOTING 10.0

@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/exporting.h"
+#include "cli/reading.h"
 #include "cli/text_file.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "view/html/page.h"
 #include "view/text/difference_view.h"
 

@@ -1,7 +1,7 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "view/text/header_view.h"
 
 struct settings {

@@ -119,6 +119,7 @@ const struct command export_command = {
     NULL,
     {{input_options, SETTING(export.reading.input)},
      {options, 0},
+     {hybrid_options, SETTING(export.reading.splits_parts)},
      {push_options, SETTING(push)},
      {reading_options, SETTING(export.reading)},
      {annotating_options, SETTING(export.annotating)}},

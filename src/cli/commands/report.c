@@ -4,7 +4,7 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/report_gmon.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
 

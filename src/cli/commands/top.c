@@ -5,7 +5,7 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "pipeline/live/monitor.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"

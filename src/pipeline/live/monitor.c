@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "profile/decay.h"
 
 #define KEPT_EACH_UPDATE 0.75

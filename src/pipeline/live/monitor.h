@@ -15,7 +15,7 @@ struct monitor {
 
 struct monitor_setup {
     bool merges_threads;
-    bool splits_parts; /* see event/parts.h */
+    bool splits_parts; /* see event/hybrid/parts.h */
 };
 
 /* It must stay where it is. Close it also after a failure. The request's output is not used. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "event/roles.h"
 
 /* In cycles a nanosecond. Below, the thread has paused; above, it came from another CPU. */

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "binary/elf/debuginfod.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "formats/gmon.h"
 #include "pipeline/replay/core_speeds.h"
 #include "unwind/unwinder.h"

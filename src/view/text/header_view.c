@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 
 static void put_bits(buffer *line, const char *label, u64 bits, const char *names)
 {

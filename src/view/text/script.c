@@ -7,7 +7,7 @@
 #include "base/printable.h"
 #include "event/chain.h"
 #include "event/data_source.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "event/trace_formats.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYMBOL | FIELD_DSO | FIELD_SOURCE_LINE)

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "view/cores.h"
 #include "view/names.h"
 #include "view/text/prose.h"

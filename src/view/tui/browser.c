@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 #include "view/tui/annotate_view.h"
 #include "view/tui/functions_view.h"
 #include "view/tui/text_view.h"

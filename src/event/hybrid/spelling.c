@@ -1,4 +1,4 @@
-#include "event/spelling.h"
+#include "event/hybrid/spelling.h"
 
 #include <fnmatch.h>
 

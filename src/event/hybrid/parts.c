@@ -1,8 +1,8 @@
-#include "event/parts.h"
+#include "event/hybrid/parts.h"
 
 #include "base/text.h"
+#include "event/hybrid/spelling.h"
 #include "event/names.h"
-#include "event/spelling.h"
 
 /* Far more than a CPU can count. It bounds the search, which compares every pair. */
 #define MOST_CANDIDATES 1024
