@@ -178,7 +178,7 @@ def test_script_evlist_and_the_header_keep_perfs_names():
     names = [event.name for event in USUAL] + ["page-faults"]
     assert ferv("evlist").stdout.split() == names
     assert re.findall(r"name = ([^ ,]+)", ferv("report", "--header", *HERE).stdout) == names
-    assert report(*HERE, "--header")["header"]["events"] == names
+    assert report(*HERE, "--header")["header"]["event_names"] == names
     assert script() == {"cpu_atom/cycles/P:": 20, "cpu_core/cycles/P:": 80, "page-faults:": 1}
     assert script("-e", "cycles") == {"cpu_atom/cycles/P:": 20, "cpu_core/cycles/P:": 80}
     assert script("-e", "cpu_atom/cycles/") == {"cpu_atom/cycles/P:": 20}
@@ -223,6 +223,8 @@ def test_loads_of_both_kinds_are_one_table():
     assert [(row["symbol"], row["percent"]) for row in event["functions"]] == [("walk", 75), ("scan", 25)]
     assert "By kind of core: 75.0% cpu_core, 25.0% cpu_atom\n" in ferv("mem", "report", *HERE).stdout
     assert [(row["pmu"], row["samples"]) for row in loads("-s", "pmu")[0]["rows"]] == [("cpu_core", 2), ("cpu_atom", 1)]
+    assert [event["total_latency"] for event in loads("--no-hybrid-merge")] == [100, 300]
+    assert [event["total_latency"] for event in loads("-e", "cpu_atom/mem-loads/")] == [100]
 
 
 def test_perfs_recording_of_an_alder_lake():

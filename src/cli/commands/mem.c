@@ -45,7 +45,7 @@ static const struct option record_options[] = {
 static const struct option report_options[] = {
     {'s', "sort", "KEY,...", set_keys, SETTING(keys),
      "print one whole table, by some of mem, local_weight, sym, dso, symbol_daddr, dso_daddr, "
-     "comm, snoop, tlb, locked",
+     "comm, snoop, tlb, locked, pmu",
      0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {0, "stdio", NULL, set_nothing, 0, "print text, as is always done", 0},
@@ -175,6 +175,8 @@ const struct command mem_report_command = {
     NULL,
     {{input_options, SETTING(reading.input)},
      {report_options, 0},
+     {event_options, SETTING(reading)},
+     {hybrid_options, SETTING(reading.splits_parts)},
      {reading_options, SETTING(reading)}},
     run_report,
 };
