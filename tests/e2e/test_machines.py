@@ -8,7 +8,7 @@ import pytest
 
 import machine
 from harness import (CHAIN, FOREVER, assert_whole, build, counts, ferv, ferv_path, need_mounts,
-                     need_tracepoints, on_x86, pprof, report, run, samples, started, wait_for_exec, within)
+                     need_tracepoints, on_x86, pprof, report, rows, run, samples, started, wait_for_exec, within)
 from skips import require
 from stand_ins import (ALDER_LAKE, ALL, BIG_LITTLE, CLOUD_VM, LINUX_4_18, ONE_COUNTER, SAPPHIRE_RAPIDS, SKYLAKE, ZEN_3,
                        ZEN_4, ZEN_4_FILTERED, on_cores, uses)
@@ -91,7 +91,7 @@ def exported_weights():
     yield leaves((name, float(share)) for share, name in rows)
 
 
-@on(*(stand_in for stand_in in ALL if not stand_in.is_hybrid))
+@on(*ALL)
 def test_run_and_every_export(stand_in, root, own):
     said = ferv("run", "--", *both_cores(), prefix=stand_in.prefix(root)).stderr
     assert re.search(r"\d samples of cycles(:u)?,", said) and not re.search("cannot|in place of|counter", said), said
@@ -100,6 +100,10 @@ def test_run_and_every_export(stand_in, root, own):
     used = samplers()
     assert used and all(use.share == 1 and not use.precise for use in used)
     assert_three_to_one(self_shares(report("--no-children")), own)
+    if stand_in.is_hybrid:
+        by_pmu = {row["pmu"]: row["self"] for row in rows("--no-children", "--sort", "pmu")}
+        big, small = stand_in.pmus
+        assert_three_to_one({"hot": by_pmu[big.name], "cool": by_pmu[small.name]}, own)
     for weights in exported_weights():
         assert_three_to_one(weights, own)
     # Other tests have these read by their consumers. Here it matters that no kind of core is left out.
@@ -132,7 +136,7 @@ def test_stat(stand_in, root, own):
         [40] * {ALDER_LAKE: 2, SAPPHIRE_RAPIDS: 1}.get(stand_in, 0), abs=0.5)
 
 
-@on(*(stand_in for stand_in in ALL if not stand_in.is_hybrid))
+@on(*ALL)
 def test_top(stand_in, root):
     words = stand_in.prefix(root)
     user = words[:words.index("env")]
