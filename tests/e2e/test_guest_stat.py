@@ -91,3 +91,9 @@ def test_cap_perfmon_alone():
     assert found["system"]["works"] and "CAP_SYS_PTRACE" in found["other_users"]["remedy"]
     assert "perf_event_paranoid is 4" in checks("perfmon4")["own_processes"]["detail"]
     assert checks("doctor")["counters"]["works"] and not checks("doctor")["precise"]["works"]
+
+
+def test_the_self_test_passes_with_a_pmu():
+    found = json.loads(step("self-test").stdout)
+    assert {check["check"] for check in found["checks"] if check["outcome"] != "pass"} <= {"cores", "large_stack"}
+    assert found["machine"]["event"].startswith("cycles")

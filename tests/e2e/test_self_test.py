@@ -78,7 +78,7 @@ def test_where_no_file_may_be_run(sampling, scratch):
     assert_outcome(self_test(prefix=[*mounting, *as_user()]), EVERYWHERE, "pass")
 
 
-@pytest.mark.parametrize("stand_in", [stand_ins.ZEN_4, stand_ins.LINUX_4_18], ids=str)
+@pytest.mark.parametrize("stand_in", [stand_ins.ALDER_LAKE, stand_ins.LINUX_4_18], ids=str)
 def test_on_a_stand_in(sampling, stand_in):
     """A stand-in makes its instructions up from the time, so that check is made but can go either way."""
     found = self_test(prefix=stand_in.prefix())

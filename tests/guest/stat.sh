@@ -13,6 +13,7 @@ step apart ferv stat -j -e "{instructions:u,r8:u,r8:u,r8:u,r8:u},{cycles:u,r8:u,
 step leader ferv record -e '{cycles,instructions}:Su' -o out/leader.data ./counted loop 50000000
 step list ferv list --json hw pmu vendor
 step doctor ferv doctor --json
+step self-test ferv doctor --self-test --json
 
 ./chain 100000 &
 outside=$!
