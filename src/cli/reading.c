@@ -201,6 +201,7 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     replay_into(&reading->replay, filter, &reading->profile);
     profile_seal_stacks(&reading->profile);
     reading_note_gaps(reading);
+    caveats_of_profile(&reading->caveats, &reading->profile);
     unnamed_add_profile(&unnamed, &reading->profile, &reading->symbolizer);
     caveats_of_names(&reading->caveats, &unnamed);
     unnamed_deinit(&unnamed);

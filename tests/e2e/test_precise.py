@@ -9,7 +9,8 @@ import struct
 import pytest
 
 import perfdata
-from harness import build, ferv, on_x86, report, run, samples
+import stand_ins
+from harness import CHAIN, assert_whole, build, ferv, on_x86, report, run, samples, within
 from perfdata import KERNEL_MARK, PID, USER_MARK
 
 REGISTERS, STACK = 1 << 12, 1 << 13
@@ -195,6 +196,13 @@ def test_the_kernels_chain_is_joined_to_the_event():
     options = ["--symfs", ".", "--kallsyms", "kallsyms"]
     assert folded(*options) == {shown: 1 for _, _, shown in cases}
     assert [[f.symbol for f in s.frames][::-1] for s in samples(*options)] == [case[1].split() for case in cases]
+    assert "42.9% of the kernel's call chains lack" in ferv("report", "-g", *options).stderr
+
+
+@on_x86
+def test_a_live_recording_of_a_precise_event(sampling):
+    ferv("record", "-g", "-e", "cycles:pp", build("chain.c"), prefix=stand_ins.ZEN_4.prefix())
+    assert_whole(within(samples(), "hot"), CHAIN)
 
 
 @pytest.mark.parametrize("value, key, words", [
