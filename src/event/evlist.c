@@ -1,6 +1,7 @@
 #include "event/evlist.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,6 +23,17 @@ void evlist_add_id(struct evlist *list, u32 event, u64 id)
 {
     vec_push(&list->events.items[event].ids, id);
     table_get(&list->ids, id)->event = event;
+}
+
+void evlist_name_pmu(struct evlist *list, u32 type, const char *name)
+{
+    struct pmu_name pmu = {.type = type};
+    vec_each (known, &list->pmu_names)
+        if (known->type == type)
+            return;
+    snprintf(pmu.name, sizeof(pmu.name), "%s", name);
+    if (list->pmu_names.count < MOST_CORE_KINDS)
+        vec_push(&list->pmu_names, pmu);
 }
 
 static void event_deinit(struct event *event)

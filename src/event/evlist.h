@@ -85,7 +85,7 @@ struct running_total {
 
 struct pmu_name {
     u32 type;
-    const char *name; /* not owned */
+    char name[64];
 };
 
 /* A zeroed list is empty. */
@@ -93,7 +93,7 @@ struct evlist {
     VEC(struct event) events;
     TABLE(struct event_id) ids;
     TABLE(struct running_total) totals;
-    VEC(struct pmu_name) pmu_names; /* of the kinds of core, if a recording gives them */
+    VEC(struct pmu_name) pmu_names; /* of the kinds of core, as far as they are known */
     u32 groups;
     bool swap; /* records have the other byte order */
 };
@@ -101,6 +101,8 @@ struct evlist {
 /* `name` is copied, and made up from the attr if NULL. The result lasts until the next addition. */
 struct event *evlist_add(struct evlist *list, const struct perf_event_attr *attr, const char *name);
 void evlist_add_id(struct evlist *list, u32 event, u64 id);
+/* A type keeps the first name that it is given. */
+void evlist_name_pmu(struct evlist *list, u32 type, const char *name);
 /* Only before any id is added. */
 void evlist_remove(struct evlist *list, size_t index);
 struct event *evlist_find_id(const struct evlist *list, u64 id);

@@ -65,6 +65,8 @@ static struct event *add_on_pmu(struct resolver *resolver, const struct pmu *pmu
     struct event *event = evlist_add(resolver->list, &attr, name);
     event->is_uncore = pmu->is_uncore;
     event->is_on_some_cores = pmu->is_core && pmus_count_cores(&resolver->pmus) > 1;
+    if (event->is_on_some_cores)
+        evlist_name_pmu(resolver->list, pmu->type, pmu->name);
     vec_each (cpu, &pmu->cpus)
         vec_push(&event->cpus, *cpu);
     /* With this, from Linux 6.14 on, AMD's IBS can leave out the kernel. It is harmless otherwise.

@@ -122,8 +122,18 @@ static void read_pmu_names(struct recording *recording, struct cursor *cursor)
     for (u32 left = cursor_u32(cursor); left && !cursor->failed; left--) {
         u32 type = cursor_u32(cursor);
         const char *name = read_string(recording, cursor);
-        if (pmu_name_is_of_cores(name) && recording->events.pmu_names.count < MOST_CORE_KINDS)
-            vec_push(&recording->events.pmu_names, (struct pmu_name){type, name});
+        if (pmu_name_is_of_cores(name))
+            evlist_name_pmu(&recording->events, type, name);
+    }
+}
+
+static void write_pmu_names(const struct evlist *events, buffer *bytes)
+{
+    if (events->pmu_names.count)
+        buffer_u32(bytes, (u32)events->pmu_names.count);
+    vec_each (pmu, &events->pmu_names) {
+        buffer_u32(bytes, pmu->type);
+        write_string(bytes, pmu->name);
     }
 }
 
@@ -215,6 +225,9 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
         break;
     case FEATURE_EVENTS:
         write_events(&recording->events, bytes);
+        break;
+    case FEATURE_PMU_NAMES:
+        write_pmu_names(&recording->events, bytes);
         break;
     case FEATURE_BRANCH_STACK:
         return has_branch_records(&recording->events);

@@ -106,6 +106,7 @@ def test_several_events_in_groups_on_three_kinds_of_core():
         ("instructions", 10100, [("cpu_atom", 10000), ("cpu_core", 100), ("cpu_lowpower", 0)])]
     assert [name for name, _ in tables("-e", "instructions", "--no-hybrid-merge")] == [
         f"{pmu}/instructions/" for pmu in kinds]
+    assert "no samples of that event" in ferv("report", "-e", "cpu_lowpower/instructions/").stderr
 
 
 def test_the_table_of_pmus_names_the_kinds():
@@ -350,6 +351,15 @@ def test_leader_sampling():
     events = report()["events"]
     assert {event["event"].split(":")[0]: event["period"] for event in events} == periods
     assert [part["samples"] > 20 for event in events for part in event["parts"]] == [True] * 4
+
+
+@pytest.mark.usefixtures("sampling")
+@pytest.mark.parametrize("machine", [ALDER_LAKE, BIG_LITTLE], ids=str)
+def test_an_event_that_is_given_a_name(machine):
+    ferv("record", "-e", "cycles/name=mine/", *hopper(50, 50), prefix=machine.prefix())
+    event, = report()["events"]
+    assert event["event"].split(":")[0] == "mine"
+    assert {part["pmu"] for part in event["parts"] if part["samples"] > 20} == {pmu.name for pmu in machine.pmus}
 
 
 @pytest.fixture

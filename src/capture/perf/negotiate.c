@@ -282,11 +282,14 @@ static struct error *negotiate_event(struct talks *talks, u32 index)
     return cause ? cannot_sample(talks, event, cause) : NULL;
 }
 
+/* With name=, the parts on a hybrid CPU have one name, and are no repeats. */
 static bool repeats_earlier(const struct evlist *events, size_t index)
 {
     const struct event *event = &events->events.items[index];
     for (size_t i = 0; i < index; i++)
-        if (text_equal(events->events.items[i].name, event->name))
+        if (text_equal(events->events.items[i].name, event->name) &&
+            (!event->is_on_some_cores ||
+             event_pmu_type(&events->events.items[i].attr) == event_pmu_type(&event->attr)))
             return true;
     return false;
 }

@@ -235,7 +235,9 @@ static void load(struct reading *reading, const struct settings *settings)
     if (!reading->profile.entries.count)
         vec_push(&reading->caveats,
                  xasprintf("%s has no samples%s.", reading->replay.file.name,
-                           reading->replay.tally.samples ? " at those times" : ""));
+                           !reading->replay.tally.samples         ? ""
+                           : settings->reading.filter.times.count ? " at those times"
+                                                                  : " of that event"));
     if (!reading->profile.keeps_stacks &&
         (settings->graph.style.layout || settings->children == YES))
         vec_push(&reading->caveats, xstrdup("this recording has no stacks. Record them with -g."));

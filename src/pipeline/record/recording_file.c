@@ -44,6 +44,8 @@ static void describe_events(struct evlist *written, const struct record_request 
         struct perf_event_attr attr = sampling_of_waits(&written->events.items[0].attr);
         evlist_add(written, &attr, WAITING_EVENT);
     }
+    vec_each (pmu, &request->events.pmu_names)
+        evlist_name_pmu(written, pmu->type, pmu->name);
     for (u32 i = 0; i < written->events.count; i++)
         evlist_add_id(written, i, i + 1);
 }
