@@ -183,7 +183,8 @@ struct error *reading_close(struct reading *reading, struct error *error)
 
 void reading_note_gaps(struct reading *reading)
 {
-    const struct replay *replay = &reading->replay;
+    struct replay *replay = &reading->replay;
+    recording_get_given_up(&replay->recording, replay->tally.given_up);
     caveats_of_file(&reading->caveats, replay->file.name, &replay->recording,
                     replay->reader ? reader_gaps(replay->reader) : &(struct reader_gaps){0},
                     &replay->tally);

@@ -19,28 +19,29 @@ PROGRAMS = {
     "kernel_code": ["kernel_code.c"],
     "waits": ["waits.c"],
     "allocs": ["allocs.c"],
+    "crowd": ["crowd.c"],
 }
 
 Step = collections.namedtuple("Step", "stdout stderr status data")
 
 
 @functools.lru_cache(maxsize=None)
-def boot(script):
+def boot(script, cpus=1):
     """The folder that the script ran in. Each is run once."""
     need("qemu-system-aarch64", "cpio", "aarch64-linux-gnu-gcc", "apt-get")
     require(os.path.exists(FERV), "an ARM64 build, which scripts/test makes")
-    folder = shared_folder() / f"guest-{script}" / "mnt"
+    folder = shared_folder() / f"guest-{script}-{cpus}" / "mnt"
     shutil.copytree(ROOT / "tests" / "guest", folder, dirs_exist_ok=True)
     shutil.copy(FERV, folder / "ferv")
     for name, (source, *flags) in PROGRAMS.items():
         shutil.copy(build(source, *flags, compiler="aarch64-linux-gnu-gcc"), folder / name)
     run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
-        env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800"})
+        env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800", "ARM64_GUEST_CPUS": str(cpus)})
     return folder
 
 
-def step(script, name, status=0):
-    out = boot(script) / "out"
+def step(script, name, status=0, cpus=1):
+    out = boot(script, cpus) / "out"
     stdout, stderr, code = ((out / f"{name}.{part}").read_text(errors="replace")
                             for part in ["out", "err", "status"])
     assert int(code) == status, stderr

@@ -62,6 +62,22 @@ TEST(an_ordinary_user_is_never_cramped)
     }
 }
 
+TEST(the_manuals_table)
+{
+    /* CPUs; then the ring and the copy in KiB, for an ordinary user and for root. */
+    static const u32 rows[][5] = {{2, 4096, 64, 8192, 64}, {4, 2048, 64, 8192, 64},
+                                  {8, 1024, 64, 8192, 64}, {16, 512, 32, 4096, 64},
+                                  {64, 512, 32, 1024, 64}, {128, 512, 32, 512, 32},
+                                  {256, 256, 16, 512, 32}, {512, 256, 16, 512, 32}};
+    array_each (row, rows) {
+        struct sizing user = decide(as_user((*row)[0])), root = decide(as_root((*row)[0]));
+        assert_int_equal(user.rings[RING_SAMPLES], (*row)[1] * KIB);
+        assert_int_equal(ALIGN_UP(user.stack_size, KIB), (*row)[2] * KIB);
+        assert_int_equal(root.rings[RING_SAMPLES], (*row)[3] * KIB);
+        assert_int_equal(ALIGN_UP(root.stack_size, KIB), (*row)[4] * KIB);
+    }
+}
+
 TEST(rings_fit_whatever_the_limits)
 {
     static const u64 pages[] = {4 * KIB, 16 * KIB, 64 * KIB}, limits[] = {0, 64 * KIB, 64 * MIB};
@@ -147,7 +163,8 @@ TEST(a_crowd_of_threads_has_a_way_on_any_machine)
     assert_int_equal(decide(facts).approach, APPROACH_NONE);
 }
 
-RUN_TESTS(CASE(an_ordinary_user_is_never_cramped), CASE(rings_fit_whatever_the_limits),
+RUN_TESTS(CASE(an_ordinary_user_is_never_cramped), CASE(the_manuals_table),
+          CASE(rings_fit_whatever_the_limits),
           CASE(root_locks_little_more_than_an_ordinary_user_may),
           CASE(many_busy_cpus_get_a_rate_that_can_be_served),
           CASE(four_threads_do_not_pay_for_128_cpus), CASE(what_is_asked_for_is_given_or_said),

@@ -158,9 +158,7 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
     const u64 *facts = recording->facts;
     u64 cpu_time = facts[FACT_USER_TIME] + facts[FACT_KERNEL_TIME];
     add_gaps(caveats, name, gaps);
-    struct tally whole = *tally;
-    recording_get_given_up(recording, whole.given_up);
-    caveats_of_sampling(caveats, &whole,
+    caveats_of_sampling(caveats, tally,
                         cpu_time ? cpu_time
                                  : (tally->last_time - tally->first_time) * tally->throttled.count);
     if (recording->has_hardware_trace)

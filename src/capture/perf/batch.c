@@ -4,6 +4,7 @@
 #include "event/record.h"
 
 #define MOST_THINNING 1024
+#define ROOM_FOR_MMAP 512
 
 /* The kernel reserves room for the largest stack copy. Only what it filled is kept. */
 static void copy_sample(struct batch *batch, const u8 *bytes, const struct sample *sample,
@@ -86,7 +87,8 @@ void batch_take_ring(struct batch *batch, const struct evlist *events, struct ri
         }
         ring_skip(ring, record_size(bytes, false));
     }
-    ring_end(ring);
+    u64 room = ring_end(ring);
+    batch->counts.side_band_was_full |= ring->kind == RING_SIDE_BAND && room < ROOM_FOR_MMAP;
 }
 
 static int compare_entries(const void *left, const void *right)

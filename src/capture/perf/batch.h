@@ -24,6 +24,7 @@ struct batch_counts {
     u64 samples;          /* met in the rings */
     u64 thinned, dropped; /* of those */
     u64 side_band, execs;
+    bool side_band_was_full;
 };
 
 struct batch {

@@ -50,11 +50,12 @@ void ring_begin(struct ring *ring)
     ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-void ring_end(struct ring *ring)
+u64 ring_end(struct ring *ring)
 {
     u64 old_tail = __atomic_exchange_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
     u64 used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - old_tail;
     ring->was_full |= used + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
+    return ring->size - MIN(used, ring->size);
 }
 
 const u8 *ring_peek(const struct ring *ring, buffer *scratch)

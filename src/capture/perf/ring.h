@@ -40,7 +40,8 @@ static inline bool ring_has_news(const struct ring *ring)
 
 /* Between these two, ring_peek() yields what had been written at the first. */
 void ring_begin(struct ring *ring);
-void ring_end(struct ring *ring);
+/* Returns the least room that the kernel has had since the last time. */
+u64 ring_end(struct ring *ring);
 
 /* The next record, or NULL. One that wraps is put together in `scratch`. */
 const u8 *ring_peek(const struct ring *ring, buffer *scratch);

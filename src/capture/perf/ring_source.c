@@ -77,7 +77,7 @@ static void add_last_losses(struct ring_source *rings, const struct event_figure
     for (u32 event = 0; event < rings->sampler.open.events; event++)
         lost[sampler_ring_of(&rings->sampler, event)] += figures[event].lost;
     /* Some kernels count a timer's late ticks too, though the next period stands for them. */
-    for (enum ring_kind kind = RING_SAMPLES; kind < RING_SIDE_BAND; kind++)
+    for (enum ring_kind kind = RING_SAMPLES; kind <= RING_SIDE_BAND; kind++)
         if (ring_set_was_full(&rings->sampler.rings, kind))
             add_loss(rings, kind, lost[kind] - MIN(lost[kind], rings->reported_lost[kind]));
 }
@@ -88,7 +88,8 @@ static void read_events(struct ring_source *rings, bool is_last)
     const struct sampler *sampler = &rings->sampler;
     u64 *given_up = rings->sink.given_up;
     bool with_lost = is_last && (ring_set_was_full(&sampler->rings, RING_SAMPLES) ||
-                                 ring_set_was_full(&sampler->rings, RING_SWITCHES));
+                                 ring_set_was_full(&sampler->rings, RING_SWITCHES) ||
+                                 ring_set_was_full(&sampler->rings, RING_SIDE_BAND));
     AUTO_FREE struct event_figures *figures = xzalloc(sampler->open.events, sizeof(*figures));
     event_set_read(&sampler->open, with_lost, figures);
     for (const struct event_figures *own = figures; own < figures + rings->user_events; own++) {
@@ -123,6 +124,8 @@ static void pump(struct live_source *source, bool wants_all)
          delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
         vec_each (next, &rings->delivery.records)
             add_entry(rings, next->entry, &next->record);
+    if (batch->counts.side_band_was_full) /* the count comes only with that ring's next record */
+        hand_over(rings, &(struct record){.type = RECORD_LOST_SIDE_BAND, .time = rings->last_time});
     add_loss(rings, RING_SAMPLES, batch->counts.dropped);
     rings->sink.given_up[GIVEN_UP_DROPPED] += batch->counts.dropped;
     rings->sink.given_up[GIVEN_UP_THINNED] += batch->counts.thinned;

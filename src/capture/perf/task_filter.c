@@ -20,6 +20,7 @@ void task_filter_deinit(struct task_filter *filter)
         free(sources);
     idmap_deinit(&filter->first_sources);
     idmap_deinit(&filter->followed);
+    idmap_deinit(&filter->ended);
     vec_deinit(&filter->processes);
 }
 
@@ -59,9 +60,17 @@ static bool is_of_target(struct task_filter *filter, const struct record *record
                         record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
     if (!is_side_band && !is_of_one_thread(record))
         return true;
-    return idmap_get(&filter->followed, (u32)record->pid) ||
-           (is_side_band ? i32_vec_contains(&filter->processes, record->pid)
-                         : i32_vec_contains(&filter->target->tids, record->tid));
+    bool is_followed = idmap_get(&filter->followed, (u32)record->pid);
+    if (!is_side_band)
+        return record->tid > 0 && !idmap_get(&filter->ended, (u32)record->tid) &&
+               (is_followed || i32_vec_contains(&filter->target->tids, record->tid));
+    if (!is_followed && !i32_vec_contains(&filter->processes, record->pid))
+        return false;
+    if (record->type == PERF_RECORD_EXIT)
+        idmap_set(&filter->ended, (u32)record->tid, filter);
+    else /* the id is in use again */
+        idmap_remove(&filter->ended, (u32)record->tid);
+    return true;
 }
 
 bool task_filter_keeps(struct task_filter *filter, const struct record *record)

@@ -12,6 +12,7 @@ struct task_filter {
 
     const struct target *target; /* NULL unless other tasks' records arrive */
     struct idmap followed;       /* the processes of -p, and those that they have started */
+    struct idmap ended;          /* their threads that have exited, which run on for a while */
     i32_vec processes;           /* those of -p and -t */
 };
 

@@ -164,10 +164,23 @@ static void print_cuts_json(struct json *json, const struct tally *tally)
     json_close(json, '}');
 }
 
+static void print_given_up_json(struct json *json, const struct tally *tally)
+{
+    static const char *const keys[GIVEN_UP_COUNT] = {
+        [GIVEN_UP_SIDE_BAND] = "side_band_records", [GIVEN_UP_SWITCHES] = "switch_records",
+        [GIVEN_UP_DROPPED] = "dropped_samples",     [GIVEN_UP_THINNED] = "thinned_samples",
+        [GIVEN_UP_TIME] = "off_counter_ns",         [GIVEN_UP_OUT_OF] = "off_counter_out_of_ns"};
+    json_open(json, "given_up", '{');
+    for (enum given_up what = 0; what < GIVEN_UP_COUNT; what++)
+        json_integer(json, keys[what], tally->given_up[what]);
+    json_close(json, '}');
+}
+
 void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats)
 {
     json_integer(json, "lost_samples", tally_lost(tally));
     json_integer(json, "throttled_ns", tally->throttled_time);
+    print_given_up_json(json, tally);
     if (tally_walked(tally)) {
         json_open(json, "stacks", '{');
         json_integer(json, "whole", tally->walks[WALK_WHOLE]);
