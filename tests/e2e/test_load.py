@@ -75,12 +75,13 @@ def test_lost_switches_are_not_called_lost_samples():
 
 def record_into_a_full_pipe(*options):
     """
-    The main thread cannot write until the command has ended, while the drain goes on. A copy of the stack ends with
-    the environment, so they come at 20 MB a second or more: for long enough to fill the pipe and then the backlog.
+    The main thread cannot write until the command has ended, while the drain goes on. Copies of the stack come at
+    20 MB a second or more, for long enough to fill the pipe and then the backlog.
     """
-    milliseconds = 1500 + 55 * min(max(2 * os.cpu_count(), 16), 64)
-    with started(ferv_path(), "record", "-g", "-e", "cpu-clock:u", *options, "-o", "-", build("chain.c"), milliseconds,
-                 env={**os.environ, "BALLAST": "x" * 20000}) as recorder:
+    touching_each_page = ["-fstack-clash-protection", "--param=stack-clash-protection-guard-size=12"]
+    program = build("chain.c", "-DLOCAL_KIB=20", *touching_each_page)
+    length = 1500 + 55 * min(max(2 * os.cpu_count(), 16), 64)
+    with started(ferv_path(), "record", "-g", "-e", "cpu-clock:u", *options, "-o", "-", program, length) as recorder:
         command = child_of(recorder)
         wait_until(lambda: status_of(command)[0] == "Z", 120)
         pathlib.Path("perf.data").write_bytes(recorder.stdout.buffer.read())

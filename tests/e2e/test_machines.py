@@ -266,7 +266,9 @@ def test_run_counts_nothing_beside_several_samplers():
 @pytest.mark.parametrize("stand_in, events, target, percent", [
     (SKYLAKE, "cycles,branches,branch-misses,cache-misses,cache-references,bus-cycles,r1a,r1b", [], 50),
     (CLOUD_VM, "cycles,branches,cache-misses,branch-misses", ["-a"], 50), (ONE_COUNTER, "cycles", [], 0),
-    (ALDER_LAKE, "cycles,instructions", [], 100)], ids=["too many", "whole CPUs", "none free", "hybrid"])
+    (ALDER_LAKE, "cycles,instructions", [], 100), (SKYLAKE, "{cycles,instructions}:S", [], 100),
+    (ONE_COUNTER, "cycles:D", ["-a"], 0)],
+    ids=["too many", "whole CPUs", "none free", "hybrid", "children not followed", "pinned on whole CPUs"])
 def test_a_sampler_that_takes_turns_says_so(stand_in, events, target, percent):
     """The pinned sampler of `run`, with no counter free, is in the kernel's error state."""
     said = ferv("run", "-e", events, *target, "--", *both_cores(),

@@ -19,7 +19,8 @@ pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.m
 # A row is a command line, and what its output must hold. `app` has over a MiB of compressed DWARF.
 # `by_perf.data` has no names in it, so its readers open that DWARF.
 USES = {
-    "run": [("--html page.html ./app", "whole stacks"), ("--sampler ptrace ./app", "whole stacks")],
+    "run": [("--html page.html ./app", "whole stacks"), ("--sampler ptrace ./app", "whole stacks"),
+            ("--duration 1.5 -p {crowd}", "whole stacks")],
     "stat": [("-I 50 ./app", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
                ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks")],
@@ -79,10 +80,13 @@ def threads_of(command):
     pathlib.Path("backlog.sh").write_text('kill -STOP $PPID; "$1" faults 200 1; kill -CONT $PPID')
     programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
     for line, expected in USES[command]:
-        with started(inputs()[0], FOREVER if "{pid}" in line else 1) as target, receiver() as (url, _):
+        program = [build("crowd.c"), 300] if "{crowd}" in line else [inputs()[0], FOREVER if "{pid}" in line else 1]
+        with started(*program) as target, receiver() as (url, _):
+            if "{crowd}" in line:
+                target.stdout.readline()
             if "{pid}" in line:
                 wait_for_cpu(target.pid, 0.02)
-            words = line.format(pid=target.pid, url=url, **programs).split()
+            words = line.format(pid=target.pid, crowd=target.pid, url=url, **programs).split()
             result = ferv(*command.split(), *words, env=logging_threads())
         assert expected in result.stdout + result.stderr, line
     functions = {int(line.split()[0], 16): line.split()[-1].split(".")[0]

@@ -50,6 +50,9 @@ static void put(struct bench *bench, size_t ring, u64 time, u64 stack_size)
         buffer_u64(&bytes, STACK_ROOM);
         buffer_fill(&bytes, (u8)time, STACK_ROOM);
         buffer_u64(&bytes, stack_size);
+        if (bench->events.events.items[0].attr.sample_type &
+            (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC))
+            buffer_u64(&bytes, 0);
     }
     record_end(&bytes, 0);
     __u64 *head = &bench->controls[ring].data_head;
@@ -169,6 +172,25 @@ TEST(thinning_keeps_whole_stacks_and_totals)
     bench_destroy(bench);
 }
 
+TEST(samples_that_are_not_weighed_by_period_are_not_thinned)
+{
+    static const u64 fields[] = {0, PERF_SAMPLE_WEIGHT, PERF_SAMPLE_DATA_SRC};
+    array_each (field, fields) {
+        struct bench *bench = bench_create();
+        struct perf_event_attr *attr = &bench->events.events.items[0].attr;
+        attr->freq = 1;
+        attr->sample_type |= *field;
+        bench->batch.thinning = 4;
+        for (size_t i = 0; i < 100; i++) {
+            put(bench, 0, ++bench->now, 800);
+            take(bench, bench->now);
+        }
+        assert_int_equal(bench->batch.counts.samples, 100);
+        assert_int_equal(bench->batch.entries.count == 100, *field != 0);
+        bench_destroy(bench);
+    }
+}
+
 /* The thinning after a second in which so many samples came. */
 static u16 thinning_at(u64 rate, u64 most)
 {
@@ -278,6 +300,7 @@ RUN_TESTS(CASE(records_past_the_horizon_wait_for_older_ones),
           CASE(only_the_filled_part_of_a_stack_is_kept),
           CASE(a_backlog_costs_stacks_and_then_samples),
           CASE(thinning_keeps_whole_stacks_and_totals),
+          CASE(samples_that_are_not_weighed_by_period_are_not_thinned),
           CASE(only_a_usual_rate_is_thinned_and_only_when_many_cpus_are_busy),
           CASE(the_doorbell_rings_for_new_programs_but_not_for_a_flood),
           CASE(a_small_ring_is_emptied_before_it_is_full),

@@ -14,6 +14,7 @@ static struct sizing_facts as_root(u32 cpus)
                                  .events = 2,
                                  .copies_stacks = true,
                                  .frequency = 999,
+                                 .timed_events = 1,
                                  .is_usual_frequency = true,
                                  .page_size = 4 * KIB,
                                  .memory = (u64)cpus * 2048 * MIB,
@@ -117,6 +118,8 @@ TEST(many_busy_cpus_get_a_rate_that_can_be_served)
         struct sizing sizing = decide(facts);
         assert_int_equal(sizing.frequency == 999, cpus <= 64);
         assert_in_range(sizing.frequency * cpus, MIN(999 * cpus, 31000), 64000);
+        facts.timed_events = 2;
+        assert_int_equal(decide(facts).frequency == 999, cpus <= 32);
         facts.is_usual_frequency = false;
         sizing = decide(facts);
         assert_true(sizing.frequency == 999 && !sizing.most_samples);
@@ -132,6 +135,9 @@ TEST(four_threads_do_not_pay_for_128_cpus)
     assert_int_equal(sizing.stack_size, small.stack_size);
     assert_int_equal(sizing.rings[RING_DOORBELL], 0);
 
+    facts.siblings = 300; /* under -t */
+    assert_int_equal(decide(facts).frequency, small.frequency);
+
     facts = as_user(128); /* a command in a cpuset */
     facts.usable_cpus = 4;
     sizing = decide(facts);
@@ -145,6 +151,10 @@ TEST(what_is_asked_for_is_given_or_said)
     assert_false(decide_for(as_root(128), large).is_cramped);
     assert_true(decide_for(as_user(128), large).is_cramped);
     assert_int_equal(decide_for(as_user(64), deep).stack_size, 65528);
+    struct sizing_facts fast = as_user(256);
+    fast.frequency = 4000;
+    fast.is_usual_frequency = false;
+    assert_true(decide(fast).stack_size == 8 * KIB && decide(fast).is_cramped);
 }
 
 TEST(a_crowd_of_threads_has_a_way_on_any_machine)

@@ -30,10 +30,13 @@ static u64 excess(const struct batch *batch)
                : 0;
 }
 
+/* Only the period can carry a weight. Loads are weighed by latency, and branches are counted. */
 static bool can_be_thinned(const struct perf_event_attr *attr)
 {
-    return attr->freq &&
-           (attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ)) == PERF_SAMPLE_PERIOD;
+    u64 unweighed = PERF_SAMPLE_READ | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT |
+                    (event_has_lbr_stack(attr) ? 0 : PERF_SAMPLE_BRANCH_STACK);
+    return attr->freq && (attr->sample_type & PERF_SAMPLE_PERIOD) &&
+           !(attr->sample_type & unweighed);
 }
 
 /* Returns whether to keep it. */
@@ -43,6 +46,7 @@ static bool admit_sample(struct batch *batch, const struct perf_event_attr *attr
     bool thins = can_be_thinned(attr);
     u64 over = excess(batch);
     batch->counts.samples++;
+    batch->counts.thinnable += thins;
     if (over > (thins ? 8 : 4)) {
         batch->counts.dropped++;
         return false;

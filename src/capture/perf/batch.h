@@ -4,7 +4,7 @@
  *
  * Past its backlog it gives up samples, and never any other record. Those taken at a frequency are
  * thinned out by chance, and each that is kept stands for the others, so that shares and totals
- * hold. Where each sample counts, as with a tracepoint, stack bytes go first.
+ * hold. Where each sample counts, as with a tracepoint or a load, stack bytes go first.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ struct batch_entry {
 };
 
 struct batch_counts {
-    u64 samples;          /* met in the rings */
-    u64 thinned, dropped; /* of those */
+    u64 samples;                     /* met in the rings */
+    u64 thinnable, thinned, dropped; /* of those */
     u64 side_band, execs;
     bool side_band_was_full;
 };

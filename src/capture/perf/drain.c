@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "capture/perf/pace.h"
+#include "capture/perf/rationer.h"
 
 #define WAKES_AT_ONCE 64
 /* The doorbell may ring a moment before the record that it announces is there. */
@@ -20,6 +21,7 @@ struct drain {
     struct sampler *sampler;
     pthread_t thread;
     bool is_running;
+    struct rationer *rationer; /* NULL where the drain can do that itself */
     int ready, stop;
     int rings; /* an epoll descriptor: polling each ring would cost a wake-up as much as all CPUs */
     struct batch taken;
@@ -57,7 +59,7 @@ static bool empty_rings(struct drain *drain, u64 horizon)
         if (ring->kind != RING_DOORBELL)
             batch_take_ring(batch, sampler->events, ring, horizon, &SYSTEM_CLOCK);
 
-    struct pace_finds finds = {.samples = batch->counts.samples - before.samples,
+    struct pace_finds finds = {.samples = batch->counts.thinnable - before.thinnable,
                                .side_band = batch->counts.side_band - before.side_band,
                                .execs = batch->counts.execs - before.execs};
     u64 switches = 0;
@@ -68,6 +70,14 @@ static bool empty_rings(struct drain *drain, u64 horizon)
     }
     pace_note_visit(&drain->pace, &finds, clock_now());
     return switches != 0;
+}
+
+static void set_ration(const struct drain *drain, bool allows)
+{
+    if (drain->rationer)
+        rationer_wish(drain->rationer, allows);
+    else
+        event_set_ration(&drain->sampler->open, allows);
 }
 
 struct plan {
@@ -83,7 +93,7 @@ static struct plan visit(struct drain *drain, u64 horizon)
     bool is_news = was_empty && drain->filling.entries.count;
     u64 now = clock_now();
     if (pace_update_ration(&drain->pace, now))
-        event_set_ration(&drain->sampler->open, !drain->pace.is_out_of_ration);
+        set_ration(drain, !drain->pace.is_out_of_ration);
     if (pace_update_doorbell(&drain->pace))
         ring_set_mute_doorbell(&drain->sampler->rings, drain->pace.is_muted);
     struct plan plan = {now + pace_next_pause(&drain->pace, saw_switches, now),
@@ -144,6 +154,8 @@ struct error *drain_create(struct sampler *sampler, struct drain **result)
                                    .span = sampler->rings.sizing.span,
                                    .most_samples = sampler->rings.sizing.most_samples},
               clock_now());
+    if (sampler->wait_stacks && sampler->rings.sizing.has_many_events)
+        drain->rationer = rationer_create(&sampler->open);
     drain->ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&drain->lock, NULL);
@@ -168,6 +180,7 @@ void drain_destroy(struct drain *drain)
     if (!drain)
         return;
     drain_stop(drain);
+    rationer_destroy(drain->rationer);
     fd_close(&drain->ready);
     fd_close(&drain->stop);
     fd_close(&drain->rings);

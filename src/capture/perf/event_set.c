@@ -85,6 +85,8 @@ static void read_own(const struct event_set *set, bool with_lost, struct event_f
             own.ran = own.due = 0;
         else if (event->reference != NO_REFERENCE)
             own.due = end - MIN(end, event->reference_start);
+        else
+            own.due /= event->copies;
         add_figures(&figures[event->event], own);
     }
 }

@@ -24,10 +24,10 @@ struct open_event {
     u64 read_format;
     bool needs_counter;
     /*
-     * If it does, the place in `open` of a software event on the same thread and CPU, whose time is
-     * the time that this one should have run. An event on a whole CPU needs none.
+     * If it does, the place in `open` of an event that needs none, and whose time is the time that
+     * this one should have run. Else that is its own enabled time, shared among so many copies.
      */
-    u32 reference;
+    u32 reference, copies;
     u64 reference_start, reference_end;
 };
 

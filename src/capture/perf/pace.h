@@ -28,7 +28,8 @@ struct pace_setup {
 
 /* What one visit to the rings has found. */
 struct pace_finds {
-    u64 samples, wait_stacks, side_band, execs;
+    u64 samples; /* that could be thinned */
+    u64 wait_stacks, side_band, execs;
 };
 
 struct pace {

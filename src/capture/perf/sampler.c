@@ -113,35 +113,41 @@ static bool suits_whole_cpus(const struct perf_event_attr *attr)
            !(attr->sample_type & PERF_SAMPLE_READ);
 }
 
-static u64 count_threads(const struct target *target)
+static void count_threads(const struct target *target, struct sizing_facts *facts)
 {
     i32_vec pids = {0};
-    u64 count = 0;
     target_list_processes(target, &pids);
     vec_each (pid, &pids) {
         i32_vec tids = {0};
         proc_list_threads(*pid, &tids);
-        count += tids.count;
+        vec_each (tid, &tids) {
+            bool is_sampled =
+                i32_vec_contains(&target->pids, *pid) || i32_vec_contains(&target->tids, *tid);
+            facts->threads += is_sampled;
+            facts->siblings += !is_sampled;
+        }
         vec_deinit(&tids);
     }
     vec_deinit(&pids);
-    return count;
 }
 
 static struct sizing_facts describe_load(const struct sampler *sampler,
                                          const struct source_setup *setup)
 {
-    struct sizing_facts facts = {.threads = count_threads(setup->target),
-                                 .is_cpu_wide = target_is_cpu_wide(setup->target),
+    struct sizing_facts facts = {.is_cpu_wide = target_is_cpu_wide(setup->target),
                                  .may_take_cpus =
                                      setup->permits->has_perfmon || setup->permits->paranoid <= 0,
                                  .events = (u32)sampler->events->events.count,
                                  .copies_stacks = sampler->copies_stacks,
                                  .has_switches = sampler->switches,
                                  .is_usual_frequency = true};
+    const i32_vec *first_cpus = &sampler->events->events.items[0].cpus;
+    count_threads(setup->target, &facts);
     vec_each (event, &sampler->events->events) {
         facts.may_take_cpus &= suits_whole_cpus(&event->attr);
         facts.is_usual_frequency &= !event->attr.freq || has_usual_rate(event, setup->sampling);
+        facts.timed_events +=
+            event->attr.freq && event_runs_on(event, first_cpus->count ? first_cpus->items[0] : 0);
         if (event->attr.freq)
             facts.frequency = MAX(facts.frequency, event->attr.sample_freq);
     }
@@ -223,25 +229,37 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
     }
 }
 
-static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, bool is_on_task)
+static enum event_duty duty_of(const struct sampler *sampler, u32 index)
+{
+    return sampler_ring_of(sampler, index) >= RING_SIDE_BAND ? DUTY_SIDE_BAND
+           : index && index == sampler->wait_stacks          ? DUTY_WAIT_STACKS
+                                                             : DUTY_SAMPLES;
+}
+
+/*
+ * The side band on the same CPU has run for as long as the event should have, unless it covers
+ * more: children that the event does not follow, or tasks outside a cgroup. An event's own enabled
+ * time is then its thread's on all CPUs, or its cgroup's on this one.
+ */
+static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, bool is_lone_thread)
 {
     struct sampler *sampler = opening->sampler;
-    const struct perf_event_attr *attr = &sampler->events->events.items[index].attr;
-    bool needs_counter = event_is_hardware(attr) && attr->sample_period;
+    const struct event *event = &sampler->events->events.items[index];
+    struct open_event open = {.fd = fd,
+                              .event = index,
+                              .duty = duty_of(sampler, index),
+                              .read_format = event->attr.read_format,
+                              .needs_counter = event_is_hardware(&event->attr) &&
+                                               event->attr.sample_period &&
+                                               !(is_lone_thread && event->cpus.count),
+                              .reference = NO_REFERENCE,
+                              .copies = is_lone_thread ? opening->facts.sampled_cpus : 1};
     vec_extend_to(&opening->side_bands, (size_t)cpu + 1);
     if (index == sampler->side_band)
         opening->side_bands.items[cpu] = (u32)sampler->open.open.count;
-    vec_push(&sampler->open.open,
-             (struct open_event){
-                 .fd = fd,
-                 .event = index,
-                 .duty = sampler_ring_of(sampler, index) >= RING_SIDE_BAND ? DUTY_SIDE_BAND
-                         : index && index == sampler->wait_stacks          ? DUTY_WAIT_STACKS
-                                                                           : DUTY_SAMPLES,
-                 .read_format = attr->read_format,
-                 .needs_counter = needs_counter,
-                 .reference =
-                     needs_counter && is_on_task ? opening->side_bands.items[cpu] : NO_REFERENCE});
+    if (open.needs_counter && !is_lone_thread && !opening->flags)
+        open.reference = opening->side_bands.items[cpu];
+    vec_push(&sampler->open.open, open);
 }
 
 static int open_into_ring(struct opening *opening, u32 index, i32 pid, const struct ring *ring,
@@ -268,7 +286,8 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return errno;
     evlist_add_id(sampler->events, index, id);
-    add_open_event(opening, index, fd_take(&fd), ring->cpu, pid > 0 && !opening->flags);
+    add_open_event(opening, index, fd_take(&fd), ring->cpu,
+                   pid > 0 && !opening->flags && !attr.inherit);
     return 0;
 }
 

@@ -36,8 +36,8 @@
 #define LARGEST_BACKLOG (64 * MIB)
 
 /* A new thread pays for each event that it inherits, on each CPU. */
-#define MOST_CPUS_WITH_DOORBELL 8
-#define MOST_EVENTS_WITH_DOORBELL 1024
+#define FEW_CPUS 8
+#define FEW_EVENTS 1024
 #define FEWEST_PAGES_WITH_DOORBELL 32
 /* Opening so many takes seconds, and each takes about 2 KiB of the kernel's memory. */
 #define MANY_EVENTS (256 * KIB)
@@ -55,7 +55,7 @@ static u64 power_of_two_up_to(u64 value)
 
 static u64 events_on_threads(const struct sizing_facts *facts)
 {
-    return facts->threads * facts->cpus * facts->events;
+    return (facts->threads * facts->events + facts->siblings) * facts->cpus;
 }
 
 static enum approach choose_approach(const struct sizing_facts *facts)
@@ -78,15 +78,19 @@ static void choose_rate(const struct sizing_facts *facts, struct sizing *sizing)
     if (!facts->is_usual_frequency)
         return;
     sizing->most_samples = facts->copies_stacks ? MOST_SAMPLES_WITH_STACKS : MOST_PLAIN_SAMPLES;
-    while (sizing->frequency * known_load(facts) > sizing->most_samples &&
+    while (sizing->frequency * facts->timed_events * known_load(facts) > sizing->most_samples &&
            sizing->frequency / 2 >= LOWEST_USUAL_FREQUENCY)
         sizing->frequency /= 2;
 }
 
+static bool has_many_events(const struct sizing_facts *facts)
+{
+    return !facts->is_cpu_wide && (facts->cpus > FEW_CPUS || events_on_threads(facts) > FEW_EVENTS);
+}
+
 static bool wants_doorbell(const struct sizing_facts *facts, const struct sampling *sampling)
 {
-    return !sampling->is_agent && (facts->is_cpu_wide || facts->cpus <= MOST_CPUS_WITH_DOORBELL) &&
-           events_on_threads(facts) <= MOST_EVENTS_WITH_DOORBELL &&
+    return !sampling->is_agent && !has_many_events(facts) &&
            facts->locked_memory / facts->cpus >= FEWEST_PAGES_WITH_DOORBELL * facts->page_size &&
            (u64)facts->cpus * (facts->events + RING_KINDS) <= facts->descriptors / 4;
 }
@@ -176,11 +180,20 @@ static u32 stack_size_for(const struct sizing_facts *facts, const struct samplin
     return (u32)MIN(ALIGN_UP(size, sizeof(u64)), USER_STACK_MAX_SIZE);
 }
 
+static bool is_too_small(const struct sizing *sizing, const struct sampling *sampling)
+{
+    u64 ring = sizing->rings[RING_SAMPLES];
+    return !sizing->stack_size    ? ring < RING_PLAIN / 8
+           : sampling->stack_size ? ring < (u64)sampling->stack_size * FEWEST_SAMPLES_IN_RING
+                                  : sizing->stack_size < CRAMPED_STACK_SIZE;
+}
+
 bool sizing_decide(const struct sizing_facts *facts, const struct sampling *sampling,
                    struct sizing *sizing)
 {
     *sizing = (struct sizing){
         .approach = choose_approach(facts),
+        .has_many_events = has_many_events(facts),
         .rings[RING_DOORBELL] = wants_doorbell(facts, sampling) ? facts->page_size : 0,
         .backlog = clamp(facts->usable_cpus * BACKLOG_A_CPU, SMALLEST_BACKLOG, LARGEST_BACKLOG)};
     choose_rate(facts, sizing);
@@ -192,10 +205,6 @@ bool sizing_decide(const struct sizing_facts *facts, const struct sampling *samp
     u64 rate = sizing->frequency ? sizing->frequency : RATE_OF_PERIODS;
     sizing->stack_size = facts->copies_stacks ? stack_size_for(facts, sampling, ring, rate) : 0;
     sizing->span = ring / (sizing->stack_size + PLAIN_SAMPLE_SIZE) * SECOND / rate;
-    u64 enough = sampling->ring_size     ? wanted
-                 : !facts->copies_stacks ? RING_PLAIN / 8
-                 : sampling->stack_size  ? (u64)sampling->stack_size * FEWEST_SAMPLES_IN_RING
-                                         : CRAMPED_STACK_SIZE * SPAN_WANTED / MILLISECOND;
-    sizing->is_cramped = ring < MIN(enough, wanted);
+    sizing->is_cramped = ring < wanted && (sampling->ring_size || is_too_small(sizing, sampling));
     return true;
 }

@@ -11,12 +11,14 @@ struct sizing_facts {
     u32 cpus;         /* online */
     u32 sampled_cpus; /* those that get a ring of samples: all, or those of -C */
     u32 usable_cpus;  /* those of them in the target's cpuset */
-    u64 threads;      /* of the processes to attach to; else 0 */
+    u64 threads;      /* to attach to; else 0 */
+    u64 siblings;     /* other threads of their processes, which get only the side band */
     bool is_cpu_wide;
     bool may_take_cpus; /* in place of threads: it is permitted, and the events suit it */
     u32 events;         /* on each thread and CPU, but for the doorbell */
     bool copies_stacks, has_switches;
     u64 frequency;           /* the highest of any event; 0 if all go by periods */
+    u32 timed_events;        /* on one CPU, those that go by a frequency */
     bool is_usual_frequency; /* the user has not asked for it */
     u64 page_size, memory, locked_memory, descriptors;
 };
@@ -36,7 +38,8 @@ struct sizing {
     u64 span;         /* how long a busy CPU takes to fill its ring */
     u64 backlog;      /* the bytes that may wait for the reader before anything is given up */
     enum approach approach;
-    bool is_cramped; /* locked memory has cost enough for the user to be told */
+    bool has_many_events; /* on tasks, now or as threads inherit them */
+    bool is_cramped;      /* locked memory has cost enough for the user to be told */
 };
 
 /*
