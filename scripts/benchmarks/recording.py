@@ -88,7 +88,8 @@ def feed_rate(*options: str) -> float:
 
 def capacity() -> Iterator[Row]:
     run("cmake", "--build", str(ROOT / "build"), "--target", "feed")
-    alone, together = (statistics.median(rates) for rates in zip(*((feed_rate("alone"), feed_rate()) for _ in range(5))))
+    turns = [(feed_rate("alone"), feed_rate()) for _ in range(5)]
+    alone, together = (statistics.median(rates) for rates in zip(*turns))
     yield Row("the live path, fed g++'s samples", f"{together:,.0f} a second, for {together / 999:.0f} busy CPUs",
               f"one thread {alone:,.0f}", f"{together / alone:.2f} times as fast", "faster", together > alone)
 

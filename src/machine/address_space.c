@@ -2,21 +2,23 @@
 
 #define MOST_ADDED 2 /* by a map in the middle of another */
 
-static void move_to_new_storage(struct address_space *space, const struct map *maps, size_t count)
+static struct address_space with_room_around(const struct map *maps, size_t count)
 {
     size_t room = count / 4 + (size_t)4 * MOST_ADDED;
     struct map *storage = xalloc((count + 2 * room) * sizeof(*storage));
     if (count)
         memcpy(storage + room, maps, count * sizeof(*storage));
-    free(space->storage);
-    *space = (struct address_space){{storage + room, count}, storage, count + 2 * room};
+    return (struct address_space){{storage + room, count}, storage, count + 2 * room};
 }
 
 static void make_room(struct address_space *space)
 {
-    size_t before = space->storage ? (size_t)(space->maps.items - space->storage) : 0;
-    if (before < MOST_ADDED || space->capacity - before - space->maps.count < MOST_ADDED)
-        move_to_new_storage(space, space->maps.items, space->maps.count);
+    struct map *old = space->storage;
+    size_t before = old ? (size_t)(space->maps.items - old) : 0;
+    if (before >= MOST_ADDED && space->capacity - before - space->maps.count >= MOST_ADDED)
+        return;
+    *space = with_room_around(space->maps.items, space->maps.count);
+    free(old);
 }
 
 /* Puts `pieces` in the place of the maps from `first` to `after`, and moves the shorter side. */
@@ -78,7 +80,7 @@ const struct map *address_space_find(const struct address_space *space, u64 addr
 void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     address_space_deinit(to);
-    move_to_new_storage(to, from->maps.items, from->maps.count);
+    *to = with_room_around(from->maps.items, from->maps.count);
     vec_each (map, &to->maps)
         map->module->mappings++;
 }

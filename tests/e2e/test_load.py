@@ -29,7 +29,7 @@ def test_a_flood_is_recorded_whole(kind, count):
     need("perf")
     events = run("perf", "script", "--show-mmap-events", "--show-task-events", "-G").stdout
     assert events.count("PERF_RECORD_FORK" if kind == "threads" else "//anon") in range(count, count + 5)
-    assert not report()["given_up"]["side_band_records"]
+    assert "given_up" not in report()
 
 
 SHORT_LIVES = """
@@ -103,7 +103,7 @@ def test_a_backlog_thins_samples_and_keeps_stacks_and_totals(own):
 @pytest.mark.timed
 def test_a_backlog_of_exact_samples_cuts_stacks_for_that_reason():
     found = record_into_a_full_pipe("-c", 1000000)
-    assert found["cut_stacks"]["backlog"] > 100 and not found["given_up"]["thinned_samples"]
+    assert found["cut_stacks"]["backlog"] > 100 and "given_up" not in found
     assert any("ferv fell behind" in warning for warning in warnings_of(found))
 
 

@@ -8,6 +8,8 @@
 /* For a live view. Reading an event interrupts the CPUs that it runs on. */
 #define READING_INTERVAL (5 * SECOND)
 #define MOST_READ_OFTEN 2048
+/* An event and its reference are not started or read at quite the same moment. */
+#define SKEW MILLISECOND
 
 struct ring_source {
     struct live_source source;
@@ -93,7 +95,7 @@ static void read_events(struct ring_source *rings, bool is_last)
     AUTO_FREE struct event_figures *figures = xzalloc(sampler->open.events, sizeof(*figures));
     event_set_read(&sampler->open, with_lost, figures);
     for (const struct event_figures *own = figures; own < figures + rings->user_events; own++) {
-        if (own->due > own->ran && own->due - own->ran >= given_up[GIVEN_UP_TIME]) {
+        if (own->due > own->ran && own->due - own->ran >= MAX(given_up[GIVEN_UP_TIME], SKEW)) {
             given_up[GIVEN_UP_TIME] = own->due - own->ran;
             given_up[GIVEN_UP_OUT_OF] = MAX(given_up[GIVEN_UP_OUT_OF], own->due);
         }

@@ -107,7 +107,7 @@ static u64 wanted_ring(const struct sizing_facts *facts, u64 frequency)
         size *= 2;
         least = MIN(least * 2, RING_WITH_STACKS / 4);
     }
-    return clamp(power_of_two_up_to(all / facts->usable_cpus), least, size);
+    return clamp(power_of_two_up_to(all / MAX(facts->usable_cpus, 1)), least, size);
 }
 
 u64 sizing_lockable(u32 cpus, u64 shared_a_cpu, u64 own)

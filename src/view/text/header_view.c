@@ -170,6 +170,11 @@ static void print_given_up_json(struct json *json, const struct tally *tally)
         [GIVEN_UP_SIDE_BAND] = "side_band_records", [GIVEN_UP_SWITCHES] = "switch_records",
         [GIVEN_UP_DROPPED] = "dropped_samples",     [GIVEN_UP_THINNED] = "thinned_samples",
         [GIVEN_UP_TIME] = "off_counter_ns",         [GIVEN_UP_OUT_OF] = "off_counter_out_of_ns"};
+    u64 any = 0;
+    array_each (amount, tally->given_up)
+        any |= *amount;
+    if (!any)
+        return;
     json_open(json, "given_up", '{');
     for (enum given_up what = 0; what < GIVEN_UP_COUNT; what++)
         json_integer(json, keys[what], tally->given_up[what]);
