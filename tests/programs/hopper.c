@@ -2,7 +2,6 @@
  * hopper BIG_CPU BIG_MS SMALL_CPU SMALL_MS SLEEP_MS
  * Works on one CPU, then on another, and then sleeps. Prints the CPU time of each, in nanoseconds.
  */
-#define _GNU_SOURCE
 #include <sched.h>
 #include <unistd.h>
 
