@@ -22,7 +22,7 @@ def test_whole_stacks_and_no_warning(command, cpus):
     found = report("-i", result.data)
     stacks = found["stacks"]
     assert stacks["whole"] > 300 and stacks["whole"] >= 0.99 * sum(stacks.values()) and not found["lost_samples"]
-    assert all("which is stripped" in warning for warning in found["warnings"])
+    assert not [warning for warning in found["warnings"] if "which is stripped" not in warning]
     assert all(re.match("ferv: record(ing user space only|ed)", line) for line in result.stderr.splitlines()
                if line.startswith("ferv:"))
 

@@ -2,7 +2,9 @@
 # shellcheck source=tests/guest/steps.sh
 . ./steps.sh
 
-query="with recursive n(i) as (select 1 union all select i + 1 from n limit 25000)
+# Long enough that start-up, and the kernel's split of CPU time by ticks, stay well under the 10% of
+# unseen kernel time at which ferv warns.
+query="with recursive n(i) as (select 1 union all select i + 1 from n limit 100000)
        select max(length(printf('%d %x', i, i * i)) + unicode(upper(hex(i)))) from n"
 usual_user() {
     as_user /usr/bin/prlimit --memlock=8388608 "$@"
