@@ -5,6 +5,8 @@
 
 #include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/caveats.h"
+#include "analysis/verdict/name_caveats.h"
+#include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/hybrid/parts.h"

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "analysis/verdict/caveats.h"
+#include "analysis/verdict/stack_caveats.h"
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"

@@ -8,14 +8,9 @@
 #include "base/text.h"
 #include "event/waiting.h"
 
-#define UNNAMED_LIMIT 5.0
-#define CUT_LIMIT 1.0
 #define UNSEEN_KERNEL_LIMIT 10.0
 #define OFF_COUNTER_LIMIT 2.0
 #define MEASURABLE_TIME 20000000
-#define PRECISE_REASON                                                                             \
-    "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
-    "event that is not, such as -e cycles, gives whole ones"
 
 static void add_lost_samples(string_vec *caveats, const struct tally *tally)
 {
@@ -67,55 +62,6 @@ void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 bus
                            "of the time). Lower the rate with -F or -c.",
                            tally->throttles, printable_duration(tally->throttled_time).text,
                            MIN(percent_of(tally->throttled_time, busy_time), 100.0)));
-}
-
-static const char *reason_for_cut(enum walk_end end, bool unwound_live)
-{
-    static const char *const reasons[WALK_END_COUNT] = {
-        [WALK_CUT_STACK] =
-            "they were deeper than the kernel's copy, and the process could not be read",
-        [WALK_CUT_LATE] =
-            "they were deeper than the kernel's copy, and had changed before they could be read",
-        [WALK_CUT_NO_RULE] = "they pass through code that is missing, or has neither unwind tables "
-                             "nor frame pointers",
-        [WALK_CUT_BAD_FRAME] = "they pass through code whose unwind tables are wrong",
-        [WALK_CUT_DEPTH] = "they are too deep for a record",
-        [WALK_CUT_UNSUPPORTED] = "ferv unwinds only 64-bit x86 and ARM code; try --call-graph fp",
-        [WALK_CUT_PRECISE] = PRECISE_REASON,
-        [WALK_CUT_BACKLOG] = "ferv fell behind, and gave up their copies of the stack to keep the "
-                             "samples. Lower the rate with -F",
-        [WALK_CUT_UNKNOWN] = "for a reason that only a later ferv knows",
-    };
-    if (end == WALK_CUT_STACK && !unwound_live)
-        return "they were deeper than the part that was recorded; 'ferv record -g' takes whole "
-               "ones";
-    return reasons[end];
-}
-
-void caveats_of_stacks(string_vec *caveats, const struct tally *tally, bool unwound_live)
-{
-    double share = percent_of(tally_cut(tally), tally_walked(tally));
-    enum walk_end commonest = WALK_CUT_STACK;
-    for (enum walk_end end = WALK_CUT_STACK; end < WALK_END_COUNT; end++)
-        commonest = tally->walks[end] > tally->walks[commonest] ? end : commonest;
-    if (share >= CUT_LIMIT)
-        vec_push(caveats, xasprintf("%.1f%% of stacks are cut, and hang under [cut]. Mostly %s.",
-                                    share, reason_for_cut(commonest, unwound_live)));
-    if (!unwound_live &&
-        percent_of(tally->walks[WALK_CUT_PRECISE], tally_walked(tally)) >= CUT_LIMIT)
-        vec_push(caveats,
-                 xstrdup("perf took these stacks later than their precise addresses, and did not "
-                         "note where. ferv has checked every caller against the code, but one that "
-                         "calls through a pointer can still be wrong."));
-}
-
-void caveats_of_profile(string_vec *caveats, const struct profile *profile)
-{
-    double share = percent_of(profile->unjoined_stacks, profile->stacks);
-    if (share >= CUT_LIMIT)
-        vec_push(caveats, xasprintf("%.1f%% of the kernel's call chains lack the sampled function, "
-                                    "which hangs under [cut]: " PRECISE_REASON ".",
-                                    share));
 }
 
 static void add_gaps(string_vec *caveats, const char *name, const struct reader_gaps *gaps)
@@ -172,72 +118,4 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
             xasprintf("%.0f%% of the CPU time was in the kernel, which was not sampled: shares "
                       "are of the rest. Seeing it takes kernel.perf_event_paranoid=1 or sudo.",
                       in_kernel));
-}
-
-void unnamed_add(struct unnamed_tally *tally, const struct function *function, u64 samples)
-{
-    tally->samples += samples;
-    if (function_has_name(function))
-        return;
-    tally->unnamed += samples;
-    table_get(&tally->modules, function->module)->samples += samples;
-}
-
-void unnamed_add_profile(struct unnamed_tally *tally, const struct profile *profile,
-                         struct symbolizer *symbolizer)
-{
-    vec_each (entry, &profile->entries) {
-        u32 frame = names_own_frame(symbolizer_name(symbolizer, entry->key.location));
-        unnamed_add(tally, symbolizer_function(symbolizer, frame), entry->weight.samples);
-    }
-}
-
-static char *how_to_name(const struct module *module)
-{
-    if (!module)
-        return xstrdup("memory of which the recording has no map.");
-    if (module->key.kind == MODULE_JIT)
-        return xasprintf(
-            "%s. Have the runtime write a perf map: node --perf-basic-prof, python -X perf, "
-            "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
-            module->label);
-    if (module->problem && module->key.kind == MODULE_FILE)
-        return xasprintf("%s: %s. Give a folder that holds the recorded file with --symfs.",
-                         module->path, module->problem);
-    if (module->problem)
-        return xasprintf("%s: %s%s", module->label, module->problem,
-                         text_ends(module->problem, ".") ? "" : ".");
-    if (module->key.kind != MODULE_FILE)
-        return xasprintf("%s.", module->label);
-    bool is_packaged =
-        (text_starts(module->path, "/usr/") && !text_starts(module->path, "/usr/local/")) ||
-        text_starts(module->path, "/lib") || text_starts(module->path, "/bin/");
-    return xasprintf(
-        "%s, which is stripped. %s", module->label,
-        is_packaged ? "Install its debug package (-dbgsym or -debuginfo), or set DEBUGINFOD_URLS."
-                    : "Build it with -g and do not strip it, or put its debug file beside it.");
-}
-
-void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally)
-{
-    const struct unnamed_module *worst = NULL, *kernel = NULL;
-    vec_each (entry, &tally->modules) {
-        worst = !worst || entry->samples > worst->samples ? entry : worst;
-        if (entry->key && entry->key->key.kind == MODULE_KERNEL && entry->key->problem)
-            kernel = entry;
-    }
-    double share = percent_of(tally->unnamed, tally->samples);
-    if (worst && share > UNNAMED_LIMIT) {
-        AUTO_FREE char *remedy = how_to_name(worst->key);
-        vec_push(caveats, xasprintf("%.0f%% of samples have no name, most in %s", share, remedy));
-    }
-    if (kernel && (kernel != worst || share <= UNNAMED_LIMIT)) {
-        AUTO_FREE char *remedy = how_to_name(kernel->key);
-        vec_push(caveats, xasprintf("no names for %s", remedy));
-    }
-}
-
-void unnamed_deinit(struct unnamed_tally *tally)
-{
-    table_deinit(&tally->modules);
 }

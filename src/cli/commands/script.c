@@ -1,6 +1,6 @@
 #include "view/text/script.h"
 
-#include "analysis/verdict/caveats.h"
+#include "analysis/verdict/name_caveats.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "view/text/header_view.h"

@@ -1,6 +1,8 @@
 #include <unistd.h>
 
 #include "analysis/verdict/caveats.h"
+#include "analysis/verdict/name_caveats.h"
+#include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
