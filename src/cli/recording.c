@@ -41,8 +41,7 @@ static void print_closing_line(struct console *console, const char *path,
     caveats_of_stacks(&caveats, tally, true);
     console_warn_all(console, &caveats);
     string_vec_deinit(&caveats);
-    if (tally_walked(tally))
-        buffer_printf(&stacks, ", %.1f%% whole stacks", tally_whole_percent(tally));
+    tally_put_stack_shares(&stacks, tally);
     diag_note(&console->diag, "recorded %" PRIu64 " samples to %s (%s), %" PRIu64 " lost%s",
               tally->samples, text_equal(path, "-") ? "standard output" : path,
               printable_size(result->file_size).text, tally_lost(tally), buffer_as_text(&stacks));

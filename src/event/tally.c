@@ -59,9 +59,28 @@ u64 tally_cut(const struct tally *tally)
     return tally_walked(tally) - tally->walks[WALK_WHOLE] - tally->walks[WALK_COMPLETED];
 }
 
-double tally_whole_percent(const struct tally *tally)
+static double percent_of_walked(const struct tally *tally, enum walk_end end)
 {
     u64 walked = tally_walked(tally);
-    u64 tenths = walked ? (walked - tally_cut(tally)) * 1000 / walked : 0;
+    u64 tenths = walked ? tally->walks[end] * 1000 / walked : 0;
     return (double)tenths / 10;
+}
+
+double tally_whole_percent(const struct tally *tally)
+{
+    return percent_of_walked(tally, WALK_WHOLE);
+}
+
+double tally_completed_percent(const struct tally *tally)
+{
+    return percent_of_walked(tally, WALK_COMPLETED);
+}
+
+void tally_put_stack_shares(buffer *line, const struct tally *tally)
+{
+    if (tally_walked(tally))
+        buffer_printf(line, ", %.1f%% whole stacks", tally_whole_percent(tally));
+    if (tally_completed_percent(tally) > 0)
+        buffer_printf(line, ", %.1f%% completed from the running process",
+                      tally_completed_percent(tally));
 }

@@ -39,5 +39,8 @@ u64 tally_lost(const struct tally *tally);
 /* Stacks that ferv unwound, and those of them that did not reach the root. */
 u64 tally_walked(const struct tally *tally);
 u64 tally_cut(const struct tally *tally);
-/* Rounded down, so that 100.0 means all. */
+/* Rounded down, so that 100.0 means all. A completed stack is not whole. */
 double tally_whole_percent(const struct tally *tally);
+double tally_completed_percent(const struct tally *tally);
+/* Appends those two to a list, each after a comma. Nothing if no stack was unwound. */
+void tally_put_stack_shares(buffer *line, const struct tally *tally);

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, need, on_x86, own_share, own_turns,
-                     record, record_promptly, report, run, samples, stacks_of, tiny_samples, whole_share, within)
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, ferv, need, on_x86, own_share,
+                     own_turns, record, record_promptly, report, run, samples, stacks_of, tiny_samples, whole_share,
+                     within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -48,7 +49,13 @@ def test_two_thousand_frames():
     result = record_promptly(build("shapes.c"), "deep", 700, prefix=as_user())
     found = within(samples(), "hot", least=500)
     assert_whole(found, ["hot"] + ["nest"] * 2000 + ["deep", "main"], most_cut=result.most_cut)
-    assert report()["stacks"]["completed"] >= sum(not sample.is_cut for sample in found)
+    summary = report()
+    assert summary["stacks"]["completed"] >= sum(not sample.is_cut for sample in found)
+    whole, completed = summary["whole_stacks_percent"], summary["completed_stacks_percent"]
+    assert whole < 5 and completed > 70
+    assert f"{whole:.1f}% whole stacks, {completed:.1f}% completed" in result.stderr
+    header = ferv("report", "-f", "--stdio").stdout
+    assert f"# Whole stacks: {whole:.1f}%\n# Completed stacks: {completed:.1f}%" in header
 
 
 @pytest.mark.parametrize("flags", [(), ("-fuse-ld=lld",), ("-fno-asynchronous-unwind-tables",)])

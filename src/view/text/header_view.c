@@ -146,6 +146,8 @@ void quality_print_text(struct out *out, const struct tally *tally)
     out_line(out, "# Total Lost Samples: %" PRIu64, tally_lost(tally));
     if (tally_walked(tally))
         out_line(out, "# Whole stacks: %.1f%%", tally_whole_percent(tally));
+    if (tally_completed_percent(tally) > 0)
+        out_line(out, "# Completed stacks: %.1f%%", tally_completed_percent(tally));
     out_line(out, "#");
 }
 
@@ -192,6 +194,8 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         json_integer(json, "completed", tally->walks[WALK_COMPLETED]);
         json_integer(json, "cut", tally_cut(tally));
         json_close(json, '}');
+        json_number(json, "whole_stacks_percent", tally_whole_percent(tally), 1);
+        json_number(json, "completed_stacks_percent", tally_completed_percent(tally), 1);
     }
     if (tally_cut(tally))
         print_cuts_json(json, tally);
