@@ -9,6 +9,7 @@ enum heap_event {
     HEAP_EVENT_COUNT,
 };
 
+#define HEAP_MAPPED_NAME "mapped-bytes"
 #define HEAP_EVENT_NAMES                                                                           \
     {                                                                                              \
         "alloc-bytes", "alloc-count", "live-at-peak", "live-at-exit"                               \
