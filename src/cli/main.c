@@ -105,11 +105,14 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
     return NULL;
 }
 
-/* A file that took the number of a closed standard stream would receive that stream's text. */
+/*
+ * A file that took the number of a closed standard stream would receive that stream's text. A
+ * command finds the stream closed, as ferv did.
+ */
 static void occupy_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
             return;
 }
 

@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/process/relay.h"
 
 #define CHECK_INTERVAL (20 * MILLISECOND)
 /* timeout(1) and some shells send one interrupt twice. */
@@ -23,24 +25,42 @@ static const struct {
     void (*handler)(int);
 } dispositions[] = {{SIGPIPE, SIG_IGN}, {SIGXFSZ, SIG_IGN}, {SIGCHLD, SIG_DFL}};
 
-void supervisor_init(struct supervisor *supervisor, const struct target *target)
+static bool is_ignored(int signal)
 {
-    *supervisor = (struct supervisor){
-        .target = target, .start_pipe = -1, .failure_pipe = -1, .check_interval = CHECK_INTERVAL};
-    for (size_t i = 0; i < ARRAY_SIZE(dispositions); i++)
-        sigaction(dispositions[i].signal,
-                  &(struct sigaction){.sa_handler = dispositions[i].handler},
-                  &supervisor->original_actions[i]);
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void take_signals(struct supervisor *supervisor)
+{
+    static const int for_commands[] = {SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2};
     sigset_t taken;
-    struct sigaction hangup;
     sigemptyset(&taken);
     sigaddset(&taken, SIGINT);
     sigaddset(&taken, SIGTERM);
     sigaddset(&taken, SIGCHLD);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+    if (!is_ignored(SIGHUP)) /* not under nohup */
         sigaddset(&taken, SIGHUP);
+    array_each (signal, for_commands)
+        if (supervisor->target->command && !is_ignored(*signal))
+            sigaddset(&taken, *signal);
     sigprocmask(SIG_BLOCK, &taken, &supervisor->original_mask);
     supervisor->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void supervisor_init(struct supervisor *supervisor, const struct target *target,
+                     const struct diag *diag)
+{
+    *supervisor = (struct supervisor){.target = target,
+                                      .diag = diag,
+                                      .start_pipe = -1,
+                                      .failure_pipe = -1,
+                                      .check_interval = CHECK_INTERVAL};
+    for (size_t i = 0; i < ARRAY_SIZE(dispositions); i++)
+        sigaction(dispositions[i].signal,
+                  &(struct sigaction){.sa_handler = dispositions[i].handler},
+                  &supervisor->original_actions[i]);
+    take_signals(supervisor);
 
     struct rlimit *files = &supervisor->original_file_limit;
     getrlimit(RLIMIT_NOFILE, files);
@@ -123,6 +143,16 @@ static void stop(struct supervisor *supervisor, enum stop_reason reason)
     supervisor->stop_time = clock_now();
 }
 
+static void add_usage(struct rusage *sum, const struct rusage *usage)
+{
+    timeradd(&sum->ru_utime, &usage->ru_utime, &sum->ru_utime);
+    timeradd(&sum->ru_stime, &usage->ru_stime, &sum->ru_stime);
+    sum->ru_minflt += usage->ru_minflt;
+    sum->ru_majflt += usage->ru_majflt;
+    sum->ru_nvcsw += usage->ru_nvcsw;
+    sum->ru_nivcsw += usage->ru_nivcsw;
+}
+
 void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
                          const struct rusage *usage)
 {
@@ -130,23 +160,99 @@ void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
         return;
     supervisor->child = 0;
     supervisor->wait_status = status;
-    supervisor->usage = *usage;
+    add_usage(&supervisor->usage, usage);
     supervisor->has_status = true;
     stop(supervisor, STOP_COMMAND_ENDED);
+}
+
+/* A SIGSTOP that answers no Ctrl-Z is from someone who will continue just the command. */
+void supervisor_note_suspension(struct supervisor *supervisor, i32 pid, int signal)
+{
+    if (pid != supervisor->child ||
+        !(signal == SIGTSTP || (signal == SIGSTOP && supervisor->was_asked_to_suspend)))
+        return;
+    supervisor->was_asked_to_suspend = false;
+    relay_suspend(pid);
 }
 
 static void reap(struct supervisor *supervisor)
 {
     struct rusage usage;
     int status;
-    if (supervisor->reaper)
+    if (supervisor->reaper) {
         supervisor->reaper(supervisor->reaper_context);
-    else if (supervisor->child && wait4(supervisor->child, &status, WNOHANG, &usage) > 0)
-        supervisor_note_end(supervisor, supervisor->child, status, &usage);
+        return;
+    }
+    while (supervisor->child || supervisor->family.adopts) {
+        i32 pid = wait4(supervisor->family.adopts ? -1 : supervisor->child, &status,
+                        WNOHANG | WUNTRACED, &usage);
+        if (pid <= 0)
+            return;
+        if (WIFSTOPPED(status))
+            supervisor_note_suspension(supervisor, pid, WSTOPSIG(status));
+        else if (pid == supervisor->child)
+            supervisor_note_end(supervisor, pid, status, &usage);
+        else
+            add_usage(&supervisor->usage, &usage);
+    }
+}
+
+/* A script's background job ignores SIGINT, and so would its command: `kill -INT $!` is for us. */
+static bool is_for_command(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    bool asks_to_stop = signal == SIGTERM || signal == SIGINT;
+    if (!supervisor->child || supervisor->start_pipe >= 0 || (supervisor->reason && asks_to_stop))
+        return false;
+    return !(signal == SIGTERM || is_ignored(signal)) || info->ssi_code == SI_KERNEL ||
+           relay_was_shared(info, supervisor->child);
+}
+
+static void give_to_command(struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    supervisor->was_asked_to_suspend |= signal == SIGTSTP;
+    if (!relay_was_shared(info, supervisor->child))
+        relay_pass_on(signal, supervisor->child);
+}
+
+static void take_for_ourselves(struct supervisor *supervisor, int signal)
+{
+    if (signal == SIGTSTP) {
+        relay_suspend(0);
+    } else if (signal == SIGUSR1 || signal == SIGUSR2) {
+        return;
+    } else if (supervisor->reason == STOP_NOT_YET) {
+        supervisor->stop_signal = signal;
+        stop(supervisor, STOP_SIGNAL);
+    } else if (clock_now() - supervisor->stop_time > REPEAT_WINDOW && signal != SIGHUP) {
+        supervisor->impatient = true;
+    }
+}
+
+static void read_signals(struct supervisor *supervisor)
+{
+    bool has_child_news = false;
+    for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof(info)) > 0;) {
+        int signal = (int)info.ssi_signo;
+        supervisor->was_interrupted |=
+            signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP;
+        if (signal == SIGCHLD)
+            has_child_news = true;
+        else if (is_for_command(supervisor, &info))
+            give_to_command(supervisor, &info);
+        else
+            take_for_ourselves(supervisor, signal);
+    }
+    if (has_child_news)
+        reap(supervisor);
 }
 
 struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
 {
+    /* Only when it will have to end them, as a process can tell who its parent is. */
+    if (duration && supervisor->child)
+        family_adopt_orphans(&supervisor->family, supervisor->child);
     watch_tasks(supervisor, &supervisor->target->pids, false);
     watch_tasks(supervisor, &supervisor->target->tids, true);
     supervisor->start_time = clock_now();
@@ -155,6 +261,7 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     if (!supervisor->child)
         return NULL;
     int cause;
+    read_signals(supervisor); /* those from before the fork have not reached the command */
     file_write_all(supervisor->start_pipe, "", 1);
     fd_close(&supervisor->start_pipe);
     /* A successful exec closes the pipe. A traced command stops on its way there. */
@@ -164,25 +271,6 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     if (TEMP_FAILURE_RETRY(read(supervisor->failure_pipe, &cause, sizeof(cause))) == sizeof(cause))
         return cannot_run(supervisor->target->command[0], cause);
     return NULL;
-}
-
-static void read_signals(struct supervisor *supervisor)
-{
-    bool has_child_news = false;
-    for (struct signalfd_siginfo info; read(supervisor->signals, &info, sizeof(info)) > 0;) {
-        if (info.ssi_signo == SIGCHLD) {
-            has_child_news = true;
-        } else if (supervisor->reason == STOP_NOT_YET) {
-            supervisor->stop_signal = (int)info.ssi_signo;
-            supervisor->signal_was_shared = info.ssi_code == SI_KERNEL;
-            stop(supervisor, STOP_SIGNAL);
-        } else if (clock_now() - supervisor->stop_time > REPEAT_WINDOW &&
-                   info.ssi_signo != SIGHUP) {
-            supervisor->impatient = true;
-        }
-    }
-    if (has_child_news)
-        reap(supervisor);
 }
 
 /* The times are read as the run goes, because they vanish with the task. */
@@ -238,20 +326,53 @@ static void wait_for_command(struct supervisor *supervisor, u64 until)
             read_signals(supervisor);
 }
 
+static void end_family(struct supervisor *supervisor, bool tells_all, u64 until)
+{
+    struct family *family = &supervisor->family;
+    for (u64 pause = MILLISECOND;
+         family->members.count && !supervisor->impatient && clock_now() < until;
+         pause = MIN(2 * pause, 5 * CHECK_INTERVAL)) {
+        family_tell_to_end(family, tells_all);
+        tells_all = false; /* what starts from now on is part of the cleaning up */
+        if (sleep_until(supervisor, -1, -1, MIN(until, clock_now() + pause)))
+            read_signals(supervisor);
+        family_look(family, supervisor->child);
+    }
+}
+
+static void warn_of_survivors(const struct supervisor *supervisor)
+{
+    const struct family *family = &supervisor->family;
+    i32 pid = family->members.items[0].pid;
+    AUTO_FREE char *name = file_read_text("/proc/%d/comm", pid);
+    AUTO_FREE char *others =
+        xasprintf(", with %zu more of the command's", family->members.count - 1);
+    diag_warn(supervisor->diag, "process %d (%s) has not ended on SIGTERM, and is left running%s",
+              pid, name ? name : "?", family->members.count > 1 ? others : "");
+}
+
 void supervisor_end_command(struct supervisor *supervisor)
 {
-    if (supervisor->reason == STOP_SIGNAL) {
-        if (supervisor->child && !supervisor->signal_was_shared)
-            kill(supervisor->child, supervisor->stop_signal);
-        wait_for_command(supervisor,
-                         clock_now() +
-                             (target_is_command(supervisor->target) ? EXIT_GRACE : OWN_EXIT_GRACE));
-    }
-    if (!supervisor->child)
+    struct family *family = &supervisor->family;
+    u64 grace = target_is_command(supervisor->target) ? EXIT_GRACE : OWN_EXIT_GRACE;
+    if (!supervisor->child || supervisor->reason == STOP_NOT_YET)
         return;
-    supervisor->ended_by_us = true;
-    kill(supervisor->child, SIGTERM);
-    wait_for_command(supervisor, clock_now() + EXIT_GRACE);
+    family_adopt_orphans(family, supervisor->child);
+    family_look(family, supervisor->child);
+    if (supervisor->stop_signal && supervisor->stop_signal != SIGTERM) {
+        relay_pass_on(supervisor->stop_signal, supervisor->child);
+        wait_for_command(supervisor, clock_now() + grace);
+        family_look(family, supervisor->child);
+    }
+    supervisor->ended_by_us = supervisor->child && supervisor->stop_signal != SIGTERM;
+    end_family(supervisor, false, clock_now() + EXIT_GRACE);
+    end_family(supervisor, true, clock_now() + EXIT_GRACE);
+    if (family->members.count)
+        warn_of_survivors(supervisor);
+    else
+        wait_for_command(supervisor, clock_now() + EXIT_GRACE);
+    reap(supervisor);
+    supervisor->ended_by_us |= supervisor->child != 0;
 }
 
 bool supervisor_is_impatient(struct supervisor *supervisor)
@@ -299,5 +420,6 @@ void supervisor_deinit(struct supervisor *supervisor)
     read_signals(supervisor);
     fd_close(&supervisor->signals);
     restore_signals(supervisor);
+    family_deinit(&supervisor->family);
     vec_deinit(&supervisor->tasks);
 }

@@ -1,12 +1,17 @@
 /*
  * Runs the command, if there is one, and decides when a measurement is over. While it exists it
  * takes over the process's signals, so create it before any thread.
+ *
+ * While a command runs, signals are its business: they are passed on, and the measurement lasts
+ * until it ends. Only SIGTERM is for ferv itself, and SIGINT where the command was born deaf to it.
  */
 #pragma once
 
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/diag.h"
+#include "capture/process/family.h"
 #include "capture/process/proc.h"
 #include "capture/process/target.h"
 
@@ -26,6 +31,7 @@ struct watched_task {
 
 struct supervisor {
     const struct target *target;
+    const struct diag *diag;
     int signals;
     sigset_t original_mask;
     struct sigaction original_actions[3];
@@ -33,11 +39,13 @@ struct supervisor {
 
     i32 child; /* 0 before the fork, and once it has been waited for */
     int start_pipe, failure_pipe;
+    struct family family;
     bool ended_by_us;
+    bool was_asked_to_suspend; /* by Ctrl-Z, and it has not yet */
     bool has_status;
     int wait_status;
-    struct rusage usage;
-    /* A tracer must do all the waiting, and then calls supervisor_note_end(). May be NULL. */
+    struct rusage usage; /* with that of the orphans that ferv has waited for */
+    /* A tracer must do all the waiting, and then calls supervisor_note_*(). May be NULL. */
     void (*reaper)(void *context);
     void *reaper_context;
 
@@ -46,12 +54,13 @@ struct supervisor {
     u64 start_time, stop_time, deadline, next_check;
     enum stop_reason reason;
     int stop_signal;
-    bool signal_was_shared; /* it came from the terminal, so the command has had it too */
-    bool impatient;         /* another signal came after the measurement had stopped */
+    bool was_interrupted; /* whatever the command made of it */
+    bool impatient;       /* another signal came after the measurement had stopped */
 };
 
 /* Also raises the limit on open files, for ferv but not for the command. */
-void supervisor_init(struct supervisor *supervisor, const struct target *target);
+void supervisor_init(struct supervisor *supervisor, const struct target *target,
+                     const struct diag *diag);
 /* Waits for a command that is still running; one that was never started just ends. */
 void supervisor_deinit(struct supervisor *supervisor);
 
@@ -71,7 +80,11 @@ static inline void supervisor_wait(struct supervisor *supervisor, int fd, u64 un
 
 void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
                          const struct rusage *usage);
-/* Ends a command that outlived the measurement, and gives it a moment to clean up. */
+void supervisor_note_suspension(struct supervisor *supervisor, i32 pid, int signal);
+/*
+ * Ends a command that outlived the measurement, with all that it started, and gives them a moment
+ * to clean up. A measurement that merely failed has no reason to stop, and ends nothing.
+ */
 void supervisor_end_command(struct supervisor *supervisor);
 /* Whether the user has interrupted again since the stop. */
 bool supervisor_is_impatient(struct supervisor *supervisor);

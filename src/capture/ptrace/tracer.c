@@ -212,6 +212,8 @@ void tracer_poll(void *context)
         struct tracee *tracee = idmap_get(&tracer->tracees, (u32)tid);
         if (WIFSTOPPED(status)) {
             take_stop(tracer, tracee ? tracee : add_tracee(tracer, tid, TRACEE_STARTED), status);
+            if (status >> 16 == PTRACE_EVENT_STOP)
+                supervisor_note_suspension(tracer->setup.supervisor, tid, WSTOPSIG(status));
             continue;
         }
         if (tracee) {

@@ -130,13 +130,13 @@ struct error *count_run(const struct count_request *request, const struct diag *
                         const struct count_sink *sink, struct count_result *result)
 {
     struct counting counting = {.request = request, .sink = sink};
-    supervisor_init(&counting.supervisor, &request->target);
+    supervisor_init(&counting.supervisor, &request->target, diag);
     struct error *error = run(&counting, diag);
     counters_close(&counting.counters);
     counts_deinit(&counting.earlier);
     supervisor_deinit(&counting.supervisor);
     *result = (struct count_result){supervisor_exit_code(&counting.supervisor),
-                                    counting.supervisor.stop_signal != 0};
+                                    counting.supervisor.was_interrupted};
     return error;
 }
 

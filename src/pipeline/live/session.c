@@ -16,7 +16,7 @@ void live_session_init(struct live_session *session, struct record_request *requ
                               .arch = host_arch(),
                               .permits = permits_read(),
                               .search = {.debuginfod = debuginfod_create(diag), .diag = diag}};
-    supervisor_init(&session->supervisor, watched);
+    supervisor_init(&session->supervisor, watched, diag);
 }
 
 static void drop_record(UNUSED void *context, UNUSED struct record *record)

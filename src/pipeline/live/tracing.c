@@ -66,6 +66,9 @@ static struct error *run(struct tracing *tracing, const struct diag *diag,
         if (tracing->has_probe)
             syscall_probe_pump(&tracing->probe, &request->sink);
     }
+    if (!supervisor->reason && supervisor->child)
+        diag_warn(diag,
+                  "tracing has stopped, as its output cannot be written, but the command goes on");
     tracer_mute(&tracing->stopped.tracer);
     if (tracing->has_probe) {
         syscall_probe_stop(&tracing->probe);
@@ -82,7 +85,7 @@ struct error *trace_run(struct trace_request *request, const struct diag *diag,
 {
     AUTO_FREE struct tracing *tracing = xzalloc(1, sizeof(*tracing));
     tracing->request = request;
-    supervisor_init(&tracing->supervisor, &request->target);
+    supervisor_init(&tracing->supervisor, &request->target, diag);
     struct error *error = run(tracing, diag, result);
     supervisor_deinit(&tracing->supervisor);
     if (tracing->has_probe)

@@ -1,0 +1,45 @@
+#include "capture/process/relay.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "capture/process/family.h"
+
+/* timeout(1), for one, makes a process group of its own. */
+static bool has_left_the_job(i32 command)
+{
+    return getpgid(command) != getpgrp();
+}
+
+bool relay_was_shared(const struct signalfd_siginfo *info, i32 command)
+{
+    if (info->ssi_code != SI_KERNEL)
+        return process_descends_from((i32)info->ssi_pid, command);
+    /* A terminal signals a whole process group, but of a hang-up it tells only the leader. */
+    return !has_left_the_job(command) && !(info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
+void relay_pass_on(int signal, i32 command)
+{
+    struct family family = {0};
+    pid_t group = getpgid(command);
+    if (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP)
+        family_look(&family, command);
+    kill(command, signal);
+    vec_each (member, &family.members)
+        if (member->pid != command && getpgid(member->pid) == group)
+            kill(member->pid, signal);
+    family_deinit(&family);
+}
+
+void relay_suspend(i32 command)
+{
+    sigset_t suspension;
+    sigemptyset(&suspension);
+    sigaddset(&suspension, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &suspension, NULL);
+    sigprocmask(SIG_BLOCK, &suspension, NULL);
+    if (command && getpgid(command) == command)
+        killpg(command, SIGCONT);
+}
