@@ -5,10 +5,12 @@
 #include "formats/chunks.h"
 #include "formats/features.h"
 #include "formats/layout.h"
+#include "formats/packaging.h"
 #include "formats/record_stream.h"
 
 static struct error *not_a_recording(const struct input_file *file, const char *reason)
 {
+    TRY(packaging_check(file));
     return error_remedy(error_new("%s is not a recording: %s", file->name, reason),
                         "Make one with 'ferv record' or 'perf record', and name it with -i FILE.");
 }

@@ -107,6 +107,7 @@ struct error *input_file_open(struct input_file *file, const char *path, bool fo
     if (isatty(fd))
         return error_remedy(error_usage("%s is a terminal, not a recording", file->name),
                             "Pipe a recording in, or name one with -i FILE.");
+    file->is_stream = is_standard || !S_ISREG(status.st_mode);
     if (!S_ISREG(status.st_mode))
         TRY(spool(file->name, &fd));
     else if (!force && !is_standard && status.st_uid && status.st_uid != geteuid())

@@ -17,7 +17,8 @@ struct input_file {
     const char *name; /* for messages */
     const u8 *bytes;
     u64 size;
-    u64 mtime; /* 0 if it came through a pipe */
+    u64 mtime;      /* 0 if it came through a pipe */
+    bool is_stream; /* a pipe or standard input, which no name opens again */
 
     int fd;                   /* while `bytes` is not NULL */
     u8 tail[INPUT_TAIL_SIZE]; /* its last bytes when it was opened */

@@ -1,10 +1,10 @@
-#include <errno.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/record_options.h"
+#include "cli/text_file.h"
 #include "pipeline/live/counting.h"
 #include "view/text/count_view.h"
 
@@ -237,12 +237,9 @@ static struct error *measure(struct session *session)
     settings->style.is_repeated = settings->runs > 1;
     settings->style.groups_digits &= !settings->style.separator;
     if (settings->output && !text_equal(settings->output, "-")) {
-        session->out.fd = file =
-            open(settings->output,
-                 O_WRONLY | O_CREAT | O_CLOEXEC | (settings->appends ? O_APPEND : O_TRUNC), 0666);
-        if (file < 0)
-            return error_remedy(error_new("cannot write %s: %s", settings->output, strerror(errno)),
-                                "Choose another file with -o.");
+        TRY((settings->appends ? text_file_open_to_append : text_file_open)(settings->output,
+                                                                            &file));
+        session->out.fd = file;
     }
     struct error *error = settings->compares ? compare(session) : count(session);
     return error_first(error, out_finish(&session->out));
