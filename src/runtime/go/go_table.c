@@ -1,7 +1,12 @@
 #include "runtime/go/go_table.h"
 
+#include "base/text.h"
+
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
+/* In runtime.moduledata, `text` follows the table's pointer, six slices and three words. */
+#define TEXT_FIELD (22 * sizeof(u64))
+#define MOST_POINTERS_TRIED 8
 
 static unsigned version_of(u32 magic)
 {
@@ -23,20 +28,93 @@ bool go_table_parse(struct go_table *table, const u8 *bytes, size_t size)
                               &table->functions};
     array_each (part, parts)
         **part = cursor_from(cursor, cursor_u64(&cursor));
+    table->names_offset = size - cursor_left(&table->names);
     return table->version && pointer_size == sizeof(u64) && !cursor.failed &&
            table->function_count <= cursor_left(&table->functions) / sizeof(u64);
 }
 
+/* A C linker merges the table of a position-independent program into other data. */
+static bool find_table(struct go_table *table, struct elf_file *file, u64 *address)
+{
+    static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    bool is_go = elf_file_section(file, ".go.buildinfo").handle;
+    for (size_t i = 0; i < ARRAY_SIZE(homes) - !is_go; i++) {
+        struct elf_section section = elf_file_section(file, homes[i]);
+        const Elf_Data *data = elf_section_data(section);
+        for (size_t at = 0; data && at + sizeof(u64) <= data->d_size; at += sizeof(u64)) {
+            const u8 *bytes = (const u8 *)data->d_buf + at;
+            *address = section.header.sh_addr + at;
+            if (version_of(load_u32(bytes, false)) && !load_u16(bytes + sizeof(u32), false) &&
+                go_table_parse(table, bytes, data->d_size - at))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The runtime's own description of the module: a pointer to the table, then one to its names. */
+struct module_data {
+    u64 table, names;
+};
+
+static u64 text_start_in_data(struct elf_section section, struct module_data wanted)
+{
+    const Elf_Data *data = elf_section_data(section);
+    for (size_t at = 0; data && at + TEXT_FIELD + sizeof(u64) <= data->d_size; at += sizeof(u64)) {
+        const u8 *bytes = (const u8 *)data->d_buf + at;
+        if (memcmp(bytes, &wanted, sizeof(wanted)) == 0)
+            return load_u64(bytes + TEXT_FIELD, false);
+    }
+    return 0;
+}
+
+static u64 relocated_value(Elf_Data *relocations, u64 address)
+{
+    GElf_Rela entry;
+    for (int i = 0; gelf_getrela(relocations, i, &entry); i++)
+        if (entry.r_offset == address && !GELF_R_SYM(entry.r_info))
+            return (u64)entry.r_addend;
+    return 0;
+}
+
+static u64 text_start_in_relocations(struct elf_section section, struct module_data wanted)
+{
+    Elf_Data *data = elf_section_data(section);
+    GElf_Rela entry;
+    unsigned tries = 0;
+    for (int i = 0; data && tries < MOST_POINTERS_TRIED && gelf_getrela(data, i, &entry); i++) {
+        if ((u64)entry.r_addend != wanted.table)
+            continue;
+        if (relocated_value(data, entry.r_offset + sizeof(u64)) == wanted.names)
+            return relocated_value(data, entry.r_offset + TEXT_FIELD);
+        tries++;
+    }
+    return 0;
+}
+
+/* With cgo, C code comes first in .text, so the section's address will not do. */
+static u64 find_text_start(struct elf_file *file, struct module_data wanted)
+{
+    u64 start = 0;
+    for (struct elf_section section = {0}; !start && elf_file_next_section(file, &section);) {
+        if (section.header.sh_type == SHT_RELA)
+            start = text_start_in_relocations(section, wanted);
+        else if (text_equal(section.name, ".go.module") || text_equal(section.name, ".noptrdata"))
+            start = text_start_in_data(section, wanted);
+    }
+    return start;
+}
+
 bool go_table_open(struct go_table *table, struct elf_file *file)
 {
-    Elf_Data *data = elf_section_data(elf_file_section(file, ".gopclntab"));
-    if (!data)
-        data = elf_section_data(elf_file_section(file, ".data.rel.ro.gopclntab"));
-    if (!data || !go_table_parse(table, data->d_buf, data->d_size))
+    u64 address;
+    if (!find_table(table, file, &address))
         return false;
-    if (table->version >= 118 && !table->text_start) /* it is left to a relocation */
-        table->text_start = elf_file_section(file, ".text").header.sh_addr;
-    return true;
+    /* The table leaves its start to a relocation, and from Go 1.26 on has none at all. */
+    if (table->version >= 118 && !table->text_start)
+        table->text_start =
+            find_text_start(file, (struct module_data){address, address + table->names_offset});
+    return table->version < 118 || table->text_start;
 }
 
 /* Addresses and offsets shrank to 32 bits in 1.18. */

@@ -8,7 +8,7 @@
 struct go_table {
     unsigned version; /* 116, 118 or 120 */
     u8 instruction_unit;
-    u64 function_count, text_start;
+    u64 function_count, text_start, names_offset;
     struct cursor names, units, files, values, functions;
 };
 
