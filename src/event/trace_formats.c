@@ -3,6 +3,9 @@
 #include <event-parse.h>
 #include <stdio.h>
 
+#include "base/text.h"
+#include "event/names.h"
+
 /* libtraceevent follows offsets and lengths of 16 bits without a check, so it gets room for all. */
 #define SAMPLE_ROOM (192 * KIB)
 
@@ -85,6 +88,21 @@ static struct tep_event *find(const struct trace_formats *formats,
     return event && fields_fit(event->format.fields) && fields_fit(event->format.common_fields)
                ? event
                : NULL;
+}
+
+void trace_formats_name_events(const buffer *tracing_data, struct evlist *events)
+{
+    struct trace_formats *formats = NULL;
+    vec_each (event, &events->events) {
+        AUTO_FREE char *by_number = event_name_of(&event->attr);
+        if (event->attr.type != PERF_TYPE_TRACEPOINT || !text_equal(event->name, by_number))
+            continue;
+        formats = formats ? formats : trace_formats_create(tracing_data);
+        const struct tep_event *format = find(formats, &event->attr);
+        if (format)
+            event_rename(event, xasprintf("%s:%s", format->system, format->name));
+    }
+    trace_formats_destroy(formats);
 }
 
 bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,

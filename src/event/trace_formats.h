@@ -11,6 +11,9 @@ struct trace_formats;
 struct trace_formats *trace_formats_create(const buffer *tracing_data);
 void trace_formats_destroy(struct trace_formats *formats);
 
+/* Gives "system:name" to each tracepoint that the recording's header has left without a name. */
+void trace_formats_name_events(const buffer *tracing_data, struct evlist *events);
+
 /* Appends the fields as the kernel would print them, or returns false. Not yet made printable. */
 bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,
                          const struct sample *sample, buffer *text);

@@ -7,6 +7,7 @@
 #include "formats/reader.h"
 
 #include "base/limits.h"
+#include "event/trace_formats.h"
 #include "event/waiting.h"
 #include "formats/chunks.h"
 #include "formats/deferred.h"
@@ -44,6 +45,7 @@ struct error *reader_create(const struct input_file *file, const struct diag *di
 {
     struct header_result header;
     TRY(header_read(file, diag, recording, &header));
+    trace_formats_name_events(&recording->tracing_data, &recording->events);
     struct reader reader = {
         .recording = recording,
         .gaps = {.is_cut = header.is_cut, .is_unfinished = header.is_unfinished},
