@@ -43,6 +43,7 @@ struct module {
     struct file_identity identity;
     bool is_foreign; /* it was found under another root, as in a container */
     u32 mappings;    /* how many hold it now */
+    u32 code_epoch;  /* changes whenever JIT code may have been written over */
     u32 wait_code;   /* of the made-up function that labels a wait; else 0 */
 
     const struct module_loader *loader;

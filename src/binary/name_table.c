@@ -94,6 +94,7 @@ static const char *keep_string(struct name_table *table, const char *text)
 void name_table_add_symbol(struct name_table *table, struct symbol symbol)
 {
     symbol.name = keep_string(table, symbol.name);
+    symbol.aliases = keep_string(table, symbol.aliases);
     vec_push(&table->symbols.symbols, symbol);
 }
 

@@ -5,10 +5,12 @@
 
 struct symbol {
     u64 start, size;
-    const char *name; /* as the compiler wrote it */
-    u64 time;         /* when the code appeared, or 0 */
-    u32 order;        /* of two that appeared together, the higher replaced the lower */
-    bool made_up;     /* stripped code, named after its address */
+    const char *name;    /* as the compiler wrote it */
+    u64 time;            /* when the code appeared, or 0 */
+    u32 order;           /* of two that appeared together, the higher replaced the lower */
+    bool made_up;        /* stripped code, named after its address */
+    bool is_doubtful;    /* other JIT code had its address too, and nothing tells when */
+    const char *aliases; /* see aliases.h; may be NULL */
 };
 
 #define TIME_LATEST UINT64_MAX

@@ -7,11 +7,23 @@
 #define COMPRESSION_LEVEL 3
 #define MAX_SEGMENTS 256
 
+/* A symbol's flags. Above them is a reference to its aliases. */
+enum {
+    SYMBOL_IS_MADE_UP = 1,
+    SYMBOL_IS_DOUBTFUL = 2,
+    SYMBOL_FLAG_BITS = 4,
+};
+
 typedef VEC(const char *) string_list;
+
+static u64 reference_to(struct name_table *table, const char *text)
+{
+    return text ? strpool_id(&table->strings, text, strlen(text)) + 1 : 0;
+}
 
 static void write_reference(buffer *bytes, struct name_table *table, const char *text)
 {
-    buffer_uleb(bytes, text ? strpool_id(&table->strings, text, strlen(text)) + 1 : 0);
+    buffer_uleb(bytes, reference_to(table, text));
 }
 
 static void write_symbols(buffer *bytes, struct name_table *table)
@@ -23,7 +35,9 @@ static void write_symbols(buffer *bytes, struct name_table *table)
         buffer_uleb(bytes, symbol->size);
         buffer_uleb(bytes, symbol->time);
         buffer_uleb(bytes, symbol->order);
-        buffer_uleb(bytes, symbol->made_up);
+        buffer_uleb(bytes, (symbol->made_up ? SYMBOL_IS_MADE_UP : 0U) |
+                               (symbol->is_doubtful ? SYMBOL_IS_DOUBTFUL : 0U) |
+                               reference_to(table, symbol->aliases) << SYMBOL_FLAG_BITS);
         write_reference(bytes, table, symbol->name);
         previous = symbol->start;
     }
@@ -90,12 +104,16 @@ void names_write(buffer *bytes, struct name_table *table)
     ZSTD_freeCCtx(context);
 }
 
-static const char *read_reference(struct cursor *cursor, const string_list *strings)
+static const char *follow_reference(struct cursor *cursor, const string_list *strings, u64 number)
 {
-    u64 number = cursor_uleb(cursor);
     if (number > strings->count)
         cursor_fail(cursor);
     return number && !cursor->failed ? strings->items[number - 1] : NULL;
+}
+
+static const char *read_reference(struct cursor *cursor, const string_list *strings)
+{
+    return follow_reference(cursor, strings, cursor_uleb(cursor));
 }
 
 static void read_symbols(struct cursor *cursor, const string_list *strings,
@@ -107,7 +125,10 @@ static void read_symbols(struct cursor *cursor, const string_list *strings,
         symbol.size = cursor_uleb(cursor);
         symbol.time = cursor_uleb(cursor);
         symbol.order = (u32)cursor_uleb(cursor);
-        symbol.made_up = cursor_uleb(cursor) & 1;
+        u64 flags = cursor_uleb(cursor);
+        symbol.made_up = flags & SYMBOL_IS_MADE_UP;
+        symbol.is_doubtful = flags & SYMBOL_IS_DOUBTFUL;
+        symbol.aliases = follow_reference(cursor, strings, flags >> SYMBOL_FLAG_BITS);
         if ((symbol.name = read_reference(cursor, strings)))
             name_table_add_symbol(table, symbol);
     }

@@ -80,13 +80,21 @@ static bool allows_dso(const string_vec *dsos, const struct function *function)
            (function->module && string_vec_contains(dsos, function->module->path));
 }
 
+static bool is_called(const struct function *function, const char *wanted)
+{
+    vec_each (each, &function->spellings)
+        if (text_equal(each->raw, wanted) ||
+            (text_starts(each->name, wanted) && strchr("(", each->name[strlen(wanted)])))
+            return true;
+    return text_equal(function->name, wanted);
+}
+
 bool filter_accepts_function(const struct sample_filter *filter, const struct function *function)
 {
     if (!allows_dso(&filter->dsos, function))
         return false;
     vec_each (symbol, &filter->symbols)
-        if (text_equal(function->key.name, *symbol) ||
-            (text_starts(function->name, *symbol) && strchr("(", function->name[strlen(*symbol)])))
+        if (is_called(function, *symbol))
             return true;
     return !filter->symbols.count;
 }

@@ -2,25 +2,64 @@
 
 #include <inttypes.h>
 
+#include "binary/aliases.h"
 #include "binary/demangle.h"
 
-static u32 find_function(struct symbolizer *symbolizer, const struct location *location,
-                         enum function_kind kind, const char *name, u64 start)
+#define MOST_FOLDED_SHOWN 7
+
+static const char *add_spelling(struct symbolizer *symbolizer, struct function *function,
+                                const char *raw)
+{
+    AUTO_FREE char *readable = symbolizer->demangles ? demangle(raw) : NULL;
+    const char *name = readable ? strpool_add(&symbolizer->strings, readable) : raw;
+    vec_push(&function->spellings, (struct spelling){raw, name});
+    return name;
+}
+
+/* Nothing tells which of the functions that share their code was called, so the name has all. */
+static void name_function(struct symbolizer *symbolizer, struct function *function,
+                          const char *aliases)
+{
+    AUTO_BUFFER shown = {0};
+    size_t folded = 0;
+    function->name = add_spelling(symbolizer, function, function->key.name);
+    for (struct alias alias; aliases_next(&aliases, &alias);) {
+        const char *name = add_spelling(
+            symbolizer, function, strpool_add_n(&symbolizer->strings, alias.name, alias.length));
+        if (alias.kind == ALIAS_FOLDED && ++folded <= MOST_FOLDED_SHOWN)
+            buffer_printf(&shown, FOLD_MARK "%s", name);
+    }
+    if (folded > MOST_FOLDED_SHOWN)
+        buffer_printf(&shown, FOLD_MARK "%zu more", folded - MOST_FOLDED_SHOWN);
+    function->is_folded = folded;
+    if (folded)
+        function->name =
+            strpool_printf(&symbolizer->strings, "%s%s", function->name, buffer_as_text(&shown));
+}
+
+static u32 function_of_symbol(struct symbolizer *symbolizer, const struct location *location,
+                              enum function_kind kind, const struct symbol *symbol)
 {
     struct strpool *strings = &symbolizer->strings;
-    const char *dso = kind == FUNCTION_CUT ? name
+    const char *dso = kind == FUNCTION_CUT ? symbol->name
                       : location->module   ? location->module->label
                                            : "[unknown]";
-    struct function wanted = {.key = {strpool_add(strings, name), strpool_add(strings, dso), start,
-                                      kind, location->key.cpu_mode}};
+    struct function wanted = {.key = {strpool_add(strings, symbol->name), strpool_add(strings, dso),
+                                      symbol->start, kind, location->key.cpu_mode}};
     bool is_new;
     struct function *function = table_add(&symbolizer->functions, wanted.key, &is_new);
     if (is_new) {
-        AUTO_FREE char *readable = symbolizer->demangles ? demangle(name) : NULL;
-        function->name = readable ? strpool_add(strings, readable) : wanted.key.name;
+        name_function(symbolizer, function, symbol->aliases);
         function->module = location->module;
     }
+    function->is_doubtful |= symbol->is_doubtful;
     return table_id(&symbolizer->functions, function);
+}
+
+static u32 find_function(struct symbolizer *symbolizer, const struct location *location,
+                         enum function_kind kind, const char *name)
+{
+    return function_of_symbol(symbolizer, location, kind, &(struct symbol){.name = name});
 }
 
 /* Addresses in a file can be looked up later. Those of nameless kernel or JIT code cannot. */
@@ -34,7 +73,7 @@ static u32 unknown_function(struct symbolizer *symbolizer, const struct location
     else if (module ? module_is_kernel(module) && !module->names
                     : location->key.cpu_mode == PERF_RECORD_MISC_KERNEL)
         label = "[kernel code with no name]";
-    return find_function(symbolizer, location, FUNCTION_UNKNOWN, label, 0);
+    return find_function(symbolizer, location, FUNCTION_UNKNOWN, label);
 }
 
 static u32 real_function(struct symbolizer *symbolizer, const struct location *location,
@@ -46,8 +85,10 @@ static u32 real_function(struct symbolizer *symbolizer, const struct location *l
         return unknown_function(symbolizer, location);
     *symbol_offset = location->key.offset - symbol.start;
     /* A runtime compiles one function many times, at many addresses. */
-    return find_function(symbolizer, location, symbol.made_up ? FUNCTION_STRIPPED : FUNCTION_NAMED,
-                         symbol.name, location->module->key.kind == MODULE_JIT ? 0 : symbol.start);
+    if (location->module->key.kind == MODULE_JIT)
+        symbol.start = 0;
+    return function_of_symbol(symbolizer, location,
+                              symbol.made_up ? FUNCTION_STRIPPED : FUNCTION_NAMED, &symbol);
 }
 
 static void add_frame(struct symbolizer *symbolizer, u32 function,
@@ -73,7 +114,7 @@ static struct location_names look_up(struct symbolizer *symbolizer, const struct
     names.first = (u32)symbolizer->frames.count;
     for (size_t i = 0; symbolizer->inlines && i + 1 < source->count; i++) {
         const char *name = source->items[i].function ? source->items[i].function : "[unknown]";
-        add_frame(symbolizer, find_function(symbolizer, location, FUNCTION_INLINED, name, 0),
+        add_frame(symbolizer, find_function(symbolizer, location, FUNCTION_INLINED, name),
                   &source->items[i]);
     }
     add_frame(symbolizer, real, innermost && symbolizer->inlines ? vec_last(source) : innermost);
@@ -87,7 +128,7 @@ static struct location_names name_cut(struct symbolizer *symbolizer)
         struct location nowhere = {.key.cpu_mode = PERF_RECORD_MISC_USER};
         symbolizer->cut =
             (struct location_names){.first = (u32)symbolizer->frames.count, .count = 1};
-        add_frame(symbolizer, find_function(symbolizer, &nowhere, FUNCTION_CUT, "[cut]", 0), NULL);
+        add_frame(symbolizer, find_function(symbolizer, &nowhere, FUNCTION_CUT, "[cut]"), NULL);
     }
     return symbolizer->cut;
 }
@@ -114,6 +155,8 @@ void symbolizer_init(struct symbolizer *symbolizer, const struct locations *loca
 
 void symbolizer_deinit(struct symbolizer *symbolizer)
 {
+    vec_each (function, &symbolizer->functions)
+        vec_deinit(&function->spellings);
     table_deinit(&symbolizer->functions);
     vec_deinit(&symbolizer->frames);
     vec_deinit(&symbolizer->by_location);

@@ -11,6 +11,11 @@ enum function_kind {
     FUNCTION_CUT,      /* the root of stacks that were cut */
 };
 
+struct spelling {
+    const char *raw;  /* as the compiler wrote it */
+    const char *name; /* demangled if that was asked for */
+};
+
 /* Functions of modules that share a label are one, if their names and starts agree. */
 struct function {
     struct {
@@ -18,8 +23,10 @@ struct function {
         u64 start;
         u32 kind, cpu_mode;
     } key;
-    const char *name; /* demangled if that was asked for */
+    const char *name; /* to show: its own, and those of the functions that were folded into it */
     struct module *module;
+    VEC(struct spelling) spellings; /* all that it can be asked for by: its own, then its aliases */
+    bool is_folded, is_doubtful;    /* the second as in `struct symbol` */
 };
 
 struct named_frame {

@@ -135,8 +135,11 @@ struct error *annotation_init(struct annotation *annotation, struct annotator *a
     struct symbol *symbol = &annotation->symbol;
     struct name_provider *names = module_detail(site->module);
     bool is_known = names && names->ops->symbol(names, site->offset, site->time, symbol);
-    annotation->name = readable(annotation, annotator, is_known ? symbol->name : "[unknown]");
-    symbol->name = NULL; /* a runtime's names may be read again */
+    const struct function *function = &annotator->symbolizer->functions.items[site->function];
+    annotation->name = function->is_folded
+                           ? function->name
+                           : readable(annotation, annotator, is_known ? symbol->name : "[unknown]");
+    symbol->name = symbol->aliases = NULL; /* a runtime's names may be read again */
     if (site->inlined != NOT_INLINED) {
         annotation->host = annotation->name;
         annotation->name = annotator->symbolizer->functions.items[site->inlined].name;

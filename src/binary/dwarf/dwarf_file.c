@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "binary/elf/inflate.h"
 
-/* Above this, reading the sections would cost more than the small risk of mapping them. */
-#define MAX_SIZE_TO_READ (256 * MIB)
-
 /* "info" for ".debug_info" and ".zdebug_info"; NULL for other sections. */
 static const char *debug_section_kind(const char *name)
 {
@@ -67,7 +64,7 @@ static Elf *open_inflated(const struct elf_file *file, enum dwarf_purpose purpos
 bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
                      enum dwarf_purpose purpose)
 {
-    bool is_large = file->identity.size > MAX_SIZE_TO_READ && purpose == DWARF_FOR_SOURCE;
+    bool is_large = file->identity.size > DWARF_MAX_SIZE_TO_READ && purpose == DWARF_FOR_SOURCE;
     handle->elf = open_inflated(file, purpose, &handle->inflated);
     if (!handle->elf &&
         (handle->elf = elf_begin(file->fd, is_large ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL)))
@@ -82,6 +79,12 @@ void dwarf_file_read_units(struct dwarf_file *handle)
     Dwarf_Die die;
     while (dwarf_get_units(handle->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
         dwarf_tag(&die);
+}
+
+struct cursor dwarf_section_bytes(Elf *elf, const char *name)
+{
+    const Elf_Data *data = elf_section_data(elf_file_section(&(struct elf_file){.elf = elf}, name));
+    return data ? cursor_over(data->d_buf, data->d_size, false) : cursor_over(NULL, 0, false);
 }
 
 void dwarf_file_close(struct dwarf_file *handle)

@@ -4,7 +4,11 @@
 #include <elfutils/libdw.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "binary/elf/elf_file.h"
+
+/* Above this, reading the sections would cost more than the small risk of mapping them. */
+#define DWARF_MAX_SIZE_TO_READ (256 * MIB)
 
 enum dwarf_purpose {
     DWARF_FOR_FRAMES,
@@ -25,3 +29,6 @@ bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
 /* Has libdw read and keep each unit's header and first entry, which the first look-up needs. */
 void dwarf_file_read_units(struct dwarf_file *handle);
 void dwarf_file_close(struct dwarf_file *handle);
+
+/* Empty if there is no such section. `elf` may be NULL. */
+struct cursor dwarf_section_bytes(Elf *elf, const char *name);

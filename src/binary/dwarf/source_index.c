@@ -6,6 +6,9 @@
 
 #include "base/file.h"
 #include "base/strpool.h"
+#include "binary/aliases.h"
+#include "binary/dwarf/package.h"
+#include "binary/dwarf/split_ranges.h"
 
 #define NO_SCOPE UINT32_MAX
 #define MAX_NESTING 1000
@@ -16,23 +19,30 @@ struct scope {
     u32 parent;
 };
 
+struct packaged_unit {
+    struct dwarf_file file;
+    struct split_ranges ranges;
+};
+
 struct unit {
     Dwarf_Die die;      /* has the line table */
     Dwarf_Die contents; /* has the functions: another DIE with split DWARF */
     bool is_split, indexed;
+    struct packaged_unit *packaged; /* NULL unless `contents` is from a .dwp file */
     VEC(struct scope) scopes;
     struct symtab ranges; /* `order` is the scope, so that the innermost wins */
 };
 
 struct source_index {
     struct search_site site;
-    const struct elf_file *file;
+    const struct elf_file *binary, *file;
     struct elf_file *shared_file;
+    struct dwarf_package *package;
     struct dwarf_file dwarf, shared;
     VEC(struct unit) units;
     struct symtab ranges; /* `order` is the unit, counted from the last so that the first wins */
     struct strpool paths;
-    bool warned;
+    bool warned, has_sought_package;
 };
 
 static void warn_once(struct source_index *index, const char *problem)
@@ -43,17 +53,33 @@ static void warn_once(struct source_index *index, const char *problem)
     index->warned = true;
 }
 
-/* Returns whether the DIE has any code. Linkers leave discarded functions at address 0 or 1. */
-static bool add_ranges(struct symtab *table, Dwarf_Die *die, u32 order)
+struct range_target {
+    struct symtab *table;
+    u32 order;
+};
+
+/* Linkers leave discarded functions at address 0 or 1. */
+static void add_range(void *context, u64 start, u64 end)
 {
+    const struct range_target *target = context;
+    if (start > 1 && end > start)
+        vec_push(&target->table->symbols,
+                 (struct symbol){.start = start, .size = end - start, .order = target->order});
+}
+
+/* Returns whether the DIE has any code. */
+static bool add_ranges(struct symtab *table, const struct packaged_unit *packaged, Dwarf_Die *die,
+                       u32 order)
+{
+    struct range_target target = {table, order};
     size_t before = table->symbols.count;
     Dwarf_Addr base, start, end;
     if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges)) /* far quicker */
         return false;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start > 1 && end > start)
-            vec_push(&table->symbols,
-                     (struct symbol){.start = start, .size = end - start, .order = order});
+    if (packaged)
+        split_ranges_list(&packaged->ranges, die, (struct range_sink){add_range, &target});
+    for (ptrdiff_t at = 0; !packaged && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        add_range(&target, start, end);
     return table->symbols.count > before;
 }
 
@@ -78,7 +104,7 @@ static bool index_children(struct unit *unit, Dwarf_Die *parent_die, u32 parent,
         u32 scope = tag == DW_TAG_subprogram ? NO_SCOPE : parent;
         if ((tag == DW_TAG_subprogram ||
              (tag == DW_TAG_inlined_subroutine && parent != NO_SCOPE)) &&
-            add_ranges(&unit->ranges, &die, (u32)unit->scopes.count)) {
+            add_ranges(&unit->ranges, unit->packaged, &die, (u32)unit->scopes.count)) {
             vec_push(&unit->scopes, (struct scope){die, scope});
             scope = (u32)unit->scopes.count - 1;
         }
@@ -115,14 +141,41 @@ static bool may_open_split_file(const struct source_index *index, struct unit *u
     return index->site.root == ROOT_OWN;
 }
 
+static bool open_in_package(struct source_index *index, struct unit *unit)
+{
+    if (!index->has_sought_package) {
+        index->has_sought_package = true;
+        index->package = dwarf_package_open(index->site, index->binary);
+        if (!index->package && index->file != index->binary)
+            index->package = dwarf_package_open(index->site, index->file);
+    }
+    struct packaged_unit packaged = {0};
+    u64 id;
+    if (!index->package ||
+        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) != 0 ||
+        !dwarf_package_open_unit(index->package, id, &packaged.file, &unit->contents)) {
+        dwarf_file_close(&packaged.file);
+        return false;
+    }
+    packaged.ranges = split_ranges_of(&index->dwarf, &unit->die, &packaged.file);
+    unit->packaged = xclone(&packaged, sizeof(packaged));
+    return true;
+}
+
+static bool open_split_file(const struct source_index *index, struct unit *unit)
+{
+    return may_open_split_file(index, unit) &&
+           dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) == 0 &&
+           unit->contents.addr;
+}
+
 static void index_unit(struct source_index *index, struct unit *unit)
 {
     unit->indexed = true;
-    if (unit->is_split &&
-        (!may_open_split_file(index, unit) ||
-         dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) != 0 ||
-         !unit->contents.addr))
-        warn_once(index, "a .dwo file is missing, from another build or in a container");
+    if (unit->is_split && !open_in_package(index, unit) && !open_split_file(index, unit))
+        warn_once(index, index->package ? "its .dwp package is from another build, or lacks a unit"
+                                        : "a .dwo file is missing, from another build or in a "
+                                          "container, and no .dwp package is beside it");
     else if (!index_children(unit, &unit->contents, NO_SCOPE, 0))
         warn_once(index, "its debug information is damaged");
     symtab_index(&unit->ranges);
@@ -138,7 +191,7 @@ static void list_units(struct source_index *index)
     while (
         !(status = dwarf_get_units(index->dwarf.dwarf, handle, &handle, NULL, &type, &die, NULL)))
         if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-            add_ranges(&index->ranges, &die, UINT32_MAX - (u32)index->units.count))
+            add_ranges(&index->ranges, NULL, &die, UINT32_MAX - (u32)index->units.count))
             vec_push(
                 &index->units,
                 (struct unit){.die = die, .contents = die, .is_split = type == DW_UT_skeleton});
@@ -163,11 +216,12 @@ static bool attach_shared_file(struct source_index *index)
     return true;
 }
 
-struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
-                                         struct dwarf_file dwarf)
+struct source_index *source_index_create(struct search_site site, const struct elf_file *binary,
+                                         const struct elf_file *file, struct dwarf_file dwarf)
 {
     struct source_index *index = xzalloc(1, sizeof(*index));
     index->site = site;
+    index->binary = binary;
     index->file = file;
     index->dwarf = dwarf;
     if (elf_file_changed(file)) {
@@ -191,7 +245,11 @@ void source_index_destroy(struct source_index *index)
     vec_each (unit, &index->units) {
         vec_deinit(&unit->scopes);
         symtab_deinit(&unit->ranges);
+        if (unit->packaged)
+            dwarf_file_close(&unit->packaged->file);
+        free(unit->packaged);
     }
+    dwarf_package_close(index->package);
     vec_deinit(&index->units);
     symtab_deinit(&index->ranges);
     strpool_deinit(&index->paths);
@@ -214,7 +272,7 @@ static const char *function_name(Dwarf_Die *die)
     array_each (kind, kinds) {
         const char *name = string_attribute(die, *kind);
         if (name)
-            return name;
+            return alias_without_prefix(name);
     }
     return "[unknown]";
 }

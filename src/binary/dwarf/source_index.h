@@ -8,10 +8,12 @@
 #include "binary/elf/debug_search.h"
 #include "binary/provider.h"
 
-/* Takes `dwarf`. `file` must outlive the index. NULL, with a warning, if its DWARF cannot be read.
+/*
+ * Takes `dwarf`, which is of `file`: the binary or its debug file. Both must outlive the index.
+ * NULL, with a warning, if the DWARF cannot be read.
  */
-struct source_index *source_index_create(struct search_site site, const struct elf_file *file,
-                                         struct dwarf_file dwarf);
+struct source_index *source_index_create(struct search_site site, const struct elf_file *binary,
+                                         const struct elf_file *file, struct dwarf_file dwarf);
 void source_index_destroy(struct source_index *index);
 
 void source_index_find(struct source_index *index, u64 address, source_frames *frames);

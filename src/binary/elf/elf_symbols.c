@@ -1,19 +1,27 @@
 #include "binary/elf/elf_symbols.h"
 
 #include "base/cursor.h"
+#include "base/strpool.h"
 #include "base/text.h"
+#include "binary/aliases.h"
+#include "binary/demangle.h"
+
+#define VERSION_IS_HIDDEN 0x8000
 
 /* Symbols and their names, from a section or from the dynamic segment. */
 struct symbol_source {
     Elf_Data *entries, *names;
+    Elf_Data *versions; /* may be NULL */
 };
 
 /* Until names are chosen, a symbol's `order` holds its claim to be the one shown. */
 enum {
-    CLAIM_GLOBAL = 1,
-    CLAIM_STRONG = 2,
-    CLAIM_FUNCTION = 4,
-    CLAIM_SIZED = 8,
+    CLAIM_STRONG = 1,
+    CLAIM_CURRENT = 2, /* not kept only for old programs, as cfree is */
+    CLAIM_PUBLIC = 4,  /* not a C name that the implementation keeps for itself */
+    CLAIM_EXPORTED = 8,
+    CLAIM_FUNCTION = 16,
+    CLAIM_SIZED = 32,
 };
 
 static bool is_symbol_table(const struct elf_section *section)
@@ -24,7 +32,10 @@ static bool is_symbol_table(const struct elf_section *section)
 static struct symbol_source source_in_section(struct elf_file *file, struct elf_section section)
 {
     struct elf_section names = {.handle = elf_getscn(file->elf, section.header.sh_link)};
-    return (struct symbol_source){elf_section_data(section), elf_section_data(names)};
+    bool is_dynamic = section.header.sh_type == SHT_DYNSYM;
+    return (struct symbol_source){
+        elf_section_data(section), elf_section_data(names),
+        is_dynamic ? elf_section_data(elf_file_section(file, ".gnu.version")) : NULL};
 }
 
 /* A GNU hash table does not state the number of symbols: it is where its last chain ends. */
@@ -73,6 +84,7 @@ static struct symbol_source source_in_segment(struct elf_file *file)
                          ELF_T_SYM),
         elf_file_data_at(file, dynamic_value(dynamic, DT_STRTAB), dynamic_value(dynamic, DT_STRSZ),
                          ELF_T_BYTE),
+        NULL,
     };
 }
 
@@ -93,10 +105,26 @@ static bool is_label_in_code(struct elf_file *file, const GElf_Sym *entry, const
            entry->st_value - section.sh_addr < section.sh_size;
 }
 
-static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const GElf_Sym *entry,
-                      const char *name)
+static bool is_mangled(const char *name)
 {
-    int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
+    return name[0] == '_' &&
+           (name[1] == 'Z' || (name[1] == 'R' && name[2] && strchr("NI", name[2])));
+}
+
+static u32 claim_of_name(const GElf_Sym *entry, const char *name, bool is_outdated)
+{
+    int binding = GELF_ST_BIND(entry->st_info);
+    const char *version = strchr(name, '@');
+    return (binding != STB_LOCAL ? CLAIM_EXPORTED : 0U) |
+           (name[0] != '_' || is_mangled(name) ? CLAIM_PUBLIC : 0U) |
+           (is_outdated || (version && version[1] != '@') ? 0U : CLAIM_CURRENT) |
+           (binding != STB_WEAK ? CLAIM_STRONG : 0U);
+}
+
+static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const GElf_Sym *entry,
+                      const char *name, bool is_outdated)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
     if (entry->st_shndx == SHN_UNDEF || !*name || text_ends(name, "$plt") ||
         text_ends(name, "$pltgot") ||
@@ -104,15 +132,14 @@ static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const 
                            : is_function || is_label_in_code(file, entry, name)))
         return;
     bool is_thumb = file->header.e_machine == EM_ARM && is_function;
-    vec_push(&symbols->table.symbols,
-             (struct symbol){
-                 .start = entry->st_value & ~(u64)is_thumb,
-                 .size = entry->st_size,
-                 .name = name,
-                 .order = (entry->st_size ? CLAIM_SIZED : 0) | (is_function ? CLAIM_FUNCTION : 0) |
-                          (binding != STB_WEAK ? CLAIM_STRONG : 0) |
-                          (binding == STB_GLOBAL ? CLAIM_GLOBAL : 0),
-             });
+    vec_push(&symbols->table.symbols, (struct symbol){
+                                          .start = entry->st_value & ~(u64)is_thumb,
+                                          .size = entry->st_size,
+                                          .name = name,
+                                          .order = (entry->st_size ? CLAIM_SIZED : 0U) |
+                                                   (is_function ? CLAIM_FUNCTION : 0U) |
+                                                   claim_of_name(entry, name, is_outdated),
+                                      });
 }
 
 static bool add_source(struct elf_symbols *symbols, struct elf_file *file,
@@ -126,17 +153,29 @@ static bool add_source(struct elf_symbols *symbols, struct elf_file *file,
     GElf_Sym entry;
     for (int i = 0; whole && gelf_getsym(source.entries, i, &entry); i++) {
         whole = entry.st_name < source.names->d_size;
+        GElf_Versym version = 0;
+        gelf_getversym(source.versions, i, &version);
         if (whole)
-            add_entry(symbols, file, &entry, names + entry.st_name);
+            add_entry(symbols, file, &entry, names + entry.st_name, version & VERSION_IS_HIDDEN);
     }
     if (!whole) /* none of a damaged table can be trusted */
         symbols->table.symbols.count = before;
     return whole;
 }
 
+/* GNU ld cannot fold; lld, mold and gold can, and each signs its work. */
+static bool linker_may_fold(const struct elf_file *file)
+{
+    const Elf_Data *comment = elf_section_data(elf_file_section(file, ".comment"));
+    return elf_file_section(file, ".note.gnu.gold-version").handle ||
+           (comment && (memmem(comment->d_buf, comment->d_size, "LLD ", strlen("LLD ")) ||
+                        memmem(comment->d_buf, comment->d_size, "mold ", strlen("mold "))));
+}
+
 void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
 {
     bool has_sections = false;
+    symbols->linker_may_fold |= linker_may_fold(file);
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
         has_sections = true;
         if (is_symbol_table(&section) &&
@@ -147,16 +186,21 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
         add_source(symbols, file, source_in_segment(file));
 }
 
-/* Of aliases, perf shows the strongest, then the one with fewest underscores, then the longest. */
-static bool is_better_name(const struct symbol *candidate, const struct symbol *best)
+/*
+ * The name that programmers write comes first: free before __libc_free and cfree, strtol before
+ * strtoll. Of names that nobody writes it is the longest, as in perf.
+ */
+static int compare_names(const void *left, const void *right)
 {
-    if (candidate->order != best->order)
-        return candidate->order > best->order;
-    size_t underscores = strspn(candidate->name, "_"), best_underscores = strspn(best->name, "_");
-    if (underscores != best_underscores)
-        return underscores < best_underscores;
-    size_t length = strlen(candidate->name), best_length = strlen(best->name);
-    return length != best_length ? length > best_length : strcmp(candidate->name, best->name) < 0;
+    const struct symbol *a = left, *b = right;
+    if (a->order != b->order)
+        return COMPARE(b->order, a->order);
+    int order =
+        COMPARE(alias_without_prefix(a->name) != a->name, alias_without_prefix(b->name) != b->name);
+    order = order ? order : COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+    int by_length = COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"));
+    order = order ? order : a->order & CLAIM_PUBLIC ? by_length : -by_length;
+    return order ? order : strcmp(a->name, b->name);
 }
 
 static void drop_version(struct elf_symbols *symbols, struct symbol *symbol)
@@ -172,15 +216,23 @@ void elf_symbols_choose_names(struct elf_symbols *symbols)
     struct symbol *items = symbols->table.symbols.items;
     size_t count = symbols->table.symbols.count, kept = 0;
     u64 covered_to = 0;
+    symbols->shared.count = 0;
     for (size_t i = 0; i < count;) {
+        size_t first = i;
         struct symbol best = items[i];
-        for (i++; i < count && items[i].start == best.start; i++)
-            if (is_better_name(&items[i], &best))
+        bool is_shared = false;
+        for (i++; i < count && items[i].start == best.start; i++) {
+            is_shared |= !text_equal(items[i].name, best.name);
+            if (compare_names(&items[i], &best) < 0)
                 best = items[i];
+        }
         if (!best.size && best.start < covered_to) /* a label inside a function */
             continue;
+        for (; is_shared && !symbols->of_data && first < i; first++)
+            vec_push(&symbols->shared, items[first]);
         covered_to = MAX(covered_to, best.start + best.size);
         drop_version(symbols, &best);
+        best.name = alias_without_prefix(best.name);
         best.order = (u32)kept;
         items[kept++] = best;
     }
@@ -188,8 +240,78 @@ void elf_symbols_choose_names(struct elf_symbols *symbols)
     symtab_index(&symbols->table);
 }
 
+/*
+ * Nothing in a symbol table tells folded functions from a programmer's aliases. But C++ and Rust
+ * have hardly any of the latter, and in C they are mostly weak, reserved or outdated. A compiler
+ * folds only C functions that are static.
+ */
+static bool may_be_folded(const struct elf_symbols *symbols, const struct symbol *best,
+                          const struct symbol *other)
+{
+    const u32 plain = CLAIM_SIZED | CLAIM_FUNCTION | CLAIM_PUBLIC | CLAIM_CURRENT;
+    if ((other->order & plain) != plain || other->size != best->size)
+        return false;
+    if (is_mangled(best->name) && is_mangled(other->name))
+        return true;
+    return (is_mangled(other->name) || (other->order & CLAIM_STRONG)) &&
+           (symbols->linker_may_fold || !(best->order & CLAIM_EXPORTED));
+}
+
+static bool is_new_in(struct strpool *seen, const char *name, size_t length)
+{
+    size_t before = seen->entries.count;
+    return strpool_id(seen, name, length) == before;
+}
+
+/* A constructor has two symbols that read the same, and a compiler adds marks such as .localalias.
+ */
+static bool is_new_function(struct strpool *seen, const char *name)
+{
+    AUTO_FREE char *readable = demangle(name);
+    const char *mark = readable ? strstr(readable, " [clone") : strchr(name, '.');
+    const char *shown = readable ? readable : name;
+    return is_new_in(seen, shown, mark ? (size_t)(mark - shown) : strlen(shown));
+}
+
+static const char *list_aliases(struct elf_symbols *symbols, struct symbol *group, size_t count)
+{
+    AUTO_BUFFER aliases = {0};
+    struct strpool names = {0}, functions = {0};
+    qsort(group, count, sizeof(*group), compare_names);
+    for (struct symbol *each = group; each < group + count; each++) {
+        drop_version(symbols, each);
+        if (!is_new_in(&names, each->name, strlen(each->name)))
+            continue;
+        bool is_folded = (each == group || may_be_folded(symbols, group, each)) &&
+                         is_new_function(&functions, each->name);
+        if (each != group && (each->order & CLAIM_FUNCTION))
+            aliases_add(&aliases, is_folded ? ALIAS_FOLDED : ALIAS_SPELLING, each->name);
+    }
+    strpool_deinit(&names);
+    strpool_deinit(&functions);
+    return arena_strndup(&symbols->names, buffer_as_text(&aliases), aliases.count);
+}
+
+bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *result)
+{
+    struct symbol *symbol = (struct symbol *)symtab_find(&symbols->table, address, 0);
+    if (!symbol)
+        return false;
+    if (!symbol->aliases) {
+        size_t end = vec_count_up_to(&symbols->shared, start, symbol->start), first = end;
+        while (first && symbols->shared.items[first - 1].start == symbol->start)
+            first--;
+        symbol->aliases =
+            first < end ? list_aliases(symbols, &symbols->shared.items[first], end - first) : "";
+    }
+    *result = *symbol;
+    result->aliases = *symbol->aliases ? symbol->aliases : NULL;
+    return true;
+}
+
 void elf_symbols_deinit(struct elf_symbols *symbols)
 {
     symtab_deinit(&symbols->table);
+    vec_deinit(&symbols->shared);
     arena_deinit(&symbols->names);
 }

@@ -8,7 +8,9 @@
 /* Names point into the files and `names`, which must outlive the table. */
 struct elf_symbols {
     struct symtab table;
+    VEC(struct symbol) shared; /* all the symbols of each address that has several names */
     struct arena names;
+    bool linker_may_fold;
     bool of_data; /* set it first for variables, and not functions */
     bool damaged; /* a symbol table could not be read */
 };
@@ -22,4 +24,6 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file);
  * 0 and cannot be found, until the caller, who knows where functions end, gives it one.
  */
 void elf_symbols_choose_names(struct elf_symbols *symbols);
+/* The symbol that holds `address`, with its aliases. */
+bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *result);
 void elf_symbols_deinit(struct elf_symbols *symbols);

@@ -87,8 +87,9 @@ static void name_jump_targets(struct image *image)
                 break;
         if (jump.flow == FLOW_JUMP && !symtab_find(table, jump.target, 0) &&
             fde_index_find(functions(image), jump.target, &range))
-            vec_push(&targets, (struct symbol){range.start, range.end - range.start, symbol->name,
-                                               0, 0, false});
+            vec_push(&targets, (struct symbol){.start = range.start,
+                                               .size = range.end - range.start,
+                                               .name = symbol->name});
     }
     vec_each (target, &targets)
         vec_push(&table->symbols, *target);
@@ -179,7 +180,8 @@ Dwarf_Frame *image_find_frame(struct image *image, u64 address)
 static bool symbol_by_address(struct image *image, u64 address, struct symbol *symbol)
 {
     struct address_range range;
-    if (provider_find_in(symbol_table(image), address, 0, symbol) ||
+    symbol_table(image);
+    if (elf_symbols_find(&image->symbols, address, symbol) ||
         find_runtime_function(image, address, symbol))
         return true;
     if (!fde_index_find(functions(image), address, &range))
@@ -245,7 +247,8 @@ static void load_source(struct image *image)
     if (!image->opening.is_started)
         image->source_file = file_with(image, DWARF_FOR_SOURCE);
     task_finish(&image->opening, open_source_file, image);
-    image->source = source_index_create(image->site, image->source_file, image->opened);
+    image->source =
+        source_index_create(image->site, image->file, image->source_file, image->opened);
     image->opened = (struct dwarf_file){0};
 }
 

@@ -12,6 +12,17 @@ static void put_function_details(struct json *json, const char *suffix,
         json_bool(json, "inlined", function->key.kind == FUNCTION_INLINED);
 }
 
+static void put_aliases(struct json *json, const char *suffix, const struct function *function)
+{
+    if (function->spellings.count < 2)
+        return;
+    AUTO_FREE char *key = xasprintf("aliases%s", suffix);
+    json_open(json, key, '[');
+    vec_each (each, &function->spellings)
+        json_string(json, NULL, each->name);
+    json_close(json, ']');
+}
+
 static void put_cell(struct json *json, const struct sort_key *key, const struct subject *subject)
 {
     struct cell cell = key->value(subject);
@@ -23,8 +34,10 @@ static void put_cell(struct json *json, const struct sort_key *key, const struct
     } else {
         json_string(json, key->name, key->type == CELL_LINE && cell.function ? NULL : cell.text);
     }
-    if (key->type == CELL_FUNCTION)
+    if (key->type == CELL_FUNCTION) {
         put_function_details(json, key->name + strlen("symbol"), cell.function);
+        put_aliases(json, key->name + strlen("symbol"), cell.function);
+    }
 }
 
 /* A flat list with depths, as a stack can be deeper than most JSON parsers will go. */
