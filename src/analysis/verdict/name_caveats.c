@@ -2,23 +2,41 @@
 
 #include "base/text.h"
 
-#define UNNAMED_LIMIT 5.0
+#define WORTH_A_WARNING 5.0
 
-void unnamed_add(struct unnamed_tally *tally, const struct function *function, u64 samples)
+static struct unnamed_event *sums_of(struct unnamed_tally *tally, u32 event)
 {
-    tally->samples += samples;
+    vec_extend_to(&tally->events, (size_t)event + 1);
+    return &tally->events.items[event];
+}
+
+void unnamed_add(struct unnamed_tally *tally, const struct function *function, u32 event,
+                 u64 period)
+{
+    struct unnamed_event *sums = sums_of(tally, event);
+    sums->all += period;
+    sums->folded += function->is_folded ? period : 0;
+    sums->doubtful += function->is_doubtful ? period : 0;
     if (function_has_name(function))
         return;
-    tally->unnamed += samples;
-    table_get(&tally->modules, function->module)->samples += samples;
+    sums->unnamed += period;
+    struct unnamed_module wanted = {.key = {function->module, event}};
+    table_get(&tally->modules, wanted.key)->period += period;
 }
 
 void unnamed_add_profile(struct unnamed_tally *tally, const struct profile *profile,
                          struct symbolizer *symbolizer)
 {
+    const struct sample_filter *filter = tally->filter;
     vec_each (entry, &profile->entries) {
+        const struct context *who = &profile->contexts.items[entry->key.context];
         u32 frame = names_own_frame(symbolizer_name(symbolizer, entry->key.location));
-        unnamed_add(tally, symbolizer_function(symbolizer, frame), entry->weight.samples);
+        const struct function *function = symbolizer_function(symbolizer, frame);
+        if (!filter ||
+            (filter_accepts_context(filter, who) && filter_accepts_function(filter, function)))
+            unnamed_add(tally, function, who->key.event, entry->weight.period);
+        else
+            sums_of(tally, who->key.event)->all += entry->weight.period;
     }
 }
 
@@ -48,26 +66,90 @@ static char *how_to_name(const struct module *module)
                     : "Build it with -g and do not strip it, or put its debug file beside it.");
 }
 
-void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally)
+/* Such as "96% of samples", for the first event in which a sum is large; else NULL. */
+static char *first_large_share(const struct unnamed_tally *tally, size_t field, u32 *event)
 {
-    const struct unnamed_module *worst = NULL, *kernel = NULL;
+    bool is_first = true;
+    vec_each (sums, &tally->events) {
+        double share = percent_of(*(const u64 *)((const char *)sums + field), sums->all);
+        *event = (u32)(sums - tally->events.items);
+        if (share > WORTH_A_WARNING)
+            return xasprintf("%.0f%% of samples%s%s", share, is_first ? "" : " of ",
+                             is_first       ? ""
+                             : tally->names ? tally->names->events.items[*event].name
+                                            : "a later event");
+        is_first &= !sums->all;
+    }
+    return NULL;
+}
+
+static void add_unnamed(string_vec *caveats, const struct unnamed_tally *tally)
+{
+    const struct unnamed_module *worst = NULL;
+    const struct module *kernel = NULL;
+    u32 event;
+    AUTO_FREE char *share =
+        first_large_share(tally, offsetof(struct unnamed_event, unnamed), &event);
     vec_each (entry, &tally->modules) {
-        worst = !worst || entry->samples > worst->samples ? entry : worst;
-        if (entry->key && entry->key->key.kind == MODULE_KERNEL && entry->key->problem)
-            kernel = entry;
+        const struct module *module = entry->key.module;
+        if (share && entry->key.event == event && (!worst || entry->period > worst->period))
+            worst = entry;
+        if (module && module->key.kind == MODULE_KERNEL && module->problem)
+            kernel = module;
     }
-    double share = percent_of(tally->unnamed, tally->samples);
-    if (worst && share > UNNAMED_LIMIT) {
-        AUTO_FREE char *remedy = how_to_name(worst->key);
-        vec_push(caveats, xasprintf("%.0f%% of samples have no name, most in %s", share, remedy));
+    if (worst) {
+        AUTO_FREE char *remedy = how_to_name(worst->key.module);
+        vec_push(caveats, xasprintf("%s have no name, most in %s", share, remedy));
     }
-    if (kernel && (kernel != worst || share <= UNNAMED_LIMIT)) {
-        AUTO_FREE char *remedy = how_to_name(kernel->key);
+    if (kernel && (!worst || kernel != worst->key.module)) {
+        AUTO_FREE char *remedy = how_to_name(kernel);
         vec_push(caveats, xasprintf("no names for %s", remedy));
     }
 }
 
+void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally)
+{
+    u32 event;
+    AUTO_FREE char *folded =
+        first_large_share(tally, offsetof(struct unnamed_event, folded), &event);
+    AUTO_FREE char *doubtful =
+        first_large_share(tally, offsetof(struct unnamed_event, doubtful), &event);
+    add_unnamed(caveats, tally);
+    if (folded)
+        vec_push(caveats,
+                 xasprintf("%s are in identical functions that were folded into one, shown as "
+                           "'a | b'. Any of them may have been called, and the source lines are "
+                           "those of just one. Link with --icf=none to tell them apart.",
+                           folded));
+    if (doubtful)
+        vec_push(caveats,
+                 xasprintf("%s may have the wrong name: several JIT functions had their address, "
+                           "and no time in the runtime's file can be matched with the samples'. A "
+                           "jitdump stamped by CLOCK_MONOTONIC tells them apart, under 'ferv "
+                           "record' or 'perf record -k mono'.",
+                           doubtful));
+}
+
+void name_caveats_update(struct name_caveats *own, string_vec *caveats,
+                         const struct profile *profile, struct symbolizer *symbolizer)
+{
+    struct unnamed_tally tally = {.filter = own->filter, .names = own->events};
+    size_t kept = 0;
+    for (size_t i = 0; i < caveats->count; i++) {
+        if (i - own->first < own->count)
+            free(caveats->items[i]);
+        else
+            caveats->items[kept++] = caveats->items[i];
+    }
+    own->first = caveats->count = kept;
+    unnamed_add_profile(&tally, profile, symbolizer);
+    caveats_of_names(caveats, &tally);
+    own->count = caveats->count - own->first;
+    unnamed_deinit(&tally);
+}
+
 void unnamed_deinit(struct unnamed_tally *tally)
 {
+    vec_deinit(&tally->events);
     table_deinit(&tally->modules);
 }

@@ -4,18 +4,40 @@
 #include "profile/profile.h"
 
 struct unnamed_module {
-    const struct module *key; /* NULL for addresses in no module */
-    u64 samples;
+    struct {
+        const struct module *module; /* NULL for addresses in no module */
+        u64 event;
+    } key;
+    u64 period;
+};
+
+/* Periods, as a table's shares are. */
+struct unnamed_event {
+    u64 all, unnamed, folded, doubtful;
 };
 
 /* A zeroed one is empty. */
 struct unnamed_tally {
-    u64 samples, unnamed;
+    const struct sample_filter *filter; /* may be set first, for unnamed_add_profile() */
+    const struct evlist *names;         /* may be set, to say which event a share is of */
+    VEC(struct unnamed_event) events;
     TABLE(struct unnamed_module) modules;
 };
 
-void unnamed_add(struct unnamed_tally *tally, const struct function *function, u64 samples);
+void unnamed_add(struct unnamed_tally *tally, const struct function *function, u32 event,
+                 u64 period);
 void unnamed_add_profile(struct unnamed_tally *tally, const struct profile *profile,
                          struct symbolizer *symbolizer);
 void unnamed_deinit(struct unnamed_tally *tally);
 void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally);
+
+/* The sentences about one profile, as a run of a list. Set the first two; either may be NULL. */
+struct name_caveats {
+    const struct sample_filter *filter;
+    const struct evlist *events;
+    size_t first, count;
+};
+
+/* Adds them; or replaces them, for a profile whose weights have changed since. */
+void name_caveats_update(struct name_caveats *own, string_vec *caveats,
+                         const struct profile *profile, struct symbolizer *symbolizer);

@@ -59,7 +59,8 @@ static void print_samples(struct reading *reading, const struct settings *settin
         u32 frame = names_own_frame(symbolizer_name(symbolizer, location));
         if (!filter_accepts_function(filter, symbolizer_function(symbolizer, frame)))
             continue;
-        unnamed_add(unnamed, symbolizer_function(symbolizer, frame), 1);
+        unnamed_add(unnamed, symbolizer_function(symbolizer, frame), record.event,
+                    record.sample.period);
         script_print(&printer, thread, &record, location);
     }
     script_printer_deinit(&printer);
@@ -70,7 +71,7 @@ static struct error *script(struct reading *reading, const struct settings *sett
     const struct recording *recording = &reading->replay.recording;
     unsigned fields =
         field_choice_apply(&settings->style.fields, &recording->events.events.items[0].attr);
-    struct unnamed_tally unnamed = {0};
+    struct unnamed_tally unnamed = {.names = &recording->events};
     TRY(field_choice_check(&settings->style.fields, &recording->events));
     reading->replay.unwinds = !settings->style.hides_stacks;
     reading->symbolizer.inlines &= reading->replay.unwinds;

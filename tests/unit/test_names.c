@@ -1,0 +1,84 @@
+/* How names are made readable, and then short. */
+#include "unit.h"
+
+#include "binary/demangle.h"
+#include "view/names.h"
+
+static void assert_reads(const char *name, const char *expected)
+{
+    AUTO_FREE char *readable = demangle(name);
+    assert_string_equal(readable ? readable : name, expected);
+}
+
+static void assert_brief(const char *name, size_t width, const char *expected)
+{
+    AUTO_BUFFER line = {0};
+    assert_int_equal(brief_name_put(&line, name, width), strlen(expected));
+    assert_string_equal(buffer_as_text(&line), expected);
+}
+
+TEST(each_language_is_demangled)
+{
+    assert_reads("_ZN4demo3hotEi", "demo::hot(int)");
+    assert_reads("_RNvCs1234_4demo3hot", "demo::hot");
+    assert_reads("_D4demo3hotFiZv", "demo.hot(int)");
+    assert_reads("camlOc__$2b$21_81", "Oc.+!_81");
+    assert_reads("camlStdlib__List__map_236", "Stdlib.List.map_236");
+    assert_reads("camlStdlib__List.map_236", "Stdlib.List.map_236");
+    assert_reads("camlOc$add_3", "Oc.add_3");
+    assert_reads("camlOc$$$2b_3", "Oc.+_3");
+    assert_reads("Ljava/lang/String;indexOf(I[[Ljava/util/Map;)I",
+                 "java.lang.String.indexOf(int, java.util.Map[][])");
+}
+
+TEST(plain_names_that_look_mangled_are_kept)
+{
+    static const char *const names[] = {"caml_alloc", "camlCase", "Load",   "L",
+                                        "La;b(",      "La;b(L",   "La;b([", "LazyCompile:f a;b(I)"};
+    array_each (name, names)
+        assert_reads(*name, *name);
+}
+
+TEST(the_signs_of_operators_are_not_brackets)
+{
+    assert_brief("std::operator< <char, std::char_traits<char> >(std::string const&)", 16,
+                 "operator< <>()");
+    assert_brief("std::operator< <char, std::char_traits<char> >(std::string const&)", 20,
+                 "std::operator< <>()");
+    assert_brief("std::operator<< <std::char_traits<char> >(char const*)", 20,
+                 "std::operator<< <>()");
+    assert_brief("std::operator><char, long>(char const*)", 20, "std::operator><>()");
+    assert_brief("a::operator<=><int, long>(a<int> const&)", 20, "a::operator<=><>()");
+    assert_brief("a<int, long>::operator->() const", 24, "a<>::operator->() const");
+    assert_brief("a<int>::operator()(int, long, char)", 20, "a<>::operator()()");
+    assert_brief("a<&b::operator>, long>::run(int)", 14, "a<>::run(int)");
+    assert_brief("my_operator<int, long>(int)", 20, "my_operator<>(int)");
+}
+
+TEST(conversions_lambdas_and_expressions_keep_their_own_names)
+{
+    assert_brief("space::kind::operator std::vector<int>()", 26, "operator std::vector<>()");
+    assert_brief("f(int)::{lambda(a::b)#1}::operator()(a::b)", 30, "{lambda()#1}::operator()()");
+    assert_brief("a<(N)<(1), ((N)>(2))>::run(int)", 14, "a<>::run(int)");
+    assert_brief("a<void (int)>(long, long)", 16, "a<>(long, long)");
+}
+
+TEST(rust_keeps_its_traits_whole)
+{
+    assert_brief("a::call<fn(u8) -> b::C<u8>>::run", 16, "a::call<>::run");
+    assert_brief("<a::T<u8> as b::U>::next", 22, "<a::T<> as b::U>::next");
+    assert_brief("<a::T<u8> as b::U>::next", 12, "next");
+    assert_brief("a::<impl b::U for c::T>::next", 10, "next");
+}
+
+TEST(folded_functions_that_do_not_fit_say_that_there_are_more)
+{
+    assert_brief("a::one(int) | b::two(int)", 20, "a::one() | b::two()");
+    assert_brief("a::one(int) | b::two(int)", 16, "a::one() | ...");
+}
+
+RUN_TESTS(CASE(each_language_is_demangled), CASE(plain_names_that_look_mangled_are_kept),
+          CASE(the_signs_of_operators_are_not_brackets),
+          CASE(conversions_lambdas_and_expressions_keep_their_own_names),
+          CASE(rust_keeps_its_traits_whole),
+          CASE(folded_functions_that_do_not_fit_say_that_there_are_more))
