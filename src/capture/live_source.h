@@ -11,6 +11,7 @@
 #include "capture/process/thread_state.h"
 #include "capture/sampling.h"
 #include "event/tally.h"
+#include "machine/books/balance.h"
 
 /* What a walk may read where the sample's copy of the stack ends. */
 enum stack_reach {
@@ -34,6 +35,8 @@ struct source_sink {
      * call, and be unwound in this order or not at all. May be NULL.
      */
     void (*foresee)(void *context, const struct coming_sample *samples, size_t count);
+    /* Takes the totals of the events that measure time, after the samples up to then. */
+    void (*account)(void *context, const struct event_account *account);
     u64 *given_up; /* by `enum given_up`, for the source to add to */
 };
 

@@ -2,9 +2,15 @@
 
 #include <time.h>
 
+#include "base/clock.h"
+#include "event/roles.h"
+
 /* A stack copy about doubles the cost of a sample, so fewer are taken. */
 #define FREQUENCY_WITH_STACKS 999
 #define FREQUENCY_PLAIN 4000
+/* A turn as long as the period is then swept in 110 to 200 samples. */
+#define LEAST_OFF_BEAT 0.005
+#define MOST_OFF_BEAT 0.009
 #define MIN_STACK_SIZE (8 * KIB)
 
 static void configure_rate(const struct sampling *sampling, struct event *event)
@@ -94,6 +100,35 @@ void sampling_configure_groups(struct evlist *events)
         if (event != leader)
             event->attr.sample_period = event->attr.freq = event->attr.precise_ip = 0;
     }
+}
+
+u32 sampling_count_time_events(const struct evlist *events)
+{
+    const struct event *all = events->events.items;
+    enum role role = event_role(all);
+    u32 count = 1;
+    if ((role != ROLE_CLOCK && role != ROLE_CYCLES) || all->reads_group || all->attr.exclude_user)
+        return 0;
+    while (all->cpus.count && count < events->events.count && event_role(&all[count]) == role &&
+           all[count].cpus.count && !event_runs_on(all, all[count].cpus.items[0]))
+        count++;
+    return count;
+}
+
+struct perf_event_attr sampling_off_beat(const struct perf_event_attr *attr, u32 chance)
+{
+    struct perf_event_attr opened = *attr;
+    if (!attr->freq || !attr->sample_freq)
+        return opened;
+    double rate = (double)attr->sample_freq /
+                  (1 + LEAST_OFF_BEAT + (MOST_OFF_BEAT - LEAST_OFF_BEAT) * chance / UINT32_MAX);
+    if (event_counts_time(attr)) { /* a period is finer than whole hertz */
+        opened.freq = 0;
+        opened.sample_period = (u64)(SECOND / rate);
+    } else {
+        opened.sample_freq = (u64)(rate + 0.5);
+    }
+    return opened;
 }
 
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,

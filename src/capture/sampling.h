@@ -35,6 +35,16 @@ void sampling_configure_made_up(const struct sampling *sampling, struct event *e
 /* Makes the first of each :S group sample for all of it. */
 void sampling_configure_groups(struct evlist *events);
 
+/* How many of the first events measure CPU time together: 0, 1, or the parts of a hybrid CPU's. */
+u32 sampling_count_time_events(const struct evlist *events);
+
+/*
+ * The attr to open an event with, whose rate is just under 1% below the one asked for. A timer at a
+ * round rate keeps step with a program's loops and timers, and then sees only one point of their
+ * turn. `chance` is random, so that no length of turn keeps step in every run.
+ */
+struct perf_event_attr sampling_off_beat(const struct perf_event_attr *attr, u32 chance);
+
 /* The attr that describes an event's samples once ferv has unwound and rewritten them. */
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
                                            bool is_alone);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/stacks/sort_keys.h"
+#include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
 #include "analysis/verdict/name_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
@@ -190,6 +191,7 @@ void reading_note_gaps(struct reading *reading)
     caveats_of_file(&reading->caveats, replay->file.name, &replay->recording,
                     replay->reader ? reader_gaps(replay->reader) : &(struct reader_gaps){0},
                     &replay->tally);
+    caveats_of_books(&reading->caveats, &replay->recording.books, reading->profile.entries.count);
     if (replay->unwinds)
         caveats_of_stacks(&reading->caveats, &replay->tally, replay->recording.format_version);
 }
@@ -236,8 +238,10 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
     const struct recording *recording = &reading->replay.recording;
     const struct perf_event_attr *running = &recording->events.events.items[0].attr;
     struct event *waiting = vec_last(&recording->events.events);
-    u64 time = recording->facts[FACT_USER_TIME] +
-               (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
+    u64 time = recording->books.cpu_time
+                   ? MAX(recording->books.sampled_time, 1)
+                   : recording->facts[FACT_USER_TIME] +
+                         (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
     if (!event_is_waiting(waiting))
         return error_remedy(error_new("%s has no waiting time", reading->replay.file.name),
                             "Record it with 'ferv record --off-cpu' or 'ferv run'.");
@@ -248,7 +252,8 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
             "Record with -e cpu-clock.");
     *event = (u32)recording->events.events.count - 1;
     profile_join_events(&reading->profile, 0, *event,
-                        event_counts_time(running) ? 1 : (double)time / weigh_cycles(reading));
+                        event_counts_time(running) ? 1 : (double)time / weigh_cycles(reading),
+                        reading->replay.outside_lives);
     event_rename(waiting, xstrdup(WALL_EVENT));
     return NULL;
 }

@@ -54,12 +54,13 @@ struct event {
     bool reads_group;  /* :S, for which only the first of the group samples */
     bool most_precise; /* :P */
     bool has_own_rate;
-    bool is_optional;      /* ferv chose it, and leaves it out where it does not work */
-    bool is_left_out;      /* the reader of a recording wants none of its samples */
-    bool is_uncore;        /* it belongs to no task */
-    bool is_on_some_cores; /* of a hybrid machine */
-    i32_vec cpus;          /* where its PMU is; empty for everywhere */
-    double scale;          /* from a count to its unit */
+    bool was_refused_kernel; /* so that it counts only in user space, which was not asked for */
+    bool is_optional;        /* ferv chose it, and leaves it out where it does not work */
+    bool is_left_out;        /* the reader of a recording wants none of its samples */
+    bool is_uncore;          /* it belongs to no task */
+    bool is_on_some_cores;   /* of a hybrid machine */
+    i32_vec cpus;            /* where its PMU is; empty for everywhere */
+    double scale;            /* from a count to its unit */
     char unit[24];
     enum tool_event tool;
     enum event_source source;

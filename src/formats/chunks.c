@@ -1,6 +1,7 @@
 #include "formats/chunks.h"
 
 #include "event/record.h"
+#include "formats/books_io.h"
 #include "formats/counts_io.h"
 #include "formats/features.h"
 #include "formats/layout.h"
@@ -14,6 +15,8 @@ enum chunk_kind {
     CHUNK_FACTS = 3,
     CHUNK_COUNTS = 4,
     CHUNK_INTERVALS = 5,
+    CHUNK_BOOKS = 6,
+    CHUNK_OMISSIONS = 7,
 };
 
 enum {
@@ -170,9 +173,36 @@ void chunk_write_counts(buffer *bytes, const struct recording *recording)
     write_chunk(bytes, recording, CHUNK_COUNTS, &body);
 }
 
+void chunk_write_books(buffer *bytes, const struct recording *recording)
+{
+    buffer body = {0};
+    books_write(&body, &recording->books);
+    write_chunk(bytes, recording, CHUNK_BOOKS, &body);
+}
+
 void chunk_write_intervals(buffer *bytes, const struct recording *recording, buffer *lists)
 {
     write_chunk(bytes, recording, CHUNK_INTERVALS, lists);
+}
+
+void chunk_write_omissions(buffer *bytes, const struct recording *recording,
+                           const string_vec *sentences)
+{
+    buffer body = {0};
+    vec_each (sentence, sentences)
+        buffer_string(&body, *sentence);
+    write_chunk(bytes, recording, CHUNK_OMISSIONS, &body);
+}
+
+static bool read_omissions(struct recording *recording, struct cursor *body)
+{
+    recording->omissions.count = 0;
+    while (cursor_left(body)) {
+        const char *sentence = cursor_string(body);
+        if (*sentence)
+            vec_push(&recording->omissions, strpool_add(&recording->strings, sentence));
+    }
+    return !body->failed;
 }
 
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
@@ -184,8 +214,12 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return read_module(recording, &body);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
+    case CHUNK_OMISSIONS:
+        return read_omissions(recording, &body);
     case CHUNK_COUNTS:
         return counts_read(&body, &recording->counted, &recording->counts);
+    case CHUNK_BOOKS:
+        return books_read(&body, &recording->books);
     default:
         return true;
     }

@@ -15,7 +15,10 @@ void chunk_write_start(buffer *bytes, const struct recording *recording);
 void chunk_write_module(buffer *bytes, const struct recording *recording,
                         const struct stored_module *module);
 void chunk_write_facts(buffer *bytes, const struct recording *recording);
+void chunk_write_books(buffer *bytes, const struct recording *recording);
 void chunk_write_counts(buffer *bytes, const struct recording *recording);
+void chunk_write_omissions(buffer *bytes, const struct recording *recording,
+                           const string_vec *sentences);
 /* Takes `lists`, which intervals_write() has filled. */
 void chunk_write_intervals(buffer *bytes, const struct recording *recording, buffer *lists);
 

@@ -35,8 +35,10 @@ void recording_deinit(struct recording *recording)
     evlist_deinit(&recording->events);
     evlist_deinit(&recording->counted);
     counts_deinit(&recording->counts);
+    books_deinit(&recording->books);
     vec_deinit(&recording->command_line);
     vec_deinit(&recording->build_ids);
+    vec_deinit(&recording->omissions);
     buffer_deinit(&recording->tracing_data);
     vec_each (module, &recording->modules)
         name_table_destroy(module->names);

@@ -6,6 +6,7 @@
 #include "binary/name_table.h"
 #include "event/counts.h"
 #include "event/evlist.h"
+#include "machine/books/books.h"
 
 /* Strings are NULL and numbers 0 where the file does not say. */
 struct host {
@@ -71,6 +72,8 @@ struct recording {
     u32 facts_known;
     struct evlist counted; /* the counters that ran beside it */
     struct counts counts;
+    VEC(const char *) omissions; /* what its source knew that it did not see, in sentences */
+    struct books books;
 
     struct strpool strings; /* holds every string above */
 };

@@ -5,7 +5,8 @@ static u64 time_of(u64 period, const struct context *who, double scale)
     return (u64)((double)period * scale * (who->key.part ? who->key.part->unit_time : 1));
 }
 
-void profile_join_events(struct profile *profile, u32 running, u32 waiting, double scale)
+void profile_join_events(struct profile *profile, u32 running, u32 waiting, double scale,
+                         u32 left_out)
 {
     struct profile old = {.contexts = profile->contexts, .entries = profile->entries};
     AUTO_FREE u32 *places = xzalloc(old.entries.count + 1, sizeof(u32)); /* plus one */
@@ -15,7 +16,8 @@ void profile_join_events(struct profile *profile, u32 running, u32 waiting, doub
     vec_each (entry, &old.entries) {
         struct context who = old.contexts.items[entry->key.context];
         struct profile_entry joined = *entry;
-        if (who.key.event != running && who.key.event != waiting)
+        if ((who.key.event != running && who.key.event != waiting) ||
+            entry->key.location == left_out)
             continue;
         if (who.key.event == running)
             joined.weight.period = time_of(entry->weight.period, &who, scale);

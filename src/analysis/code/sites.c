@@ -38,7 +38,8 @@ static void add_entry(const struct site_search *search, const struct profile_ent
         &search->symbolizer->locations->all.items[entry->key.location];
     const struct named_frame *frames = &search->symbolizer->frames.items[names.first];
     const struct function *own = symbolizer_function(search->symbolizer, names_own_frame(names));
-    if (own->key.kind == FUNCTION_UNKNOWN || !filter_accepts_context(search->filter, context) ||
+    if (own->key.kind == FUNCTION_UNKNOWN || !entry->weight.samples ||
+        !filter_accepts_context(search->filter, context) ||
         !filter_accepts_function(search->filter, own))
         return;
     for (u32 i = 0; i < names.count; i++) {

@@ -122,7 +122,7 @@ static void add_subtree(struct report *report, u32 root)
     u32 context = tree->nodes.items[root].frame;
     for (u32 i = root + 1; i < tree->nodes.items[root].end; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
-        if (tree_self(tree, i).samples)
+        if (weight_counts(tree_self(tree, i)))
             chain_node(report, row_of(report, context, node->own_frame), i, true);
         struct report_row *row =
             report->options->with_children ? row_of(report, context, node->frame) : NULL;

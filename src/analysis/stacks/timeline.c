@@ -166,7 +166,7 @@ static void add_events(struct timeline *timeline, const struct selection *select
     }
     for (u32 i = 0; i < count; i++) {
         places[i] = (u32)timeline->events.count;
-        if (totals[i].samples)
+        if (totals[i].samples || totals[i].period)
             vec_push(&timeline->events,
                      (struct timeline_event){name ? name : selection->events->events.items[i].name,
                                              selection_counted(selection, i),

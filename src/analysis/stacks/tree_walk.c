@@ -2,7 +2,7 @@
 
 void tree_branch_add(struct tree_branch *branch, struct tree_cursor cursor)
 {
-    if (!cursor.weight.samples)
+    if (!weight_counts(cursor.weight))
         return;
     vec_push(&branch->cursors, cursor);
     weight_add(&branch->weight, cursor.weight);
@@ -25,7 +25,7 @@ struct tree_cursor tree_walk_subtree(const struct tree_walk *walk, u32 node)
 static void place(struct tree_walk *walk, tree_branches *branches, struct tree_cursor cursor)
 {
     const struct tree_node *node = &walk->tree->nodes.items[cursor.node];
-    if (node->function == TREE_NONE || !cursor.weight.samples)
+    if (node->function == TREE_NONE || !weight_counts(cursor.weight))
         return;
     if (walk->direction == WALK_UP_FOLDING)
         cursor.node = node->outermost;

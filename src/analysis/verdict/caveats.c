@@ -104,6 +104,8 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
     const u64 *facts = recording->facts;
     u64 cpu_time = facts[FACT_USER_TIME] + facts[FACT_KERNEL_TIME];
     add_gaps(caveats, name, gaps);
+    vec_each (sentence, &recording->omissions)
+        vec_push(caveats, xstrdup(*sentence));
     caveats_of_sampling(caveats, tally,
                         cpu_time ? cpu_time
                                  : (tally->last_time - tally->first_time) * tally->throttled.count);
@@ -112,7 +114,8 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
                  xstrdup("the hardware trace in this file (Intel PT, CoreSight or the like) is "
                          "skipped: only its other samples are shown."));
     double in_kernel = percent_of(facts[FACT_KERNEL_TIME], cpu_time);
-    if (!sees_kernel(recording) && in_kernel >= UNSEEN_KERNEL_LIMIT && cpu_time >= MEASURABLE_TIME)
+    if (!recording->books.cpu_time && !sees_kernel(recording) && in_kernel >= UNSEEN_KERNEL_LIMIT &&
+        cpu_time >= MEASURABLE_TIME)
         vec_push(
             caveats,
             xasprintf("%.0f%% of the CPU time was in the kernel, which was not sampled: shares "

@@ -1,10 +1,14 @@
 #include "analysis/verdict/evidence.h"
 
+#include "analysis/verdict/book_caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/waiting.h"
 
 #define ENOUGH_KERNEL_SAMPLES 20
+#define UNCHARGED_ABOVE 1.1
+/* Of the CPU time or of the wall time. */
+#define MOST_PRIVILEGED_PERCENT 25.0
 
 struct thread_waits {
     i32 key;
@@ -93,10 +97,30 @@ static void read_facts(struct evidence *evidence, const struct recording *record
     /* The switches know of all the CPU time, also of children that nobody has waited for. */
     double charged = evidence->user + evidence->kernel,
            ran = ns_to_seconds(facts[FACT_RUNNING_TIME]);
+    evidence->shown_user = evidence->user;
+    evidence->shown_kernel = evidence->kernel;
     if (evidence->knows_waits) {
         evidence->kernel = charged > 0 ? evidence->kernel / charged * ran : 0;
         evidence->user = ran - evidence->kernel;
     }
+    if (evidence->knows_waits && ran > UNCHARGED_ABOVE * charged) {
+        evidence->shown_user = evidence->user;
+        evidence->shown_kernel = evidence->kernel;
+    }
+}
+
+static const char *privileged_in_the_way(const struct recording *recording)
+{
+    const struct books *books = &recording->books;
+    const struct gap *longest = books_longest_privileged(books);
+    u64 lives = 0;
+    vec_each (gap, &books->gaps)
+        lives += gap->cause == GAP_PRIVILEGED ? gap->end - gap->start : 0;
+    return longest && MAX(percent_of(lives, recording->facts[FACT_WALL_TIME]),
+                          percent_of(books->unsampled[GAP_PRIVILEGED], books->cpu_time)) >
+                          MOST_PRIVILEGED_PERCENT
+               ? longest->comm
+               : NULL;
 }
 
 bool evidence_gather(struct evidence *evidence, wait_places *places,
@@ -108,6 +132,7 @@ bool evidence_gather(struct evidence *evidence, wait_places *places,
     i32 first_tid = INT32_MAX;
     read_facts(evidence, recording);
     read_counts(evidence, recording);
+    evidence->privileged = privileged_in_the_way(recording);
     vec_each (entry, &profile->entries) {
         const struct context *context = &profile->contexts.items[entry->key.context];
         first_tid = MIN(first_tid, context->key.tid);

@@ -12,6 +12,7 @@
 struct hot_function {
     u32 function;
     double percent;
+    bool is_gap;         /* the row of time that no sample saw */
     u32_vec callers;     /* the heaviest path, from the nearest caller up */
     double path_percent; /* the share of the function's samples that take all of it */
 };

@@ -109,6 +109,8 @@ enum bound bound_of(const struct evidence *evidence)
 {
     double cpu = evidence->user + evidence->kernel, locked = on_locks(evidence->waited);
     bool is_saturated = cpu > SATURATED_ABOVE * evidence->cpus * evidence->wall;
+    if (evidence->privileged)
+        return BOUND_UNKNOWN;
     if (!evidence->knows_waits)
         return cpu > WAITING_ABOVE * evidence->wall ? bound_of_running(evidence, cpu)
                                                     : BOUND_UNKNOWN;
@@ -148,7 +150,8 @@ static char *reason_for(enum bound bound, const struct evidence *evidence)
         return xasprintf("its threads were ready to run for %s, and ran for %s",
                          duration(evidence->runnable).text, duration(cpu).text);
     case BOUND_CPU:
-        return xasprintf("it kept %.2f CPUs busy, %.0f%% in its own code", cpu / evidence->wall,
+        return xasprintf("it kept %.2f CPUs busy, %.0f%% in its own code",
+                         (evidence->shown_user + evidence->shown_kernel) / evidence->wall,
                          100 - in_kernel);
     default:
         return xasprintf("for %.0f%% of the wall time, no thread could run",
@@ -161,6 +164,9 @@ char *bound_sentence(enum bound bound, const struct evidence *evidence)
     AUTO_FREE char *reason = bound ? reason_for(bound, evidence) : NULL;
     if (reason)
         return xasprintf("%s: %s.", bounds[bound].thesis, reason);
+    if (evidence->privileged)
+        return xasprintf("There is no verdict: the kernel stopped measuring at the exec of '%s'.",
+                         evidence->privileged);
     return xstrdup(evidence->knows_waits
                        ? "It mostly waits, and for what could not be seen."
                        : "It mostly waited, and this recording has only its time on a CPU.");

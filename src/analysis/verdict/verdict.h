@@ -22,6 +22,9 @@ struct evidence {
     double wall;
     double all_blocked; /* in which no thread ran or could */
     double user, kernel, runnable;
+    double shown_user, shown_kernel; /* the process's clock has more in it than the switches */
+    const char
+        *privileged; /* a program that could not be followed, and that took much of the run */
     double faults;
     double fault_share; /* of the kernel's samples, from 0 to 1; negative if it was not sampled */
     double waited[WAIT_KIND_COUNT];

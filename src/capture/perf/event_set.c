@@ -30,7 +30,9 @@ static struct event_figures read_figures(const struct open_event *event)
         (event->read_format & (READ_FORMAT_LOST | PERF_FORMAT_GROUP)) == READ_FORMAT_LOST;
     return (struct event_figures){.lost = has_lost && count >= 2 ? words[count - 1] : 0,
                                   .due = has_times ? words[1] : 0,
-                                  .ran = has_times ? words[2] : 0};
+                                  .ran = has_times ? words[2] : 0,
+                                  .count = has_times ? words[0] : 0,
+                                  .counted_time = has_times ? words[2] : 0};
 }
 
 static u64 reference_time(const struct event_set *set, const struct open_event *event)
@@ -72,12 +74,14 @@ static void add_figures(struct event_figures *total, struct event_figures part)
     total->lost += part.lost;
     total->ran += part.ran;
     total->due += part.due;
+    total->count += part.count;
+    total->counted_time += part.counted_time;
 }
 
 static void read_own(const struct event_set *set, bool with_lost, struct event_figures *figures)
 {
     vec_each (event, &set->open) {
-        if (!with_lost && !event->needs_counter)
+        if (!with_lost && !event->needs_counter && !event->is_accounted)
             continue;
         u64 end = set->is_enabled ? reference_time(set, event) : event->reference_end;
         struct event_figures own = read_figures(event);

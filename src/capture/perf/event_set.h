@@ -22,6 +22,7 @@ struct open_event {
     u32 event;
     enum event_duty duty;
     u64 read_format;
+    bool is_accounted; /* it measures CPU time */
     bool needs_counter;
     /*
      * If it does, the place in `open` of an event that needs none, and whose time is the time that
@@ -33,8 +34,9 @@ struct open_event {
 
 /* Of one event, over all threads and CPUs. */
 struct event_figures {
-    u64 lost;     /* to full rings, where the kernel counts that (6.0 on) */
-    u64 ran, due; /* times, of an event that needs a counter */
+    u64 lost;                /* to full rings, where the kernel counts that (6.0 on) */
+    u64 ran, due;            /* times, of an event that needs a counter */
+    u64 count, counted_time; /* of one that is accounted */
 };
 
 struct event_holder {

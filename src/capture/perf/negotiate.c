@@ -56,6 +56,7 @@ static bool give_up_kernel(struct talks *talks, struct event *event)
         return false;
     attr->exclude_kernel = attr->exclude_hv = 1;
     attr->exclude_callchain_kernel = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
+    event->was_refused_kernel = true;
     event_name_set_user_only(event);
     AUTO_FREE char *obstacle = permits_obstacle(talks->negotiator->permits, PRIVILEGE_KERNEL);
     add_note(talks, xasprintf("%s user space only, as %s (1 would include the kernel)",

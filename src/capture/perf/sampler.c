@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/proc.h"
@@ -24,6 +25,7 @@ struct opening {
     const struct source_setup *setup;
     struct sizing_facts facts;
     unsigned flags;
+    u32 chance;
     u32_vec side_bands; /* by CPU, the present thread's place among the open events */
     VEC(int) leaders;   /* by group, on the present ring; each holds its descriptor plus one */
     TABLE(struct attached) attached;
@@ -208,6 +210,8 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
     const struct sizing *sizing = &sampler->rings.sizing;
     bool is_on_tasks = !target_is_cpu_wide(setup->target) && sizing->approach == APPROACH_TASKS;
     struct perf_event_attr optional = event_dummy();
+    sampler->follows_tasks = is_on_tasks;
+    sampler->time_events = is_on_tasks ? sampling_count_time_events(sampler->events) : 0;
     IF_SUPPORTED(optional, read_format = READ_FORMAT_LOST);
     for (u32 index = 0; index < sampler->events->events.count; index++) {
         struct event *event = &sampler->events->events.items[index];
@@ -220,7 +224,8 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
         if (attr->freq)
             attr->sample_freq = MIN(attr->sample_freq, sizing->frequency);
         attr->read_format |=
-            optional.read_format | (event_is_hardware(attr) ? READ_FORMAT_TIMES : 0);
+            optional.read_format |
+            (event_is_hardware(attr) || index < sampler->time_events ? READ_FORMAT_TIMES : 0);
         attr->inherit = is_on_tasks && (!(attr->sample_type & PERF_SAMPLE_READ) ||
                                         can_inherit_reads(event, setup->diag));
         attr->enable_on_exec =
@@ -249,6 +254,7 @@ static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, 
                               .event = index,
                               .duty = duty_of(sampler, index),
                               .read_format = event->attr.read_format,
+                              .is_accounted = index < sampler->time_events,
                               .needs_counter = event_is_hardware(&event->attr) &&
                                                event->attr.sample_period &&
                                                !(is_lone_thread && event->cpus.count),
@@ -267,7 +273,7 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
 {
     struct sampler *sampler = opening->sampler;
     const struct event *event = &sampler->events->events.items[index];
-    struct perf_event_attr attr = event->attr;
+    struct perf_event_attr attr = sampling_off_beat(&event->attr, opening->chance);
     int *leader = &opening->leaders.items[event->group];
     attr.inherit &= inherit;
     attr.disabled &= !*leader; /* a member runs when its leader does */
@@ -406,8 +412,10 @@ static struct error *open_events(struct opening *opening)
 
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)
 {
+    u64 now = clock_now();
     *sampler = (struct sampler){.events = setup->events, .is_agent = setup->sampling->is_agent};
-    struct opening opening = {.sampler = sampler, .setup = setup};
+    struct opening opening = {
+        .sampler = sampler, .setup = setup, .chance = (u32)hash_bytes(&now, sizeof(now))};
     add_own_events(sampler, setup);
     opening.facts = describe_load(sampler, setup);
     TRY(open_rings(&opening));
@@ -419,6 +427,20 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
     vec_deinit(&opening.leaders);
     vec_deinit(&opening.side_bands);
     return error;
+}
+
+void sampler_give_account(const struct sampler *sampler, const struct event_figures *figures,
+                          const struct source_sink *sink)
+{
+    struct event_account account = {0};
+    for (const struct event_figures *part = figures; part < figures + sampler->time_events;
+         part++) {
+        account.count += part->count;
+        account.ran += part->counted_time;
+        account.missed += part->due - MIN(part->due, part->ran);
+    }
+    if (sampler->follows_tasks)
+        sink->account(sink->records.context, &account);
 }
 
 void sampler_close(struct sampler *sampler)

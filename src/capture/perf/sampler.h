@@ -19,7 +19,9 @@ struct sampler {
     u32 wait_stacks, switches, side_band; /* each of the first two is 0 if there is none */
     u32 doorbell;                         /* the same */
     u32 wait_stacks_a_second;
+    u32 time_events; /* so many of the first are accounted */
     bool copies_stacks, is_agent;
+    bool follows_tasks; /* else its events cover whole CPUs */
     struct ring_set rings;
     struct event_set open;
     struct task_filter filter;
@@ -29,6 +31,10 @@ struct sampler {
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup) MUST_CHECK;
 /* Also after a failed open. */
 void sampler_close(struct sampler *sampler);
+
+/* Gives the sink what event_set_read() has found of the events that measure CPU time. */
+void sampler_give_account(const struct sampler *sampler, const struct event_figures *figures,
+                          const struct source_sink *sink);
 
 /* The kind of ring that an event writes to. */
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event);

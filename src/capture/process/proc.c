@@ -9,6 +9,7 @@
 /* Columns of /proc/PID/stat, counted from the one after the name. */
 enum {
     STAT_STATE = 0,
+    STAT_FLAGS = 6,
     STAT_MINOR_FAULTS = 7,
     STAT_MAJOR_FAULTS = 9,
     STAT_USER = 11,
@@ -19,6 +20,8 @@ enum {
     STAT_START = 19,
     STAT_COLUMNS,
 };
+
+#define FLAG_EXITING 4 /* PF_EXITING */
 
 static u64 status_number(const char *text, const char *key, int base)
 {
@@ -65,7 +68,8 @@ bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)
     AUTO_FREE char *text = is_thread ? file_read_text("/proc/%d/task/%d/stat", id, id)
                                      : file_read_text("/proc/%d/stat", id);
     const char *at = text ? strrchr(text, ')') : NULL;
-    if (!at || !at[1])
+    const char *name = text ? strchr(text, '(') : NULL, *name_end = at;
+    if (!name || !at || at < name || !at[1])
         return false;
     char state = at[2];
     u64 columns[STAT_COLUMNS] = {0}, tick = SECOND / (u64)sysconf(_SC_CLK_TCK);
@@ -81,7 +85,9 @@ bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)
         .start = columns[STAT_START] * tick,
         .is_runnable = state == 'R',
         .has_ended = (state == 'Z' || state == 'X') && (is_thread || columns[STAT_THREADS] <= 1),
+        .is_exiting = columns[STAT_FLAGS] & FLAG_EXITING,
     };
+    memcpy(times->comm, name + 1, MIN((size_t)(name_end - name - 1), sizeof(times->comm) - 1));
     return true;
 }
 

@@ -23,7 +23,8 @@ struct proc_times {
     u64 user, kernel;               /* with those of the children that a process has waited for */
     u64 minor_faults, major_faults; /* the same */
     u64 start;                      /* on the boot clock */
-    bool has_ended, is_runnable;
+    char comm[16];
+    bool has_ended, is_exiting, is_runnable;
 };
 
 /* Of one thread if `is_thread`, else of the whole process. */

@@ -4,8 +4,10 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/report_gmon.h"
+#include "event/heap.h"
 #include "event/hybrid/parts.h"
 #include "view/report/report_view.h"
+#include "view/text/books_view.h"
 #include "view/text/header_view.h"
 
 #define PIPED_NAME_WIDTH 200
@@ -260,9 +262,11 @@ static void print_tables(struct reading *reading, const struct settings *setting
                                  .event = i});
         if (report.total.samples && !report.rows.count)
             diag_warn(&reading->console.diag, "no sample of %s passes the filters", event->name);
-        if (json && (report.total.samples || !event_is_dummy(&event->attr)))
+        bool is_shown = report.total.samples || !(event_is_dummy(&event->attr) ||
+                                                  text_equal(event->name, HEAP_MAPPED_NAME));
+        if (json && is_shown)
             report_print_json(json, &settings->style, &report, event->name);
-        else if (report.total.samples || !event_is_dummy(&event->attr))
+        else if (is_shown)
             report_print_text(&reading->out, &settings->style, &report, event->name);
         report_deinit(&report);
     }
@@ -279,6 +283,7 @@ static void print_json(struct reading *reading, const struct settings *settings)
         json_open(&json, "events", '[');
         print_tables(reading, settings, &json);
         json_close(&json, ']');
+        books_print_json(&json, &reading->replay.recording.books);
         quality_print_json(&json, &reading->replay.tally, &reading->caveats);
     }
     json_close(&json, '}');

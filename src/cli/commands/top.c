@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
 #include "analysis/verdict/name_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
@@ -69,6 +70,7 @@ static void update(void *context, bool zeroes)
     monitor_update(monitor, zeroes);
     unnamed_add_profile(&unnamed, &monitor->shown, &viewer->symbolizer);
     viewer->lasting_warnings = viewer->warnings.count;
+    caveats_of_books(&viewer->warnings, &monitor->books, false);
     caveats_of_names(&viewer->warnings, &unnamed);
     caveats_of_stacks(&viewer->warnings, &monitor->session.observer.tally, true);
     caveats_of_sampling(&viewer->warnings, &monitor->session.observer.tally,

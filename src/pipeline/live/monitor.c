@@ -57,6 +57,8 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
     monitor->watched = request->target;
     settle_for_own_processes(monitor, diag);
     TRY(live_session_open(session, &(struct record_sink){take_record, monitor}));
+    bookkeeper_start(&session->observer.bookkeeper, request, &session->supervisor,
+                     &session->observer.live.machine);
     evlist_merge_parts(&request->events);
     if (setup.splits_parts)
         evlist_split_parts(&request->events);
@@ -69,6 +71,7 @@ void monitor_close(struct monitor *monitor)
     live_session_deinit(&monitor->session);
     profile_deinit(&monitor->shown);
     profile_deinit(&monitor->fresh);
+    books_deinit(&monitor->books);
 }
 
 void monitor_update(struct monitor *monitor, bool zeroes)
@@ -85,4 +88,9 @@ void monitor_update(struct monitor *monitor, bool zeroes)
     profile_forget_samples(&monitor->fresh);
     profile_deinit(&old);
     live_modules_reload_jit(&monitor->session.observer.live.modules);
+    struct books books = {0};
+    if (bookkeeper_close(&monitor->session.observer.bookkeeper, &books)) {
+        books_deinit(&monitor->books);
+        monitor->books = books;
+    }
 }

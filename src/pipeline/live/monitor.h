@@ -10,6 +10,7 @@ struct monitor {
     struct live_session session;
     bool is_frozen; /* new samples are dropped */
     struct target watched;
+    struct books books; /* of the last few seconds */
     u64 seed;
 };
 

@@ -29,6 +29,7 @@ static void name_label(struct observer *observer, u64 address)
 static void pass_on(void *context, struct record *record)
 {
     struct observer *observer = context;
+    bookkeeper_add(&observer->bookkeeper, record);
     if (record->type != PERF_RECORD_SAMPLE)
         live_machine_apply(&observer->live, record);
     else if (address_is_wait_label(record->sample.ip))
@@ -103,11 +104,26 @@ static void foresee(void *context, const struct coming_sample *samples, size_t c
     live_machine_foresee(&((struct observer *)context)->live, samples, count);
 }
 
+static void add_account(void *context, const struct event_account *account)
+{
+    struct observer *observer = context;
+    if (observer->bookkeeper.ledger)
+        ledger_add_account(observer->bookkeeper.ledger, account, &observer->tally);
+}
+
+static void add_unknown(void *context, i32 pid, i32 tid, u64 time)
+{
+    struct observer *observer = context;
+    if (observer->bookkeeper.ledger)
+        ledger_add_unknown(observer->bookkeeper.ledger, pid, tid, time);
+}
+
 struct source_sink observer_sink(struct observer *observer)
 {
     return (struct source_sink){.records = {add_record, observer},
                                 .unwind = unwind,
                                 .foresee = foresee,
+                                .account = add_account,
                                 .given_up = observer->tally.given_up};
 }
 
@@ -139,12 +155,14 @@ void observer_init(struct observer *observer, const struct observer_setup *setup
                                                .follows_children = !setup->target->tids.count,
                                                .clock = SYSTEM_CLOCK,
                                                .look = look_through_proc,
-                                               .look_context = &observer->live});
+                                               .look_context = &observer->live,
+                                               .add_unknown = add_unknown});
 }
 
 void observer_deinit(struct observer *observer)
 {
     waits_destroy(observer->waits);
+    bookkeeper_deinit(&observer->bookkeeper);
     live_machine_deinit(&observer->live);
     tally_deinit(&observer->tally);
 }
@@ -189,6 +207,7 @@ void observer_start(struct observer *observer)
 void observer_work(struct observer *observer)
 {
     observer->has_recovered = false;
+    exec_watch_work(&observer->bookkeeper.watch, clock_now());
     if (observer->waits)
         waits_work(observer->waits);
 }

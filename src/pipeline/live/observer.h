@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event/tally.h"
+#include "pipeline/live/bookkeeper.h"
 #include "pipeline/live/live_machine.h"
 #include "pipeline/live/waits.h"
 
@@ -25,6 +26,7 @@ struct observer {
     struct waits *waits;                /* NULL unless waiting is recorded */
     struct thread_totals thread_totals; /* once it has finished */
     struct tally tally;
+    struct bookkeeper bookkeeper; /* for the session's owner to start and close */
     bool has_recovered; /* from a loss of the side band, since the records last caught up */
 };
 

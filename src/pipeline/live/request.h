@@ -19,6 +19,8 @@ struct record_request {
     bool keeps_stdout;         /* the command's output goes to standard error */
     bool with_counts;          /* counters run beside it, for the verdict */
     char *const *command_line; /* ferv's own, for the header */
+    /* What the source did not see, in sentences, once it has stopped. May be NULL. */
+    const string_vec *omissions;
 };
 
 /* Chooses the source, fits the events to it and to this machine, and configures them. */

@@ -29,7 +29,7 @@ struct waits {
     const struct sample *running_stack; /* of the look that the tracker has been given */
     i32_vec queue;                      /* threads to look at, the longest blocked first */
     u64 next_sweep;
-    bool is_started;
+    bool is_started, has_lost_switches;
 };
 
 static struct wait_pool *pool_of(struct waiter *waiter, enum run_state state)
@@ -95,6 +95,9 @@ static void add_exact_interval(struct waits *waits, struct waiter *waiter,
         if (!slice_has_room(&waiter->slice, interval))
             end_slice(waiter);
         slice_add(&waiter->slice, interval);
+    } else if (interval->start && waits->has_lost_switches && waits->setup.add_unknown) {
+        waits->setup.add_unknown(waits->setup.sink.context, waiter->track.pid, waiter->track.tid,
+                                 interval->time);
     }
     /* The sample at a switch comes just before it, and is for the wait that follows. */
     if (interval->state != STATE_RUNNING || waiter->track.state < STATE_RUNNABLE)
@@ -259,6 +262,7 @@ void waits_add(struct waits *waits, const struct record *record)
     if (record->type == RECORD_LOOK) {
         add_look(waits, record);
     } else if (record->type == RECORD_LOST_SWITCHES) {
+        waits->has_lost_switches = true;
         doubt_active_threads(waits, record->time);
     } else if (record->type == RECORD_SWITCH_STACK) {
         if (!waiter || waiter->track.state != STATE_RUNNING)

@@ -24,6 +24,9 @@ struct waits_setup {
     /* Fails unless the thread is blocked now. Its stack may be kept in `stack`. */
     bool (*look)(void *context, i32 pid, i32 tid, struct sample *stack, struct record_look *look);
     void *look_context;
+    /* Takes the time in which a thread's state was not known. Its context is the sink's. May be
+     * NULL. */
+    void (*add_unknown)(void *context, i32 pid, i32 tid, u64 time);
 };
 
 struct waits;

@@ -140,6 +140,8 @@ static struct error *run(struct agent *agent)
     TRY(window_folder_open(agent->request->folder, &agent->folder));
     TRY(live_session_open(session, &(struct record_sink){take_record, agent}));
     live_session_describe(session);
+    bookkeeper_start(&session->observer.bookkeeper, session->request, &session->supervisor,
+                     &session->observer.live.machine);
     agent->window_date = clock_to_date(agent->window_start = clock_now());
     agent->next_renewal = agent->window_start + RENEWAL_INTERVAL;
     TRY(live_session_start(session, NULL, NULL));

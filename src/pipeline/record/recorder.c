@@ -85,6 +85,8 @@ static struct error *prepare(struct recorder *recorder)
         open_counters(recorder);
     recording_file_start(&recorder->output, request, &session->observer);
     live_session_describe(session);
+    bookkeeper_start(&session->observer.bookkeeper, request, &session->supervisor,
+                     &session->observer.live.machine);
     return writer_error(&recorder->output.writer);
 }
 
@@ -131,6 +133,9 @@ static void note_facts(struct recorder *recorder, struct record_result *result)
         recording_set_fact(recording, FACT_RUNNABLE_TIME, totals->runnable);
         recording_set_fact(recording, FACT_ALL_BLOCKED_TIME, totals->all_blocked);
     }
+    if (recorder->request->omissions)
+        chunk_write_omissions(&recorder->output.writer.ready, recording,
+                              recorder->request->omissions);
     if (recorder->counters.blank.values.count) {
         counters_read(&recorder->counters, &recording->counts);
         chunk_write_counts(&recorder->output.writer.ready, recording);
@@ -147,6 +152,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
     live_modules_watch(&recorder->session.observer.live.modules);
     note_facts(recorder, result);
     recording_file_finish(&recorder->output, &recorder->diag);
+    books_add(&result->books, &recorder->output.recording.books);
 }
 
 static struct error *run(struct recorder *recorder, struct record_result *result)

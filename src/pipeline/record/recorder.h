@@ -11,6 +11,7 @@
 
 struct record_result {
     struct tally tally; /* the caller deinits it */
+    struct books books; /* the same */
     u64 file_size;
     u64 busy_time; /* CPU time of the target, or else the length of the run */
     int exit_code;

@@ -63,6 +63,7 @@ void recording_file_start(struct recording_file *file, const struct record_reque
 {
     describe_events(&file->recording.events, request, observer->setup.event_count);
     tracefs_describe(&request->events, &file->recording.tracing_data);
+    file->bookkeeper = &observer->bookkeeper;
     name_store_init(&file->names, &observer->live.machine, &file->writer);
     writer_init(&file->writer, &file->file, &file->recording,
                 request->sampling.with_waits ? WAITS_LATENESS : 0);
@@ -80,6 +81,8 @@ void recording_file_add(void *context, struct record *record)
 void recording_file_finish(struct recording_file *file, const struct diag *diag)
 {
     chunk_write_facts(&file->writer.ready, &file->recording);
+    if (bookkeeper_close(file->bookkeeper, &file->recording.books))
+        chunk_write_books(&file->writer.ready, &file->recording);
     writer_flush(&file->writer);
     if (!name_store_finish(&file->names, &file->recording, diag))
         diag_warn(diag, "not all names were saved: reading this recording will need the programs' "

@@ -11,6 +11,7 @@ struct recording_file {
     struct output_file file;
     struct writer writer;
     struct name_store names;
+    struct bookkeeper *bookkeeper;
 };
 
 /* Close it also after a failure. It gets its name from output_file_commit(). */

@@ -10,6 +10,7 @@
 #include "event/hybrid/parts.h"
 #include "formats/gmon.h"
 #include "pipeline/replay/core_speeds.h"
+#include "pipeline/replay/gap_rows.h"
 #include "unwind/unwinder.h"
 
 #define QUIET_TIME SECOND
@@ -228,6 +229,9 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               ? percent_of(replay->windows.next, replay->windows.paths.count)
                               : 100 * reader_progress(replay->reader));
     }
+    replay->outside_lives = gap_rows_add(
+        profile, &(struct gap_rows_setup){&replay->recording, &replay->machine, filter,
+                                          replay->first_event_period, &replay->first_event_parts});
     core_speeds_settle(&speeds, &replay->recording);
     core_speeds_deinit(&speeds);
     diag_progress_done(replay->search.diag);

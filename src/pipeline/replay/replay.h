@@ -26,6 +26,7 @@ struct replay {
     /* Of the first event: what replay_into() has met, also outside the filter's times. */
     u64 first_event_period;
     core_shares first_event_parts;
+    u32 outside_lives;        /* after that, the location that gap_rows_add() returned */
     const struct arch *arch;  /* NULL if ferv has none for it */
     bool unwinds;             /* clear it if stacks are of no interest */
     bool yields_task_records; /* set it for switches, execs and exits among the samples */
@@ -50,7 +51,7 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
 /* The same, for what lies in the filter's times; see filter_clip_sample(). */
 bool replay_next_in_times(struct replay *replay, const struct sample_filter *filter,
                           struct record *record, struct thread **thread);
-/* Reads all the rest into a profile. */
+/* Reads all the rest into a profile, and adds the gaps of its books. */
 void replay_into(struct replay *replay, const struct sample_filter *filter,
                  struct profile *profile);
 /* What ended the reading early, if that is a failure. */

@@ -39,6 +39,7 @@ static void merge(struct recording *whole, struct recording *part)
         merge_module(whole, module);
     whole->facts[FACT_START_DATE] = part->facts[FACT_START_DATE];
     whole->facts[FACT_WALL_TIME] += part->facts[FACT_WALL_TIME];
+    books_add(&whole->books, &part->books);
     u64 given_up[GIVEN_UP_COUNT];
     recording_get_given_up(part, given_up);
     recording_add_given_up(whole, given_up);

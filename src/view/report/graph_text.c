@@ -101,7 +101,7 @@ static void print_paths(const struct printer *printer)
 {
     VEC(const struct graph_node *) ends = {0};
     vec_each (node, printer->nodes)
-        if (node->ending.samples &&
+        if (weight_counts(node->ending) &&
             report_percent(printer->report, node->ending) >= printer->style->options.limit)
             vec_push(&ends, node);
     vec_sort(&ends, compare_endings);

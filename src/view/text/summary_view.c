@@ -10,6 +10,7 @@
 #include "event/hybrid/parts.h"
 #include "view/cores.h"
 #include "view/names.h"
+#include "view/text/books_view.h"
 #include "view/text/prose.h"
 
 #define INDENT 9
@@ -51,19 +52,19 @@ static void print_title(struct out *out, const struct summary_view *view)
 static void print_times(struct out *out, const struct summary_view *view)
 {
     const u64 *facts = view->recording->facts;
+    const struct evidence *evidence = &view->summary->evidence;
     if (!recording_knows(view->recording, FACT_WALL_TIME)) {
         out_line(out, "  %s from the first sample to the last",
                  printable_duration(view->tally->last_time - view->tally->first_time).text);
         return;
     }
     buffer_printf(&out->text, "  %s wall", printable_duration(facts[FACT_WALL_TIME]).text);
-    double busy =
-        percent_of(facts[FACT_USER_TIME] + facts[FACT_KERNEL_TIME], facts[FACT_WALL_TIME]);
-    if (recording_knows(view->recording, FACT_USER_TIME))
+    if (view->summary->has_verdict)
         buffer_printf(&out->text, ", %s user, %s kernel: %.2f CPUs busy",
-                      printable_duration(facts[FACT_USER_TIME]).text,
-                      printable_duration(facts[FACT_KERNEL_TIME]).text, busy / 100);
-    if (recording_knows(view->recording, FACT_ALL_BLOCKED_TIME))
+                      printable_duration((u64)(evidence->shown_user * SECOND + 0.5)).text,
+                      printable_duration((u64)(evidence->shown_kernel * SECOND + 0.5)).text,
+                      (evidence->shown_user + evidence->shown_kernel) / evidence->wall);
+    if (recording_knows(view->recording, FACT_ALL_BLOCKED_TIME) && !evidence->privileged)
         buffer_printf(&out->text, ", all blocked for %s",
                       printable_duration(facts[FACT_ALL_BLOCKED_TIME]).text);
     out_newline(out);
@@ -108,7 +109,7 @@ static char *verdict_text(const struct summary_view *view)
         put_site(&text, view, wait, LONGEST_CALLER);
         buffer_u8(&text, '.');
     } else if (summary->bound && summary->bound <= BOUND_PAGE_FAULTS && summary->functions.count &&
-               summary->total.samples >= FEW_SAMPLES / 2 &&
+               !summary->functions.items[0].is_gap && summary->total.samples >= FEW_SAMPLES / 2 &&
                !event_is_of_one_kind(&view->recording->events.events.items[summary->event])) {
         buffer_text(&text, " The hottest function is ");
         brief_name_put(&text, function_at(view, summary->functions.items[0].function)->name,
@@ -192,8 +193,10 @@ static void print_functions(struct out *out, const struct summary_view *view)
         size_t dso_width = MIN(printable_width(function->key.dso), view->width / 3);
         buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
         brief_name_put(&out->text, function->name, view->width - INDENT - dso_width - 4);
-        buffer_text(&out->text, "  in ");
-        printable_put_short(&out->text, function->key.dso, dso_width);
+        if (!hot->is_gap) {
+            buffer_text(&out->text, "  in ");
+            printable_put_short(&out->text, function->key.dso, dso_width);
+        }
         out_newline(out);
         print_path(out, view, hot);
     }
@@ -224,11 +227,11 @@ static void print_trust(struct out *out, const struct summary_view *view)
     buffer_printf(&text, "%" PRIu64 " samples of %s, %" PRIu64 " lost", samples,
                   view->recording->events.events.items[view->summary->event].name,
                   tally_lost(tally));
-    if (tally_walked(tally))
-        buffer_printf(&text, ", %.1f%% whole stacks", tally_whole_percent(tally));
-    buffer_text(&text, samples < FEW_SAMPLES && !waits_to_show(view)
-                           ? ". That is too few to trust: run it for longer, or raise -F."
-                           : ".");
+    tally_put_stack_shares(&text, tally);
+    buffer_text(&text,
+                samples < FEW_SAMPLES && !waits_to_show(view) && !view->summary->evidence.privileged
+                    ? ". That is too few to trust: run it for longer, or raise -F."
+                    : ".");
     out_newline(out);
     print_wrapped(out, view, buffer_as_text(&text));
     vec_each (caveat, view->caveats) {
@@ -270,7 +273,7 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     if (!waits_to_show(view))
         print_lines(out, view);
     print_trust(out, view);
-    if (view->tally->samples)
+    if (view->tally->samples && !view->summary->evidence.privileged)
         print_next(out, view);
 }
 
@@ -356,6 +359,7 @@ void summary_print_json(struct json *json, const struct summary_view *view)
     }
     json_close(json, ']');
     put_waits(json, view);
+    books_print_json(json, &view->recording->books);
     quality_print_json(json, view->tally, view->caveats);
     json_close(json, '}');
 }

@@ -1,0 +1,115 @@
+#include "pipeline/replay/gap_rows.h"
+
+#include "event/roles.h"
+#include "event/waiting.h"
+
+#define GAP_MODULE "[not sampled]"
+#define SEVERAL_COMMANDS "[several]"
+#define MOST_MOMENTS_OF_GAP 1000
+
+static u32 location_of(struct profile *profile, struct machine *machine, enum gap_cause cause)
+{
+    struct module *module = module_set_for_ksymbol(
+        &machine->modules, &(struct record_ksymbol){.size = 1, .name = gap_label(cause)});
+    module->label = strpool_add(&machine->modules.strings, GAP_MODULE);
+    struct location wanted = {.key = {.module = module->id, .cpu_mode = PERF_RECORD_MISC_USER}};
+    struct location *location = table_get(&profile->locations.all, wanted.key);
+    location->module = module;
+    return table_id(&profile->locations.all, location);
+}
+
+/* Views that show time get it in even steps, each of about one period. */
+static void add_moments(struct profile *profile, u32 entry, struct interval span, u64 weight,
+                        u64 period)
+{
+    u64 count = MIN(span.time / MAX(period, 1) + 1, MOST_MOMENTS_OF_GAP);
+    for (u64 i = 0; i < count; i++)
+        vec_push(&profile->moments,
+                 (struct moment){.time = span.start + (span.end - span.start) / count * (i + 1),
+                                 .period = weight / count + (i < weight % count),
+                                 .entry = entry});
+}
+
+struct row {
+    struct context who;
+    u32 location;
+    u64 period;
+    double scale; /* from time to its event's unit */
+};
+
+static void add_span(struct profile *profile, const struct row *row, struct interval span)
+{
+    u64 weight = (u64)MIN((double)span.time * row->scale, (double)(UINT64_MAX / 4));
+    if (!weight)
+        return;
+    const struct context *context = table_get(&profile->contexts, row->who.key);
+    struct profile_entry wanted = {
+        .key = {table_id(&profile->contexts, context),
+                profile->keeps_stacks ? profile_push_frame(profile, STACK_ROOT, row->location) : 0,
+                row->location}};
+    struct profile_entry *entry = table_get(&profile->entries, wanted.key);
+    entry->weight.period += weight;
+    if (profile->keeps_order)
+        add_moments(profile, table_id(&profile->entries, entry), span, weight, row->period);
+}
+
+static void add_row(struct profile *profile, const struct gap_rows_setup *setup,
+                    const struct row *row, const struct gap *gap)
+{
+    struct interval whole = {.start = gap->start, .end = gap->end, .time = gap->time};
+    if (setup->recording->events.events.items[row->who.key.event].is_left_out)
+        return;
+    if (!setup->filter->times.count)
+        add_span(profile, row, whole);
+    vec_each (range, &setup->filter->times)
+        add_span(profile, row, interval_clip(whole, range->from, range->to));
+}
+
+/* Cycles that were not sampled are reckoned at the rate, and on the cores, of those that were. */
+static void add_cpu_time(struct profile *profile, const struct gap_rows_setup *setup,
+                         struct row *row, const struct gap *gap)
+{
+    const struct event *first = setup->recording->events.events.items;
+    double sampled = (double)setup->recording->books.sampled_time;
+    if (event_role(first) != ROLE_CLOCK && event_role(first) != ROLE_CYCLES)
+        return;
+    if (event_counts_time(&first->attr) || !setup->periods || !sampled) {
+        row->who.key.part = first->part;
+        add_row(profile, setup, row, gap);
+    } else if (!setup->parts->count) {
+        row->who.key.part = first->part;
+        row->scale = (double)setup->periods / sampled;
+        add_row(profile, setup, row, gap);
+    } else {
+        vec_each (share, setup->parts) {
+            row->who.key.part = share->part;
+            row->scale = (double)share->weight.period / sampled;
+            add_row(profile, setup, row, gap);
+        }
+    }
+}
+
+u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
+{
+    const struct evlist *events = &setup->recording->events;
+    u32 outside = LOCATION_CUT;
+    vec_each (gap, &setup->recording->books.gaps) {
+        struct row row = {
+            .who.key = {.comm = strpool_add(&setup->machine->modules.strings,
+                                            *gap->comm ? gap->comm : SEVERAL_COMMANDS),
+                        .pid = profile->merges_threads ? -1 : gap->pid,
+                        .tid = profile->merges_threads ? -1 : gap->tid,
+                        .cpu = -1},
+            .location = location_of(profile, setup->machine, gap->cause),
+            .period = setup->recording->books.period,
+            .scale = 1};
+        outside = gap->cause == GAP_OUTSIDE ? row.location : outside;
+        if (gap->cause != GAP_STATE) {
+            add_cpu_time(profile, setup, &row, gap);
+        } else if (event_is_waiting(vec_last(&events->events))) {
+            row.who.key.event = (u32)events->events.count - 1;
+            add_row(profile, setup, &row, gap);
+        }
+    }
+    return outside;
+}
