@@ -58,6 +58,10 @@ test  llvm                     llvm                         llvm
 test  dwz                      dwz                          -
 test  debuginfod               elfutils-debuginfod          debuginfod
 test  xz-utils                 xz                           -
+test  bzip2                    bzip2                        bzip2
+test  lz4                      lz4                          lz4
+test  zip                      zip                          zip
+test  unzip                    unzip                        unzip
 test  openssl                  openssl                      openssl
 test  procps                   procps-ng                    procps-ng
 test  locales                  glibc-locale-source          -

@@ -8,6 +8,7 @@
 #include "capture/ptrace/ptrace_source.h"
 #include "event/parse.h"
 #include "event/roles.h"
+#include "formats/output_file.h"
 
 /* A precise address is from an earlier moment than the registers and the stack that go with it. */
 static const char *default_event(const struct sampling *sampling)
@@ -123,6 +124,7 @@ void record_request_deinit(struct record_request *request)
 {
     if (request->source)
         request->source->ops->destroy(request->source);
+    kept_file_destroy(request->written);
     target_deinit(&request->target);
     evlist_deinit(&request->events);
 }

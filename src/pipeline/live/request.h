@@ -12,8 +12,9 @@ struct record_request {
     struct sampling sampling;
     enum sampler_choice sampler; /* once settled, SAMPLER_PTRACE if that is what is used */
     struct live_source *source;  /* owned; if NULL, it is chosen when the request is settled */
-    const char *output;
-    u32 compression_level; /* 0 for none */
+    const char *output;          /* once recorded, the name that the file has by then */
+    struct kept_file *written;   /* owned; NULL until then, and for a pipe */
+    u32 compression_level;       /* 0 for none */
     u64 delay, duration;
     bool is_read_back;         /* by the same command, which then says what it holds */
     bool keeps_stdout;         /* the command's output goes to standard error */

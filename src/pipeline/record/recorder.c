@@ -164,11 +164,11 @@ static struct error *run(struct recorder *recorder, struct record_result *result
     sample_until_stopped(recorder);
     if (!recorder->output.writer.failure)
         finish(recorder, result);
-    else if (!target_is_command(&request->target))
-        supervisor_end_command(&recorder->session.supervisor);
     else if (recorder->session.supervisor.child)
         diag_warn(&recorder->diag, "recording has stopped (%s), but the command goes on",
                   strerror(recorder->output.writer.failure));
+    request->written = output_file_keep(&recorder->output.file, &recorder->diag);
+    request->output = request->written ? request->written->name : request->output;
     return writer_error(&recorder->output.writer);
 }
 
