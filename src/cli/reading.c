@@ -6,7 +6,6 @@
 #include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
-#include "analysis/verdict/name_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -198,7 +197,6 @@ void reading_note_gaps(struct reading *reading)
 
 void reading_load(struct reading *reading, const struct sample_filter *filter)
 {
-    struct unnamed_tally unnamed = {0};
     reading->replay.unwinds = reading->profile.keeps_stacks;
     reading->replay.modules.wants_source = reading->symbolizer.inlines || reading->symbolizer.lines;
     reading->profile.keeps_cpus |= filter->cpus.count != 0;
@@ -207,9 +205,10 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     profile_seal_stacks(&reading->profile);
     reading_note_gaps(reading);
     caveats_of_profile(&reading->caveats, &reading->profile);
-    unnamed_add_profile(&unnamed, &reading->profile, &reading->symbolizer);
-    caveats_of_names(&reading->caveats, &unnamed);
-    unnamed_deinit(&unnamed);
+    reading->names =
+        (struct name_caveats){.filter = filter, .events = &reading->replay.recording.events};
+    name_caveats_update(&reading->names, &reading->caveats, &reading->profile,
+                        &reading->symbolizer);
 }
 
 /* The first event's periods, in the unit that profile_join_events() scales. */
@@ -255,6 +254,8 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
                         event_counts_time(running) ? 1 : (double)time / weigh_cycles(reading),
                         reading->replay.outside_lives);
     event_rename(waiting, xstrdup(WALL_EVENT));
+    name_caveats_update(&reading->names, &reading->caveats, &reading->profile,
+                        &reading->symbolizer);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/stacks/call_tree.h"
+#include "analysis/verdict/name_caveats.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options.h"
@@ -34,6 +35,7 @@ struct reading {
     struct symbolizer symbolizer;
     struct call_tree tree; /* see reading_build_tree() */
     string_vec caveats;
+    struct name_caveats names; /* those of `caveats` that are about names */
     struct out out;
 };
 

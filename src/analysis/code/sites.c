@@ -113,11 +113,11 @@ static bool ends_name(const char *rest)
     return strchr("(<.[", *rest) || text_starts(rest, " [clone");
 }
 
-static enum match match_of(const struct function *function, const char *wanted)
+static enum match match_of_spelling(const struct spelling *spelling, const char *wanted)
 {
-    const char *name = function->name;
+    const char *name = spelling->name;
     enum match best = strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
-    if (text_equal(function->key.name, wanted))
+    if (text_equal(spelling->raw, wanted))
         return MATCH_WHOLE;
     int depth = 0;
     for (const char *at = name; *at && best;
@@ -128,6 +128,16 @@ static enum match match_of(const struct function *function, const char *wanted)
             return MATCH_WHOLE;
         if (strchr(":.", at[-1]))
             best = MATCH_UNQUALIFIED;
+    }
+    return best;
+}
+
+static enum match match_of(const struct function *function, const char *wanted)
+{
+    enum match best = text_equal(function->name, wanted) ? MATCH_WHOLE : MATCH_NONE;
+    vec_each (spelling, &function->spellings) {
+        enum match match = match_of_spelling(spelling, wanted);
+        best = MAX(best, match);
     }
     return best;
 }
