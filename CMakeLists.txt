@@ -16,11 +16,20 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 
 # It runs inside other programs, so it takes no sanitizer. ferv carries it within itself.
 file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS preload/*.c)
-add_library(ferv-heap MODULE ${PRELOAD_SOURCES})
+add_library(ferv-heap MODULE ${PRELOAD_SOURCES} src/capture/heap/heap_program.c)
 target_include_directories(ferv-heap PRIVATE src)
 target_compile_definitions(ferv-heap PRIVATE _GNU_SOURCE)
-target_compile_options(ferv-heap PRIVATE -O2 -g0 -fno-omit-frame-pointer -fvisibility=hidden -fno-builtin)
-target_link_libraries(ferv-heap PRIVATE ${CMAKE_DL_LIBS} pthread -Wl,-z,now)
+target_compile_options(ferv-heap PRIVATE -O2 -g0 -fno-omit-frame-pointer -fvisibility=hidden -fno-builtin
+                                         -U_FORTIFY_SOURCE -fno-lto -ftls-model=initial-exec $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+# musl, and any older glibc, must be able to load it: so it is linked to a libc that is only a name, and asks for no
+# version of any symbol.
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
+add_library(libc-name SHARED ${CMAKE_BINARY_DIR}/empty.c)
+set_target_properties(libc-name PROPERTIES NO_SONAME TRUE)
+target_link_options(libc-name PRIVATE -nostdlib -Wl,-soname,libc.so.6)
+set_target_properties(ferv-heap PROPERTIES SKIP_BUILD_RPATH TRUE)
+add_dependencies(ferv-heap libc-name)
+target_link_libraries(ferv-heap PRIVATE -nostdlib -Wl,-z,now,-z,undefs,-Bsymbolic,--no-as-needed $<TARGET_FILE:libc-name> gcc)
 set_source_files_properties(src/capture/heap/heap_link.c PROPERTIES
                             OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/libferv-heap.so)
 

@@ -4,107 +4,248 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
+#include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <unistd.h>
 
-/* Out of the way of programs that count on the next free number. */
-#define HIGH_DESCRIPTOR 900
+#include "next.h"
+#include "words.h"
+
 #define SEND_BUFFER (4 << 20)
+#define LONGEST_ADDRESS 32
+
+enum lock_state {
+    FREE,
+    TAKEN,
+    WANTED,
+};
+
+struct connection {
+    int fd;
+    ino_t inode; /* the program may close the descriptor, and use its number again */
+};
 
 static struct {
-    pthread_mutex_t lock; /* for connecting, and for a message and its reply */
+    u32 lock; /* for connecting, and for a message and its reply */
     struct sockaddr_un address;
-    socklen_t address_size;
-    uint64_t secret;
-    int fd;
-    ino_t inode;
-    pid_t pid;
-} channel = {.fd = -1};
+    size_t address_length;
+    u64 secret, ticket;
+    u32 ferv_pid, ferv_library;
+    const struct heap_range *allocators;
+    size_t allocator_count;
+    struct connection own, inherited;
+    long pid;
+    bool is_barred;
+} channel;
 
-static bool is_connected(void)
+static void lock(void)
 {
-    struct stat status;
-    return fstat(channel.fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
-           status.st_ino == channel.inode;
+    if (__atomic_exchange_n(&channel.lock, TAKEN, __ATOMIC_ACQUIRE) == FREE)
+        return;
+    while (__atomic_exchange_n(&channel.lock, WANTED, __ATOMIC_ACQUIRE) != FREE)
+        next.syscall(SYS_futex, &channel.lock, FUTEX_WAIT_PRIVATE, WANTED, NULL);
 }
 
-static bool exchange(struct heap_message *message, const void *stack, size_t size)
+static void unlock(void)
 {
-    struct iovec parts[] = {{message, sizeof(*message)}, {(void *)stack, size}};
-    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
+    if (__atomic_exchange_n(&channel.lock, FREE, __ATOMIC_RELEASE) == WANTED)
+        next.syscall(SYS_futex, &channel.lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static bool is_open(const struct connection *connection)
+{
+    struct stat status;
+    return connection->inode && next.syscall(SYS_fstat, connection->fd, &status) == 0 &&
+           S_ISSOCK(status.st_mode) && status.st_ino == connection->inode;
+}
+
+static bool await_reply(int fd, int *descriptor)
+{
     char reply;
-    message->tid = (uint32_t)syscall(SYS_gettid);
-    return TEMP_FAILURE_RETRY(syscall(SYS_sendmsg, channel.fd, &packet, MSG_NOSIGNAL)) > 0 &&
-           (!message->waits || TEMP_FAILURE_RETRY(syscall(SYS_read, channel.fd, &reply, 1)) == 1);
-}
-
-static bool connect_as(enum heap_news greeting)
-{
-    struct stat status;
-    int low = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0),
-        fd = fcntl(low, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-    if (fd >= 0)
-        syscall(SYS_close, low);
-    fd = fd >= 0 ? fd : low;
-    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
-    if (TEMP_FAILURE_RETRY(syscall(SYS_connect, fd, &channel.address, channel.address_size)) != 0 ||
-        fstat(fd, &status) != 0) {
-        syscall(SYS_close, fd);
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr packet = {.msg_iov = &(struct iovec){&reply, 1},
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = descriptor ? sizeof(control) : 0};
+    if (TEMP_FAILURE_RETRY(next.syscall(SYS_recvmsg, fd, &packet, MSG_CMSG_CLOEXEC)) != 1)
         return false;
-    }
-    channel.fd = fd;
-    bool is_heard =
-        exchange(&(struct heap_message){.news = greeting, .waits = true, .address = channel.secret},
-                 NULL, 0);
-    channel.inode = status.st_ino;
-    return is_heard;
-}
-
-static bool read_environment(void)
-{
-    const char *text = getenv(HEAP_VARIABLE), *colon = text ? strchr(text, ':') : NULL;
-    if (!colon || (size_t)(colon - text) >= sizeof(channel.address.sun_path))
-        return false;
-    channel.address.sun_family = AF_UNIX;
-    memcpy(channel.address.sun_path + 1, text, (size_t)(colon - text));
-    channel.address_size =
-        (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)(colon - text));
-    channel.secret = strtoull(colon + 1, NULL, 16);
+    if (descriptor && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
+        memcpy(descriptor, CMSG_DATA(&control.header), sizeof(int));
     return true;
 }
 
-bool link_start(void)
+static bool exchange(int fd, struct heap_message *message, const void *more, size_t size,
+                     int *descriptor)
 {
-    if (is_connected())
-        syscall(SYS_close, channel.fd);
-    pthread_mutex_init(&channel.lock, NULL);
-    channel.fd = -1;
-    channel.inode = 0;
-    channel.pid = getpid();
-    return channel.address_size || read_environment();
+    struct iovec parts[] = {{message, sizeof(*message)}, {(void *)more, size}};
+    struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
+    message->secret = channel.secret;
+    message->tid = (u32)next.syscall(SYS_gettid);
+    message->time = next_time(CLOCK_MONOTONIC);
+    return TEMP_FAILURE_RETRY(next.syscall(SYS_sendmsg, fd, &packet, MSG_NOSIGNAL)) > 0 &&
+           (!message->waits || await_reply(fd, descriptor));
 }
 
-bool link_send(struct heap_message *message, const void *stack, size_t size)
+int link_move_up(int fd)
 {
-    if (getpid() != channel.pid) /* the child of a vfork or a bare clone */
-        return true;
-    if (!message->waits && is_connected()) {
-        if (exchange(message, stack, size))
-            return true;
+    for (int least = HEAP_HIGH_DESCRIPTOR; fd >= 0 && least > fd; least = least * 3 / 4) {
+        int high = (int)next.syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, least);
+        if (high >= 0) {
+            next.syscall(SYS_close, fd);
+            return high;
+        }
+    }
+    return fd;
+}
+
+/* Returns -1 on failure. */
+static int dial(void)
+{
+    if (channel.is_barred)
+        return -1;
+    int fd = link_move_up((int)next.syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    next.syscall(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
+    if (TEMP_FAILURE_RETRY(
+            next.syscall(SYS_connect, fd, &channel.address,
+                         offsetof(struct sockaddr_un, sun_path) + 1 + channel.address_length)) == 0)
+        return fd;
+    next.syscall(SYS_close, fd);
+    return -1;
+}
+
+/* A child that cannot connect can still say so on its parent's connection. */
+static void give_up_inherited(bool has_own)
+{
+    struct heap_message message = {.news = HEAP_OMITS,
+                                   .obstacle = channel.is_barred ? OBSTACLE_SANDBOX
+                                                                 : OBSTACLE_NO_CONNECTION,
+                                   .address = (u64)channel.pid};
+    if (is_open(&channel.inherited)) {
+        if (!has_own)
+            exchange(channel.inherited.fd, &message, NULL, 0, NULL);
+        if (!channel.is_barred)
+            next.syscall(SYS_close, channel.inherited.fd);
+    }
+    channel.inherited.inode = 0;
+}
+
+static bool connect_anew(void)
+{
+    struct heap_message hello = {.news = channel.own.inode ? HEAP_HELLO_AGAIN : HEAP_HELLO,
+                                 .waits = true,
+                                 .ticket = channel.ticket};
+    struct stat status;
+    int fd = dial();
+    give_up_inherited(fd >= 0);
+    if (fd < 0 || next.syscall(SYS_fstat, fd, &status) != 0)
+        return false;
+    channel.own.fd = fd;
+    bool is_heard = exchange(fd, &hello, channel.allocators,
+                             channel.allocator_count * sizeof(*channel.allocators), NULL);
+    channel.own.inode = status.st_ino;
+    return is_heard;
+}
+
+bool link_configure(const char *setting)
+{
+    size_t length = setting ? words_span(setting, ':') : 0;
+    if (!length || length > LONGEST_ADDRESS || !setting[length])
+        return false;
+    channel.address.sun_family = AF_UNIX;
+    memcpy(channel.address.sun_path + 1, setting, length);
+    channel.address_length = length;
+    setting += length + 1;
+    channel.secret = words_take_number(&setting);
+    channel.ferv_pid = (u32)words_take_number(&setting);
+    channel.ferv_library = (u32)words_take_number(&setting);
+    channel.ticket = words_take_number(&setting);
+    return true;
+}
+
+bool link_is_own(const char *setting)
+{
+    return strncmp(setting, channel.address.sun_path + 1, channel.address_length) == 0;
+}
+
+char *link_put_setting(char *at, u64 ticket)
+{
+    const u64 numbers[] = {channel.secret, channel.ferv_pid, channel.ferv_library, ticket};
+    at = words_put(at, channel.address.sun_path + 1);
+    array_each (number, numbers)
+        at = words_put_number(words_put(at, ":"), *number);
+    return at;
+}
+
+void link_put_library(char *at)
+{
+    at = words_put_number(words_put(at, "/proc/"), channel.ferv_pid);
+    words_put_number(words_put(at, "/fd/"), channel.ferv_library);
+}
+
+bool link_start(const struct heap_range *allocators, size_t count)
+{
+    channel.allocators = allocators;
+    channel.allocator_count = count;
+    channel.pid = next.syscall(SYS_getpid);
+    lock();
+    bool is_heard = connect_anew();
+    unlock();
+    return is_heard;
+}
+
+void link_start_child(void)
+{
+    if (channel.own.inode)
+        channel.inherited = channel.own;
+    channel.own.inode = 0;
+    channel.lock = FREE;
+    channel.ticket = 0;
+    channel.pid = next.syscall(SYS_getpid);
+}
+
+void link_allow_connecting(bool is_allowed)
+{
+    channel.is_barred = !is_allowed;
+}
+
+bool link_may_connect(void)
+{
+    return !channel.is_barred;
+}
+
+/* For a process that shares this one's memory, and so must leave no trace in it. */
+static enum link_result send_apart(struct heap_message *message, const void *more, size_t size,
+                                   int *descriptor)
+{
+    int fd = message->news >= HEAP_LAUNCHES ? dial() : -1;
+    if (fd < 0)
+        return LINK_SKIPPED;
+    bool is_sent = exchange(fd, message, more, size, descriptor);
+    next.syscall(SYS_close, fd);
+    return is_sent ? LINK_SENT : LINK_SKIPPED;
+}
+
+enum link_result link_send(struct heap_message *message, const void *more, size_t size,
+                           int *descriptor)
+{
+    if (next.syscall(SYS_getpid) != channel.pid)
+        return send_apart(message, more, size, descriptor);
+    if (!message->waits && is_open(&channel.own)) {
+        if (exchange(channel.own.fd, message, more, size, NULL))
+            return LINK_SENT;
         if (errno != EFAULT && errno != EMSGSIZE)
-            return false;
+            return LINK_BROKEN;
         message->waits = true;
         size = 0;
     }
-    pthread_mutex_lock(&channel.lock);
-    bool is_sent = (is_connected() || connect_as(channel.inode ? HEAP_HELLO_AGAIN : HEAP_HELLO)) &&
-                   exchange(message, stack, size);
-    pthread_mutex_unlock(&channel.lock);
-    return is_sent;
+    lock();
+    bool is_sent = (is_open(&channel.own) || connect_anew()) &&
+                   exchange(channel.own.fd, message, more, size, descriptor);
+    unlock();
+    return is_sent ? LINK_SENT : LINK_BROKEN;
 }

@@ -1,12 +1,41 @@
 /* The library's connection to ferv. Nothing here allocates, and errno is the caller's to keep. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
+#include "base/util.h"
 #include "capture/heap/heap_protocol.h"
 
-/* Returns whether ferv is there. Call it again in the child of a fork. */
-bool link_start(void);
-/* Returns false once ferv has gone. With no stack, set `waits` if one is needed. */
-bool link_send(struct heap_message *message, const void *stack, size_t size);
+/* The value of HEAP_VARIABLE, with its NUL. */
+#define LINK_SETTING_SIZE 128
+
+enum link_result {
+    LINK_SENT,
+    LINK_SKIPPED, /* this is the child of a vfork or a bare clone */
+    LINK_BROKEN,
+};
+
+/* Takes the value of HEAP_VARIABLE, which may be NULL. Returns whether it is one. */
+bool link_configure(const char *setting);
+/* Whether such a value names the same ferv. */
+bool link_is_own(const char *setting);
+/* Writes the value for another program, and returns its end. */
+char *link_put_setting(char *at, u64 ticket);
+
+/* Writes the library's path among ferv's own descriptors. */
+void link_put_library(char *at);
+
+/* Says hello, and returns whether ferv is there. `allocators` must last. */
+bool link_start(const struct heap_range *allocators, size_t count);
+/* After a fork. The child connects when it has something to say. */
+void link_start_child(void);
+/* A sandbox may allow the use of a connection, but not the making of one. */
+void link_allow_connecting(bool is_allowed);
+bool link_may_connect(void);
+
+/*
+ * `more` follows the message. If it is a stack and cannot be read, the thread waits instead. With
+ * `descriptor`, gives the one in the reply, close-on-exec; or -1.
+ */
+enum link_result link_send(struct heap_message *message, const void *more, size_t size,
+                           int *descriptor);
+/* Moves a descriptor to a high number if it can, and returns where it is. */
+int link_move_up(int fd);

@@ -3,28 +3,39 @@
  *
  * Each allocation costs its size plus the mean size, so that both bytes and counts come out well.
  * One is picked after each gap of cost, and stands for that gap; so the estimate has no bias, and
- * the sum of costs is exact. A large allocation is always picked, and stands for itself. At first
- * all are large. The gap grows while samples come faster than is cheap, and shrinks again when they
- * do not.
+ * the sum of costs is exact. The gap grows while samples come faster than is cheap, and shrinks
+ * again when they do not.
+ *
+ * Some allocations are always picked, stand for themselves, and cost nothing:
+ * - large ones; at first all are large;
+ * - one for each millisecond that has passed, so that a slow trickle after a burst is exact;
+ * - the first sizeable ones of each caller, so that a rare site beside a busy one is exact.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "next.h"
+
+#define PICKER_SIZEABLE 4096
 
 /* A zeroed one is ready. */
 struct picker {
-    uint64_t large, surcharge;
-    int64_t left;
-    uint64_t gap;
+    u64 small; /* below this, an allocation is neither large nor sizeable, nor paid for by time */
+    u64 tick;  /* the coarse clock, when it was last read */
+    u64 surcharge;
+    i64 left;
+    u64 large, gap, credit;
     double stride, mean; /* allocations for each sample, less one; and their size */
-    uint64_t last_time, seed;
+    u64 last_time, seed;
 };
 
-static inline bool picker_skips(struct picker *picker, uint64_t size)
-{
-    return size < picker->large && (picker->left -= (int64_t)(size + picker->surcharge)) > 0;
-}
+double picker_weigh_slowly(struct picker *picker, u64 size, uintptr_t caller);
 
-/* For an allocation that was not skipped: how many like it the sample stands for. */
-double picker_take(struct picker *picker, uint64_t size);
+/* How many like it the allocation stands for: 0 if it is skipped. */
+static inline double picker_weigh(struct picker *picker, u64 size, uintptr_t caller)
+{
+    i64 left = picker->left - (i64)(size + picker->surcharge);
+    if (size >= picker->small || left <= 0 || next_time(CLOCK_MONOTONIC_COARSE) != picker->tick)
+        return picker_weigh_slowly(picker, size, caller);
+    picker->left = left;
+    return 0;
+}

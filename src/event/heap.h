@@ -6,11 +6,12 @@ enum heap_event {
     HEAP_COUNT,
     HEAP_AT_PEAK,
     HEAP_AT_EXIT,
+    HEAP_MAPPED_BYTES, /* anonymous memory that no followed allocator took */
     HEAP_EVENT_COUNT,
 };
 
 #define HEAP_MAPPED_NAME "mapped-bytes"
 #define HEAP_EVENT_NAMES                                                                           \
     {                                                                                              \
-        "alloc-bytes", "alloc-count", "live-at-peak", "live-at-exit"                               \
+        "alloc-bytes", "alloc-count", "live-at-peak", "live-at-exit", HEAP_MAPPED_NAME             \
     }

@@ -1,6 +1,5 @@
 """`ferv heap`."""
 import json
-import os
 import pathlib
 
 import pytest
@@ -60,11 +59,6 @@ def test_programs_that_replace_themselves_and_libraries_that_go():
               "os.execvp('ls', ['ls'])")
     found = heap("/usr/bin/python3", "-c", script)
     assert [site(found, name, "exit_bytes") for name in ["in_a", "in_b"]] == [3000000] * 2
-
-
-def test_a_static_program_is_refused():
-    assert "statically linked" in ferv("heap", build("allocs.c", "-static"), status=1).stderr
-    assert not os.listdir()
 
 
 def test_the_command_keeps_its_status_and_output():

@@ -7,28 +7,52 @@ static struct named_frame outer_frame(struct symbolizer *symbolizer, u32 locatio
     return symbolizer->frames.items[names.first + names.count - 1];
 }
 
-void heap_sites_gather(heap_sites *sites, u64 totals[HEAP_EVENT_COUNT],
-                       const struct profile *profile, struct symbolizer *symbolizer)
+static struct heap_site *site_of(heap_sites *sites, const struct profile *profile,
+                                 struct symbolizer *symbolizer, const struct profile_entry *entry)
+{
+    u32 callers = profile_callers(profile, symbolizer, entry);
+    struct named_frame frame = outer_frame(symbolizer, entry->key.location);
+    struct heap_site wanted = {.key = {frame.function, frame.line, UINT32_MAX, 0}};
+    if (callers >= STACK_FIRST_NODE)
+        wanted.key.caller =
+            outer_frame(symbolizer, profile_node(profile, callers)->key.location).function;
+    struct heap_site *site = table_get(sites, wanted.key);
+    site->file = frame.file;
+    return site;
+}
+
+static void add_doubts(struct heap_figures *figures, const struct stack_doubts *doubts)
+{
+    for (size_t event = 0; event < HEAP_EVENT_COUNT; event++)
+        doubt_add(&figures->doubts[event], doubts->of_event[event]);
+}
+
+void heap_sites_gather(heap_sites *sites, struct heap_figures *totals,
+                       const struct heap_outcome *outcome, const struct profile *profile,
+                       struct symbolizer *symbolizer)
 {
     vec_each (entry, &profile->entries) {
         u32 event = profile->contexts.items[entry->key.context].key.event % HEAP_EVENT_COUNT;
-        u32 callers = profile_callers(profile, symbolizer, entry);
-        struct named_frame frame = outer_frame(symbolizer, entry->key.location);
-        struct heap_site wanted = {.key = {frame.function, frame.line, UINT32_MAX, 0}};
-        if (callers >= STACK_FIRST_NODE)
-            wanted.key.caller =
-                outer_frame(symbolizer, profile_node(profile, callers)->key.location).function;
-        struct heap_site *site = table_get(sites, wanted.key);
-        site->file = frame.file;
-        site->amounts[event] += entry->weight.period;
-        totals[event] += entry->weight.period;
+        site_of(sites, profile, symbolizer, entry)->figures.amounts[event] += entry->weight.period;
+        totals->amounts[event] += entry->weight.period;
+    }
+    vec_each (moment, &profile->moments) {
+        size_t after = vec_count_up_to(&outcome->doubts, time, moment->time);
+        const struct stack_doubts *doubts = after ? &outcome->doubts.items[after - 1] : NULL;
+        if (!doubts || doubts->time != moment->time)
+            continue;
+        add_doubts(
+            &site_of(sites, profile, symbolizer, &profile->entries.items[moment->entry])->figures,
+            doubts);
+        add_doubts(totals, doubts);
     }
 }
 
 static int compare_sites(const void *left, const void *right, void *event)
 {
     const struct heap_site *a = left, *b = right;
-    return COMPARE(b->amounts[*(enum heap_event *)event], a->amounts[*(enum heap_event *)event]);
+    return COMPARE(b->figures.amounts[*(enum heap_event *)event],
+                   a->figures.amounts[*(enum heap_event *)event]);
 }
 
 void heap_sites_rank(heap_sites *sites, enum heap_event event)

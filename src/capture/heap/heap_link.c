@@ -11,39 +11,40 @@
 
 #include "base/embed.h"
 #include "base/file.h"
-#include "binary/elf/elf_file.h"
 
 EMBED(heap_library, "libferv-heap.so");
 
 struct peer {
     int fd;
     i32 pid;
-    bool is_known;
+    bool has_greeted;
 };
 
-static struct error *check_program(const char *name)
+static void add_to_variable(const char *name, const char *before, const char *after)
 {
-    AUTO_FREE char *path = path_find_program(name);
-    struct elf_file *file = elf_file_open(file_open_confined(ROOT_OWN, path), path);
-    bool is_static = file && !elf_file_segment(file, PT_INTERP);
-    elf_file_close(file);
-    return is_static ? error_remedy(error_new("%s is statically linked, so no library can be "
-                                              "preloaded to see its allocations",
-                                              name),
-                                    "Link it dynamically, or see who touches new memory with 'ferv "
-                                    "mem record -g'.")
-                     : NULL;
+    const char *old = getenv(name);
+    const char *colon = old && *old ? ":" : "";
+    AUTO_FREE char *value = before ? xasprintf("%s%s%s", before, colon, old ? old : "")
+                                   : xasprintf("%s%s%s", old ? old : "", colon, after);
+    setenv(name, value, true);
 }
 
-/* Through ferv's own descriptor: no file has to be installed, or left behind. */
-static void set_environment(const struct heap_link *link, const char *address)
+/* Through a descriptor: no file has to be installed, or left behind. */
+static bool set_environment(struct heap_link *link, const char *address, bool needs_asan)
 {
     const char *others = getenv("LD_PRELOAD");
-    AUTO_FREE char *preload = xasprintf("/proc/%d/fd/%d%s%s", getpid(), link->library,
-                                        others ? ":" : "", others ? others : "");
-    AUTO_FREE char *setting = xasprintf("%s:%" PRIx64, address, link->secret);
-    setenv("LD_PRELOAD", preload, true);
+    for (int least = HEAP_HIGH_DESCRIPTOR; link->inherited < 0 && least > STDERR_FILENO; least /= 2)
+        link->inherited = fcntl(link->library, F_DUPFD, least);
+    if (link->inherited < 0)
+        return false;
+    if (needs_asan || (others && strstr(others, "asan")))
+        add_to_variable(HEAP_ASAN_VARIABLE, NULL, HEAP_ASAN_OPTION);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", link->inherited);
+    AUTO_FREE char *setting = xasprintf("%s:%" PRIu64 ":%d:%d:%d", address, link->secret, getpid(),
+                                        link->library, FIRST_TICKET);
+    add_to_variable("LD_PRELOAD", path, NULL);
     setenv(HEAP_VARIABLE, setting, true);
+    return true;
 }
 
 static bool watch(const struct heap_link *link, int fd)
@@ -52,23 +53,25 @@ static bool watch(const struct heap_link *link, int fd)
            0;
 }
 
-struct error *heap_link_open(struct heap_link *link, const char *program)
+struct error *heap_link_open(struct heap_link *link, const struct heap_program *command)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof(address);
-    link->library = memfd_create("ferv-heap", MFD_CLOEXEC);
+    link->library = memfd_create("ferv-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     link->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     link->ready = epoll_create1(EPOLL_CLOEXEC);
-    TRY(check_program(program));
-    /* Bound with no name, it gets an abstract one of five digits. */
+    link->inherited = -1;
+    /* The library is sealed, as other users get it too. Bound with no name, the socket gets an
+     * abstract one. */
     if (!file_write_all(link->library, heap_library,
                         (uintptr_t)heap_library_end - (uintptr_t)heap_library) ||
+        fcntl(link->library, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0 ||
         bind(link->listener, (struct sockaddr *)&address, sizeof(address.sun_family)) != 0 ||
         getsockname(link->listener, (struct sockaddr *)&address, &size) != 0 ||
         listen(link->listener, SOMAXCONN) != 0 || !watch(link, link->listener) ||
-        getrandom(&link->secret, sizeof(link->secret), 0) != sizeof(link->secret))
+        getrandom(&link->secret, sizeof(link->secret), 0) != sizeof(link->secret) ||
+        (!command->obstacle && !set_environment(link, address.sun_path + 1, command->needs_asan)))
         return error_new("cannot set up the heap library: %s", strerror(errno));
-    set_environment(link, address.sun_path + 1);
     return NULL;
 }
 
@@ -81,6 +84,22 @@ static void accept_peers(struct heap_link *link, i32_vec *newcomers)
                   xclone(&(struct peer){fd, credentials.pid, false}, sizeof(struct peer)));
         vec_push(newcomers, fd);
     }
+}
+
+static void reply(const struct peer *peer, int descriptor)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = {.bytes = ""};
+    control.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(int));
+    sendmsg(peer->fd,
+            &(struct msghdr){.msg_iov = &(struct iovec){"", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = descriptor >= 0 ? &control : NULL,
+                             .msg_controllen = descriptor >= 0 ? sizeof(control) : 0},
+            MSG_NOSIGNAL);
 }
 
 /*
@@ -96,12 +115,14 @@ static bool read_peer(struct heap_link *link, struct peer *peer, const struct he
         size = recv(peer->fd, &link->packet, sizeof(link->packet), 0);
         if (size < (ssize_t)sizeof(*message))
             return size < 0 && errno == EAGAIN;
-        peer->is_known |= message->news <= HEAP_HELLO_AGAIN && message->address == link->secret;
-        if (!peer->is_known)
+        peer->has_greeted |= message->news <= HEAP_HELLO_AGAIN && message->secret == link->secret;
+        if (message->secret != link->secret ||
+            (!peer->has_greeted && message->news < HEAP_LAUNCHES))
             return false;
-        sink->add(sink->context, peer->pid, &link->packet, (size_t)size - sizeof(*message));
+        bool gets_library =
+            sink->add(sink->context, peer->pid, &link->packet, (size_t)size - sizeof(*message));
         if (message->waits)
-            send(peer->fd, "", 1, MSG_NOSIGNAL);
+            reply(peer, gets_library ? link->library : -1);
     }
     return true;
 }
@@ -118,7 +139,7 @@ bool heap_link_pump(struct heap_link *link, const struct heap_sink *sink)
         struct peer *peer = idmap_get(&link->peers, (u32)events[i].data.fd);
         if (!peer || read_peer(link, peer, sink))
             continue;
-        if (peer->is_known)
+        if (peer->has_greeted)
             sink->closed(sink->context, peer->pid);
         idmap_remove(&link->peers, (u32)peer->fd);
         close(peer->fd);
@@ -140,4 +161,5 @@ void heap_link_close(struct heap_link *link)
     fd_close(&link->listener);
     fd_close(&link->ready);
     fd_close(&link->library);
+    fd_close(&link->inherited);
 }

@@ -1,257 +1,208 @@
 #include "capture/heap/heap_source.h"
 
-#include "base/arena.h"
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/printable.h"
 #include "base/text.h"
-#include "binary/module.h"
-#include "capture/heap/heap_link.h"
-#include "capture/process/map_watch.h"
-#include "event/heap.h"
-#include "event/kept_stack.h"
+#include "capture/heap/kernel_feed.h"
+#include "capture/heap/launches.h"
+#include "capture/heap/mappings.h"
+#include "capture/heap/own_allocators.h"
 
-#define LAST_MESSAGES_TIME SECOND
+#define LAST_MESSAGES_TIME (2 * SECOND)
 /* Waking ferv costs a program more than the message does. So a long run of messages that wait for
  * no answer is read in batches, as long as a batch is far from filling a socket. */
 #define STEADY_MESSAGES 1000
 #define BATCH_TIME MILLISECOND
 #define LARGE_BATCH (64 * KIB)
-
-/* One process, from one exec to the next. */
-struct program {
-    i32 pid;
-    struct heap_source *source;
-    struct map_watch watch;
-    VEC(struct record) records; /* its names and maps, as the machine took them */
-    const char *comm;
-    struct idmap named_threads;
-    u32_vec sites;
-    struct idmap blocks;
-    bool is_closed;
-};
-
-struct site {
-    struct {
-        u64 chain_hash;
-        const struct program *program;
-        u32 tid, records; /* how many of the program's had come */
-    } key;
-    struct kept_stack stack;
-};
+/* For libraries that a program loads and never calls malloc from. */
+#define LOOK_INTERVAL (250 * MILLISECOND)
 
 struct heap_source {
     struct live_source source;
-    struct source_sink sink;
-    const struct arch *arch;
+    const struct supervisor *supervisor;
+    const char *command;
+    enum heap_obstacle obstacle; /* the command's own */
     struct heap_link link;
+    struct kernel_feed feed;
+    char *feed_obstacle; /* why there is none; else NULL */
+    bool has_lost_records, is_stopping;
+    struct programs programs;
+    struct mappings mappings;
+    struct launches launches;
     struct heap_outcome *outcome;
-    VEC(struct program *) programs;
-    struct idmap running; /* by pid */
     i32_vec closed;
-    TABLE(struct site) sites;
-    struct live_heap heap;
-    struct arena kept;
-    double remainders[2]; /* of rounding, for bytes and for counts */
-    u64 steady_messages;  /* since one waited for an answer */
+    u64 steady_messages; /* since one waited for an answer */
     size_t batch_size;
 };
 
-static void keep_record(void *context, struct record *record)
+static struct program *running_program(const struct heap_source *heap, i32 pid)
 {
-    struct program *program = context;
-    struct arena *kept = &program->source->kept;
-    record_sink_add(&program->source->sink.records, record);
-    const char **text = record_is_mmap(record) ? &record->mmap.path : &record->comm;
-    *text = arena_strndup(kept, *text, strlen(*text));
-    vec_push(&program->records, *record);
-    if (record->type != PERF_RECORD_COMM)
-        return;
-    idmap_set(&program->named_threads, (u32)record->tid, program);
-    program->comm = record->tid == program->pid ? record->comm : program->comm;
+    struct program *program = idmap_get(&heap->programs.latest, (u32)pid);
+    return program && !program->has_ended ? program : NULL;
 }
 
-static void end_program(struct heap_source *heap, struct program *program)
+static struct program *greet(struct heap_source *heap, i32 pid, const struct heap_packet *packet,
+                             size_t size)
 {
-    live_heap_end_process(&heap->heap, &program->blocks, clock_now());
-    map_watch_deinit(&program->watch);
-    idmap_deinit(&program->named_threads);
-    idmap_remove(&heap->running, (u32)program->pid);
-}
-
-static struct program *program_of(struct heap_source *heap, i32 pid, bool is_new)
-{
-    struct program *program = idmap_get(&heap->running, (u32)pid);
-    if (program && !is_new)
-        return program;
-    if (program)
-        end_program(heap, program);
-    program = xclone(&(struct program){.pid = pid, .source = heap}, sizeof(*program));
-    vec_push(&heap->programs, program);
-    idmap_set(&heap->running, (u32)pid, program);
-    AUTO_FREE char *name = file_read_text("/proc/%d/comm", pid);
-    program->comm = arena_printf(&heap->kept, "%s", name ? name : "");
-    idmap_set(&program->named_threads, (u32)pid, program);
-    record_sink_add(&heap->sink.records, &(struct record){.type = PERF_RECORD_COMM,
-                                                          .misc = PERF_RECORD_MISC_COMM_EXEC,
-                                                          .time = clock_now(),
-                                                          .pid = pid,
-                                                          .tid = pid,
-                                                          .comm = program->comm});
+    struct program *program = programs_begin(&heap->programs, pid, NULL);
+    for (size_t at = 0; at + sizeof(struct heap_range) <= size; at += sizeof(struct heap_range))
+        vec_push(&program->followed, *(const struct heap_range *)(packet->stack + at));
+    if (!packet->message.ticket) /* a fork frees blocks that it has not allocated */
+        program->only_thread = UINT32_MAX;
+    launches_remove(&heap->launches, packet->message.ticket);
+    mappings_add_note(&heap->mappings, &(struct mapping_note){packet->message, program, NO_SITE});
+    program_look(program);
     return program;
 }
 
-static void look(struct program *program)
+static char *text_of(const struct heap_packet *packet, size_t size)
 {
-    map_watch_look(&program->watch, program->pid, &(struct record_sink){keep_record, program});
+    return xasprintf("%.*s", (int)size, (const char *)packet->stack);
 }
 
-static void unwind(struct heap_source *heap, const struct heap_packet *packet, size_t stack_size,
-                   struct record *record)
+/* Returns whether the program is to have the library. */
+static bool add_launch(struct heap_source *heap, i32 pid, const struct heap_packet *packet,
+                       size_t size)
 {
     const struct heap_message *message = &packet->message;
-    struct thread_state state = thread_state_at(heap->arch, message->pc, message->sp, message->fp);
-    if (stack_size)
-        source_unwind_copy(&heap->sink, heap->arch, &state, packet->stack, stack_size,
-                           REACH_NOTHING, record);
-    else
-        source_unwind_thread(&heap->sink, heap->arch, &state, record);
-}
-
-/* A table of who calls malloc would have one row for all of C++. */
-static bool is_in_allocator(const struct walked_frame *frame)
-{
-    static const char *const names[] = {"_Znw",         "_Zna",           "__rdl_",
-                                        "__rust_alloc", "__rust_realloc", "reallocarray"};
-    struct symbol symbol;
-    if (!frame->module || !module_symbol(frame->module, frame->offset, 0, &symbol))
+    struct program *program = message->size ? NULL : running_program(heap, pid);
+    bool begins = message->news == HEAP_LAUNCHES;
+    if (program) {
+        program->is_replacing_itself = begins;
+        program_count_unsampled(program, message);
+    }
+    if (!begins) {
+        launches_remove(&heap->launches, message->ticket);
         return false;
-    array_each (name, names)
-        if (text_starts(symbol.name, *name))
-            return true;
-    return false;
-}
-
-static void keep_callers(struct kept_stack *stack, const struct sample *sample)
-{
-    struct walked_frames frames = sample->frames;
-    for (; frames.count > 1 && is_in_allocator(frames.items); frames.count--)
-        frames.items++;
-    vec_push(&stack->chain, PERF_CONTEXT_USER);
-    vec_each (frame, &frames) {
-        vec_push(&stack->chain, frame->address);
-        vec_push(&stack->frames, *frame);
     }
-    if (!frames.count)
-        vec_push(&stack->chain, sample->ip);
-    stack->walk_end = sample->walk_end;
+    if (program)
+        program_look(program);
+    AUTO_FREE char *path = text_of(packet, size);
+    enum heap_obstacle obstacle =
+        message->obstacle || !heap->is_stopping ? message->obstacle : OBSTACLE_OUTLIVED;
+    launches_add(&heap->launches, message->ticket, path, message->size ? 0 : pid, obstacle);
+    return !obstacle;
 }
 
-static struct site site_of(const struct program *program, const struct record *record)
-{
-    struct words chain = record->sample.callchain;
-    return (struct site){.key = {hash_bytes(chain.bytes, chain.count * sizeof(u64)), program,
-                                 (u32)record->tid, (u32)program->records.count}};
-}
-
-static u32 find_site(struct heap_source *heap, struct program *program, const struct record *record)
-{
-    bool is_new;
-    struct site *site = table_add(&heap->sites, site_of(program, record).key, &is_new);
-    if (is_new) {
-        keep_callers(&site->stack, &record->sample);
-        vec_push(&program->sites, table_id(&heap->sites, site));
-    }
-    return table_id(&heap->sites, site);
-}
-
-static void emit(struct heap_source *heap, const struct site *site, enum heap_event event,
-                 u64 period)
-{
-    struct record record = {.event = event,
-                            .time = clock_now(),
-                            .pid = site->key.program->pid,
-                            .tid = (i32)site->key.tid,
-                            .sample.period = period};
-    kept_stack_lend(&site->stack, &record);
-    if (period)
-        record_sink_add(&heap->sink.records, &record);
-}
-
-static u64 round_with(double *remainder, double amount)
-{
-    *remainder += amount >= 0 && amount < 0x1p60 ? amount : 0;
-    u64 whole = (u64)*remainder;
-    *remainder -= (double)whole;
-    return whole;
-}
-
-static void add_allocation(struct heap_source *heap, struct program *program,
-                           const struct heap_packet *packet, size_t stack_size)
+static void add_omission(struct heap_source *heap, struct program *program,
+                         const struct heap_packet *packet, size_t size)
 {
     const struct heap_message *message = &packet->message;
-    struct record record = {.pid = program->pid, .tid = (i32)message->tid};
-    /* It may have ended by now, so it takes its process's name. */
-    if (!idmap_get(&program->named_threads, message->tid))
-        keep_record(program, &(struct record){.type = PERF_RECORD_COMM,
-                                              .time = clock_now(),
-                                              .pid = record.pid,
-                                              .tid = record.tid,
-                                              .comm = program->comm});
-    unwind(heap, packet, stack_size, &record);
-    if (walk_is_cut(record.sample.walk_end) &&
-        !table_find(&heap->sites, site_of(program, &record).key)) {
-        look(program); /* it may have loaded a library */
-        unwind(heap, packet, stack_size, &record);
-    }
-    u32 site = find_site(heap, program, &record);
-    u64 bytes = round_with(&heap->remainders[0], message->stands_for * (double)message->size);
-    emit(heap, &heap->sites.items[site], HEAP_BYTES, bytes);
-    emit(heap, &heap->sites.items[site], HEAP_COUNT,
-         round_with(&heap->remainders[1], message->stands_for));
-    if (message->is_untracked)
-        heap->outcome->untracked_bytes += bytes;
+    AUTO_FREE char *library = text_of(packet, size);
+    program_look(program);
+    if (message->obstacle == OBSTACLE_SANDBOX && !message->address)
+        program->is_sandboxed = true; /* unless it resumes */
     else
-        live_heap_add(&heap->heap, &program->blocks, message->address, site, bytes, clock_now());
+        omissions_add(&heap->outcome->omissions, message->obstacle, program->comm,
+                      message->address ? (i32)message->address : program->pid, path_base(library));
 }
 
-static void add_message(void *context, i32 pid, const struct heap_packet *packet, size_t stack_size)
+static void add_mapping(struct heap_source *heap, struct program *program,
+                        const struct heap_packet *packet, size_t size)
+{
+    u32 site =
+        packet->message.stands_for ? program_site_of_message(program, packet, size) : NO_SITE;
+    mappings_add_note(&heap->mappings, &(struct mapping_note){packet->message, program, site});
+}
+
+static void add_to_program(struct heap_source *heap, struct program *program,
+                           const struct heap_packet *packet, size_t size)
+{
+    switch (packet->message.news) {
+    case HEAP_ALLOCATED:
+        program_allocate(program, packet, size);
+        break;
+    case HEAP_FREED:
+        program_free(program, packet->message.address);
+        break;
+    case HEAP_MAPPED:
+    case HEAP_UNPROTECTED:
+    case HEAP_REMAPPED:
+        add_mapping(heap, program, packet, size);
+        break;
+    case HEAP_OMITS:
+        add_omission(heap, program, packet, size);
+        break;
+    case HEAP_RESUMES:
+        program->is_sandboxed = false;
+        break;
+    case HEAP_LAST_LOOK:
+        program_count_unsampled(program, &packet->message);
+        program_look(program);
+        break;
+    default:
+        program_look(program);
+    }
+}
+
+static bool add_message(void *context, i32 pid, const struct heap_packet *packet, size_t size)
 {
     struct heap_source *heap = context;
     const struct heap_message *message = &packet->message;
-    struct program *program = program_of(heap, pid, message->news == HEAP_HELLO);
-    program->is_closed = false;
     heap->steady_messages = message->waits ? 0 : heap->steady_messages + 1;
-    heap->batch_size += sizeof(*message) + stack_size;
-    if (message->news == HEAP_ALLOCATED)
-        add_allocation(heap, program, packet, stack_size);
-    else if (message->news == HEAP_FREED)
-        live_heap_remove(&heap->heap, &program->blocks, message->address, clock_now());
-    else
-        look(program);
+    heap->batch_size += sizeof(*message) + size;
+    if (message->news >= HEAP_LAUNCHES)
+        return add_launch(heap, pid, packet, size);
+    struct program *program = running_program(heap, pid);
+    if (message->news == HEAP_HELLO || (message->news == HEAP_HELLO_AGAIN && !program)) {
+        greet(heap, pid, packet, size);
+    } else if (program) {
+        program->is_closed = false;
+        add_to_program(heap, program, packet, size);
+        if (message->time > MAX(program->last_look + LOOK_INTERVAL, program->watch.next_look))
+            program_look(program);
+    } else if (message->news == HEAP_OMITS && idmap_get(&heap->programs.latest, (u32)pid)) {
+        /* from a child that has outlived it */
+        add_omission(heap, idmap_get(&heap->programs.latest, (u32)pid), packet, size);
+    }
+    return false;
 }
 
 static void note_closed(void *context, i32 pid)
 {
     struct heap_source *heap = context;
-    program_of(heap, pid, false)->is_closed = true;
-    vec_push(&heap->closed, pid);
+    struct program *program = running_program(heap, pid);
+    if (program) {
+        program->is_closed = true;
+        vec_push(&heap->closed, pid);
+    }
+}
+
+static bool is_alive(i32 pid)
+{
+    struct proc_times times;
+    return proc_read_times(pid, false, &times) && !times.has_ended;
+}
+
+/* One that has only closed its descriptors will connect again. */
+static void end_closed_programs(struct heap_source *heap)
+{
+    size_t kept = 0;
+    vec_each (pid, &heap->closed) {
+        struct program *program = running_program(heap, *pid);
+        if (program && program->is_closed && !program->is_replacing_itself && is_alive(*pid))
+            heap->closed.items[kept++] = *pid;
+        else if (program && program->is_closed)
+            program_end(program);
+    }
+    heap->closed.count = kept;
 }
 
 static bool pump_once(struct heap_source *heap)
 {
+    u64 start = clock_now();
     bool has_more =
         heap_link_pump(&heap->link, &(struct heap_sink){add_message, note_closed, heap});
-    size_t kept = 0;
-    vec_each (pid, &heap->closed) {
-        struct program *program = idmap_get(&heap->running, (u32)*pid);
-        struct proc_times times;
-        if (program && program->is_closed && proc_read_times(*pid, false, &times) &&
-            !times.has_ended)
-            heap->closed.items[kept++] = *pid;
-        else if (program && program->is_closed)
-            end_program(heap, program);
-    }
-    heap->closed.count = kept;
+    end_closed_programs(heap);
+    heap->has_lost_records |=
+        !kernel_feed_read(&heap->feed, &(struct feed_sink){mappings_add_record, &heap->mappings});
+    mappings_advance(&heap->mappings, start);
     return has_more;
 }
 
@@ -265,63 +216,153 @@ static void pump(struct live_source *source, UNUSED bool wants_all)
         nanosleep(&pause, NULL);
 }
 
-static void emit_live(struct heap_source *heap, const struct program *program)
+/* A program that has been promised the library must still find it. */
+static void pump_the_rest(struct heap_source *heap)
 {
-    size_t done = 0;
-    vec_each (number, &program->sites) {
-        const struct site *site = &heap->sites.items[*number];
-        const struct live_site *live = live_heap_site(&heap->heap, *number);
-        for (; (live->at_peak || live->at_exit) && done < site->key.records; done++) {
-            struct record record = program->records.items[done];
-            record.time = clock_now();
-            record.is_repeat = true;
-            record_sink_add(&heap->sink.records, &record);
-        }
-        emit(heap, site, HEAP_AT_PEAK, live->at_peak);
-        emit(heap, site, HEAP_AT_EXIT, live->at_exit);
+    heap->is_stopping = true;
+    for (u64 start = clock_now(); clock_now() < start + LAST_MESSAGES_TIME;) {
+        bool has_more = pump_once(heap) && clock_now() < start + LAST_MESSAGES_TIME / 2;
+        if (!has_more && !launches_are_under_way(&heap->launches))
+            break;
+        if (!has_more)
+            poll(&(struct pollfd){heap->link.ready, POLLIN, 0}, 1, 10);
     }
+}
+
+static void note_survivors(struct heap_source *heap)
+{
+    i32_vec pids = {0};
+    mappings_list_running(&heap->mappings, &pids);
+    vec_each (pid, &pids) {
+        AUTO_FREE char *comm = is_alive(*pid) ? file_read_text("/proc/%d/comm", *pid) : NULL;
+        if (comm)
+            omissions_add(&heap->outcome->omissions, OBSTACLE_OUTLIVED, comm, *pid, "");
+    }
+    vec_deinit(&pids);
+}
+
+struct examined_file {
+    struct {
+        const char *path;
+        u64 is_followed;
+    } key;
+    const char *allocator;
+};
+
+typedef TABLE(struct examined_file) examined_files;
+
+static void note_own_allocators(struct omissions *omissions, const struct program *program,
+                                examined_files *files)
+{
+    vec_each (record, &program->records) {
+        if (!record_is_mmap(record) || *record->mmap.path != '/')
+            continue;
+        bool is_new;
+        struct examined_file wanted = {.key = {strpool_add(&omissions->names, record->mmap.path),
+                                               program_follows(program, record->mmap.start)}};
+        struct examined_file *file = table_add(files, wanted.key, &is_new);
+        if (is_new)
+            file->allocator = own_allocator_of(file->key.path, file->key.is_followed);
+        if (!file->allocator)
+            continue;
+        const char *name = path_base(file->key.path);
+        AUTO_FREE char *detail = text_starts(name, program->comm)
+                                     ? xstrdup(file->allocator)
+                                     : xasprintf("%s of %s", file->allocator, name);
+        omissions_add(omissions, OBSTACLE_OWN_ALLOCATOR, program->comm, program->pid, detail);
+    }
+}
+
+static void note_omissions(struct heap_source *heap)
+{
+    const struct supervisor *supervisor = heap->supervisor;
+    struct omissions *omissions = &heap->outcome->omissions;
+    examined_files files = {0};
+    launches_finish(&heap->launches, omissions);
+    vec_each (program, &heap->programs.all) {
+        if ((*program)->is_sandboxed)
+            omissions_add(omissions, OBSTACLE_SANDBOX, (*program)->comm, (*program)->pid, "");
+        if ((*program)->followed.count)
+            note_own_allocators(omissions, *program, &files);
+    }
+    table_deinit(&files);
+    if (supervisor->has_status && WIFSIGNALED(supervisor->wait_status) &&
+        WTERMSIG(supervisor->wait_status) == SIGSYS && !heap->obstacle)
+        omissions_add(omissions, OBSTACLE_KILLED, path_base(heap->command), 0, "");
+}
+
+static void write_warnings(const struct heap_source *heap)
+{
+    string_vec *warnings = &heap->outcome->warnings;
+    omissions_describe(&heap->outcome->omissions, warnings);
+    if (heap->feed_obstacle && warnings->count)
+        vec_push(warnings, xasprintf("mapped-bytes lacks all that did not pass through ferv's "
+                                     "library, as %s.",
+                                     heap->feed_obstacle));
+    if (heap->has_lost_records)
+        vec_push(warnings,
+                 xstrdup("some of the kernel's records of processes and mappings were "
+                         "lost, so mapped-bytes and the list of what was not followed may "
+                         "be incomplete."));
+    if (heap->programs.untracked_bytes)
+        vec_push(
+            warnings,
+            xasprintf("%s were in too many blocks to follow, and are missing from what is live.",
+                      printable_size(heap->programs.untracked_bytes).text));
 }
 
 static u64 stop(struct live_source *source)
 {
     struct heap_source *heap = (struct heap_source *)source;
-    for (u64 until = clock_now() + LAST_MESSAGES_TIME; pump_once(heap) && clock_now() < until;)
-        continue;
+    if (!heap->supervisor->start_time)
+        return clock_now();
+    pump_the_rest(heap);
     heap_link_close(&heap->link);
-    vec_each (program, &heap->programs)
-        end_program(heap, *program);
-    vec_each (program, &heap->programs)
-        emit_live(heap, *program);
-    heap->outcome->history = heap->heap.history;
-    return clock_now();
+    kernel_feed_close(&heap->feed);
+    mappings_advance(&heap->mappings, UINT64_MAX);
+    note_omissions(heap);
+    if (heap->supervisor->reason == STOP_COMMAND_ENDED)
+        note_survivors(heap);
+    mappings_finish(&heap->mappings, &heap->outcome->omissions);
+    write_warnings(heap);
+    programs_finish(&heap->programs, heap->outcome);
+    return MAX(clock_now(), heap->programs.last_time);
 }
 
 static struct error *open_source(struct live_source *source, const struct source_setup *setup)
 {
     struct heap_source *heap = (struct heap_source *)source;
-    heap->sink = setup->sink;
-    heap->arch = setup->arch;
-    return heap->arch ? NULL : error_new("ferv cannot unwind this processor's code");
+    heap->supervisor = setup->supervisor;
+    fd_close(&heap->link.inherited);
+    programs_init(&heap->programs, &setup->sink, setup->arch);
+    if (!setup->arch)
+        return error_new("ferv cannot unwind this processor's code");
+    if (kernel_feed_open(&heap->feed, setup->supervisor->child, setup->arch->sample_mask,
+                         source->fd))
+        return NULL;
+    heap->feed_obstacle = sampler_avoids_perf(SAMPLER_AUTO)
+                              ? permits_obstacle(setup->permits, PRIVILEGE_OWN_PROCESSES)
+                              : xstrdup("the kernel gave no buffers for its records");
+    if (heap->obstacle != OBSTACLE_STATIC)
+        return NULL;
+    return error_remedy(
+        error_new("%s is statically linked, so no library can be preloaded to see its "
+                  "allocations; nor can its mappings be seen, as %s",
+                  heap->command, heap->feed_obstacle),
+        "Link it dynamically.");
 }
 
 static void destroy(struct live_source *source)
 {
     struct heap_source *heap = (struct heap_source *)source;
     heap_link_close(&heap->link);
-    vec_each (program, &heap->programs) {
-        end_program(heap, *program);
-        vec_deinit(&(*program)->records);
-        vec_deinit(&(*program)->sites);
-        free(*program);
-    }
-    vec_deinit(&heap->programs);
-    idmap_deinit(&heap->running);
+    kernel_feed_close(&heap->feed);
+    fd_close(&source->fd);
+    launches_finish(&heap->launches, NULL);
+    mappings_deinit(&heap->mappings);
+    programs_deinit(&heap->programs);
     vec_deinit(&heap->closed);
-    vec_each (site, &heap->sites)
-        kept_stack_deinit(&site->stack);
-    table_deinit(&heap->sites);
-    vec_deinit(&heap->heap.sites);
-    arena_deinit(&heap->kept);
+    free(heap->feed_obstacle);
     free(heap);
 }
 
@@ -333,13 +374,23 @@ struct error *heap_source_create(const char *program, struct evlist *events,
     static const char *const names[] = HEAP_EVENT_NAMES;
     const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                          .config = PERF_COUNT_SW_BPF_OUTPUT};
+    AUTO_FREE char *path = path_find_program(program);
+    struct heap_program command = heap_program_judge(AT_FDCWD, path);
     struct heap_source *heap = xzalloc(1, sizeof(*heap));
+    heap->source = (struct live_source){&ops, epoll_create1(EPOLL_CLOEXEC)};
+    heap->command = program;
+    heap->obstacle = command.obstacle;
+    heap->outcome = outcome;
+    mappings_init(&heap->mappings, &heap->programs);
     *source = &heap->source;
     array_each (name, names)
         sampling_configure_made_up(&(struct sampling){.stacks = STACKS_UNWOUND},
                                    evlist_add(events, &attr, *name));
-    struct error *error = heap_link_open(&heap->link, program);
-    heap->source = (struct live_source){&ops, heap->link.ready};
-    heap->outcome = outcome;
-    return error;
+    if (command.exists)
+        launches_add(&heap->launches, FIRST_TICKET, path, 0, command.obstacle);
+    TRY(heap_link_open(&heap->link, &command));
+    if (epoll_ctl(heap->source.fd, EPOLL_CTL_ADD, heap->link.ready,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return error_new("cannot set up the heap library: %s", strerror(errno));
+    return NULL;
 }

@@ -1,16 +1,12 @@
 /*
- * Samples of allocations, from the preloaded library. What was live at the peak is known only at
- * the end, so those samples come last, each program's after its mmap records once more.
+ * Samples of allocations, from the preloaded library, and of mappings, from it and from the kernel.
+ * What was live at the peak and who mapped what are known only at the end, so those samples come
+ * last, each program's after its mmap records once more.
  */
 #pragma once
 
-#include "capture/heap/live_heap.h"
+#include "capture/heap/heap_outcome.h"
 #include "capture/live_source.h"
-
-struct heap_outcome {
-    struct heap_history history;
-    u64 untracked_bytes; /* in blocks whose frees could not be followed */
-};
 
 /*
  * Adds its events, and puts the library into the environment for `program`. There is a source to

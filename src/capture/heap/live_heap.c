@@ -1,12 +1,14 @@
 #include "capture/heap/live_heap.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 
 #define FIRST_STEP (50 * MICROSECOND)
 
 struct block {
-    u64 bytes;
+    struct estimate bytes;
     u32 site;
 };
 
@@ -17,6 +19,18 @@ struct live_site *live_heap_site(struct live_heap *heap, u32 number)
     site->at_peak = site->peak_number == heap->peak_number ? site->at_peak : site->live;
     site->peak_number = heap->peak_number;
     return site;
+}
+
+/* What the samples show beyond two standard errors. */
+static u64 surely_sampled(const struct live_heap *heap)
+{
+    u64 doubt = (u64)(2 * sqrt(MAX(heap->sampled.variance, 0)));
+    return heap->sampled.value - MIN(doubt, heap->sampled.value);
+}
+
+static u64 plotted(const struct live_heap *heap)
+{
+    return heap->exact + (surely_sampled(heap) ? heap->sampled.value : 0);
 }
 
 /* Brings the history up to `time`. */
@@ -32,28 +46,53 @@ static void live_heap_advance(struct live_heap *heap, u64 time)
             history->count /= 2;
             history->step *= 2;
         }
-        history->most[history->count++] = heap->live;
+        history->most[history->count++] = plotted(heap);
     }
 }
 
-void live_heap_add(struct live_heap *heap, struct idmap *blocks, u64 address, u32 site, u64 bytes,
-                   u64 time)
+static void raise_history(struct live_heap *heap, u64 bytes)
 {
-    live_heap_remove(heap, blocks, address,
-                     time); /* in case it was freed behind the library's back */
-    idmap_set(blocks, address, xclone(&(struct block){bytes, site}, sizeof(struct block)));
-    live_heap_site(heap, site)->live += bytes;
-    heap->live += bytes;
-    heap->peak_number += heap->live > heap->peak;
-    heap->peak = MAX(heap->peak, heap->live);
     u64 *most = &heap->history.most[heap->history.count - 1];
-    *most = MAX(*most, heap->live);
+    *most = MAX(*most, bytes);
+}
+
+static void set_peak(struct live_heap *heap)
+{
+    heap->peak_number++;
+    heap->peak = heap->exact + heap->sampled.value;
+    heap->sure_at_peak = MAX(heap->sure_at_peak, heap->exact + surely_sampled(heap));
+    raise_history(heap, heap->peak);
+}
+
+void live_heap_add(struct live_heap *heap, struct idmap *blocks, u64 address, u32 site,
+                   struct estimate bytes, u64 time)
+{
+    /* In case it was freed behind the library's back. */
+    live_heap_remove(heap, blocks, address, time);
+    idmap_set(blocks, address, xclone(&(struct block){bytes, site}, sizeof(struct block)));
+    estimate_add(&live_heap_site(heap, site)->live, bytes);
+    if (bytes.variance)
+        estimate_add(&heap->sampled, bytes);
+    else
+        heap->exact += bytes.value;
+    if (heap->exact + surely_sampled(heap) > heap->sure_at_peak)
+        set_peak(heap);
+    raise_history(heap, plotted(heap));
+}
+
+static void take_away(struct estimate *sum, struct estimate part)
+{
+    sum->value -= part.value;
+    sum->variance = sum->value ? MAX(sum->variance - part.variance, 0) : 0;
 }
 
 static void release(struct live_heap *heap, struct block *block)
 {
-    live_heap_site(heap, block->site)->live -= block->bytes;
-    heap->live -= block->bytes;
+    take_away(&live_heap_site(heap, block->site)->live, block->bytes);
+    if (block->bytes.variance)
+        take_away(&heap->sampled, block->bytes);
+    else
+        heap->exact -= block->bytes.value;
     free(block);
 }
 
@@ -70,7 +109,17 @@ void live_heap_end_process(struct live_heap *heap, struct idmap *blocks, u64 tim
 {
     size_t position = 0;
     live_heap_advance(heap, time);
+    if (blocks->count && heap->exact + heap->sampled.value > heap->peak) /* no less than at exit */
+        set_peak(heap);
     for (struct block *block; (block = idmap_next(blocks, &position)); release(heap, block))
-        live_heap_site(heap, block->site)->at_exit += block->bytes;
+        estimate_add(&live_heap_site(heap, block->site)->at_exit, block->bytes);
     idmap_deinit(blocks);
+}
+
+struct heap_history live_heap_history(const struct live_heap *heap)
+{
+    struct heap_history history = heap->history;
+    array_each (most, history.most)
+        *most = MIN(*most, heap->peak);
+    return history;
 }

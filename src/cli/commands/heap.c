@@ -1,4 +1,3 @@
-#include "base/printable.h"
 #include "capture/heap/heap_source.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
@@ -28,26 +27,18 @@ static void print_heap(struct reading *reading, const struct settings *settings)
     struct json json;
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
+    reading->profile.keeps_order = true; /* a stack's margins are found by its first sample */
     reading_load(reading, &(struct sample_filter){0});
-    if (!reading->profile.entries.count)
-        vec_push(&reading->caveats,
-                 xstrdup("no call of malloc was seen. A program that is static or setuid, or has "
-                         "an allocator of its own built in, makes none."));
-    if (settings->outcome.untracked_bytes)
-        vec_push(
-            &reading->caveats,
-            xasprintf("%s were in too many blocks to follow, and are missing from what is live.",
-                      printable_size(settings->outcome.untracked_bytes).text));
     if (settings->as_json)
         json_open(&json, NULL, '{');
     heap_print(&reading->out, settings->as_json ? &json : NULL, &reading->profile,
-               &reading->symbolizer, &settings->outcome.history);
+               &reading->symbolizer, &settings->outcome);
     if (settings->as_json) {
         quality_print_json(&json, &reading->replay.tally, &reading->caveats);
         json_close(&json, '}');
     } else {
-        out_line(&reading->out,
-                 "Figures are estimates from samples. 'ferv report -g' has the whole stacks.");
+        out_line(&reading->out, "A figure with a margin (+-) is an estimate from samples. 'ferv "
+                                "report -g' has the whole stacks.");
     }
     out_flush(&reading->out);
     console_warn_all(&reading->console, &reading->caveats);
@@ -66,6 +57,7 @@ static struct error *profile(struct settings *settings, int *exit_code)
     request->sampling.stacks = STACKS_UNWOUND;
     TRY(heap_source_create(request->target.command[0], &request->events, &settings->outcome,
                            &request->source));
+    request->omissions = &settings->outcome.warnings;
     request->keeps_stdout = settings->as_json;
     console_init(&console);
     struct error *error = recording_make(request, &console, exit_code);
@@ -87,6 +79,7 @@ static struct error *run(char **arguments, int *exit_code)
     settings.request.target.command = command;
     error = error ? error : profile(&settings, exit_code);
     record_request_deinit(&settings.request);
+    heap_outcome_deinit(&settings.outcome);
     return error;
 }
 

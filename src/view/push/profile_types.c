@@ -14,7 +14,8 @@
 static const char *const heap_types[HEAP_EVENT_COUNT] = {[HEAP_BYTES] = "alloc_space",
                                                          [HEAP_COUNT] = "alloc_objects",
                                                          [HEAP_AT_PEAK] = "inuse_space_at_peak",
-                                                         [HEAP_AT_EXIT] = "inuse_space"};
+                                                         [HEAP_AT_EXIT] = "inuse_space",
+                                                         [HEAP_MAPPED_BYTES] = "mapped_space"};
 
 static const char *heap_type(const struct event *event)
 {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/stacks/heap_sites.h"
-#include "capture/heap/live_heap.h"
 #include "view/json.h"
 
 void heap_print(struct out *out, struct json *json, const struct profile *profile,
-                struct symbolizer *symbolizer, const struct heap_history *history);
+                struct symbolizer *symbolizer, const struct heap_outcome *outcome);
