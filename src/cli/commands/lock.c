@@ -2,7 +2,7 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/reading.h"
+#include "cli/read_back.h"
 #include "cli/recording.h"
 #include "event/parse.h"
 #include "event/waiting.h"
@@ -86,10 +86,12 @@ static struct error *print_locks(struct reading *reading, const struct settings 
     return NULL;
 }
 
-static struct error *report(const struct settings *settings)
+static struct error *report(struct settings *settings)
 {
     struct reading reading;
-    struct error *error = reading_open(&reading, &settings->reading);
+    struct error *error = settings->request.is_read_back
+                              ? read_back_open(&reading, &settings->reading, &settings->request)
+                              : reading_open(&reading, &settings->reading);
     return reading_close(&reading, error ? error : print_locks(&reading, settings));
 }
 
@@ -126,7 +128,7 @@ static struct error *record_and_report(struct settings *settings, int *exit_code
 {
     AUTO_FREE char *path = NULL;
     TRY(scratch_recording_create(&path));
-    settings->request.output = settings->reading.input.path = path;
+    settings->request.output = path;
     settings->request.is_read_back = true;
     settings->request.keeps_stdout = settings->as_json;
     struct error *error = record(&lock_contention_command, settings, exit_code);

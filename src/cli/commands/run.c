@@ -1,11 +1,12 @@
+#include <sys/stat.h>
 
-#include <unistd.h>
-
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/exporting.h"
-#include "cli/reading.h"
+#include "cli/read_back.h"
 #include "cli/recording.h"
+#include "cli/text_file.h"
 
 struct settings {
     struct record_request request;
@@ -23,21 +24,19 @@ static struct error *write_page(const struct settings *settings, struct console 
 {
     struct export_settings export = EXPORT_DEFAULTS;
     struct reading reading;
-    export.reading.input = (struct replay_options){.path = settings->request.output, .force = true};
     export.format = export_format_named("html");
-    struct error *error = reading_open(&reading, &export.reading);
+    struct error *error = read_back_open(&reading, &export.reading, &settings->request);
     TRY(reading_close(&reading, error ? error : reading_export(&reading, &export, settings->page)));
     diag_note(&console->diag, "wrote %s", settings->page);
     return NULL;
 }
 
 /* What the recorder has said is not said again by the reader. */
-static struct error *summarise(const char *path, struct console *earlier)
+static struct error *summarise(const struct record_request *request, struct console *earlier)
 {
     struct reading_settings settings = READING_DEFAULTS;
     struct reading reading;
-    settings.input = (struct replay_options){.path = path, .force = true};
-    struct error *error = reading_open(&reading, &settings);
+    struct error *error = read_back_open(&reading, &settings, request);
     reading.out.fd = STDERR_FILENO;
     vec_each (text, &earlier->said)
         vec_push(&reading.console.said, xstrdup(*text));
@@ -46,19 +45,39 @@ static struct error *summarise(const char *path, struct console *earlier)
     return reading_close(&reading, error);
 }
 
+static bool is_same_place(const char *path, const char *other)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    AUTO_FREE char *other_folder = path_folder(other);
+    struct stat first, second;
+    return text_equal(path_base(path), path_base(other)) && stat(folder, &first) == 0 &&
+           stat(other_folder, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static struct error *check_page(const char *page, const char *recording)
+{
+    if (is_same_place(page, recording))
+        return error_remedy(error_usage("%s cannot be both the page and the recording", page),
+                            "Choose another file with --html.");
+    return text_file_check(page, "--html");
+}
+
 static struct error *profile(struct settings *settings, int *exit_code)
 {
     struct record_request *request = &settings->request;
     struct console console;
     TRY(recording_needs_target(&run_command, &request->target));
     TRY(recording_needs_file(&run_command, request->output));
+    if (settings->page)
+        TRY(check_page(settings->page, request->output));
     request->sampling.with_waits = request->with_counts =
         target_can_show_waits(&request->target) && !target_is_cpu_wide(&request->target);
     console_init(&console);
     request->is_read_back = true;
     struct error *error = recording_make(request, &console, exit_code);
     if (!error)
-        error = summarise(request->output, &console);
+        error = summarise(request, &console);
     if (!error && settings->page)
         error = write_page(settings, &console);
     console_deinit(&console);
