@@ -1,4 +1,5 @@
 
+#include "analysis/verdict/book_caveats.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -26,7 +27,7 @@ struct session {
     struct count_table tables[2], *table;
     u64 intervals;
     int exit_code; /* the first that was not 0 */
-    bool was_interrupted;
+    bool was_interrupted, has_warned;
 };
 
 static struct error *add_detail(void *field, UNUSED const char *value)
@@ -128,12 +129,25 @@ static struct error *check(const struct settings *settings)
     return NULL;
 }
 
+static void check_coverage(struct session *session, const struct counts *counts)
+{
+    const struct count_request *request = &session->settings->request;
+    string_vec caveats = {0};
+    if (session->has_warned || !target_is_command(&request->target) || request->ignores_children)
+        return;
+    caveats_of_counts(&caveats, &request->events, counts);
+    session->has_warned = caveats.count;
+    console_warn_all(&session->console, &caveats);
+    string_vec_deinit(&caveats);
+}
+
 static void take_counts(void *context, const struct counts *counts, u64 elapsed)
 {
     struct session *session = context;
     const struct settings *settings = session->settings;
     if (!session->table)
         return;
+    check_coverage(session, counts);
     count_table_add(session->table, &settings->request.events, counts);
     if (!settings->request.interval)
         return;
