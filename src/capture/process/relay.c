@@ -23,9 +23,10 @@ void relay_pass_on(int signal, i32 command)
 {
     struct family family = {0};
     pid_t group = getpgid(command);
-    if (signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP)
+    bool is_key = signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP;
+    if (is_key && group != command)
         family_look(&family, command);
-    kill(command, signal);
+    kill(is_key && group == command ? -group : command, signal);
     vec_each (member, &family.members)
         if (member->pid != command && getpgid(member->pid) == group)
             kill(member->pid, signal);
