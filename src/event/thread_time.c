@@ -1,11 +1,19 @@
 #include "event/thread_time.h"
 
+#include <fcntl.h>
+#include <linux/futex.h>
+
 #include "base/text.h"
+
+/* Newer than some build machines' headers. */
+#define LOCK_PI_2 13
 
 /* What a call's arguments say. */
 enum clue {
     NO_CLUE,
-    FIRST_IS_ADDRESS,
+    FUTEX_AND_OPERATION,
+    FUTEX_AND_FLAGS, /* which come fourth */
+    FILE_AND_COMMAND,
     FIRST_IS_NUMBER,
     FIRST_IS_PID,   /* if it is positive */
     FIRST_IS_COUNT, /* of descriptors: with none, the call only sleeps */
@@ -20,8 +28,8 @@ struct waiting_call {
 
 /* Any call that is not here and takes a descriptor or a path waits for that. */
 static const struct waiting_call waiting_calls[] = {
-    {"futex", CAUSE_FUTEX, FIRST_IS_ADDRESS},
-    {"futex_wait", CAUSE_FUTEX, FIRST_IS_ADDRESS},
+    {"futex", CAUSE_FUTEX, FUTEX_AND_OPERATION},
+    {"futex_wait", CAUSE_FUTEX, FUTEX_AND_FLAGS},
     {"futex_waitv", CAUSE_FUTEX, NO_CLUE},
     {"clock_nanosleep", CAUSE_TIMER, NO_CLUE},
     {"nanosleep", CAUSE_TIMER, NO_CLUE},
@@ -35,7 +43,7 @@ static const struct waiting_call waiting_calls[] = {
     {"clone3", CAUSE_CHILD, NO_CLUE},
     {"rt_sigsuspend", CAUSE_CHILD, NO_CLUE},
     {"flock", CAUSE_FILE_LOCK, FIRST_IS_NUMBER},
-    {"fcntl", CAUSE_FILE_LOCK, FIRST_IS_NUMBER},
+    {"fcntl", CAUSE_FILE_LOCK, FILE_AND_COMMAND},
     {"semop", CAUSE_SEMAPHORE, FIRST_IS_NUMBER},
     {"semtimedop", CAUSE_SEMAPHORE, FIRST_IS_NUMBER},
     {"poll", CAUSE_DESCRIPTOR, SECOND_IS_COUNT},
@@ -74,6 +82,13 @@ static struct waiting_call describe(const struct syscall *call)
         !takes_path && syscall_argument(call, 0, NULL) == 'F' ? FIRST_IS_NUMBER : NO_CLUE};
 }
 
+static struct futex_traits traits_of_operation(u32 operation)
+{
+    u32 command = operation & (u32)FUTEX_CMD_MASK;
+    return (struct futex_traits){.is_shared = !(operation & FUTEX_PRIVATE_FLAG),
+                                 .is_owned = command == FUTEX_LOCK_PI || command == LOCK_PI_2};
+}
+
 struct wait_cause wait_cause_of_call(const struct syscall *call, const u64 *arguments)
 {
     if (!call)
@@ -81,10 +96,20 @@ struct wait_cause wait_cause_of_call(const struct syscall *call, const u64 *argu
     struct waiting_call known = describe(call);
     struct wait_cause cause = {.kind = known.kind, .call = call};
     switch (arguments ? known.clue : NO_CLUE) {
-    case FIRST_IS_ADDRESS:
+    case FUTEX_AND_OPERATION:
+    case FUTEX_AND_FLAGS:
         cause.has_object = true;
         cause.object = arguments[0];
+        cause.futex =
+            known.clue == FUTEX_AND_OPERATION
+                ? traits_of_operation((u32)arguments[1])
+                : (struct futex_traits){.is_shared = !(arguments[3] & FUTEX_PRIVATE_FLAG)};
         break;
+    case FILE_AND_COMMAND:
+        cause.kind = (u32)arguments[1] == F_SETLKW || (u32)arguments[1] == F_OFD_SETLKW
+                         ? cause.kind
+                         : CAUSE_DESCRIPTOR;
+        __attribute__((fallthrough));
     case FIRST_IS_NUMBER:
     case FIRST_IS_PID:
         cause.has_object = (i32)arguments[0] >= (known.clue == FIRST_IS_PID);

@@ -27,9 +27,24 @@ enum cause_kind {
     CAUSE_DESCRIPTOR, /* its number; none for several, a path or a queue */
     CAUSE_CHILD,      /* its pid; none for any */
     CAUSE_TIMER,
-    CAUSE_FILE_LOCK, /* the descriptor */
+    CAUSE_FILE_LOCK, /* the descriptor; none for a lease */
     CAUSE_SEMAPHORE, /* of System V; the set's id */
     CAUSE_KIND_COUNT,
+};
+
+/* What the arguments of a wait on a futex say of it. */
+struct futex_traits {
+    bool is_shared; /* other processes may use it */
+    bool is_owned;  /* the kernel knows who holds it, as with priority inheritance */
+};
+
+/* A sample has a named lock by a made-up address, from here on. */
+#define NAMED_LOCKS_START UINT64_C(0x7ff1000000000000)
+
+/* A lock that is the same in every process: a file, a semaphore set, a place in shared memory. */
+struct named_lock {
+    u64 address;
+    const char *name;
 };
 
 struct wait_cause {
@@ -37,6 +52,8 @@ struct wait_cause {
     const struct syscall *call; /* NULL if unknown, or outside one */
     bool has_object;
     u64 object;
+    struct futex_traits futex;
+    const struct named_lock *lock; /* known only to the recorder; may be NULL */
 };
 
 /*
@@ -72,8 +89,10 @@ struct interval interval_clip(struct interval interval, u64 from, u64 to);
 /* `call` may be NULL. `arguments` may be NULL where only the kind is wanted. */
 struct wait_cause wait_cause_of_call(const struct syscall *call, const u64 *arguments);
 
-/* The futex that it waits on, or 0. */
-static inline u64 wait_cause_futex(const struct wait_cause *cause)
+/* For its sample: the lock or futex that it waits on, or 0. */
+static inline u64 wait_cause_address(const struct wait_cause *cause)
 {
+    if (cause->lock)
+        return cause->lock->address;
     return cause->kind == CAUSE_FUTEX || cause->kind == CAUSE_JOIN ? cause->object : 0;
 }

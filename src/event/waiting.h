@@ -21,6 +21,7 @@ struct wait_label {
     enum cause_kind kind;
     const struct syscall *call; /* may be NULL */
     bool is_estimate;           /* short waits, of which a few were seen by chance */
+    struct futex_traits futex;
 };
 
 /* A label as a number, which is never 0. Labels that have the same name have the same code. */

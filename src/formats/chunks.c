@@ -17,6 +17,7 @@ enum chunk_kind {
     CHUNK_INTERVALS = 5,
     CHUNK_BOOKS = 6,
     CHUNK_OMISSIONS = 7,
+    CHUNK_LOCKS = 10,
 };
 
 enum {
@@ -205,6 +206,14 @@ static bool read_omissions(struct recording *recording, struct cursor *body)
     return !body->failed;
 }
 
+void chunk_write_lock(buffer *bytes, const struct recording *recording,
+                      const struct named_lock *lock)
+{
+    buffer body = {0};
+    named_lock_write(&body, lock);
+    write_chunk(bytes, recording, CHUNK_LOCKS, &body);
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -212,6 +221,8 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return read_start(recording, &body);
     case CHUNK_MODULE:
         return read_module(recording, &body);
+    case CHUNK_LOCKS:
+        return named_locks_read(&body, &recording->locks, &recording->strings);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
     case CHUNK_OMISSIONS:

@@ -14,6 +14,8 @@
 void chunk_write_start(buffer *bytes, const struct recording *recording);
 void chunk_write_module(buffer *bytes, const struct recording *recording,
                         const struct stored_module *module);
+void chunk_write_lock(buffer *bytes, const struct recording *recording,
+                      const struct named_lock *lock);
 void chunk_write_facts(buffer *bytes, const struct recording *recording);
 void chunk_write_books(buffer *bytes, const struct recording *recording);
 void chunk_write_counts(buffer *bytes, const struct recording *recording);

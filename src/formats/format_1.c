@@ -27,7 +27,7 @@ static struct wait_label label_of_call(const char *text)
                            : strstr(text, ": sleep") ? CAUSE_TIMER
                            : call                    ? wait_cause_of_call(call, NULL).kind
                                                      : CAUSE_CALL;
-    return (struct wait_label){STATE_BLOCKED, kind, call, strstr(text, ", short waits")};
+    return (struct wait_label){STATE_BLOCKED, kind, call, strstr(text, ", short waits"), {0}};
 }
 
 u32 format_1_wait_code(const char *label)

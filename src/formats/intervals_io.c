@@ -38,6 +38,24 @@ void intervals_write(buffer *body, const struct record *record)
     }
 }
 
+void named_lock_write(buffer *body, const struct named_lock *lock)
+{
+    buffer_uleb(body, lock->address);
+    buffer_string(body, lock->name);
+}
+
+bool named_locks_read(struct cursor *body, stored_locks *locks, struct strpool *strings)
+{
+    while (cursor_left(body)) {
+        u64 address = cursor_uleb(body);
+        const char *name = cursor_string(body);
+        if (body->failed)
+            return false;
+        table_get(locks, address)->name = strpool_add(strings, name);
+    }
+    return true;
+}
+
 static struct wait_cause read_cause(struct cursor *body)
 {
     u64 kind = cursor_uleb(body);

@@ -3,10 +3,22 @@
 #pragma once
 
 #include "base/idmap.h"
+#include "base/strpool.h"
 #include "event/record.h"
 
 /* Appends those of a sample of waiting, or of a RECORD_INTERVALS. */
 void intervals_write(buffer *body, const struct record *record);
+
+/* A lock that samples have by a made-up address. */
+struct stored_lock {
+    u64 key; /* that address */
+    const char *name;
+};
+
+typedef TABLE(struct stored_lock) stored_locks;
+
+void named_lock_write(buffer *body, const struct named_lock *lock);
+bool named_locks_read(struct cursor *body, stored_locks *locks, struct strpool *strings);
 
 /* The lists whose samples have not come yet. A zeroed one is empty. */
 struct interval_store {

@@ -43,5 +43,6 @@ void recording_deinit(struct recording *recording)
     vec_each (module, &recording->modules)
         name_table_destroy(module->names);
     table_deinit(&recording->modules);
+    table_deinit(&recording->locks);
     strpool_deinit(&recording->strings);
 }

@@ -6,6 +6,7 @@
 #include "binary/name_table.h"
 #include "event/counts.h"
 #include "event/evlist.h"
+#include "formats/intervals_io.h"
 #include "machine/books/books.h"
 
 /* Strings are NULL and numbers 0 where the file does not say. */
@@ -68,6 +69,7 @@ struct recording {
     u32 format_version; /* 0 if ferv did not write it */
     const char *target; /* what was recorded, in words */
     TABLE(struct stored_module) modules;
+    stored_locks locks;
     u64 facts[FACT_COUNT];
     u32 facts_known;
     struct evlist counted; /* the counters that ran beside it */

@@ -123,6 +123,7 @@ void writer_deinit(struct writer *writer)
     buffer_deinit(&writer->records);
     buffer_deinit(&writer->intervals);
     buffer_deinit(&writer->ready);
+    idmap_deinit(&writer->locks);
 }
 
 /* All compressed records are one stream, flushed so that each round can be read on its own. */
@@ -169,6 +170,14 @@ void writer_flush(struct writer *writer)
     rewrite_header(writer);
 }
 
+static void name_lock(struct writer *writer, const struct named_lock *lock)
+{
+    if (!lock || idmap_get(&writer->locks, lock->address))
+        return;
+    idmap_set(&writer->locks, lock->address, writer);
+    chunk_write_lock(&writer->ready, writer->recording, lock);
+}
+
 void writer_add(struct writer *writer, struct record *record)
 {
     const struct event *event = &writer->recording->events.events.items[record->event];
@@ -177,6 +186,8 @@ void writer_add(struct writer *writer, struct record *record)
     if (record->type == RECORD_INTERVALS ||
         (record->type == PERF_RECORD_SAMPLE && record->sample.intervals))
         intervals_write(&writer->intervals, record);
+    if (record->type == PERF_RECORD_SAMPLE && record->sample.intervals)
+        name_lock(writer, record->sample.intervals->cause.lock);
     if (record->type != RECORD_INTERVALS)
         record_encode(&writer->records, &event->attr, record);
     if (writer->records.count + writer->intervals.count >= FLUSH_SIZE)

@@ -18,6 +18,7 @@ struct writer {
     buffer intervals; /* of those, for their chunk */
     buffer ready;     /* ferv's chunks may be appended here at any time */
     struct ZSTD_CCtx_s *compressor;
+    struct idmap locks; /* those whose names have been written, by address */
     u64 lateness, newest, newest_of_last_round;
     u64 written;
     int failure; /* an errno */

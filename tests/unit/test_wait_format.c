@@ -1,4 +1,7 @@
 /* Labels and intervals, as a recording holds them. */
+#include <fcntl.h>
+#include <linux/futex.h>
+
 #include "event/waiting.h"
 #include "formats/format_1.h"
 #include "formats/intervals_io.h"
@@ -17,28 +20,53 @@ TEST(labels_have_the_names_of_format_1)
 {
     const struct syscall *futex = syscall_by_name("futex"), *read = syscall_by_name("read");
     assert_named((struct wait_label){.state = STATE_RUNNING}, "[ran between samples]");
-    assert_named((struct wait_label){STATE_RUNNABLE, CAUSE_FUTEX, futex, true}, "[runnable]");
-    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_UNKNOWN, NULL, true}, "[blocked]");
-    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_TOO_SHORT, NULL, false},
+    assert_named((struct wait_label){STATE_RUNNABLE, CAUSE_FUTEX, futex, true, {0}}, "[runnable]");
+    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_UNKNOWN, NULL, true, {0}}, "[blocked]");
+    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_TOO_SHORT, NULL, false, {0}},
                  "[blocked: too short to catch a stack]");
-    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_PAGE_FAULT, read, true},
+    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_PAGE_FAULT, read, true, {0}},
                  "[blocked on a page fault]");
-    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_JOIN, futex, true},
+    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_JOIN, futex, true, {0}},
                  "[blocked in futex: join, short waits]");
-    assert_named((struct wait_label){STATE_BLOCKED, CAUSE_TIMER, syscall_by_name("poll"), false},
-                 "[blocked in poll: sleep]");
+    assert_named(
+        (struct wait_label){STATE_BLOCKED, CAUSE_TIMER, syscall_by_name("poll"), false, {0}},
+        "[blocked in poll: sleep]");
     for (const struct syscall *call = syscall_table; call < syscall_table + syscall_count; call++) {
         AUTO_FREE char *name = xasprintf("[blocked in %s]", call->name);
         assert_named(
-            (struct wait_label){STATE_BLOCKED, wait_cause_of_call(call, NULL).kind, call, false},
+            (struct wait_label){
+                STATE_BLOCKED, wait_cause_of_call(call, NULL).kind, call, false, {0}},
             name);
     }
 }
 
+static void assert_call_named(const char *call, u64 second, u64 fourth, const char *expected)
+{
+    struct wait_cause cause =
+        wait_cause_of_call(syscall_by_name(call), (u64[SYSCALL_ARGUMENTS]){4, second, 0, fourth});
+    u64 address = wait_label_address(
+        (struct wait_label){STATE_BLOCKED, cause.kind, cause.call, false, cause.futex});
+    AUTO_FREE char *name = wait_label_name(wait_label_of_code(wait_code_at(address)));
+    assert_string_equal(name, expected);
+}
+
+TEST(arguments_tell_kinds_of_lock_apart)
+{
+    assert_call_named("futex", FUTEX_WAIT_PRIVATE, 0, "[blocked in futex]");
+    assert_call_named("futex", FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 0,
+                      "[blocked in futex: shared]");
+    assert_call_named("futex", FUTEX_LOCK_PI_PRIVATE, 0, "[blocked in futex: owned]");
+    assert_call_named("futex_wait", 0, 128 | 2, "[blocked in futex_wait]");
+    assert_call_named("futex_wait", 0, 2, "[blocked in futex_wait: shared]");
+    assert_call_named("fcntl", F_SETLKW, 0, "[blocked in fcntl]");
+    assert_call_named("fcntl", F_OFD_SETLKW, 0, "[blocked in fcntl]");
+    assert_call_named("fcntl", F_SETPIPE_SZ, 0, "[blocked in fcntl: no lock]");
+}
+
 TEST(addresses_are_those_of_the_manual)
 {
-    struct wait_label label = {STATE_BLOCKED, CAUSE_TIMER, syscall_by_name("clock_nanosleep"),
-                               false};
+    struct wait_label label = {
+        STATE_BLOCKED, CAUSE_TIMER, syscall_by_name("clock_nanosleep"), false, {0}};
     assert_int_equal(wait_label_address(label), 0x7ff00000104e6230);
     assert_int_equal(wait_code_at(WAIT_LABELS_START + UINT64_C(5) * WAIT_LABEL_SIZE), 0);
     assert_int_equal(wait_label_of_code(UINT32_MAX).kind, CAUSE_UNKNOWN);
@@ -59,9 +87,9 @@ static struct record sample_of(const struct interval_list *list)
 TEST(samples_of_one_time_get_their_own_intervals)
 {
     const struct interval_list lists[] = {
-        {{CAUSE_FUTEX, syscall_by_name("futex"), true, UINT64_MAX}, parts, 2},
-        {{CAUSE_DESCRIPTOR, syscall_by_name("read"), true, 0}, parts + 1, 1},
-        {{CAUSE_UNKNOWN, NULL, false, 0}, parts, 1}};
+        {{CAUSE_FUTEX, syscall_by_name("futex"), true, UINT64_MAX, {0}, NULL}, parts, 2},
+        {{CAUSE_DESCRIPTOR, syscall_by_name("read"), true, 0, {0}, NULL}, parts + 1, 1},
+        {{.kind = CAUSE_UNKNOWN}, parts, 1}};
     struct interval_store store = {0};
     AUTO_BUFFER body = {0};
     array_each (list, lists) {
@@ -119,6 +147,7 @@ TEST(ranges_that_overlap_count_once)
     filter_deinit(&filter);
 }
 
-RUN_TESTS(CASE(labels_have_the_names_of_format_1), CASE(addresses_are_those_of_the_manual),
+RUN_TESTS(CASE(labels_have_the_names_of_format_1), CASE(arguments_tell_kinds_of_lock_apart),
+          CASE(addresses_are_those_of_the_manual),
           CASE(samples_of_one_time_get_their_own_intervals), CASE(a_list_that_is_cut_is_refused),
           CASE(ranges_that_overlap_count_once))

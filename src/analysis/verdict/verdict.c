@@ -62,7 +62,10 @@ bool bound_is_about(enum bound bound, enum wait_kind kind)
 
 static double on_locks(const double *by_kind)
 {
-    return by_kind[WAIT_MUTEX] + by_kind[WAIT_RWLOCK] + by_kind[WAIT_FILE_LOCK];
+    double sum = 0;
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        sum += wait_is_on_lock(kind) ? by_kind[kind] : 0;
+    return sum;
 }
 
 static const struct finding *find(const struct evidence *evidence, enum finding_kind kind)

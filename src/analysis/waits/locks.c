@@ -51,10 +51,13 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     read_stack(locks, thread, record);
     struct wait_story story = wait_story_of(locks->symbolizer, &locks->stack);
     locks->unexplained += story.is_unexplained ? sample->period : 0;
-    if (!sample->address || !sample->weight || story.kind == WAIT_RUNNABLE)
+    if (!sample->weight || story.kind == WAIT_RUNNABLE ||
+        !(sample->address || wait_is_on_lock(story.kind) || story.kind == WAIT_FUTEX))
         return;
+    const struct stored_lock *stored = table_find(locks->stored, sample->address);
     /* glibc's rwlocks and conditions each have two futexes, side by side. */
-    u64 inside = story.kind == WAIT_RWLOCK      ? 8 + sample->address % 8
+    u64 inside = stored || !sample->address     ? 0
+                 : story.kind == WAIT_RWLOCK    ? 8 + sample->address % 8
                  : story.kind == WAIT_CONDITION ? sample->address % 8
                                                 : 0;
     struct lock_row wanted = {
@@ -63,7 +66,10 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     bool is_new;
     struct lock_row *row = table_add(&locks->rows, wanted.key, &is_new);
     row->group = wait_is_on_lock(story.kind) ? LOCKS_OF_USER : LOCKS_OTHER_WAITS;
-    if (is_new && process_find_variable(thread->process, sample->address, &variable))
+    if (stored)
+        row->name = stored->name;
+    else if (is_new && sample->address &&
+             process_find_variable(thread->process, sample->address, &variable))
         row->name = name_of(locks, &variable, inside);
     waits_add(&row->waits,
               (struct lock_waits){(double)sample->period / (double)sample->weight, sample->period,
@@ -143,6 +149,7 @@ void locks_init(struct locks *locks, const struct recording *recording, struct l
                 struct symbolizer *symbolizer)
 {
     *locks = (struct locks){.events = &recording->events,
+                            .stored = &recording->locks,
                             .locations = locations,
                             .symbolizer = symbolizer,
                             .formats = trace_formats_create(&recording->tracing_data)};
@@ -190,7 +197,12 @@ void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
     vec_each (row, &locks->rows) {
         const struct named_frame *site =
             row->key.site == NO_FRAME ? NULL : &locks->symbolizer->frames.items[row->key.site];
-        struct merged wanted = {.key = {row->key.address, (u32)row->key.pid, row->key.type}};
+        /* A lock outside the process is the same in all, and unknown ones are told by their site.
+         */
+        u64 owner = !row->key.address                             ? row->key.site
+                    : table_find(locks->stored, row->key.address) ? 0
+                                                                  : (u32)row->key.pid;
+        struct merged wanted = {.key = {row->key.address, owner, row->key.type}};
         if (row->group != group)
             continue;
         if (by_site)

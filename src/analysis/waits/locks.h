@@ -1,4 +1,5 @@
-/* Who waited for which lock: futexes from samples of waiting, and kernel locks from tracepoints. */
+/* Who waited for which lock: those of user space from samples of waiting, and kernel locks from
+ * tracepoints. */
 #pragma once
 
 #include "analysis/waits/wait_kinds.h"
@@ -21,13 +22,13 @@ struct lock_waits {
 /* One lock's waits from one call site. */
 struct lock_row {
     struct {
-        u64 address;
+        u64 address; /* 0 if it is not known which lock it was */
         const char *type;
         i32 pid;
         u32 site; /* a frame, or NO_FRAME */
     } key;
     enum lock_group group;
-    const char *name; /* of a lock in static data, or NULL */
+    const char *name; /* of a lock in static data or outside the process, or NULL */
     struct lock_waits waits;
 };
 
@@ -35,6 +36,7 @@ typedef VEC(struct lock_row) lock_rows;
 
 struct locks {
     const struct evlist *events;
+    const stored_locks *stored;
     struct locations *locations;
     struct symbolizer *symbolizer;
     struct trace_formats *formats;

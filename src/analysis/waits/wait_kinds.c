@@ -1,5 +1,7 @@
 #include "analysis/waits/wait_kinds.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "event/waiting.h"
 
@@ -9,12 +11,17 @@ struct clue {
 };
 
 static const enum wait_kind kinds_by_cause[CAUSE_KIND_COUNT] = {
-    [CAUSE_UNKNOWN] = WAIT_UNKNOWN,       [CAUSE_TOO_SHORT] = WAIT_UNKNOWN,
-    [CAUSE_PAGE_FAULT] = WAIT_PAGE_FAULT, [CAUSE_CALL] = WAIT_UNKNOWN,
-    [CAUSE_FUTEX] = WAIT_FUTEX,           [CAUSE_JOIN] = WAIT_JOIN,
-    [CAUSE_DESCRIPTOR] = WAIT_IO,         [CAUSE_CHILD] = WAIT_CHILD,
-    [CAUSE_TIMER] = WAIT_SLEEP,           [CAUSE_FILE_LOCK] = WAIT_FILE_LOCK,
-    [CAUSE_SEMAPHORE] = WAIT_SEMAPHORE,
+    [CAUSE_UNKNOWN] = WAIT_UNKNOWN,
+    [CAUSE_TOO_SHORT] = WAIT_UNKNOWN,
+    [CAUSE_PAGE_FAULT] = WAIT_PAGE_FAULT,
+    [CAUSE_CALL] = WAIT_UNKNOWN,
+    [CAUSE_FUTEX] = WAIT_FUTEX,
+    [CAUSE_JOIN] = WAIT_JOIN,
+    [CAUSE_DESCRIPTOR] = WAIT_IO,
+    [CAUSE_CHILD] = WAIT_CHILD,
+    [CAUSE_TIMER] = WAIT_SLEEP,
+    [CAUSE_FILE_LOCK] = WAIT_FILE_LOCK,
+    [CAUSE_SEMAPHORE] = WAIT_SHARED_SEMAPHORE,
 };
 
 /* In the names of a lock library's functions. */
@@ -28,15 +35,20 @@ static const struct clue functions[] = {
 const char *wait_kind_name(enum wait_kind kind)
 {
     static const char *const names[WAIT_KIND_COUNT] = {
-        "runnable", "mutex", "rwlock", "file lock", "condition",  "semaphore", "join",
-        "futex",    "child", "io",     "sleep",     "page fault", "unknown"};
+        "runnable", "mutex", "rwlock", "semaphore", "file lock", "condition",  "semaphore",
+        "join",     "futex", "child",  "io",        "sleep",     "page fault", "unknown"};
     return names[kind];
 }
 
 /* Other recorders' samples have no label. */
+static struct wait_label label_of(const struct function *leaf)
+{
+    return wait_label_of_code(leaf->module ? leaf->module->wait_code : 0);
+}
+
 static struct wait_story story_of_leaf(const struct function *leaf)
 {
-    struct wait_label label = wait_label_of_code(leaf->module ? leaf->module->wait_code : 0);
+    struct wait_label label = label_of(leaf);
     bool is_runnable = label.state == STATE_RUNNABLE;
     return (struct wait_story){.kind = is_runnable ? WAIT_RUNNABLE : kinds_by_cause[label.kind],
                                .label = leaf->name,
@@ -50,11 +62,15 @@ static bool is_library(const struct function *function)
     static const char *const modules[] = {"libc.so",   "libc-",  "libpthread", "ld-musl",
                                           "libstdc++", "libc++", "libgomp",    "[vdso]"};
     static const char *const names[] = {
-        "std::",       "<std::",     "core::",           "<core::",
-        "parking_lot", "lock_api::", "absl::",           "__gthread",
-        "pthread_",    "__pthread",  "___pthread",       "__GI_",
-        "__lll_",      "lll_",       "futex_",           "__futex",
-        "__libc_",     "__new_sem",  "__syscall_cancel", "__internal_syscall"};
+        "std::",         "<std::",     "core::",           "<core::",
+        "parking_lot",   "lock_api::", "absl::",           "__gthread",
+        "pthread_",      "__pthread",  "___pthread",       "__GI_",
+        "__lll_",        "lll_",       "futex_",           "__futex",
+        "__libc_",       "sem_wait",   "sem_timedwait",    "sem_clockwait",
+        "do_futex_wait", "__new_sem",  "__syscall_cancel", "__internal_syscall"};
+    static const char *const calls[] = {
+        "syscall", "flock",   "fcntl", "fcntl64",   "fcntl64_nocancel_adjusted",
+        "lockf",   "lockf64", "semop", "semtimedop"};
     const char *space = strchr(function->name, ' '), *name = function->name;
     if (space && (size_t)(space - name) < strcspn(name, "<("))
         name = space + 1; /* after a template's return type */
@@ -64,7 +80,10 @@ static bool is_library(const struct function *function)
     array_each (prefix, names)
         if (text_starts(name, *prefix))
             return true;
-    return function_is_kernel(function) || text_equal(name, "syscall");
+    array_each (call, calls)
+        if (text_equal(name + strspn(name, "_"), *call))
+            return true;
+    return function_is_kernel(function);
 }
 
 static void refine(struct wait_story *story, const struct function *function)
@@ -81,24 +100,68 @@ static void refine(struct wait_story *story, const struct function *function)
     }
 }
 
+/* Whether a name has the word, as "take_lock" and "TakeLock" have "lock", and "clock" has not. */
+static bool has_word(const char *name, const char *word)
+{
+    for (const char *at = name; (at = strcasestr(at, word)); at++)
+        if ((at == name || !isalpha((u8)at[-1]) || (isupper((u8)*at) && !isupper((u8)at[-1]))) &&
+            !islower((u8)at[strlen(word)]))
+            return true;
+    return false;
+}
+
+/* A program that calls futex itself says in its function's name what it is for. */
+static enum wait_kind kind_by_own_name(const struct function *function)
+{
+    static const char *const signals[] = {"cond", "condition", "condvar", "cv", "free", "park"};
+    AUTO_FREE char *name = xstrndup(function->name, strcspn(function->name + 1, "(") + 1);
+    array_each (word, signals)
+        if (has_word(name, *word))
+            return WAIT_FUTEX;
+    return has_word(name, "rwlock")                            ? WAIT_RWLOCK
+           : has_word(name, "lock") || has_word(name, "mutex") ? WAIT_MUTEX
+                                                               : WAIT_FUTEX;
+}
+
+static bool wraps_futex(const struct function *function)
+{
+    const char *word = strcasestr(function->name, "futex");
+    return word && kind_by_own_name(function) == WAIT_FUTEX &&
+           (!strchr(function->name, '(') || word < strchr(function->name, '('));
+}
+
+static void conclude(struct wait_story *story, struct futex_traits futex,
+                     const struct function *site)
+{
+    if (futex.is_owned)
+        story->kind = WAIT_MUTEX;
+    else if (story->kind == WAIT_SEMAPHORE && futex.is_shared)
+        story->kind = WAIT_SHARED_SEMAPHORE;
+    else if (story->kind == WAIT_FUTEX && site)
+        story->kind = kind_by_own_name(site);
+}
+
 struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
 {
     struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME};
-    bool is_futex = false;
+    struct wait_label label = {0};
     vec_each (location, locations) {
         struct location_names names = symbolizer_name(symbolizer, *location);
         for (u32 frame = names.first; frame < names.first + names.count; frame++) {
             const struct function *function = symbolizer_function(symbolizer, frame);
+            bool is_futex = label.kind == CAUSE_FUTEX;
             if (location == locations->items) {
                 story = story_of_leaf(function);
-                is_futex = story.kind == WAIT_FUTEX;
-            } else if (!is_library(function)) {
+                label = label_of(function);
+            } else if (!is_library(function) && !(is_futex && wraps_futex(function))) {
                 story.site = frame;
+                conclude(&story, label.futex, function);
                 return story;
             } else if (is_futex && !function_is_kernel(function)) {
                 refine(&story, function);
             }
         }
     }
+    conclude(&story, label.futex, NULL);
     return story;
 }

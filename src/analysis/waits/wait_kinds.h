@@ -7,6 +7,7 @@ enum wait_kind {
     WAIT_RUNNABLE,
     WAIT_MUTEX,
     WAIT_RWLOCK,
+    WAIT_SHARED_SEMAPHORE, /* processes lock with these; threads mostly signal with theirs */
     WAIT_FILE_LOCK,
     WAIT_CONDITION,
     WAIT_SEMAPHORE,
@@ -34,6 +35,7 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
 
 const char *wait_kind_name(enum wait_kind kind);
 
+/* The verdict and the table of locks both go by this. */
 static inline bool wait_is_on_lock(enum wait_kind kind)
 {
     return kind >= WAIT_MUTEX && kind <= WAIT_FILE_LOCK;

@@ -35,6 +35,8 @@ static struct wait_cause read_kernel_frames(struct module *kernel, struct words 
                 cause.call = syscall_by_name(symbol.name + strlen(*entry));
         if (text_equal(symbol.name, "handle_mm_fault") || text_ends(symbol.name, "exc_page_fault"))
             cause.kind = CAUSE_PAGE_FAULT;
+        if (text_starts(symbol.name, "__break_lease"))
+            cause.kind = CAUSE_FILE_LOCK;
     }
     return cause;
 }
@@ -49,7 +51,7 @@ struct wait_cause wait_cause_of_sample(const struct machine *machine, const stru
             if (arch->saved.of_sample[__builtin_ctzll(registers)] ==
                 arch->saved.arguments[argument])
                 arguments[argument] = words_at(sample->registers, i);
-    return seen.kind == CAUSE_PAGE_FAULT ? seen : cause_of_call(machine, seen.call, arguments);
+    return seen.kind ? seen : cause_of_call(machine, seen.call, arguments);
 }
 
 struct wait_cause wait_cause_of_look(const struct machine *machine, const struct record_look *look)

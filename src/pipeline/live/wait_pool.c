@@ -23,6 +23,7 @@ void wait_clear(struct wait *wait)
     wait->intervals.count = wait->length = wait->look_time = wait->stack_holds_from = 0;
     wait->is_caught = false;
     wait->cause = (struct wait_cause){0};
+    wait->lock = (struct lock_sighting){0};
     kept_stack_clear(&wait->stack);
 }
 
@@ -50,19 +51,22 @@ static void write_sample(struct wait_writer *writer, const struct thread_track *
     enum run_state state = intervals->items[0].state;
     struct interval_list list = {state == STATE_BLOCKED ? wait->cause : (struct wait_cause){0},
                                  intervals->items, intervals->count};
+    if (state == STATE_BLOCKED && wait->is_caught)
+        list.cause.lock = lock_sighting_settle(&wait->lock, vec_last(&wait->intervals)->end);
     struct record record = {.event = writer->event,
                             .time = MAX(writer->earliest, wait->stack_holds_from),
                             .pid = thread->pid,
                             .tid = thread->tid,
                             .cpu = intervals->items[0].cpu,
-                            .sample = {.address = wait_cause_futex(&list.cause),
+                            .sample = {.address = wait_cause_address(&list.cause),
                                        .weight = wait->length,
                                        .intervals = &list}};
     vec_each (interval, intervals) {
         record.time = MAX(record.time, interval->end);
         record.sample.period += interval->time;
     }
-    struct wait_label label = {state, list.cause.kind, list.cause.call, is_estimate};
+    struct wait_label label = {state, list.cause.kind, list.cause.call, is_estimate,
+                               list.cause.futex};
     kept_stack_lend_under(&wait->stack, wait_label_address(label), &writer->chain, &record);
     record_sink_add(&writer->sink, &record);
 }

@@ -11,6 +11,7 @@
 
 #include "event/kept_stack.h"
 #include "machine/thread_tracker.h"
+#include "pipeline/live/lock_namer.h"
 
 /* A zeroed one is empty, and so is a zeroed pool. */
 struct wait {
@@ -19,6 +20,7 @@ struct wait {
     bool is_caught;
     u64 look_time; /* if it was caught by a look that came by chance, when; else 0 */
     struct wait_cause cause;
+    struct lock_sighting lock;
     struct kept_stack stack;
     u64 stack_holds_from; /* a reader would give its addresses other names before this time */
 };

@@ -26,6 +26,7 @@ struct waits {
     struct waits_setup setup;
     struct thread_tracker tracker;
     struct wait_writer writer;
+    struct lock_namer namer;
     const struct sample *running_stack; /* of the look that the tracker has been given */
     i32_vec queue;                      /* threads to look at, the longest blocked first */
     u64 next_sweep;
@@ -72,6 +73,14 @@ static void catch_stack(const struct waits *waits, const struct waiter *waiter, 
     wait->is_caught = true;
     wait->stack_holds_from =
         !process ? 0 : MAX(process->last_mapped, process->jit ? waiter->track.since : 0);
+}
+
+static void catch_cause(struct waits *waits, struct waiter *waiter, struct wait_cause cause,
+                        u64 time)
+{
+    waiter->wait.lock =
+        lock_namer_look(&waits->namer, waiter->track.pid, waiter->track.tid, &cause, time);
+    waiter->wait.cause = cause;
 }
 
 static bool needs_look(const struct waiter *waiter)
@@ -170,6 +179,7 @@ struct waits *waits_create(const struct waits_setup *setup)
 {
     struct waits *waits = xclone(&(struct waits){.setup = *setup}, sizeof(*waits));
     wait_writer_init(&waits->writer, &setup->sink, setup->event);
+    lock_namer_init(&waits->namer, setup->arch, setup->clock);
     thread_tracker_init(
         &waits->tracker,
         &(struct tracker_client){sizeof(struct waiter), add_interval, drop_waiter, waits});
@@ -183,6 +193,7 @@ void waits_destroy(struct waits *waits)
     waits->is_started = false;
     thread_tracker_deinit(&waits->tracker);
     wait_writer_deinit(&waits->writer);
+    lock_namer_deinit(&waits->namer);
     vec_deinit(&waits->queue);
     free(waits);
 }
@@ -219,7 +230,7 @@ static void add_look(struct waits *waits, const struct record *record)
     if (is_blocked && look->stack) {
         end_wait(waits, waiter, &waiter->wait);
         catch_stack(waits, waiter, &waiter->wait, look->stack);
-        waiter->wait.cause = wait_cause_of_look(waits->setup.machine, look);
+        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), record->time);
     }
     waits->running_stack = is_blocked ? NULL : look->stack;
     thread_tracker_look(&waits->tracker, track, look, record->time);
@@ -268,8 +279,9 @@ void waits_add(struct waits *waits, const struct record *record)
         if (!waiter || waiter->track.state != STATE_RUNNING)
             return;
         catch_stack(waits, waiter, &waiter->wait, &record->sample);
-        waiter->wait.cause =
-            wait_cause_of_sample(waits->setup.machine, waits->setup.arch, &record->sample);
+        catch_cause(waits, waiter,
+                    wait_cause_of_sample(waits->setup.machine, waits->setup.arch, &record->sample),
+                    record->time);
     } else if (is_followed(waits, record, waiter)) {
         thread_tracker_apply(&waits->tracker, record);
     }
@@ -287,9 +299,10 @@ static void look_at(struct waits *waits, struct waiter *waiter)
         return;
     if (!wait->is_caught || walk_is_cut(wait->stack.walk_end))
         catch_stack(waits, waiter, wait, look.stack);
-    if (wait->cause.kind != CAUSE_PAGE_FAULT)
-        wait->cause = wait_cause_of_look(waits->setup.machine, &look);
     wait->look_time = clock_time(&waits->setup.clock);
+    if (wait->cause.kind != CAUSE_PAGE_FAULT)
+        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, &look),
+                    waiter->track.since);
 }
 
 static void look_at_queue(struct waits *waits, size_t limit)

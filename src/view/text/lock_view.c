@@ -4,7 +4,10 @@
 #include <math.h>
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "view/sheet.h"
+
+#define WIDEST_PATH 60 /* a sheet cuts off the end of more */
 
 static const struct sheet_column columns[] = {{"contended", "contended", SHEET_COUNT},
                                               {"total wait", "total_ns", SHEET_TIME},
@@ -29,12 +32,25 @@ static const struct {
      "other_waits"},
     {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks"}};
 
+/* A path says most at its end. The caller frees. */
+static char *name_of(const struct lock_row *row, bool is_whole)
+{
+    const char *name = row->name;
+    if (!name)
+        return row->key.address ? xasprintf("0x%" PRIx64, row->key.address) : NULL;
+    if (is_whole || *name != '/' || printable_width(name) <= WIDEST_PATH)
+        return xstrdup(name);
+    while (printable_width(name) > WIDEST_PATH - strlen("...") && strchr(name + 1, '/'))
+        name = strchr(name + 1, '/');
+    return xasprintf("...%s", name);
+}
+
 static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
-                    const struct lock_row *row)
+                    const struct lock_row *row, bool is_json)
 {
     const struct named_frame *site =
         row->key.site == NO_FRAME ? NULL : &symbolizer->frames.items[row->key.site];
-    AUTO_FREE char *address = xasprintf("0x%" PRIx64, row->key.address);
+    AUTO_FREE char *name = name_of(row, is_json);
     AUTO_FREE char *line =
         site && site->file ? xasprintf("%s:%u", path_base(site->file), site->line) : NULL;
     sheet_number(sheet, row->waits.count);
@@ -42,7 +58,7 @@ static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
     sheet_number(sheet, (double)row->waits.longest);
     sheet_number(sheet, (double)row->waits.total / row->waits.count);
     sheet_text(sheet, row->key.type);
-    sheet_text(sheet, row->name ? row->name : address);
+    sheet_text(sheet, name);
     sheet_text(sheet, site ? symbolizer->functions.items[site->function].name : NULL);
     sheet_text(sheet, line);
     sheet_number(sheet, row->group == LOCKS_OF_KERNEL ? NAN : (double)row->key.pid);
@@ -52,15 +68,16 @@ static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
 void locks_print(struct out *out, struct json *json, const struct locks *locks,
                  enum lock_order order, u64 most_rows)
 {
-    bool has_estimates = false;
+    bool has_estimates = false, has_unknowns = false;
     array_each (table, tables) {
         struct sheet sheet;
         sheet_init(&sheet, columns);
         lock_rows ranked = {0};
         locks_rank(locks, table->group, table->by_site, order, &ranked);
         for (size_t i = 0; i < MIN(ranked.count, most_rows); i++) {
-            add_row(&sheet, locks->symbolizer, &ranked.items[i]);
+            add_row(&sheet, locks->symbolizer, &ranked.items[i], json);
             has_estimates |= ranked.items[i].waits.is_estimate;
+            has_unknowns |= !ranked.items[i].key.address;
         }
         if (table == tables && !ranked.count && !json)
             out_line(out, "No thread was seen to wait for a user-space lock.\n");
@@ -69,4 +86,6 @@ void locks_print(struct out *out, struct json *json, const struct locks *locks,
     }
     if (has_estimates && !json)
         out_line(out, "Short waits were sampled, so counts and totals are estimates.");
+    if (has_unknowns && !json)
+        out_line(out, "A lock shown as - could not be identified while its waits lasted.");
 }
