@@ -2,13 +2,15 @@
 import os
 import pathlib
 import re
+import shutil
 import signal
 import time
 
 import pytest
 
-from harness import (FOREVER, build, ferv, ferv_path, report, run, share_of, started, status_of, wait_for_cpu,
-                     wait_until)
+from harness import (FOREVER, as_user, build, ferv, ferv_path, need_root, report, run, share_of, started, status_of,
+                     wait_for_cpu, wait_until)
+from skips import require
 from terminal import Terminal
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -133,6 +135,16 @@ def test_command_beside_another_target_outlives_a_full_disk():
     assert os.path.exists("finished")
 
 
+@pytest.mark.parametrize("starter", [["trace", "-s"], PTRACE], ids=" ".join)
+@pytest.mark.parametrize("mode, option, kind", [(0o4755, "-u", "setuid"), (0o2755, "-g", "setgid")])
+def test_privileges_that_ptrace_withholds_are_named(starter, mode, option, kind):
+    need_root("to make a setuid program")
+    os.chmod(shutil.copy(shutil.which("id"), "id"), mode)
+    require(run(*as_user(), "./id", option).stdout == "0\n", "a folder in which setuid works")
+    assert f"id is {kind}" in ferv(*starter, "sh", "-c", "./id; true", prefix=as_user()).stderr
+    assert kind not in ferv(*starter, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "./id").stderr
+
+
 WORKERS = {"child": "sh worker; true", "background": "sh worker & wait", "orphan": "(setsid sh worker &); sleep 600",
            "stopped": "sh worker & until test -s pid; do :; done; kill -STOP $!; sleep 600"}
 
@@ -150,9 +162,10 @@ def test_duration_ends_all_that_the_command_started(starter, script):
         assert recorder.wait(30) == 0 and not is_alive(pid_in("pid"))
 
 
-def test_a_worker_that_is_ended_keeps_its_cpu_time():
+@pytest.mark.parametrize("options", [[], ["--sampler", "ptrace"]], ids=["perf", "ptrace"])
+def test_a_worker_that_is_ended_keeps_its_cpu_time(options):
     write_worker()
-    ferv("run", "-e", "cpu-clock", "--duration", 0.5, "sh", "-c", WORKERS["child"])
+    ferv("run", "-e", "cpu-clock", *options, "--duration", 0.5, "sh", "-c", WORKERS["child"])
     said = re.search(r"([\d.]+) ms user", ferv("report", "--summary").stdout)
     assert float(said[1]) * 1e6 > 0.5 * report()["events"][0]["period"]
 

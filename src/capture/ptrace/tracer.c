@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/ptrace/privileges.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
@@ -144,6 +145,7 @@ static void take_exec(struct tracer *tracer, struct tracee *tracee)
         remove_tracee(tracer, other);
     }
     tracee->in_syscall = true;
+    privileges_warn_if_withheld(tracee->tid, tracer->setup.supervisor->diag);
     notify(tracer, tracee, TRACEE_EXECUTED);
 }
 
