@@ -88,6 +88,10 @@ def test_flock_command_and_a_long_path():
     assert re.search(r"file lock +\.\.\./job.lock", ferv("lock", "contention", "sh", "-c", script).stdout)
 
 
+def test_a_lock_that_is_polled_for_gets_a_hint():
+    assert "Threads slept for" in ferv("lock", "contention", "sleep", 0.15).stdout
+
+
 def test_perf_reads_a_recording_with_named_locks():
     need("perf")
     ferv("lock", "record", lockers(), "flock")

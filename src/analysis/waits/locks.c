@@ -50,6 +50,7 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     const struct sample *sample = &record->sample;
     read_stack(locks, thread, record);
     struct wait_story story = wait_story_of(locks->symbolizer, &locks->stack);
+    locks->slept += story.kind == WAIT_SLEEP ? sample->period : 0;
     locks->unexplained += story.is_unexplained ? sample->period : 0;
     if (!sample->weight || story.kind == WAIT_RUNNABLE ||
         !(sample->address || wait_is_on_lock(story.kind) || story.kind == WAIT_FUTEX))
@@ -181,6 +182,32 @@ static int compare_rows(const void *left, const void *right, void *order)
                    rank_of(left, *(enum lock_order *)order));
 }
 
+/* A lock outside the process is the same in all, and unknown ones are told apart by their site. */
+static u64 owner_of(const struct locks *locks, const struct lock_row *row)
+{
+    if (!row->key.address)
+        return row->key.site;
+    return table_find(locks->stored, row->key.address) ? 0 : (u32)row->key.pid;
+}
+
+/* Where a stack is cut, only the other waits on its futex can tell that it is a lock's. */
+void locks_finish(struct locks *locks)
+{
+    struct idmap by_futex = {0};
+    vec_each (row, &locks->rows)
+        if (row->group == LOCKS_OF_USER && row->key.address)
+            idmap_set(&by_futex, hash_mix(row->key.address, owner_of(locks, row)), row);
+    vec_each (row, &locks->rows) {
+        const struct lock_row *known =
+            idmap_get(&by_futex, hash_mix(row->key.address, owner_of(locks, row)));
+        if (known && row->key.site == NO_FRAME && row->key.type == wait_kind_name(WAIT_FUTEX)) {
+            row->group = LOCKS_OF_USER;
+            row->key.type = known->key.type;
+        }
+    }
+    idmap_deinit(&by_futex);
+}
+
 struct merged {
     struct {
         u64 place, more;
@@ -197,12 +224,7 @@ void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
     vec_each (row, &locks->rows) {
         const struct named_frame *site =
             row->key.site == NO_FRAME ? NULL : &locks->symbolizer->frames.items[row->key.site];
-        /* A lock outside the process is the same in all, and unknown ones are told by their site.
-         */
-        u64 owner = !row->key.address                             ? row->key.site
-                    : table_find(locks->stored, row->key.address) ? 0
-                                                                  : (u32)row->key.pid;
-        struct merged wanted = {.key = {row->key.address, owner, row->key.type}};
+        struct merged wanted = {.key = {row->key.address, owner_of(locks, row), row->key.type}};
         if (row->group != group)
             continue;
         if (by_site)

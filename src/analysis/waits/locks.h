@@ -42,6 +42,7 @@ struct locks {
     struct trace_formats *formats;
 
     TABLE(struct lock_row) rows;
+    u64 slept;
     u64 unexplained;    /* time blocked for a cause that was not seen */
     struct idmap begun; /* kernel contention in progress, by thread */
     stack_frames frames;
@@ -53,6 +54,8 @@ void locks_init(struct locks *locks, const struct recording *recording, struct l
 void locks_deinit(struct locks *locks);
 
 void locks_add(struct locks *locks, const struct thread *thread, const struct record *record);
+/* After the last record. */
+void locks_finish(struct locks *locks);
 
 enum lock_order {
     LOCKS_BY_TOTAL,

@@ -67,7 +67,8 @@ static bool is_library(const struct function *function)
         "pthread_",      "__pthread",  "___pthread",       "__GI_",
         "__lll_",        "lll_",       "futex_",           "__futex",
         "__libc_",       "sem_wait",   "sem_timedwait",    "sem_clockwait",
-        "do_futex_wait", "__new_sem",  "__syscall_cancel", "__internal_syscall"};
+        "do_futex_wait", "__new_sem",  "__syscall_cancel", "__internal_syscall",
+        "PGSemaphore",   "LWLock"};
     static const char *const calls[] = {
         "syscall", "flock",   "fcntl", "fcntl64",   "fcntl64_nocancel_adjusted",
         "lockf",   "lockf64", "semop", "semtimedop"};

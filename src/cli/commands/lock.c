@@ -67,6 +67,7 @@ static struct error *print_locks(struct reading *reading, const struct settings 
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
     for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)
         locks_add(&locks, thread, &record);
+    locks_finish(&locks);
     reading_note_gaps(reading);
     if (locks.unexplained > MAX(recording->facts[FACT_WALL_TIME] / 20, 10 * MILLISECOND))
         vec_push(&reading->caveats,

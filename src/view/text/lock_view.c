@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/printable.h"
 #include "view/sheet.h"
 
+#define NOTABLE_SLEEP (100 * MILLISECOND)
 #define WIDEST_PATH 60 /* a sheet cuts off the end of more */
 
 static const struct sheet_column columns[] = {{"contended", "contended", SHEET_COUNT},
@@ -65,6 +67,17 @@ static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
     sheet_number(sheet, row->waits.is_estimate);
 }
 
+static void print_absence(struct out *out, const struct locks *locks)
+{
+    out_line(out, "No thread was seen to wait for a user-space lock.");
+    if (locks->slept >= NOTABLE_SLEEP)
+        out_line(out,
+                 "Threads slept for %s. If they poll for a lock, 'ferv trace --failure -e "
+                 "fcntl,flock' shows it.",
+                 printable_duration(locks->slept).text);
+    out_newline(out);
+}
+
 void locks_print(struct out *out, struct json *json, const struct locks *locks,
                  enum lock_order order, u64 most_rows)
 {
@@ -80,7 +93,7 @@ void locks_print(struct out *out, struct json *json, const struct locks *locks,
             has_unknowns |= !ranked.items[i].key.address;
         }
         if (table == tables && !ranked.count && !json)
-            out_line(out, "No thread was seen to wait for a user-space lock.\n");
+            print_absence(out, locks);
         sheet_finish(&sheet, out, json, table->title, table->key);
         vec_deinit(&ranked);
     }
