@@ -18,6 +18,8 @@ function showSummary({ summary, foldedBelow }) {
   for (const [label, seconds] of Object.entries(times)) {
     if (seconds) showFigure(label, amount(seconds * 1e9, "time"));
   }
+  if (summary.whole_stacks_percent !== undefined) showFigure("whole stacks", `${summary.whole_stacks_percent.toFixed(1)}%`);
+  if (summary.completed_stacks_percent) showFigure("completed stacks", `${summary.completed_stacks_percent.toFixed(1)}%`);
   if (summary.parts) {
     showFigure(summary.parts[0].time_percent === null ? "by kind of core" : "CPU time by kind of core",
       summary.parts.map((part) => `${(part.time_percent ?? part.percent).toFixed(1)}% ${part.pmu}`).join(", "));

@@ -12,7 +12,7 @@ export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5
  *            significant: boolean}} Change
  * @typedef {{explanation: string | null, warnings: string[], wall_seconds?: number | null,
  *            user_seconds?: number | null, kernel_seconds?: number | null,
- *            all_blocked_seconds?: number | null,
+ *            all_blocked_seconds?: number | null, whole_stacks_percent?: number, completed_stacks_percent?: number,
  *            parts?: {pmu: string, percent: number, time_percent: number | null}[]}} Summary
  * @typedef {{summary: Summary, code?: Code[], difference?: {rows: Change[]}, span: number, steps: number,
  *            foldedBelow: number, events: ProfileEvent[], lanes: string[],

@@ -80,12 +80,20 @@ struct arch {
     u8 sample_pc;
     u8 sample_to_dwarf[ARCH_REGISTERS];
 
+    struct {
+        u8 size, bytes[4];
+    } syscall;         /* the instruction */
     u8 syscall_column; /* see syscalls.h */
     struct saved_registers saved;
 
     bool (*decode)(const u8 *code, size_t size, u64 address, struct instruction *instruction);
     /* Whether a call ends at `address`, and which. */
     bool (*call_before)(const struct code_reader *code, u64 address, struct instruction *call);
+    /*
+     * Where the first direct call or jump to `target` ends in `code`, or 0. It may find one in the
+     * middle of other instructions.
+     */
+    size_t (*find_way_to)(const u8 *code, size_t size, u64 address, u64 target);
     bool (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);
     /* Reads the PLT entry that starts at `code`. `stub->size` comes in as a guess. */
     bool (*read_plt_stub)(const u8 *code, size_t size, struct plt_stub *stub);

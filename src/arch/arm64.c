@@ -76,6 +76,17 @@ static bool call_before(const struct code_reader *reader, u64 address, struct in
     return decode(code, size, address, call) && call->flow == FLOW_CALL;
 }
 
+static size_t find_way_to(const u8 *code, size_t size, u64 address, u64 target)
+{
+    for (size_t at = 0; at + INSTRUCTION_SIZE <= size; at += INSTRUCTION_SIZE) {
+        u32 word = load_u32(code + at, false);
+        if (matches(word, 0x7c000000, 0x14000000) && /* b or bl */
+            address + at + (u64)(signed_bits(word, 0, 26) * INSTRUCTION_SIZE) == target)
+            return at + INSTRUCTION_SIZE;
+    }
+    return 0;
+}
+
 /* A load or store of one register or a pair, with the base updated before, after or not at all. */
 struct transfer {
     i64 offset;
@@ -197,12 +208,14 @@ const struct arch arch_arm64 = {
     .sample_pc = PC,
     .sample_to_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                         17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC},
+    .syscall = {4, {0x01, 0x00, 0x00, 0xd4}},
     .syscall_column = 1,
     .saved = {8, 0, {0, 1, 2, 3, 4, 5}, 33, MODE_BIT, {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
                                                        11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                                        22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC}},
     .decode = decode,
     .call_before = call_before,
+    .find_way_to = find_way_to,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,
     .is_signal_return = is_signal_return,

@@ -6,6 +6,7 @@
 #define MAX_OPEN_PATHS 64
 #define TRAMPOLINE_INSTRUCTIONS 3
 #define WORD 8
+#define WINDOW_SIZE 512
 #define LOADED_SP ARCH_REGISTERS /* as a base: the word that `loaded_sp` names */
 
 struct path {
@@ -24,6 +25,8 @@ struct search {
     struct frame_layout *layout;
     VEC(struct path) open;
     TABLE(struct visited) visited;
+    u64 window_start, window_size; /* of the code that was read last: a read is a system call */
+    u8 window[WINDOW_SIZE];
 };
 
 static bool same_value(struct traced_value left, struct traced_value right)
@@ -164,6 +167,19 @@ static bool conclude_at_goal(const struct search *search, const struct frame_tra
     return sp.kind == TRACED_SUM && fp.kind == TRACED_SUM && sp.base == fp.base;
 }
 
+static const u8 *code_at(struct search *search, u64 pc, size_t *size)
+{
+    const struct code_reader *reader = &search->query->code;
+    u64 at = pc - search->window_start;
+    if (at >= search->window_size || search->window_size - at < INSTRUCTION_MAX_SIZE) {
+        search->window_start = pc;
+        search->window_size = reader->read(reader->context, pc, search->window, WINDOW_SIZE);
+        at = 0;
+    }
+    *size = search->window_size - at;
+    return search->window + at;
+}
+
 static bool follow(struct search *search, struct path path)
 {
     const struct frame_query *query = search->query;
@@ -174,8 +190,8 @@ static bool follow(struct search *search, struct path path)
         (void)table_add(&search->visited, path.pc, &is_new);
         if (!is_new || search->visited.count > query->budget || path.pc == query->end)
             return false;
-        u8 code[INSTRUCTION_MAX_SIZE];
-        size_t size = query->code.read(query->code.context, path.pc, code, sizeof(code));
+        size_t size;
+        const u8 *code = code_at(search, path.pc, &size);
         struct instruction instruction;
         if (!search->step(&path.trace, code, size, path.pc, &instruction))
             return false;

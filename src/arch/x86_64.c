@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "arch/frame_trace.h"
+#include "base/cursor.h"
 
 enum {
     RAX,
@@ -27,6 +28,9 @@ enum {
 
 #define WORD 8
 #define LONGEST_CALL 8
+#define DIRECT_CALL_SIZE 5
+#define CALL_OPCODE 0xe8
+#define JUMP_OPCODE 0xe9
 
 struct decoded {
     ZydisDecodedInstruction info;
@@ -97,6 +101,17 @@ static bool call_before(const struct code_reader *reader, u64 address, struct in
             return true;
     }
     return false;
+}
+
+static size_t find_way_to(const u8 *code, size_t size, u64 address, u64 target)
+{
+    for (size_t next = DIRECT_CALL_SIZE; next <= size; next++) {
+        const u8 *start = code + next - DIRECT_CALL_SIZE;
+        if (load_u32(start + 1, false) == (u32)(target - address - next) &&
+            (*start == CALL_OPCODE || *start == JUMP_OPCODE))
+            return next;
+    }
+    return 0;
 }
 
 static u8 dwarf_number(ZydisRegister name)
@@ -244,11 +259,13 @@ const struct arch arch_x86_64 = {
     .sample_to_dwarf = {RAX,  RBX,  RCX,  RDX,  RSI,  RDI,  RBP,  RSP,  RIP,  NONE, NONE,
                         NONE, NONE, NONE, NONE, NONE, R8,   R9,   R10,  R11,  R12,  R13,
                         R14,  R15,  NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE},
+    .syscall = {2, {0x0f, 0x05}},
     .syscall_column = 0,
     .saved = {15, 10, {14, 13, 12, 7, 9, 8}, 17, 0, {10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20,
                                                      0,  0, 0,  0,  9,  8,  7, 6,  3,  2,  1,  0}},
     .decode = decode,
     .call_before = call_before,
+    .find_way_to = find_way_to,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,
 };

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/file.h"
@@ -38,6 +39,7 @@ static void print_closing_line(struct console *console, const char *path,
     string_vec caveats = {0};
     AUTO_BUFFER stacks = {0};
     caveats_of_sampling(&caveats, tally, result->busy_time);
+    caveats_of_books(&caveats, &result->books, false);
     caveats_of_stacks(&caveats, tally, true);
     console_warn_all(console, &caveats);
     string_vec_deinit(&caveats);
@@ -60,6 +62,7 @@ struct error *recording_make(struct record_request *request, struct console *con
         print_closing_line(console, request->output, &result);
     *exit_code = result.exit_code;
     tally_deinit(&result.tally);
+    books_deinit(&result.books);
     return error;
 }
 

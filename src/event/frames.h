@@ -19,6 +19,7 @@ struct walked_frame {
     u64 offset;            /* in the module; with none, the address */
     u64 sp;                /* 0 if unknown */
     enum frame_kind kind;
+    bool is_read_later; /* from the process, and not from the sample's copy */
 };
 
 typedef VEC(struct walked_frame) walked_frame_vec;

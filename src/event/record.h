@@ -59,6 +59,7 @@ struct sample {
     u64 stack_reserved; /* the room it has in the record */
     u64 weight, data_source;
     enum walk_end walk_end;
+    u64 read_lag;  /* how long its thread may have run before ferv read the rest of its stack */
     bool is_early; /* the CPU noted `ip` some time before the interrupt that took the stack */
     const struct interval_list *intervals; /* that a sample of waiting stands for; or NULL */
 };

@@ -161,8 +161,7 @@ static void decode_sample(struct cursor *cursor, const struct perf_event_attr *a
     sample->weight =
         optional_u64(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     sample->data_source = optional_u64(cursor, fields & PERF_SAMPLE_DATA_SRC);
-    unsigned walk_end = (record->misc & MISC_WALK_MASK) >> MISC_WALK_SHIFT;
-    sample->walk_end = MIN(walk_end, WALK_CUT_UNKNOWN);
+    sample->walk_end = walk_of_misc(record->misc);
     sample->is_early = is_early(attr, record);
 }
 

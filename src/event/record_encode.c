@@ -147,7 +147,7 @@ static u16 misc_of(const struct record *record)
 {
     unsigned misc = record->misc;
     if (record->type == PERF_RECORD_SAMPLE)
-        misc = (misc & ~MISC_WALK_MASK) | record->sample.walk_end << MISC_WALK_SHIFT;
+        misc = (misc & ~(MISC_WALK_MASK | MISC_FINER_MASK)) | misc_of_walk(record->sample.walk_end);
     if (record->type == PERF_RECORD_MMAP2)
         misc = (misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID) |
                (record->mmap.build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);

@@ -41,6 +41,8 @@ void tally_add(struct tally *tally, const struct record *record)
 void tally_deinit(struct tally *tally)
 {
     table_deinit(&tally->throttled);
+    table_deinit(&tally->cut_places);
+    strpool_deinit(&tally->strings);
 }
 
 u64 tally_lost(const struct tally *tally)

@@ -1,6 +1,7 @@
 /* What a stream of records says about its own completeness. A zeroed tally is empty. */
 #pragma once
 
+#include "base/strpool.h"
 #include "event/record.h"
 
 struct throttle {
@@ -22,6 +23,22 @@ enum given_up {
     GIVEN_UP_COUNT,
 };
 
+/* A runtime that makes JIT code. */
+struct jit_maker {
+    const char *name;
+    const char *remedy; /* for code that keeps no frame pointer; NULL if none is known */
+};
+
+/* Where walks have ended, and why. */
+struct cut_place {
+    struct {
+        const char *module; /* its label, or NULL; equal labels are equal pointers */
+        u64 end;
+    } key;
+    struct jit_maker maker; /* zero unless the module is JIT code of a known one */
+    u64 stacks;
+};
+
 struct tally {
     u64 samples;
     u64 first_time, last_time;
@@ -30,6 +47,8 @@ struct tally {
     u64 given_up[GIVEN_UP_COUNT]; /* no record in a file tells of these */
     u64 throttles, throttled_time;
     TABLE(struct throttle) throttled;
+    TABLE(struct cut_place) cut_places; /* see unwind/cut_places.h */
+    struct strpool strings;
 };
 
 void tally_add(struct tally *tally, const struct record *record);

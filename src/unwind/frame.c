@@ -1,6 +1,7 @@
 #include "unwind/frame.h"
 
 #include "base/cursor.h"
+#include "event/abi.h"
 
 #define FIRST_READ_SIZE (4 * KIB)
 
@@ -9,19 +10,39 @@ static bool holds_word(u64 start, u64 size, u64 address)
     return size >= sizeof(u64) && address - start <= size - sizeof(u64);
 }
 
+bool stack_memory_ends_at_page(const struct stack_memory *memory)
+{
+    return !memory->copy_size || (memory->copy_start + memory->copy_size) % SMALLEST_PAGE == 0;
+}
+
+/*
+ * The kernel's copy stops at a page that the program has not touched, as in a large array. Reading
+ * that page maps the shared page of zeros there, and so later copies go on past it.
+ */
+static void touch_pages_below(struct stack_memory *memory, u64 address)
+{
+    const struct code_reader *reader = &memory->live->reader;
+    if (!stack_memory_ends_at_page(memory) || address - memory->copy_start >= USER_STACK_MAX_SIZE)
+        return;
+    for (u8 byte;
+         memory->touched < address && reader->read(reader->context, memory->touched, &byte, 1);)
+        memory->touched += SMALLEST_PAGE;
+}
+
 static bool fetch_block(struct stack_memory *memory, u64 address)
 {
     const struct live_memory *live = memory->live;
-    if (!live || memory->was_late || (memory->was_late = !live->is_fresh(live->reader.context)))
+    if (!live)
         return false;
     /* Frames that follow the last block closely are a deep recursion, worth a long read. */
     bool is_dense = memory->block_size && address - memory->block_start < 2 * memory->block_size;
     memory->block_start = address;
     memory->block_size = live->reader.read(live->reader.context, address, memory->block,
                                            is_dense ? LIVE_BLOCK_SIZE : FIRST_READ_SIZE);
-    memory->was_late = !live->is_fresh(live->reader.context);
-    if (memory->was_late)
-        memory->block_size = 0;
+    if (live->lag)
+        memory->lag = live->lag(live->reader.context);
+    if (live->lag && memory->block_size)
+        touch_pages_below(memory, address);
     return memory->block_size >= sizeof(u64);
 }
 
@@ -33,6 +54,7 @@ void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u
     memory->copy_start = start;
     memory->copy_size = size;
     memory->live = live;
+    memory->touched = start + size;
 }
 
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address)

@@ -6,12 +6,12 @@
 /* The memory reader: how the unwinder reaches a process that is still running. */
 struct live_memory {
     struct code_reader reader;
-    /* Whether the stack can still be taken to be as it was at the sample. Asked around each read.
-     */
-    bool (*is_fresh)(void *context);
+    /* How long ago the sample was taken. NULL if its thread has held still since. */
+    u64 (*lag)(void *context);
 };
 
 #define LIVE_BLOCK_SIZE (32 * KIB)
+#define SMALLEST_PAGE (4 * KIB)
 
 /* The sample's copy of the stack, and past it the live process. */
 struct stack_memory {
@@ -21,7 +21,8 @@ struct stack_memory {
     u64 block_start, block_size;
     u32 live_words; /* how many came from the process */
     bool ran_out;   /* a word was wanted that neither had */
-    bool was_late;
+    u64 lag;        /* at the last read of the process */
+    u64 touched;    /* the pages of the stack up to here are in memory */
     u8 block[LIVE_BLOCK_SIZE];
 };
 
@@ -29,6 +30,8 @@ struct stack_memory {
 void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u64 size,
                        const struct live_memory *live);
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address);
+/* Whether the copy ends with a page: at one that was not in memory, or at the stack's top. */
+bool stack_memory_ends_at_page(const struct stack_memory *memory);
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word);
 
 /*

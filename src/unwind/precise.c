@@ -63,7 +63,7 @@ static struct leaf leaf_at(const struct address_space *space, u64 pc)
         return (struct leaf){{.address = pc, .offset = pc, .kind = FRAME_UNKNOWN}, .name = ""};
     u64 offset = map_offset_of(map, pc), address;
     enum frame_kind kind = map->module->key.kind == MODULE_JIT ? FRAME_JIT : FRAME_NATIVE;
-    struct leaf leaf = {{pc, map->module, offset, 0, kind}, .name = ""};
+    struct leaf leaf = {{pc, map->module, offset, 0, kind, false}, .name = ""};
     struct image *image = image_at(map->module, offset, &address);
     struct address_range range;
     if (!image || !image_function_range(image, address, &range))
@@ -160,7 +160,7 @@ static enum walk_end join(struct walker *walker, const struct leaf *leaf, walked
 /* Whether a walk bears out the pc that it began with. */
 static bool is_borne_out(enum walk_end end, const walked_frame_vec *frames)
 {
-    return end != WALK_CUT_BAD_FRAME && (frames->count > 1 || !walk_is_cut(end));
+    return walk_family(end) != WALK_CUT_BAD_FRAME && (frames->count > 1 || !walk_is_cut(end));
 }
 
 /* Makes the pc of `start` agree with registers that are from just after its instruction. */
@@ -210,7 +210,7 @@ static enum walk_end walk_from_event(struct walker *walker, const struct leaf *l
          walks_well(walker, leaf, &after, frames, &end)) ||
         walks_well(walker, leaf, &start, frames, &end))
         return end;
-    return end == WALK_CUT_NO_RULE && frames->count == 1 ? end : cut_at(leaf, frames);
+    return walk_family(end) == WALK_CUT_NO_RULE && frames->count == 1 ? end : cut_at(leaf, frames);
 }
 
 static bool have_same_callers(const walked_frame_vec *left, const walked_frame_vec *right)

@@ -9,6 +9,8 @@
 #define JIT_BUDGET 8
 #define MAX_ENTRY_SIZE 128
 #define LANDING_PAD_SIZE 4
+#define CALLS_TO_JUDGE_BY 128
+#define USUAL_PERCENT 99
 
 static bool is_signal_return(const struct arch *arch, struct image *image, u64 pc)
 {
@@ -115,6 +117,31 @@ static struct rule make_rule(const struct arch *arch, const struct rule_query *q
                : rule_from_code(arch, image, address, query->interrupted, source == FROM_PROLOGUE);
 }
 
+static bool has_frame_record(const struct arch *arch, const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == arch->fp)
+            return rule->saved[i].offset == -2 * WORD;
+    return false;
+}
+
+static void note_habit(struct rule_cache *cache, const struct module *module,
+                       const struct rule *rule)
+{
+    vec_extend_to(&cache->habits, (size_t)module->id + 1);
+    cache->habits.items[module->id].calls++;
+    cache->habits.items[module->id].with_frame_pointer += has_frame_record(cache->arch, rule);
+}
+
+bool rule_cache_expects_frame_pointers(const struct rule_cache *cache, const struct module *module)
+{
+    if (module->id >= cache->habits.count)
+        return false;
+    struct frame_habits habits = cache->habits.items[module->id];
+    return habits.calls >= CALLS_TO_JUDGE_BY &&
+           percent_of(habits.with_frame_pointer, habits.calls) >= USUAL_PERCENT;
+}
+
 /* libdw writes to its own caches as it gives out an expression. */
 static const struct rule *find_known(struct rule_cache *cache, const struct rule_place *place)
 {
@@ -124,20 +151,48 @@ static const struct rule *find_known(struct rule_cache *cache, const struct rule
     return cache->has_missed ? &none : rule;
 }
 
+static u32 add_rule(struct rule_cache *cache, const struct rule_query *query,
+                    enum rule_source source)
+{
+    const struct stored_rule *stored =
+        table_get(&cache->rules, make_rule(cache->arch, query, source));
+    if (source == FROM_CODE && !query->interrupted && query->module->image &&
+        stored->key.kind == RULE_OFFSETS)
+        note_habit(cache, query->module, &stored->key);
+    return table_id(&cache->rules, stored);
+}
+
+/* JIT code can be written over unannounced. A process that has gone keeps its last rules. */
+static void renew_jit_rule(struct rule_cache *cache, const struct rule_query *query,
+                           struct rule_place *place)
+{
+    const struct code_reader *code = &query->live->reader;
+    u32 rule = add_rule(cache, query, FROM_CODE);
+    if (rule != place->rule && code->read(code->context, query->offset, &(u8){0}, 1)) {
+        place->rule = rule;
+        query->module->code_epoch += query->interrupted; /* its callers may be new too */
+    }
+}
+
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,
                                    enum rule_source source)
 {
     struct rule_place wanted = {
         .key = {query->offset, query->module->id, source, query->interrupted}};
-    if (cache->is_borrowed)
-        return find_known(cache, table_find(&cache->places, wanted.key));
+    bool may_change = source == FROM_CODE && query->live && query->module->key.kind == MODULE_JIT;
+    if (cache->is_borrowed) {
+        const struct rule_place *known = table_find(&cache->places, wanted.key);
+        bool is_stale = known && may_change && known->epoch != query->module->code_epoch;
+        return find_known(cache, is_stale ? NULL : known);
+    }
     bool is_new;
     struct rule_place *place = table_add(&cache->places, wanted.key, &is_new);
-    if (is_new) {
-        const struct stored_rule *stored =
-            table_get(&cache->rules, make_rule(cache->arch, query, source));
-        place->rule = table_id(&cache->rules, stored);
-    }
+    if (is_new)
+        place->rule = add_rule(cache, query, source);
+    else if (may_change && (query->interrupted || place->epoch != query->module->code_epoch))
+        renew_jit_rule(cache, query, place);
+    if (is_new || may_change)
+        place->epoch = query->module->code_epoch;
     return &cache->rules.items[place->rule].key;
 }
 
@@ -152,4 +207,5 @@ void rule_cache_deinit(struct rule_cache *cache)
         free(stored->key.row);
     table_deinit(&cache->rules);
     table_deinit(&cache->places);
+    vec_deinit(&cache->habits);
 }

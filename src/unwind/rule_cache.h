@@ -21,16 +21,23 @@ struct rule_place {
         u16 source, interrupted;
     } key;
     u32 rule;
+    u32 epoch; /* its module's, when the rule was made */
 };
 
 struct stored_rule {
     struct rule key;
 };
 
+/* Of the calls in a module whose frames were found by reading its code. */
+struct frame_habits {
+    u32 calls, with_frame_pointer;
+};
+
 struct rule_cache {
     const struct arch *arch;
     TABLE(struct rule_place) places;
     TABLE(struct stored_rule) rules;
+    VEC(struct frame_habits) habits; /* by module */
     bool is_borrowed; /* a copy that only reads the tables, as any number of threads may at once */
     bool has_missed;  /* such a copy lacked a rule, and gave RULE_NONE in its place */
 };
@@ -44,6 +51,12 @@ struct rule_query {
 
 void rule_cache_init(struct rule_cache *cache, const struct arch *arch);
 void rule_cache_deinit(struct rule_cache *cache);
+
+/*
+ * Whether nearly every function that has been read in the module keeps a frame pointer. Reading
+ * each one of a large program that has no tables, such as Chromium, would take seconds.
+ */
+bool rule_cache_expects_frame_pointers(const struct rule_cache *cache, const struct module *module);
 
 /* Valid until the next call. */
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/elf/image.h"
+#include "unwind/completion.h"
 #include "unwind/precise.h"
 #include "unwind/walk.h"
 
@@ -12,6 +13,7 @@ struct unwinder {
     struct walker walker;
     u64_vec chain;
     walked_frame_vec frames;
+    struct stack_history *history; /* NULL until a stack is completed */
 };
 
 struct unwinder *unwinder_create(const struct arch *arch)
@@ -29,6 +31,7 @@ void unwinder_destroy(struct unwinder *unwinder)
         walker_deinit(&unwinder->walker);
     vec_deinit(&unwinder->chain);
     vec_deinit(&unwinder->frames);
+    stack_history_destroy(unwinder->history);
     free(unwinder);
 }
 
@@ -49,12 +52,23 @@ static bool read_registers(const struct arch *arch, u64 mask, const struct sampl
     return frame->known & BIT(arch->sp);
 }
 
+static bool follows_syscall(struct image *image, u64 pc)
+{
+    const struct arch *arch = image->file->arch;
+    struct code_reader reader = elf_file_code(image->file);
+    u8 code[sizeof(arch->syscall.bytes)];
+    size_t size = arch ? arch->syscall.size : 0;
+    return size && reader.read(reader.context, pc - size, code, size) == size &&
+           memcmp(code, arch->syscall.bytes, size) == 0;
+}
+
 static bool is_leaving_program(const struct map *map, u64 pc)
 {
     static const char *const calls[] = {"execve", "execveat", "fexecve", "exit", "Exit"};
     struct image *image = module_image(map->module);
     u64 address;
-    if (!image || !elf_file_address_of(image->file, map_offset_of(map, pc - 1), &address))
+    if (!image || !elf_file_address_of(image->file, map_offset_of(map, pc - 1), &address) ||
+        !follows_syscall(image, address + 1)) /* spares reading a large library's symbols */
         return false;
     const struct symbol *symbol = image_find_symbol(image, address);
     array_each (call, calls)
@@ -148,9 +162,20 @@ void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process
         user.bytes += (kept + 1) * sizeof(u64);
     if (user.count && !sample->stack_size && !live)
         return; /* the recorder has unwound it, as Android's does */
+    unwinder->walker.memory.lag = 0;
     sample->walk_end = add_user_frames(unwinder, register_mask, process, live, record, user);
+    sample->read_lag = unwinder->walker.memory.lag;
     sample->callchain = words_of(&unwinder->chain);
     sample->frames = (struct walked_frames){unwinder->frames.items, unwinder->frames.count};
+}
+
+void unwinder_review(struct unwinder *unwinder, struct record *record)
+{
+    if (!record->sample.read_lag || !record->sample.frames.count)
+        return;
+    if (!unwinder->history)
+        unwinder->history = stack_history_create();
+    completion_review(unwinder->history, &unwinder->walker, record);
 }
 
 struct unwinder *unwinder_create_borrower(void)

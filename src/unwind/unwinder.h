@@ -16,6 +16,11 @@ void unwinder_destroy(struct unwinder *unwinder);
  */
 void unwinder_apply(struct unwinder *unwinder, u64 register_mask, struct process *process,
                     const struct live_memory *live, struct record *record);
+/*
+ * Must follow, in the samples' order, each walk that had `live`: cuts off what was read from the
+ * process, unless it can be trusted to be as it was at the sample.
+ */
+void unwinder_review(struct unwinder *unwinder, struct record *record);
 
 /*
  * For another thread: an unwinder that knows what `owner` knows, and learns nothing. Lend again

@@ -1,16 +1,20 @@
 #include "unwind/walk.h"
 
 #include "binary/elf/image.h"
+#include "unwind/completion.h"
 #include "unwind/expression.h"
 #include "unwind/recovery.h"
 
 #define PREFETCHED_STACK (2 * KIB)
+#define LARGEST_FRAME (8 * MIB)
+#define LARGEST_JIT_FRAME (64 * KIB)
 
 enum step {
     STEP_DONE,
     STEP_ROOT,
     STEP_NO_RULE,
     STEP_BAD_FRAME,
+    STEP_NO_REGISTER,
     STEP_NO_MEMORY,
 };
 
@@ -119,23 +123,49 @@ static enum step try_rule(struct walk *walk, const struct rule *rule)
     return !is_doubtful || caller_is_plausible(walk) ? STEP_DONE : STEP_BAD_FRAME;
 }
 
+/* Code that keeps no frame pointer has anything in that register. */
+static enum step try_frame_pointer(struct walk *walk)
+{
+    struct rule rule = rule_from_frame_pointer(walk->arch);
+    u64 fp;
+    u64 largest = walk->map->module->key.kind == MODULE_JIT ? LARGEST_JIT_FRAME : LARGEST_FRAME;
+    if (frame_get(walk->frame, walk->memory, walk->arch->fp, &fp) && fp - walk_sp(walk) > largest)
+        return STEP_BAD_FRAME;
+    return try_rule(walk, &rule);
+}
+
+/* The step went past the copy and found nothing, or nothing good. */
+static bool failed_past_copy(const struct walk *walk, enum step step, u32 live_words)
+{
+    return step == STEP_NO_MEMORY ||
+           (step == STEP_BAD_FRAME && walk->memory->lag && walk->memory->live_words > live_words);
+}
+
 /* For a frame whose tables are missing or wrong. A failed guess does not make a walk "completed".
  */
 static enum step try_guesses(struct walk *walk, enum step so_far)
 {
     struct stack_memory *memory = walk->memory;
+    const struct module *module = walk->map->module;
     u32 live_words = memory->live_words;
-    enum step step = try_rule(walk, walk_rule(walk, walk->frame, walk->map, FROM_CODE));
-    if (step == STEP_DONE || step == STEP_ROOT ||
-        (step == STEP_NO_MEMORY && so_far == STEP_NO_RULE))
+    bool is_jit = module->key.kind == MODULE_JIT;
+    bool may_use_fp = so_far == STEP_NO_RULE && (is_jit || module->image);
+    enum step step;
+    if (may_use_fp && !walk->frame->interrupted &&
+        rule_cache_expects_frame_pointers(&walk->walker->rules, module) &&
+        ((step = try_frame_pointer(walk)) == STEP_DONE || failed_past_copy(walk, step, live_words)))
         return step;
     memory->live_words = live_words;
-    bool is_jit = walk->map->module->key.kind == MODULE_JIT;
-    if (so_far != STEP_NO_RULE || !(is_jit || walk->map->module->image))
-        return so_far;
-    struct rule rule = rule_from_frame_pointer(walk->arch);
-    step = try_rule(walk, &rule);
-    return step == STEP_DONE || (step == STEP_NO_MEMORY && is_jit) ? step : so_far;
+    step = try_rule(walk, walk_rule(walk, walk->frame, walk->map, FROM_CODE));
+    if (step == STEP_DONE || step == STEP_ROOT ||
+        (so_far == STEP_NO_RULE && failed_past_copy(walk, step, live_words)))
+        return step;
+    memory->live_words = live_words;
+    step = may_use_fp ? try_frame_pointer(walk) : so_far;
+    if (step == STEP_DONE || (step == STEP_NO_MEMORY && is_jit))
+        return step;
+    memory->live_words = live_words;
+    return so_far;
 }
 
 static enum frame_kind kind_of(const struct walk *walk, const struct rule *rule)
@@ -144,6 +174,11 @@ static enum frame_kind kind_of(const struct walk *walk, const struct rule *rule)
            : rule->is_runtimes                         ? FRAME_OF_RUNTIME
            : walk->map->module->key.kind == MODULE_JIT ? FRAME_JIT
                                                        : FRAME_NATIVE;
+}
+
+static bool lacks_register(const struct walk *walk, const struct rule *rule)
+{
+    return rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register));
 }
 
 static enum step step_out(struct walk *walk)
@@ -159,7 +194,7 @@ static enum step step_out(struct walk *walk)
         if (runtime_of(walk)->finish_walk(walk, rule))
             return STEP_ROOT;
     }
-    if (rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register))) {
+    if (lacks_register(walk, rule)) {
         kept = *rule;
         rule = &kept;
         if (kept.cfa_register == walk->arch->fp)
@@ -167,22 +202,39 @@ static enum step step_out(struct walk *walk)
         else
             kept.is_guess |= recover_scratch_base(walk, kept.cfa_register);
     }
+    bool is_lacking = lacks_register(walk, rule);
     enum step step = try_rule(walk, rule);
     bool stack_has_moved = step == STEP_BAD_FRAME && walk->memory->live_words;
+    if (step == STEP_BAD_FRAME && is_lacking)
+        return try_guesses(walk, STEP_NO_REGISTER);
     return step == STEP_NO_RULE || (step == STEP_BAD_FRAME && !stack_has_moved)
                ? try_guesses(walk, step)
                : step;
 }
 
-static enum walk_end end_of(enum step step, const struct stack_memory *memory)
+static enum walk_end why_no_rule(const struct module *module)
 {
-    if (step == STEP_ROOT)
+    return module->key.kind == MODULE_JIT ? WALK_CUT_JIT
+           : module->image                ? WALK_CUT_NO_RULE
+                                          : WALK_CUT_NO_FILE;
+}
+
+static enum walk_end end_of(const struct walk *walk, enum step step)
+{
+    const struct stack_memory *memory = walk->memory;
+    bool has_moved_on = memory->lag > FRESH_LAG || (memory->lag && memory->live_words);
+    switch (step) {
+    case STEP_ROOT:
         return memory->live_words ? WALK_COMPLETED : WALK_WHOLE;
-    if (step == STEP_NO_MEMORY)
-        return memory->was_late ? WALK_CUT_LATE : WALK_CUT_STACK;
-    if (step == STEP_BAD_FRAME)
-        return memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
-    return WALK_CUT_NO_RULE;
+    case STEP_NO_MEMORY:
+        return has_moved_on ? WALK_CUT_LATE : WALK_CUT_STACK;
+    case STEP_BAD_FRAME:
+        return memory->lag && memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
+    case STEP_NO_REGISTER:
+        return WALK_CUT_NO_REGISTER;
+    default:
+        return why_no_rule(walk->map->module);
+    }
 }
 
 enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
@@ -203,12 +255,12 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
     if (!(walk.map = walk_code_map(&walk, start->frame.pc))) {
         walk_add(&walk, address_space_find(start->space, start->frame.pc), start->frame.pc,
                  walk_sp(&walk), FRAME_UNKNOWN);
-        return WALK_CUT_NO_RULE;
+        return WALK_CUT_NO_CODE;
     }
     while (walk_room(&walk)) {
         enum step step = step_out(&walk);
         if (step != STEP_DONE)
-            return end_of(step, walk.memory);
+            return end_of(&walk, step);
         struct frame *left = walk.frame;
         walk.map = walk.caller_map;
         walk.frame = walk.caller;

@@ -87,7 +87,7 @@ static inline size_t walk_room(const struct walk *walk)
 static inline void walk_add(struct walk *walk, const struct map *map, u64 address, u64 sp,
                             enum frame_kind kind)
 {
-    vec_push(walk->frames,
-             (struct walked_frame){address, map ? map->module : NULL,
-                                   map ? map_offset_of(map, address) : address, sp, kind});
+    vec_push(walk->frames, (struct walked_frame){address, map ? map->module : NULL,
+                                                 map ? map_offset_of(map, address) : address, sp,
+                                                 kind, walk->memory->live_words != 0});
 }

@@ -22,9 +22,9 @@ static size_t read_input(void *context, u64 address, u8 *bytes, size_t size)
     return size;
 }
 
-static bool is_fresh(UNUSED void *context)
+static u64 lag(UNUSED void *context)
 {
-    return true;
+    return 1;
 }
 
 static void load_library(UNUSED void *context, struct module *module)
@@ -75,6 +75,7 @@ void fuzz_unwinder(const u8 *bytes, size_t size)
     record.misc |= size & 4 ? PERF_RECORD_MISC_EXACT_IP : 0;
     struct unwinder *unwinder = unwinder_create(arch);
     unwinder_apply(unwinder, arch->sample_mask, process_of(&machine),
-                   &(struct live_memory){{read_input, &input}, is_fresh}, &record);
+                   &(struct live_memory){{read_input, &input}, lag}, &record);
+    unwinder_review(unwinder, &record);
     unwinder_destroy(unwinder);
 }

@@ -9,6 +9,7 @@
 
 enum ring_kind {
     RING_SAMPLES,
+    RING_SWITCH_STACKS, /* samples at switches, where they do not share that of the others */
     RING_SWITCHES,
     RING_SIDE_BAND,
     RING_DOORBELL, /* it is never read: the kernel writes over it, and wakes whoever polls it */

@@ -39,11 +39,11 @@ static void add_sample(struct ring_source *rings, const struct batch_entry *entr
     if (event_copies_stack(attr))
         rings->sink.unwind(rings->sink.records.context, record, attr->sample_regs_user,
                            REACH_WHILE_FRESH);
-    if (entry->has_lost_stack && (*end == WALK_CUT_STACK || *end == WALK_CUT_LATE))
+    if (entry->has_lost_stack && (*end == WALK_CUT_STACK || walk_family(*end) == WALK_CUT_LATE))
         *end = WALK_CUT_BACKLOG;
     if (record->event >= rings->user_events)
         record->type = RECORD_SWITCH_STACK;
-    else if (*end == WALK_COMPLETED || *end == WALK_CUT_LATE)
+    else if (*end == WALK_COMPLETED || walk_family(*end) == WALK_CUT_LATE)
         drain_hurry(rings->drain);
     if (!record->sample.counts.count)
         hand_over(rings, record);
@@ -57,7 +57,7 @@ static void add_loss(struct ring_source *rings, enum ring_kind kind, u64 count)
     static const u32 types[RING_KINDS] = {[RING_SAMPLES] = PERF_RECORD_LOST,
                                           [RING_SWITCHES] = RECORD_LOST_SWITCHES,
                                           [RING_SIDE_BAND] = RECORD_LOST_SIDE_BAND};
-    if (count)
+    if (count && types[kind]) /* samples at switches are rationed in any case */
         hand_over(rings,
                   &(struct record){.type = types[kind], .time = rings->last_time, .lost = count});
 }
@@ -102,6 +102,7 @@ static void read_events(struct ring_source *rings, bool is_last)
     }
     if (with_lost)
         add_last_losses(rings, figures);
+    sampler_give_account(sampler, figures, &rings->sink);
 }
 
 static void add_entry(struct ring_source *rings, const struct batch_entry *entry,

@@ -11,6 +11,10 @@
 #define ALL_RINGS_OF_FEW_THREADS (32 * MIB)
 #define ALL_RINGS (64 * MIB)
 
+#define ALL_SWITCH_STACK_RINGS (24 * MIB)
+#define SMALLEST_SWITCH_STACK_RING (2 * MIB)
+#define SHARED_SWITCH_STACK_SIZE (16 * KIB)
+
 #define LARGEST_SIDE_BAND_RING (256 * KIB)
 #define LARGEST_SWITCH_RING MIB
 #define SMALLEST_SIDE_RING (16 * KIB)
@@ -34,6 +38,8 @@
 #define BACKLOG_A_CPU (2 * MIB)
 #define SMALLEST_BACKLOG (16 * MIB)
 #define LARGEST_BACKLOG (64 * MIB)
+/* Their samples come in bursts, and most at the start, while ferv reads the program's tables. */
+#define BACKLOG_WITH_SWITCHES (128 * MIB)
 
 /* A new thread pays for each event that it inherits, on each CPU. */
 #define FEW_CPUS 8
@@ -180,6 +186,22 @@ static u32 stack_size_for(const struct sizing_facts *facts, const struct samplin
     return (u32)MIN(ALIGN_UP(size, sizeof(u64)), USER_STACK_MAX_SIZE);
 }
 
+/*
+ * Switches come in bursts, whose copies would crowd other samples out of a shared ring unless they
+ * were small. In a ring of their own they can have the full size, and what overflows is not missed.
+ */
+static void fit_switch_stacks(const struct sizing_facts *facts, struct sizing *sizing)
+{
+    struct sizing apart = *sizing;
+    apart.rings[RING_SWITCH_STACKS] =
+        MIN(sizing->rings[RING_SAMPLES], power_of_two_up_to(ALL_SWITCH_STACK_RINGS / facts->cpus));
+    apart.switch_stack_size = sizing->stack_size;
+    sizing->switch_stack_size = MIN(sizing->stack_size, SHARED_SWITCH_STACK_SIZE);
+    if (facts->samples_switches && facts->sampled_cpus == facts->cpus &&
+        apart.rings[RING_SWITCH_STACKS] >= SMALLEST_SWITCH_STACK_RING && fits(facts, &apart))
+        *sizing = apart;
+}
+
 static bool is_too_small(const struct sizing *sizing, const struct sampling *sampling)
 {
     u64 ring = sizing->rings[RING_SAMPLES];
@@ -196,6 +218,8 @@ bool sizing_decide(const struct sizing_facts *facts, const struct sampling *samp
         .has_many_events = has_many_events(facts),
         .rings[RING_DOORBELL] = wants_doorbell(facts, sampling) ? facts->page_size : 0,
         .backlog = clamp(facts->usable_cpus * BACKLOG_A_CPU, SMALLEST_BACKLOG, LARGEST_BACKLOG)};
+    if (facts->samples_switches)
+        sizing->backlog = BACKLOG_WITH_SWITCHES;
     choose_rate(facts, sizing);
     u64 wanted = sampling->ring_size ? sampling->ring_size : wanted_ring(facts, sizing->frequency);
     if (!fit_rings(facts, sizing, MAX(wanted, facts->page_size)))
@@ -206,5 +230,6 @@ bool sizing_decide(const struct sizing_facts *facts, const struct sampling *samp
     sizing->stack_size = facts->copies_stacks ? stack_size_for(facts, sampling, ring, rate) : 0;
     sizing->span = ring / (sizing->stack_size + PLAIN_SAMPLE_SIZE) * SECOND / rate;
     sizing->is_cramped = ring < wanted && (sampling->ring_size || is_too_small(sizing, sampling));
+    fit_switch_stacks(facts, sizing);
     return true;
 }

@@ -17,6 +17,7 @@ struct sizing_facts {
     bool may_take_cpus; /* in place of threads: it is permitted, and the events suit it */
     u32 events;         /* on each thread and CPU, but for the doorbell */
     bool copies_stacks, has_switches;
+    bool samples_switches;
     u64 frequency;           /* the highest of any event; 0 if all go by periods */
     u32 timed_events;        /* on one CPU, those that go by a frequency */
     bool is_usual_frequency; /* the user has not asked for it */
@@ -32,7 +33,7 @@ enum approach {
 struct sizing {
     u64 rings[RING_KINDS]; /* for each CPU; 0 for a kind that is left out */
     u64 spare_ring;        /* for samples, on a CPU that the target cannot use at present */
-    u32 stack_size;
+    u32 stack_size, switch_stack_size;
     u64 frequency;
     u64 most_samples; /* a second, over all CPUs, at the usual frequency; else 0 */
     u64 span;         /* how long a busy CPU takes to fill its ring */

@@ -31,11 +31,11 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
                          enum stack_reach reach)
 {
     struct process *process = machine_thread(&live->machine, record->pid, record->tid)->process;
-    if (live->pool && walk_pool_take(live->pool, process, record))
-        return;
     struct live_memory memory = sample_memory(record, reach);
-    unwinder_apply(live->unwinder, register_mask, process, reach == REACH_NOTHING ? NULL : &memory,
-                   record);
+    if (!live->pool || !walk_pool_take(live->pool, process, record))
+        unwinder_apply(live->unwinder, register_mask, process,
+                       reach == REACH_NOTHING ? NULL : &memory, record);
+    unwinder_review(live->unwinder, record);
 }
 
 void live_machine_foresee(struct live_machine *live, const struct coming_sample *samples,

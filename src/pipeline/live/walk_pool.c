@@ -25,6 +25,7 @@ struct result {
     u64 version;             /* of the process */
     size_t chain_start, chain_count, first_frame, frame_count;
     enum walk_end end;
+    u64 read_lag;
 };
 
 struct walk_pool {
@@ -55,7 +56,8 @@ static void walk_one(struct hand *hand, const struct coming_sample *coming, stru
     *result = (struct result){coming->record,          hand,
                               process->version,        hand->chains.count,
                               sample->callchain.count, hand->frames.count,
-                              sample->frames.count,    sample->walk_end};
+                              sample->frames.count,    sample->walk_end,
+                              sample->read_lag};
     buffer_put(&hand->chains, sample->callchain.bytes, sample->callchain.count * sizeof(u64));
     vec_reserve(&hand->frames, sample->frames.count);
     for (size_t i = 0; i < sample->frames.count; i++)
@@ -201,6 +203,7 @@ bool walk_pool_take(struct walk_pool *pool, const struct process *process, struc
         return false;
     const struct hand *hand = result->hand;
     record->sample.walk_end = result->end;
+    record->sample.read_lag = result->read_lag;
     record->sample.callchain =
         (struct words){hand->chains.items + result->chain_start, result->chain_count, false};
     record->sample.frames =

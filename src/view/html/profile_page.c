@@ -2,6 +2,7 @@
 #include "view/export/export.h"
 #include "view/html/page.h"
 #include "view/listing/listing.h"
+#include "view/text/header_view.h"
 
 #define HOT_FUNCTIONS 12
 #define HOT_IN_OTHER_EVENTS 4
@@ -109,6 +110,7 @@ void export_page(struct out *out, const struct export *export)
     json_open(&facts, NULL, '{');
     json_open(&facts, "summary", '{');
     summary_put_verdict(&facts, export->summary);
+    stack_shares_print_json(&facts, export->summary->tally);
     json_strings(&facts, "warnings", export->summary->caveats);
     json_close(&facts, '}');
     put_hot_code(&facts, export);

@@ -151,19 +151,45 @@ void quality_print_text(struct out *out, const struct tally *tally)
     out_line(out, "#");
 }
 
+static const char *const cut_keys[WALK_END_COUNT] = {
+    [WALK_CUT_STACK] = "copy_ended",
+    [WALK_CUT_LATE] = "too_late",
+    [WALK_CUT_NO_RULE] = "no_rule",
+    [WALK_CUT_BAD_FRAME] = "bad_tables",
+    [WALK_CUT_DEPTH] = "too_deep",
+    [WALK_CUT_UNSUPPORTED] = "unsupported",
+    [WALK_CUT_PRECISE] = "precise",
+    [WALK_CUT_BACKLOG] = "backlog",
+    [WALK_CUT_UNKNOWN] = "unknown",
+    [WALK_CUT_HOLE] = "untouched_page",
+    [WALK_CUT_OTHER_STACK] = "other_stack",
+    [WALK_CUT_CHANGING] = "changing",
+    [WALK_CUT_JIT] = "jit_code",
+    [WALK_CUT_NO_FILE] = "no_file",
+    [WALK_CUT_NO_CODE] = "no_code",
+    [WALK_CUT_NO_REGISTER] = "no_register",
+};
+
 static void print_cuts_json(struct json *json, const struct tally *tally)
 {
-    static const char *const keys[WALK_END_COUNT] = {
-        [WALK_CUT_STACK] = "copy_ended", [WALK_CUT_LATE] = "too_late",
-        [WALK_CUT_NO_RULE] = "no_rule",  [WALK_CUT_BAD_FRAME] = "bad_tables",
-        [WALK_CUT_DEPTH] = "too_deep",   [WALK_CUT_UNSUPPORTED] = "unsupported",
-        [WALK_CUT_PRECISE] = "precise",  [WALK_CUT_BACKLOG] = "backlog",
-        [WALK_CUT_UNKNOWN] = "unknown"};
+    u64 families[WALK_END_COUNT] = {0};
+    for (enum walk_end end = WALK_CUT_STACK; end < WALK_END_COUNT; end++)
+        families[walk_family(end)] += tally->walks[end];
     json_open(json, "cut_stacks", '{');
     for (enum walk_end end = WALK_CUT_STACK; end < WALK_END_COUNT; end++)
-        if (tally->walks[end])
-            json_integer(json, keys[end], tally->walks[end]);
+        if (families[end])
+            json_integer(json, cut_keys[end], families[end]);
     json_close(json, '}');
+    json_open(json, "cut_causes", '[');
+    vec_each (place, &tally->cut_places) {
+        json_open(json, NULL, '{');
+        json_string(json, "reason", cut_keys[place->key.end]);
+        json_string(json, "dso", place->key.module);
+        json_string(json, "runtime", place->maker.name);
+        json_integer(json, "stacks", place->stacks);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void print_given_up_json(struct json *json, const struct tally *tally)
@@ -183,6 +209,14 @@ static void print_given_up_json(struct json *json, const struct tally *tally)
     json_close(json, '}');
 }
 
+void stack_shares_print_json(struct json *json, const struct tally *tally)
+{
+    if (!tally_walked(tally))
+        return;
+    json_number(json, "whole_stacks_percent", tally_whole_percent(tally), 1);
+    json_number(json, "completed_stacks_percent", tally_completed_percent(tally), 1);
+}
+
 void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats)
 {
     json_integer(json, "lost_samples", tally_lost(tally));
@@ -194,9 +228,8 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         json_integer(json, "completed", tally->walks[WALK_COMPLETED]);
         json_integer(json, "cut", tally_cut(tally));
         json_close(json, '}');
-        json_number(json, "whole_stacks_percent", tally_whole_percent(tally), 1);
-        json_number(json, "completed_stacks_percent", tally_completed_percent(tally), 1);
     }
+    stack_shares_print_json(json, tally);
     if (tally_cut(tally))
         print_cuts_json(json, tally);
     json_strings(json, "warnings", caveats);

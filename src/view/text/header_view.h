@@ -12,4 +12,6 @@ void header_print_json(struct json *json, const struct recording *recording);
 void attr_put_text(buffer *line, const struct perf_event_attr *attr);
 
 void quality_print_text(struct out *out, const struct tally *tally);
+/* A part of the next, for a view that wants no more. */
+void stack_shares_print_json(struct json *json, const struct tally *tally);
 void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats);
