@@ -2,6 +2,8 @@
 
 #include "binary/elf/image.h"
 
+#define MOST_ANCESTORS 64
+
 _Static_assert(sizeof(struct module_key) == 48, "a key is hashed as bytes");
 
 static struct name_provider *names_of(struct module *module)
@@ -29,6 +31,11 @@ void module_deinit(struct module *module)
         module->names->ops->destroy(module->names);
 }
 
+const char *module_problem(const struct module *module)
+{
+    return module->image ? module->image->problem : module->problem;
+}
+
 struct image *module_image(struct module *module)
 {
     names_of(module);
@@ -43,15 +50,51 @@ struct name_provider *module_detail(struct module *module)
     return module->detail ? module->detail : module->names;
 }
 
-bool module_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol)
+static bool own_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol)
 {
     struct name_provider *names = names_of(module);
     return names && names->ops->symbol(names, offset, time, symbol);
 }
 
+/*
+ * A forked child has its parent's JIT code as it was at the fork, until it announces its own.
+ * Returns the module whose symbol it is, or NULL.
+ */
+static struct module *find_symbol(struct module *module, u64 offset, u64 time,
+                                  struct symbol *symbol)
+{
+    struct module *owner = own_symbol(module, offset, time, symbol) ? module : NULL;
+    if (!module->jit.parent || (owner && symbol->time <= time))
+        return owner;
+    struct symbol inherited;
+    for (size_t i = 0; module->jit.parent && i < MOST_ANCESTORS; i++) {
+        if (!module->jit.is_shared)
+            time = MIN(time, module->key.generation);
+        module = module->jit.parent;
+        if (own_symbol(module, offset, time, &inherited) && inherited.time <= time) {
+            *symbol = inherited;
+            return module;
+        }
+    }
+    return owner;
+}
+
+bool module_symbol(struct module *module, u64 offset, u64 time, struct symbol *symbol)
+{
+    return find_symbol(module, offset, time, symbol) != NULL;
+}
+
+/* The names that hold what is known of this place. */
+static struct name_provider *names_at(struct module *module, u64 offset, u64 time)
+{
+    struct module *owner =
+        module->jit.parent ? find_symbol(module, offset, time, &(struct symbol){0}) : module;
+    return owner ? names_of(owner) : NULL;
+}
+
 void module_source(struct module *module, u64 offset, u64 time, source_frames *frames)
 {
-    struct name_provider *names = names_of(module);
+    struct name_provider *names = names_at(module, offset, time);
     frames->count = 0;
     if (names && names->ops->source)
         names->ops->source(names, offset, time, frames);
@@ -59,6 +102,6 @@ void module_source(struct module *module, u64 offset, u64 time, source_frames *f
 
 bool module_code(struct module *module, const struct symbol *symbol, u8 *bytes)
 {
-    struct name_provider *names = names_of(module);
+    struct name_provider *names = names_at(module, symbol->start, symbol->time);
     return names && names->ops->code && names->ops->code(names, symbol, bytes);
 }

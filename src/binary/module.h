@@ -33,6 +33,18 @@ struct module_loader {
     /* Something that knows all its code and lines, where its names may not; or NULL. */
     struct name_provider *(*load_detail)(void *context, struct module *module);
     void *context;
+    /* Is told of a child's JIT code as soon as it is forked. May be NULL. */
+    void (*note_fork)(void *context, struct module *module);
+};
+
+/* Where a process's JIT code comes from. */
+struct jit_origin {
+    i32 pid;
+    struct module *parent;  /* that of the process that it was forked from; or NULL */
+    u64 first_mapped;       /* when such a child first mapped code of its own; or 0 */
+    struct module *program; /* may be NULL */
+    struct module *covered; /* a file over whose code it was mapped, and may be a copy of */
+    bool is_shared;         /* a child sees what its parent writes later */
 };
 
 struct module {
@@ -43,15 +55,17 @@ struct module {
     struct file_identity identity;
     bool is_foreign; /* it was found under another root, as in a container */
     u32 mappings;    /* how many hold it now */
-    u32 code_epoch;  /* changes whenever JIT code may have been written over */
-    u32 wait_code;   /* of the made-up function that labels a wait; else 0 */
+    u32 makers;      /* see jit/jit_makers.h: of a file, or of the process whose JIT code it is */
+    struct jit_origin jit;
+    u32 code_epoch; /* changes whenever JIT code may have been written over */
+    u32 wait_code;  /* of the made-up function that labels a wait; else 0 */
 
     const struct module_loader *loader;
     bool loaded, has_sought_detail;
     struct name_provider *names;  /* owned; NULL if there are none */
     struct name_provider *detail; /* owned; see module_detail() */
     struct image *image;          /* `names`, where that is an ELF file */
-    const char *problem;          /* why there are none, if that is known: "it no longer exists" */
+    const char *problem;          /* see module_problem() */
 };
 
 static inline bool module_is_kernel(const struct module *module)
@@ -61,6 +75,12 @@ static inline bool module_is_kernel(const struct module *module)
 
 void module_set_image(struct module *module, struct image *image);
 void module_deinit(struct module *module);
+
+/*
+ * Why code in it has no name, such as "it no longer exists"; if it ends in a full stop, the remedy
+ * follows. NULL for a file that is merely stripped. Ask after looking a name up.
+ */
+const char *module_problem(const struct module *module);
 
 /* These load the module if need be. See provider.h. */
 struct image *module_image(struct module *module);

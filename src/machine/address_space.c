@@ -77,6 +77,26 @@ const struct map *address_space_find(const struct address_space *space, u64 addr
     return map_holds(map, address) ? map : NULL;
 }
 
+const struct map *address_space_find_text(const struct address_space *space, u64 start, u64 end)
+{
+    for (size_t i = vec_count_up_to(&space->maps, end, start);
+         i < space->maps.count && space->maps.items[i].start < end; i++)
+        if (space->maps.items[i].executable && space->maps.items[i].module->key.kind == MODULE_FILE)
+            return &space->maps.items[i];
+    return NULL;
+}
+
+void address_space_replace(struct address_space *space, struct module *from, struct module *to)
+{
+    vec_each (map, &space->maps) {
+        if (map->module != from)
+            continue;
+        map->module = to;
+        from->mappings--;
+        to->mappings++;
+    }
+}
+
 void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     address_space_deinit(to);

@@ -37,5 +37,9 @@ static inline u64 map_offset_of(const struct map *map, u64 address)
 bool address_space_map(struct address_space *space, struct map map);
 /* Valid until the space changes. */
 const struct map *address_space_find(const struct address_space *space, u64 address);
+/* The first that overlaps the range and holds a file's code; or NULL. Valid for as long. */
+const struct map *address_space_find_text(const struct address_space *space, u64 start, u64 end);
+/* Gives the maps of one module to another. */
+void address_space_replace(struct address_space *space, struct module *from, struct module *to);
 void address_space_copy(struct address_space *to, const struct address_space *from);
 void address_space_deinit(struct address_space *space);

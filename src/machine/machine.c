@@ -72,6 +72,27 @@ struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid)
     return thread_create(machine, process_get(machine, pid), tid, NULL);
 }
 
+static struct module *jit_module(struct machine *machine, struct process *process, u64 time)
+{
+    if (!process->jit) {
+        process->jit = module_set_for_jit(&machine->modules, process->pid, time);
+        process->jit->jit.program = process->program;
+        process->jit->makers = process->makers;
+    }
+    return process->jit;
+}
+
+/* From here on the two write their own code, and each names it in a file of its own. */
+static void inherit_jit_code(struct machine *machine, struct process *child, struct module *parent)
+{
+    struct module *own = jit_module(machine, child, child->birth);
+    address_space_replace(&child->space, parent, own);
+    own->jit.parent = parent;
+    own->jit.is_shared = parent->jit.is_shared;
+    if (own->loader && own->loader->note_fork)
+        own->loader->note_fork(own->loader->context, own);
+}
+
 static void apply_fork(struct machine *machine, const struct record *record)
 {
     const struct record_task *task = &record->task;
@@ -88,6 +109,10 @@ static void apply_fork(struct machine *machine, const struct record *record)
         if (parent.process && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
             address_space_copy(&process->space, &parent.process->space);
             process->root = parent.process->root;
+            process->program = parent.process->program;
+            process->makers = parent.process->makers;
+            if (parent.process->jit)
+                inherit_jit_code(machine, process, parent.process->jit);
             process_changed(machine, process);
         }
     }
@@ -104,7 +129,8 @@ static void apply_comm(struct machine *machine, const struct record *record)
     struct process *process = thread->process;
     thread->exit_time = 0; /* another thread's exec takes over the leader's id */
     address_space_deinit(&process->space);
-    process->jit = NULL;
+    process->jit = process->program = process->displaced.module = NULL;
+    process->makers = 0;
     process->in_exec = true;
     process_changed(machine, process);
 }
@@ -167,24 +193,52 @@ static struct module *apply_kernel_mmap(struct machine *machine, const struct re
     return module;
 }
 
-static struct module *jit_module(struct machine *machine, struct process *process, u64 time)
+static void note_file(struct process *process, struct module *module)
 {
-    if (!process->jit)
-        process->jit = module_set_for_jit(&machine->modules, process->pid, time);
-    return process->jit;
+    process->program = process->program ? process->program : module;
+    process->makers |= module->makers;
+    if (process->jit)
+        process->jit->makers = process->makers;
+}
+
+/* Before the map is made. */
+static void note_memory(struct process *process, const struct record *record, const struct map *map)
+{
+    const struct map *text = address_space_find_text(&process->space, map->start, map->end);
+    struct map *displaced = &process->displaced;
+    if (text) {
+        *displaced = *text;
+        process->comparisons = 0;
+    }
+    if (map->module != process->jit)
+        return;
+    struct jit_origin *origin = &map->module->jit;
+    map->module->code_epoch++;
+    origin->is_shared |= (record->mmap.flags & MAP_SHARED) != 0;
+    if (displaced->module && map->start < displaced->end && map->end > displaced->start)
+        origin->covered = displaced->module;
 }
 
 static struct module *apply_user_mmap(struct machine *machine, const struct record *record)
 {
     const struct record_mmap *mmap = &record->mmap;
     struct process *process = machine_thread(machine, record->pid, record->tid)->process;
-    if (jit_is_dump_path(mmap->path))
-        return jit_module(machine, process, record->time);
     enum module_kind kind = mmap_module_kind(record);
-    struct module *module = kind == MODULE_JIT ? jit_module(machine, process, record->time)
-                                               : module_set_for_mmap(&machine->modules, record);
+    bool is_dump = jit_is_dump_path(mmap->path);
+    struct module *module = is_dump || kind == MODULE_JIT
+                                ? jit_module(machine, process, record->time)
+                                : module_set_for_mmap(&machine->modules, record);
+    if (module->jit.parent && !module->jit.first_mapped)
+        module->jit.first_mapped = record->time;
+    if (is_dump)
+        return module;
     u64 offset = kind == MODULE_FILE ? mmap->offset : kind == MODULE_VDSO ? 0 : mmap->start;
-    if (address_space_map(&process->space, map_of(mmap, module, offset)))
+    struct map map = map_of(mmap, module, offset);
+    if (kind != MODULE_FILE)
+        note_memory(process, record, &map);
+    else if (map.executable)
+        note_file(process, module);
+    if (address_space_map(&process->space, map))
         process_changed(machine, process);
     process->last_mapped = MAX(process->last_mapped, record->time);
     return module;

@@ -12,11 +12,15 @@ struct process {
     i32 pid;
     u32 threads, counted_maps;
     struct address_space space;
-    u64 version;        /* changes with the space, and is never the same in two processes */
-    u64 last_mapped;    /* when it last mapped anything */
-    u64 birth;          /* 0 if it was there before the recording */
-    struct module *jit; /* its own anonymous code */
-    bool in_exec;       /* it has not yet been seen to run its new program */
+    u64 version;            /* changes with the space, and is never the same in two processes */
+    u64 last_mapped;        /* when it last mapped anything */
+    u64 birth;              /* 0 if it was there before the recording */
+    struct module *jit;     /* its own anonymous code */
+    struct module *program; /* the first file that it mapped */
+    u32 makers;             /* of all the files that it has mapped */
+    struct map displaced;   /* the last file's code over which it mapped other memory */
+    u32 comparisons;        /* that a recorder has made of that code and that memory */
+    bool in_exec;           /* it has not yet been seen to run its new program */
     u32 root; /* a recorder's number for its view of the file system; children inherit it */
 };
 

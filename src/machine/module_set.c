@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/jit/jit_makers.h"
 #include "binary/name_table.h"
 #include "event/waiting.h"
 
@@ -21,6 +22,7 @@ static struct module *module_set_get(struct module_set *set, const char *path,
         .path = entry->key.path,
         .label = strpool_add(&set->strings, path_base(path)),
         .identity.build_id = key->build_id,
+        .makers = key->kind == MODULE_FILE ? jit_makers_of_file(path) : 0,
         .loader = set->loader,
     };
     return entry->module = xclone(&module, sizeof(module));
@@ -44,6 +46,22 @@ static bool is_anonymous(const struct record_mmap *map)
         if (text_starts(map->path, *prefix))
             return true;
     return text_starts(map->path, "/memfd:") && !map->build_id.size;
+}
+
+struct record_mmap mmap_of_file(const struct module *module, u64 start, u64 end, u64 offset)
+{
+    const struct module_key *key = &module->key;
+    return (struct record_mmap){.start = start,
+                                .size = end - start,
+                                .offset = offset,
+                                .build_id = key->build_id,
+                                .major = key->major,
+                                .minor = key->minor,
+                                .inode = key->inode,
+                                .generation = key->generation,
+                                .protection = PROT_READ | PROT_EXEC,
+                                .flags = MAP_PRIVATE,
+                                .path = module->path};
 }
 
 enum module_kind mmap_module_kind(const struct record *record)
@@ -99,6 +117,7 @@ struct module *module_set_for_jit(struct module_set *set, i32 pid, u64 time)
     struct module *module =
         module_set_get(set, path, &(struct module_key){.generation = time, .kind = MODULE_JIT});
     module->label = strpool_printf(&set->strings, "[JIT] tid %d", pid);
+    module->jit.pid = pid;
     return module;
 }
 

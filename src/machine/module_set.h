@@ -28,6 +28,8 @@ static inline struct module *module_set_at(const struct module_set *set, u32 id)
     return set->entries.items[id].module;
 }
 
+/* What would map a file's code there. */
+struct record_mmap mmap_of_file(const struct module *module, u64 start, u64 end, u64 offset);
 enum module_kind mmap_module_kind(const struct record *record);
 /* For any kind but MODULE_JIT, which belongs to a process. */
 struct module *module_set_for_mmap(struct module_set *set, const struct record *record);

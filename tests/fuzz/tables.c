@@ -51,7 +51,7 @@ void fuzz_perf_map(const u8 *bytes, size_t size)
 void fuzz_jitdump(const u8 *bytes, size_t size)
 {
     struct name_table *table = name_table_create();
-    jitdump_parse(table, bytes, size, true);
+    jitdump_parse(table, bytes, size, &(struct jit_files){.timing = jit_timing_of_monotonic()});
     use_table(table);
 }
 

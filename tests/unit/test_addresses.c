@@ -36,8 +36,8 @@ static const char *name_at(const struct symtab *table, u64 address, u64 time)
 TEST(reused_addresses_are_named_by_time)
 {
     struct symtab table = {0};
-    vec_push(&table.symbols, (struct symbol){100, 50, "old", 10, 0, false});
-    vec_push(&table.symbols, (struct symbol){120, 10, "new", 20, 0, false});
+    vec_push(&table.symbols, (struct symbol){.start = 100, .size = 50, .name = "old", .time = 10});
+    vec_push(&table.symbols, (struct symbol){.start = 120, .size = 10, .name = "new", .time = 20});
     symtab_index(&table);
     assert_string_equal(name_at(&table, 125, 5), "old");
     assert_string_equal(name_at(&table, 125, 19), "old");

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "binary/demangle.h"
+#include "binary/jit/jit.h"
 #include "view/names.h"
 
 static void assert_reads(const char *name, const char *expected)
@@ -77,7 +78,59 @@ TEST(folded_functions_that_do_not_fit_say_that_there_are_more)
     assert_brief("a::one(int) | b::two(int)", 16, "a::one() | ...");
 }
 
-RUN_TESTS(CASE(each_language_is_demangled), CASE(plain_names_that_look_mangled_are_kept),
+static void put_record(buffer *dump, u32 type, buffer *body)
+{
+    buffer_u32(dump, type);
+    buffer_u32(dump, (u32)body->count + 16);
+    buffer_u64(dump, 1);
+    buffer_put(dump, body->items, body->count);
+    body->count = 0;
+}
+
+/* A function of 96 bytes, with lines 1, 2 and 3 for a third each. */
+static void assert_lines(u32 padding, u64 shift, const char script[static 21])
+{
+    const u32 header[] = {0x4a695444, 1, 40, 62, padding, 0, 0, 0, 0, 0};
+    const u64 start = UINT64_C(0x7f0012340000), load[] = {0, start, start, 96, 0};
+    AUTO_BUFFER dump = {0}, body = {0};
+    buffer_put(&dump, header, sizeof(header));
+    buffer_u64(&body, start);
+    buffer_u64(&body, 3);
+    for (u64 line = 1; line <= 3; line++) {
+        buffer_u64(&body, start + shift + (line - 1) * 32);
+        buffer_u64(&body, line);
+        buffer_put(&body, script, 21);
+    }
+    put_record(&dump, 2, &body);
+    buffer_put(&body, load, sizeof(load));
+    buffer_string(&body, "JS:*hot /some/folder/main.js:1:13");
+    buffer_fill(&body, 0, 96);
+    put_record(&dump, 0, &body);
+    struct name_table *table = name_table_create();
+    source_frames frames = {0};
+    assert_int_equal(jitdump_parse(table, dump.items, dump.count, &JIT_FILES_NONE), 0);
+    name_table_index(table);
+    for (u64 line = 1; line <= 3; line++) {
+        table->provider.ops->source(&table->provider, start + line * 32 - 1, 0, &frames);
+        assert_int_equal(frames.count, line);
+        assert_int_equal(vec_last(&frames)->line, line);
+        assert_string_equal(vec_last(&frames)->file, "/some/folder/main.js");
+    }
+    vec_deinit(&frames);
+    name_table_destroy(table);
+}
+
+TEST(lines_of_a_jitdump_are_right_with_and_without_the_faults_of_v8)
+{
+    assert_lines(0, 0, "/some/folder/main.js");
+    assert_lines(0, 64, "/some/folder/main.js");
+    assert_lines(0xdeadbeef, 0, "/some/folder/main.js");
+    assert_lines(0xdeadbeef, 64, "/some/folder/main.js");
+    assert_lines(0xdeadbeef, 64, "\x19\x30\4\0\0\0\0\0garbage!n.js");
+}
+
+RUN_TESTS(CASE(lines_of_a_jitdump_are_right_with_and_without_the_faults_of_v8),
+          CASE(each_language_is_demangled), CASE(plain_names_that_look_mangled_are_kept),
           CASE(the_signs_of_operators_are_not_brackets),
           CASE(conversions_lambdas_and_expressions_keep_their_own_names),
           CASE(rust_keeps_its_traits_whole),

@@ -1,6 +1,7 @@
 #include "analysis/verdict/name_caveats.h"
 
 #include "base/text.h"
+#include "binary/jit/jit_makers.h"
 
 #define WORTH_A_WARNING 5.0
 
@@ -40,23 +41,31 @@ void unnamed_add_profile(struct unnamed_tally *tally, const struct profile *prof
     }
 }
 
+static char *explain_problem(const struct module *module, const char *problem)
+{
+    bool is_file = module->key.kind == MODULE_FILE;
+    return xasprintf("%s: %s%s", is_file ? module->path : module->label, problem,
+                     text_ends(problem, ".") ? ""
+                     : is_file ? ". Give a folder that holds the recorded file with --symfs."
+                               : ".");
+}
+
 static char *how_to_name(const struct module *module)
 {
     if (!module)
         return xstrdup("memory of which the recording has no map.");
-    if (module->key.kind == MODULE_JIT)
-        return xasprintf(
-            "%s. Have the runtime write a perf map: node --perf-basic-prof, python -X perf, "
-            "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
-            module->label);
-    if (module->problem && module->key.kind == MODULE_FILE)
-        return xasprintf("%s: %s. Give a folder that holds the recorded file with --symfs.",
-                         module->path, module->problem);
-    if (module->problem)
-        return xasprintf("%s: %s%s", module->label, module->problem,
-                         text_ends(module->problem, ".") ? "" : ".");
+    if (module_problem(module))
+        return explain_problem(module, module_problem(module));
+    if (module->key.kind == MODULE_JIT) /* of a recorder that kept no reason */
+        return xasprintf("%s. %s", module->label, jit_advice(module->makers, module->names));
+    if (module_is_kernel(module))
+        return xasprintf("%s, at addresses that none of the kernel's symbols covers.",
+                         module->label);
+    if (module->key.kind == MODULE_VDSO)
+        return xasprintf("%s, which the kernel provides with only its entry points named.",
+                         module->label);
     if (module->key.kind != MODULE_FILE)
-        return xasprintf("%s.", module->label);
+        return xasprintf("%s, which is neither a file nor JIT code.", module->label);
     bool is_packaged =
         (text_starts(module->path, "/usr/") && !text_starts(module->path, "/usr/local/")) ||
         text_starts(module->path, "/lib") || text_starts(module->path, "/bin/");

@@ -36,7 +36,23 @@ static struct elf_file *accept_file(const struct debug_search *search, int fd, c
     return NULL;
 }
 
-static struct elf_file *find_by_build_id(struct search_site site, const struct build_id *id)
+static struct elf_file *refuse(struct elf_file *binary, const char *path)
+{
+    if (binary && !binary->refused_debug_file)
+        binary->refused_debug_file = xstrdup(path);
+    return NULL;
+}
+
+/* The same for the debug file of `binary`, which may be NULL. */
+static struct elf_file *accept_debug_file(struct search_site site, struct elf_file *binary, int fd,
+                                          const char *path, const struct build_id *id)
+{
+    struct elf_file *file = accept_file(site.search, fd, path, id);
+    return file || fd < 0 ? file : refuse(binary, path);
+}
+
+static struct elf_file *find_by_build_id(struct search_site site, struct elf_file *binary,
+                                         const struct build_id *id)
 {
     if (!id->size)
         return NULL;
@@ -44,7 +60,8 @@ static struct elf_file *find_by_build_id(struct search_site site, const struct b
     AUTO_FREE char *path =
         xasprintf(GLOBAL_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
     int fd = search_site_open(site, path);
-    return accept_file(site.search, fd >= 0 ? fd : file_open_confined(ROOT_OWN, path), path, id);
+    return accept_debug_file(site, binary, fd >= 0 ? fd : file_open_confined(ROOT_OWN, path), path,
+                             id);
 }
 
 char *binary_cache_path(const struct debug_search *search, const struct build_id *id,
@@ -77,8 +94,8 @@ static u32 checksum_of(int fd)
     return sum;
 }
 
-static struct elf_file *try_link(struct search_site site, const struct elf_file *binary,
-                                 const char *path, u32 checksum)
+static struct elf_file *try_link(struct search_site site, struct elf_file *binary, const char *path,
+                                 u32 checksum)
 {
     struct file_identity identity;
     AUTO_CLOSE int fd = search_site_open(site, path);
@@ -89,9 +106,9 @@ static struct elf_file *try_link(struct search_site site, const struct elf_file 
                   "ignoring the debug file %s: its checksum does not match %s, so it is damaged "
                   "or from another build",
                   path, binary->path);
-        return NULL;
+        return refuse(binary, path);
     }
-    return accept_file(site.search, fd_take(&fd), path, &(struct build_id){0});
+    return accept_debug_file(site, binary, fd_take(&fd), path, &(struct build_id){0});
 }
 
 static struct elf_file *find_by_link(struct search_site site, struct elf_file *binary)
@@ -110,14 +127,14 @@ static struct elf_file *find_by_link(struct search_site site, struct elf_file *b
 }
 
 /* Older distributions repeat the binary's path under the global folder. */
-static struct elf_file *find_by_path(struct search_site site, const struct elf_file *binary)
+static struct elf_file *find_by_path(struct search_site site, struct elf_file *binary)
 {
     static const char *const endings[] = {".debug", ""};
     const struct build_id *id = &binary->identity.build_id;
     struct elf_file *file = NULL;
     for (size_t i = 0; id->size && !file && i < ARRAY_SIZE(endings); i++) {
         AUTO_FREE char *path = xasprintf(GLOBAL_FOLDER "%s%s", binary->path, endings[i]);
-        file = accept_file(site.search, search_site_open(site, path), path, id);
+        file = accept_debug_file(site, binary, search_site_open(site, path), path, id);
     }
     return file;
 }
@@ -125,7 +142,7 @@ static struct elf_file *find_by_path(struct search_site site, const struct elf_f
 struct elf_file *debug_file_find(struct search_site site, struct elf_file *binary)
 {
     const struct build_id *id = &binary->identity.build_id;
-    struct elf_file *file = find_by_build_id(site, id);
+    struct elf_file *file = find_by_build_id(site, binary, id);
     if (!file)
         file = elf_file_section(binary, ".gnu_debuglink").handle ? find_by_link(site, binary)
                                                                  : find_by_path(site, binary);
@@ -160,7 +177,7 @@ struct elf_file *debug_file_find_shared(struct search_site site, const struct el
     AUTO_FREE char *path = name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
     struct elf_file *file = accept_file(site.search, search_site_open(site, path), path, id);
     if (!file)
-        file = find_by_build_id(site, id);
+        file = find_by_build_id(site, NULL, id);
     return file ? file : download(site.search, DEBUGINFOD_DEBUG_FILE, id, name);
 }
 

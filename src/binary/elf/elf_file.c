@@ -50,6 +50,7 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     close(file->fd);
     vec_deinit(&file->segments);
+    free(file->refused_debug_file);
     free(file->path);
     free(file);
 }

@@ -18,6 +18,8 @@ struct elf_file {
     const struct arch *arch; /* NULL if ferv has none for it */
     struct file_identity identity;
     VEC(GElf_Phdr) segments;
+    bool is_from_memory;      /* only the part that a process had loaded */
+    char *refused_debug_file; /* the path of one that was found for it, and is not its own */
 };
 
 struct elf_section {

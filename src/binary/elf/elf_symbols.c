@@ -131,6 +131,7 @@ static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const 
         !(symbols->of_data ? type == STT_OBJECT && entry->st_size
                            : is_function || is_label_in_code(file, entry, name)))
         return;
+    symbols->has_locals |= GELF_ST_BIND(entry->st_info) == STB_LOCAL;
     bool is_thumb = file->header.e_machine == EM_ARM && is_function;
     vec_push(&symbols->table.symbols, (struct symbol){
                                           .start = entry->st_value & ~(u64)is_thumb,
@@ -178,6 +179,7 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
     symbols->linker_may_fold |= linker_may_fold(file);
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
         has_sections = true;
+        symbols->has_full_table |= section.header.sh_type == SHT_SYMTAB;
         if (is_symbol_table(&section) &&
             !add_source(symbols, file, source_in_section(file, section)))
             symbols->damaged = true;

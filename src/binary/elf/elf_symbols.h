@@ -11,8 +11,9 @@ struct elf_symbols {
     VEC(struct symbol) shared; /* all the symbols of each address that has several names */
     struct arena names;
     bool linker_may_fold;
-    bool of_data; /* set it first for variables, and not functions */
-    bool damaged; /* a symbol table could not be read */
+    bool has_full_table, has_locals; /* a .symtab, and static functions in it */
+    bool of_data;                    /* set it first for variables, and not functions */
+    bool damaged;                    /* a symbol table could not be read */
 };
 
 /* Reads the file's symbol tables into memory, so that they survive a change to the file. */

@@ -97,6 +97,28 @@ static void name_jump_targets(struct image *image)
     symtab_index(table);
 }
 
+static const char *why_code_is_unnamed(struct image *image)
+{
+    struct elf_symbols *symbols = &image->symbols;
+    if (image->file->is_from_memory && !symbols->has_full_table)
+        return "the file was deleted, replaced or unreadable, so only the names that it exports "
+               "were read, from memory. Record as root, or start the program again.";
+    if (symbols->damaged || elf_file_is_damaged(image->file))
+        return "its symbol table is damaged. Install or build it again.";
+    if (!image->debug && image->file->refused_debug_file && !symbols->has_locals)
+        return arena_printf(&symbols->names,
+                            "its debug file, %s, is damaged or from another build. Put the one "
+                            "that was made with it there.",
+                            image->file->refused_debug_file);
+    if (!symbols->has_full_table)
+        return NULL;
+    return symbols->has_locals
+               ? "it has symbols, but none covers this code. Assembly needs .type and .size for "
+                 "each function, and a stripped library that was linked in needs its symbols."
+               : "it has symbols, but those of its static functions were removed. Do not link or "
+                 "strip it with -x.";
+}
+
 static void load_symbols(struct image *image)
 {
     const struct debug_search *search = image->site.search;
@@ -111,6 +133,7 @@ static void load_symbols(struct image *image)
             elf_symbols_add(symbols, *file);
     if (symbols->damaged || elf_file_is_damaged(image->file))
         diag_warn(search->diag, "%s is damaged, so names in it may be missing", image->file->path);
+    image->problem = why_code_is_unnamed(image);
     elf_symbols_choose_names(symbols);
     give_labels_sizes(image);
     plt_add_symbols(symbols, image->file);
@@ -128,6 +151,15 @@ static const struct symtab *symbol_table(struct image *image)
 const struct symbol *image_find_symbol(struct image *image, u64 address)
 {
     return symtab_find(symbol_table(image), address, 0);
+}
+
+bool image_has_function(struct image *image, const char *name)
+{
+    const struct symtab *table = symbol_table(image);
+    vec_each (symbol, &table->symbols)
+        if (text_equal(symbol->name, name))
+            return true;
+    return false;
 }
 
 static bool find_runtime_function(const struct image *image, u64 address, struct symbol *symbol)

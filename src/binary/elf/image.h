@@ -17,6 +17,7 @@ struct image {
     struct elf_file *file;
     struct runtime_code *runtime_code; /* NULL for plain native code */
     bool is_vdso;
+    const char *problem; /* once the symbols are read: why code has none, unless it is stripped */
 
     struct elf_file *debug, *mini_debug;
     struct elf_symbols symbols, variables;
@@ -51,5 +52,6 @@ Dwarf_Frame *image_find_frame(struct image *image, u64 address);
 /* Whether a function is known to hold `address`. If not, `range` is the unclaimed code around it.
  */
 bool image_function_range(struct image *image, u64 address, struct address_range *range);
+bool image_has_function(struct image *image, const char *name);
 /* Never waits for the network. */
 const struct symbol *image_find_symbol(struct image *image, u64 address);

@@ -12,6 +12,7 @@ void jit_files_deinit(struct jit_files *files)
     free(TAKE(files->map_path));
     free(TAKE(files->dump_path));
     vec_deinit(&files->growth);
+    vec_deinit(&files->dump_growth);
 }
 
 bool jit_is_dump_path(const char *path)
@@ -29,6 +30,21 @@ static bool read_whole(int fd, const char *path, const struct diag *diag, buffer
            bytes->count;
 }
 
+/* A time matters only where functions overlap. Equal strings in a table are equal pointers. */
+static void clear_doubts(struct symtab *table)
+{
+    struct symbol *furthest = NULL; /* of those so far, the one that ends last */
+    vec_each (symbol, &table->symbols) {
+        bool is_untimed = symbol->is_doubtful;
+        symbol->is_doubtful = is_untimed && furthest && symbol_holds(furthest, symbol->start) &&
+                              (furthest->name != symbol->name || furthest->is_doubtful);
+        if (symbol->is_doubtful)
+            furthest->is_doubtful = true;
+        if (!furthest || symbol->start + symbol->size >= furthest->start + furthest->size)
+            furthest = symbol;
+    }
+}
+
 struct name_table *jit_names_load(const struct jit_files *files, const struct diag *diag)
 {
     if (files->map < 0 && files->dump < 0)
@@ -36,7 +52,7 @@ struct name_table *jit_names_load(const struct jit_files *files, const struct di
     struct name_table *table = name_table_create();
     AUTO_BUFFER bytes = {0};
     if (read_whole(files->dump, files->dump_path, diag, &bytes) &&
-        jitdump_parse(table, bytes.items, bytes.count, files->same_clock))
+        jitdump_parse(table, bytes.items, bytes.count, files))
         diag_warn(diag, "%s is damaged or cut short, so some JIT code has no name",
                   files->dump_path);
     /* A runtime that writes both says the same in each, and the jitdump says it better. */
@@ -46,5 +62,6 @@ struct name_table *jit_names_load(const struct jit_files *files, const struct di
             diag_warn(diag, "%s is damaged: %zu of its lines cannot be read", files->map_path, bad);
     }
     name_table_index(table);
+    clear_doubts(&table->symbols);
     return table;
 }

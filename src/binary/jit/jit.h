@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "binary/jit/jit_clock.h"
 #include "binary/name_table.h"
 
 /*
@@ -12,12 +13,21 @@ struct map_growth {
     u64 size, time;
 };
 
+typedef VEC(struct map_growth) file_growth;
+
+static inline u64 growth_time_at(const file_growth *growth, u64 offset)
+{
+    size_t steps = vec_count_up_to(growth, size, offset);
+    return steps ? growth->items[steps - 1].time : 0;
+}
+
 /* Owns its descriptors, which are -1 where there is no such file. */
 struct jit_files {
     int map, dump;
     char *map_path, *dump_path;
-    VEC(struct map_growth) growth;
-    bool same_clock; /* samples have CLOCK_MONOTONIC times, as a jitdump does */
+    file_growth growth, dump_growth; /* empty where nobody watched */
+    struct jit_timing timing;
+    u64 forked_at; /* if its process was forked with JIT code, nothing in them is older; else 0 */
 };
 
 #define JIT_FILES_NONE ((struct jit_files){.map = -1, .dump = -1})
@@ -28,7 +38,11 @@ bool jit_is_dump_path(const char *path);
 /* NULL if there is neither file. Damage costs the names concerned, and a warning. */
 struct name_table *jit_names_load(const struct jit_files *files, const struct diag *diag);
 
-/* These return the number of entries that could not be read. */
+/*
+ * These return the number of entries that could not be read. A symbol whose time is not known well
+ * enough to tell it from another at its address comes out doubtful.
+ */
 size_t perf_map_parse(struct name_table *table, char *text, size_t size,
                       const struct jit_files *files);
-size_t jitdump_parse(struct name_table *table, const u8 *bytes, size_t size, bool same_clock);
+size_t jitdump_parse(struct name_table *table, const u8 *bytes, size_t size,
+                     const struct jit_files *files);

@@ -31,9 +31,10 @@ size_t perf_map_parse(struct name_table *table, char *text, size_t size,
         end = memchr(line, '\n', (size_t)(text + size - line));
         end = end ? end : text + size;
         *end = '\0';
-        size_t steps = vec_count_up_to(&files->growth, size, (u64)(line - text));
-        struct symbol symbol = {.time = steps ? files->growth.items[steps - 1].time : 0,
-                                .order = order++};
+        u64 time = growth_time_at(&files->growth, (u64)(line - text));
+        struct symbol symbol = {.time = MAX(time, files->forked_at),
+                                .order = order++,
+                                .is_doubtful = !files->growth.count};
         if (!parse_line(line, &symbol))
             bad += end - line > 1 && end < text + size; /* the last may still be being written */
         else if (*symbol.name)

@@ -1,7 +1,7 @@
 #include "capture/process/live_modules.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -9,14 +9,15 @@
 #include "base/text.h"
 #include "binary/elf/vdso.h"
 #include "binary/kernel/kernel_code.h"
+#include "capture/process/moved_text.h"
 #include "capture/process/proc.h"
 #include "capture/process/process_memory.h"
 #include "runtime/runtimes.h"
 
 #define DELETED " (deleted)"
 #define IDLE_FILES_KEPT 256
-/* File dates come from a coarse clock, and /proc gives a process's start in ticks. */
-#define DATE_SLACK (50 * MILLISECOND)
+/* Memory that was once a library's may be a JIT's for ever after. */
+#define MOST_COMPARISONS 4
 
 static struct live_module *state_of(struct live_modules *live, const struct module *module)
 {
@@ -35,33 +36,63 @@ static bool is_the_mapped_file(const struct elf_file *file, const struct record 
     return inodes_match(identity->inode, map->inode) && !written_since;
 }
 
-static struct elf_file *try_path(const struct record *record, int root, const char *path)
+static const char *why_not_opened(int error)
 {
-    struct elf_file *file = elf_file_open(file_open_confined(root, path), record->mmap.path);
-    if (file && !is_the_mapped_file(file, record))
+    switch (error) {
+    case ENOENT:
+        return "it was deleted before ferv could open it";
+    case EACCES:
+        return "the user who recorded could not read it";
+    case EMFILE:
+    case ENFILE:
+        return "the recorder had too many files open to open it";
+    default:
+        return "it could not be opened as a plain file";
+    }
+}
+
+static struct elf_file *try_path(const struct record *record, int root, const char *path,
+                                 const char **problem)
+{
+    int fd = file_open_confined(root, path);
+    const char *why =
+        fd < 0 ? why_not_opened(errno)
+               : "it is damaged or not an ELF file, so it has no symbols that ferv can read.";
+    struct elf_file *file = elf_file_open(fd, record->mmap.path);
+    if (file && !is_the_mapped_file(file, record)) {
+        why = "it was replaced before ferv could open it";
         elf_file_close(TAKE(file));
+    }
+    *problem = *problem ? *problem : why;
     return file;
 }
 
-/* By its path; else through /proc, which has even deleted files; else from the process's memory. */
-static struct elf_file *open_mapped_file(const struct record *record, int root)
+/*
+ * By its path; else through /proc, which has even deleted files; else from the process's memory.
+ * Failing all, `*problem` is why the first failed.
+ */
+static struct elf_file *open_mapped_file(const struct record *record, int root,
+                                         const char **problem)
 {
     const struct record_mmap *map = &record->mmap;
-    struct elf_file *file = try_path(record, root, map->path);
+    *problem = NULL;
+    struct elf_file *file = try_path(record, root, map->path, problem);
     if (file)
         return file;
     i32 tid = proc_live_thread(record->pid);
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", tid);
     AUTO_FREE char *mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
                                         map->start + map->size);
-    if ((file = try_path(record, ROOT_OWN, mapping)) ||
-        (file = try_path(record, ROOT_OWN, program)))
+    if ((file = try_path(record, ROOT_OWN, mapping, problem)) ||
+        (file = try_path(record, ROOT_OWN, program, problem)))
         return file;
     if (!map->build_id.size && record->time) /* nothing would show that it is still the same file */
         return NULL;
     file = elf_file_open(process_memory_rebuild_file(tid, map->start), map->path);
     if (file && map->build_id.size && !is_the_mapped_file(file, record))
         elf_file_close(TAKE(file));
+    if (file)
+        file->is_from_memory = true;
     return file;
 }
 
@@ -92,11 +123,12 @@ static void close_idle_files(struct live_modules *live)
 static void map_file(struct live_modules *live, struct process *process, struct record *record)
 {
     struct elf_file *file = NULL;
+    const char *problem = NULL;
     int root = ROOT_OWN;
     bool is_identified = record->mmap.build_id.size;
     if (!is_identified) {
         root = roots_find(&live->roots, process, record->tid);
-        if ((file = open_mapped_file(record, root)))
+        if ((file = open_mapped_file(record, root, &problem)))
             identify(&record->mmap, &file->identity);
     }
     struct module *module = machine_apply(live->machine, record);
@@ -111,75 +143,70 @@ static void map_file(struct live_modules *live, struct process *process, struct 
     }
     if (is_identified) {
         root = roots_find(&live->roots, process, record->tid);
-        file = open_mapped_file(record, root);
+        file = open_mapped_file(record, root, &problem);
     }
-    *state = (struct live_module){.file = file, .root = root};
+    *state = (struct live_module){
+        .file = file,
+        .root = root,
+        .problem = file ? "it was no longer mapped, and so had been closed, when its sample came"
+                        : problem};
     module->is_foreign = root != ROOT_OWN;
     module->loaded = false;
     if (file && ++live->unsampled_files > live->sweep_at)
         close_idle_files(live);
 }
 
-/* Only a file that the process could have written, or can read: a hard link may lead to any. */
-static int open_jit_file(const struct live_module *state, const char *path, struct stat *status)
+static struct jit_watch *watch_of(struct live_modules *live, struct module *module, i32 tid)
 {
-    AUTO_CLOSE int fd = file_open_direct(state->root, path);
-    return fd >= 0 && fstat(fd, status) == 0 &&
-                   (status->st_uid == state->uid || status->st_uid == state->file_uid ||
-                    (!status->st_uid && (status->st_mode & S_IROTH)))
-               ? fd_take(&fd)
-               : -1;
-}
-
-static void look_at_map(struct live_module *state)
-{
-    struct jit_files *jit = state->jit;
-    struct stat status;
-    u64 now = clock_now();
-    if (jit->map < 0) {
-        AUTO_CLOSE int fd = open_jit_file(state, jit->map_path, &status);
-        if (fd >= 0 && timespec_to_ns(status.st_mtim) + DATE_SLACK >= state->earliest_map_date)
-            jit->map = fd_take(&fd);
-    }
-    if (jit->map < 0 || fstat(jit->map, &status) != 0)
-        return;
-    while (jit->growth.count && vec_last(&jit->growth)->size >= (u64)status.st_size)
-        jit->growth.count--;
-    vec_push(&jit->growth, (struct map_growth){(u64)status.st_size, now});
-}
-
-static void start_watching(struct live_modules *live, struct module *module,
-                           struct process *process, i32 tid)
-{
-    struct proc_status status = {
-        .inner_pid = process->pid, .uid = geteuid(), .file_uid = geteuid()};
-    struct proc_times times;
-    struct live_module *state = state_of(live, module);
-    proc_read_status(process->pid, &status);
-    state->jit = xclone(&JIT_FILES_NONE, sizeof(*state->jit));
-    state->jit->same_clock = true;
-    state->jit->map_path = xasprintf("/tmp/perf-%d.map", status.inner_pid);
-    state->root = roots_find(&live->roots, process, tid);
-    state->uid = status.uid;
-    state->file_uid = status.file_uid;
-    state->earliest_map_date =
-        proc_read_times(process->pid, false, &times)
-            ? clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + times.start
-            : clock_to_date(process->birth);
+    if (state_of(live, module)->jit)
+        return state_of(live, module)->jit;
+    struct process *process = idmap_get(&live->machine->processes, (u32)module->jit.pid);
+    struct jit_watch *parent = module->jit.parent ? state_of(live, module->jit.parent)->jit : NULL;
+    if (parent) /* what it names later is not the child's */
+        jit_watch_look(parent, false);
     vec_push(&live->jit_modules, module->id);
+    return state_of(live, module)->jit = jit_watch_create(
+               process->pid, roots_find(&live->roots, process, tid), process->birth, parent);
 }
 
-static void map_jit(struct live_modules *live, struct process *process, const struct record *record)
+static void note_fork(void *context, struct module *module)
 {
-    struct module *module = machine_apply(live->machine, record);
-    if (!state_of(live, module)->jit)
-        start_watching(live, module, process, record->tid);
-    struct live_module *state = state_of(live, module);
-    if (jit_is_dump_path(record->mmap.path) && state->jit->dump < 0) {
-        free(state->jit->dump_path);
-        state->jit->dump_path = xstrdup(record->mmap.path);
-        state->jit->dump = open_jit_file(state, record->mmap.path, &(struct stat){0});
-    }
+    watch_of(context, module, module->jit.pid);
+}
+
+static void map_jit(struct live_modules *live, const struct record *record)
+{
+    struct jit_watch *watch = watch_of(live, machine_apply(live->machine, record), record->tid);
+    if (jit_is_dump_path(record->mmap.path))
+        jit_watch_add_dump(watch, record->mmap.path);
+}
+
+/* A program may map the memory first, and make it executable once the copy is made. */
+static enum text_verdict restore_text(struct live_modules *live, struct process *process,
+                                      struct record *record)
+{
+    struct record_mmap *copy = &record->mmap;
+    u64 end = copy->start + copy->size;
+    const struct map *text = address_space_find_text(&process->space, copy->start, end);
+    bool is_first = text != NULL;
+    text = text ? text : &process->displaced;
+    if (!text->module || copy->start >= text->end || end <= text->start ||
+        (text_starts(copy->path, text->module->path) && mmap_module_kind(record) == MODULE_FILE))
+        return TEXT_IS_UNREADABLE;
+    if (!is_first && ++process->comparisons > MOST_COMPARISONS)
+        return TEXT_DIFFERS;
+    struct record original = *record;
+    const char *problem;
+    original.mmap = mmap_of_file(text->module, text->start, text->end, text->offset);
+    struct elf_file *file =
+        open_mapped_file(&original, roots_find(&live->roots, process, record->tid), &problem);
+    enum text_verdict verdict =
+        file && !file->is_from_memory
+            ? moved_text_restore(proc_live_thread(record->pid), copy, &original.mmap, file,
+                                 process->comparisons <= 1)
+            : TEXT_IS_UNREADABLE;
+    elf_file_close(file);
+    return verdict;
 }
 
 void live_modules_map(struct live_modules *live, struct record *record)
@@ -192,25 +219,31 @@ void live_modules_map(struct live_modules *live, struct record *record)
         return;
     }
     struct process *process = machine_thread(live->machine, record->pid, record->tid)->process;
+    bool differs = moved_text_may_be(record) && restore_text(live, process, record) == TEXT_DIFFERS;
     enum module_kind kind = mmap_module_kind(record);
     if (kind == MODULE_FILE && text_ends(*path, DELETED))
         *path =
             strpool_add_n(&live->machine->modules.strings, *path, strlen(*path) - strlen(DELETED));
     if (kind == MODULE_JIT || jit_is_dump_path(*path))
-        map_jit(live, process, record);
+        map_jit(live, record);
     else if (kind == MODULE_FILE)
         map_file(live, process, record);
     else
         machine_apply(live->machine, record);
+    if (differs && process->jit)
+        process->jit->jit.covered = NULL;
 }
 
 void live_modules_watch(struct live_modules *live)
 {
     size_t kept = 0;
     vec_each (id, &live->jit_modules) {
-        look_at_map(&live->modules.items[*id]);
-        if (module_set_at(&live->machine->modules, *id)->mappings ||
-            live->modules.items[*id].jit->dump >= 0)
+        struct module *module = module_set_at(&live->machine->modules, *id);
+        struct jit_watch *watch = live->modules.items[*id].jit;
+        const struct thread *first = idmap_get(&live->machine->threads, (u32)module->jit.pid);
+        jit_watch_look(watch, !first || first->exit_time);
+        module->code_epoch++;
+        if (module->mappings || watch->files.dump >= 0)
             live->jit_modules.items[kept++] = *id;
     }
     live->jit_modules.count = kept;
@@ -226,8 +259,7 @@ static void load_file(struct live_modules *live, struct module *module)
             module, runtime_image_create((struct search_site){live->search, state->root}, file));
         return;
     }
-    module->problem = file ? "it was overwritten while in use"
-                           : "it was replaced, deleted, unreadable or damaged when it was mapped";
+    module->problem = file ? "it was overwritten while in use" : state->problem;
     elf_file_close(file);
 }
 
@@ -267,8 +299,8 @@ static void load_module(void *context, struct module *module)
         module_set_image(module,
                          runtime_image_create((struct search_site){live->search, ROOT_OWN}, vdso));
     } else if (module->key.kind == MODULE_JIT) {
-        struct name_table *table = jit_names_load(state_of(live, module)->jit, live->search->diag);
-        module->names = table ? &table->provider : NULL;
+        jit_watch_load(state_of(live, module)->jit, module, &live->machine->modules.strings,
+                       live->search->diag);
     } else if (module_is_kernel(module)) {
         load_kernel(live, module);
     }
@@ -290,13 +322,8 @@ void live_modules_reload_jit(struct live_modules *live)
 {
     vec_each (id, &live->jit_modules) {
         struct module *module = module_set_at(&live->machine->modules, *id);
-        struct live_module *state = &live->modules.items[*id];
-        struct file_identity map = {0}, dump = {0};
-        file_identity_read(state->jit->map, &map);
-        file_identity_read(state->jit->dump, &dump);
-        if (map.size + dump.size == state->jit_size)
+        if (!jit_watch_has_grown(live->modules.items[*id].jit))
             continue;
-        state->jit_size = map.size + dump.size;
         module_deinit(module);
         module->names = NULL;
         module->loaded = false;
@@ -306,7 +333,7 @@ void live_modules_reload_jit(struct live_modules *live)
 void live_modules_init(struct live_modules *live, struct machine *machine,
                        const struct debug_search *search, const struct permits *permits)
 {
-    *live = (struct live_modules){.loader = {load_module, load_detail, live},
+    *live = (struct live_modules){.loader = {load_module, load_detail, live, note_fork},
                                   .machine = machine,
                                   .search = search,
                                   .permits = permits,
@@ -319,9 +346,7 @@ void live_modules_deinit(struct live_modules *live)
 {
     vec_each (state, &live->modules) {
         elf_file_close(state->file);
-        if (state->jit)
-            jit_files_deinit(state->jit);
-        free(state->jit);
+        jit_watch_destroy(state->jit);
     }
     vec_deinit(&live->modules);
     vec_deinit(&live->jit_modules);

@@ -7,18 +7,16 @@
 #include "base/task.h"
 
 #include "binary/elf/debug_search.h"
-#include "binary/jit/jit.h"
 #include "binary/kernel/kallsyms.h"
 #include "capture/permits.h"
+#include "capture/process/jit_watch.h"
 #include "capture/process/roots.h"
 
 struct live_module {
     struct elf_file *file; /* until the module is loaded */
     int root;
-    struct jit_files *jit;
-    u64 jit_size;          /* of those files, when their names were last dropped */
-    u64 earliest_map_date; /* a perf map older than the process is another process's */
-    u32 uid, file_uid;
+    const char *problem; /* why there is no file */
+    struct jit_watch *jit;
 };
 
 struct live_modules {
@@ -42,7 +40,8 @@ void live_modules_deinit(struct live_modules *live);
 
 /*
  * Applies an mmap record to the machine. If the kernel gave no build id, the record is changed to
- * carry the file's, or else to tell this content of the file from any other.
+ * carry the file's, or else to tell this content of the file from any other. One of a
+ * copy of a file's code is changed to map the file.
  */
 void live_modules_map(struct live_modules *live, struct record *record);
 /* Looks for perf maps that have appeared or grown. Call it often, and last before any is read. */

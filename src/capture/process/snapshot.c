@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/kernel/kallsyms.h"
+#include "capture/process/moved_text.h"
 #include "capture/process/proc.h"
 #include "machine/module_set.h"
 
@@ -44,13 +45,24 @@ bool snapshot_process(i32 pid, u64 time, bool with_data, const struct record_sin
     AUTO_FREE char *link = xasprintf("/proc/%d/root", member);
     AUTO_FREE char *root = realpath(link, NULL);
     record.type = PERF_RECORD_MMAP2;
-    while (proc_maps_next(&maps, &record.mmap)) {
-        record.mmap.path = inside_root(record.mmap.path, root);
+    VEC(struct record_mmap) all = {0};
+    for (struct record_mmap map; proc_maps_next(&maps, &map);) {
+        map.path = inside_root(map.path, root);
+        vec_push(&all, map);
+    }
+    struct text_finder finder = {.tid = member};
+    vec_each (map, &all) {
+        record.mmap = *map;
         bool is_code = record.mmap.protection & PROT_EXEC;
         record.misc = PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+        if (moved_text_may_be(&record))
+            text_finder_restore(&finder, &record.mmap, map > all.items ? map - 1 : NULL,
+                                map < vec_last(&all) ? map + 1 : NULL);
         if (is_code || with_data)
             record_sink_add(sink, &record);
     }
+    text_finder_deinit(&finder);
+    vec_deinit(&all);
     free(maps.text);
     return true;
 }

@@ -33,7 +33,7 @@ static struct stored_module describe(const struct module *module)
 {
     return (struct stored_module){.key = {module->path, module->key},
                                   .identity = module->identity,
-                                  .problem = module->problem,
+                                  .problem = module_problem(module),
                                   .is_foreign = module->is_foreign};
 }
 
@@ -124,7 +124,7 @@ static void keep_source(struct extract *extract, u64 offset, u64 time)
 static void keep_instructions(struct extract *extract, const struct arch *arch,
                               const struct symbol *symbol)
 {
-    const struct name_provider *names = extract->module->names;
+    const struct name_provider *names = &extract->table->provider;
     u64 start = provider_address_of(names, symbol->start), offset;
     struct instruction step;
     struct symbol target;
@@ -177,14 +177,17 @@ static void write_extract(struct name_store *store, struct extract *extract)
 {
     struct module *module = extract->module;
     struct stored_module stored = describe(module);
-    keep_code(store, extract);
     for (size_t i = 0; module->names && i < module->names->segments.count; i++)
         vec_push(&extract->table->provider.segments, module->names->segments.items[i]);
+    keep_code(store, extract);
     name_table_index(extract->table);
     stored.is_finished = true;
-    stored.names = module->names ? extract->table : NULL;
+    stored.names = module->names || extract->symbols.count ? extract->table : NULL;
     stored.had_debug_info = module->image && image_find_debug_info(module->image);
     chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+    stored.key.details.generation = module->jit.first_mapped;
+    if (module->jit.first_mapped) /* where a reader that does not follow forks looks for them */
+        chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
     writer_flush(store->writer);
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/elf/vdso.h"
 #include "binary/jit/jit.h"
+#include "binary/jit/jit_makers.h"
 #include "binary/kernel/kernel_code.h"
 #include "pipeline/replay/origin.h"
 #include "runtime/runtimes.h"
@@ -132,12 +133,13 @@ static void load_file(struct file_modules *files, struct module *module)
 }
 
 /* A debug package that has been installed since the recording says more than the recording does. */
-static bool load_with_new_debug_info(struct file_modules *files, struct module *module)
+static bool load_with_new_debug_info(struct file_modules *files, struct module *module,
+                                     bool has_names)
 {
     const char *problem;
     bool is_wrong;
     struct image *image = open_image(files, module, &problem, &is_wrong);
-    if (image && !image_find_debug_info(image))
+    if (image && !image_find_debug_info(image) && has_names)
         image_destroy(TAKE(image));
     if (image)
         module_set_image(module, image);
@@ -165,34 +167,81 @@ static int open_jit_file(const struct file_modules *files, const char *path)
     return file_open_direct(ROOT_OWN, moved);
 }
 
+static const char *explain_jit(const struct file_modules *files, const struct module *module,
+                               const struct jit_files *jit)
+{
+    struct strpool *strings = &files->machine->modules.strings;
+    const char *path =
+        jit->dump >= 0 || (jit->dump_path && jit->map < 0) ? jit->dump_path : jit->map_path;
+    if (module->names)
+        return strpool_printf(strings, "%s has no entry for this code. %s", path,
+                              jit_advice(module->makers, true));
+    if (module->jit.covered && !module->makers)
+        return strpool_printf(strings,
+                              "it was mapped over the code of %s and may be a copy of that. Record "
+                              "with ferv, which compares them.",
+                              module->jit.covered->label);
+    return strpool_printf(strings, "%s is not on this machine, or cannot be read. %s", path,
+                          jit->dump_path ? "Give a folder that holds it with --symfs."
+                                         : jit_advice(module->makers, false));
+}
+
 static void load_jit(struct file_modules *files, struct module *module)
 {
     const struct perf_event_attr *attr = &files->recording->events.events.items[0].attr;
     const struct dump_file *dump = table_find(&files->dumps, module->id);
     if (!files->search->symfs && files->recording->host.name &&
-        !origin_is_this_host(&files->recording->host))
+        !origin_is_this_host(&files->recording->host)) {
+        module->problem = strpool_printf(
+            &files->machine->modules.strings,
+            "it ran on another machine. Give a folder that holds that machine's %s with --symfs.",
+            dump ? dump->path : module->path);
         return;
+    }
     struct jit_files jit = {
         .map = open_jit_file(files, module->path),
         .dump = dump ? open_jit_file(files, dump->path) : -1,
         .map_path = xstrdup(module->path),
         .dump_path = dump ? xstrdup(dump->path) : NULL,
-        .same_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
     };
+    if (attr->use_clockid && attr->clockid == CLOCK_MONOTONIC)
+        jit.timing = jit_timing_of_monotonic();
     struct name_table *table = jit_names_load(&jit, files->search->diag);
     module->names = table ? &table->provider : NULL;
+    module->problem = explain_jit(files, module, &jit);
     jit_files_deinit(&jit);
+}
+
+/* A recorder that did not follow forks kept a child's names under the time of its first map. */
+static bool load_stored_child(struct file_modules *files, struct module *module)
+{
+    const struct stored_module *first = NULL;
+    vec_each (stored, &files->recording->modules) {
+        u64 time = stored->key.details.generation;
+        if (stored->names && time > module->key.generation &&
+            text_equal(stored->key.path, module->path) &&
+            (!first || time < first->key.details.generation))
+            first = stored;
+    }
+    if (!first)
+        return false;
+    struct name_table *table = name_table_create();
+    name_table_merge(table, first->names);
+    module->names = &table->provider;
+    return true;
 }
 
 static bool load_stored(struct file_modules *files, struct module *module)
 {
     struct stored_module *stored =
         recording_find_module(files->recording, module->path, &module->key);
+    if (!stored && module->jit.parent)
+        return load_stored_child(files, module);
     if (!stored || !stored->is_finished ||
         (module_is_kernel(module) && !stored->names && files->kernel.given_path))
         return false;
     if (module->key.kind == MODULE_FILE && !stored->had_debug_info &&
-        load_with_new_debug_info(files, module))
+        load_with_new_debug_info(files, module, stored->names))
         return true;
     module->names = stored->names ? &TAKE(stored->names)->provider : NULL;
     module->problem = stored->problem;
@@ -244,7 +293,7 @@ static struct name_provider *load_detail(void *context, struct module *module)
 
 void file_modules_init(struct file_modules *files, const struct file_modules_setup *setup)
 {
-    *files = (struct file_modules){.loader = {load_module, load_detail, files},
+    *files = (struct file_modules){.loader = {load_module, load_detail, files, NULL},
                                    .machine = setup->machine,
                                    .recording = setup->recording,
                                    .search = setup->search,
