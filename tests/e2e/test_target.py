@@ -79,6 +79,20 @@ def test_suspending_and_resuming(terminal, starter, keys):
     terminal.press("q", "Enter", see="^status=7")
 
 
+def test_a_shell_that_suspends_itself(terminal):
+    terminal.ferv("stat", "sh", "-c", "PS1='inner> ' exec bash --norc 2>&1")
+    terminal.press(see="^inner>")
+    terminal.press("suspend", "Enter", see="Stopped")
+    terminal.press("clear; fg; echo status=$?", "Enter", see="^inner>", miss="Stopped")
+    terminal.press("exit 7", "Enter", see="^status=7")
+
+
+def test_the_terminal_is_reset_after_a_command_that_was_killed(terminal):
+    terminal.ferv("record", "sh", "-c", "stty -echo; kill -KILL $$")
+    terminal.press(see="^status=137")
+    assert " echo " in terminal.press("stty -a", "Enter", see="icanon")
+
+
 def test_signals_sent_to_ferv_are_passed_on():
     sent = [signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGQUIT, signal.SIGINT]
     with started(ferv_path(), "record", *prompt(*sent),

@@ -1,6 +1,7 @@
 #include "capture/process/relay.h"
 
 #include <signal.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "capture/process/family.h"
@@ -33,14 +34,42 @@ void relay_pass_on(int signal, i32 command)
     family_deinit(&family);
 }
 
+bool relay_has_taken_terminal(i32 command)
+{
+    return tcgetpgrp(STDIN_FILENO) == command;
+}
+
+static bool is_in_foreground(void)
+{
+    return tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
 void relay_suspend(i32 command)
 {
+    bool had_terminal = command && relay_has_taken_terminal(command);
     sigset_t suspension;
     sigemptyset(&suspension);
     sigaddset(&suspension, SIGTSTP);
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &suspension, NULL);
     sigprocmask(SIG_BLOCK, &suspension, NULL);
+    if (had_terminal && is_in_foreground())
+        tcsetpgrp(STDIN_FILENO, command);
     if (command && getpgid(command) == command)
         killpg(command, SIGCONT);
+}
+
+/* In a pipeline, the modes may be a pager's. */
+struct termios *terminal_modes_save(void)
+{
+    struct termios modes;
+    return isatty(STDOUT_FILENO) && is_in_foreground() && tcgetattr(STDIN_FILENO, &modes) == 0
+               ? xclone(&modes, sizeof(modes))
+               : NULL;
+}
+
+void terminal_modes_restore(const struct termios *modes)
+{
+    if (modes && is_in_foreground())
+        tcsetattr(STDIN_FILENO, TCSANOW, modes);
 }

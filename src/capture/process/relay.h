@@ -14,3 +14,12 @@ bool relay_was_shared(const struct signalfd_siginfo *info, i32 command);
 void relay_pass_on(int signal, i32 command);
 /* Suspends ferv, which has SIGTSTP blocked, until the job is continued. `command` may be 0. */
 void relay_suspend(i32 command);
+/* An interactive shell takes the terminal for a process group of its own. */
+bool relay_has_taken_terminal(i32 command);
+
+/*
+ * A shell resets the terminal after a job that a signal killed, and cannot tell that of ferv's. The
+ * modes are NULL where the terminal is not ferv's alone. The caller frees.
+ */
+struct termios *terminal_modes_save(void);
+void terminal_modes_restore(const struct termios *modes);

@@ -97,6 +97,7 @@ struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout)
         return error_new("cannot create a pipe: %s", strerror(errno));
     /* Done beforehand, so that a trace starts with one exec and not with the search for it. */
     AUTO_FREE char *program = path_find_program(supervisor->target->command[0]);
+    supervisor->original_modes = terminal_modes_save();
     pid_t child = fork();
     if (child == 0) {
         close(start[1]);
@@ -162,14 +163,18 @@ void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
     supervisor->wait_status = status;
     add_usage(&supervisor->usage, usage);
     supervisor->has_status = true;
+    if (WIFSIGNALED(status))
+        terminal_modes_restore(supervisor->original_modes);
     stop(supervisor, STOP_COMMAND_ENDED);
 }
 
-/* A SIGSTOP that answers no Ctrl-Z is from someone who will continue just the command. */
+/* A SIGSTOP that is no answer to Ctrl-Z, nor a shell's own, comes from someone who will continue
+ * just the command. */
 void supervisor_note_suspension(struct supervisor *supervisor, i32 pid, int signal)
 {
     if (pid != supervisor->child ||
-        !(signal == SIGTSTP || (signal == SIGSTOP && supervisor->was_asked_to_suspend)))
+        !(signal == SIGTSTP || (signal == SIGSTOP && (supervisor->was_asked_to_suspend ||
+                                                      relay_has_taken_terminal(pid)))))
         return;
     supervisor->was_asked_to_suspend = false;
     relay_suspend(pid);
@@ -420,6 +425,7 @@ void supervisor_deinit(struct supervisor *supervisor)
     read_signals(supervisor);
     fd_close(&supervisor->signals);
     restore_signals(supervisor);
+    free(supervisor->original_modes);
     family_deinit(&supervisor->family);
     vec_deinit(&supervisor->tasks);
 }

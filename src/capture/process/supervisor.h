@@ -36,6 +36,7 @@ struct supervisor {
     sigset_t original_mask;
     struct sigaction original_actions[3];
     struct rlimit original_file_limit;
+    struct termios *original_modes;
 
     i32 child; /* 0 before the fork, and once it has been waited for */
     int start_pipe, failure_pipe;
