@@ -1,6 +1,7 @@
 """Code that a program copies onto huge pages keeps its file's names, if it is still that code."""
 import pytest
 
+import perfdata
 from harness import (CHAIN, FOREVER, as_user, assert_whole, build, cpu_timer, ferv, need, on_x86, record,
                      record_promptly, rows, samples, started, wait_for_cpu, within)
 
@@ -32,6 +33,15 @@ def test_other_code_in_its_place_is_not_given_its_names():
     record(moved(), "other", 200)
     assert rows()[0]["symbol"] == "[JIT code with no name]"
     assert "wrote no perf map" in ferv("report").stderr
+
+
+def test_recording_that_could_not_compare_says_what_the_code_may_be():
+    recording = perfdata.Recording()
+    recording.map(1 << 30, "/opt/node")
+    recording.map(1 << 30, "//anon")
+    recording.sample_at(1 << 30)
+    recording.write()
+    assert "mapped over the code of node" in ferv("report").stderr
 
 
 @on_x86

@@ -27,8 +27,15 @@ def test_folded_functions_are_all_shown_and_can_be_asked_for(linker):
     assert "folded into one" in ferv("report").stderr
 
 
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_function_that_the_compiler_folded(debug):
+    record(build("folded.c", debug, "-DBY_COMPILER"), 80)
+    [row] = rows("--symbols", "really_hot")
+    assert row["symbol"] == "idle | really_hot"
+
+
 def test_aliases_give_way_to_the_name_that_programmers_write():
-    record(build("folded.c"), 80)
+    record(build("folded.c", "-g"), 80)
     [row] = rows("--symbols", "__GI___release_internal")
     assert row["symbol"] == "release" and set(row["aliases"]) > {"rel", "inner_release"}
     assert share_of("really_hot") > 30 and not report()["warnings"]

@@ -4,18 +4,26 @@
 
 static volatile unsigned long sink;
 
+/* gcc itself folds a static function, unless KEEP forbids it. */
+#ifdef BY_COMPILER
+#define LINKAGE static
+#define APART __attribute__((noinline))
+#else
+#define LINKAGE
+#define APART KEEP
+#endif
+
 #define SPINNER(name)                                                                              \
-    KEEP void name(void)                                                                           \
+    APART void name(void)                                                                          \
     {                                                                                              \
         while (!time_is_up)                                                                        \
             sink++;                                                                                \
     }
 
 SPINNER(idle)
-SPINNER(really_hot)
-SPINNER(zz_idle)
+LINKAGE SPINNER(really_hot) SPINNER(zz_idle)
 
-KEEP void inner_release(void)
+    static KEEP void inner_release(void)
 {
     while (!time_is_up)
         sink += 3;

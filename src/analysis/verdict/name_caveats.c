@@ -56,6 +56,10 @@ static char *how_to_name(const struct module *module)
         return xstrdup("memory of which the recording has no map.");
     if (module_problem(module))
         return explain_problem(module, module_problem(module));
+    if (module->jit.covered)
+        return xasprintf("%s, which was mapped over the code of %s and may be a copy of that. "
+                         "Record it again with this ferv, which compares them.",
+                         module->label, module->jit.covered->label);
     if (module->key.kind == MODULE_JIT) /* of a recorder that kept no reason */
         return xasprintf("%s. %s", module->label, jit_advice(module->makers, module->names));
     if (module_is_kernel(module))
@@ -125,11 +129,13 @@ void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally)
         first_large_share(tally, offsetof(struct unnamed_event, doubtful), &event);
     add_unnamed(caveats, tally);
     if (folded)
-        vec_push(caveats,
-                 xasprintf("%s are in identical functions that were folded into one, shown as "
-                           "'a | b'. Any of them may have been called, and the source lines are "
-                           "those of just one. Link with --icf=none to tell them apart.",
-                           folded));
+        vec_push(
+            caveats,
+            xasprintf(
+                "%s are in identical functions that were folded into one, shown as 'a | b'. Any of "
+                "them may have been called, and the source lines are those of just one. To tell "
+                "them apart, link with --icf=none, or compile with gcc's -fno-ipa-icf.",
+                folded));
     if (doubtful)
         vec_push(caveats,
                  xasprintf("%s may have the wrong name: several JIT functions had their address, "

@@ -313,16 +313,38 @@ static struct source_frame call_site(struct source_index *index, struct unit *un
                                  (u32)number_attribute(call, DW_AT_call_line, 0)};
 }
 
-void source_index_find(struct source_index *index, u64 address, source_frames *frames)
+static struct unit *unit_at(struct source_index *index, u64 address)
 {
     const struct symbol *range = symtab_find(&index->ranges, address, 0);
-    if (!range)
-        return;
-    struct unit *unit = &index->units.items[UINT32_MAX - range->order];
-    if (!unit->indexed)
+    struct unit *unit = range ? &index->units.items[UINT32_MAX - range->order] : NULL;
+    if (unit && !unit->indexed)
         index_unit(index, unit);
+    return unit;
+}
+
+bool source_index_may_define(struct source_index *index, u64 address, const char *name)
+{
+    struct unit *unit = unit_at(index, address);
+    Dwarf_Die die;
+    if (!unit || !unit->scopes.count || dwarf_child(&unit->contents, &die) != 0)
+        return true;
+    size_t length = strcspn(name, "."); /* a compiler's mark may follow */
+    do {
+        const char *own = dwarf_tag(&die) == DW_TAG_subprogram ? function_name(&die) : "";
+        if (strncmp(own, name, length) == 0 && !own[length] &&
+            !dwarf_hasattr(&die, DW_AT_declaration))
+            return true;
+    } while (dwarf_siblingof(&die, &die) == 0);
+    return false;
+}
+
+void source_index_find(struct source_index *index, u64 address, source_frames *frames)
+{
+    struct unit *unit = unit_at(index, address);
+    if (!unit)
+        return;
     struct source_frame frame = line_at(index, unit, address);
-    range = symtab_find(&unit->ranges, address, 0);
+    const struct symbol *range = symtab_find(&unit->ranges, address, 0);
     struct scope *scope = range ? &unit->scopes.items[range->order] : NULL;
     bool is_known = frame.file || (scope && scope->parent != NO_SCOPE);
     for (; scope && scope->parent != NO_SCOPE; scope = &unit->scopes.items[scope->parent]) {

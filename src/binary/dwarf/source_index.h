@@ -16,4 +16,6 @@ struct source_index *source_index_create(struct search_site site, const struct e
                                          const struct elf_file *file, struct dwarf_file dwarf);
 void source_index_destroy(struct source_index *index);
 
+/* False only if the unit that has this address is known to define no C function of this name. */
+bool source_index_may_define(struct source_index *index, u64 address, const char *name);
 void source_index_find(struct source_index *index, u64 address, source_frames *frames);

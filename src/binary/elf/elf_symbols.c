@@ -16,12 +16,14 @@ struct symbol_source {
 
 /* Until names are chosen, a symbol's `order` holds its claim to be the one shown. */
 enum {
-    CLAIM_STRONG = 1,
-    CLAIM_CURRENT = 2, /* not kept only for old programs, as cfree is */
-    CLAIM_PUBLIC = 4,  /* not a C name that the implementation keeps for itself */
-    CLAIM_EXPORTED = 8,
-    CLAIM_FUNCTION = 16,
-    CLAIM_SIZED = 32,
+    CLAIM_INDIRECT = 1, /* an IFUNC, which has the address of its resolver */
+    CLAIM_STATIC = 2,   /* local in its source, and not made so by the linker */
+    CLAIM_STRONG = 4,
+    CLAIM_CURRENT = 8, /* not kept only for old programs, as cfree is */
+    CLAIM_PUBLIC = 16, /* not a C name that the implementation keeps for itself */
+    CLAIM_EXPORTED = 32,
+    CLAIM_FUNCTION = 64,
+    CLAIM_SIZED = 128,
 };
 
 static bool is_symbol_table(const struct elf_section *section)
@@ -111,18 +113,21 @@ static bool is_mangled(const char *name)
            (name[1] == 'Z' || (name[1] == 'R' && name[2] && strchr("NI", name[2])));
 }
 
-static u32 claim_of_name(const GElf_Sym *entry, const char *name, bool is_outdated)
+static u32 claim_of_name(const GElf_Sym *entry, const char *name, bool is_outdated, bool is_in_file)
 {
     int binding = GELF_ST_BIND(entry->st_info);
     const char *version = strchr(name, '@');
-    return (binding != STB_LOCAL ? CLAIM_EXPORTED : 0U) |
+    return (binding != STB_LOCAL ? CLAIM_EXPORTED
+            : is_in_file         ? CLAIM_STATIC
+                                 : 0U) |
            (name[0] != '_' || is_mangled(name) ? CLAIM_PUBLIC : 0U) |
            (is_outdated || (version && version[1] != '@') ? 0U : CLAIM_CURRENT) |
+           (GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC ? CLAIM_INDIRECT : 0U) |
            (binding != STB_WEAK ? CLAIM_STRONG : 0U);
 }
 
 static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const GElf_Sym *entry,
-                      const char *name, bool is_outdated)
+                      const char *name, u32 claim)
 {
     int type = GELF_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
@@ -138,8 +143,7 @@ static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const 
                                           .size = entry->st_size,
                                           .name = name,
                                           .order = (entry->st_size ? CLAIM_SIZED : 0U) |
-                                                   (is_function ? CLAIM_FUNCTION : 0U) |
-                                                   claim_of_name(entry, name, is_outdated),
+                                                   (is_function ? CLAIM_FUNCTION : 0U) | claim,
                                       });
 }
 
@@ -151,13 +155,19 @@ static bool add_source(struct elf_symbols *symbols, struct elf_file *file,
     const char *names = source.names->d_buf;
     bool whole = names[0] == '\0' && names[source.names->d_size - 1] == '\0';
     size_t before = symbols->table.symbols.count;
+    bool is_in_file = true; /* GNU ld lists the symbols that it has made local under no name */
     GElf_Sym entry;
     for (int i = 0; whole && gelf_getsym(source.entries, i, &entry); i++) {
         whole = entry.st_name < source.names->d_size;
         GElf_Versym version = 0;
         gelf_getversym(source.versions, i, &version);
-        if (whole)
-            add_entry(symbols, file, &entry, names + entry.st_name, version & VERSION_IS_HIDDEN);
+        if (!whole)
+            break;
+        const char *name = names + entry.st_name;
+        if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
+            is_in_file = *name;
+        add_entry(symbols, file, &entry, name,
+                  claim_of_name(&entry, name, version & VERSION_IS_HIDDEN, is_in_file));
     }
     if (!whole) /* none of a damaged table can be trusted */
         symbols->table.symbols.count = before;
@@ -245,18 +255,22 @@ void elf_symbols_choose_names(struct elf_symbols *symbols)
 /*
  * Nothing in a symbol table tells folded functions from a programmer's aliases. But C++ and Rust
  * have hardly any of the latter, and in C they are mostly weak, reserved or outdated. A compiler
- * folds only C functions that are static.
+ * folds a C function only if it is static.
  */
 static bool may_be_folded(const struct elf_symbols *symbols, const struct symbol *best,
-                          const struct symbol *other)
+                          const struct symbol *other, struct definitions source)
 {
     const u32 plain = CLAIM_SIZED | CLAIM_FUNCTION | CLAIM_PUBLIC | CLAIM_CURRENT;
-    if ((other->order & plain) != plain || other->size != best->size)
+    if ((other->order & plain) != plain || other->size != best->size ||
+        ((best->order | other->order) & CLAIM_INDIRECT))
         return false;
     if (is_mangled(best->name) && is_mangled(other->name))
         return true;
-    return (is_mangled(other->name) || (other->order & CLAIM_STRONG)) &&
-           (symbols->linker_may_fold || !(best->order & CLAIM_EXPORTED));
+    if (!is_mangled(other->name) && !(other->order & CLAIM_STRONG))
+        return false;
+    return symbols->linker_may_fold ||
+           ((other->order & CLAIM_STATIC) && (best->order & CLAIM_STRONG) &&
+            source.may_define(source.context, best) && source.may_define(source.context, other));
 }
 
 static bool is_new_in(struct strpool *seen, const char *name, size_t length)
@@ -275,7 +289,8 @@ static bool is_new_function(struct strpool *seen, const char *name)
     return is_new_in(seen, shown, mark ? (size_t)(mark - shown) : strlen(shown));
 }
 
-static const char *list_aliases(struct elf_symbols *symbols, struct symbol *group, size_t count)
+static const char *list_aliases(struct elf_symbols *symbols, struct symbol *group, size_t count,
+                                struct definitions source)
 {
     AUTO_BUFFER aliases = {0};
     struct strpool names = {0}, functions = {0};
@@ -284,7 +299,7 @@ static const char *list_aliases(struct elf_symbols *symbols, struct symbol *grou
         drop_version(symbols, each);
         if (!is_new_in(&names, each->name, strlen(each->name)))
             continue;
-        bool is_folded = (each == group || may_be_folded(symbols, group, each)) &&
+        bool is_folded = (each == group || may_be_folded(symbols, group, each, source)) &&
                          is_new_function(&functions, each->name);
         if (each != group && (each->order & CLAIM_FUNCTION))
             aliases_add(&aliases, is_folded ? ALIAS_FOLDED : ALIAS_SPELLING, each->name);
@@ -294,7 +309,8 @@ static const char *list_aliases(struct elf_symbols *symbols, struct symbol *grou
     return arena_strndup(&symbols->names, buffer_as_text(&aliases), aliases.count);
 }
 
-bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *result)
+bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct definitions source,
+                      struct symbol *result)
 {
     struct symbol *symbol = (struct symbol *)symtab_find(&symbols->table, address, 0);
     if (!symbol)
@@ -304,7 +320,8 @@ bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *r
         while (first && symbols->shared.items[first - 1].start == symbol->start)
             first--;
         symbol->aliases =
-            first < end ? list_aliases(symbols, &symbols->shared.items[first], end - first) : "";
+            first < end ? list_aliases(symbols, &symbols->shared.items[first], end - first, source)
+                        : "";
     }
     *result = *symbol;
     result->aliases = *symbol->aliases ? symbol->aliases : NULL;

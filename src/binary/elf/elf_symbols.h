@@ -25,6 +25,14 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file);
  * 0 and cannot be found, until the caller, who knows where functions end, gives it one.
  */
 void elf_symbols_choose_names(struct elf_symbols *symbols);
+
+/* Says whether the source has a function of a symbol's name. True where that is not known. */
+struct definitions {
+    bool (*may_define)(void *context, const struct symbol *symbol);
+    void *context;
+};
+
 /* The symbol that holds `address`, with its aliases. */
-bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct symbol *result);
+bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct definitions source,
+                      struct symbol *result);
 void elf_symbols_deinit(struct elf_symbols *symbols);

@@ -209,11 +209,46 @@ Dwarf_Frame *image_find_frame(struct image *image, u64 address)
     return NULL;
 }
 
+/* Only reads section headers that finding the file has already loaded, so it needs no lock. */
+static void *open_source_file(void *argument)
+{
+    struct image *image = argument;
+    if (dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
+        dwarf_file_read_units(&image->opened);
+    return NULL;
+}
+
+void image_prefetch_source(struct image *image)
+{
+    if (!image->opening.is_started && (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
+        task_start(&image->opening, open_source_file, image);
+}
+
+static struct source_index *source_of(struct image *image)
+{
+    if (!first_try(&image->tried.source) || !image_find_debug_info(image))
+        return image->source;
+    if (!image->opening.is_started)
+        image->source_file = file_with(image, DWARF_FOR_SOURCE);
+    task_finish(&image->opening, open_source_file, image);
+    image->source =
+        source_index_create(image->site, image->file, image->source_file, image->opened);
+    image->opened = (struct dwarf_file){0};
+    return image->source;
+}
+
+static bool may_define(void *image, const struct symbol *symbol)
+{
+    struct source_index *source = source_of(image);
+    return !source || source_index_may_define(source, symbol->start, symbol->name);
+}
+
 static bool symbol_by_address(struct image *image, u64 address, struct symbol *symbol)
 {
     struct address_range range;
     symbol_table(image);
-    if (elf_symbols_find(&image->symbols, address, symbol) ||
+    if (elf_symbols_find(&image->symbols, address, (struct definitions){may_define, image},
+                         symbol) ||
         find_runtime_function(image, address, symbol))
         return true;
     if (!fde_index_find(functions(image), address, &range))
@@ -259,31 +294,6 @@ static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 ti
     return true;
 }
 
-/* Only reads section headers that finding the file has already loaded, so it needs no lock. */
-static void *open_source_file(void *argument)
-{
-    struct image *image = argument;
-    if (dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
-        dwarf_file_read_units(&image->opened);
-    return NULL;
-}
-
-void image_prefetch_source(struct image *image)
-{
-    if (!image->opening.is_started && (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
-        task_start(&image->opening, open_source_file, image);
-}
-
-static void load_source(struct image *image)
-{
-    if (!image->opening.is_started)
-        image->source_file = file_with(image, DWARF_FOR_SOURCE);
-    task_finish(&image->opening, open_source_file, image);
-    image->source =
-        source_index_create(image->site, image->file, image->source_file, image->opened);
-    image->opened = (struct dwarf_file){0};
-}
-
 static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 time,
                            source_frames *frames)
 {
@@ -291,11 +301,9 @@ static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 ti
     u64 address;
     if (!elf_file_address_of(image->file, offset, &address))
         return;
-    if (first_try(&image->tried.source) && image_find_debug_info(image))
-        load_source(image);
     const struct runtime_code *code = image->runtime_code;
     struct source_frame frame;
-    if (image->source)
+    if (source_of(image))
         source_index_find(image->source, address, frames);
     else if (code && code->runtime->source(code, address, &frame))
         vec_push(frames, frame);

@@ -173,14 +173,11 @@ static const char *explain_jit(const struct file_modules *files, const struct mo
     struct strpool *strings = &files->machine->modules.strings;
     const char *path =
         jit->dump >= 0 || (jit->dump_path && jit->map < 0) ? jit->dump_path : jit->map_path;
+    if (module->jit.covered)
+        return NULL; /* which says more than its files do */
     if (module->names)
         return strpool_printf(strings, "%s has no entry for this code. %s", path,
                               jit_advice(module->makers, true));
-    if (module->jit.covered && !module->makers)
-        return strpool_printf(strings,
-                              "it was mapped over the code of %s and may be a copy of that. Record "
-                              "with ferv, which compares them.",
-                              module->jit.covered->label);
     return strpool_printf(strings, "%s is not on this machine, or cannot be read. %s", path,
                           jit->dump_path ? "Give a folder that holds it with --symfs."
                                          : jit_advice(module->makers, false));
