@@ -205,6 +205,7 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     profile_seal_stacks(&reading->profile);
     reading_note_gaps(reading);
     caveats_of_profile(&reading->caveats, &reading->profile);
+    caveats_of_ticks(&reading->caveats, &reading->profile);
     reading->names =
         (struct name_caveats){.filter = filter, .events = &reading->replay.recording.events};
     name_caveats_update(&reading->names, &reading->caveats, &reading->profile,

@@ -113,6 +113,23 @@ def test_an_attached_target_has_books_in_each_view():
     assert any("had no sample" in warning for warning in last["warnings"])
 
 
+def test_short_lives_under_ptrace():
+    result = ferv("run", "--sampler", "ptrace", "--", *brief(count=300))
+    assert sum(folded("-e", "cpu-clock").values()) == pytest.approx(int(result.stdout.split()[1]), rel=0.1)
+    assert "of the CPU time had no sample" in flat(result.stderr)
+    assert "hottest function is [" not in flat(result.stderr)
+
+
+def test_a_child_that_nobody_waits_for_is_in_the_figures(own):
+    ferv("run", "-e", "cpu-clock", "sh", "-c", "(dd if=/dev/urandom bs=1M count=100 status=none &) | tail -c1 >out",
+         prefix=as_user())
+    found = report()
+    assert found["cpu_time"]["not_sampled_ns"]["kernel"] > 0.8 * found["cpu_time"]["total_ns"]
+    user, kernel = (float(number) * (1000 if unit == "s" else 1) for number, unit in re.findall(
+        r"([\d.]+) (m?s) (?:user|kernel)", ferv("report", "-f", "--summary").stdout))
+    assert kernel > 3 * user and (user + kernel) * 1e6 == own.about(found["cpu_time"]["total_ns"], rel=0.15)
+
+
 def test_an_ordinary_program_has_no_gap():
     said = ferv("run", "-e", "cpu-clock", build("chain.c"), 300).stderr
     books = report()["cpu_time"]

@@ -53,6 +53,8 @@ TEST(each_cause_takes_what_there_is_evidence_for)
     assert_only_gap(facts, GAP_SHORT_THREADS, 500 * MS);
     facts = half, facts.kernel = KERNEL_REFUSED;
     assert_only_gap(facts, GAP_KERNEL, 500 * MS);
+    facts.target.user = MS;
+    assert_only_gap(facts, GAP_KERNEL, 500 * MS);
     facts.kernel = KERNEL_UNWANTED;
     assert_only_gap(facts, GAP_KERNEL, 0);
     facts = half, facts.account = (struct event_account){500 * MS, 500 * MS, 0};

@@ -3,11 +3,13 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/printable.h"
+#include "event/waiting.h"
 #include "machine/books/balance.h"
 
 #define PRIVILEGED_PROGRAM                                                                         \
     "a program that is setuid or setgid, has file capabilities or cannot be read"
 #define LEAST_UNCOUNTED (20 * MILLISECOND)
+#define LEAST_BETWEEN_TICKS_PERCENT 5.0
 #define LEAST_COUNTED_PERCENT 70.0
 
 struct command_time {
@@ -106,6 +108,27 @@ void caveats_of_books(string_vec *caveats, const struct books *books, bool has_r
             buffer_printf(&text, " It is the row %s.", gap_label(cause));
         vec_push(caveats, buffer_as_text(&text));
     }
+}
+
+void caveats_of_ticks(string_vec *caveats, const struct profile *profile)
+{
+    struct wait_label label = {.state = STATE_RUNNING};
+    u32 code = wait_label_code(label);
+    u64 all = 0, between = 0;
+    vec_each (entry, &profile->entries) {
+        const struct module *module = profile->locations.all.items[entry->key.location].module;
+        if (profile->contexts.items[entry->key.context].key.event)
+            continue;
+        all += entry->weight.period;
+        between += module && module->wait_code == code ? entry->weight.period : 0;
+    }
+    AUTO_FREE char *name = wait_label_name(label);
+    if (between >= LEAST_UNCOUNTED && percent_of(between, all) >= LEAST_BETWEEN_TICKS_PERCENT)
+        vec_push(caveats,
+                 xasprintf("%.0f%% of the CPU time had no sample, as its threads never ran "
+                           "at a tick of the ptrace sampler. Raise the rate with -F. It is "
+                           "the row %s.",
+                           percent_of(between, all), name));
 }
 
 void caveats_of_counts(string_vec *caveats, const struct evlist *events,

@@ -23,6 +23,7 @@ struct gathering {
     TABLE(struct thread_waits) threads;
     u32_vec locations;
     u64 in_kernel, in_faults;
+    u64 periods, kernel_periods; /* of the first event's samples */
 };
 
 static void list_locations(struct gathering *gathering, const struct profile_entry *entry)
@@ -50,6 +51,10 @@ static void add_wait(struct gathering *gathering, const struct profile_entry *en
 
 static void add_kernel_sample(struct gathering *gathering, const struct profile_entry *entry)
 {
+    const struct location *own = &gathering->profile->locations.all.items[entry->key.location];
+    u64 period = entry->weight.samples ? entry->weight.period : 0;
+    gathering->periods += period;
+    gathering->kernel_periods += own->key.cpu_mode == PERF_RECORD_MISC_KERNEL ? period : 0;
     list_locations(gathering, entry);
     vec_each (location, &gathering->locations) {
         struct location_names names = symbolizer_name(gathering->symbolizer, *location);
@@ -94,16 +99,34 @@ static void read_facts(struct evidence *evidence, const struct recording *record
                                   .runnable = ns_to_seconds(facts[FACT_RUNNABLE_TIME]),
                                   .cpus = recording->host.cpus_online,
                                   .knows_waits = recording_knows(recording, FACT_ALL_BLOCKED_TIME)};
-    /* The switches know of all the CPU time, also of children that nobody has waited for. */
+}
+
+static double sampled_kernel_share(const struct gathering *gathering, const struct books *books)
+{
+    return books->unsampled[GAP_KERNEL]
+               ? percent_of(books->unsampled[GAP_KERNEL], books->cpu_time) / 100
+               : percent_of(gathering->kernel_periods, gathering->periods) / 100;
+}
+
+/*
+ * The switches and the books know of all the CPU time. The process's clock lacks children that
+ * nobody has waited for, and where that is most of it, it does not tell the kernel's share.
+ */
+static void settle_cpu_time(const struct gathering *gathering, const struct recording *recording)
+{
+    struct evidence *evidence = gathering->evidence;
     double charged = evidence->user + evidence->kernel,
-           ran = ns_to_seconds(facts[FACT_RUNNING_TIME]);
+           booked = ns_to_seconds(recording->books.cpu_time),
+           ran = evidence->knows_waits ? ns_to_seconds(recording->facts[FACT_RUNNING_TIME])
+                                       : MAX(charged, booked);
+    double share = charged < booked / 2 ? sampled_kernel_share(gathering, &recording->books)
+                   : charged > 0        ? evidence->kernel / charged
+                                        : 0;
     evidence->shown_user = evidence->user;
     evidence->shown_kernel = evidence->kernel;
-    if (evidence->knows_waits) {
-        evidence->kernel = charged > 0 ? evidence->kernel / charged * ran : 0;
-        evidence->user = ran - evidence->kernel;
-    }
-    if (evidence->knows_waits && ran > UNCHARGED_ABOVE * charged) {
+    evidence->kernel = share * ran;
+    evidence->user = ran - evidence->kernel;
+    if (ran > UNCHARGED_ABOVE * charged) {
         evidence->shown_user = evidence->user;
         evidence->shown_kernel = evidence->kernel;
     }
@@ -145,6 +168,7 @@ bool evidence_gather(struct evidence *evidence, wait_places *places,
         for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
             evidence->longest[kind] = MAX(
                 evidence->longest[kind], thread->waited[kind] * (thread->key == first_tid ? 2 : 1));
+    settle_cpu_time(&gathering, recording);
     evidence->fault_share = gathering.in_kernel >= ENOUGH_KERNEL_SAMPLES
                                 ? (double)gathering.in_faults / (double)gathering.in_kernel
                                 : -1;

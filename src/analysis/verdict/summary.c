@@ -42,8 +42,9 @@ static void find_functions(struct summary *summary, struct report *report)
         const struct report_row *row = report->ranked.items[i];
         struct hot_function hot = {
             .function = report->symbolizer->frames.items[row->subject.frame].function,
-            .percent = report_percent(report, row->self),
-            .is_gap = !row->self.samples};
+            .percent = report_percent(report, row->self)};
+        const struct module *module = report->symbolizer->functions.items[hot.function].module;
+        hot.is_gap = !row->self.samples || (module && module->wait_code);
         call_graph_of(report, row, &callers, &nodes);
         follow_heaviest(&hot, &nodes, report->symbolizer);
         vec_push(&summary->functions, hot);

@@ -40,6 +40,11 @@ static void share_event_time(const struct balance_facts *facts, struct books *bo
     unsampled[GAP_KERNEL] = facts->counts_time ? take(&rest, kernel) : kernel;
     unsampled[GAP_SHORT_THREADS] = take(&rest, facts->most_in_tails);
     unsampled[GAP_NO_COUNTER] = account->missed;
+    /* The process's clock lacks children that it left running, and then says little of the split.
+     */
+    if (facts->counts_time && facts->kernel != KERNEL_SAMPLED &&
+        facts->target.user + facts->target.kernel < account->ran / 2)
+        unsampled[GAP_KERNEL] += take(&rest, rest);
     /* While the kernel seeks a counter's rate, a sample's period is only about what has passed. */
     books->sampled_time = sampled + (facts->counts_time ? 0 : rest);
 }
