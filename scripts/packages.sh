@@ -31,6 +31,7 @@ bench python3                  python3                      python
 bench g++                      gcc-c++                      -
 bench sqlite3                  sqlite                       sqlite
 bench valgrind                 valgrind                     valgrind
+bench heaptrack                heaptrack                    heaptrack
 bench time                     time                         time
 unit  libcmocka-dev            libcmocka-devel              cmocka
 unit  -                        libasan                      -
@@ -62,6 +63,10 @@ test  bzip2                    bzip2                        bzip2
 test  lz4                      lz4                          lz4
 test  zip                      zip                          zip
 test  unzip                    unzip                        unzip
+test  musl-tools               musl-gcc                     musl
+test  libjemalloc-dev          jemalloc-devel               jemalloc
+test  libgoogle-perftools-dev  gperftools-devel             gperftools
+test  libmimalloc-dev          mimalloc-devel               mimalloc
 test  openssl                  openssl                      openssl
 test  procps                   procps-ng                    procps-ng
 test  locales                  glibc-locale-source          -

@@ -7,6 +7,7 @@ import pytest
 MAY_LACK = {
     "a CPU without counters",
     "a git checkout",
+    "a newer futex call",
     "an x86-64 CPU",
     "hardware breakpoints",
     "Linux 6.12",

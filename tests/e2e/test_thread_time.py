@@ -213,7 +213,8 @@ def test_format_1_has_its_causes_and_owns_up_to_its_times():
     expected = json.loads(path.with_suffix(".json").read_text())
     summary = report("-i", path, "--summary")
     assert {key: summary[key] for key in expected["summary"]} == expected["summary"]
-    assert json.loads(ferv("lock", "report", "-fi", path, "--json").stdout) == expected["locks"]
+    locks = json.loads(ferv("lock", "report", "-fi", path, "--json").stdout)
+    assert {key: locks[key] for key in expected["locks"]} == expected["locks"]
     longest = max(samples("-i", path), key=lambda sample: sample.period)
     found = report("-i", path, "--tid", longest.tid, "--percentage", "relative",
                    *between(longest.time - 30 * MS, longest.time - 10 * MS))

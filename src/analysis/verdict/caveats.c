@@ -90,12 +90,17 @@ static void add_gaps(string_vec *caveats, const char *name, const struct reader_
                                     gaps->unknown_records));
 }
 
-static bool sees_kernel(const struct recording *recording)
+static bool misses_kernel(const struct recording *recording)
 {
-    vec_each (event, &recording->events.events)
-        if (!event->attr.exclude_kernel && !event_is_waiting(event))
-            return true;
-    return false;
+    bool misses = false;
+    vec_each (event, &recording->events.events) {
+        if (event_is_waiting(event) || event_is_dummy(&event->attr))
+            continue;
+        if (!event->attr.exclude_kernel)
+            return false;
+        misses = true;
+    }
+    return misses;
 }
 
 void caveats_of_file(string_vec *caveats, const char *name, const struct recording *recording,
@@ -114,8 +119,8 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
                  xstrdup("the hardware trace in this file (Intel PT, CoreSight or the like) is "
                          "skipped: only its other samples are shown."));
     double in_kernel = percent_of(facts[FACT_KERNEL_TIME], cpu_time);
-    if (!recording->books.cpu_time && !sees_kernel(recording) && in_kernel >= UNSEEN_KERNEL_LIMIT &&
-        cpu_time >= MEASURABLE_TIME)
+    if (!recording->books.cpu_time && misses_kernel(recording) &&
+        in_kernel >= UNSEEN_KERNEL_LIMIT && cpu_time >= MEASURABLE_TIME)
         vec_push(
             caveats,
             xasprintf("%.0f%% of the CPU time was in the kernel, which was not sampled: shares "

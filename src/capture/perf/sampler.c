@@ -12,8 +12,6 @@
 
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
 #define MAX_ATTACH_PASSES 8
-/* A blocked thread holds still, so the rest of its stack can be read from the process. */
-#define WAIT_STACK_SIZE (16 * KIB)
 #define USUAL_WAIT_STACKS 1000
 
 struct attached {
@@ -96,6 +94,8 @@ static void add_doorbell_event(struct sampler *sampler)
 
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
 {
+    if (event && event == sampler->wait_stacks && sampler->rings.sizing.rings[RING_SWITCH_STACKS])
+        return RING_SWITCH_STACKS;
     return !event                        ? RING_SAMPLES
            : event == sampler->side_band ? RING_SIDE_BAND
            : event == sampler->doorbell  ? RING_DOORBELL
@@ -142,6 +142,7 @@ static struct sizing_facts describe_load(const struct sampler *sampler,
                                  .events = (u32)sampler->events->events.count,
                                  .copies_stacks = sampler->copies_stacks,
                                  .has_switches = sampler->switches,
+                                 .samples_switches = sampler->wait_stacks,
                                  .is_usual_frequency = true};
     const i32_vec *first_cpus = &sampler->events->events.items[0].cpus;
     count_threads(setup->target, &facts);
@@ -219,7 +220,7 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
         bool is_side_band = sampler_ring_of(sampler, index) >= RING_SIDE_BAND;
         if (event_copies_stack(attr))
             attr->sample_stack_user = index && index == sampler->wait_stacks
-                                          ? MIN(sizing->stack_size, WAIT_STACK_SIZE)
+                                          ? sizing->switch_stack_size
                                           : sizing->stack_size;
         if (attr->freq)
             attr->sample_freq = MIN(attr->sample_freq, sizing->frequency);

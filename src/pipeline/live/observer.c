@@ -5,10 +5,12 @@
 #include "capture/process/proc.h"
 #include "capture/process/snapshot.h"
 #include "event/waiting.h"
+#include "unwind/cut_places.h"
 
 static void deliver(struct observer *observer, struct record *record)
 {
     tally_add(&observer->tally, record);
+    cut_places_add(&observer->tally, &observer->live.machine, record);
     record_sink_add(&observer->setup.sink, record);
 }
 

@@ -11,6 +11,7 @@
 #include "formats/gmon.h"
 #include "pipeline/replay/core_speeds.h"
 #include "pipeline/replay/gap_rows.h"
+#include "unwind/cut_places.h"
 #include "unwind/unwinder.h"
 
 #define QUIET_TIME SECOND
@@ -165,6 +166,7 @@ static bool next_of_any_event(struct replay *replay, struct record *record)
         replay->member = 0;
     }
     tally_add(&replay->tally, record);
+    cut_places_add(&replay->tally, &replay->machine, record);
     return true;
 }
 
