@@ -1,4 +1,6 @@
 """What it costs a program to be measured."""
+import glob
+import json
 import os
 import re
 import statistics
@@ -134,4 +136,32 @@ def heap() -> Iterator[Row]:
               massif / ferv >= 10)
 
 
-MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, disturbance, capacity, redis, trace, heap]
+def heaptracks_totals(path: str) -> dict[str, float]:
+    """Under ferv's names. It gives the bytes only as a histogram of sizes."""
+    text = subprocess.run(["heaptrack_print", "-p0", "-a0", "-T0", "-H", "sizes.txt", path], check=True, text=True,
+                          capture_output=True).stdout
+    with open("sizes.txt") as lines:
+        sizes = [(int(size), int(count)) for size, count in map(str.split, lines)]
+    peak, unit = re.findall(r"peak heap memory consumption: ([\d.]+)(\w)", text)[0]
+    return {"bytes": sum(size * count for size, count in sizes), "count": sum(count for _, count in sizes),
+            "peak_bytes": float(peak) * 1000 ** "BKMG".index(unit)}
+
+
+def heaptrack() -> Iterator[Row]:
+    """heaptrack follows no exec, so `env` comes before it."""
+    setting, program = ALLOCATING[:2], ALLOCATING[2:]
+    ours = [FERV, "heap", "--json", "-o", "heap.data", *program]
+    ferv, peer = repeat(5, *setting, *ours), run(*setting, "heaptrack", "-o", "tracked", *program)
+    yield Row("the same", f"{ferv.seconds:.2f} s", f"heaptrack {peer.seconds:.1f} s",
+              f"{peer.seconds / ferv.seconds:.1f} times as fast", "3 times", peer.seconds / ferv.seconds >= 3)
+    theirs = heaptracks_totals(glob.glob("tracked.*")[0])
+    found = json.loads(subprocess.run([*setting, *ours], check=True, capture_output=True).stdout)
+    for key, name, unit in [("bytes", "allocated", "MB"), ("count", "calls", "million"),
+                            ("peak_bytes", "live at the peak", "MB")]:
+        apart = 100 * abs(found[key] / theirs[key] - 1)
+        yield Row(f"the same: {name}", f"{found[key] / 1e6:.1f} ± {found[key + '_margin'] / 1e6:.1f} {unit}",
+                  f"heaptrack {theirs[key] / 1e6:.1f} {unit}", f"{apart:.1f}% apart", "5%", apart <= 5)
+
+
+MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, disturbance, capacity, redis, trace, heap,
+                                   heaptrack]
