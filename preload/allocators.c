@@ -46,15 +46,34 @@ static const struct row {
 
 #define TEXT_SIZE (strlen((const char *)result) + 1)
 
-/* `before` and `after` are left out for a call that an allocator makes on behalf of another. */
+/* Starts the library if need be. Returns whether the call is to be noted after all. */
+static __attribute__((noinline)) bool clear_the_way(uintptr_t caller)
+{
+    if (!is_reporting() || reporter_is_nested(caller))
+        return false;
+    this_thread.is_in_allocator = false;
+    return true;
+}
+
+/*
+ * The rare cases have a function of their own, so that the wrapper need not save all its arguments.
+ * Both are reached by jumps, and so see the same caller.
+ */
 #define WRAPPER(scope, name, before, after)                                                        \
+    static __attribute__((noinline)) uintptr_t rare_##scope##_##name(PARAMETERS)                   \
+    {                                                                                              \
+        entry_point *target =                                                                      \
+            clear_the_way(RETURN_ADDRESS) ? wrap_##scope##_##name : next_##scope##_##name;         \
+        return target(a, b, c, d, e, f);                                                           \
+    }                                                                                              \
     uintptr_t wrap_##scope##_##name(PARAMETERS)                                                    \
     {                                                                                              \
-        if (!is_reporting() || !reporter_enter(RETURN_ADDRESS))                                    \
-            return next_##scope##_##name(a, b, c, d, e, f);                                        \
+        if (!reporter_is_plain())                                                                  \
+            return rare_##scope##_##name(a, b, c, d, e, f);                                        \
         before;                                                                                    \
+        this_thread.is_in_allocator = true;                                                        \
         uintptr_t result = next_##scope##_##name(a, b, c, d, e, f);                                \
-        reporter_leave();                                                                          \
+        this_thread.is_in_allocator = false;                                                       \
         after;                                                                                     \
         return result;                                                                             \
     }

@@ -218,7 +218,7 @@ bool link_may_connect(void)
     return !channel.is_barred;
 }
 
-/* For a process that shares this one's memory, and so must leave no trace in it. */
+/* Only for launches. It leaves no trace in memory, which the child of a vfork shares. */
 static enum link_result send_apart(struct heap_message *message, const void *more, size_t size,
                                    int *descriptor)
 {
@@ -235,6 +235,9 @@ enum link_result link_send(struct heap_message *message, const void *more, size_
 {
     if (next.syscall(SYS_getpid) != channel.pid)
         return send_apart(message, more, size, descriptor);
+    /* A child that only starts a program needs no introduction. */
+    if (!channel.own.inode && send_apart(message, more, size, descriptor) == LINK_SENT)
+        return LINK_SENT;
     if (!message->waits && is_open(&channel.own)) {
         if (exchange(channel.own.fd, message, more, size, NULL))
             return LINK_SENT;

@@ -1,5 +1,7 @@
 #include "picker.h"
 
+#include "next.h"
+
 #define CHEAP_PAUSE_NS 250000
 /* Slow enough that a short burst still gets some thousands of samples. */
 #define GROWTH 1.001
@@ -69,7 +71,7 @@ static u64 cover(struct picker *picker, u64 cost)
     return covered;
 }
 
-double picker_weigh_slowly(struct picker *picker, u64 size, uintptr_t caller)
+double picker_weigh(struct picker *picker, u64 size, uintptr_t caller)
 {
     bool is_sure = is_paid_by_time(picker) || size >= picker->large ||
                    (size >= PICKER_SIZEABLE && is_among_first(size, caller));
@@ -84,6 +86,7 @@ double picker_weigh_slowly(struct picker *picker, u64 size, uintptr_t caller)
         picker->left = (i64)(picker->gap = draw_gap(picker));
     if (is_stale || !is_sure)
         picker->surcharge = 1 + (u64)picker->mean;
+    picker->busy = picker->stride ? picker->busy | (is_sure ? 0 : picker_bit_of(caller)) : 0;
     picker->small = picker->credit ? 0 : MIN(picker->large, PICKER_SIZEABLE);
     return stands_for;
 }

@@ -13,29 +13,38 @@
  */
 #pragma once
 
-#include "next.h"
+#include "base/util.h"
 
 #define PICKER_SIZEABLE 4096
+#define PICKER_SKIPS_A_READING 16
 
 /* A zeroed one is ready. */
 struct picker {
     u64 small; /* below this, an allocation is neither large nor sizeable, nor paid for by time */
-    u64 tick;  /* the coarse clock, when it was last read */
-    u64 surcharge;
+    u64 busy;  /* a bit for the callers whose samples have stood for many */
+    u64 surcharge, skips;
     i64 left;
     u64 large, gap, credit;
+    u64 tick;            /* the coarse clock, when it was last read */
     double stride, mean; /* allocations for each sample, less one; and their size */
     u64 last_time, seed;
 };
 
-double picker_weigh_slowly(struct picker *picker, u64 size, uintptr_t caller);
+static inline u64 picker_bit_of(uintptr_t caller)
+{
+    return BIT(caller % 64);
+}
 
-/* How many like it the allocation stands for: 0 if it is skipped. */
-static inline double picker_weigh(struct picker *picker, u64 size, uintptr_t caller)
+/* The usual case. Reading the clock costs as much as a malloc, so a busy caller seldom does. */
+static inline bool picker_skips(struct picker *picker, u64 size, uintptr_t caller)
 {
     i64 left = picker->left - (i64)(size + picker->surcharge);
-    if (size >= picker->small || left <= 0 || next_time(CLOCK_MONOTONIC_COARSE) != picker->tick)
-        return picker_weigh_slowly(picker, size, caller);
+    if (size >= picker->small || left <= 0 || !(picker->busy & picker_bit_of(caller)) ||
+        !(++picker->skips % PICKER_SKIPS_A_READING))
+        return false;
     picker->left = left;
-    return 0;
+    return true;
 }
+
+/* For any other allocation: how many like it the sample stands for, or 0 if it is skipped too. */
+double picker_weigh(struct picker *picker, u64 size, uintptr_t caller);

@@ -26,7 +26,7 @@ bool reporter_tell(struct heap_message *message, const void *more, size_t size, 
     if (reporter.stage != REPORTING || this_thread.is_telling)
         return false;
     int cause = errno;
-    this_thread.is_telling = reporter.has_told = true;
+    this_thread.is_telling = true;
     message->unsampled = this_thread.unsampled;
     enum link_result result = link_send(message, more, size, descriptor);
     if (result == LINK_BROKEN)
@@ -40,6 +40,7 @@ void reporter_start(void)
 {
     reporter.main_stack_end =
         &__libc_stack_end ? (uintptr_t)__libc_stack_end + 4 * sizeof(void *) : (uintptr_t)environ;
+    reporter.has_go = object_function(objects_first(), "crosscall2");
     if (reporter.stage == REPORTING && !link_start(reporter.allocators, reporter.allocator_count))
         reporter.stage = ALONE;
     if (reporter.has_gaps)
@@ -50,7 +51,7 @@ void reporter_start_child(void)
 {
     int cause = errno;
     this_thread = (struct thread_reporter){0};
-    reporter.has_told = false;
+    reporter.has_sampled = false;
     if (reporter.stage == REPORTING)
         link_start_child();
     errno = cause;
@@ -64,7 +65,7 @@ void reporter_omit(enum heap_obstacle obstacle, const char *library)
 
 void reporter_let_look(enum heap_news news)
 {
-    if (reporter.has_told)
+    if (reporter.has_sampled)
         reporter_tell(&(struct heap_message){.news = news, .waits = true}, NULL, 0, NULL);
 }
 
@@ -77,13 +78,19 @@ static size_t stack_size_above(uintptr_t sp)
 
 static void tell_with_stack(struct heap_message *message)
 {
-    size_t stack_size = stack_size_above(message->sp);
+    size_t stack_size = reporter.has_go ? 0 : stack_size_above(message->sp);
     message->waits = !stack_size;
+    reporter.has_sampled = true;
     reporter_tell(message, (const void *)(uintptr_t)message->sp, stack_size, NULL);
 }
 
-void reporter_sample(uintptr_t block, size_t size, double stands_for, CALLER_PARAMETERS)
+void reporter_consider(uintptr_t block, size_t size, CALLER_PARAMETERS)
 {
+    double stands_for = picker_weigh(&this_thread.blocks, size, pc + 1);
+    if (!stands_for) {
+        this_thread.unsampled++;
+        return;
+    }
     tell_with_stack(&(struct heap_message){.news = HEAP_ALLOCATED,
                                            .is_untracked = !tracked_add(block),
                                            .address = block,

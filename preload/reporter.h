@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/heap/heap_protocol.h"
+#include "next.h"
 #include "picker.h"
 #include "tracked.h"
 
@@ -22,7 +23,8 @@ enum stage {
 extern struct reporter {
     enum stage stage;
     bool has_gaps; /* some callers of an allocator could not be rebound */
-    bool has_told;
+    bool has_sampled;
+    bool has_go; /* whose callers are on another stack than the C code that they call */
     uintptr_t main_stack_end;
     struct heap_range allocators[HEAP_MOST_ALLOCATORS];
     size_t allocator_count;
@@ -43,7 +45,7 @@ void reporter_start_child(void);
 bool reporter_tell(struct heap_message *message, const void *more, size_t size, int *descriptor);
 void reporter_omit(enum heap_obstacle obstacle, const char *library);
 void reporter_let_look(enum heap_news news);
-void reporter_sample(uintptr_t block, size_t size, double stands_for, CALLER_PARAMETERS);
+void reporter_consider(uintptr_t block, size_t size, CALLER_PARAMETERS);
 void reporter_free(uintptr_t block);
 void reporter_note_remapping(uintptr_t old, size_t old_size, uintptr_t start, size_t size,
                              CALLER_PARAMETERS);
@@ -55,37 +57,26 @@ void reporter_note_mapping(enum heap_news news, uintptr_t start, size_t size, CA
  */
 static inline bool reporter_is_nested(uintptr_t caller)
 {
-    if (__builtin_expect(!this_thread.is_in_allocator, true))
-        return false;
-    for (size_t i = 0; i < reporter.allocator_count; i++)
+    for (size_t i = 0; this_thread.is_in_allocator && i < reporter.allocator_count; i++)
         if (caller - reporter.allocators[i].start < reporter.allocators[i].size)
             return true;
     return false;
 }
 
-/* Returns false for a nested call, which must not leave either. */
-static inline bool reporter_enter(uintptr_t caller)
+/* Whether an allocator's wrapper need look no further before it notes a call. */
+static inline bool reporter_is_plain(void)
 {
-    if (reporter_is_nested(caller))
-        return false;
-    this_thread.is_in_allocator = true;
-    return true;
-}
-
-static inline void reporter_leave(void)
-{
-    this_thread.is_in_allocator = false;
+    return __builtin_expect(reporter.stage == REPORTING && !this_thread.is_in_allocator, true);
 }
 
 /* A macro, as it takes the registers of the wrapper's caller. */
 #define NOTE_ALLOCATION(block, size)                                                               \
     do {                                                                                           \
         size_t noted_size = (size);                                                                \
-        double stands_for = picker_weigh(&this_thread.blocks, noted_size, RETURN_ADDRESS);         \
-        if (stands_for)                                                                            \
-            reporter_sample(block, noted_size, stands_for, CALLER);                                \
-        else                                                                                       \
+        if (picker_skips(&this_thread.blocks, noted_size, RETURN_ADDRESS))                         \
             this_thread.unsampled++;                                                               \
+        else                                                                                       \
+            reporter_consider(block, noted_size, CALLER);                                          \
     } while (0)
 
 /* Before the allocator has it back, and can give the address to another thread. */

@@ -81,7 +81,7 @@ static bool add_launch(struct heap_source *heap, i32 pid, const struct heap_pack
         launches_remove(&heap->launches, message->ticket);
         return false;
     }
-    if (program)
+    if (program && program->sites.count)
         program_look(program);
     AUTO_FREE char *path = text_of(packet, size);
     enum heap_obstacle obstacle =

@@ -8,7 +8,7 @@
 #include "event/record.h"
 
 /* One fault in so many is sampled. It is prime, so as not to keep step with a program. */
-#define FAULTS_A_SAMPLE 61
+#define FAULTS_A_SAMPLE 127
 
 enum feed_event {
     FEED_SIDE_BAND,

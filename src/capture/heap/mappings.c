@@ -16,7 +16,7 @@
 /* The last that the kernel has said of a thread's mappings. */
 struct last_mapping {
     struct range range;
-    u64 counted; /* of its bytes */
+    u64 fresh, counted; /* of its bytes */
     bool is_of_file, is_reserved;
 };
 
@@ -27,6 +27,7 @@ struct space {
     char *comm;
     u32 threads;
     bool is_followed, is_fork, has_loader;
+    bool has_own_runtime;    /* whose mappings are left to the kernel's account */
     struct program *program; /* NULL until one is needed */
     ranges known;            /* all anonymous memory that has been writable */
     ranges told;             /* the part that the library has accounted for */
@@ -87,19 +88,17 @@ static struct program *current_program(struct mappings *mappings, struct space *
 }
 
 /* What cannot be the followed allocator's. */
-static u64 unexplained_bytes(const struct space *space)
+static u64 unexplained_bytes(const struct space *space, u64 slack)
 {
     u64 allocated = space->program ? space->program->allocated : 0;
-    if (!space->is_followed)
-        return space->untold;
-    return space->untold > ALLOCATOR_FACTOR * allocated + ALLOCATOR_SLACK
-               ? space->untold - allocated
-               : 0;
+    if (!space->is_followed || space->has_own_runtime)
+        return space->untold - MIN(allocated, space->untold);
+    return space->untold > ALLOCATOR_FACTOR * allocated + slack ? space->untold - allocated : 0;
 }
 
 static void charge_untold(struct mappings *mappings, struct space *space)
 {
-    u64 left = unexplained_bytes(space);
+    u64 left = unexplained_bytes(space, ALLOCATOR_SLACK);
     u64 share = MIN(left / MAX(space->touchers.count, 1), FAULTS_A_SAMPLE * mappings->page_size);
     vec_each (site, &space->touchers) {
         programs_add_mapped(mappings->programs, *site, share / FAULTS_A_SAMPLE, FAULTS_A_SAMPLE);
@@ -181,13 +180,16 @@ static bool is_anonymous(const char *path)
 
 /* The zeroed variables that follow a file's data, or a stack: all of a reservation but its guard.
  */
-static bool is_no_heap(const struct last_mapping *last, struct range range, const char *path)
+static bool is_no_heap(const struct last_mapping *last, struct range range, const char *path,
+                       u64 page_size)
 {
     if (last->is_of_file)
         return range.start > last->range.start && range.start <= last->range.end &&
                !text_starts(path, "[heap]");
-    return last->is_reserved && range.start > last->range.start &&
-           range.start - last->range.start <= LARGEST_GUARD && range.end >= last->range.end;
+    u64 guard = range.start - last->range.start;
+    /* The reservation may have merged with one above it. */
+    return last->is_reserved && guard &&
+           guard <= (range.end >= last->range.end ? LARGEST_GUARD : page_size);
 }
 
 static void take_mmap(struct mappings *mappings, struct space *space, const struct record *record)
@@ -202,7 +204,9 @@ static void take_mmap(struct mappings *mappings, struct space *space, const stru
         add_code(space, *record);
     if (is_anonymous(map->path) && (map->protection & PROT_WRITE)) {
         u64 fresh = ranges_add(&space->known, now.range);
-        if (fresh <= mappings->memory_size && !is_no_heap(last, now.range, map->path))
+        now.fresh = fresh;
+        if (fresh <= mappings->memory_size &&
+            !is_no_heap(last, now.range, map->path, mappings->page_size))
             space->untold += now.counted = fresh;
     }
     *last = now;
@@ -212,7 +216,7 @@ static void take_fault(struct mappings *mappings, struct space *space, struct re
 {
     u64 address = record->sample.address;
     if (!ranges_hold(&space->known, address) || ranges_hold(&space->told, address) ||
-        (space->is_followed && !space->program))
+        (space->is_followed && !space->program) || !unexplained_bytes(space, 0))
         return;
     struct program *program = current_program(mappings, space);
     if (!program)
@@ -254,16 +258,27 @@ static void take_hello(struct space *space, const struct mapping_note *note)
     }
 }
 
-/* Takes back what the kernel's record of the same call has counted, and returns it. */
+/* Takes back what the kernel's record of the same call has counted. Returns the bytes that were
+ * new. */
 static u64 take_over(struct space *space, u32 tid, struct range range)
 {
     struct last_mapping *last = last_of(space, tid);
     if (range.start >= last->range.end || range.end <= last->range.start)
         return 0;
-    u64 counted = MIN(last->counted, space->untold);
-    space->untold -= counted;
-    last->counted = 0;
-    return MIN(counted, range.end - range.start);
+    u64 fresh = last->fresh;
+    space->untold -= MIN(last->counted, space->untold);
+    last->fresh = last->counted = 0;
+    return MIN(fresh, range.end - range.start);
+}
+
+/* With cgo, Go maps through libc on a stack of its own, which tells nothing of who wants the
+ * memory. */
+static bool is_for_runtime(const struct mappings *mappings, u32 site)
+{
+    if (site == NO_SITE)
+        return false;
+    const walked_frame_vec *frames = &mappings->programs->sites.items[site].stack.frames;
+    return frames->count > 1 && frames->items[1].kind == FRAME_OF_RUNTIME;
 }
 
 static void take_call(struct mappings *mappings, struct space *space,
@@ -272,6 +287,10 @@ static void take_call(struct mappings *mappings, struct space *space,
     const struct heap_message *message = &note->message;
     struct range range = {message->address, message->address + message->size};
     u64 size = message->size;
+    space->has_own_runtime |=
+        is_for_runtime(mappings, note->site) && last_of(space, message->tid)->counted;
+    if (space->has_own_runtime && (note->site == NO_SITE || is_for_runtime(mappings, note->site)))
+        return;
     if (message->news == HEAP_REMAPPED) { /* of which the kernel says nothing */
         if (!ranges_hold(&space->known, message->old.start))
             return;

@@ -1,6 +1,6 @@
 #include "capture/heap/heap_source.h"
 #include "cli/commands.h"
-#include "cli/reading.h"
+#include "cli/read_back.h"
 #include "cli/recording.h"
 #include "view/text/header_view.h"
 #include "view/text/heap_view.h"
@@ -63,8 +63,7 @@ static struct error *profile(struct settings *settings, int *exit_code)
     struct error *error = recording_make(request, &console, exit_code);
     console_deinit(&console);
     TRY(error);
-    input.input = (struct replay_options){.path = request->output, .force = true};
-    if (!(error = reading_open(&reading, &input)))
+    if (!(error = read_back_open(&reading, &input, request)))
         print_heap(&reading, settings);
     return reading_close(&reading, error);
 }

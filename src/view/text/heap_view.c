@@ -65,6 +65,16 @@ static struct short_text margin_text(const struct heap_figures *figures, enum he
     return text;
 }
 
+static struct short_text figure_text(const struct heap_figures *figures, enum heap_event event)
+{
+    struct short_text text = amount_text(event, figures->amounts[event]);
+    size_t length = strlen(text.text);
+    if (doubt_margin(figures->doubts[event]))
+        snprintf(text.text + length, sizeof(text.text) - length, " %.15s",
+                 margin_text(figures, event).text);
+    return text;
+}
+
 /* Each figure has three columns: its text, and in JSON its value and its margin. */
 #define FIGURE(heading, key)                                                                       \
     {heading, "", SHEET_FIGURE}, {NULL, key, SHEET_COUNT},                                         \
@@ -99,13 +109,9 @@ static const struct ranking {
 static void add_figure(struct sheet *sheet, const struct heap_figures *figures,
                        enum heap_event event)
 {
-    u64 margin = doubt_margin(figures->doubts[event]);
-    AUTO_FREE char *text =
-        xasprintf("%s%s%s", amount_text(event, figures->amounts[event]).text, margin ? " " : "",
-                  margin ? margin_text(figures, event).text : "");
-    sheet_text(sheet, text);
+    sheet_text(sheet, figure_text(figures, event).text);
     sheet_number(sheet, (double)figures->amounts[event]);
-    sheet_number(sheet, (double)margin);
+    sheet_number(sheet, (double)doubt_margin(figures->doubts[event]));
 }
 
 static void add_row(struct sheet *sheet, const struct heap_site *site,
@@ -186,8 +192,8 @@ static void print_totals(struct out *out, const struct heap_figures *totals,
         out_line(out, "\nNo call of malloc was seen.");
     }
     if (amounts[HEAP_MAPPED_BYTES])
-        out_line(out, "Besides, %s of anonymous memory was mapped with mmap or brk.",
-                 printable_size(amounts[HEAP_MAPPED_BYTES]).text);
+        out_line(out, "Anonymous memory from mmap and brk, outside malloc: %s.",
+                 figure_text(totals, HEAP_MAPPED_BYTES).text);
     out_newline(out);
     if (amounts[HEAP_AT_PEAK])
         print_plot(out, &outcome->history, amounts[HEAP_AT_PEAK]);
