@@ -115,7 +115,11 @@ def test_an_attached_target_has_books_in_each_view():
 
 def test_short_lives_under_ptrace():
     result = ferv("run", "--sampler", "ptrace", "--", *brief(count=300))
-    assert sum(folded("-e", "cpu-clock").values()) == pytest.approx(int(result.stdout.split()[1]), rel=0.1)
+    parents, whole = map(int, result.stdout.split())
+    weights = folded("-e", "cpu-clock")
+    assert sum(weights.values()) == pytest.approx(whole, rel=0.1)
+    unseen = sum(weight for (_, leaf), weight in weights.items() if leaf == "[ran between samples]")
+    assert unseen + time_in("short_lived") > 0.7 * parents
     assert "of the CPU time had no sample" in flat(result.stderr)
     assert "hottest function is [" not in flat(result.stderr)
 

@@ -125,7 +125,7 @@ void caveats_of_ticks(string_vec *caveats, const struct profile *profile)
     AUTO_FREE char *name = wait_label_name(label);
     if (between >= LEAST_UNCOUNTED && percent_of(between, all) >= LEAST_BETWEEN_TICKS_PERCENT)
         vec_push(caveats,
-                 xasprintf("%.0f%% of the CPU time had no sample, as its threads never ran "
+                 xasprintf("%.0f%% of the CPU time had no sample, as its threads were not running "
                            "at a tick of the ptrace sampler. Raise the rate with -F. It is "
                            "the row %s.",
                            percent_of(between, all), name));

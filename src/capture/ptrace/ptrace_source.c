@@ -25,6 +25,7 @@
 struct sampled_thread {
     bool is_started, has_exited;
     u64 ran, was_ready; /* how much of each has been given a stack */
+    u64 last_period;
     u64 turns, last_active, round;
     struct kept_stack running;
     bool is_in_wait; /* one that has been handed over */
@@ -114,9 +115,8 @@ static void add_look(const struct ptrace_source *sampler, const struct tracee *t
                                                              .look = look});
 }
 
-/* Its latest stack stands for all the CPU time since the last sample. */
-static void charge_running(struct ptrace_source *sampler, const struct tracee *tracee,
-                           const struct thread_times *now)
+/* Its latest stack stands for the CPU time since the last sample, up to the total `ran`. */
+static void charge_running(struct ptrace_source *sampler, const struct tracee *tracee, u64 ran)
 {
     struct sampled_thread *thread = tracee->data;
     struct record record = {.time = clock_now(), .pid = tracee->pid, .tid = tracee->tid};
@@ -126,11 +126,26 @@ static void charge_running(struct ptrace_source *sampler, const struct tracee *t
         kept_stack_lend_under(&thread->running,
                               wait_label_address((struct wait_label){.state = STATE_RUNNING}),
                               &sampler->chain, &record);
-    record.sample.period = now->totals.ran - MIN(now->totals.ran, thread->ran);
+    record.sample.period = thread->last_period = ran - MIN(ran, thread->ran);
     record.sample.walk_end = sampler->with_stacks ? record.sample.walk_end : WALK_NOT_DONE;
     thread->ran += record.sample.period;
     if (record.sample.period)
         record_sink_add(&sampler->sink.records, &record);
+}
+
+/*
+ * On a crowded machine a tick mostly finds a thread woken and not yet running, at the end of a
+ * wait. That says where it waits for a CPU, and nothing of where it has run.
+ */
+static bool was_found_waking(const struct ptrace_source *sampler,
+                             const struct sampled_thread *thread, const struct proc_schedule *now)
+{
+    const struct syscall *call = syscall_by_number(sampler->arch, sampler->stopped.syscall);
+    if (!call || now->was_ready - thread->was_ready <= now->ran - thread->ran)
+        return false;
+    enum cause_kind kind = wait_cause_of_call(call, NULL).kind;
+    return kind == CAUSE_DESCRIPTOR ? strstr(call->name, "poll") || strstr(call->name, "select")
+                                    : kind != CAUSE_CALL;
 }
 
 static void finish_sample(struct ptrace_source *sampler, const struct tracee *tracee)
@@ -144,7 +159,9 @@ static void finish_sample(struct ptrace_source *sampler, const struct tracee *tr
         add_look(
             sampler, tracee, &now,
             (struct record_look){.state = STATE_RUNNING, .stack = was_held_up ? &stack : NULL});
-        charge_running(sampler, tracee, &now);
+        if (was_held_up && was_found_waking(sampler, thread, &now.totals))
+            kept_stack_clear(&thread->running);
+        charge_running(sampler, tracee, now.totals.ran);
         thread->was_ready = was_held_up ? now.totals.was_ready : thread->was_ready;
         thread->is_in_wait = false;
     }
@@ -162,14 +179,19 @@ static void start_sample(struct ptrace_source *sampler, const struct tracee *tra
         finish_sample(sampler, tracee);
 }
 
-/* Charges all that is left, while its maps still stand. */
+/*
+ * Charges all that is left, while its maps still stand. A tick often finds a new thread waiting for
+ * its first turn, so the last stack gets no more than twice what it has stood for.
+ */
 static void settle(struct ptrace_source *sampler, const struct tracee *tracee)
 {
     struct sampled_thread *thread = tracee->data;
     struct thread_times now;
     if (thread->is_started && read_times(tracee->tid, &now)) {
         add_look(sampler, tracee, &now, (struct record_look){.state = STATE_RUNNING});
-        charge_running(sampler, tracee, &now);
+        charge_running(sampler, tracee, MIN(now.totals.ran, thread->ran + 2 * thread->last_period));
+        kept_stack_clear(&thread->running);
+        charge_running(sampler, tracee, now.totals.ran);
     }
     kept_stack_clear(&thread->running);
     thread->is_in_wait = false;
