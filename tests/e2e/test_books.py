@@ -99,7 +99,7 @@ def test_an_attached_target_has_books_in_each_view():
         wait_for_exec(target, build("brief.c"))
         ferv("record", "-e", "cpu-clock", "-F", 999, "-p", target.pid, *cpu_timer(0.15, target.pid))
         assert sum(row["self"] for row in rows() if row["symbol"] == SHORT) > 25
-        with started(ferv_path(), "agent", "-p", target.pid, "-F", 999, "--every", "200ms", "--dir", "windows") as agent:
+        with started(ferv_path(), "agent", "-p", target.pid, "-F", 999, "--every=200ms", "--dir=windows") as agent:
             wait_for_recording("windows")
             wait_for_cpu(target.pid, 0.3)
             agent.send_signal(signal.SIGINT)

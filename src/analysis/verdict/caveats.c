@@ -12,20 +12,21 @@
 #define OFF_COUNTER_LIMIT 2.0
 #define MEASURABLE_TIME 20000000
 
-static void add_lost_samples(string_vec *caveats, const struct tally *tally)
+static void add_lost_samples(string_vec *caveats, const struct tally *tally, bool has_rate)
 {
     u64 lost = tally_lost(tally), dropped = MIN(tally->given_up[GIVEN_UP_DROPPED], lost);
     u64 thinned = tally->given_up[GIVEN_UP_THINNED], all = tally->samples + lost + thinned;
     if (lost > dropped)
-        vec_push(caveats, xasprintf("%" PRIu64 " samples were lost (%.1f%%), as the kernel's "
-                                    "buffers filled before the recorder came. Lower the rate with "
-                                    "-F, or enlarge the buffers with -m.",
-                                    lost - dropped, percent_of(lost - dropped, all)));
+        vec_push(caveats,
+                 xasprintf("%" PRIu64 " samples were lost (%.1f%%), as the kernel's "
+                           "buffers filled before the recorder came. %s the buffers with -m.",
+                           lost - dropped, percent_of(lost - dropped, all),
+                           has_rate ? "Lower the rate with -F, or enlarge" : "Enlarge"));
     if (dropped)
         vec_push(caveats, xasprintf("%" PRIu64 " samples were lost (%.1f%%), as they came faster "
-                                    "than ferv could unwind and write them. Lower the rate with -F "
-                                    "or -c.",
-                                    dropped, percent_of(dropped, all)));
+                                    "than ferv could unwind and write them.%s",
+                                    dropped, percent_of(dropped, all),
+                                    has_rate ? " Lower the rate with -F or -c." : ""));
     if (thinned)
         vec_push(caveats, xasprintf("%" PRIu64 " samples (%.1f%%) were left out at random, to keep "
                                     "up. The rest were given their weight, so shares and totals "
@@ -52,9 +53,10 @@ static void add_other_losses(string_vec *caveats, const u64 *given_up)
                                     floor(percent_of(due - missed, due))));
 }
 
-void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time)
+static void add_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time,
+                         bool has_rate)
 {
-    add_lost_samples(caveats, tally);
+    add_lost_samples(caveats, tally, has_rate);
     add_other_losses(caveats, tally->given_up);
     if (tally->throttles)
         vec_push(caveats,
@@ -62,6 +64,21 @@ void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 bus
                            "of the time). Lower the rate with -F or -c.",
                            tally->throttles, printable_duration(tally->throttled_time).text,
                            MIN(percent_of(tally->throttled_time, busy_time), 100.0)));
+}
+
+void caveats_of_sampling(string_vec *caveats, const struct tally *tally, u64 busy_time)
+{
+    add_sampling(caveats, tally, busy_time, true);
+}
+
+/* Locks, wake-ups and waits are taken one by one. */
+static bool has_rate(const struct recording *recording)
+{
+    vec_each (event, &recording->events.events)
+        if (!event_is_waiting(event) && !event_is_dummy(&event->attr) &&
+            (event->attr.type != PERF_TYPE_TRACEPOINT || event->attr.sample_period > 1))
+            return true;
+    return false;
 }
 
 static void add_gaps(string_vec *caveats, const char *name, const struct reader_gaps *gaps)
@@ -111,9 +128,10 @@ void caveats_of_file(string_vec *caveats, const char *name, const struct recordi
     add_gaps(caveats, name, gaps);
     vec_each (sentence, &recording->omissions)
         vec_push(caveats, xstrdup(*sentence));
-    caveats_of_sampling(caveats, tally,
-                        cpu_time ? cpu_time
-                                 : (tally->last_time - tally->first_time) * tally->throttled.count);
+    add_sampling(caveats, tally,
+                 cpu_time ? cpu_time
+                          : (tally->last_time - tally->first_time) * tally->throttled.count,
+                 has_rate(recording));
     if (recording->has_hardware_trace)
         vec_push(caveats,
                  xstrdup("the hardware trace in this file (Intel PT, CoreSight or the like) is "

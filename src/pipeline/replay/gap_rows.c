@@ -5,7 +5,7 @@
 
 #define GAP_MODULE "[not sampled]"
 #define SEVERAL_COMMANDS "[several]"
-#define MOST_MOMENTS_OF_GAP 1000
+#define MOST_MOMENTS 200000 /* beyond one for each gap */
 
 static u32 location_of(struct profile *profile, struct machine *machine, enum gap_cause cause)
 {
@@ -18,11 +18,11 @@ static u32 location_of(struct profile *profile, struct machine *machine, enum ga
     return table_id(&profile->locations.all, location);
 }
 
-/* Views that show time get it in even steps, each of about one period. */
+/* Views that show time get it in even steps. */
 static void add_moments(struct profile *profile, u32 entry, struct interval span, u64 weight,
-                        u64 period)
+                        u64 step)
 {
-    u64 count = MIN(span.time / MAX(period, 1) + 1, MOST_MOMENTS_OF_GAP);
+    u64 count = span.time / step + 1;
     for (u64 i = 0; i < count; i++)
         vec_push(&profile->moments,
                  (struct moment){.time = span.start + (span.end - span.start) / count * (i + 1),
@@ -33,7 +33,7 @@ static void add_moments(struct profile *profile, u32 entry, struct interval span
 struct row {
     struct context who;
     u32 location;
-    u64 period;
+    u64 step;     /* the time of each of its moments */
     double scale; /* from time to its event's unit */
 };
 
@@ -50,7 +50,7 @@ static void add_span(struct profile *profile, const struct row *row, struct inte
     struct profile_entry *entry = table_get(&profile->entries, wanted.key);
     entry->weight.period += weight;
     if (profile->keeps_order)
-        add_moments(profile, table_id(&profile->entries, entry), span, weight, row->period);
+        add_moments(profile, table_id(&profile->entries, entry), span, weight, row->step);
 }
 
 static void add_row(struct profile *profile, const struct gap_rows_setup *setup,
@@ -89,10 +89,20 @@ static void add_cpu_time(struct profile *profile, const struct gap_rows_setup *s
     }
 }
 
+/* About a period, unless that would make too many. */
+static u64 step_of(const struct books *books)
+{
+    u64 step = 1;
+    vec_each (gap, &books->gaps)
+        step += MIN(gap->time / MOST_MOMENTS + 1, UINT64_MAX - step);
+    return MAX(step, books->period);
+}
+
 u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
 {
     const struct evlist *events = &setup->recording->events;
     u32 outside = LOCATION_CUT;
+    u64 step = step_of(&setup->recording->books);
     vec_each (gap, &setup->recording->books.gaps) {
         struct row row = {
             .who.key = {.comm = strpool_add(&setup->machine->modules.strings,
@@ -101,7 +111,7 @@ u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
                         .tid = profile->merges_threads ? -1 : gap->tid,
                         .cpu = -1},
             .location = location_of(profile, setup->machine, gap->cause),
-            .period = setup->recording->books.period,
+            .step = step,
             .scale = 1};
         outside = gap->cause == GAP_OUTSIDE ? row.location : outside;
         if (gap->cause != GAP_STATE) {

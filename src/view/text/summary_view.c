@@ -49,6 +49,11 @@ static void print_title(struct out *out, const struct summary_view *view)
     print_heading(out, view, buffer_as_text(&title));
 }
 
+static struct short_text printable_seconds(double seconds)
+{
+    return printable_duration((u64)MIN(seconds * SECOND + 0.5, (double)INT64_MAX));
+}
+
 static void print_times(struct out *out, const struct summary_view *view)
 {
     const u64 *facts = view->recording->facts;
@@ -61,8 +66,8 @@ static void print_times(struct out *out, const struct summary_view *view)
     buffer_printf(&out->text, "  %s wall", printable_duration(facts[FACT_WALL_TIME]).text);
     if (view->summary->has_verdict)
         buffer_printf(&out->text, ", %s user, %s kernel: %.2f CPUs busy",
-                      printable_duration((u64)(evidence->shown_user * SECOND + 0.5)).text,
-                      printable_duration((u64)(evidence->shown_kernel * SECOND + 0.5)).text,
+                      printable_seconds(evidence->shown_user).text,
+                      printable_seconds(evidence->shown_kernel).text,
                       (evidence->shown_user + evidence->shown_kernel) / evidence->wall);
     if (recording_knows(view->recording, FACT_ALL_BLOCKED_TIME) && !evidence->privileged)
         buffer_printf(&out->text, ", all blocked for %s",
