@@ -129,7 +129,26 @@ TEST(lines_of_a_jitdump_are_right_with_and_without_the_faults_of_v8)
     assert_lines(0xdeadbeef, 64, "\x19\x30\4\0\0\0\0\0garbage!n.js");
 }
 
-RUN_TESTS(CASE(lines_of_a_jitdump_are_right_with_and_without_the_faults_of_v8),
+TEST(a_jitdump_is_read_on_after_damage)
+{
+    const u32 header[] = {0x4a695444, 1, 40, 62, 0, 0, 0, 0, 0, 0};
+    const u64 load[] = {0, 4096, 4096, 1, 0};
+    AUTO_BUFFER dump = {0}, body = {0};
+    buffer_put(&dump, header, sizeof(header));
+    buffer_text(&dump, "the end of some record");
+    buffer_put(&body, load, sizeof(load));
+    buffer_string(&body, "after");
+    buffer_u8(&body, 0xc3);
+    put_record(&dump, 0, &body);
+    struct name_table *table = name_table_create();
+    assert_int_equal(jitdump_parse(table, dump.items, dump.count, &JIT_FILES_NONE), 1);
+    assert_int_equal(table->symbols.symbols.count, 1);
+    assert_string_equal(table->symbols.symbols.items[0].name, "after");
+    name_table_destroy(table);
+}
+
+RUN_TESTS(CASE(a_jitdump_is_read_on_after_damage),
+          CASE(lines_of_a_jitdump_are_right_with_and_without_the_faults_of_v8),
           CASE(each_language_is_demangled), CASE(plain_names_that_look_mangled_are_kept),
           CASE(the_signs_of_operators_are_not_brackets),
           CASE(conversions_lambdas_and_expressions_keep_their_own_names),

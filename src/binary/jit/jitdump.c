@@ -5,6 +5,8 @@
 #define MAGIC 0x4a695444
 #define FLAG_CPU_TIMESTAMPS 1
 #define RECORD_HEADER_SIZE 16
+#define LOAD_FIXED_SIZE 56
+#define MOST_TYPES 64 /* there are five, and room for more */
 /* V8 adds the size of the ELF header that `perf inject` once put before the code to each line. */
 #define V8_LINE_SHIFT 64
 #define V8_PADDING 0xdeadbeef
@@ -43,12 +45,34 @@ struct survey {
     bool has_early_line, has_late_line; /* before V8's first could be; past the function's end */
 };
 
+/* Whether a function's record starts here, by its sizes and its two copies of one address. */
+static bool starts_load(struct cursor at)
+{
+    u64 left = cursor_left(&at);
+    u32 type = cursor_u32(&at), size = cursor_u32(&at);
+    cursor_bytes(&at, sizeof(u64) + 2 * sizeof(u32));
+    u64 address = cursor_u64(&at), again = cursor_u64(&at), code_size = cursor_u64(&at);
+    return type == CODE_LOAD && size <= left && address && address == again && code_size &&
+           code_size < size && size - code_size > LOAD_FIXED_SIZE;
+}
+
+/*
+ * Damage costs only the records up to the next function. It is common: a forked child that closes
+ * its copy of the file writes what the parent had buffered once more.
+ */
 static struct dump_record take_record(struct cursor *cursor)
 {
-    struct dump_record record = {.type = cursor_u32(cursor)};
-    u64 size = cursor_u32(cursor);
-    record.stamp = cursor_u64(cursor);
-    record.body = cursor_slice(cursor, size - RECORD_HEADER_SIZE);
+    struct cursor rest = *cursor;
+    struct dump_record record = {.type = cursor_u32(&rest)};
+    u64 size = cursor_u32(&rest);
+    record.stamp = cursor_u64(&rest);
+    record.body =
+        cursor_slice(&rest, record.type > MOST_TYPES ? UINT64_MAX : size - RECORD_HEADER_SIZE);
+    if (!rest.failed)
+        *cursor = rest;
+    else
+        while (cursor_bytes(cursor, 1) && !starts_load(*cursor))
+            continue;
     return record;
 }
 
