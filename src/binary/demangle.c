@@ -99,3 +99,13 @@ char *demangle(const char *name)
     AUTO_FREE char *readable = demangle_bare(bare);
     return readable ? xasprintf("%s%s", readable, name + length) : NULL;
 }
+
+char *demangle_ada(const char *name)
+{
+    if (!text_starts(name, "_ada_") && !(islower((u8)name[0]) && strstr(name, "__")))
+        return NULL;
+    char *readable = ada_demangle(name, 0);
+    if (readable && readable[0] == '<') /* which is how it gives up */
+        free(TAKE(readable));
+    return readable;
+}

@@ -10,6 +10,7 @@ struct symbol {
     u32 order;           /* of two that appeared together, the higher replaced the lower */
     bool made_up;        /* stripped code, named after its address */
     bool is_doubtful;    /* other JIT code had its address too, and nothing tells when */
+    bool may_be_ada;     /* its file has code from GNAT, whose names only that tells from C's */
     const char *aliases; /* see aliases.h; may be NULL */
 };
 

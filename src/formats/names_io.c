@@ -11,6 +11,7 @@
 enum {
     SYMBOL_IS_MADE_UP = 1,
     SYMBOL_IS_DOUBTFUL = 2,
+    SYMBOL_MAY_BE_ADA = 4,
     SYMBOL_FLAG_BITS = 4,
 };
 
@@ -37,6 +38,7 @@ static void write_symbols(buffer *bytes, struct name_table *table)
         buffer_uleb(bytes, symbol->order);
         buffer_uleb(bytes, (symbol->made_up ? SYMBOL_IS_MADE_UP : 0U) |
                                (symbol->is_doubtful ? SYMBOL_IS_DOUBTFUL : 0U) |
+                               (symbol->may_be_ada ? SYMBOL_MAY_BE_ADA : 0U) |
                                reference_to(table, symbol->aliases) << SYMBOL_FLAG_BITS);
         write_reference(bytes, table, symbol->name);
         previous = symbol->start;
@@ -128,6 +130,7 @@ static void read_symbols(struct cursor *cursor, const string_list *strings,
         u64 flags = cursor_uleb(cursor);
         symbol.made_up = flags & SYMBOL_IS_MADE_UP;
         symbol.is_doubtful = flags & SYMBOL_IS_DOUBTFUL;
+        symbol.may_be_ada = flags & SYMBOL_MAY_BE_ADA;
         symbol.aliases = follow_reference(cursor, strings, flags >> SYMBOL_FLAG_BITS);
         if ((symbol.name = read_reference(cursor, strings)))
             name_table_add_symbol(table, symbol);

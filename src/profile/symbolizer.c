@@ -11,6 +11,8 @@ static const char *add_spelling(struct symbolizer *symbolizer, struct function *
                                 const char *raw)
 {
     AUTO_FREE char *readable = symbolizer->demangles ? demangle(raw) : NULL;
+    if (!readable && symbolizer->demangles && function->may_be_ada)
+        readable = demangle_ada(raw);
     const char *name = readable ? strpool_add(&symbolizer->strings, readable) : raw;
     vec_push(&function->spellings, (struct spelling){raw, name});
     return name;
@@ -49,6 +51,7 @@ static u32 function_of_symbol(struct symbolizer *symbolizer, const struct locati
     bool is_new;
     struct function *function = table_add(&symbolizer->functions, wanted.key, &is_new);
     if (is_new) {
+        function->may_be_ada = symbol->may_be_ada;
         name_function(symbolizer, function, symbol->aliases);
         function->module = location->module;
     }
@@ -114,7 +117,9 @@ static struct location_names look_up(struct symbolizer *symbolizer, const struct
     names.first = (u32)symbolizer->frames.count;
     for (size_t i = 0; symbolizer->inlines && i + 1 < source->count; i++) {
         const char *name = source->items[i].function ? source->items[i].function : "[unknown]";
-        add_frame(symbolizer, find_function(symbolizer, location, FUNCTION_INLINED, name),
+        struct symbol call = {.name = name,
+                              .may_be_ada = symbolizer->functions.items[real].may_be_ada};
+        add_frame(symbolizer, function_of_symbol(symbolizer, location, FUNCTION_INLINED, &call),
                   &source->items[i]);
     }
     add_frame(symbolizer, real, innermost && symbolizer->inlines ? vec_last(source) : innermost);

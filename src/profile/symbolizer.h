@@ -26,7 +26,8 @@ struct function {
     const char *name; /* to show: its own, and those of the functions that were folded into it */
     struct module *module;
     VEC(struct spelling) spellings; /* all that it can be asked for by: its own, then its aliases */
-    bool is_folded, is_doubtful;    /* the second as in `struct symbol` */
+    bool is_folded;
+    bool is_doubtful, may_be_ada; /* as in `struct symbol` */
 };
 
 struct named_frame {

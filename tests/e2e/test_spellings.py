@@ -51,8 +51,16 @@ def test_names_of_the_c_library(how):
     assert not [name for name in names if name in ("cfree", "strtoll", "strtoq") or "__GI_" in name or " | " in name]
 
 
+@pytest.mark.parametrize("hot, caller, shown", [("pack__hot", "b2", "pack__hot"), ("pack__hot", "__gnat_b", "pack.hot"),
+                                                ("camlPack__$2b_1", "b2", "Pack.+_1")])
+def test_names_of_ada_and_ocaml(hot, caller, shown):
+    record(shutil.copy(build("chain.c", f"-DHOT={hot}", f"-Db={caller}"), "./chain"), 80)
+    os.remove("chain")
+    assert rows()[0]["symbol"] == shown
+
+
 def pack(program, packer):
-    """gold's dwp knows only DWARF 4, and LLVM's cannot read gcc's DWARF 5 before version 15."""
+    """gold's dwp knows only DWARF 4, and LLVM's may hang on the locations of variables in gcc's DWARF 5."""
     need(packer)
     parts = glob.glob("*.dwo")
     run(packer, *parts, "-o", f"{program}.dwp", timeout=20)
@@ -61,10 +69,11 @@ def pack(program, packer):
 
 
 @pytest.mark.parametrize("compiler, version, packer", [("clang", 5, "llvm-dwp"), ("clang", 4, "llvm-dwp"),
-                                                       ("gcc", 4, "dwp")])
+                                                       ("gcc", 4, "dwp"), ("gcc", 5, "llvm-dwp")])
 def test_dwarf_package(compiler, version, packer):
     need(compiler)
-    flags = ["-O2", "-D_GNU_SOURCE", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", "-c"]
+    flags = ["-O2", "-D_GNU_SOURCE", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", "-c",
+             *["-fno-var-tracking"] * (compiler == "gcc")]
     run(compiler, *flags, "-Dmain=unused", PROGRAMS / "folded.c", "-o", "before.o")
     run(compiler, *flags, PROGRAMS / "chain.c")
     run(compiler, "before.o", "chain.o", "-o", "chain", "-pthread")

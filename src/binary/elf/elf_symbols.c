@@ -131,6 +131,8 @@ static void add_entry(struct elf_symbols *symbols, struct elf_file *file, const 
 {
     int type = GELF_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    symbols->has_ada |=
+        name[0] == '_' && text_starts(name, "__gnat_"); /* defined, or only called */
     if (entry->st_shndx == SHN_UNDEF || !*name || text_ends(name, "$plt") ||
         text_ends(name, "$pltgot") ||
         !(symbols->of_data ? type == STT_OBJECT && entry->st_size
@@ -324,6 +326,7 @@ bool elf_symbols_find(struct elf_symbols *symbols, u64 address, struct definitio
                         : "";
     }
     *result = *symbol;
+    result->may_be_ada = symbols->has_ada;
     result->aliases = *symbol->aliases ? symbol->aliases : NULL;
     return true;
 }

@@ -10,7 +10,7 @@ struct elf_symbols {
     struct symtab table;
     VEC(struct symbol) shared; /* all the symbols of each address that has several names */
     struct arena names;
-    bool linker_may_fold;
+    bool linker_may_fold, has_ada;
     bool has_full_table, has_locals; /* a .symtab, and static functions in it */
     bool of_data;                    /* set it first for variables, and not functions */
     bool damaged;                    /* a symbol table could not be read */
