@@ -37,7 +37,14 @@ struct frame_layout {
     bool loads_base; /* `cfa_offset` counts from the word at `base_slot` from the register */
     i32 base_slot;
     i32 cfa_offset;
+    u8 return_register;           /* one more than that which holds the return address, or 0 */
     i32 saved_at[ARCH_REGISTERS]; /* offset from the CFA, or 0 if the register is untouched */
+};
+
+enum frame_answer {
+    FRAME_NOT_FOUND,
+    FRAME_FOUND,
+    FRAME_NEVER_LEFT, /* every path ends in a trap, a loop, a last call or another stack */
 };
 
 /* A question for `infer_frame`. */
@@ -46,8 +53,9 @@ struct frame_query {
     u64 pc;          /* the next instruction to run */
     u64 start, end;  /* the function, as far as it is known */
     unsigned budget; /* instructions to look at */
-    u64 goal;        /* if not 0, run from the function's start to here, and give fp as the CFA */
-    bool through_calls; /* whether calls can be trusted to keep the stack pointer */
+    u64 goal;        /* if not 0, `pc` is the function's start, and this the place in question */
+    bool seeks_frame_pointer; /* at the goal, give that as the CFA */
+    bool through_calls;       /* whether calls can be trusted to keep the stack pointer */
 };
 
 struct plt_stub {
@@ -94,15 +102,16 @@ struct arch {
      * middle of other instructions.
      */
     size_t (*find_way_to)(const u8 *code, size_t size, u64 address, u64 target);
-    bool (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);
+    enum frame_answer (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);
     /* Reads the PLT entry that starts at `code`. `stub->size` comes in as a guess. */
     bool (*read_plt_stub)(const u8 *code, size_t size, struct plt_stub *stub);
     /*
-     * Where a signal trampoline has no usable CFI: whether `code` is one, and the offset from sp
-     * of the interrupted registers, which lie in the order of a sample's. May be NULL.
+     * Where a signal trampoline has no usable CFI: whether `code` is one, the offset from sp
+     * of the interrupted registers, and their order, which ends with the pc.
      */
     bool (*is_signal_return)(const u8 *code, size_t size);
     u32 signal_registers_offset;
+    u8 signal_registers[ARCH_REGISTERS];
 };
 
 extern const struct arch arch_x86_64, arch_arm64;

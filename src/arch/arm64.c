@@ -164,7 +164,7 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     return true;
 }
 
-static bool infer_frame(const struct frame_query *query, struct frame_layout *layout)
+static enum frame_answer infer_frame(const struct frame_query *query, struct frame_layout *layout)
 {
     return frame_trace_run(&arch_arm64, trace_step, query, layout);
 }
@@ -221,4 +221,6 @@ const struct arch arch_arm64 = {
     .is_signal_return = is_signal_return,
     /* siginfo, the head of ucontext, and the fault address. */
     .signal_registers_offset = 128 + 176 + 8,
+    .signal_registers = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                         17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC},
 };

@@ -25,6 +25,8 @@ struct search {
     struct frame_layout *layout;
     VEC(struct path) open;
     TABLE(struct visited) visited;
+    bool is_in_doubt;              /* a path could not be followed to its end */
+    bool has_last_resort;          /* in `layout` */
     u64 window_start, window_size; /* of the code that was read last: a read is a system call */
     u8 window[WINDOW_SIZE];
 };
@@ -71,6 +73,12 @@ static struct traced_value untouched(u8 number)
     return (struct traced_value){TRACED_SUM, number, 0};
 }
 
+static bool is_in_register(const struct arch *arch, struct traced_value value)
+{
+    return value.kind == TRACED_SUM && !value.offset && value.base < ARCH_REGISTERS &&
+           value.base != arch->sp;
+}
+
 /* Control is leaving the function, with the stack as its caller left it. */
 static bool conclude(const struct search *search, const struct frame_trace *trace)
 {
@@ -88,7 +96,11 @@ static bool conclude(const struct search *search, const struct frame_trace *trac
             continue;
         if (value.kind == TRACED_LOADED && value.base == cfa.base && value.offset < cfa.offset)
             layout.saved_at[number] = value.offset - cfa.offset;
-        else if (number == arch->return_address && !same_value(value, untouched(number)))
+        else if (number != arch->return_address || same_value(value, untouched(number)))
+            continue;
+        else if (is_in_register(arch, value) && cfa.base == arch->sp)
+            layout.return_register = value.base + 1;
+        else
             return false;
     }
     if (cfa.base == LOADED_SP) {
@@ -158,13 +170,64 @@ static bool may_pass_call(const struct search *search, u64 next)
     return next > query->start && next < query->end;
 }
 
-static bool conclude_at_goal(const struct search *search, const struct frame_trace *trace)
+static bool conclude_at_frame_pointer(const struct search *search, const struct frame_trace *trace)
 {
     struct traced_value sp = trace->registers[search->arch->sp],
                         fp = trace->registers[search->arch->fp];
     *search->layout = (struct frame_layout){.cfa_register = search->arch->sp,
                                             .cfa_offset = fp.offset - sp.offset};
     return sp.kind == TRACED_SUM && fp.kind == TRACED_SUM && sp.base == fp.base;
+}
+
+/* The trace began at the function's entry, so its stores are the prologue's. */
+static bool conclude_from_entry(const struct search *search, const struct frame_trace *trace)
+{
+    const struct arch *arch = search->arch;
+    i32 pushed = arch->has_link_register ? 0 : WORD;
+    u8 base = trace->registers[arch->sp].kind == TRACED_SUM ? arch->sp : arch->fp;
+    struct traced_value now = trace->registers[base];
+    if (now.kind != TRACED_SUM || now.base != arch->sp || now.offset > 0)
+        return false;
+    struct frame_layout layout = {.cfa_register = base, .cfa_offset = pushed - now.offset};
+    layout.saved_at[arch->return_address] = -pushed;
+    for (size_t i = trace->store_count; i--;) {
+        struct traced_value address = trace->stores[i].address, value = trace->stores[i].value;
+        if (address.base == arch->sp && address.offset < 0 && is_in_register(arch, value) &&
+            ((arch->callee_saved | BIT(arch->return_address)) & BIT(value.base)))
+            layout.saved_at[value.base] = address.offset - pushed;
+    }
+    if (!layout.saved_at[arch->return_address] &&
+        !same_value(trace->registers[arch->return_address], untouched(arch->return_address)))
+        return false;
+    *search->layout = layout;
+    return true;
+}
+
+/*
+ * A switch between fibers may return by loading its address and jumping there. Other such jumps are
+ * commoner, so this is the answer only if no path has a better one.
+ */
+static void note_jump_as_return(struct search *search, struct frame_trace trace)
+{
+    const struct arch *arch = search->arch;
+    struct traced_value sp = trace.registers[arch->sp], slot = traced_add(sp, -WORD);
+    search->is_in_doubt = true;
+    if (search->query->goal || !search->query->through_calls || search->has_last_resort ||
+        sp.kind != TRACED_SUM || sp.base != arch->sp ||
+        !(is_in_register(arch, trace.destination) ||
+          same_value(trace.destination, frame_trace_load(&trace, slot))))
+        return;
+    trace.registers[arch->sp] = slot;
+    if (!sp.offset) /* the slot is gone from the stack */
+        frame_trace_store(&trace, slot, trace.destination);
+    search->has_last_resort = conclude(search, &trace);
+}
+
+/* A return with a stack pointer from elsewhere is a switch to another stack. */
+static bool conclude_at_return(struct search *search, const struct frame_trace *trace)
+{
+    search->is_in_doubt |= trace->registers[search->arch->sp].kind != TRACED_LOADED;
+    return conclude(search, trace);
 }
 
 static const u8 *code_at(struct search *search, u64 pc, size_t *size)
@@ -185,7 +248,8 @@ static bool follow(struct search *search, struct path path)
     const struct frame_query *query = search->query;
     for (;;) {
         if (query->goal && path.pc == query->goal)
-            return conclude_at_goal(search, &path.trace);
+            return query->seeks_frame_pointer ? conclude_at_frame_pointer(search, &path.trace)
+                                              : conclude_from_entry(search, &path.trace);
         bool is_new;
         (void)table_add(&search->visited, path.pc, &is_new);
         if (!is_new || search->visited.count > query->budget || path.pc == query->end)
@@ -193,8 +257,10 @@ static bool follow(struct search *search, struct path path)
         size_t size;
         const u8 *code = code_at(search, path.pc, &size);
         struct instruction instruction;
-        if (!search->step(&path.trace, code, size, path.pc, &instruction))
+        if (!search->step(&path.trace, code, size, path.pc, &instruction)) {
+            search->is_in_doubt = true;
             return false;
+        }
         note_loaded_sp(search->arch, &path.trace);
         if (!query->goal &&
             (conclude_standard(search, &path.trace) || conclude_prologue(search, path.trace)))
@@ -212,26 +278,29 @@ static bool follow(struct search *search, struct path path)
             clobber_by_call(search->arch, &path.trace);
             break;
         case FLOW_BRANCH:
+            search->is_in_doubt |= search->open.count == MAX_OPEN_PATHS;
             if (search->open.count < MAX_OPEN_PATHS)
                 vec_push(&search->open, (struct path){instruction.target, path.trace});
             break;
         case FLOW_JUMP:
             if (instruction.slot) /* through the GOT: a tail call */
-                return conclude(search, &path.trace);
-            if (!instruction.target)
+                return conclude_at_return(search, &path.trace);
+            if (!instruction.target) {
+                note_jump_as_return(search, path.trace);
                 return false;
+            }
             path.pc = instruction.target;
             break;
         case FLOW_RETURN:
-            return conclude(search, &path.trace);
+            return conclude_at_return(search, &path.trace);
         case FLOW_TRAP:
             return false;
         }
     }
 }
 
-bool frame_trace_run(const struct arch *arch, frame_trace_step *step,
-                     const struct frame_query *query, struct frame_layout *layout)
+enum frame_answer frame_trace_run(const struct arch *arch, frame_trace_step *step,
+                                  const struct frame_query *query, struct frame_layout *layout)
 {
     struct search search = {.arch = arch, .step = step, .query = query, .layout = layout};
     struct path first = {.pc = query->pc};
@@ -240,7 +309,10 @@ bool frame_trace_run(const struct arch *arch, frame_trace_step *step,
     bool found = follow(&search, first);
     while (!found && search.open.count)
         found = follow(&search, search.open.items[--search.open.count]);
+    search.is_in_doubt |= search.visited.count > query->budget || !query->through_calls;
     vec_deinit(&search.open);
     table_deinit(&search.visited);
-    return found;
+    return found || search.has_last_resort ? FRAME_FOUND
+           : search.is_in_doubt            ? FRAME_NOT_FOUND
+                                           : FRAME_NEVER_LEFT;
 }

@@ -30,7 +30,8 @@ struct frame_trace {
         struct traced_value address, value;
     } stores[TRACE_MAX_STORES];
     u8 store_count;
-    struct traced_value loaded_sp; /* if sp has been loaded from the frame: from where */
+    struct traced_value loaded_sp;   /* if sp has been loaded from the frame: from where */
+    struct traced_value destination; /* of the last jump through a register */
 };
 
 struct traced_value traced_add(struct traced_value value, i64 offset);
@@ -43,5 +44,5 @@ void frame_trace_store(struct frame_trace *trace, struct traced_value address,
 typedef bool frame_trace_step(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
                               struct instruction *instruction);
 
-bool frame_trace_run(const struct arch *arch, frame_trace_step *step,
-                     const struct frame_query *query, struct frame_layout *layout);
+enum frame_answer frame_trace_run(const struct arch *arch, frame_trace_step *step,
+                                  const struct frame_query *query, struct frame_layout *layout);

@@ -209,6 +209,8 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     struct decoded decoded;
     if (!decode_full(code, size, address, &decoded, instruction))
         return false;
+    if (instruction->flow == FLOW_JUMP && decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER)
+        trace->destination = value_of(trace, &decoded.operands[0]);
     if (instruction->flow != FLOW_NEXT || trace_frame_work(trace, &decoded))
         return true;
     for (size_t i = 0; i < decoded.info.operand_count; i++)
@@ -217,7 +219,7 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     return true;
 }
 
-static bool infer_frame(const struct frame_query *query, struct frame_layout *layout)
+static enum frame_answer infer_frame(const struct frame_query *query, struct frame_layout *layout)
 {
     return frame_trace_run(&arch_x86_64, trace_step, query, layout);
 }
@@ -244,6 +246,15 @@ static bool read_plt_stub(const u8 *code, size_t size, struct plt_stub *stub)
     return false;
 }
 
+static bool is_signal_return(const u8 *code, size_t size)
+{
+    /* mov $__NR_rt_sigreturn, %rax or %eax; syscall */
+    static const u8 wide[] = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05};
+    static const u8 narrow[] = {0xb8, 15, 0, 0, 0, 0x0f, 0x05};
+    return (size >= sizeof(wide) && memcmp(code, wide, sizeof(wide)) == 0) ||
+           (size >= sizeof(narrow) && memcmp(code, narrow, sizeof(narrow)) == 0);
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -268,4 +279,8 @@ const struct arch arch_x86_64 = {
     .find_way_to = find_way_to,
     .infer_frame = infer_frame,
     .read_plt_stub = read_plt_stub,
+    .is_signal_return = is_signal_return,
+    .signal_registers_offset = 40, /* the head of ucontext */
+    .signal_registers = {R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX,
+                         RSP, RIP},
 };

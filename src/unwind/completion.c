@@ -200,8 +200,9 @@ void completion_review(struct stack_history *history, struct walker *walker, str
     size_t last = 0; /* of the frames that the copy gave */
     while (last + 1 < sample->frames.count && !sample->frames.items[last + 1].is_read_later)
         last++;
-    if (sample->walk_end == WALK_CUT_LATE) {
-        cut_after(sample, last, why_not_copied(sample, last));
+    if (sample->walk_end == WALK_CUT_LATE || sample->walk_end == WALK_CUT_STACK) {
+        enum walk_end end = why_not_copied(sample, last);
+        cut_after(sample, last, end == WALK_CUT_LATE ? sample->walk_end : end);
         return;
     }
     if (last + 1 == sample->frames.count)

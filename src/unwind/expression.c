@@ -131,8 +131,7 @@ bool cfi_row_apply(const struct arch *arch, Dwarf_Frame *row, const struct frame
         return false;
     for (unsigned number = 0; number < ARCH_REGISTERS; number++) {
         u64 result;
-        if (number == arch->sp || dwarf_frame_register(row, (int)number, room, &ops, &count) != 0 ||
-            !count)
+        if (dwarf_frame_register(row, (int)number, room, &ops, &count) != 0 || !count)
             continue;
         if (!evaluate(&state, ops, count, &result))
             caller->known &= ~BIT(number);
@@ -141,6 +140,10 @@ bool cfi_row_apply(const struct arch *arch, Dwarf_Frame *row, const struct frame
         else
             frame_set_saved(caller, number, result);
     }
-    frame_set(caller, arch->sp, state.cfa);
+    /* That is the CFA, except where longjmp has it in a register. */
+    u64 sp = state.cfa;
+    if (!(caller->saved & BIT(arch->sp)))
+        frame_get(caller, memory, arch->sp, &sp);
+    frame_set(caller, arch->sp, sp);
     return true;
 }

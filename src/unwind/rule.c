@@ -16,11 +16,12 @@ bool rule_add_saved(struct rule *rule, unsigned number, i64 offset)
 static bool reduce_loaded_cfa(const Dwarf_Op ops[3], struct rule *rule)
 {
     if (ops[0].atom < DW_OP_breg0 || ops[0].atom > DW_OP_breg31 || ops[1].atom != DW_OP_deref ||
-        ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT32_MAX)
+        ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT32_MAX ||
+        (i64)ops[0].number != (i32)ops[0].number)
         return false;
     rule->loads_base = true;
     rule->cfa_register = ops[0].atom - DW_OP_breg0;
-    rule->base_slot = (i64)ops[0].number;
+    rule->base_slot = (i32)ops[0].number;
     rule->cfa_offset = (i32)ops[2].number;
     return true;
 }
@@ -88,6 +89,7 @@ struct rule rule_from_layout(const struct frame_layout *layout)
                         .cfa_register = layout->cfa_register,
                         .loads_base = layout->loads_base,
                         .base_slot = layout->base_slot,
+                        .return_register = layout->return_register,
                         .cfa_offset = layout->cfa_offset};
     for (unsigned number = ARCH_REGISTERS; number--;)
         if (layout->saved_at[number])

@@ -28,9 +28,12 @@ struct rule {
     bool is_guess : 1;    /* not from the compiler's tables, so the result must be checked */
     bool is_runtimes : 1; /* a runtime gave it, and has a say in the walk */
     bool loads_base : 1;  /* `cfa_offset` counts from the word at `base_slot` from the register */
-    u8 unused : 4;
+    bool is_planted : 1;  /* it is for a return address, and no call ends there */
+    bool is_dead_end : 1; /* of RULE_NONE: the code from here on never returns */
+    u8 unused : 2;
     i32 cfa_offset;
-    i64 base_slot;
+    i32 base_slot;
+    u32 return_register; /* one more than that which holds the return address, or 0 */
     struct {
         u32 number;
         i32 offset; /* from the CFA */

@@ -8,16 +8,27 @@
  */
 #define JIT_BUDGET 8
 #define MAX_ENTRY_SIZE 128
+#define MAX_ENTRY_FUNCTION_SIZE (4 * KIB)
 #define LANDING_PAD_SIZE 4
+#define STACK_ALIGNMENT 16
+#define START_SEARCH (2 * KIB)
+#define START_BUDGET 400
+#define MOST_STARTS 48
 #define CALLS_TO_JUDGE_BY 128
 #define USUAL_PERCENT 99
 
 static bool is_signal_return(const struct arch *arch, struct image *image, u64 pc)
 {
-    u8 code[8];
+    u8 code[INSTRUCTION_MAX_SIZE];
     struct code_reader reader = elf_file_code(image->file);
-    return arch->is_signal_return && image->is_vdso &&
-           arch->is_signal_return(code, reader.read(reader.context, pc, code, sizeof(code)));
+    return arch->is_signal_return(code, reader.read(reader.context, pc, code, sizeof(code)));
+}
+
+static bool follows_call(const struct arch *arch, struct image *image, u64 pc)
+{
+    struct code_reader reader = elf_file_code(image->file);
+    struct instruction call;
+    return arch->call_before(&reader, pc, &call) || elf_file_changed(image->file);
 }
 
 static struct rule rule_of_row(const struct arch *arch, struct image *image, u64 address)
@@ -39,19 +50,40 @@ static bool starts_root(const struct arch *arch, struct image *image, u64 addres
     return next.kind == RULE_ROOT;
 }
 
+/* A library may have any address for its entry. */
+static bool is_in_programs_entry(struct image *image, u64 address)
+{
+    const struct elf_file *file = image->file;
+    struct address_range range;
+    return address - file->header.e_entry < MAX_ENTRY_FUNCTION_SIZE &&
+           (file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP)) &&
+           image_function_range(image, address, &range) && range.start == file->header.e_entry;
+}
+
 static struct rule rule_from_tables(const struct arch *arch, struct image *image, u64 address,
                                     bool interrupted)
 {
-    if (is_signal_return(arch, image, address + !interrupted))
-        return (struct rule){.kind = RULE_SIGNAL_RETURN, .is_signal = true};
+    const struct rule signal_return = {.kind = RULE_SIGNAL_RETURN, .is_signal = true};
+    u64 pc = address + !interrupted;
+    if (image->is_vdso && is_signal_return(arch, image, pc))
+        return signal_return;
     const struct runtime_code *code = image->runtime_code;
     struct rule rule;
     if (code && code->runtime->rule(code, arch, address, &rule)) {
         rule.is_runtimes = true;
         return rule;
     }
-    return starts_root(arch, image, address) ? (struct rule){.kind = RULE_ROOT}
-                                             : rule_of_row(arch, image, address);
+    if (starts_root(arch, image, address) || is_in_programs_entry(image, address))
+        return (struct rule){.kind = RULE_ROOT};
+    rule = rule_of_row(arch, image, address);
+    rule.is_planted =
+        !interrupted && !rule.is_signal && rule.kind != RULE_ROOT && !follows_call(arch, image, pc);
+    if ((rule.is_planted || (interrupted && rule.kind == RULE_NONE)) &&
+        is_signal_return(arch, image, pc)) {
+        free(rule.row);
+        return signal_return;
+    }
+    return rule;
 }
 
 /* The first frame of a process or thread, in a loader or C library that gives it no CFI. */
@@ -68,24 +100,94 @@ static bool is_entry_code(struct image *image, u64 address)
            address - entry < MAX_ENTRY_SIZE;
 }
 
-static struct rule rule_from_code(const struct arch *arch, struct image *image, u64 address,
-                                  bool interrupted, bool to_frame_pointer)
+static struct frame_query query_in(struct image *image, struct address_range function, u64 pc)
+{
+    return (struct frame_query){.code = elf_file_code(image->file),
+                                .pc = pc,
+                                .start = function.start,
+                                .end = function.end,
+                                .budget = NATIVE_BUDGET,
+                                .through_calls = true};
+}
+
+static struct rule rule_from_start(const struct arch *arch, struct frame_query query, u64 start)
+{
+    struct frame_layout layout;
+    query.goal = query.pc;
+    query.pc = start;
+    return arch->infer_frame(&query, &layout) == FRAME_FOUND ? rule_from_layout(&layout)
+                                                             : (struct rule){0};
+}
+
+/* At a call the stack is aligned, which it is not if the trace began after the prologue. */
+static bool suits_call(const struct arch *arch, const struct rule *rule)
+{
+    return rule->kind == RULE_OFFSETS &&
+           (rule->cfa_register != arch->sp || rule->cfa_offset % STACK_ALIGNMENT == 0);
+}
+
+/* In stripped code, a function may start wherever the instruction before may not go on. */
+static struct rule rule_from_any_start(const struct arch *arch, struct frame_query query)
+{
+    u8 code[START_SEARCH];
+    u64 first = MAX(query.start, query.pc - MIN(query.pc, sizeof(code)));
+    size_t size = query.code.read(query.code.context, first, code, query.pc - first);
+    u64_vec starts = {0};
+    struct instruction step = {.flow = FLOW_TRAP};
+    for (size_t at = 0; at < size; at += step.size) {
+        if (step.flow != FLOW_NEXT && step.flow != FLOW_BRANCH)
+            vec_push(&starts, first + at);
+        if (!arch->decode(code + at, size - at, first + at, &step))
+            step = (struct instruction){.size = 1, .flow = FLOW_TRAP};
+    }
+    struct rule rule = {0};
+    query.budget = START_BUDGET;
+    for (size_t tries = 0; starts.count && tries < MOST_STARTS && !suits_call(arch, &rule); tries++)
+        rule = rule_from_start(arch, query, starts.items[--starts.count]);
+    vec_deinit(&starts);
+    return rule;
+}
+
+static struct rule rule_from_entry(const struct arch *arch, struct image *image, u64 address,
+                                   bool interrupted)
+{
+    struct address_range range;
+    bool is_known = image_function_range(image, address, &range);
+    struct frame_query query = query_in(image, range, address + !interrupted);
+    struct rule rule = is_known ? rule_from_start(arch, query, range.start) : (struct rule){0};
+    if (rule.kind == RULE_NONE && !interrupted) /* a symbol with no size may hide others */
+        rule = rule_from_any_start(arch, query);
+    return interrupted || suits_call(arch, &rule) ? rule : (struct rule){0};
+}
+
+static struct rule rule_from_prologue(const struct arch *arch, struct image *image, u64 address,
+                                      bool interrupted)
 {
     struct address_range range;
     image_function_range(image, address, &range);
-    struct frame_query query = {.code = elf_file_code(image->file),
-                                .pc = to_frame_pointer ? range.start : address + !interrupted,
-                                .start = range.start,
-                                .end = range.end,
-                                .budget = NATIVE_BUDGET,
-                                .goal = to_frame_pointer ? address + !interrupted : 0,
-                                .through_calls = true};
+    struct frame_query query = query_in(image, range, address + !interrupted);
+    query.seeks_frame_pointer = true;
+    return rule_from_start(arch, query, range.start);
+}
+
+static struct rule rule_from_code(const struct arch *arch, struct image *image, u64 address,
+                                  bool interrupted)
+{
+    struct address_range range;
+    image_function_range(image, address, &range);
+    struct frame_query query = query_in(image, range, address + !interrupted);
     struct frame_layout layout;
-    if (elf_file_changed(image->file))
-        return (struct rule){0};
-    if (arch->infer_frame(&query, &layout))
-        return rule_from_layout(&layout);
-    return (struct rule){.kind = is_entry_code(image, address) ? RULE_ROOT : RULE_NONE};
+    enum frame_answer answer = arch->infer_frame(&query, &layout);
+    if (answer != FRAME_FOUND)
+        return (struct rule){.kind = is_entry_code(image, address) ? RULE_ROOT : RULE_NONE,
+                             .is_dead_end = answer == FRAME_NEVER_LEFT};
+    if (layout.cfa_register != arch->sp && layout.cfa_register != arch->fp) {
+        /* It may be about to switch to another fiber's stack, and return there. */
+        struct rule rule = rule_from_entry(arch, image, address, interrupted);
+        if (rule.kind == RULE_OFFSETS)
+            return rule;
+    }
+    return rule_from_layout(&layout);
 }
 
 static struct rule rule_from_jit_code(const struct arch *arch, const struct rule_query *place)
@@ -94,7 +196,7 @@ static struct rule rule_from_jit_code(const struct arch *arch, const struct rule
                                 .pc = place->offset + !place->interrupted,
                                 .budget = JIT_BUDGET};
     struct frame_layout layout;
-    if (!arch->infer_frame(&query, &layout))
+    if (arch->infer_frame(&query, &layout) != FRAME_FOUND)
         return (struct rule){0};
     /* An interpreter's frames leave sp unknown, so a frame that has a frame pointer goes by it. */
     bool has_frame = layout.saved_at[arch->fp] != 0 && !place->interrupted;
@@ -112,9 +214,13 @@ static struct rule make_rule(const struct arch *arch, const struct rule_query *q
     if (!image || image->file->arch != arch ||
         !elf_file_address_of(image->file, query->offset, &address))
         return (struct rule){0};
-    return source == FROM_TABLES
-               ? rule_from_tables(arch, image, address, query->interrupted)
-               : rule_from_code(arch, image, address, query->interrupted, source == FROM_PROLOGUE);
+    if (source == FROM_TABLES)
+        return rule_from_tables(arch, image, address, query->interrupted);
+    if (elf_file_changed(image->file))
+        return (struct rule){0};
+    return (source == FROM_CODE    ? rule_from_code
+            : source == FROM_ENTRY ? rule_from_entry
+                                   : rule_from_prologue)(arch, image, address, query->interrupted);
 }
 
 static bool has_frame_record(const struct arch *arch, const struct rule *rule)

@@ -10,6 +10,7 @@
 enum rule_source {
     FROM_TABLES,   /* a runtime's, or CFI */
     FROM_CODE,     /* by reading the function */
+    FROM_ENTRY,    /* by reading it from its start, as it may never return */
     FROM_PROLOGUE, /* not a rule: its CFA is the frame pointer, for a walk that lacks that register
                     */
 };

@@ -4,6 +4,7 @@
 #include "unwind/completion.h"
 #include "unwind/expression.h"
 #include "unwind/recovery.h"
+#include "unwind/roots.h"
 
 #define PREFETCHED_STACK (2 * KIB)
 #define LARGEST_FRAME (8 * MIB)
@@ -14,6 +15,7 @@ enum step {
     STEP_ROOT,
     STEP_NO_RULE,
     STEP_BAD_FRAME,
+    STEP_NO_CODE, /* at the return address */
     STEP_NO_REGISTER,
     STEP_NO_MEMORY,
 };
@@ -28,15 +30,16 @@ static const struct runtime *runtime_of(const struct walk *walk)
  * The kernel has put the interrupted registers on the stack, above the handler's frame:
  *
  *     | the interrupted frame, or another stack's end |
- *     | registers, in the order of a sample's         | <- sp + signal_registers_offset
+ *     | registers                                     | <- sp + signal_registers_offset
  *     | the signal's details                          | <- sp
  */
 static bool apply_signal_return(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
     u64 saved = walk->frame->values[arch->sp] + arch->signal_registers_offset, sp;
-    for (unsigned i = 0; i <= arch->sample_pc; i++)
-        frame_set_saved(walk->caller, arch->sample_to_dwarf[i], saved + (u64)i * WORD);
+    u8 pc = arch->sample_to_dwarf[arch->sample_pc];
+    for (size_t i = 0; !i || arch->signal_registers[i - 1] != pc; i++)
+        frame_set_saved(walk->caller, arch->signal_registers[i], saved + i * WORD);
     if (!frame_get(walk->caller, walk->memory, arch->sp, &sp))
         return false;
     frame_set(walk->caller, arch->sp, sp);
@@ -55,7 +58,7 @@ static bool apply_offsets(struct walk *walk, const struct rule *rule)
     const struct frame *frame = walk->frame;
     u64 cfa, sp = frame->values[walk->arch->sp];
     if (!frame_get(frame, walk->memory, rule->cfa_register, &cfa) ||
-        (rule->loads_base && !load_base(walk, rule, cfa + (u64)rule->base_slot, &cfa)))
+        (rule->loads_base && !load_base(walk, rule, cfa + (u64)(i64)rule->base_slot, &cfa)))
         return false;
     cfa += (u64)(i64)rule->cfa_offset;
     for (size_t i = 0; i < rule->saved_count; i++) {
@@ -65,6 +68,11 @@ static bool apply_offsets(struct walk *walk, const struct rule *rule)
             frame_set_saved(walk->caller, rule->saved[i].number, slot);
     }
     frame_set(walk->caller, walk->arch->sp, cfa);
+    u64 pc;
+    if (rule->return_register && !frame_get(frame, walk->memory, rule->return_register - 1, &pc))
+        return false;
+    if (rule->return_register)
+        frame_set(walk->caller, walk->arch->return_address, pc);
     return true;
 }
 
@@ -95,6 +103,8 @@ static bool caller_is_plausible(struct walk *walk)
     /* The kernel and some runtimes plant return addresses that follow no call. */
     const struct rule *rule = walk_rule(walk, walk->caller, walk->caller_map, FROM_TABLES);
     const struct image *image = walk->caller_map->module->image;
+    if (rule->is_planted)
+        return root_is_dead_end(walk, walk->caller, walk->caller_map);
     return rule->is_signal || (rule->kind == RULE_ROOT && image && image->runtime_code &&
                                image->runtime_code->runtime->plants_roots);
 }
@@ -113,11 +123,13 @@ static enum step try_rule(struct walk *walk, const struct rule *rule)
         return memory->ran_out ? STEP_NO_MEMORY : STEP_BAD_FRAME;
     caller->pc &= arch->pointer_mask;
     bool may_switch_stacks = rule->is_signal || rule->kind == RULE_OF_RUNTIME;
-    bool may_stay = arch->has_link_register && walk->frame->interrupted;
+    /* A function whose return address is in a register need have nothing on the stack. */
+    bool may_stay = (arch->has_link_register && walk->frame->interrupted) ||
+                    (!(caller->saved & BIT(pc_register)) && caller->pc != walk->frame->pc);
     if (!may_switch_stacks && caller->values[arch->sp] + may_stay <= walk->frame->values[arch->sp])
         return STEP_BAD_FRAME;
     if (!(walk->caller_map = walk_code_map(walk, frame_address(caller))))
-        return STEP_BAD_FRAME;
+        return STEP_NO_CODE;
     bool is_doubtful =
         !rule->is_signal && (rule->is_guess || memory->live_words || walk->start->is_doubtful);
     return !is_doubtful || caller_is_plausible(walk) ? STEP_DONE : STEP_BAD_FRAME;
@@ -134,38 +146,62 @@ static enum step try_frame_pointer(struct walk *walk)
     return try_rule(walk, &rule);
 }
 
+static bool is_bad(enum step step)
+{
+    return step == STEP_BAD_FRAME || step == STEP_NO_CODE;
+}
+
 /* The step went past the copy and found nothing, or nothing good. */
 static bool failed_past_copy(const struct walk *walk, enum step step, u32 live_words)
 {
     return step == STEP_NO_MEMORY ||
-           (step == STEP_BAD_FRAME && walk->memory->lag && walk->memory->live_words > live_words);
+           (is_bad(step) && walk->memory->lag && walk->memory->live_words > live_words);
 }
 
-/* For a frame whose tables are missing or wrong. A failed guess does not make a walk "completed".
- */
+/* STEP_NO_RULE if the guess leads nowhere; it then does not make the walk "completed" either. */
+static enum step settle_guess(struct walk *walk, enum step step, u32 live_words, bool is_likely)
+{
+    if (step == STEP_DONE || step == STEP_ROOT ||
+        (is_likely && failed_past_copy(walk, step, live_words)))
+        return step;
+    walk->memory->live_words = live_words;
+    return STEP_NO_RULE;
+}
+
+static enum step try_code(struct walk *walk, bool has_tables)
+{
+    u32 live_words = walk->memory->live_words;
+    const struct rule *rule = walk_rule(walk, walk->frame, walk->map, FROM_CODE);
+    bool is_dead_end = rule->is_dead_end;
+    enum step first = try_rule(walk, rule);
+    enum step step = settle_guess(walk, first, live_words, !has_tables);
+    if (step != STEP_NO_RULE || !walk->map->module->image)
+        return step;
+    step = try_rule(walk, walk_rule(walk, walk->frame, walk->map, FROM_ENTRY));
+    step = settle_guess(walk, step, live_words, !has_tables);
+    /* A first frame may also seem to return, by running on into the code that follows it. */
+    bool may_be_root = !has_tables && (is_dead_end || first == STEP_NO_CODE);
+    return step == STEP_NO_RULE && may_be_root && root_has_no_caller_above(walk, is_dead_end)
+               ? STEP_ROOT
+               : step;
+}
+
+/* For a frame whose tables are missing or wrong. */
 static enum step try_guesses(struct walk *walk, enum step so_far)
 {
-    struct stack_memory *memory = walk->memory;
     const struct module *module = walk->map->module;
-    u32 live_words = memory->live_words;
-    bool is_jit = module->key.kind == MODULE_JIT;
-    bool may_use_fp = so_far == STEP_NO_RULE && (is_jit || module->image);
-    enum step step;
+    u32 live_words = walk->memory->live_words;
+    bool is_jit = module->key.kind == MODULE_JIT, has_tables = so_far != STEP_NO_RULE;
+    bool may_use_fp = !has_tables && (is_jit || module->image);
+    enum step step = STEP_NO_RULE;
     if (may_use_fp && !walk->frame->interrupted &&
-        rule_cache_expects_frame_pointers(&walk->walker->rules, module) &&
-        ((step = try_frame_pointer(walk)) == STEP_DONE || failed_past_copy(walk, step, live_words)))
-        return step;
-    memory->live_words = live_words;
-    step = try_rule(walk, walk_rule(walk, walk->frame, walk->map, FROM_CODE));
-    if (step == STEP_DONE || step == STEP_ROOT ||
-        (so_far == STEP_NO_RULE && failed_past_copy(walk, step, live_words)))
-        return step;
-    memory->live_words = live_words;
-    step = may_use_fp ? try_frame_pointer(walk) : so_far;
-    if (step == STEP_DONE || (step == STEP_NO_MEMORY && is_jit))
-        return step;
-    memory->live_words = live_words;
-    return so_far;
+        rule_cache_expects_frame_pointers(&walk->walker->rules, module))
+        step = settle_guess(walk, try_frame_pointer(walk), live_words, true);
+    if (step == STEP_NO_RULE)
+        step = try_code(walk, has_tables);
+    if (step == STEP_NO_RULE && may_use_fp)
+        step = settle_guess(walk, try_frame_pointer(walk), live_words, false);
+    return step == STEP_NO_RULE ? so_far : step;
 }
 
 static enum frame_kind kind_of(const struct walk *walk, const struct rule *rule)
@@ -181,35 +217,54 @@ static bool lacks_register(const struct walk *walk, const struct rule *rule)
     return rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register));
 }
 
+/* Returns the rule, which has moved. */
+static const struct rule *recover_base(struct walk *walk, const struct rule *rule,
+                                       struct rule *kept)
+{
+    *kept = *rule;
+    if (kept->cfa_register == walk->arch->fp)
+        recover_frame_pointer(walk);
+    else
+        kept->is_guess |= recover_scratch_base(walk, kept->cfa_register);
+    return kept;
+}
+
+static enum step follow_tables(struct walk *walk, const struct rule *rule)
+{
+    struct rule kept; /* as looking up other rules moves this one */
+    if (lacks_register(walk, rule))
+        rule = recover_base(walk, rule, &kept);
+    bool is_lacking = lacks_register(walk, rule);
+    enum step step = try_rule(walk, rule);
+    if (step == STEP_NO_CODE) {
+        kept = *rule;
+        if (root_has_no_return_address(walk, &kept))
+            return STEP_ROOT;
+    }
+    if (is_bad(step) && is_lacking)
+        return try_guesses(walk, STEP_NO_REGISTER);
+    bool stack_has_moved = walk->memory->live_words;
+    return step == STEP_NO_RULE || (is_bad(step) && !stack_has_moved) ? try_guesses(walk, step)
+                                                                      : step;
+}
+
 static enum step step_out(struct walk *walk)
 {
     const struct rule *rule = walk_rule(walk, walk->frame, walk->map, FROM_TABLES);
+    if (rule->is_planted) {
+        if (root_is_planted(walk)) {
+            walk_add(walk, walk->map, walk->frame->pc, walk_sp(walk), FRAME_NATIVE);
+            return STEP_ROOT;
+        }
+        rule = walk_rule(walk, walk->frame, walk->map, FROM_TABLES);
+    }
     /* A signal trampoline is returned to at its first byte, without having been left by a call. */
     walk_add(walk, walk->map, rule->is_signal ? walk->frame->pc : frame_address(walk->frame),
              walk_sp(walk), kind_of(walk, rule));
-    struct rule kept; /* as looking up other rules moves this one */
-    if (rule->is_runtimes) {
-        kept = *rule;
-        rule = &kept;
-        if (runtime_of(walk)->finish_walk(walk, rule))
-            return STEP_ROOT;
-    }
-    if (lacks_register(walk, rule)) {
-        kept = *rule;
-        rule = &kept;
-        if (kept.cfa_register == walk->arch->fp)
-            recover_frame_pointer(walk);
-        else
-            kept.is_guess |= recover_scratch_base(walk, kept.cfa_register);
-    }
-    bool is_lacking = lacks_register(walk, rule);
-    enum step step = try_rule(walk, rule);
-    bool stack_has_moved = step == STEP_BAD_FRAME && walk->memory->live_words;
-    if (step == STEP_BAD_FRAME && is_lacking)
-        return try_guesses(walk, STEP_NO_REGISTER);
-    return step == STEP_NO_RULE || (step == STEP_BAD_FRAME && !stack_has_moved)
-               ? try_guesses(walk, step)
-               : step;
+    if (!rule->is_runtimes)
+        return follow_tables(walk, rule);
+    struct rule kept = *rule;
+    return runtime_of(walk)->finish_walk(walk, &kept) ? STEP_ROOT : follow_tables(walk, &kept);
 }
 
 static enum walk_end why_no_rule(const struct module *module)
@@ -229,6 +284,7 @@ static enum walk_end end_of(const struct walk *walk, enum step step)
     case STEP_NO_MEMORY:
         return has_moved_on ? WALK_CUT_LATE : WALK_CUT_STACK;
     case STEP_BAD_FRAME:
+    case STEP_NO_CODE:
         return memory->lag && memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
     case STEP_NO_REGISTER:
         return WALK_CUT_NO_REGISTER;

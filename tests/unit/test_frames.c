@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "unit.h"
 
+#define X86_RDX 1
 #define X86_RBX 3
 
 static size_t read_code(void *context, u64 address, u8 *bytes, size_t size)
@@ -13,12 +14,18 @@ static size_t read_code(void *context, u64 address, u8 *bytes, size_t size)
     return size;
 }
 
+static struct frame_query query_at(struct cursor *code, size_t size, u64 pc)
+{
+    return (struct frame_query){
+        .code = {read_code, code}, .pc = pc, .end = size, .budget = 100, .through_calls = true};
+}
+
 static struct frame_layout layout_at(const struct arch *arch, const void *code, size_t size, u64 pc)
 {
     struct cursor cursor = cursor_over(code, size, false);
     struct frame_layout layout = {0};
-    assert_true(arch->infer_frame(
-        &(struct frame_query){{read_code, &cursor}, pc, 0, size, 100, 0, true}, &layout));
+    struct frame_query query = query_at(&cursor, size, pc);
+    assert_int_equal(arch->infer_frame(&query, &layout), FRAME_FOUND);
     assert_int_equal(layout.cfa_register, arch->sp);
     return layout;
 }
@@ -58,8 +65,33 @@ TEST(x86_stack_pointer_is_loaded_from_the_frame_alone)
     /* mov rsp, [rdi + 24]; ret */
     static const u8 switches[] = {0x48, 0x8b, 0x67, 24, 0xc3};
     struct cursor cursor = cursor_over(switches, sizeof(switches), false);
-    struct frame_query query = {{read_code, &cursor}, 0, 0, sizeof(switches), 100, 0, true};
-    assert_false(arch_x86_64.infer_frame(&query, &layout));
+    struct frame_query query = query_at(&cursor, sizeof(switches), 0);
+    assert_int_equal(arch_x86_64.infer_frame(&query, &layout), FRAME_NEVER_LEFT);
+}
+
+TEST(x86_return_address_in_a_register)
+{
+    /* syscall; push rdx; ret */
+    static const u8 code[] = {0x0f, 0x05, 0x52, 0xc3};
+    struct frame_layout layout = layout_at(&arch_x86_64, code, sizeof(code), 2);
+    assert_int_equal(layout.cfa_offset, 0);
+    assert_int_equal(layout.return_register, X86_RDX + 1);
+}
+
+TEST(arm64_function_that_never_returns_is_read_from_its_start)
+{
+    /* stp x29, x30, [sp, -48]!; str x19, [sp, 16]; blr x0; bl . */
+    static const u32 code[] = {0xa9bd7bfd, 0xf9000bf3, 0xd63f0000, 0x94000000};
+    struct cursor cursor = cursor_over(code, sizeof(code), false);
+    struct frame_query query = query_at(&cursor, sizeof(code), 12);
+    struct frame_layout layout;
+    assert_int_equal(arch_arm64.infer_frame(&query, &layout), FRAME_NEVER_LEFT);
+    query.goal = query.pc;
+    query.pc = 0;
+    assert_int_equal(arch_arm64.infer_frame(&query, &layout), FRAME_FOUND);
+    assert_int_equal(layout.cfa_offset, 48);
+    assert_int_equal(layout.saved_at[arch_arm64.return_address], -40);
+    assert_int_equal(layout.saved_at[19], -32);
 }
 
 TEST(arm64_link_register_is_saved_only_in_the_body)
@@ -74,6 +106,8 @@ TEST(arm64_link_register_is_saved_only_in_the_body)
     }
 }
 
-RUN_TESTS(CASE(x86_frame_at_each_instruction), CASE(x86_jump_through_a_register_leads_nowhere),
+RUN_TESTS(CASE(x86_frame_at_each_instruction), CASE(x86_return_address_in_a_register),
+          CASE(arm64_function_that_never_returns_is_read_from_its_start),
+          CASE(x86_jump_through_a_register_leads_nowhere),
           CASE(x86_stack_pointer_is_loaded_from_the_frame_alone),
           CASE(arm64_link_register_is_saved_only_in_the_body))

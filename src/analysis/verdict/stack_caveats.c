@@ -32,11 +32,12 @@ static const struct wording {
     [WALK_CUT_LATE] = {"they are deeper than the kernel's copy, and may have changed before ferv "
                        "could read the rest",
                        STOP_THE_THREAD, true},
-    [WALK_CUT_HOLE] = {"the kernel's copy stopped at an untouched page of the stack, and they may "
-                       "have changed before ferv could read the rest",
-                       "Build with -fstack-clash-protection, which touches each page", true},
+    [WALK_CUT_HOLE] =
+        {"the kernel's copy stopped at an untouched page of the stack, and ferv could "
+         "not read the rest in time",
+         "Build with -fstack-clash-protection, which touches each page", true},
     [WALK_CUT_OTHER_STACK] = {"they go on in another stack than the one that the kernel copied, "
-                              "and may have changed before ferv could read that",
+                              "and ferv could not read that in time",
                               STOP_THE_THREAD, true},
     [WALK_CUT_CHANGING] = {"they go on past the kernel's copy, and their outer callers change "
                            "faster than ferv can read them",
@@ -62,7 +63,7 @@ static const struct wording {
     [WALK_CUT_BACKLOG] = {"ferv fell behind, and gave up their copies of the stack to keep the "
                           "samples",
                           "Lower the rate with -F", false},
-    [WALK_CUT_UNKNOWN] = {"of a reason that only a later ferv knows", NULL, false},
+    [WALK_CUT_UNKNOWN] = {"they have a reason that only a later ferv knows", NULL, false},
 };
 
 static struct wording wording_of(const struct cause *cause, bool unwound_live)
@@ -117,11 +118,11 @@ static void put_place(buffer *text, const struct cause *cause)
 {
     const struct cut_place *place = cause->commonest;
     if (cause->maker.name) {
-        buffer_printf(text, " in %s's code", cause->maker.name);
+        buffer_printf(text, " (%s's)", cause->maker.name);
     } else if (place && place->key.module) {
-        buffer_text(text, place->stacks == cause->stacks ? " in " : ", most of them in ");
+        buffer_text(text, place->stacks == cause->stacks ? " (in " : " (most in ");
         printable_put(text, place->key.module);
-        buffer_text(text, place->stacks == cause->stacks ? "" : ",");
+        buffer_u8(text, ')');
     }
 }
 
@@ -137,14 +138,15 @@ static char *describe_cuts(const struct tally *tally, bool unwound_live)
         struct wording wording = wording_of(cause, unwound_live);
         if (i && percent_of(cause->stacks, tally_cut(tally)) < MAJOR_PERCENT)
             break;
-        if (causes.count == 1)
-            buffer_text(&text, " They");
+        if (i)
+            buffer_printf(&text, " %.1f%% are cut because ",
+                          percent_of(cause->stacks, tally_walked(tally)));
         else
-            buffer_printf(&text, " %.1f%%", percent_of(cause->stacks, tally_walked(tally)));
-        buffer_text(&text, " end");
+            buffer_text(&text, " Mostly ");
+        buffer_text(&text, wording.reason);
         if (wording.names_module)
             put_place(&text, cause);
-        buffer_printf(&text, " because %s.", wording.reason);
+        buffer_u8(&text, '.');
         if (wording.remedy)
             buffer_printf(&text, " %s.", wording.remedy);
     }

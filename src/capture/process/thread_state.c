@@ -21,6 +21,20 @@ u64 thread_state_sp(const struct arch *arch, const struct thread_state *state)
 }
 
 /* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. */
+/* vfork keeps its return address in one of them. */
+static void add_argument_registers(const struct arch *arch, struct thread_state *state)
+{
+    for (u64 left = arch->sample_mask; left; left &= left - 1) {
+        int number = __builtin_ctzll(left);
+        for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
+            if (arch->saved.of_sample[number] == arch->saved.arguments[i]) {
+                state->registers[number] = state->arguments[i];
+                state->mask |= BIT(number);
+            }
+        }
+    }
+}
+
 enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct thread_state *state)
 {
     char path[64], text[256] = {0}, *at = text;
@@ -37,6 +51,8 @@ enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct 
     state->registers[sp] = strtoull(at, &at, 16);
     state->registers[arch->sample_pc] = strtoull(at, &at, 16);
     state->mask = state->registers[sp] ? BIT(sp) | BIT(arch->sample_pc) : 0;
+    if (state->mask && state->syscall >= 0)
+        add_argument_registers(arch, state);
     return THREAD_BLOCKED;
 }
 

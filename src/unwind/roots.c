@@ -1,0 +1,129 @@
+#include "unwind/roots.h"
+
+#include "binary/elf/image.h"
+
+#define CALLER_SEARCH (4 * KIB)
+#define WIDE_CALLER_SEARCH (32 * KIB)
+#define HIGHEST_USER_BIT 48
+
+/* The kernel leaves a program's entry on its stack, and a call may happen to end just there. */
+static bool is_program_entry(const struct map *map, u64 address)
+{
+    const struct image *image = map->module->image;
+    u64 offset;
+    return image && elf_file_offset_of(image->file, image->file->header.e_entry, &offset) &&
+           offset == map_offset_of(map, address);
+}
+
+struct caller_search {
+    u64 start;
+    struct code_place callee;
+    bool is_strict; /* passes over direct calls that are not seen to lead to the callee */
+    bool is_wide;   /* goes further, and on through pages that the program has not touched */
+};
+
+static bool may_return_to(struct walk *walk, u64 word, const struct caller_search *search)
+{
+    struct frame frame = {.pc = word & walk->arch->pointer_mask};
+    const struct map *map = walk_code_map(walk, frame_address(&frame));
+    if (!map)
+        return false;
+    struct call_checker *calls = &walk->walker->calls;
+    struct code_place place = code_place_of(map, frame.pc);
+    enum call_verdict verdict = call_check(calls, place, search->callee);
+    if (verdict == CALL_IMPOSSIBLE)
+        return walk_rule(walk, &frame, map, FROM_TABLES)->is_signal;
+    if (search->is_strict && verdict == CALL_POSSIBLE && map->module == search->callee.module &&
+        call_target(calls, place, search->callee))
+        return false;
+    return !is_program_entry(map, frame.pc);
+}
+
+/* False if the stack cannot be seen that far, or to its end. */
+static bool finds_no_caller(struct walk *walk, const struct caller_search *search)
+{
+    struct stack_memory *memory = walk->memory;
+    u64 end_of_copy = memory->copy_start + memory->copy_size, word;
+    u64 size = search->is_wide ? WIDE_CALLER_SEARCH : CALLER_SEARCH;
+    for (u64 slot = search->start; slot - search->start < size; slot += WORD) {
+        if (slot == end_of_copy && memory->copy_size && stack_memory_ends_at_page(memory) &&
+            !search->is_wide)
+            return true;
+        if (!stack_memory_read(memory, slot, &word)) /* unless the process has gone */
+            return slot % SMALLEST_PAGE == 0 && memory->live &&
+                   memory->live->reader.read(memory->live->reader.context, slot - WORD, (u8 *)&word,
+                                             WORD);
+        if (word >= SMALLEST_PAGE && may_return_to(walk, word, search))
+            return false;
+    }
+    return true;
+}
+
+/* What it reads from the process adds no frame, and so does not make the walk "completed". */
+static bool has_no_caller(struct walk *walk, struct caller_search search)
+{
+    u32 live_words = walk->memory->live_words;
+    bool has_none = finds_no_caller(walk, &search);
+    walk->memory->live_words = live_words;
+    return has_none;
+}
+
+static struct code_place own_place(const struct walk *walk)
+{
+    return code_place_of(walk->map, frame_address(walk->frame));
+}
+
+/* A stack that has run on has anything in its old slots. */
+static bool may_have_moved(const struct walk *walk)
+{
+    return (walk->memory->lag && walk->memory->live_words) || walk->start->is_doubtful;
+}
+
+bool root_is_dead_end(struct walk *walk, const struct frame *frame, const struct map *map)
+{
+    struct frame start = {.pc = frame->pc, .interrupted = true};
+    return map_holds(map, frame->pc) && walk_rule(walk, &start, map, FROM_CODE)->is_dead_end;
+}
+
+bool root_is_planted(struct walk *walk)
+{
+    if (!walk->frames->count)
+        return false;
+    const struct walked_frame *callee = vec_last(walk->frames);
+    return root_is_dead_end(walk, walk->frame, walk->map) ||
+           (!may_have_moved(walk) &&
+            has_no_caller(walk, (struct caller_search){.start = walk_sp(walk),
+                                                       .callee = {callee->module, callee->offset},
+                                                       .is_strict = true}));
+}
+
+static bool is_no_address(u64 word)
+{
+    return word < SMALLEST_PAGE || word >> HIGHEST_USER_BIT;
+}
+
+bool root_has_no_return_address(struct walk *walk, const struct rule *rule)
+{
+    if (may_have_moved(walk) || rule->is_runtimes || rule->kind != RULE_OFFSETS ||
+        !is_no_address(walk->caller->pc))
+        return false;
+    const struct rule *entry = walk_rule(walk, walk->frame, walk->map, FROM_ENTRY);
+    if (!walk->frame->interrupted && !walk->caller->pc && entry->kind == RULE_OFFSETS &&
+        entry->cfa_register == rule->cfa_register && entry->cfa_offset == rule->cfa_offset)
+        return true;
+    return has_no_caller(walk, (struct caller_search){.start = walk->caller->values[walk->arch->sp],
+                                                      .callee = own_place(walk),
+                                                      .is_strict = true});
+}
+
+bool root_has_no_caller_above(struct walk *walk, bool is_dead_end)
+{
+    struct caller_search search = {walk_sp(walk), own_place(walk), false, !is_dead_end};
+    const struct arch *arch = walk->arch;
+    u64 link;
+    if (arch->has_link_register && walk->frame->interrupted &&
+        frame_get(walk->frame, walk->memory, arch->return_address, &link) &&
+        may_return_to(walk, link, &search))
+        return false;
+    return !walk->start->is_doubtful && has_no_caller(walk, search);
+}
