@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import perfdata
-from harness import (FOREVER, as_user, build, cpu_timer, ferv, need_root, record, report, run, started, wait_for_cpu)
+from harness import (FOREVER, as_user, build, cpu_timer, ferv, need_root, record, report, run, share_of, started,
+                     wait_for_cpu)
 from test_names import SHARED, split_debug
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -38,6 +39,11 @@ def test_what_was_done_to_the_file(change, reason):
     record(build("loader.c"), 100, 0, "./libchain.so")
     os.remove("libchain.so")
     assert reason in warning()
+
+
+def test_exported_label_does_not_name_the_stripped_code_after_it():
+    record(build("bare_label.c", "-s", "-rdynamic", "-fno-asynchronous-unwind-tables", "-fno-toplevel-reorder"), 100)
+    assert share_of("before") == 0 and "which is stripped" in warning()
 
 
 def test_debug_file_of_another_build():

@@ -41,11 +41,12 @@ def test_aliases_give_way_to_the_name_that_programmers_write():
     assert share_of("really_hot") > 30 and not report()["warnings"]
 
 
-@pytest.mark.parametrize("how", ["installed", "stripped", "static"])
+@pytest.mark.parametrize("how", ["installed", "stripped", "static", "static by lld"])
 def test_names_of_the_c_library(how):
     hidden = in_private_mounts("[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug") if how == "stripped" \
         else []
-    record(build("library_calls.c", *["-static"] * (how == "static")), 200, options=["-F", "4000"], prefix=hidden)
+    flags = {"static": ["-static"], "static by lld": ["-static", "-fuse-ld=lld"]}.get(how, [])
+    record(build("library_calls.c", *flags), 200, options=["-F", "4000"], prefix=hidden)
     names = {row["symbol"] for row in report(prefix=hidden)["events"][0]["rows"]}
     assert {"free", "malloc"} <= names
     assert not [name for name in names if name in ("cfree", "strtoll", "strtoq") or "__GI_" in name or " | " in name]

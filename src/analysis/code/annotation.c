@@ -103,6 +103,8 @@ static void link_jumps(struct annotation *annotation)
 static struct error *no_code(const struct annotation *annotation)
 {
     const struct module *module = annotation->site.module;
+    if (module->key.kind == MODULE_KERNEL_PROGRAM && text_starts(module->path, "["))
+        return error_new("%s stands for time, and has no code", annotation->name);
     struct error *error =
         error_new("the code of %s in %s is not at hand", annotation->name, module->label);
     if (module_is_kernel(module))

@@ -18,12 +18,13 @@ struct symbol_source {
 enum {
     CLAIM_INDIRECT = 1, /* an IFUNC, which has the address of its resolver */
     CLAIM_STATIC = 2,   /* local in its source, and not made so by the linker */
-    CLAIM_STRONG = 4,
-    CLAIM_CURRENT = 8, /* not kept only for old programs, as cfree is */
-    CLAIM_PUBLIC = 16, /* not a C name that the implementation keeps for itself */
-    CLAIM_EXPORTED = 32,
-    CLAIM_FUNCTION = 64,
-    CLAIM_SIZED = 128,
+    CLAIM_EXPORTED = 4,
+    CLAIM_STRONG = 8,
+    CLAIM_CURRENT = 16,  /* not kept only for old programs, as cfree is */
+    CLAIM_PUBLIC = 32,   /* not a C name that the implementation keeps for itself */
+    CLAIM_EXTERNAL = 64, /* exported, or hidden: lld makes those local even in a static program */
+    CLAIM_FUNCTION = 128,
+    CLAIM_SIZED = 256,
 };
 
 static bool is_symbol_table(const struct elf_section *section)
@@ -117,7 +118,9 @@ static u32 claim_of_name(const GElf_Sym *entry, const char *name, bool is_outdat
 {
     int binding = GELF_ST_BIND(entry->st_info);
     const char *version = strchr(name, '@');
-    return (binding != STB_LOCAL ? CLAIM_EXPORTED
+    bool is_hidden = GELF_ST_VISIBILITY(entry->st_other) == STV_HIDDEN;
+    return (binding != STB_LOCAL ? CLAIM_EXPORTED | CLAIM_EXTERNAL
+            : is_hidden          ? CLAIM_EXTERNAL
             : is_in_file         ? CLAIM_STATIC
                                  : 0U) |
            (name[0] != '_' || is_mangled(name) ? CLAIM_PUBLIC : 0U) |
@@ -200,6 +203,16 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
         add_source(symbols, file, source_in_segment(file));
 }
 
+/* The C library's twins for large files, and the few names that are shorter than the usual one. */
+static bool is_seldom_written(const char *name)
+{
+    static const char *const starts[] = {"drem", "gamma", "pthread_spin_init"};
+    array_each (start, starts)
+        if (text_starts(name, *start))
+            return true;
+    return !is_mangled(name) && text_ends(name, "64");
+}
+
 /*
  * The name that programmers write comes first: free before __libc_free and cfree, strtol before
  * strtoll. Of names that nobody writes it is the longest, as in perf.
@@ -207,6 +220,9 @@ void elf_symbols_add(struct elf_symbols *symbols, struct elf_file *file)
 static int compare_names(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
+    if (a->order / CLAIM_CURRENT == b->order / CLAIM_CURRENT && (a->order & CLAIM_PUBLIC) &&
+        is_seldom_written(a->name) != is_seldom_written(b->name))
+        return is_seldom_written(a->name) ? 1 : -1;
     if (a->order != b->order)
         return COMPARE(b->order, a->order);
     int order =
@@ -254,6 +270,13 @@ void elf_symbols_choose_names(struct elf_symbols *symbols)
     symtab_index(&symbols->table);
 }
 
+/* A weak C name is an alias; but templates and inline functions are weak too. */
+static bool may_have_own_body(const struct symbol *symbol)
+{
+    const u32 plain = CLAIM_PUBLIC | CLAIM_STRONG;
+    return is_mangled(symbol->name) || (symbol->order & plain) == plain;
+}
+
 /*
  * Nothing in a symbol table tells folded functions from a programmer's aliases. But C++ and Rust
  * have hardly any of the latter, and in C they are mostly weak, reserved or outdated. A compiler
@@ -268,11 +291,11 @@ static bool may_be_folded(const struct elf_symbols *symbols, const struct symbol
         return false;
     if (is_mangled(best->name) && is_mangled(other->name))
         return true;
-    if (!is_mangled(other->name) && !(other->order & CLAIM_STRONG))
+    if (!may_have_own_body(best) || !may_have_own_body(other))
         return false;
     return symbols->linker_may_fold ||
-           ((other->order & CLAIM_STATIC) && (best->order & CLAIM_STRONG) &&
-            source.may_define(source.context, best) && source.may_define(source.context, other));
+           ((other->order & CLAIM_STATIC) && source.may_define(source.context, best) &&
+            source.may_define(source.context, other));
 }
 
 static bool is_new_in(struct strpool *seen, const char *name, size_t length)

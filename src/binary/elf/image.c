@@ -7,6 +7,8 @@
 #include "binary/dwarf/source_index.h"
 #include "binary/elf/plt.h"
 
+#define LONGEST_LABEL (64 * KIB)
+
 static bool first_try(bool *tried)
 {
     bool first = !*tried;
@@ -53,6 +55,26 @@ static u64 end_of_section(const struct elf_file *file, u64 address)
     return address;
 }
 
+/* The end of the code that control can reach from `start` by going on, or by jumping forwards. */
+static u64 end_of_flow(struct elf_file *file, u64 start, u64 end)
+{
+    struct code_reader reader = elf_file_code(file);
+    size_t size = MIN(end - start, LONGEST_LABEL);
+    AUTO_FREE u8 *code = xalloc(size);
+    u64 at = 0, furthest = 0;
+    size = reader.read(reader.context, start, code, size);
+    for (struct instruction step;
+         at < size && file->arch->decode(code + at, size - at, start + at, &step);) {
+        at += step.size;
+        if ((step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH) && step.target - start < size)
+            furthest = MAX(furthest, step.target - start);
+        if (at > furthest && step.flow != FLOW_NEXT && step.flow != FLOW_BRANCH &&
+            step.flow != FLOW_CALL)
+            break;
+    }
+    return start + at;
+}
+
 /* A label lasts until the next symbol, unwind entry or section, and so never names a neighbour. */
 static void give_labels_sizes(struct image *image)
 {
@@ -61,11 +83,15 @@ static void give_labels_sizes(struct image *image)
         if (symbol->size)
             continue;
         struct address_range range;
-        fde_index_find(functions(image), symbol->start, &range);
+        bool has_entry = fde_index_find(functions(image), symbol->start, &range);
         u64 end = end_of_section(image->file, symbol->start);
         if (symbol != vec_last(&table->symbols))
             end = MIN(end, symbol[1].start);
-        symbol->size = MIN(end, range.end) - symbol->start;
+        end = MIN(end, range.end);
+        /* In a stripped file, the next function may have neither a symbol nor an unwind entry. */
+        if (!has_entry && !image->symbols.has_locals && image->file->arch && end > symbol->start)
+            end = end_of_flow(image->file, symbol->start, end);
+        symbol->size = end - symbol->start;
     }
     symtab_index(table);
 }

@@ -9,4 +9,4 @@ u32 jit_makers_of_file(const char *path);
 u32 jit_makers_of_program(struct module *program);
 
 /* Sentences, for JIT code that no file names; or that a file was written for but leaves out. */
-const char *jit_advice(u32 makers, bool has_file);
+const char *jit_advice(u32 set, bool has_file);
