@@ -137,6 +137,11 @@ struct error *live_session_start(struct live_session *session, void (*on_start)(
     const struct record_request *request = session->request;
     session->on_start = on_start;
     session->start_context = context;
+    /* The kernel's symbols name the calls that block. To wait for them later would be to miss the
+     * first locks. */
+    struct task *kernel_names = &session->observer.live.modules.kallsyms_task;
+    if (kernel_names->is_running)
+        task_finish(kernel_names, NULL, NULL);
     if (starts_at_exec(request))
         observer_start(&session->observer);
     else if (!request->delay)
