@@ -144,14 +144,18 @@ static void stop(struct supervisor *supervisor, enum stop_reason reason)
     supervisor->stop_time = clock_now();
 }
 
-static void add_usage(struct rusage *sum, const struct rusage *usage)
+/* Adopted orphans are the command's too, and it is not for a tracer to say which those were. */
+static void read_usage_of_family(struct supervisor *supervisor)
 {
-    timeradd(&sum->ru_utime, &usage->ru_utime, &sum->ru_utime);
-    timeradd(&sum->ru_stime, &usage->ru_stime, &sum->ru_stime);
-    sum->ru_minflt += usage->ru_minflt;
-    sum->ru_majflt += usage->ru_majflt;
-    sum->ru_nvcsw += usage->ru_nvcsw;
-    sum->ru_nivcsw += usage->ru_nivcsw;
+    struct rusage *usage = &supervisor->usage;
+    const struct rusage *before = &supervisor->usage_before;
+    getrusage(RUSAGE_CHILDREN, usage);
+    timersub(&usage->ru_utime, &before->ru_utime, &usage->ru_utime);
+    timersub(&usage->ru_stime, &before->ru_stime, &usage->ru_stime);
+    usage->ru_minflt -= before->ru_minflt;
+    usage->ru_majflt -= before->ru_majflt;
+    usage->ru_nvcsw -= before->ru_nvcsw;
+    usage->ru_nivcsw -= before->ru_nivcsw;
 }
 
 void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
@@ -161,7 +165,7 @@ void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,
         return;
     supervisor->child = 0;
     supervisor->wait_status = status;
-    add_usage(&supervisor->usage, usage);
+    supervisor->usage = *usage;
     supervisor->has_status = true;
     if (WIFSIGNALED(status))
         terminal_modes_restore(supervisor->original_modes);
@@ -180,14 +184,10 @@ void supervisor_note_suspension(struct supervisor *supervisor, i32 pid, int sign
     relay_suspend(pid);
 }
 
-static void reap(struct supervisor *supervisor)
+static void wait_for_children(struct supervisor *supervisor)
 {
     struct rusage usage;
     int status;
-    if (supervisor->reaper) {
-        supervisor->reaper(supervisor->reaper_context);
-        return;
-    }
     while (supervisor->child || supervisor->family.adopts) {
         i32 pid = wait4(supervisor->family.adopts ? -1 : supervisor->child, &status,
                         WNOHANG | WUNTRACED, &usage);
@@ -195,11 +195,19 @@ static void reap(struct supervisor *supervisor)
             return;
         if (WIFSTOPPED(status))
             supervisor_note_suspension(supervisor, pid, WSTOPSIG(status));
-        else if (pid == supervisor->child)
-            supervisor_note_end(supervisor, pid, status, &usage);
         else
-            add_usage(&supervisor->usage, &usage);
+            supervisor_note_end(supervisor, pid, status, &usage);
     }
+}
+
+static void reap(struct supervisor *supervisor)
+{
+    if (supervisor->reaper)
+        supervisor->reaper(supervisor->reaper_context);
+    else
+        wait_for_children(supervisor);
+    if (supervisor->family.adopts && supervisor->has_status)
+        read_usage_of_family(supervisor);
 }
 
 /* A script's background job ignores SIGINT, and so would its command: `kill -INT $!` is for us. */
@@ -266,6 +274,7 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     if (!supervisor->child)
         return NULL;
     int cause;
+    getrusage(RUSAGE_CHILDREN, &supervisor->usage_before);
     read_signals(supervisor); /* those from before the fork have not reached the command */
     file_write_all(supervisor->start_pipe, "", 1);
     fd_close(&supervisor->start_pipe);

@@ -45,7 +45,8 @@ struct supervisor {
     bool was_asked_to_suspend; /* by Ctrl-Z, and it has not yet */
     bool has_status;
     int wait_status;
-    struct rusage usage; /* with that of the orphans that ferv has waited for */
+    struct rusage usage;        /* with that of the orphans that ferv has waited for */
+    struct rusage usage_before; /* of ferv's earlier children */
     /* A tracer must do all the waiting, and then calls supervisor_note_*(). May be NULL. */
     void (*reaper)(void *context);
     void *reaper_context;
