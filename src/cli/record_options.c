@@ -94,16 +94,18 @@ const struct option target_options[] = {
 
 #define REQUEST(member) offsetof(struct record_request, member)
 
-/* Only the defaults differ between commands. */
 // clang-format off
+#define RING_OPTION {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),        \
+     "each CPU's ring buffer, in pages or as 8M", 0}
+
+/* Only the defaults differ between commands. */
 #define SAMPLING_OPTIONS(event, rate, ptrace_rate) {                                               \
     {'e', "event", "EVENT,...", add_events, REQUEST(events),                                       \
      "what to sample (default: " event ")", 0},                                                    \
     {'F', "freq", "HZ", set_frequency, REQUEST(sampling.frequency),                                \
      "samples a second, or 'max' (default: " rate ")", 0},                                         \
     {'c', "count", "N", set_count, REQUEST(sampling.period), "take a sample every N events", 0},   \
-    {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),                        \
-     "each CPU's ring buffer, in pages or as 8M", 0},                                              \
+    RING_OPTION,                                                                                   \
     {0, "sampler", "KIND", set_sampler, REQUEST(sampler),                                          \
      "perf; ptrace, at " ptrace_rate " Hz; or auto (the default), which takes ptrace where perf "  \
      "events are refused", 0},                                                                     \
@@ -113,6 +115,8 @@ const struct option target_options[] = {
 const struct option sampling_options[] = SAMPLING_OPTIONS(
     "cycles, or cpu-clock without counters", "999; 4000 for a recording with no stacks", "250");
 const struct option agent_sampling_options[] = SAMPLING_OPTIONS("cpu-clock", "49", "49");
+
+const struct option ring_options[] = {RING_OPTION, {0}};
 
 const struct option recording_options[] = {
     {'o', "output", "FILE", set_text, REQUEST(output),

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness import as_user, build, ferv, ferv_path, need, report, run, started, wait_for_recording
+from harness import as_user, build, ferv, ferv_path, need, need_root, report, run, started, wait_for_recording
 from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -86,6 +86,14 @@ def test_flock_command_and_a_long_path():
     path = f"{'long' * 20}/job.lock"
     script = f"flock -o {path} sh -c 'flock {path} true & sleep 0.2'; flock {path} true"
     assert re.search(r"file lock +\.\.\./job.lock", ferv("lock", "contention", "sh", "-c", script).stdout)
+
+
+@pytest.mark.parametrize("words", [["lock", "contention"], ["lock", "record"], ["sched", "record"]], ids=" ".join)
+def test_the_rings_can_be_enlarged_as_warnings_advise(words):
+    need_root("to lock that much memory")
+    maps = ferv(*words, "-m", "16M", "sh", "-c", "grep perf_event /proc/$PPID/maps").stdout
+    sizes = [int(end, 16) - int(start, 16) for start, end in re.findall(r"^(\w+)-(\w+)", maps, re.M)]
+    assert max(sizes) == (16 << 20) + os.sysconf("SC_PAGESIZE")
 
 
 def test_a_lock_that_is_polled_for_gets_a_hint():

@@ -5,10 +5,12 @@ import os
 import pathlib
 import re
 import shutil
+import sys
 
 import pytest
 
-from harness import as_user, build, ferv, ferv_path, need, need_root, recorded, report, run, started, wait_until
+from harness import (as_user, build, ferv, ferv_path, need, need_root, recorded, report, run, started,
+                     wait_for_recording, wait_until)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -34,6 +36,16 @@ def test_three_runs_in_one_folder_each_have_their_own():
             assert (f"this recording is now {path}" in said) == (name != "c") and f"read {name};" in said
             assert f"read {name};" in pathlib.Path(f"{name}.html").read_text()
             assert target_of(path) == name
+
+
+def test_two_heaps_in_one_folder_each_print_their_own():
+    def script(size):
+        return [sys.executable, "-c", f"kept = bytearray({size}); print(flush=True); open(0).read()"]
+    with started(ferv_path(), "heap", "--json", *script(10 ** 8)) as first:
+        first.stderr.readline()
+        wait_for_recording()
+        second = json.loads(ferv("heap", "--json", *script(1)).stdout)
+        assert json.loads(first.communicate("")[0])["bytes"] > 10 ** 8 > second["bytes"]
 
 
 def test_recorders_that_start_together_lose_nothing():

@@ -100,8 +100,10 @@ static struct error *choose_events(struct record_request *request, const struct 
 {
     struct evlist *events = &request->events;
     struct error *error = evlist_parse(events, "lock:contention_begin,lock:contention_end");
-    request->sampling = (struct sampling){
-        .stacks = STACKS_UNWOUND, .with_waits = true, .wait_stacks_a_second = WAIT_STACKS_A_SECOND};
+    request->sampling = (struct sampling){.ring_size = request->sampling.ring_size,
+                                          .stacks = STACKS_UNWOUND,
+                                          .with_waits = true,
+                                          .wait_stacks_a_second = WAIT_STACKS_A_SECOND};
     if (!error) {
         events->events.items[0].own_stacks = OWN_STACKS_KERNEL;
         events->events.items[1].own_stacks = OWN_STACKS_NONE;
@@ -176,6 +178,7 @@ const struct command lock_contention_command = {
     "[--] [COMMAND...]",
     {{target_options, SETTING(request.target)},
      {live_options, 0},
+     {ring_options, SETTING(request)},
      {input_options, SETTING(reading.input)},
      {table_options, 0}},
     run_contention,
@@ -185,7 +188,9 @@ const struct command lock_record_command = {
     "lock record",
     "Record waits for locks",
     "[--] [COMMAND...]",
-    {{target_options, SETTING(request.target)}, {recording_options, SETTING(request)}},
+    {{target_options, SETTING(request.target)},
+     {ring_options, SETTING(request)},
+     {recording_options, SETTING(request)}},
     run_record,
 };
 

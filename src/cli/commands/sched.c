@@ -156,7 +156,9 @@ const struct command sched_record_command = {
     "sched record",
     "Record context switches and wake-ups",
     "[--] [COMMAND...]",
-    {{target_options, offsetof(struct record_request, target)}, {recording_options, 0}},
+    {{target_options, offsetof(struct record_request, target)},
+     {ring_options, 0},
+     {recording_options, 0}},
     run_record,
 };
 
