@@ -41,6 +41,7 @@ static void write_page(struct reading *reading, const struct export_settings *se
     export.summary = &(struct summary_view){.summary = &summary,
                                             .symbolizer = &reading->symbolizer,
                                             .recording = export.recording,
+                                            .tally = &reading->replay.tally,
                                             .caveats = &reading->caveats};
     export.annotator = &annotator;
     export.shows_source = settings->annotating.style.shows_source;
