@@ -21,6 +21,9 @@ target_include_directories(ferv-heap PRIVATE src)
 target_compile_definitions(ferv-heap PRIVATE _GNU_SOURCE)
 target_compile_options(ferv-heap PRIVATE -O2 -g0 -fno-omit-frame-pointer -fvisibility=hidden -fno-builtin
                                          -U_FORTIFY_SOURCE -fno-lto -ftls-model=initial-exec $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    target_compile_options(ferv-heap PRIVATE -mno-outline-atomics) # which ask glibc about the CPU
+endif()
 # musl, and any older glibc, must be able to load it: so it is linked to a libc that is only a name, and asks for no
 # version of any symbol.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")

@@ -15,6 +15,7 @@
 
 #define SEND_BUFFER (4 << 20)
 #define LONGEST_ADDRESS 32
+#define LARGEST_PAGE 65536L
 
 enum lock_state {
     FREE,
@@ -31,14 +32,16 @@ static struct {
     u32 lock; /* for connecting, and for a message and its reply */
     struct sockaddr_un address;
     size_t address_length;
-    u64 secret, ticket;
+    u64 secret, proof, ticket;
     u32 ferv_pid, ferv_library;
-    const struct heap_range *allocators;
-    size_t allocator_count;
+    struct link_greeting greeting;
     struct connection own, inherited;
     long pid;
     bool is_barred;
 } channel;
+
+/* The kernel clears it in a child that has a copy of the memory, however that child was made. */
+static bool *unforked;
 
 static void lock(void)
 {
@@ -63,16 +66,17 @@ static bool is_open(const struct connection *connection)
 
 static bool await_reply(int fd, int *descriptor)
 {
-    char reply;
+    u64 reply = 0;
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
     } control;
-    struct msghdr packet = {.msg_iov = &(struct iovec){&reply, 1},
+    struct msghdr packet = {.msg_iov = &(struct iovec){&reply, sizeof(reply)},
                             .msg_iovlen = 1,
                             .msg_control = &control,
                             .msg_controllen = descriptor ? sizeof(control) : 0};
-    if (TEMP_FAILURE_RETRY(next.syscall(SYS_recvmsg, fd, &packet, MSG_CMSG_CLOEXEC)) != 1)
+    if (TEMP_FAILURE_RETRY(next.syscall(SYS_recvmsg, fd, &packet, MSG_CMSG_CLOEXEC)) <= 0 ||
+        reply != channel.proof)
         return false;
     if (descriptor && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
         memcpy(descriptor, CMSG_DATA(&control.header), sizeof(int));
@@ -85,6 +89,7 @@ static bool exchange(int fd, struct heap_message *message, const void *more, siz
     struct iovec parts[] = {{message, sizeof(*message)}, {(void *)more, size}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
     message->secret = channel.secret;
+    message->pid = (u32)channel.pid;
     message->tid = (u32)next.syscall(SYS_gettid);
     message->time = next_time(CLOCK_MONOTONIC);
     return TEMP_FAILURE_RETRY(next.syscall(SYS_sendmsg, fd, &packet, MSG_NOSIGNAL)) > 0 &&
@@ -138,6 +143,7 @@ static bool connect_anew(void)
 {
     struct heap_message hello = {.news = channel.own.inode ? HEAP_HELLO_AGAIN : HEAP_HELLO,
                                  .waits = true,
+                                 .has_go = channel.greeting.has_go,
                                  .ticket = channel.ticket};
     struct stat status;
     int fd = dial();
@@ -145,8 +151,8 @@ static bool connect_anew(void)
     if (fd < 0 || next.syscall(SYS_fstat, fd, &status) != 0)
         return false;
     channel.own.fd = fd;
-    bool is_heard = exchange(fd, &hello, channel.allocators,
-                             channel.allocator_count * sizeof(*channel.allocators), NULL);
+    bool is_heard = exchange(fd, &hello, channel.greeting.allocators,
+                             channel.greeting.allocator_count * sizeof(struct heap_range), NULL);
     channel.own.inode = status.st_ino;
     return is_heard;
 }
@@ -161,6 +167,7 @@ bool link_configure(const char *setting)
     channel.address_length = length;
     setting += length + 1;
     channel.secret = words_take_number(&setting);
+    channel.proof = words_take_number(&setting);
     channel.ferv_pid = (u32)words_take_number(&setting);
     channel.ferv_library = (u32)words_take_number(&setting);
     channel.ticket = words_take_number(&setting);
@@ -174,7 +181,8 @@ bool link_is_own(const char *setting)
 
 char *link_put_setting(char *at, u64 ticket)
 {
-    const u64 numbers[] = {channel.secret, channel.ferv_pid, channel.ferv_library, ticket};
+    const u64 numbers[] = {channel.secret, channel.proof, channel.ferv_pid, channel.ferv_library,
+                           ticket};
     at = words_put(at, channel.address.sun_path + 1);
     array_each (number, numbers)
         at = words_put_number(words_put(at, ":"), *number);
@@ -187,10 +195,18 @@ void link_put_library(char *at)
     words_put_number(words_put(at, "/fd/"), channel.ferv_library);
 }
 
-bool link_start(const struct heap_range *allocators, size_t count)
+static void mark_memory(void)
 {
-    channel.allocators = allocators;
-    channel.allocator_count = count;
+    static bool room[2 * LARGEST_PAGE];
+    unforked = (bool *)ALIGN_UP((uintptr_t)room, LARGEST_PAGE);
+    *unforked = true;
+    next.syscall(SYS_madvise, unforked, LARGEST_PAGE, MADV_WIPEONFORK);
+}
+
+bool link_start(struct link_greeting greeting)
+{
+    channel.greeting = greeting;
+    mark_memory();
     channel.pid = next.syscall(SYS_getpid);
     lock();
     bool is_heard = connect_anew();
@@ -204,6 +220,7 @@ void link_start_child(void)
         channel.inherited = channel.own;
     channel.own.inode = 0;
     channel.lock = FREE;
+    *unforked = true;
     channel.ticket = 0;
     channel.pid = next.syscall(SYS_getpid);
 }
@@ -230,11 +247,23 @@ static enum link_result send_apart(struct heap_message *message, const void *mor
     return is_sent ? LINK_SENT : LINK_SKIPPED;
 }
 
+/* What the child of a vfork does to the library, it does to its parent. */
+static enum link_result send_as_parent(struct heap_message *message, const void *more, size_t size)
+{
+    message->waits = false;
+    return is_open(&channel.own) && exchange(channel.own.fd, message, more, size, NULL)
+               ? LINK_SENT
+               : LINK_SKIPPED;
+}
+
 enum link_result link_send(struct heap_message *message, const void *more, size_t size,
                            int *descriptor)
 {
+    if (!*unforked && message->news < HEAP_LAUNCHES) /* a bare clone runs no handlers of fork */
+        link_start_child();
     if (next.syscall(SYS_getpid) != channel.pid)
-        return send_apart(message, more, size, descriptor);
+        return message->news == HEAP_OMITS ? send_as_parent(message, more, size)
+                                           : send_apart(message, more, size, descriptor);
     /* A child that only starts a program needs no introduction. */
     if (!channel.own.inode && send_apart(message, more, size, descriptor) == LINK_SENT)
         return LINK_SENT;

@@ -5,12 +5,18 @@
 #include "capture/heap/heap_protocol.h"
 
 /* The value of HEAP_VARIABLE, with its NUL. */
-#define LINK_SETTING_SIZE 128
+#define LINK_SETTING_SIZE 160
 
 enum link_result {
     LINK_SENT,
-    LINK_SKIPPED, /* this is the child of a vfork or a bare clone */
+    LINK_SKIPPED, /* this process shares the memory of another */
     LINK_BROKEN,
+};
+
+struct link_greeting {
+    const struct heap_range *allocators; /* which must last */
+    size_t allocator_count;
+    bool has_go;
 };
 
 /* Takes the value of HEAP_VARIABLE, which may be NULL. Returns whether it is one. */
@@ -23,8 +29,8 @@ char *link_put_setting(char *at, u64 ticket);
 /* Writes the library's path among ferv's own descriptors. */
 void link_put_library(char *at);
 
-/* Says hello, and returns whether ferv is there. `allocators` must last. */
-bool link_start(const struct heap_range *allocators, size_t count);
+/* Says hello, and returns whether ferv is there. */
+bool link_start(struct link_greeting greeting);
 /* After a fork. The child connects when it has something to say. */
 void link_start_child(void);
 /* A sandbox may allow the use of a connection, but not the making of one. */

@@ -11,7 +11,8 @@ static bool is_memory(long protection, long flags)
 }
 
 /* A stack is told of so that ferv knows what it is, but counts for nothing. */
-static void note_mmap(long start, size_t size, long flags, CALLER_PARAMETERS)
+static __attribute__((noinline)) void note_mmap(long start, size_t size, long flags,
+                                                CALLER_PARAMETERS)
 {
     if (start == -1)
         return;

@@ -33,6 +33,10 @@ static void adapt(struct picker *picker, u64 size, double stands_for)
     picker->stride = stride > 1 ? stride - 1 : 0;
     picker->mean +=
         ((double)size + 1 - picker->mean) * stands_for / (stands_for + MEAN_MEMORY * stride);
+    /* Larger blocks widen the gap no faster than more of them would. */
+    picker->bytes += ((double)size + 1) * stands_for;
+    if (picker->stride * picker->mean > (GROWTH - 1) * picker->bytes)
+        picker->mean = MAX((GROWTH - 1) * picker->bytes / picker->stride, 1);
     double large = picker->stride * picker->mean;
     picker->large = (u64)(large < LARGEST_GAP ? large : LARGEST_GAP);
 }

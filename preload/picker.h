@@ -27,6 +27,7 @@ struct picker {
     u64 large, gap, credit;
     u64 tick;            /* the coarse clock, when it was last read */
     double stride, mean; /* allocations for each sample, less one; and their size */
+    double bytes;        /* all so far */
     u64 last_time, seed;
 };
 

@@ -41,7 +41,9 @@ void reporter_start(void)
     reporter.main_stack_end =
         &__libc_stack_end ? (uintptr_t)__libc_stack_end + 4 * sizeof(void *) : (uintptr_t)environ;
     reporter.has_go = object_function(objects_first(), "crosscall2");
-    if (reporter.stage == REPORTING && !link_start(reporter.allocators, reporter.allocator_count))
+    if (reporter.stage == REPORTING &&
+        !link_start(
+            (struct link_greeting){reporter.allocators, reporter.allocator_count, reporter.has_go}))
         reporter.stage = ALONE;
     if (reporter.has_gaps)
         reporter_omit(OBSTACLE_READ_ONLY, "");

@@ -109,7 +109,7 @@ static bool allows_connecting(const struct sock_fprog *filter)
     static const u32 calls[] = {SYS_socket,    SYS_connect,  SYS_setsockopt, SYS_fcntl,
                                 SYS_close,     SYS_openat,   SYS_pread64,    SYS_newfstatat,
                                 SYS_faccessat, SYS_getuid,   SYS_geteuid,    SYS_getgid,
-                                SYS_getegid,   SYS_mprotect, SYS_fgetxattr};
+                                SYS_getegid,   SYS_mprotect, SYS_fgetxattr,  SYS_madvise};
     return worst_fate(filter, calls, ARRAY_SIZE(calls)) != FATAL;
 }
 

@@ -2,7 +2,9 @@
 import json
 import os
 import pathlib
+import re
 import shutil
+import signal
 
 import pytest
 
@@ -95,15 +97,22 @@ def test_children_are_followed_and_keep_their_environment(how, compiler):
     assert sorted(pathlib.Path("seen").read_text().splitlines()) == plain
 
 
-@pytest.mark.parametrize("how", WAYS)
-def test_a_child_that_outlives_ferv_is_named_and_runs_in_silence(how):
-    need_kernels_records()
-    run("sh", "-c", '"$@" >out 2>said', "sh", ferv_path(), "heap", "--", build("launcher.c"), how,
+@pytest.mark.parametrize("how, is_confined", [*((how, False) for how in WAYS), ("system", True)])
+def test_a_child_that_outlives_ferv_is_named_and_runs_in_silence(how, is_confined):
+    command = [build("confine.c"), ferv_path()] if is_confined else [ferv_path()]
+    run("sh", "-c", '"$@" >out 2>said', "sh", *command, "heap", "--", build("launcher.c"), how,
         "/bin/true; /bin/echo >done", "later")
     wait_until(lambda: os.path.exists("done"))
     said = pathlib.Path("said").read_text()
     assert all(line.startswith("ferv: ") for line in said.splitlines())
-    assert "left running: launcher (pid" in said and "left running: launcher (pid" in ferv("report").stderr
+    assert all(re.search("left running: .*launcher", text) for text in [said, ferv("report").stderr])
+
+
+def test_the_child_of_a_bare_clone_is_followed():
+    source = "#include <signal.h>\n#include <sys/syscall.h>\n#include <sys/wait.h>\n#include <unistd.h>\n" + KEEPER
+    found = heap(compiled("cloner", source.replace("keeper();", "syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L) "
+                                                                "? (void)wait(0) : keeper();")))
+    assert site(found, "keeper") == 3000000
 
 
 def test_a_child_of_another_user_is_followed():
@@ -182,6 +191,12 @@ def test_a_sandboxed_program_runs(how, later, reasons):
     found = heap(build("sandboxed.c"), how)
     assert (site(found, "before"), site(found, "after")) == (1000000, later)
     assert omitted(found) == [(reason, "sandboxed") for reason in reasons]
+
+
+def test_a_filter_that_is_set_past_libc_is_blamed():
+    require(machine.succeeds(str(build("sandboxed.c")), "unseen"), "seccomp")
+    found = heap(build("sandboxed.c"), "unseen", status=128 + signal.SIGSYS)
+    assert omitted(found) == [("killed_by_seccomp", "sandboxed")]
 
 
 @pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])

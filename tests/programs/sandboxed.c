@@ -1,7 +1,9 @@
 /*
  * sandboxed HOW: allocates 1,000,000 bytes in `before`, restricts its system calls, and allocates
- * 2,000,000 in `after`. HOW is "narrow" (only what malloc and exit need), "no-sockets" or "strict".
+ * 2,000,000 in `after`. HOW is "narrow" (only what malloc and exit need), "unseen" (the same, by
+ * libc's own syscall()), "no-sockets" or "strict".
  */
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -43,8 +45,10 @@ int main(int count, char **words)
         after(100);
         syscall(SYS_exit, 0);
     }
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
-                strcmp(words[1], "narrow") ? PROGRAM(no_sockets) : PROGRAM(narrow)) != 0)
+    long (*call)(long, ...) =
+        strcmp(words[1], "unseen") ? syscall : dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall");
+    if (call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+             strcmp(words[1], "no-sockets") ? PROGRAM(narrow) : PROGRAM(no_sockets)) != 0)
         return 2;
     after(2000000);
     return 0;

@@ -40,8 +40,9 @@ static bool set_environment(struct heap_link *link, const char *address, bool ne
     if (needs_asan || (others && strstr(others, "asan")))
         add_to_variable(HEAP_ASAN_VARIABLE, NULL, HEAP_ASAN_OPTION);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", link->inherited);
-    AUTO_FREE char *setting = xasprintf("%s:%" PRIu64 ":%d:%d:%d", address, link->secret, getpid(),
-                                        link->library, FIRST_TICKET);
+    AUTO_FREE char *setting =
+        xasprintf("%s:%" PRIu64 ":%" PRIu64 ":%d:%d:%d", address, link->secret, link->proof,
+                  getpid(), link->library, FIRST_TICKET);
     add_to_variable("LD_PRELOAD", path, NULL);
     setenv(HEAP_VARIABLE, setting, true);
     return true;
@@ -70,6 +71,7 @@ struct error *heap_link_open(struct heap_link *link, const struct heap_program *
         getsockname(link->listener, (struct sockaddr *)&address, &size) != 0 ||
         listen(link->listener, SOMAXCONN) != 0 || !watch(link, link->listener) ||
         getrandom(&link->secret, sizeof(link->secret), 0) != sizeof(link->secret) ||
+        getrandom(&link->proof, sizeof(link->proof), 0) != sizeof(link->proof) ||
         (!command->obstacle && !set_environment(link, address.sun_path + 1, command->needs_asan)))
         return error_new("cannot set up the heap library: %s", strerror(errno));
     return NULL;
@@ -86,7 +88,7 @@ static void accept_peers(struct heap_link *link, i32_vec *newcomers)
     }
 }
 
-static void reply(const struct peer *peer, int descriptor)
+static void reply(const struct peer *peer, u64 proof, int descriptor)
 {
     union {
         struct cmsghdr header;
@@ -95,7 +97,7 @@ static void reply(const struct peer *peer, int descriptor)
     control.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(int));
     sendmsg(peer->fd,
-            &(struct msghdr){.msg_iov = &(struct iovec){"", 1},
+            &(struct msghdr){.msg_iov = &(struct iovec){&proof, sizeof(proof)},
                              .msg_iovlen = 1,
                              .msg_control = descriptor >= 0 ? &control : NULL,
                              .msg_controllen = descriptor >= 0 ? sizeof(control) : 0},
@@ -108,7 +110,7 @@ static void reply(const struct peer *peer, int descriptor)
  */
 static bool read_peer(struct heap_link *link, struct peer *peer, const struct heap_sink *sink)
 {
-    const struct heap_message *message = &link->packet.message;
+    struct heap_message *message = &link->packet.message;
     int queued = 0;
     ioctl(peer->fd, FIONREAD, &queued);
     for (ssize_t left = queued, size; left >= 0; left -= size) {
@@ -119,10 +121,13 @@ static bool read_peer(struct heap_link *link, struct peer *peer, const struct he
         if (message->secret != link->secret ||
             (!peer->has_greeted && message->news < HEAP_LAUNCHES))
             return false;
+        if ((i32)message->pid !=
+            peer->pid) /* in another pid namespace, its ids mean other threads */
+            message->tid = (u32)peer->pid;
         bool gets_library =
             sink->add(sink->context, peer->pid, &link->packet, (size_t)size - sizeof(*message));
         if (message->waits)
-            reply(peer, gets_library ? link->library : -1);
+            reply(peer, link->proof, gets_library ? link->library : -1);
     }
     return true;
 }

@@ -27,7 +27,7 @@ struct heap_sink {
 struct heap_link {
     int library, listener, ready; /* the last is readable when there is something to pump */
     int inherited;                /* the command's copy of the library; close it after the fork */
-    u64 secret;
+    u64 secret, proof;
     struct idmap peers; /* by descriptor */
     struct heap_packet packet;
 };

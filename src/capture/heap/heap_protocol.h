@@ -1,8 +1,9 @@
 /*
  * What the preloaded library of `ferv heap` tells ferv. Each process has a connection to a socket
- * of packets. A program starts with "ADDRESS:SECRET:PID:FD:TICKET" in its environment: the socket's
- * abstract address, the secret that every message bears, where ferv holds the library open, and the
- * number of the program's launch.
+ * of packets. A program starts with "ADDRESS:SECRET:PROOF:PID:FD:TICKET" in its environment: the
+ * socket's abstract address, what every message bears, what every reply consists of, where ferv
+ * holds the library open, and the number of the program's launch. Anyone can take the address once
+ * ferv has gone, but lacks the proof.
  */
 #pragma once
 
@@ -68,10 +69,11 @@ struct heap_range {
 struct heap_message {
     uint64_t secret;
     uint32_t news;
-    uint32_t tid;
-    uint16_t waits;        /* for a byte in reply */
+    uint32_t pid, tid;     /* as the process knows them */
+    uint16_t waits;        /* for a reply */
     uint16_t is_untracked; /* its free will not be told */
-    uint32_t obstacle;
+    uint16_t obstacle;
+    uint16_t has_go; /* in a hello */
     uint64_t time;
     uint64_t ticket;
     uint64_t address, size;

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/printable.h"
-#include "base/text.h"
 #include "capture/heap/kernel_feed.h"
 #include "capture/heap/launches.h"
 #include "capture/heap/mappings.h"
@@ -239,55 +237,23 @@ static void note_survivors(struct heap_source *heap)
             omissions_add(&heap->outcome->omissions, OBSTACLE_OUTLIVED, comm, *pid, "");
     }
     vec_deinit(&pids);
-}
-
-struct examined_file {
-    struct {
-        const char *path;
-        u64 is_followed;
-    } key;
-    const char *allocator;
-};
-
-typedef TABLE(struct examined_file) examined_files;
-
-static void note_own_allocators(struct omissions *omissions, const struct program *program,
-                                examined_files *files)
-{
-    vec_each (record, &program->records) {
-        if (!record_is_mmap(record) || *record->mmap.path != '/')
-            continue;
-        bool is_new;
-        struct examined_file wanted = {.key = {strpool_add(&omissions->names, record->mmap.path),
-                                               program_follows(program, record->mmap.start)}};
-        struct examined_file *file = table_add(files, wanted.key, &is_new);
-        if (is_new)
-            file->allocator = own_allocator_of(file->key.path, file->key.is_followed);
-        if (!file->allocator)
-            continue;
-        const char *name = path_base(file->key.path);
-        AUTO_FREE char *detail = text_starts(name, program->comm)
-                                     ? xstrdup(file->allocator)
-                                     : xasprintf("%s of %s", file->allocator, name);
-        omissions_add(omissions, OBSTACLE_OWN_ALLOCATOR, program->comm, program->pid, detail);
-    }
+    /* A fork that has had nothing to say holds its parent's connection open. */
+    vec_each (program, &heap->programs.all)
+        if (heap->feed_obstacle && !(*program)->has_ended && !is_alive((*program)->pid))
+            omissions_add(&heap->outcome->omissions, OBSTACLE_OUTLIVED, (*program)->comm, 0,
+                          "a fork");
 }
 
 static void note_omissions(struct heap_source *heap)
 {
-    const struct supervisor *supervisor = heap->supervisor;
     struct omissions *omissions = &heap->outcome->omissions;
-    examined_files files = {0};
     launches_finish(&heap->launches, omissions);
-    vec_each (program, &heap->programs.all) {
+    vec_each (program, &heap->programs.all)
         if ((*program)->is_sandboxed)
             omissions_add(omissions, OBSTACLE_SANDBOX, (*program)->comm, (*program)->pid, "");
-        if ((*program)->followed.count)
-            note_own_allocators(omissions, *program, &files);
-    }
-    table_deinit(&files);
-    if (supervisor->has_status && WIFSIGNALED(supervisor->wait_status) &&
-        WTERMSIG(supervisor->wait_status) == SIGSYS && !heap->obstacle)
+    own_allocators_list(&heap->programs, omissions);
+    /* A shell passes on its child's fate so. */
+    if (supervisor_exit_code(heap->supervisor) == 128 + SIGSYS && !heap->obstacle)
         omissions_add(omissions, OBSTACLE_KILLED, path_base(heap->command), 0, "");
 }
 

@@ -104,9 +104,10 @@ static void charge_untold(struct mappings *mappings, struct space *space)
         programs_add_mapped(mappings->programs, *site, share / FAULTS_A_SAMPLE, FAULTS_A_SAMPLE);
         left -= share / FAULTS_A_SAMPLE * FAULTS_A_SAMPLE;
     }
-    struct program *program =
-        !left || space->program ? space->program : current_program(mappings, space);
-    if (left && program)
+    if (left < mappings->page_size)
+        return;
+    struct program *program = space->program ? space->program : current_program(mappings, space);
+    if (program)
         programs_add_mapped(mappings->programs, program_site_of_unknown(program), left, 1);
 }
 
@@ -271,26 +272,12 @@ static u64 take_over(struct space *space, u32 tid, struct range range)
     return MIN(fresh, range.end - range.start);
 }
 
-/* With cgo, Go maps through libc on a stack of its own, which tells nothing of who wants the
- * memory. */
-static bool is_for_runtime(const struct mappings *mappings, u32 site)
-{
-    if (site == NO_SITE)
-        return false;
-    const walked_frame_vec *frames = &mappings->programs->sites.items[site].stack.frames;
-    return frames->count > 1 && frames->items[1].kind == FRAME_OF_RUNTIME;
-}
-
 static void take_call(struct mappings *mappings, struct space *space,
                       const struct mapping_note *note)
 {
     const struct heap_message *message = &note->message;
     struct range range = {message->address, message->address + message->size};
     u64 size = message->size;
-    space->has_own_runtime |=
-        is_for_runtime(mappings, note->site) && last_of(space, message->tid)->counted;
-    if (space->has_own_runtime && (note->site == NO_SITE || is_for_runtime(mappings, note->site)))
-        return;
     if (message->news == HEAP_REMAPPED) { /* of which the kernel says nothing */
         if (!ranges_hold(&space->known, message->old.start))
             return;
@@ -319,13 +306,16 @@ static void take_note(struct mappings *mappings, const struct mapping_note *note
     }
     if (is_hello)
         take_hello(space, note);
-    if (note->message.news != HEAP_HELLO)
+    /* With cgo, Go maps through libc, but on a stack that tells nothing of who wants the memory. */
+    space->has_own_runtime |= note->message.has_go && mappings->has_kernel;
+    if (note->message.news != HEAP_HELLO && !space->has_own_runtime)
         take_call(mappings, space, note);
 }
 
 void mappings_add_record(void *context, const struct record *record, void *bytes)
 {
     struct mappings *mappings = context;
+    mappings->has_kernel = true;
     vec_push(&mappings->inputs, (struct mapping_input){record->time, bytes, .record = *record});
 }
 

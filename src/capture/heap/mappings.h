@@ -33,6 +33,7 @@ struct mappings {
     struct idmap spaces;      /* by pid */
     struct omissions unheard; /* the programs that said no hello */
     u64 page_size, memory_size;
+    bool has_kernel; /* its account has begun */
 };
 
 void mappings_init(struct mappings *mappings, struct programs *programs);

@@ -45,18 +45,16 @@ static const struct {
                            "not followed to the end, as the command ended first and left running",
                            "What was live then counts as live at exit. Keep a daemon in the "
                            "foreground, or add '; sleep 60' in a shell."},
-    [OBSTACLE_KILLED] = {"killed_by_seccomp", "killed by SIGSYS, as a seccomp filter does",
+    [OBSTACLE_KILLED] = {"killed_by_seccomp",
+                         "the exit status is that of SIGSYS, with which a seccomp filter kills",
                          "If it runs without ferv, it has set a filter past libc, and that forbids "
                          "the calls that report to ferv. Turn the sandbox off."},
     [OBSTACLE_NAMESPACE] = {"dlmopen",
                             "not followed, as what dlmopen loads has a malloc of its own",
                             "Load it with dlopen to see its allocations."},
-    [OBSTACLE_OWN_ALLOCATOR] =
-        {"own_allocator",
-         "calls of an allocator that is built in, or was loaded late, were "
-         "not followed",
-         "What it takes from the kernel is in mapped-bytes. ferv follows an "
-         "allocator that is a shared library of the program from its start."},
+    [OBSTACLE_OWN_ALLOCATOR] = {"own_allocator",
+                                "not followed, as it is built in or was loaded with dlopen",
+                                "What it takes from the kernel is in mapped-bytes."},
     [OBSTACLE_READ_ONLY] = {"read_only",
                             "only the standard calls of malloc were followed where the system "
                             "forbids making the loader's tables writable",

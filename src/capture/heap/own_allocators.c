@@ -72,7 +72,8 @@ static const char *allocator_in(const struct elf_file *file, bool is_followed)
     return mark->allocator;
 }
 
-const char *own_allocator_of(const char *path, bool is_followed)
+/* `is_followed` says that the library stands before what the file exports. */
+static const char *own_allocator_of(const char *path, bool is_followed)
 {
     /* The loader has a small malloc for its own start, and may be stripped of other names. */
     if (text_starts(path_base(path), "ld-"))
@@ -81,4 +82,45 @@ const char *own_allocator_of(const char *path, bool is_followed)
     const char *allocator = file ? allocator_in(file, is_followed) : NULL;
     elf_file_close(file);
     return allocator;
+}
+
+struct examined_file {
+    struct {
+        const char *path;
+        u64 is_followed;
+    } key;
+    const char *allocator;
+};
+
+typedef TABLE(struct examined_file) examined_files;
+
+static void note_own_allocators(struct omissions *omissions, const struct program *program,
+                                examined_files *files)
+{
+    vec_each (record, &program->records) {
+        if (!record_is_mmap(record) || *record->mmap.path != '/')
+            continue;
+        bool is_new;
+        struct examined_file wanted = {.key = {strpool_add(&omissions->names, record->mmap.path),
+                                               program_follows(program, record->mmap.start)}};
+        struct examined_file *file = table_add(files, wanted.key, &is_new);
+        if (is_new)
+            file->allocator = own_allocator_of(file->key.path, file->key.is_followed);
+        if (!file->allocator)
+            continue;
+        const char *name = path_base(file->key.path);
+        AUTO_FREE char *detail = text_starts(name, program->comm)
+                                     ? xstrdup(file->allocator)
+                                     : xasprintf("%s of %s", file->allocator, name);
+        omissions_add(omissions, OBSTACLE_OWN_ALLOCATOR, program->comm, program->pid, detail);
+    }
+}
+
+void own_allocators_list(const struct programs *programs, struct omissions *omissions)
+{
+    examined_files files = {0};
+    vec_each (program, &programs->all)
+        if ((*program)->followed.count)
+            note_own_allocators(omissions, *program, &files);
+    table_deinit(&files);
 }

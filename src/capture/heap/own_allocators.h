@@ -1,10 +1,7 @@
 /* Finds allocators that a file calls directly, where the heap library cannot stand between. */
 #pragma once
 
-#include <stdbool.h>
+#include "capture/heap/programs.h"
 
-/*
- * The allocator's name, or NULL. `is_followed` says that the library stands before what the file
- * exports.
- */
-const char *own_allocator_of(const char *path, bool is_followed);
+/* Of the programs that the library was in. */
+void own_allocators_list(const struct programs *programs, struct omissions *omissions);

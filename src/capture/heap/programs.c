@@ -125,9 +125,10 @@ static bool is_in_allocator(const struct walked_frame *frame)
         "_Znw",           "_Zna",           "__rdl_",     "__rust_alloc", "__rust_realloc",
         "_ZN6__asan",     "_ZN6__lsan",     "_ZN6__msan", "_ZN6__tsan",   "_ZN11__sanitizer",
         "__interceptor_", "___interceptor_"};
-    static const char *const names[] = {"malloc",        "calloc",   "realloc",
-                                        "reallocarray",  "memalign", "aligned_alloc",
-                                        "posix_memalign"};
+    static const char *const names[] = {
+        "malloc",        "calloc",         "realloc",       "reallocarray",  "memalign",
+        "aligned_alloc", "posix_memalign", "_int_malloc",   "_int_realloc",  "_int_memalign",
+        "_mid_memalign", "sysmalloc",      "__libc_malloc", "__libc_calloc", "__libc_realloc"};
     struct symbol symbol;
     if (!frame->module || !module_symbol(frame->module, frame->offset, 0, &symbol))
         return false;
