@@ -18,6 +18,7 @@ PROGRAMS = {
     "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
     "waits": ["waits.c"],
+    "lockers": ["lockers.c"],
     "allocs": ["allocs.c"],
     "crowd": ["crowd.c"],
 }

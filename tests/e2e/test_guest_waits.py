@@ -35,6 +35,14 @@ def test_trace(source):
     assert re.search(r'openat\(dfd: CWD, filename: "\S+libc.so.6", flags: RDONLY\|CLOEXEC', text)
 
 
+@pytest.mark.parametrize("who", ["root", "user"])
+@pytest.mark.parametrize("kind, row", [("fcntl", "file lock /.*/the.lock"), ("semop", r"semaphore semid \d+"),
+                                       ("pi", r"mutex /.*/memory\+0x8")])
+def test_locks(kind, row, who):
+    first = json.loads(step(f"lock-{kind}-{who}").stdout)["locks"][0]
+    assert re.fullmatch(row, f"{first['type']} {first['lock']}") and first["total_ns"] > 2e8
+
+
 def test_trace_of_the_system():
     rows = json.loads(step("trace-all").stdout)["syscalls"]
     assert [row["calls"] for row in rows if row["syscall"] == "getppid"] == [500]

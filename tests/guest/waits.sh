@@ -9,5 +9,9 @@ step trace-all ferv trace -a -s --json -o - ./counted calls 500
 step sched-all ferv sched record -a -o out/sched-all.data ./waits sleeps 200
 step perf-sched perf sched record -NB --no-bpf-event -o out/perf-sched.data ./waits sleeps 200
 step perf-latency perf sched latency -i out/perf-sched.data
+for kind in fcntl semop pi; do
+    step "lock-$kind-user" as_user ferv lock contention --json ./lockers $kind
+    step "lock-$kind-root" ferv lock contention --json ./lockers $kind
+done
 step heap ferv heap --json -o out/heap.data ./allocs 0 20
 step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2
