@@ -13,7 +13,7 @@ static bool next_call(struct chain_reader *reader, struct chain_frame *frame)
     if (!reader->from_branches || reader->branch * BRANCH_WORDS >= reader->sample->branches.count)
         return false;
     u64 from = sample_branch(reader->sample, reader->branch++).from;
-    *frame = (struct chain_frame){from, PERF_RECORD_MISC_USER, false, NULL};
+    *frame = (struct chain_frame){from, PERF_RECORD_MISC_USER, false, false, NULL};
     return from != 0;
 }
 
@@ -34,7 +34,10 @@ bool chain_next(struct chain_reader *reader, struct chain_frame *frame)
         /* The unwinder has already stepped back into each call. */
         bool is_exact = reader->at_leaf || (is_user && sample->walk_end != WALK_NOT_DONE);
         bool is_walked = is_user && reader->walked < sample->frames.count;
-        *frame = (struct chain_frame){address, reader->cpu_mode, !is_exact,
+        bool is_tail_call = is_user && reader->at_leaf && reader->has_user_frame &&
+                            sample->walk_end != WALK_NOT_DONE;
+        reader->has_user_frame |= is_user;
+        *frame = (struct chain_frame){address, reader->cpu_mode, !is_exact, is_tail_call,
                                       is_walked ? &sample->frames.items[reader->walked++] : NULL};
         reader->at_leaf = false;
         return true;

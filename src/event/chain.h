@@ -6,7 +6,8 @@
 struct chain_frame {
     u64 address;
     unsigned cpu_mode;
-    bool is_return; /* it lies after a call, so the byte before it is the one to look up */
+    bool is_return;    /* it lies after a call, so the byte before it is the one to look up */
+    bool is_tail_call; /* ferv has restored it */
     const struct walked_frame *walked; /* NULL unless a walk has already found its place */
 };
 
@@ -14,7 +15,7 @@ struct chain_reader {
     const struct sample *sample;
     size_t position, branch, walked;
     unsigned cpu_mode;
-    bool at_leaf, from_branches;
+    bool at_leaf, from_branches, has_user_frame;
 };
 
 static inline struct chain_reader chain_read(const struct perf_event_attr *attr,
@@ -27,6 +28,17 @@ static inline struct chain_reader chain_read(const struct perf_event_attr *attr,
 }
 
 bool chain_next(struct chain_reader *reader, struct chain_frame *frame);
+
+/*
+ * Appends a user frame. A tail call is marked by repeating PERF_CONTEXT_USER before it, which means
+ * nothing to other readers. A leaf is never marked.
+ */
+static inline void chain_add_frame(u64_vec *chain, const struct walked_frame *frame)
+{
+    if (frame->kind == FRAME_TAIL_CALL && *vec_last(chain) != PERF_CONTEXT_USER)
+        vec_push(chain, PERF_CONTEXT_USER);
+    vec_push(chain, frame->address);
+}
 
 /* Branch records do not say whose address each is. */
 static inline unsigned address_cpu_mode(u64 address)

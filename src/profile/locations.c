@@ -19,9 +19,10 @@ static bool is_interrupt_entry(struct module *module, u64 address)
 
 /* With no module, `offset` is the address. */
 static ALWAYS_INLINE u32 find_place(struct locations *locations, struct module *module, u64 offset,
-                                    unsigned cpu_mode, u64 time)
+                                    unsigned cpu_mode, bool is_tail_call, u64 time)
 {
-    struct location wanted = {.key = {offset, 0, module ? module->id : UINT32_MAX, cpu_mode}};
+    struct location wanted = {
+        .key = {offset, 0, module ? module->id : UINT32_MAX, (u16)cpu_mode, is_tail_call}};
     struct symbol symbol;
     if (module && module->key.kind == MODULE_JIT && module_symbol(module, offset, time, &symbol))
         wanted.key.time = symbol.time;
@@ -36,17 +37,17 @@ static ALWAYS_INLINE u32 find_place(struct locations *locations, struct module *
 
 /* `map` may be NULL. */
 static u32 find_in_map(struct locations *locations, const struct map *map, unsigned cpu_mode,
-                       u64 address, u64 time)
+                       u64 address, bool is_tail_call, u64 time)
 {
     return find_place(locations, map ? map->module : NULL,
-                      map ? map_offset_of(map, address) : address, cpu_mode, time);
+                      map ? map_offset_of(map, address) : address, cpu_mode, is_tail_call, time);
 }
 
 u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
                    u64 address, u64 time)
 {
     const struct map *map = machine_find_map(locations->machine, thread, cpu_mode, address);
-    return find_in_map(locations, map, cpu_mode, address, time);
+    return find_in_map(locations, map, cpu_mode, address, false, time);
 }
 
 /* A caller is most often in its callee's map. Kernel maps overlap, so they are always sought. */
@@ -75,11 +76,12 @@ void locations_of_stack(struct locations *locations, const struct thread *thread
         u32 id;
         if (frame.walked) {
             id = find_place(locations, frame.walked->module, frame.walked->offset, frame.cpu_mode,
-                            record->time);
+                            frame.is_tail_call, record->time);
         } else {
             const struct map *map =
                 map_of_caller(locations, thread, frame.cpu_mode, address, &last_user_map);
-            id = find_in_map(locations, map, frame.cpu_mode, address, record->time);
+            id = find_in_map(locations, map, frame.cpu_mode, address, frame.is_tail_call,
+                             record->time);
         }
         was_interrupted = locations->all.items[id].is_interruption;
         vec_push(frames, (struct stack_frame){id, is_return});

@@ -11,7 +11,9 @@ struct location {
     struct {
         u64 offset; /* the address itself where there is no module */
         u64 time;   /* in JIT code, when the function that was there appeared */
-        u32 module, cpu_mode;
+        u32 module;
+        u16 cpu_mode;
+        u16 is_tail_call; /* its function had jumped away, and ferv has restored it */
     } key;
     struct module *module; /* may be NULL */
     u32 last_entry;        /* a hint for the profile that adds samples here */

@@ -189,7 +189,7 @@ static enum walk_end why_not_copied(const struct sample *sample, size_t last)
 static void cut_after(struct sample *sample, size_t last, enum walk_end end)
 {
     for (; sample->frames.count > last + 1; sample->frames.count--)
-        sample->callchain.count--;
+        sample->callchain.count -= 1 + (vec_last(&sample->frames)->kind == FRAME_TAIL_CALL);
     sample->walk_end = end;
 }
 

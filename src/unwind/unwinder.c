@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "binary/elf/image.h"
+#include "event/chain.h"
 #include "unwind/completion.h"
 #include "unwind/precise.h"
+#include "unwind/tail_calls.h"
 #include "unwind/walk.h"
 
 /* What a sample needs besides its callchain, branches and raw data. */
@@ -13,6 +15,8 @@ struct unwinder {
     struct walker walker;
     u64_vec chain;
     walked_frame_vec frames;
+    struct tail_calls tail_calls;
+    bool restores_tail_calls;
     struct stack_history *history; /* NULL until a stack is completed */
 };
 
@@ -27,12 +31,19 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
-    if (!unwinder->walker.rules.is_borrowed)
+    if (!unwinder->walker.rules.is_borrowed) {
         walker_deinit(&unwinder->walker);
+        tail_calls_deinit(&unwinder->tail_calls);
+    }
     vec_deinit(&unwinder->chain);
     vec_deinit(&unwinder->frames);
     stack_history_destroy(unwinder->history);
     free(unwinder);
+}
+
+void unwinder_restore_tail_calls(struct unwinder *unwinder)
+{
+    unwinder->restores_tail_calls = true;
 }
 
 static bool read_registers(const struct arch *arch, u64 mask, const struct sample *sample,
@@ -140,8 +151,14 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
             ? walk_precise_stack(&unwinder->walker, &start,
                                  record->misc & PERF_RECORD_MISC_EXACT_IP, &unwinder->frames)
             : walk_stack(&unwinder->walker, &start, &unwinder->frames);
+    /* Each takes two words. A precise sample's leaf may not be its caller's callee any more. */
+    struct tail_query tails = {
+        &unwinder->tail_calls, &unwinder->walker.rules, &process->space, live,
+        (start.max_frames - MIN(start.max_frames, unwinder->frames.count)) / 2};
+    if (unwinder->restores_tail_calls && !is_early(unwinder, record))
+        tail_calls_restore(&tails, &unwinder->frames);
     vec_each (frame, &unwinder->frames)
-        vec_push(&unwinder->chain, frame->address);
+        chain_add_frame(&unwinder->chain, frame);
     return end;
 }
 
@@ -190,6 +207,8 @@ void unwinder_lend(const struct unwinder *owner, struct unwinder *borrower)
     struct walker *walker = &borrower->walker;
     walker->rules = owner->walker.rules;
     walker->calls = owner->walker.calls;
+    borrower->tail_calls = owner->tail_calls;
+    borrower->restores_tail_calls = owner->restores_tail_calls;
     walker->rules.is_borrowed = walker->calls.is_borrowed = true;
 }
 

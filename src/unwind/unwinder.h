@@ -8,6 +8,8 @@
 /* `arch` is NULL for a processor that cannot be unwound: every stack is then cut after its leaf. */
 struct unwinder *unwinder_create(const struct arch *arch);
 void unwinder_destroy(struct unwinder *unwinder);
+/* From now on, walks include the functions that have made tail calls. */
+void unwinder_restore_tail_calls(struct unwinder *unwinder);
 
 /*
  * Sets the sample's `walk_end` and `frames`, and its `callchain` to the kernel's frames and then

@@ -79,6 +79,14 @@ struct open_branch {
 
 typedef VEC(struct open_branch) open_branches;
 
+static bool has_tail_call(const struct call_tree *tree, const struct tree_branch *branch)
+{
+    vec_each (cursor, &branch->cursors)
+        if (tree->nodes.items[cursor->node].is_tail_call)
+            return true;
+    return false;
+}
+
 /* Takes the branches, and pushes those to be shown so that the heaviest comes off first. */
 static void push_shown(open_branches *open, tree_branches *branches, const struct report *report,
                        const struct graph_options *options, struct graph_node like)
@@ -91,6 +99,7 @@ static void push_shown(open_branches *open, tree_branches *branches, const struc
         struct tree_branch branch = branches->items[--branches->count];
         like.function = branch.function;
         like.weight = branch.weight;
+        like.is_tail_call = branches->count < shown && has_tail_call(report->tree, &branch);
         like.is_last = branches->count + 1 == shown;
         like.has_siblings = shown > 1;
         if (branches->count < shown)

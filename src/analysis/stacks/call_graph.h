@@ -29,6 +29,7 @@ struct graph_node {
     struct weight ending; /* the part whose path ends here */
     u64 parent_period;
     bool is_last, has_siblings;
+    bool is_tail_call; /* in some of these stacks, it had jumped to its callee and was restored */
 };
 
 typedef VEC(struct graph_node) graph_nodes;

@@ -26,7 +26,8 @@ static void lay_out(struct call_tree *tree, const struct name_tree *names, u32 c
             .parent = parent,
             .end = place + 1,
             .function = tree->symbolizer->frames.items[from[i].key.name].function,
-            .frame = from[i].key.name};
+            .frame = from[i].key.name,
+            .is_tail_call = from[i].is_tail_call};
         places[i] = place;
     }
 }

@@ -22,6 +22,7 @@ struct tree_node {
     u32 frame;            /* one of those that it stands for; of a root, its context */
     u32 own_frame;        /* what its own samples are charged to */
     u32 outermost;        /* the highest node of its path that has the same function */
+    bool is_tail_call;    /* as in `struct name_node` */
     struct weight before; /* the own samples of all earlier nodes */
 };
 

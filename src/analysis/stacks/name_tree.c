@@ -32,7 +32,7 @@ u32 name_tree_name(struct name_tree *tree, const char *text, const char *dso, en
 
 u32 name_tree_child(struct name_tree *tree, u32 parent, u32 name)
 {
-    struct name_node wanted = {{parent, name}};
+    struct name_node wanted = {.key = {parent, name}};
     const struct name_node *node = table_get(&tree->nodes, wanted.key);
     return table_id(&tree->nodes, node);
 }
@@ -77,8 +77,12 @@ static u32 add_location(void *context, u32 parent, u32 location)
 {
     struct stack_namer *namer = context;
     struct location_names names = symbolizer_name(namer->symbolizer, location);
-    for (u32 i = names.count; i--;)
+    bool is_tail_call = location != LOCATION_CUT &&
+                        namer->symbolizer->locations->all.items[location].key.is_tail_call;
+    for (u32 i = names.count; i--;) {
         parent = name_tree_child(namer->tree, parent, name_of(namer, names.first + i));
+        namer->tree->nodes.items[parent].is_tail_call |= is_tail_call && i + 1 == names.count;
+    }
     return parent;
 }
 

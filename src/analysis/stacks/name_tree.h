@@ -42,6 +42,7 @@ struct name_node {
     struct {
         u32 parent, name;
     } key;
+    bool is_tail_call; /* in some stack, it had jumped to its callee and was restored */
 };
 
 struct name_tree {

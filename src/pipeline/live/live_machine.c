@@ -8,6 +8,7 @@ void live_machine_init(struct live_machine *live, const struct arch *arch,
                        const struct debug_search *search, const struct permits *permits)
 {
     *live = (struct live_machine){.arch = arch, .unwinder = unwinder_create(arch)};
+    unwinder_restore_tail_calls(live->unwinder);
     live_modules_init(&live->modules, &live->machine, search, permits);
 }
 

@@ -58,6 +58,7 @@ static void print_tree(const struct printer *printer)
             buffer_text(&margin, "   ");
         }
         put_name(printer, node->function);
+        buffer_text(&out->text, node->is_tail_call ? " (tail call)" : "");
         out_newline(out);
         margin_at_depth.count = node->depth + 1;
         vec_push(&margin_at_depth, margin.count);

@@ -41,12 +41,13 @@ static void put_frame(buffer *line, const struct script_printer *printer,
     const struct named_frame *named = &printer->symbolizer->frames.items[frame];
     unsigned fields = text->key.fields;
     bool is_inlined = function->key.kind == FUNCTION_INLINED;
+    bool is_tail_call = printer->locations->all.items[text->key.location].key.is_tail_call;
     if (fields & FIELD_SYMBOL) {
         buffer_u8(line, ' ');
         put_symbol(line, function, fields & FIELD_SYMBOL_OFFSET,
                    symbol_offset + text->key.is_return);
     }
-    if ((fields & FIELD_DSO) && !is_inlined) {
+    if ((fields & FIELD_DSO) && !is_inlined && !is_tail_call) {
         buffer_u8(line, ' ');
         put_dso(line, printer->locations->all.items[text->key.location].module);
     }
@@ -55,7 +56,7 @@ static void put_frame(buffer *line, const struct script_printer *printer,
         printable_put(line, named->file ? path_base(named->file) : "??");
         buffer_printf(line, ":%u", named->line);
     }
-    buffer_text(line, is_inlined ? " (inlined)" : "");
+    buffer_text(line, is_inlined ? " (inlined)" : is_tail_call ? " (tail call)" : "");
 }
 
 static void compose(struct script_printer *printer, struct frame_text *text)
