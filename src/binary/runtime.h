@@ -24,6 +24,7 @@ struct runtime {
     /* Names, for code that the symbol table or DWARF does not describe. */
     bool (*function)(const struct runtime_code *code, u64 address, struct symbol *symbol);
     bool (*source)(const struct runtime_code *code, u64 address, struct source_frame *frame);
+    const char *if_stripped; /* why other code in a stripped file has no name, and the remedy */
 
     /* Frames; see unwind/walk_state.h. Its rule is asked for before the compiler's CFI. */
     bool (*rule)(const struct runtime_code *code, const struct arch *arch, u64 address,

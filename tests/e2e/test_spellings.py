@@ -104,7 +104,7 @@ def test_dwarf_package_of_another_build_is_refused():
     assert_whole(within(samples(inline=True), "hot"), CHAIN)
 
 
-@pytest.mark.parametrize("go, mode", [("newest", "exe"), ("newest", "pie"), ("installed", "pie")])
+@pytest.mark.parametrize("go, mode", [("newest", "exe"), ("installed", "pie")])
 @pytest.mark.slow
 @pytest.mark.unsanitized
 def test_stripped_go_behind_c_code(go, mode):

@@ -137,7 +137,7 @@ static const char *why_code_is_unnamed(struct image *image)
                             "that was made with it there.",
                             image->file->refused_debug_file);
     if (!symbols->has_full_table)
-        return NULL;
+        return image->runtime_code ? image->runtime_code->runtime->if_stripped : NULL;
     return symbols->has_locals
                ? "it has symbols, but none covers this code. Assembly needs .type and .size for "
                  "each function, and a stripped library that was linked in needs its symbols."

@@ -128,6 +128,8 @@ static void bound_stamps(struct jit_watch *watch)
     file_identity_read(watch->files.dump, &dump);
     timing->after = clock_readings_take();
     timing->earliest = time_of_date(watch->earliest_date - DATE_SLACK);
+    /* A clock's rate is measured now, and is a little off for the start of an old process. */
+    timing->earliest -= MIN(timing->earliest, (clock_now() - timing->earliest) / 1000);
     timing->last_write = time_of_date(dump.mtime + DATE_SLACK);
     timing->latest = clock_now() + SECOND; /* it may be written to until it is read */
 }
