@@ -251,7 +251,7 @@ def test_a_leak_after_a_burst_is_exact(size, pause):
 
 
 def test_what_hides_in_a_burst_is_within_the_margin():
-    found = heap(build("trickle.c"), 0, 0, 9973)
+    found = heap(build("trickle.c"), 1, 0, 9973)
     assert abs(found["exit_bytes"] - 100 * 65536) <= found["exit_bytes_margin"] > 0
-    text = ferv("heap", build("trickle.c"), 0, 0, 9973).stdout
+    text = ferv("heap", build("trickle.c"), 1, 0, 9973).stdout
     assert "at exit +-" in text and "GB +-" in text

@@ -17,7 +17,6 @@ WEAK void *__libc_malloc(size_t);
 WEAK void __libc_free(void *);
 
 constexpr size_t size = 1000000;
-constexpr std::align_val_t wide{256};
 static void *volatile last;
 
 #define CASE(name, is_there, work)                                                                 \
@@ -44,11 +43,14 @@ static __attribute__((noinline)) void fail_to_allocate()
 
 PAIR(malloc, true, malloc(size), free(last))
 PAIR(calloc, true, calloc(size / 8, 8), free(last))
-PAIR(new, true, operator new(size), operator delete(last, size))
 PAIR(array, true, operator new[](size), operator delete[](last))
 PAIR(nothrow, true, operator new(size, std::nothrow), operator delete(last, std::nothrow))
+#if __cplusplus >= 201703L
+constexpr std::align_val_t wide{256};
+PAIR(new, true, operator new(size), operator delete(last, size))
 PAIR(aligned, true, operator new[](size, wide), operator delete[](last, size, wide))
 PAIR(both, true, operator new(size, wide, std::nothrow), operator delete(last, wide))
+#endif
 PAIR(libc, __libc_malloc, __libc_malloc(size), __libc_free(last))
 PAIR(mallocx, mallocx, mallocx(size, 0), sdallocx(last, size, 0))
 PAIR(tc, tc_newarray, tc_newarray(size), tc_free_sized(last, size))

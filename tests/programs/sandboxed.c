@@ -38,15 +38,16 @@ int main(int count, char **words)
                                    ON(exit_group, ALLOW), GIVE(KILL_PROCESS)};
     struct sock_filter no_sockets[] = {LOAD_CALL, ON(socket, KILL_PROCESS), GIVE(ALLOW)};
     before();
-    after(0);
+
     if (count < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return 2;
     if (!strcmp(words[1], "strict") && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0) {
         after(100);
         syscall(SYS_exit, 0);
     }
-    long (*call)(long, ...) =
-        strcmp(words[1], "unseen") ? syscall : dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall");
+    long (*call)(long, ...) = syscall;
+    if (!strcmp(words[1], "unseen"))
+        call = dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall");
     if (call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
              strcmp(words[1], "no-sockets") ? PROGRAM(narrow) : PROGRAM(no_sockets)) != 0)
         return 2;

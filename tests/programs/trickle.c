@@ -30,7 +30,7 @@ int main(int count, char **words)
     for (int i = 0; i < 100; i++) {
         if (pause)
             usleep((useconds_t)pause);
-        leak(argument(count, words, 1, 0));
+        leak(argument(count, words, 1, 1));
     }
     return 0;
 }

@@ -164,8 +164,8 @@ static void keep_callers(struct kept_stack *stack, const struct program *program
 static struct site site_of(const struct program *program, const struct record *record)
 {
     struct words chain = record->sample.callchain;
-    return (struct site){.key = {hash_bytes(chain.bytes, chain.count * sizeof(u64)), program,
-                                 (u32)record->tid, (u32)program->records.count}};
+    u64 hash = chain.count ? hash_bytes(chain.bytes, chain.count * sizeof(u64)) : 0;
+    return (struct site){.key = {hash, program, (u32)record->tid, (u32)program->records.count}};
 }
 
 static u32 find_site(struct program *program, const struct record *record)
