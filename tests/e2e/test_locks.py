@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import sys
 
 import pytest
 
@@ -18,7 +19,7 @@ KINDS = {"flock": FILE, "fcntl": FILE, "ofd": FILE, "lockf": FILE, "lease": FILE
          "semop": ("semaphore", "semid {set}"), "semtimedop": ("semaphore", "semid {set}"),
          "named": ("semaphore", "/dev/shm/sem.lockers-{pid}"), "unnamed": ("semaphore", "0x[0-9a-f]+"),
          "mutex": ("mutex", r"{here}/memory\+0x8"), "pi": ("mutex", r"{here}/memory\+0x8"),
-         "rwlock": ("rwlock", r"{here}/memory\+0x[0-9a-f]+"),
+         "robust": ("mutex", r"{here}/memory\+0x8"), "rwlock": ("rwlock", r"{here}/memory\+0x[0-9a-f]+"),
          "waitv": ("mutex", "{here}/memory"), "futex2": ("mutex", "{here}/memory")}
 NEWER_CALLS = {"waitv": 449, "futex2": 455}
 
@@ -59,6 +60,26 @@ def test_each_kind_is_one_named_lock_and_the_verdict_agrees(who, kind):
 @pytest.mark.parametrize("kind", ["flock", "semop", "named"])
 def test_with_no_perf_events(kind):
     assert_listed(kind, ferv("run", "--sampler", "ptrace", lockers(), kind).stdout)
+
+
+def with_stripped_libc(program):
+    """What to put before it, so that no debug file names the library's inner functions."""
+    need("objcopy")
+    libc = re.search(r"libc\.so\.6 => (\S+)", run("ldd", program).stdout)[1]
+    run("objcopy", "--strip-all", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", "-R", ".gnu_debugdata",
+        libc, "libc.so.6")
+    return ["env", f"LD_LIBRARY_PATH={os.getcwd()}", program]
+
+
+@pytest.mark.parametrize("kind", ["named", "robust", "pi", "rwlock"])
+def test_with_a_stripped_c_library(kind):
+    assert_listed(kind, ferv("lock", "record", *with_stripped_libc(lockers()), kind).stdout)
+
+
+def test_an_idle_python_thread_waits_for_no_lock():
+    script = "import queue, threading as t; q = queue.Queue(); t.Timer(0.2, q.put, [1]).start(); q.get()"
+    ferv("lock", "record", *with_stripped_libc(sys.executable), "-c", script)
+    assert sum(row["total_ns"] for row in locks()) < 1e8
 
 
 @WHO

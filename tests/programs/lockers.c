@@ -65,7 +65,7 @@ static KEEP void take(void)
         semtimedop(set, &down, 1, IS("semop") ? NULL : &(struct timespec){600, 0});
     else if (semaphore)
         sem_wait(semaphore);
-    else if (IS("mutex") || IS("pi"))
+    else if (IS("mutex") || IS("pi") || IS("robust"))
         pthread_mutex_lock(&shared->mutex);
     else if (IS("rwlock"))
         pthread_rwlock_wrlock(&shared->rwlock);
@@ -81,7 +81,7 @@ static void give(void)
         semop(set, &(struct sembuf){0, 1, SEM_UNDO}, 1);
     else if (semaphore)
         sem_post(semaphore);
-    else if (IS("mutex") || IS("pi"))
+    else if (IS("mutex") || IS("pi") || IS("robust"))
         pthread_mutex_unlock(&shared->mutex);
     else if (IS("rwlock"))
         pthread_rwlock_unlock(&shared->rwlock);
@@ -101,6 +101,8 @@ static void make_locks(const char *name)
     pthread_mutexattr_init(&of_mutex);
     pthread_mutexattr_setpshared(&of_mutex, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setprotocol(&of_mutex, IS("pi") ? PTHREAD_PRIO_INHERIT : PTHREAD_PRIO_NONE);
+    pthread_mutexattr_setrobust(&of_mutex,
+                                IS("robust") ? PTHREAD_MUTEX_ROBUST : PTHREAD_MUTEX_STALLED);
     pthread_mutex_init(&shared->mutex, &of_mutex);
     pthread_rwlockattr_init(&of_rwlock);
     pthread_rwlockattr_setpshared(&of_rwlock, PTHREAD_PROCESS_SHARED);

@@ -61,14 +61,41 @@ static bool is_library(const struct function *function)
 {
     static const char *const modules[] = {"libc.so",   "libc-",  "libpthread", "ld-musl",
                                           "libstdc++", "libc++", "libgomp",    "[vdso]"};
-    static const char *const names[] = {
-        "std::",         "<std::",     "core::",           "<core::",
-        "parking_lot",   "lock_api::", "absl::",           "__gthread",
-        "pthread_",      "__pthread",  "___pthread",       "__GI_",
-        "__lll_",        "lll_",       "futex_",           "__futex",
-        "__libc_",       "sem_wait",   "sem_timedwait",    "sem_clockwait",
-        "do_futex_wait", "__new_sem",  "__syscall_cancel", "__internal_syscall",
-        "PGSemaphore",   "LWLock"};
+    static const char *const names[] = {"std::",
+                                        "<std::",
+                                        "core::",
+                                        "<core::",
+                                        "parking_lot",
+                                        "lock_api::",
+                                        "absl::",
+                                        "__gthread",
+                                        "pthread_",
+                                        "__pthread",
+                                        "___pthread",
+                                        "__GI_",
+                                        "__lll_",
+                                        "lll_",
+                                        "futex_",
+                                        "__futex",
+                                        "__libc_",
+                                        "sem_wait",
+                                        "sem_timedwait",
+                                        "sem_clockwait",
+                                        "do_futex_wait",
+                                        "__new_sem",
+                                        "__syscall_cancel",
+                                        "__internal_syscall",
+                                        "uv_mutex_",
+                                        "uv_rwlock_",
+                                        "uv_cond_",
+                                        "uv_sem_",
+                                        "uv__sem_",
+                                        "syscall.",
+                                        "runtime/internal/syscall.",
+                                        "internal/runtime/syscall.",
+                                        "golang.org/x/sys/unix.",
+                                        "PGSemaphore",
+                                        "LWLock"};
     static const char *const calls[] = {
         "syscall", "flock",   "fcntl", "fcntl64",   "fcntl64_nocancel_adjusted",
         "lockf",   "lockf64", "semop", "semtimedop"};
@@ -131,7 +158,26 @@ static bool wraps_futex(const struct function *function)
            (!strchr(function->name, '(') || word < strchr(function->name, '('));
 }
 
-static void conclude(struct wait_story *story, struct futex_traits futex,
+/* The library's frames between a futex and the program. */
+struct passage {
+    u32 named, unnamed;
+};
+
+/*
+ * In a stripped glibc, only semaphores and robust mutexes wait with no exported function on the
+ * stack: the first two calls deep, and the second one.
+ */
+static enum wait_kind kind_by_passage(struct passage passage, struct futex_traits futex,
+                                      const struct function *site)
+{
+    if (!passage.unnamed)
+        return kind_by_own_name(site);
+    return passage.named || !futex.is_shared ? WAIT_FUTEX
+           : passage.unnamed > 1             ? WAIT_SHARED_SEMAPHORE
+                                             : WAIT_MUTEX;
+}
+
+static void conclude(struct wait_story *story, struct futex_traits futex, struct passage passage,
                      const struct function *site)
 {
     if (futex.is_owned)
@@ -139,13 +185,14 @@ static void conclude(struct wait_story *story, struct futex_traits futex,
     else if (story->kind == WAIT_SEMAPHORE && futex.is_shared)
         story->kind = WAIT_SHARED_SEMAPHORE;
     else if (story->kind == WAIT_FUTEX && site)
-        story->kind = kind_by_own_name(site);
+        story->kind = kind_by_passage(passage, futex, site);
 }
 
 struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
 {
     struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME};
     struct wait_label label = {0};
+    struct passage passage = {0};
     vec_each (location, locations) {
         struct location_names names = symbolizer_name(symbolizer, *location);
         for (u32 frame = names.first; frame < names.first + names.count; frame++) {
@@ -156,13 +203,14 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
                 label = label_of(function);
             } else if (!is_library(function) && !(is_futex && wraps_futex(function))) {
                 story.site = frame;
-                conclude(&story, label.futex, function);
+                conclude(&story, label.futex, passage, function);
                 return story;
             } else if (is_futex && !function_is_kernel(function)) {
                 refine(&story, function);
+                *(function_has_name(function) ? &passage.named : &passage.unnamed) += 1;
             }
         }
     }
-    conclude(&story, label.futex, NULL);
+    conclude(&story, label.futex, passage, NULL);
     return story;
 }

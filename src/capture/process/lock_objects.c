@@ -82,8 +82,7 @@ static char *find_semaphore(i32 tid, u64 inode)
     file_list(&names, "%s", folder);
     vec_each (name, &names) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
-        if (!found && text_starts(*name, "sem.") && lstat(path, &status) == 0 &&
-            status.st_ino == inode)
+        if (!found && lstat(path, &status) == 0 && status.st_ino == inode)
             found = xasprintf("/dev/shm/%s", *name);
     }
     string_vec_deinit(&names);

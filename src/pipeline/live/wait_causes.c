@@ -11,11 +11,20 @@ static bool is_join(const struct machine *machine, const struct syscall *call, c
            (u32)arguments[2] > 2 && idmap_get(&machine->threads, (u32)arguments[2]);
 }
 
+/* In another pid namespace, the id is of no thread that ferv knows. glibc's locks expect 3 or less.
+ */
+static bool may_be_join(const struct syscall *call, const u64 *arguments)
+{
+    return call && text_equal(call->name, "futex") &&
+           ((u32)arguments[1] & (u32)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && (i32)arguments[2] > 3;
+}
+
 static struct wait_cause cause_of_call(const struct machine *machine, const struct syscall *call,
                                        const u64 *arguments)
 {
     struct wait_cause cause = wait_cause_of_call(call, arguments);
     cause.kind = is_join(machine, call, arguments) ? CAUSE_JOIN : cause.kind;
+    cause.futex.is_shared &= !may_be_join(call, arguments);
     return cause;
 }
 
