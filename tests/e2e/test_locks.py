@@ -82,6 +82,17 @@ def test_an_idle_python_thread_waits_for_no_lock():
     assert sum(row["total_ns"] for row in locks()) < 1e8
 
 
+def test_a_java_monitor_is_a_lock():
+    need("java", "javac")
+    with open("Held.java", "w") as source:
+        source.write("""class Held {
+            static synchronized void hold() { try { Thread.sleep(200); } catch (Exception e) {} }
+            public static void main(String[] words) { new Thread(Held::hold).start(); hold(); } }""")
+    run("javac", "Held.java")
+    ferv("lock", "record", "java", "-cp", ".", "Held")
+    assert sum(row["total_ns"] for row in locks() if "ObjectMonitor" in str(row["caller"])) > 1e8
+
+
 @WHO
 def test_attached(who):
     with started(*who(), lockers(), "fcntl", "when told") as target:

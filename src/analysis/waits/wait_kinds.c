@@ -94,6 +94,8 @@ static bool is_library(const struct function *function)
                                         "runtime/internal/syscall.",
                                         "internal/runtime/syscall.",
                                         "golang.org/x/sys/unix.",
+                                        "os::PlatformEvent::",
+                                        "PlatformEvent::",
                                         "PGSemaphore",
                                         "LWLock"};
     static const char *const calls[] = {
@@ -177,10 +179,16 @@ static enum wait_kind kind_by_passage(struct passage passage, struct futex_trait
                                              : WAIT_MUTEX;
 }
 
+/* HotSpot parks such a thread on a condition of its own. */
+static bool enters_java_monitor(const struct function *site)
+{
+    return site && text_starts(site->name, "ObjectMonitor::") && has_word(site->name, "enter");
+}
+
 static void conclude(struct wait_story *story, struct futex_traits futex, struct passage passage,
                      const struct function *site)
 {
-    if (futex.is_owned)
+    if (futex.is_owned || (story->kind == WAIT_CONDITION && enters_java_monitor(site)))
         story->kind = WAIT_MUTEX;
     else if (story->kind == WAIT_SEMAPHORE && futex.is_shared)
         story->kind = WAIT_SHARED_SEMAPHORE;
