@@ -67,6 +67,7 @@ test  musl-tools               musl-gcc                     musl
 test  libjemalloc-dev          jemalloc-devel               jemalloc
 test  libgoogle-perftools-dev  gperftools-devel             gperftools
 test  libmimalloc-dev          mimalloc-devel               mimalloc
+test  libboost-context-dev     boost-devel                  boost
 test  openssl                  openssl                      openssl
 test  procps                   procps-ng                    procps-ng
 test  locales                  glibc-locale-source          -
