@@ -55,6 +55,7 @@ struct frame_query {
     unsigned budget; /* instructions to look at */
     u64 goal;        /* if not 0, `pc` is the function's start, and this the place in question */
     bool seeks_frame_pointer; /* at the goal, give that as the CFA */
+    bool is_jit_code;         /* where a jump through a register is never taken for a return */
     bool through_calls;       /* whether calls can be trusted to keep the stack pointer */
 };
 

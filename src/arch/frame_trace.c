@@ -212,7 +212,7 @@ static void note_jump_as_return(struct search *search, struct frame_trace trace)
     const struct arch *arch = search->arch;
     struct traced_value sp = trace.registers[arch->sp], slot = traced_add(sp, -WORD);
     search->is_in_doubt = true;
-    if (search->query->goal || !search->query->through_calls || search->has_last_resort ||
+    if (search->query->goal || search->query->is_jit_code || search->has_last_resort ||
         sp.kind != TRACED_SUM || sp.base != arch->sp ||
         !(is_in_register(arch, trace.destination) ||
           same_value(trace.destination, frame_trace_load(&trace, slot))))

@@ -23,10 +23,10 @@ enum given_up {
     GIVEN_UP_COUNT,
 };
 
-/* A runtime that makes JIT code. */
-struct jit_maker {
+/* A runtime whose code is unlike a C compiler's. */
+struct code_maker {
     const char *name;
-    const char *remedy; /* for code that keeps no frame pointer; NULL if none is known */
+    const char *remedy; /* for code that cannot be unwound; NULL if none is known */
 };
 
 /* Where walks have ended, and why. */
@@ -35,7 +35,7 @@ struct cut_place {
         const char *module; /* its label, or NULL; equal labels are equal pointers */
         u64 end;
     } key;
-    struct jit_maker maker; /* zero unless the module is JIT code of a known one */
+    struct code_maker maker; /* zero unless the code is of a known one */
     u64 stacks;
 };
 
@@ -49,6 +49,7 @@ struct tally {
     TABLE(struct throttle) throttled;
     TABLE(struct cut_place) cut_places; /* see unwind/cut_places.h */
     struct strpool strings;
+    u64 chains, callerless_chains; /* of user code, by frame pointers */
 };
 
 void tally_add(struct tally *tally, const struct record *record);

@@ -1,60 +1,103 @@
 #include "unwind/cut_places.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "binary/jit/jit_makers.h"
 
-/* The programs and libraries that make JIT code, by the starts of their files' names. */
+#define STACKS_TO_FIND_MAKER 64
+
+/* Runtimes that make JIT code, by a file of each. */
 static const struct {
     const char *file;
-    struct jit_maker maker;
+    struct code_maker maker;
 } makers[] = {
-    {"libjvm.so", {"Java", "Start java with -XX:+PreserveFramePointer"}},
-    {"beam.", {"Erlang", "Start erl with +JPperf true"}},
-    {"libluajit", {"LuaJIT", "Only its interpreter can be unwound, which -joff keeps it to"}},
-    {"luajit", {"LuaJIT", "Only its interpreter can be unwound, which -joff keeps it to"}},
-    {"libruby", {"Ruby", "From Ruby 3.3, --yjit-perf makes it keep one"}},
+    {"libjvm", {"Java", "Start java with -XX:+PreserveFramePointer"}},
     {"libcoreclr", {".NET", NULL}},
-    {"libpython", {"Python", "Use -X perf in place of its JIT compiler"}},
-    {"python", {"Python", "Use -X perf in place of its JIT compiler"}},
-    {"php", {"PHP", "Only its interpreter can be unwound, which -d opcache.jit=off keeps it to"}},
-    {"libnode", {"V8", NULL}},
     {"node", {"V8", NULL}},
-    {"chrom", {"V8", NULL}},
+    {"chromium", {"V8", NULL}},
+    {"beam.smp", {"Erlang", "Its processes have stacks of their own, which +JPperf true shows"}},
+    {"luajit", {"LuaJIT", "Only its interpreter can be unwound, to which -joff keeps it"}},
+    {"php", {"PHP", "Only its interpreter can be unwound, to which -d opcache.jit=off keeps it"}},
+    {"ruby", {"Ruby", "From Ruby 3.3, --yjit-perf makes it keep one"}},
 };
 
-static struct jit_maker maker_of(const struct address_space *space)
+/* It has GHC's libraries, or a name such as base_GHCziList_reverse_info. */
+static bool is_haskell(const struct process *process, const struct walked_frame *frame)
 {
-    array_each (row, makers)
-        vec_each (map, &space->maps)
-            if (map->executable && map->module->key.kind == MODULE_FILE &&
-                text_starts(path_base(map->module->path), row->file))
-                return row->maker;
-    return (struct jit_maker){0};
+    struct symbol symbol;
+    if (process)
+        vec_each (map, &process->space.maps)
+            if (text_starts(map->module->label, "libHS"))
+                return true;
+    return module_symbol(frame->module, frame->offset, 0, &symbol) &&
+           text_ends(symbol.name, "_info") &&
+           (text_starts(symbol.name, "stg_") || strstr(symbol.name, "zi"));
 }
 
-/* NULL if that is not known. A sample of waiting may outlive its maps, but has its frames. */
-static const struct module *last_module(const struct process *process, const struct sample *sample)
+static struct code_maker maker_of(const struct process *process, const struct walked_frame *frame,
+                                  enum walk_end end)
+{
+    if (end == WALK_CUT_NO_RULE && is_haskell(process, frame))
+        return (struct code_maker){"Haskell",
+                                   "It keeps a stack of its own, which GHC's -prof shows"};
+    array_each (row, makers)
+        if (frame->module->key.kind == MODULE_JIT &&
+            (frame->module->makers & jit_makers_of_file(row->file)))
+            return row->maker;
+    return (struct code_maker){0};
+}
+
+/* Its module is NULL where that is not known. */
+static struct walked_frame frame_at(const struct process *process, u64 address)
+{
+    const struct map *map = process ? address_space_find(&process->space, address) : NULL;
+    return map && map->executable
+               ? (struct walked_frame){.module = map->module, .offset = map_offset_of(map, address)}
+               : (struct walked_frame){0};
+}
+
+/* A sample of waiting may outlive its maps, but it has its frames. */
+static struct walked_frame last_frame(const struct process *process, const struct sample *sample)
 {
     if (sample->frames.count)
-        return vec_last(&sample->frames)->module;
-    if (!process || !sample->callchain.count)
-        return NULL;
-    const struct map *map = address_space_find(
-        &process->space, words_at(sample->callchain, sample->callchain.count - 1));
-    return map ? map->module : NULL;
+        return *vec_last(&sample->frames);
+    return sample->callchain.count
+               ? frame_at(process, words_at(sample->callchain, sample->callchain.count - 1))
+               : (struct walked_frame){0};
+}
+
+static void add_cut(struct tally *tally, const struct process *process, const struct sample *sample)
+{
+    struct walked_frame last = last_frame(process, sample);
+    struct cut_place wanted = {
+        .key = {last.module ? strpool_add(&tally->strings, last.module->label) : NULL,
+                sample->walk_end}};
+    struct cut_place *place = table_get(&tally->cut_places, wanted.key);
+    if (last.module && !place->maker.name && place->stacks < STACKS_TO_FIND_MAKER)
+        place->maker = maker_of(process, &last, sample->walk_end);
+    place->stacks++;
+}
+
+/* A chain of frame pointers does not say why it ends, but one with no caller is surely cut. */
+static void add_chain(struct tally *tally, const struct process *process, struct words chain)
+{
+    size_t leaf = 1;
+    while (leaf < chain.count && words_at(chain, leaf - 1) != PERF_CONTEXT_USER)
+        leaf++;
+    if (leaf >= chain.count || !frame_at(process, words_at(chain, leaf)).module)
+        return;
+    tally->chains++;
+    tally->callerless_chains +=
+        leaf + 1 == chain.count || !frame_at(process, words_at(chain, leaf + 1)).module;
 }
 
 void cut_places_add(struct tally *tally, const struct machine *machine, const struct record *record)
 {
-    if (record->type != PERF_RECORD_SAMPLE || !walk_is_cut(record->sample.walk_end))
+    const struct sample *sample = &record->sample;
+    if (record->type != PERF_RECORD_SAMPLE)
         return;
-    const struct process *process = idmap_get(&machine->processes, (u32)record->pid);
-    const struct module *module = last_module(process, &record->sample);
-    struct cut_place wanted = {.key = {module ? strpool_add(&tally->strings, module->label) : NULL,
-                                       record->sample.walk_end}};
-    bool is_new;
-    struct cut_place *place = table_add(&tally->cut_places, wanted.key, &is_new);
-    if (is_new && process && module && module->key.kind == MODULE_JIT)
-        place->maker = maker_of(&process->space);
-    place->stacks++;
+    if (walk_is_cut(sample->walk_end))
+        add_cut(tally, idmap_get(&machine->processes, (u32)record->pid), sample);
+    else if (sample->walk_end == WALK_NOT_DONE && sample->callchain.count &&
+             !sample->branches.count)
+        add_chain(tally, idmap_get(&machine->processes, (u32)record->pid), sample->callchain);
 }

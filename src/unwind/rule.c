@@ -104,3 +104,11 @@ struct rule rule_from_frame_pointer(const struct arch *arch)
     layout.saved_at[arch->return_address] = -WORD;
     return rule_from_layout(&layout);
 }
+
+bool rule_has_frame_record(const struct arch *arch, const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == arch->fp)
+            return rule->saved[i].offset == -2 * WORD;
+    return false;
+}

@@ -44,5 +44,7 @@ struct rule {
 struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row);
 struct rule rule_from_layout(const struct frame_layout *layout);
 struct rule rule_from_frame_pointer(const struct arch *arch);
+/* Whether it has the caller's frame pointer saved right below the return address. */
+bool rule_has_frame_record(const struct arch *arch, const struct rule *rule);
 /* Returns false if it does not fit. */
 bool rule_add_saved(struct rule *rule, unsigned number, i64 offset);

@@ -7,6 +7,8 @@
 /* Enough for a prologue, an epilogue or a trampoline. JIT code between them keeps a frame pointer.
  */
 #define JIT_BUDGET 8
+#define FAR_JIT_BUDGET 1000
+#define HASHED_CODE 64
 #define MAX_ENTRY_SIZE 128
 #define MAX_ENTRY_FUNCTION_SIZE (4 * KIB)
 #define LANDING_PAD_SIZE 4
@@ -14,7 +16,8 @@
 #define START_SEARCH (2 * KIB)
 #define START_BUDGET 400
 #define MOST_STARTS 48
-#define CALLS_TO_JUDGE_BY 128
+#define FRAMES_TO_TRUST_BY 128
+#define FRAMES_TO_DOUBT_BY 4
 #define USUAL_PERCENT 99
 
 static bool is_signal_return(const struct arch *arch, struct image *image, u64 pc)
@@ -194,7 +197,8 @@ static struct rule rule_from_jit_code(const struct arch *arch, const struct rule
 {
     struct frame_query query = {.code = place->live->reader,
                                 .pc = place->offset + !place->interrupted,
-                                .budget = JIT_BUDGET};
+                                .budget = JIT_BUDGET,
+                                .is_jit_code = true};
     struct frame_layout layout;
     if (arch->infer_frame(&query, &layout) != FRAME_FOUND)
         return (struct rule){0};
@@ -203,12 +207,32 @@ static struct rule rule_from_jit_code(const struct arch *arch, const struct rule
     return has_frame ? (struct rule){0} : rule_from_layout(&layout);
 }
 
+static struct rule rule_from_far_jit_code(const struct arch *arch, const struct rule_query *place)
+{
+    struct frame_query query = {.code = place->live->reader,
+                                .pc = place->offset + !place->interrupted,
+                                .end = UINT64_MAX,
+                                .budget = FAR_JIT_BUDGET,
+                                .is_jit_code = true,
+                                .through_calls = true};
+    struct frame_layout layout;
+    return arch->infer_frame(&query, &layout) == FRAME_FOUND ? rule_from_layout(&layout)
+                                                             : (struct rule){0};
+}
+
+static bool is_of_jit_code(const struct rule_query *query, enum rule_source source)
+{
+    return query->module->key.kind == MODULE_JIT && query->live &&
+           (source == FROM_CODE || source == FROM_FAR_CODE);
+}
+
 static struct rule make_rule(const struct arch *arch, const struct rule_query *query,
                              enum rule_source source)
 {
+    if (is_of_jit_code(query, source))
+        return (source == FROM_CODE ? rule_from_jit_code : rule_from_far_jit_code)(arch, query);
     if (query->module->key.kind == MODULE_JIT)
-        return source == FROM_CODE && query->live ? rule_from_jit_code(arch, query)
-                                                  : (struct rule){0};
+        return (struct rule){0};
     struct image *image = module_image(query->module);
     u64 address;
     if (!image || image->file->arch != arch ||
@@ -223,29 +247,36 @@ static struct rule make_rule(const struct arch *arch, const struct rule_query *q
                                    : rule_from_prologue)(arch, image, address, query->interrupted);
 }
 
-static bool has_frame_record(const struct arch *arch, const struct rule *rule)
+void rule_cache_note_frame(struct rule_cache *cache, const struct module *module,
+                           bool has_frame_pointer)
 {
-    for (size_t i = 0; i < rule->saved_count; i++)
-        if (rule->saved[i].number == arch->fp)
-            return rule->saved[i].offset == -2 * WORD;
-    return false;
+    if (cache->is_borrowed)
+        return;
+    vec_extend_to(&cache->habits, (size_t)module->id + 1);
+    struct frame_habits *habits = &cache->habits.items[module->id];
+    if (habits->frames == UINT32_MAX)
+        return;
+    habits->frames++;
+    habits->with_frame_pointer += has_frame_pointer;
 }
 
-static void note_habit(struct rule_cache *cache, const struct module *module,
-                       const struct rule *rule)
+static struct frame_habits habits_of(const struct rule_cache *cache, const struct module *module)
 {
-    vec_extend_to(&cache->habits, (size_t)module->id + 1);
-    cache->habits.items[module->id].calls++;
-    cache->habits.items[module->id].with_frame_pointer += has_frame_record(cache->arch, rule);
+    return module->id < cache->habits.count ? cache->habits.items[module->id]
+                                            : (struct frame_habits){0};
 }
 
 bool rule_cache_expects_frame_pointers(const struct rule_cache *cache, const struct module *module)
 {
-    if (module->id >= cache->habits.count)
-        return false;
-    struct frame_habits habits = cache->habits.items[module->id];
-    return habits.calls >= CALLS_TO_JUDGE_BY &&
-           percent_of(habits.with_frame_pointer, habits.calls) >= USUAL_PERCENT;
+    struct frame_habits habits = habits_of(cache, module);
+    return habits.frames >= FRAMES_TO_TRUST_BY &&
+           percent_of(habits.with_frame_pointer, habits.frames) >= USUAL_PERCENT;
+}
+
+bool rule_cache_doubts_frame_pointers(const struct rule_cache *cache, const struct module *module)
+{
+    struct frame_habits habits = habits_of(cache, module);
+    return habits.frames >= FRAMES_TO_DOUBT_BY && habits.with_frame_pointer < habits.frames / 2;
 }
 
 /* libdw writes to its own caches as it gives out an expression. */
@@ -264,20 +295,26 @@ static u32 add_rule(struct rule_cache *cache, const struct rule_query *query,
         table_get(&cache->rules, make_rule(cache->arch, query, source));
     if (source == FROM_CODE && !query->interrupted && query->module->image &&
         stored->key.kind == RULE_OFFSETS)
-        note_habit(cache, query->module, &stored->key);
+        rule_cache_note_frame(cache, query->module,
+                              rule_has_frame_record(cache->arch, &stored->key));
     return table_id(&cache->rules, stored);
 }
 
 /* JIT code can be written over unannounced. A process that has gone keeps its last rules. */
 static void renew_jit_rule(struct rule_cache *cache, const struct rule_query *query,
-                           struct rule_place *place)
+                           struct rule_place *place, bool is_new)
 {
-    const struct code_reader *code = &query->live->reader;
-    u32 rule = add_rule(cache, query, FROM_CODE);
-    if (rule != place->rule && code->read(code->context, query->offset, &(u8){0}, 1)) {
+    const struct code_reader *reader = &query->live->reader;
+    u8 code[HASHED_CODE];
+    size_t size = reader->read(reader->context, query->offset, code, sizeof(code));
+    if (is_new || (size && hash_bytes(code, size) != place->code)) {
+        u32 rule = add_rule(cache, query, place->key.source);
+        /* Its callers may be new too. */
+        query->module->code_epoch += !is_new && query->interrupted && rule != place->rule;
         place->rule = rule;
-        query->module->code_epoch += query->interrupted; /* its callers may be new too */
+        place->code = hash_bytes(code, size);
     }
+    place->epoch = query->module->code_epoch;
 }
 
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,
@@ -285,7 +322,7 @@ const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_q
 {
     struct rule_place wanted = {
         .key = {query->offset, query->module->id, source, query->interrupted}};
-    bool may_change = source == FROM_CODE && query->live && query->module->key.kind == MODULE_JIT;
+    bool may_change = is_of_jit_code(query, source);
     if (cache->is_borrowed) {
         const struct rule_place *known = table_find(&cache->places, wanted.key);
         bool is_stale = known && may_change && known->epoch != query->module->code_epoch;
@@ -293,12 +330,10 @@ const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_q
     }
     bool is_new;
     struct rule_place *place = table_add(&cache->places, wanted.key, &is_new);
-    if (is_new)
+    if (may_change && (is_new || query->interrupted || place->epoch != query->module->code_epoch))
+        renew_jit_rule(cache, query, place, is_new);
+    else if (is_new)
         place->rule = add_rule(cache, query, source);
-    else if (may_change && (query->interrupted || place->epoch != query->module->code_epoch))
-        renew_jit_rule(cache, query, place);
-    if (is_new || may_change)
-        place->epoch = query->module->code_epoch;
     return &cache->rules.items[place->rule].key;
 }
 

@@ -10,6 +10,7 @@
 enum rule_source {
     FROM_TABLES,   /* a runtime's, or CFI */
     FROM_CODE,     /* by reading the function */
+    FROM_FAR_CODE, /* by reading JIT code all the way to its return */
     FROM_ENTRY,    /* by reading it from its start, as it may never return */
     FROM_PROLOGUE, /* not a rule: its CFA is the frame pointer, for a walk that lacks that register
                     */
@@ -23,15 +24,16 @@ struct rule_place {
     } key;
     u32 rule;
     u32 epoch; /* its module's, when the rule was made */
+    u64 code;  /* of JIT code, a hash of the first bytes as they were then */
 };
 
 struct stored_rule {
     struct rule key;
 };
 
-/* Of the calls in a module whose frames were found by reading its code. */
+/* Of the frames in a module that were found by reading its code. */
 struct frame_habits {
-    u32 calls, with_frame_pointer;
+    u32 frames, with_frame_pointer;
 };
 
 struct rule_cache {
@@ -58,6 +60,12 @@ void rule_cache_deinit(struct rule_cache *cache);
  * each one of a large program that has no tables, such as Chromium, would take seconds.
  */
 bool rule_cache_expects_frame_pointers(const struct rule_cache *cache, const struct module *module);
+
+/* The opposite: whether most have been seen to keep none. */
+bool rule_cache_doubts_frame_pointers(const struct rule_cache *cache, const struct module *module);
+/* For JIT code, where only a sample's registers tell. A borrowed cache takes no notes. */
+void rule_cache_note_frame(struct rule_cache *cache, const struct module *module,
+                           bool has_frame_pointer);
 
 /* Valid until the next call. */
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct rule_query *query,

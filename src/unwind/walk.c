@@ -186,6 +186,38 @@ static enum step try_code(struct walk *walk, bool has_tables)
                : step;
 }
 
+/*
+ * A runtime that keeps no frame pointer may still leave an old one in that register, by which the
+ * walk would pass over callers unseen: Java's compiled methods keep that of the interpreter. So the
+ * code is asked where its frame ends, until the module has shown that the two agree.
+ */
+static enum step try_jit_frame(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    struct rule_cache *rules = &walk->walker->rules;
+    const struct module *module = walk->map->module;
+    struct rule rule = {0};
+    u64 fp = 0;
+    if (!rule_cache_expects_frame_pointers(rules, module) &&
+        (!walk->has_loose_sp || rule_cache_doubts_frame_pointers(rules, module)))
+        rule = *walk_rule(walk, walk->frame, walk->map, FROM_FAR_CODE);
+    bool is_found = rule.kind == RULE_OFFSETS && !rule.loads_base;
+    if (is_found && rule.cfa_register == arch->sp && !walk->has_loose_sp) {
+        bool agrees = frame_get(walk->frame, walk->memory, arch->fp, &fp) &&
+                      fp + 2 * WORD == walk_sp(walk) + (u64)(i64)rule.cfa_offset;
+        enum step step = try_rule(walk, &rule);
+        if (step == STEP_DONE && rule_has_frame_record(arch, &rule))
+            rule_cache_note_frame(rules, module, agrees);
+        if (step == STEP_DONE)
+            return step;
+    }
+    if (rule_cache_doubts_frame_pointers(rules, module) &&
+        !(is_found && rule.cfa_register == arch->fp))
+        return STEP_NO_RULE;
+    walk->has_loose_sp = true;
+    return try_frame_pointer(walk);
+}
+
 /* For a frame whose tables are missing or wrong. */
 static enum step try_guesses(struct walk *walk, enum step so_far)
 {
@@ -194,13 +226,14 @@ static enum step try_guesses(struct walk *walk, enum step so_far)
     bool is_jit = module->key.kind == MODULE_JIT, has_tables = so_far != STEP_NO_RULE;
     bool may_use_fp = !has_tables && (is_jit || module->image);
     enum step step = STEP_NO_RULE;
-    if (may_use_fp && !walk->frame->interrupted &&
+    if (may_use_fp && !is_jit && !walk->frame->interrupted &&
         rule_cache_expects_frame_pointers(&walk->walker->rules, module))
         step = settle_guess(walk, try_frame_pointer(walk), live_words, true);
     if (step == STEP_NO_RULE)
         step = try_code(walk, has_tables);
     if (step == STEP_NO_RULE && may_use_fp)
-        step = settle_guess(walk, try_frame_pointer(walk), live_words, false);
+        step = settle_guess(walk, (is_jit ? try_jit_frame : try_frame_pointer)(walk), live_words,
+                            false);
     return step == STEP_NO_RULE ? so_far : step;
 }
 

@@ -110,6 +110,17 @@ TEST(root_locks_little_more_than_an_ordinary_user_may)
     }
 }
 
+TEST(only_small_copies_at_switches_share_the_ring_of_samples)
+{
+    for (u32 cpus = 1; cpus <= MOST_CPUS; cpus++) {
+        struct sizing_facts facts = as_root(cpus);
+        facts.has_switches = facts.samples_switches = true;
+        struct sizing sizing = decide(facts);
+        assert_int_equal(sizing.rings[RING_SWITCH_STACKS] != 0, cpus <= 12);
+        assert_int_equal(sizing.switch_stack_size, cpus <= 12 ? sizing.stack_size : 16 * KIB);
+    }
+}
+
 TEST(many_busy_cpus_get_a_rate_that_can_be_served)
 {
     for (u32 cpus = 1; cpus <= MOST_CPUS; cpus++) {
@@ -174,6 +185,7 @@ TEST(a_crowd_of_threads_has_a_way_on_any_machine)
 }
 
 RUN_TESTS(CASE(an_ordinary_user_is_never_cramped), CASE(the_manuals_table),
+          CASE(only_small_copies_at_switches_share_the_ring_of_samples),
           CASE(rings_fit_whatever_the_limits),
           CASE(root_locks_little_more_than_an_ordinary_user_may),
           CASE(many_busy_cpus_get_a_rate_that_can_be_served),

@@ -6,15 +6,17 @@
 #define CUT_LIMIT 1.0
 #define MAJOR_PERCENT 10.0 /* of the cut stacks */
 #define MOST_REASONS 4
+#define CALLERLESS_LIMIT 10.0
+#define FEWEST_CALLERLESS 20
 #define PRECISE_REASON                                                                             \
     "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
     "event that is not, such as -e cycles, gives whole ones"
 #define STOP_THE_THREAD "--sampler ptrace stops a thread to read all of its stack"
 
-/* The stacks that were cut for one reason, and in JIT code of one runtime. */
+/* The stacks that were cut for one reason, and in the code of one runtime. */
 struct cause {
     enum walk_end end;
-    struct jit_maker maker;
+    struct code_maker maker;
     u64 stacks;
     const struct cut_place *commonest; /* may be NULL */
 };
@@ -69,7 +71,7 @@ static const struct wording {
 static struct wording wording_of(const struct cause *cause, bool unwound_live)
 {
     struct wording wording = wordings[cause->end];
-    if (cause->end == WALK_CUT_JIT)
+    if (cause->maker.name && walk_family(cause->end) == WALK_CUT_NO_RULE)
         wording.remedy = cause->maker.remedy;
     if (cause->end == WALK_CUT_NO_FILE && !unwound_live)
         wording.remedy = "Point --symfs at a copy of the recorded machine's files";
@@ -79,7 +81,7 @@ static struct wording wording_of(const struct cause *cause, bool unwound_live)
     return wording;
 }
 
-static struct cause *cause_for(cause_vec *causes, enum walk_end end, struct jit_maker maker)
+static struct cause *cause_for(cause_vec *causes, enum walk_end end, struct code_maker maker)
 {
     vec_each (cause, causes)
         if (cause->end == end &&
@@ -109,7 +111,7 @@ static void list_causes(const struct tally *tally, cause_vec *causes)
     }
     for (enum walk_end end = WALK_CUT_STACK; end < WALK_END_COUNT; end++)
         if (tally->walks[end] > placed[end])
-            cause_for(causes, end, (struct jit_maker){0})->stacks +=
+            cause_for(causes, end, (struct code_maker){0})->stacks +=
                 tally->walks[end] - placed[end];
     vec_sort(causes, compare_causes);
 }
@@ -158,6 +160,13 @@ void caveats_of_stacks(string_vec *caveats, const struct tally *tally, bool unwo
 {
     if (percent_of(tally_cut(tally), tally_walked(tally)) >= CUT_LIMIT)
         vec_push(caveats, describe_cuts(tally, unwound_live));
+    double callerless = percent_of(tally->callerless_chains, tally->chains);
+    if (unwound_live && callerless >= CALLERLESS_LIMIT &&
+        tally->callerless_chains >= FEWEST_CALLERLESS)
+        vec_push(caveats,
+                 xasprintf("%.1f%% of stacks have no callers, as their code keeps no frame pointer "
+                           "for the kernel to follow. Use -g in place of --call-graph fp.",
+                           callerless));
     if (!unwound_live &&
         percent_of(tally->walks[WALK_CUT_PRECISE], tally_walked(tally)) >= CUT_LIMIT)
         vec_push(caveats,
