@@ -44,6 +44,10 @@ TEST(waiting_that_was_not_recorded_gives_no_verdict)
 {
     assert_int_equal(bound_of(&(struct evidence){.wall = 1, .user = 0.1, .cpus = 1}),
                      BOUND_UNKNOWN);
+    struct evidence stopped = busy();
+    stopped.wall = 100;
+    stopped.runnable = 2;
+    assert_int_equal(bound_of(&stopped), BOUND_UNKNOWN);
 }
 
 RUN_TESTS(CASE(counters_refine_a_busy_program), CASE(idle_threads_have_no_say),

@@ -12,6 +12,7 @@
 /* Shares of the wall time. */
 #define LOCK_AT_LEAST 0.25
 #define WAITING_ABOVE 0.5
+#define SEEN_AT_LEAST 0.05 /* less is seen where the sampler was stopped with its target */
 #define SATURATED_ABOVE 0.75
 /* A fault takes 1 to 10 microseconds, so at this rate they can explain the time in the kernel. */
 #define FAULTS_A_KERNEL_SECOND 60000
@@ -117,6 +118,8 @@ enum bound bound_of(const struct evidence *evidence)
     if (!evidence->knows_waits)
         return cpu > WAITING_ABOVE * evidence->wall ? bound_of_running(evidence, cpu)
                                                     : BOUND_UNKNOWN;
+    if (cpu + evidence->runnable + evidence->all_blocked < SEEN_AT_LEAST * evidence->wall)
+        return BOUND_UNKNOWN;
     if (evidence->all_blocked > WAITING_ABOVE * evidence->wall)
         return bound_of_waiting(evidence);
     if (locked > LOCK_ABOVE * cpu && locked > LOCK_AT_LEAST * evidence->wall &&
