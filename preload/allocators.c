@@ -88,7 +88,11 @@ static __attribute__((noinline)) bool clear_the_way(uintptr_t caller)
     WRAPPER(scope, name, reporter_note_free(old), NOTE_IF(result, result, size))
 #define RESIZES(scope, name, size, did)                                                            \
     WRAPPER(scope, name, , NOTE_IF((did) && (reporter_note_free(a), true), a, size))
-#define FREES(scope, name, old) WRAPPER(scope, name, reporter_note_free(old), )
+/* A plain free calls no other, and noting one twice would only widen a margin; so it ends in a
+ * jump. */
+#define FREES(scope, name, old)                                                                    \
+    WRAPPER(scope, name, reporter_note_free(old);                                                  \
+            if (scope != OTHER) return next_##scope##_##name(a, b, c, d, e, f), )
 #include "allocator_table.h"
 
 static void (*next_heap_destroy)(void *heap);

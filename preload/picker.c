@@ -80,9 +80,10 @@ double picker_weigh(struct picker *picker, u64 size, uintptr_t caller)
     bool is_sure = is_paid_by_time(picker) || size >= picker->large ||
                    (size >= PICKER_SIZEABLE && is_among_first(size, caller));
     u64 cost = size + picker->surcharge;
-    double stands_for = is_sure ? 1 : (double)cover(picker, cost) / (double)cost;
-    if (!stands_for)
+    u64 covered = is_sure ? 0 : cover(picker, cost);
+    if (!is_sure && !covered)
         return 0;
+    double stands_for = is_sure ? 1 : (double)covered / (double)cost;
     adapt(picker, size, stands_for);
     /* A gap that was drawn for much larger allocations would hide the present ones for too long. */
     bool is_stale = !picker->gap || (double)picker->left > 16 * (picker->stride + 1) * picker->mean;

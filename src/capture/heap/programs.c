@@ -4,10 +4,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/module.h"
+#include "event/chain.h"
 
 #define BLOCK_OVERHEAD 32
 /* With no sample in so many gaps' worth, there was less than that 19 times in 20. */
 #define GAPS_UNSEEN 3
+/* The peak is the highest of many estimates, so it gets three standard errors in place of two. */
+#define PEAK_VARIANCE_FACTOR 2.25
 #define UNKNOWN_CALLER_ADDRESS UINT64_C(0x7fe0000000000000)
 #define UNKNOWN_CALLER "[no caller seen]"
 
@@ -153,7 +156,7 @@ static void keep_callers(struct kept_stack *stack, const struct program *program
     vec_each (frame, &frames) {
         if (frame->address - own.start < own.size)
             continue;
-        vec_push(&stack->chain, frame->address);
+        chain_add_frame(&stack->chain, frame);
         vec_push(&stack->frames, *frame);
     }
     if (!stack->frames.count)
@@ -358,7 +361,8 @@ static struct stack_doubts doubts_of(struct programs *programs, const struct sit
         site->first_time,
         {[HEAP_BYTES] = {site->bytes.variance, unseen},
          [HEAP_COUNT] = {site->count.variance, GAPS_UNSEEN * site->coarseness.count},
-         [HEAP_AT_PEAK] = {live->at_peak.variance, MIN(unseen, programs->unseen_at_peak)},
+         [HEAP_AT_PEAK] = {PEAK_VARIANCE_FACTOR * live->at_peak.variance,
+                           MIN(unseen, programs->unseen_at_peak)},
          [HEAP_AT_EXIT] = {live->at_exit.variance, MIN(unseen, unseen_bytes(site->key.program))},
          [HEAP_MAPPED_BYTES] = {site->mapped.variance, 0}}};
 }
