@@ -44,7 +44,9 @@ struct frame_layout {
 enum frame_answer {
     FRAME_NOT_FOUND,
     FRAME_FOUND,
-    FRAME_NEVER_LEFT, /* every path ends in a trap, a loop, a last call or another stack */
+    FRAME_GUESSED,        /* found only by taking a jump through a register for a return */
+    FRAME_NEVER_LEFT,     /* every path ends in a trap, a loop, a last call or another stack */
+    FRAME_POINTER_UNUSED, /* not found, but on the way to the goal that register is left alone */
 };
 
 /* A question for `infer_frame`. */

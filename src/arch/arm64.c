@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 
 enum {
+    X8 = 8,
     X17 = 17,
     FP = 29,
     LR = 30,
@@ -16,6 +17,10 @@ enum {
 #define INSTRUCTION_SIZE 4
 #define WORD 8
 #define LONGEST_PLT_STUB 24
+#define WIDE 0x80000000
+#define MOV_X8_EXIT 0xd2800ba8
+#define MOV_X8_EXIT_GROUP 0xd2800bc8
+#define SVC_0 0xd4000001
 #define BTI_C 0xd503245f
 #define BR_X17 0xd61f0220
 
@@ -157,6 +162,10 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     u32 word = load_u32(code, false);
     if (word == BR_X17) /* how a PLT stub or a veneer leaves */
         instruction->flow = FLOW_RETURN;
+    else if ((word | WIDE) == MOV_X8_EXIT || (word | WIDE) == MOV_X8_EXIT_GROUP)
+        trace->registers[X8] = (struct traced_value){.kind = TRACED_EXIT};
+    else if (word == SVC_0 && trace->registers[X8].kind == TRACED_EXIT)
+        instruction->flow = FLOW_TRAP; /* hand-written entries have nothing after it */
     else if (matches(word, 0x0a000000, 0x08000000))
         trace_memory(trace, word);
     else if (matches(word, 0x1c000000, 0x10000000) || matches(word, 0x0e000000, 0x0a000000))

@@ -25,7 +25,8 @@ struct search {
     struct frame_layout *layout;
     VEC(struct path) open;
     TABLE(struct visited) visited;
-    bool is_in_doubt;              /* a path could not be followed to its end */
+    bool is_in_doubt; /* a path could not be followed to its end */
+    bool leaves_fp_alone;
     bool has_last_resort;          /* in `layout` */
     u64 window_start, window_size; /* of the code that was read last: a read is a system call */
     u8 window[WINDOW_SIZE];
@@ -180,12 +181,13 @@ static bool conclude_at_frame_pointer(const struct search *search, const struct 
 }
 
 /* The trace began at the function's entry, so its stores are the prologue's. */
-static bool conclude_from_entry(const struct search *search, const struct frame_trace *trace)
+static bool conclude_from_entry(struct search *search, const struct frame_trace *trace)
 {
     const struct arch *arch = search->arch;
     i32 pushed = arch->has_link_register ? 0 : WORD;
     u8 base = trace->registers[arch->sp].kind == TRACED_SUM ? arch->sp : arch->fp;
     struct traced_value now = trace->registers[base];
+    search->leaves_fp_alone = same_value(trace->registers[arch->fp], untouched(arch->fp));
     if (now.kind != TRACED_SUM || now.base != arch->sp || now.offset > 0)
         return false;
     struct frame_layout layout = {.cfa_register = base, .cfa_offset = pushed - now.offset};
@@ -312,7 +314,9 @@ enum frame_answer frame_trace_run(const struct arch *arch, frame_trace_step *ste
     search.is_in_doubt |= search.visited.count > query->budget || !query->through_calls;
     vec_deinit(&search.open);
     table_deinit(&search.visited);
-    return found || search.has_last_resort ? FRAME_FOUND
-           : search.is_in_doubt            ? FRAME_NOT_FOUND
-                                           : FRAME_NEVER_LEFT;
+    return found                    ? FRAME_FOUND
+           : search.has_last_resort ? FRAME_GUESSED
+           : search.leaves_fp_alone ? FRAME_POINTER_UNUSED
+           : search.is_in_doubt     ? FRAME_NOT_FOUND
+                                    : FRAME_NEVER_LEFT;
 }

@@ -15,6 +15,7 @@ enum traced_kind {
     TRACED_UNKNOWN,
     TRACED_SUM,    /* register `base`, as it is now, plus `offset` */
     TRACED_LOADED, /* the word that is now in memory at that sum */
+    TRACED_EXIT,   /* the number of a system call that ends the thread */
 };
 
 struct traced_value {

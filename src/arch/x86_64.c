@@ -27,6 +27,8 @@ enum {
 };
 
 #define WORD 8
+#define SYSCALL_EXIT 60
+#define SYSCALL_EXIT_GROUP 231
 #define LONGEST_CALL 8
 #define DIRECT_CALL_SIZE 5
 #define CALL_OPCODE 0xe8
@@ -203,6 +205,22 @@ static bool trace_frame_work(struct frame_trace *trace, const struct decoded *de
     }
 }
 
+/* Hand-written entries end with the system call, and have nothing after it. */
+static bool trace_exit(struct frame_trace *trace, const struct decoded *decoded,
+                       struct instruction *instruction)
+{
+    const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
+    if (decoded->info.mnemonic == ZYDIS_MNEMONIC_SYSCALL &&
+        trace->registers[RAX].kind == TRACED_EXIT)
+        instruction->flow = FLOW_TRAP;
+    if (decoded->info.mnemonic != ZYDIS_MNEMONIC_MOV || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        dwarf_number(to->reg.value) != RAX || from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+        (from->imm.value.u != SYSCALL_EXIT && from->imm.value.u != SYSCALL_EXIT_GROUP))
+        return false;
+    trace->registers[RAX] = (struct traced_value){.kind = TRACED_EXIT};
+    return true;
+}
+
 static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
                        struct instruction *instruction)
 {
@@ -211,7 +229,8 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
         return false;
     if (instruction->flow == FLOW_JUMP && decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER)
         trace->destination = value_of(trace, &decoded.operands[0]);
-    if (instruction->flow != FLOW_NEXT || trace_frame_work(trace, &decoded))
+    if (trace_exit(trace, &decoded, instruction) || instruction->flow != FLOW_NEXT ||
+        trace_frame_work(trace, &decoded))
         return true;
     for (size_t i = 0; i < decoded.info.operand_count; i++)
         if (decoded.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)

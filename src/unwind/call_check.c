@@ -102,6 +102,16 @@ static u64 find_between(struct image *image, u64 return_offset, u64 callee_offse
     return found ? found - inside + callee_offset : 0;
 }
 
+static bool starts_function(struct code_place place)
+{
+    struct image *image = module_image(place.module);
+    struct address_range range;
+    u64 address;
+    return image && elf_file_address_of(image->file, place.offset, &address) &&
+           (address == image->file->header.e_entry ||
+            (image_function_range(image, address, &range) && range.start == address));
+}
+
 static struct checked_call *checked(struct call_checker *checker, struct code_place return_address,
                                     struct code_place callee)
 {
@@ -114,8 +124,10 @@ static struct checked_call *checked(struct call_checker *checker, struct code_pl
     }
     bool is_new;
     struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
-    if (is_new)
+    if (is_new) {
         call->verdict = judge(return_address, callee, &call->target);
+        call->may_be_pointer = call->verdict == CALL_POSSIBLE && starts_function(return_address);
+    }
     return call;
 }
 
@@ -131,6 +143,12 @@ u64 call_target(struct call_checker *checker, struct code_place return_address,
                 struct code_place callee)
 {
     return checked(checker, return_address, callee)->target;
+}
+
+bool call_may_be_pointer(struct call_checker *checker, struct code_place return_address,
+                         struct code_place callee)
+{
+    return checked(checker, return_address, callee)->may_be_pointer;
 }
 
 bool call_between(struct call_checker *checker, struct code_place return_address,

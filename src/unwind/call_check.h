@@ -26,7 +26,7 @@ struct checked_call {
         u32 caller_module, callee_module;
     } key;
     enum call_verdict verdict;
-    bool has_looked_between;
+    bool has_looked_between, may_be_pointer;
     u64 target, between; /* offsets, or 0 */
 };
 
@@ -42,6 +42,12 @@ enum call_verdict call_check(struct call_checker *checker, struct code_place ret
 /* The offset that the same call goes straight to, in its own module; or 0. */
 u64 call_target(struct call_checker *checker, struct code_place return_address,
                 struct code_place callee);
+/*
+ * Whether the verdict is only CALL_POSSIBLE and a function starts there, right after its
+ * neighbour's last call. The word is then more likely a pointer to that function.
+ */
+bool call_may_be_pointer(struct call_checker *checker, struct code_place return_address,
+                         struct code_place callee);
 /*
  * If the call at `return_address` goes straight to a function that calls `callee`, all in one
  * module, gives an offset in that function: of its call, or of its start if it has several.

@@ -1,19 +1,8 @@
 #include "unwind/roots.h"
 
-#include "binary/elf/image.h"
-
 #define CALLER_SEARCH (4 * KIB)
 #define WIDE_CALLER_SEARCH (32 * KIB)
 #define HIGHEST_USER_BIT 48
-
-/* The kernel leaves a program's entry on its stack, and a call may happen to end just there. */
-static bool is_program_entry(const struct map *map, u64 address)
-{
-    const struct image *image = map->module->image;
-    u64 offset;
-    return image && elf_file_offset_of(image->file, image->file->header.e_entry, &offset) &&
-           offset == map_offset_of(map, address);
-}
 
 struct caller_search {
     u64 start;
@@ -36,7 +25,7 @@ static bool may_return_to(struct walk *walk, u64 word, const struct caller_searc
     if (search->is_strict && verdict == CALL_POSSIBLE && map->module == search->callee.module &&
         call_target(calls, place, search->callee))
         return false;
-    return !is_program_entry(map, frame.pc);
+    return !call_may_be_pointer(calls, place, search->callee);
 }
 
 /* False if the stack cannot be seen that far, or to its end. */
@@ -73,10 +62,11 @@ static struct code_place own_place(const struct walk *walk)
     return code_place_of(walk->map, frame_address(walk->frame));
 }
 
-/* A stack that has run on has anything in its old slots. */
-static bool may_have_moved(const struct walk *walk)
+/* The walk may be reading the wrong slots, or those of a stack that has run on. */
+static bool may_be_astray(const struct walk *walk)
 {
-    return (walk->memory->lag && walk->memory->live_words) || walk->start->is_doubtful;
+    return (walk->memory->lag && walk->memory->live_words) || walk->start->is_doubtful ||
+           walk->has_loose_sp;
 }
 
 bool root_is_dead_end(struct walk *walk, const struct frame *frame, const struct map *map)
@@ -91,7 +81,7 @@ bool root_is_planted(struct walk *walk)
         return false;
     const struct walked_frame *callee = vec_last(walk->frames);
     return root_is_dead_end(walk, walk->frame, walk->map) ||
-           (!may_have_moved(walk) &&
+           (!may_be_astray(walk) &&
             has_no_caller(walk, (struct caller_search){.start = walk_sp(walk),
                                                        .callee = {callee->module, callee->offset},
                                                        .is_strict = true}));
@@ -102,14 +92,23 @@ static bool is_no_address(u64 word)
     return word < SMALLEST_PAGE || word >> HIGHEST_USER_BIT;
 }
 
+static bool prologue_agrees(struct walk *walk, const struct rule *rule)
+{
+    const struct rule *entry = walk_rule(walk, walk->frame, walk->map, FROM_ENTRY);
+    unsigned column = walk->arch->return_address;
+    return !rule->is_guess && !walk->frame->interrupted && entry->kind == RULE_OFFSETS &&
+           entry->cfa_register == rule->cfa_register && entry->cfa_offset == rule->cfa_offset &&
+           rule_saved_at(entry, column) == rule_saved_at(rule, column);
+}
+
 bool root_has_no_return_address(struct walk *walk, const struct rule *rule)
 {
-    if (may_have_moved(walk) || rule->is_runtimes || rule->kind != RULE_OFFSETS ||
-        !is_no_address(walk->caller->pc))
+    u64 word; /* with the bits that may be a signature */
+    if (may_be_astray(walk) || rule->is_runtimes || rule->kind != RULE_OFFSETS ||
+        !frame_get(walk->caller, walk->memory, walk->arch->return_address, &word) ||
+        !is_no_address(word))
         return false;
-    const struct rule *entry = walk_rule(walk, walk->frame, walk->map, FROM_ENTRY);
-    if (!walk->frame->interrupted && !walk->caller->pc && entry->kind == RULE_OFFSETS &&
-        entry->cfa_register == rule->cfa_register && entry->cfa_offset == rule->cfa_offset)
+    if (!word && prologue_agrees(walk, rule))
         return true;
     return has_no_caller(walk, (struct caller_search){.start = walk->caller->values[walk->arch->sp],
                                                       .callee = own_place(walk),

@@ -105,10 +105,15 @@ struct rule rule_from_frame_pointer(const struct arch *arch)
     return rule_from_layout(&layout);
 }
 
-bool rule_has_frame_record(const struct arch *arch, const struct rule *rule)
+i32 rule_saved_at(const struct rule *rule, unsigned number)
 {
     for (size_t i = 0; i < rule->saved_count; i++)
-        if (rule->saved[i].number == arch->fp)
-            return rule->saved[i].offset == -2 * WORD;
-    return false;
+        if (rule->saved[i].number == number)
+            return rule->saved[i].offset;
+    return 0;
+}
+
+bool rule_has_frame_record(const struct arch *arch, const struct rule *rule)
+{
+    return rule_saved_at(rule, arch->fp) == -2 * WORD;
 }

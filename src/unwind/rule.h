@@ -30,7 +30,8 @@ struct rule {
     bool loads_base : 1;  /* `cfa_offset` counts from the word at `base_slot` from the register */
     bool is_planted : 1;  /* it is for a return address, and no call ends there */
     bool is_dead_end : 1; /* of RULE_NONE: the code from here on never returns */
-    u8 unused : 2;
+    bool lacks_fp : 1;    /* of RULE_NONE: the frame pointer is still a caller's */
+    u8 unused : 1;
     i32 cfa_offset;
     i32 base_slot;
     u32 return_register; /* one more than that which holds the return address, or 0 */
@@ -44,6 +45,8 @@ struct rule {
 struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row);
 struct rule rule_from_layout(const struct frame_layout *layout);
 struct rule rule_from_frame_pointer(const struct arch *arch);
+/* From the CFA, or 0 if it is not saved. */
+i32 rule_saved_at(const struct rule *rule, unsigned number);
 /* Whether it has the caller's frame pointer saved right below the return address. */
 bool rule_has_frame_record(const struct arch *arch, const struct rule *rule);
 /* Returns false if it does not fit. */

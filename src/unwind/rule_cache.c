@@ -118,8 +118,9 @@ static struct rule rule_from_start(const struct arch *arch, struct frame_query q
     struct frame_layout layout;
     query.goal = query.pc;
     query.pc = start;
-    return arch->infer_frame(&query, &layout) == FRAME_FOUND ? rule_from_layout(&layout)
-                                                             : (struct rule){0};
+    enum frame_answer answer = arch->infer_frame(&query, &layout);
+    return answer == FRAME_FOUND ? rule_from_layout(&layout)
+                                 : (struct rule){.lacks_fp = answer == FRAME_POINTER_UNUSED};
 }
 
 /* At a call the stack is aligned, which it is not if the trace began after the prologue. */
@@ -158,6 +159,8 @@ static struct rule rule_from_entry(const struct arch *arch, struct image *image,
     bool is_known = image_function_range(image, address, &range);
     struct frame_query query = query_in(image, range, address + !interrupted);
     struct rule rule = is_known ? rule_from_start(arch, query, range.start) : (struct rule){0};
+    if (rule.lacks_fp)
+        return rule;
     if (rule.kind == RULE_NONE && !interrupted) /* a symbol with no size may hide others */
         rule = rule_from_any_start(arch, query);
     return interrupted || suits_call(arch, &rule) ? rule : (struct rule){0};
@@ -181,9 +184,10 @@ static struct rule rule_from_code(const struct arch *arch, struct image *image, 
     struct frame_query query = query_in(image, range, address + !interrupted);
     struct frame_layout layout;
     enum frame_answer answer = arch->infer_frame(&query, &layout);
-    if (answer != FRAME_FOUND)
-        return (struct rule){.kind = is_entry_code(image, address) ? RULE_ROOT : RULE_NONE,
-                             .is_dead_end = answer == FRAME_NEVER_LEFT};
+    if (answer != FRAME_FOUND && is_entry_code(image, address))
+        return (struct rule){.kind = RULE_ROOT};
+    if (answer != FRAME_FOUND && answer != FRAME_GUESSED)
+        return (struct rule){.is_dead_end = answer == FRAME_NEVER_LEFT};
     if (layout.cfa_register != arch->sp && layout.cfa_register != arch->fp) {
         /* It may be about to switch to another fiber's stack, and return there. */
         struct rule rule = rule_from_entry(arch, image, address, interrupted);

@@ -140,10 +140,13 @@ static enum step try_frame_pointer(struct walk *walk)
 {
     struct rule rule = rule_from_frame_pointer(walk->arch);
     u64 fp;
-    u64 largest = walk->map->module->key.kind == MODULE_JIT ? LARGEST_JIT_FRAME : LARGEST_FRAME;
+    bool is_jit = walk->map->module->key.kind == MODULE_JIT;
+    u64 largest = is_jit ? LARGEST_JIT_FRAME : LARGEST_FRAME;
     if (frame_get(walk->frame, walk->memory, walk->arch->fp, &fp) && fp - walk_sp(walk) > largest)
         return STEP_BAD_FRAME;
-    return try_rule(walk, &rule);
+    enum step step = try_rule(walk, &rule);
+    walk->has_loose_sp |= step == STEP_DONE && (is_jit || walk->arch->has_link_register);
+    return step;
 }
 
 static bool is_bad(enum step step)
@@ -177,7 +180,10 @@ static enum step try_code(struct walk *walk, bool has_tables)
     enum step step = settle_guess(walk, first, live_words, !has_tables);
     if (step != STEP_NO_RULE || !walk->map->module->image)
         return step;
-    step = try_rule(walk, walk_rule(walk, walk->frame, walk->map, FROM_ENTRY));
+    struct rule entry = *walk_rule(walk, walk->frame, walk->map, FROM_ENTRY);
+    step = try_rule(walk, &entry);
+    if (step == STEP_NO_CODE && !has_tables && root_has_no_return_address(walk, &entry))
+        return STEP_ROOT;
     step = settle_guess(walk, step, live_words, !has_tables);
     /* A first frame may also seem to return, by running on into the code that follows it. */
     bool may_be_root = !has_tables && (is_dead_end || first == STEP_NO_CODE);
@@ -214,7 +220,6 @@ static enum step try_jit_frame(struct walk *walk)
     if (rule_cache_doubts_frame_pointers(rules, module) &&
         !(is_found && rule.cfa_register == arch->fp))
         return STEP_NO_RULE;
-    walk->has_loose_sp = true;
     return try_frame_pointer(walk);
 }
 
@@ -231,7 +236,8 @@ static enum step try_guesses(struct walk *walk, enum step so_far)
         step = settle_guess(walk, try_frame_pointer(walk), live_words, true);
     if (step == STEP_NO_RULE)
         step = try_code(walk, has_tables);
-    if (step == STEP_NO_RULE && may_use_fp)
+    if (step == STEP_NO_RULE && may_use_fp &&
+        (is_jit || !walk_rule(walk, walk->frame, walk->map, FROM_ENTRY)->lacks_fp))
         step = settle_guess(walk, (is_jit ? try_jit_frame : try_frame_pointer)(walk), live_words,
                             false);
     return step == STEP_NO_RULE ? so_far : step;

@@ -33,8 +33,7 @@ struct walk {
     walked_frame_vec *frames;     /* so far, with the present one */
     struct frame *frame, *caller; /* the registers of that one, and of the next as they are found */
     const struct map *map, *caller_map;
-    bool
-        has_loose_sp; /* JIT code's frame pointer gave it, and an interpreter's frames are larger */
+    bool has_loose_sp; /* it came from a frame pointer, which may lie anywhere in its frame */
 };
 
 /* NULL unless there is code at the address. */

@@ -1,10 +1,11 @@
 """Stacks that begin elsewhere than in glibc's entries are whole, and no other frame is taken for a root."""
 import os
+import re
 
 import pytest
 
-from harness import (CHAIN, as_user, assert_whole, build, ferv, report, require, samples, stacks_of, whole_share,
-                     within)
+from harness import (CHAIN, as_user, assert_whole, build, ferv, on_x86, report, require, run, samples,
+                     stacks_of, whole_share, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -44,6 +45,15 @@ def test_an_entry_of_a_programs_own(kind, flags):
     assert_depth(within(stacks_of(program), "hot", least=10), ["hot", "work", "begin"], 3)
 
 
+def test_a_loader_with_no_symbols():
+    program = build("chain.c")
+    loader = re.search(r"interpreter: (.*)\]", run("readelf", "-l", program).stdout)[1]
+    run("objcopy", "-S", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", loader, "loader")
+    ferv("record", "-g", "-e", "page-faults:u", "-c", 1, "./loader", program, 1)
+    found = [sample for sample in samples() if sample.frames[0].dso.endswith("/loader")]
+    assert len(found) > 10 and sum(sample.is_cut for sample in found) < 0.2 * len(found)
+
+
 @pytest.mark.parametrize("flags", [(), ("-static",), ("-static", *NO_TABLES)], ids=["shared", "static", "no tables"])
 def test_musl(flags):
     assert_whole(within(stacks_of(build("chain.c", *flags, compiler="musl-gcc")), "hot"), CHAIN)
@@ -62,7 +72,9 @@ def test_waiting_in_vfork(compiler, flags, who):
     assert_whole([wait], [wait.user[0], "spawn", "main"])
 
 
+@on_x86
 def test_inside_longjmp():
+    """On ARM64, glibc's tables for it lead to a scrambled address."""
     found = [sample for sample in stacks_of(build("held.c"), "longjmp") if "leap" in sample.user or sample.is_cut]
     assert len(found) > 200
     assert_whole(found, [], most_cut=0.01)

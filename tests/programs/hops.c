@@ -1,5 +1,5 @@
-/* hops MODE: ways from main to `hot` by jumps. With LIBRARY, the part that is reached through the
- * PLT. */
+/* hops MODE: ways from main to `hot` by jumps. LIBRARY is the part behind the PLT, and IN_ONE has
+ * both. */
 #include <string.h>
 
 #include "spin.h"
@@ -17,7 +17,7 @@ void hot(long count);
 void in_library(long count);
 void chosen(long count);
 
-#ifdef LIBRARY
+#if defined(LIBRARY) || defined(IN_ONE)
 KEEP void hot(long count)
 {
     while (count--)
@@ -38,7 +38,9 @@ static void (*choose(void))(long)
 }
 
 void chosen(long count) __attribute__((ifunc("choose")));
-#else
+#endif
+
+#ifndef LIBRARY
 static void (*volatile pointer)(long) = hot;
 
 JUMP_TO(third, hot)

@@ -31,7 +31,10 @@ void live_machine_apply(struct live_machine *live, struct record *record)
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
                          enum stack_reach reach)
 {
-    struct process *process = machine_thread(&live->machine, record->pid, record->tid)->process;
+    const struct thread *thread = machine_thread(&live->machine, record->pid, record->tid);
+    struct process *process = thread->process;
+    /* A command's counters start inside its exec, a moment before the record of that. */
+    process->in_exec |= !thread->is_named && !process->space.maps.count;
     struct live_memory memory = sample_memory(record, reach);
     if (!live->pool || !walk_pool_take(live->pool, process, record))
         unwinder_apply(live->unwinder, register_mask, process,
