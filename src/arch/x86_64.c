@@ -85,10 +85,21 @@ static bool decode_full(const u8 *code, size_t size, u64 address, struct decoded
     return true;
 }
 
+/* Operands take a third of the time, and only those of calls and jumps matter here. */
 static bool decode(const u8 *code, size_t size, u64 address, struct instruction *instruction)
 {
+    ZydisDecoder decoder;
+    ZydisDecoderContext context;
     struct decoded decoded;
-    return decode_full(code, size, address, &decoded, instruction);
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(
+            ZydisDecoderDecodeInstruction(&decoder, &context, code, size, &decoded.info)) ||
+        (flow_of(&decoded.info) != FLOW_NEXT && decoded.info.operand_count_visible &&
+         !ZYAN_SUCCESS(
+             ZydisDecoderDecodeOperands(&decoder, &context, &decoded.info, decoded.operands, 1))))
+        return false;
+    *instruction = x86_64_instruction_of(&decoded.info, decoded.operands, address);
+    return true;
 }
 
 static bool call_before(const struct code_reader *reader, u64 address, struct instruction *call)

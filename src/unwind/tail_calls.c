@@ -203,32 +203,50 @@ static struct tail_jump jump_at(struct spot spot)
     return (struct tail_jump){spot.module, offset_of(spot), in_process(spot)};
 }
 
+static struct read_function read_function(struct tail_calls *known, const struct function *function)
+{
+    struct spot at = function->start;
+    struct read_function wanted = {.key = {at.address, at.module->id}};
+    bool is_new;
+    struct read_function *read = table_add(&known->functions, wanted.key, &is_new);
+    if (!is_new)
+        return *read;
+    struct code_reader reader = elf_file_code(at.image->file);
+    size_t size = MIN(function->size, MAX_FUNCTION_SIZE), done = 0;
+    AUTO_FREE u8 *code = xalloc(size);
+    size = reader.read(reader.context, at.address, code, size);
+    read->first_exit = (u32)known->exits.count;
+    for (struct instruction jump;
+         done < size && at.image->file->arch->decode(code + done, size - done, at.address, &jump);
+         done += jump.size, at.address += jump.size)
+        if ((jump.flow == FLOW_JUMP || jump.flow == FLOW_BRANCH) &&
+            !function_holds(function, jump.target + at.bias))
+            vec_push(&known->exits, (struct function_exit){at.address, jump});
+    read->exits = (u32)known->exits.count - read->first_exit;
+    read->is_whole = done == function->size;
+    return *read;
+}
+
 /* The first of its jumps is in `function`, and the rest are those that are beyond doubt. */
 static struct ways ways_from(struct search *search, const struct function *function)
 {
+    struct read_function read = read_function(search->query->known, function);
     struct spot at = function->start, last = at;
-    struct code_reader reader = elf_file_code(at.image->file);
-    AUTO_FREE u8 *code = xalloc(MIN(function->size, MAX_FUNCTION_SIZE));
-    size_t size =
-        reader.read(reader.context, at.address, code, MIN(function->size, MAX_FUNCTION_SIZE));
     struct ways all = {0}, best = {0};
-    struct instruction jump;
-    size_t candidates = 0, done = 0;
-    for (; done < size && at.image->file->arch->decode(code + done, size - done, at.address, &jump);
-         done += jump.size, at.address += jump.size) {
-        if ((jump.flow != FLOW_JUMP && jump.flow != FLOW_BRANCH) ||
-            function_holds(function, jump.target + at.bias))
-            continue;
-        struct ways ways = ways_of_jump(search, at, &jump);
+    size_t candidates = 0;
+    for (u32 i = 0; i < read.exits; i++) {
+        struct function_exit exit = search->query->known->exits.items[read.first_exit + i];
+        at.address = exit.address;
+        struct ways ways = ways_of_jump(search, at, &exit.jump);
         if (!ways.is_open && !ways.meets_callee)
             continue;
         all.is_open |= ways.is_open;
         all.meets_callee |= ways.meets_callee;
         candidates++;
         best = ways;
-        last.address = at.address + jump.size - 1;
+        last.address = at.address + exit.jump.size - 1;
     }
-    bool is_only = candidates == 1 && done == function->size;
+    bool is_only = candidates == 1 && read.is_whole;
     all.jumps[all.count++] = jump_at(is_only ? last : function->start);
     for (size_t i = 0; is_only && i < best.count && all.count < MOST_TAIL_CALLS; i++)
         all.jumps[all.count++] = best.jumps[i];
@@ -375,4 +393,6 @@ void tail_calls_deinit(struct tail_calls *known)
 {
     table_deinit(&known->sites);
     table_deinit(&known->paths);
+    table_deinit(&known->functions);
+    vec_deinit(&known->exits);
 }

@@ -42,10 +42,26 @@ struct tail_path {
     struct tail_jump jumps[MOST_TAIL_CALLS]; /* the outermost first */
 };
 
+/* A jump that may leave its function. Addresses are as the file has them. */
+struct function_exit {
+    u64 address;
+    struct instruction jump;
+};
+
+struct read_function {
+    struct {
+        u64 address, module;
+    } key;
+    u32 first_exit, exits;
+    bool is_whole; /* all of it could be decoded */
+};
+
 /* A zeroed one is empty. */
 struct tail_calls {
     TABLE(struct call_site) sites;
     TABLE(struct tail_path) paths;
+    TABLE(struct read_function) functions;
+    VEC(struct function_exit) exits;
 };
 
 /* If `rules` is borrowed then so is `known`, and a miss is noted in `rules`. */
