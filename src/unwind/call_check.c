@@ -1,6 +1,7 @@
 #include "unwind/call_check.h"
 
 #include "binary/elf/image.h"
+#include "binary/elf/plt.h"
 
 #define MAX_FUNCTIONS_SEARCHED 16
 #define MAX_FUNCTION_SIZE (64 * KIB)
@@ -16,6 +17,15 @@ struct tail_search {
 static bool range_holds(struct address_range range, u64 address)
 {
     return address >= range.start && address < range.end;
+}
+
+const char *section_at(const struct image *image, u64 address)
+{
+    for (struct elf_section section = {0}; elf_file_next_section(image->file, &section);)
+        if ((section.header.sh_flags & SHF_ALLOC) &&
+            address - section.header.sh_addr < section.header.sh_size)
+            return section.name;
+    return "";
 }
 
 static bool may_jump_to_callee(struct tail_search *search, u64 address);
@@ -42,7 +52,9 @@ static bool may_jump_to_callee(struct tail_search *search, u64 address)
 {
     struct address_range function;
     search->has_met_callee = range_holds(search->callee, address);
-    if (search->has_met_callee || !image_function_range(search->image, address, &function) ||
+    /* A stub may lead anywhere, and finding its ends may take all the file's symbols. */
+    if (search->has_met_callee || plt_is_section(section_at(search->image, address)) ||
+        !image_function_range(search->image, address, &function) ||
         function.end - function.start > MAX_FUNCTION_SIZE ||
         search->count == MAX_FUNCTIONS_SEARCHED)
         return true;

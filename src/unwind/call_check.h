@@ -37,6 +37,9 @@ struct call_checker {
     struct checked_call unknown;  /* what a miss gives */
 };
 
+/* The name of the loaded section that holds an address, or "". */
+const char *section_at(const struct image *image, u64 address);
+
 enum call_verdict call_check(struct call_checker *checker, struct code_place return_address,
                              struct code_place callee);
 /* The offset that the same call goes straight to, in its own module; or 0. */

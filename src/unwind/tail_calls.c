@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/elf/image.h"
 #include "binary/elf/plt.h"
+#include "unwind/call_check.h"
 
 #define MAX_FUNCTION_SIZE (64 * KIB)
 #define MOST_FUNCTIONS_SEARCHED 24
@@ -78,15 +79,6 @@ static bool find_function(struct spot spot, struct function *function)
 static bool function_holds(const struct function *function, u64 address)
 {
     return address - in_process(function->start) < function->size;
-}
-
-static const char *section_at(const struct image *image, u64 address)
-{
-    for (struct elf_section section = {0}; elf_file_next_section(image->file, &section);)
-        if ((section.header.sh_flags & SHF_ALLOC) &&
-            address - section.header.sh_addr < section.header.sh_size)
-            return section.name;
-    return "";
 }
 
 static bool is_stub(struct spot spot)
