@@ -20,28 +20,54 @@ TEST(ranges_count_each_address_once)
     }
 }
 
-static struct estimate sample_of(u64 size, u64 stands_for)
+static void add(struct live_heap *heap, struct idmap *blocks, u64 address, u64 stands_for,
+                i64 skipped)
 {
-    return (struct estimate){size * stands_for,
-                             (double)(size * size * stands_for * (stands_for - 1))};
+    u64 bytes = 1000 * stands_for;
+    struct estimate estimate = {bytes, (double)(bytes * (bytes - 1000)),
+                                stands_for > 1 ? bytes : 0};
+    live_heap_add(heap, blocks,
+                  &(struct live_sample){address, 0, estimate, (double)stands_for, skipped},
+                  address);
+}
+
+static u64 peak_of(struct live_heap *heap)
+{
+    u64 peak = live_heap_at_peak(heap, live_heap_site(heap, 0));
+    assert_int_equal(live_heap_history(heap).most[0], peak);
+    return peak;
 }
 
 TEST(one_sample_of_a_burst_is_no_peak_but_many_are)
 {
     struct live_heap heap = {0};
     struct idmap blocks = {0};
-    live_heap_add(&heap, &blocks, 1, 0, sample_of(5000, 1), 1);
-    live_heap_add(&heap, &blocks, 2, 1, sample_of(1000, 500), 2);
-    live_heap_remove(&heap, &blocks, 2, 3);
-    assert_int_equal(heap.peak, 5000);
-    assert_int_equal(live_heap_history(&heap).most[0], 5000);
+    add(&heap, &blocks, 1, 1, -1);
+    add(&heap, &blocks, 2, 500, -1);
+    live_heap_remove(&heap, &blocks, 2, 2);
+    assert_int_equal(peak_of(&heap), 1000);
     for (u64 address = 2; address < 102; address++)
-        live_heap_add(&heap, &blocks, address, 1, sample_of(1000, 500), 4);
-    live_heap_end_process(&heap, &blocks, 5);
-    assert_int_equal(heap.peak, 50005000);
-    struct doubt doubt = {live_heap_site(&heap, 1)->at_peak.variance, 0};
+        add(&heap, &blocks, address, 500, -1);
+    live_heap_end_process(&heap, &blocks, 102);
+    assert_int_equal(peak_of(&heap), 50001000);
+    struct doubt doubt = {live_heap_site(&heap, 0)->at_peak.variance, 0};
     assert_in_range(doubt_margin(doubt), 9900000, 10000000);
     vec_deinit(&heap.sites);
 }
 
-RUN_TESTS(CASE(ranges_count_each_address_once), CASE(one_sample_of_a_burst_is_no_peak_but_many_are))
+TEST(the_count_of_skipped_blocks_corrects_the_peak_unless_it_is_absurd)
+{
+    static const u64 cases[][2] = {{54900, 55000000}, {900000, 50000000}};
+    array_each (each, cases) {
+        struct live_heap heap = {0};
+        struct idmap blocks = {0};
+        for (u64 address = 1; address <= 100; address++)
+            add(&heap, &blocks, address, 500, address < 100 ? -1 : (i64)(*each)[0]);
+        live_heap_end_process(&heap, &blocks, 100);
+        assert_in_range(peak_of(&heap), (*each)[1] - 1, (*each)[1] + 1);
+        vec_deinit(&heap.sites);
+    }
+}
+
+RUN_TESTS(CASE(ranges_count_each_address_once), CASE(one_sample_of_a_burst_is_no_peak_but_many_are),
+          CASE(the_count_of_skipped_blocks_corrects_the_peak_unless_it_is_absurd))

@@ -6,9 +6,14 @@
 #include "base/clock.h"
 
 #define FIRST_STEP (50 * MICROSECOND)
+/* A correction takes so many samples, and a count that is within so many standard errors of theirs.
+ */
+#define LEAST_SAMPLES 20
+#define MOST_ERRORS 4
 
 struct block {
     struct estimate bytes;
+    double stands_for;
     u32 site;
 };
 
@@ -21,16 +26,30 @@ struct live_site *live_heap_site(struct live_heap *heap, u32 number)
     return site;
 }
 
-/* What the samples show beyond two standard errors. */
-static u64 surely_sampled(const struct live_heap *heap)
+/* What is exact, and what the samples show beyond two standard errors. */
+static u64 surely(struct estimate live)
 {
-    u64 doubt = (u64)(2 * sqrt(MAX(heap->sampled.variance, 0)));
-    return heap->sampled.value - MIN(doubt, heap->sampled.value);
+    u64 doubt = (u64)(2 * sqrt(live.variance));
+    return live.value - MIN(doubt, live.sampled);
 }
 
 static u64 plotted(const struct live_heap *heap)
 {
-    return heap->exact + (surely_sampled(heap) ? heap->sampled.value : 0);
+    u64 exact = heap->live.value - heap->live.sampled;
+    return surely(heap->live) > exact ? heap->live.value : exact;
+}
+
+/* It keeps the old variance: with less, a rough estimate would too often displace a fine one. */
+static struct estimate corrected(const struct live_heap *heap, i64 skipped)
+{
+    struct estimate live = heap->live;
+    double variance = heap->skipped_variance, missing = (double)skipped - heap->skipped;
+    if (skipped < 0 || variance < 1 || heap->skipped * heap->skipped < LEAST_SAMPLES * variance ||
+        missing * missing > MOST_ERRORS * MOST_ERRORS * variance)
+        return live;
+    double slope = heap->covariance / variance;
+    u64 sampled = (u64)MAX((double)live.sampled + slope * missing, 0);
+    return (struct estimate){live.value - live.sampled + sampled, live.variance, sampled};
 }
 
 /* Brings the history up to `time`. */
@@ -56,43 +75,52 @@ static void raise_history(struct live_heap *heap, u64 bytes)
     *most = MAX(*most, bytes);
 }
 
-static void set_peak(struct live_heap *heap)
+static void set_peak(struct live_heap *heap, struct estimate live)
 {
     heap->peak_number++;
-    heap->peak = heap->exact + heap->sampled.value;
-    heap->sure_at_peak = MAX(heap->sure_at_peak, heap->exact + surely_sampled(heap));
+    heap->peak = live.value;
+    heap->peak_scale = heap->live.sampled ? (double)live.sampled / (double)heap->live.sampled : 1;
+    heap->sure_at_peak = MAX(heap->sure_at_peak, surely(live));
     raise_history(heap, heap->peak);
 }
 
-void live_heap_add(struct live_heap *heap, struct idmap *blocks, u64 address, u32 site,
-                   struct estimate bytes, u64 time)
+/* `sign` is 1 for a block that comes, and -1 for one that goes. */
+static void count_skipped(struct live_heap *heap, const struct block *block, double sign)
 {
+    double skipped = sign * (block->stands_for - 1);
+    heap->skipped += skipped;
+    heap->skipped_variance += skipped * block->stands_for;
+    heap->covariance += skipped * (double)block->bytes.value;
+}
+
+void live_heap_add(struct live_heap *heap, struct idmap *blocks, const struct live_sample *sample,
+                   u64 time)
+{
+    struct block block = {sample->bytes, sample->stands_for, sample->site};
     /* In case it was freed behind the library's back. */
-    live_heap_remove(heap, blocks, address, time);
-    idmap_set(blocks, address, xclone(&(struct block){bytes, site}, sizeof(struct block)));
-    estimate_add(&live_heap_site(heap, site)->live, bytes);
-    if (bytes.variance)
-        estimate_add(&heap->sampled, bytes);
-    else
-        heap->exact += bytes.value;
-    if (heap->exact + surely_sampled(heap) > heap->sure_at_peak)
-        set_peak(heap);
+    live_heap_remove(heap, blocks, sample->address, time);
+    idmap_set(blocks, sample->address, xclone(&block, sizeof(block)));
+    estimate_add(&live_heap_site(heap, block.site)->live, block.bytes);
+    estimate_add(&heap->live, block.bytes);
+    count_skipped(heap, &block, 1);
+    struct estimate live = corrected(heap, sample->skipped);
+    if (surely(live) > heap->sure_at_peak)
+        set_peak(heap, live);
     raise_history(heap, plotted(heap));
 }
 
 static void take_away(struct estimate *sum, struct estimate part)
 {
     sum->value -= part.value;
-    sum->variance = sum->value ? MAX(sum->variance - part.variance, 0) : 0;
+    sum->sampled -= part.sampled;
+    sum->variance = sum->sampled ? MAX(sum->variance - part.variance, 0) : 0;
 }
 
 static void release(struct live_heap *heap, struct block *block)
 {
     take_away(&live_heap_site(heap, block->site)->live, block->bytes);
-    if (block->bytes.variance)
-        take_away(&heap->sampled, block->bytes);
-    else
-        heap->exact -= block->bytes.value;
+    take_away(&heap->live, block->bytes);
+    count_skipped(heap, block, -1);
     free(block);
 }
 
@@ -109,17 +137,26 @@ void live_heap_end_process(struct live_heap *heap, struct idmap *blocks, u64 tim
 {
     size_t position = 0;
     live_heap_advance(heap, time);
-    if (blocks->count && heap->exact + heap->sampled.value > heap->peak) /* no less than at exit */
-        set_peak(heap);
+    if (blocks->count && heap->live.value > heap->peak) /* no less than at exit */
+        set_peak(heap, heap->live);
     for (struct block *block; (block = idmap_next(blocks, &position)); release(heap, block))
         estimate_add(&live_heap_site(heap, block->site)->at_exit, block->bytes);
     idmap_deinit(blocks);
 }
 
-struct heap_history live_heap_history(const struct live_heap *heap)
+u64 live_heap_at_peak(const struct live_heap *heap, const struct live_site *site)
+{
+    struct estimate part = site->at_peak;
+    return part.value - part.sampled + (u64)((double)part.sampled * heap->peak_scale);
+}
+
+struct heap_history live_heap_history(struct live_heap *heap)
 {
     struct heap_history history = heap->history;
+    u64 peak = 0;
+    for (u32 number = 0; number < heap->sites.count; number++)
+        peak += live_heap_at_peak(heap, live_heap_site(heap, number));
     array_each (most, history.most)
-        *most = MIN(*most, heap->peak);
+        *most = *most >= heap->peak ? peak : MIN(*most, peak);
     return history;
 }

@@ -254,7 +254,8 @@ static struct estimate estimate_of(double *remainder, u64 size, double stands_fo
     *remainder += amount;
     u64 whole = (u64)*remainder;
     *remainder -= (double)whole;
-    return (struct estimate){whole, amount ? fabs(amount * (amount - (double)size)) : 0};
+    double variance = fabs(amount * (amount - (double)size));
+    return (struct estimate){whole, variance, variance ? whole : 0};
 }
 
 static void coarsen(struct coarseness *coarseness, const struct heap_message *message)
@@ -265,15 +266,19 @@ static void coarsen(struct coarseness *coarseness, const struct heap_message *me
     coarseness->size = MAX(coarseness->size, message->size);
 }
 
-static void add_live(struct program *program, u64 address, u32 site, struct estimate bytes)
+static void add_live(struct program *program, const struct heap_message *message, u32 site,
+                     struct estimate bytes)
 {
     struct programs *programs = program->owner;
+    bool is_alone = programs->sampling == (program->coarseness.count != 0);
     u64 peak_number = programs->heap.peak_number;
-    live_heap_add(&programs->heap, &program->blocks, address, site, bytes, clock_now());
+    live_heap_add(&programs->heap, &program->blocks,
+                  &(struct live_sample){message->address, site, bytes,
+                                        within_reason(message->stands_for),
+                                        is_alone ? program->unsampled : -1},
+                  clock_now());
     if (programs->heap.peak_number != peak_number)
-        programs->unseen_at_peak = programs->sampling > (program->coarseness.count != 0)
-                                       ? INFINITY
-                                       : unseen_bytes(program);
+        programs->unseen_at_peak = is_alone ? unseen_bytes(program) : INFINITY;
 }
 
 void program_allocate(struct program *program, const struct heap_packet *packet, size_t stack_size)
@@ -301,7 +306,7 @@ void program_allocate(struct program *program, const struct heap_packet *packet,
     if (message->is_untracked)
         programs->untracked_bytes += bytes.value;
     else
-        add_live(program, message->address, number, bytes);
+        add_live(program, message, number, bytes);
     program->unsampled = -1; /* it runs on */
 }
 
@@ -346,7 +351,7 @@ static void emit_last(struct programs *programs, const struct program *program)
         }
         if (!site->stack.chain.count)
             name_unknown_caller(programs);
-        emit(programs, site, HEAP_AT_PEAK, live->at_peak.value);
+        emit(programs, site, HEAP_AT_PEAK, live_heap_at_peak(&programs->heap, live));
         emit(programs, site, HEAP_AT_EXIT, live->at_exit.value);
         emit(programs, site, HEAP_MAPPED_BYTES, site->mapped.value);
     }
