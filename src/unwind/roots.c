@@ -28,6 +28,14 @@ static bool may_return_to(struct walk *walk, u64 word, const struct caller_searc
     return !call_may_be_pointer(calls, place, search->callee);
 }
 
+/* For an address that could not be read: whether that is not because the process has gone. */
+static bool is_end_of_memory(const struct stack_memory *memory, u64 address)
+{
+    const struct live_memory *live = memory->live;
+    return address % SMALLEST_PAGE == 0 && live &&
+           live->reader.read(live->reader.context, address - 1, &(u8){0}, 1);
+}
+
 /* False if the stack cannot be seen that far, or to its end. */
 static bool finds_no_caller(struct walk *walk, const struct caller_search *search)
 {
@@ -38,10 +46,8 @@ static bool finds_no_caller(struct walk *walk, const struct caller_search *searc
         if (slot == end_of_copy && memory->copy_size && stack_memory_ends_at_page(memory) &&
             !search->is_wide)
             return true;
-        if (!stack_memory_read(memory, slot, &word)) /* unless the process has gone */
-            return slot % SMALLEST_PAGE == 0 && memory->live &&
-                   memory->live->reader.read(memory->live->reader.context, slot - WORD, (u8 *)&word,
-                                             WORD);
+        if (!stack_memory_read(memory, slot, &word))
+            return is_end_of_memory(memory, slot);
         if (word >= SMALLEST_PAGE && may_return_to(walk, word, search))
             return false;
     }
@@ -113,6 +119,15 @@ bool root_has_no_return_address(struct walk *walk, const struct rule *rule)
     return has_no_caller(walk, (struct caller_search){.start = walk->caller->values[walk->arch->sp],
                                                       .callee = own_place(walk),
                                                       .is_strict = true});
+}
+
+bool root_is_at_top(struct walk *walk)
+{
+    const struct stack_memory *memory = walk->memory;
+    unsigned column = walk->arch->return_address;
+    return !may_be_astray(walk) && (walk->caller->saved & BIT(column)) && memory->copy_size &&
+           walk->caller->values[column] == memory->copy_start + memory->copy_size &&
+           is_end_of_memory(memory, walk->caller->values[column]);
 }
 
 bool root_has_no_caller_above(struct walk *walk, bool is_dead_end)

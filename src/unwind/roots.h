@@ -7,6 +7,7 @@
  *     its return address is          and
  *     planted: it follows no call    the code there never returns, or no caller lies above
  *     no address at all, such as 0   its prologue agrees on the place, or no caller lies above
+ *     past the end of its stack      that is the very next word, and the process still lives
  *     not to be found                its own code never returns, and no caller lies above
  *
  * "No caller lies above" means that no word of the next page of the stack could be the address to
@@ -23,5 +24,7 @@ bool root_is_dead_end(struct walk *walk, const struct frame *frame, const struct
 bool root_is_planted(struct walk *walk);
 /* For the present frame, where `rule` has just given a return address that is not code. */
 bool root_has_no_return_address(struct walk *walk, const struct rule *rule);
+/* The same where its rule has led to memory that cannot be read. */
+bool root_is_at_top(struct walk *walk);
 /* For the present frame, where nothing has led to a caller. */
 bool root_has_no_caller_above(struct walk *walk, bool is_dead_end);

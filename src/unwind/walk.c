@@ -280,6 +280,8 @@ static enum step follow_tables(struct walk *walk, const struct rule *rule)
         if (root_has_no_return_address(walk, &kept))
             return STEP_ROOT;
     }
+    if (step == STEP_NO_MEMORY && root_is_at_top(walk))
+        return STEP_ROOT;
     if (is_bad(step) && is_lacking)
         return try_guesses(walk, STEP_NO_REGISTER);
     bool stack_has_moved = walk->memory->live_words;

@@ -45,6 +45,11 @@ def test_callers_that_change_faster_than_they_are_read(microseconds):
     assert summary["cut_stacks"]["too_late"] > 0.9 * summary["stacks"]["cut"]
 
 
+def test_stopping_the_thread_gives_such_callers():
+    ferv("record", "-g", "--sampler", "ptrace", build("restless.c"), 300, 300)
+    assert set(callers_of_leaves()) == {"right"}
+
+
 def record_with_a_stall(program, *arguments):
     """ferv stands still for 60 ms of the program's time, and then catches up while that runs on."""
     with started(ferv_path(), "record", "-g", "-e", "cpu-clock", program, *arguments, FOREVER) as recorder:

@@ -1,6 +1,7 @@
 /* fibers MODE [MS]: the same calls on stacks that begin as different coroutine libraries begin
  * them. */
 #include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ KEEP void fiber_main(void)
 void enter(void *top, void (*function)(void), unsigned long return_address);
 /* Moves to a stack, and calls the function from code that has no tables. */
 void trampoline(void *top, void (*function)(void));
+/* The same from code that has the tables of an ordinary function. */
+void described(void *top, void (*function)(void));
 /* Calls the function under tables that take a word of 0 for the return address. */
 void mislead(void (*function)(void));
 /* Calls the function, has no tables and never returns: all as a root, but for its caller. */
@@ -38,11 +41,14 @@ void dead_end(void (*function)(void));
 #ifdef __x86_64__
 FUNCTION("enter", "mov %rdi, %rsp; push %rdx; jmp *%rsi");
 FUNCTION("trampoline", "mov %rdi, %rsp; call *%rsi; ud2");
+FUNCTION("described", ".cfi_startproc; mov %rdi, %rsp; call *%rsi; ud2; .cfi_endproc");
 FUNCTION("mislead", ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endproc");
 FUNCTION("dead_end", "and $-64, %rsp; sub $256, %rsp; call *%rdi; ud2");
 #else
 FUNCTION("enter", "mov sp, x0; mov x30, x2; br x1");
 FUNCTION("trampoline", "mov sp, x0; blr x1; brk 0");
+FUNCTION("described", ".cfi_startproc; mov sp, x0; .cfi_def_cfa_offset 16; .cfi_offset 30, -16; "
+                      "blr x1; brk 0; .cfi_endproc");
 FUNCTION("mislead", ".cfi_startproc; stp xzr, x30, [sp, -16]!; .cfi_def_cfa_offset 16; "
                     ".cfi_offset 30, -16; blr x0; ldp xzr, x30, [sp], 16; ret; .cfi_endproc");
 FUNCTION("dead_end", "str x30, [sp, -16]!; mov x9, sp; and sp, x9, -64; blr x0; brk 0");
@@ -61,6 +67,13 @@ KEEP void make_context(char *stack)
     fiber.uc_link = &home;
     makecontext(&fiber, fiber_main, 0);
     swapcontext(&home, &fiber);
+}
+
+static char *guarded_top(void)
+{
+    char *stack = mmap(NULL, 2 * (size_t)STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(stack, STACK_SIZE, PROT_READ | PROT_WRITE);
+    return stack + STACK_SIZE;
 }
 
 int main(int count, char **words)
@@ -82,6 +95,8 @@ int main(int count, char **words)
         enter(top, fiber_main, (unsigned long)fell_off);
     else if (strcmp(mode, "trampoline") == 0)
         trampoline(top, fiber_main);
+    else if (strcmp(mode, "described") == 0)
+        described(guarded_top(), fiber_main);
     else if (strcmp(mode, "mislead") == 0)
         mislead(fiber_main);
     else if (strcmp(mode, "dead_end") == 0)
