@@ -183,6 +183,8 @@ static enum walk_end why_not_copied(const struct sample *sample, size_t last)
     if (frame->sp && start && frame->sp - start > sample->stack_size)
         return WALK_CUT_OTHER_STACK;
     bool is_short = !sample->stack_size || (start + sample->stack_size) % SMALLEST_PAGE == 0;
+    if (is_short && frame->kind == FRAME_OF_RUNTIME)
+        return WALK_CUT_OTHER_STACK;
     return is_short ? WALK_CUT_HOLE : WALK_CUT_LATE;
 }
 
@@ -208,8 +210,10 @@ void completion_review(struct stack_history *history, struct walker *walker, str
     if (last + 1 == sample->frames.count)
         return;
     bool has_root = sample->walk_end == WALK_COMPLETED;
+    /* Goroutines share their frames on the system stack, and the copy says whose turn it was. */
+    bool is_shared = sample->frames.items[last].kind == FRAME_OF_RUNTIME;
     if (has_root)
-        since = note_frames(history, record, last, now);
+        since = note_frames(history, record, last + is_shared, now);
     const struct thread_history *thread = thread_of(history, record->tid, now);
     if (changes_too_often(thread) || may_have_changed(thread, lag))
         cut_after(sample, last, WALK_CUT_CHANGING);

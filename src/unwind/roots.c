@@ -102,8 +102,8 @@ static bool prologue_agrees(struct walk *walk, const struct rule *rule)
 {
     const struct rule *entry = walk_rule(walk, walk->frame, walk->map, FROM_ENTRY);
     unsigned column = walk->arch->return_address;
-    return !rule->is_guess && !walk->frame->interrupted && entry->kind == RULE_OFFSETS &&
-           entry->cfa_register == rule->cfa_register && entry->cfa_offset == rule->cfa_offset &&
+    return entry->kind == RULE_OFFSETS && entry->cfa_register == rule->cfa_register &&
+           entry->cfa_offset == rule->cfa_offset &&
            rule_saved_at(entry, column) == rule_saved_at(rule, column);
 }
 
@@ -114,18 +114,24 @@ bool root_has_no_return_address(struct walk *walk, const struct rule *rule)
         !frame_get(walk->caller, walk->memory, walk->arch->return_address, &word) ||
         !is_no_address(word))
         return false;
-    if (!word && prologue_agrees(walk, rule))
+    /* A leaf may be in the middle of switching stacks, where tables are seldom right. */
+    bool is_leaf = walk->frame->interrupted, agrees = prologue_agrees(walk, rule);
+    if (is_leaf && !agrees)
+        return false;
+    if (!word && agrees && !is_leaf && !rule->is_guess)
         return true;
     return has_no_caller(walk, (struct caller_search){.start = walk->caller->values[walk->arch->sp],
                                                       .callee = own_place(walk),
-                                                      .is_strict = true});
+                                                      .is_strict = true,
+                                                      .is_wide = rule->is_guess});
 }
 
 bool root_is_at_top(struct walk *walk)
 {
     const struct stack_memory *memory = walk->memory;
     unsigned column = walk->arch->return_address;
-    return !may_be_astray(walk) && (walk->caller->saved & BIT(column)) && memory->copy_size &&
+    return !may_be_astray(walk) && !walk->frame->interrupted &&
+           (walk->caller->saved & BIT(column)) && memory->copy_size &&
            walk->caller->values[column] == memory->copy_start + memory->copy_size &&
            is_end_of_memory(memory, walk->caller->values[column]);
 }

@@ -11,8 +11,8 @@
  *     not to be found                its own code never returns, and no caller lies above
  *
  * "No caller lies above" means that no word of the next page of the stack could be the address to
- * which the function returns. Code that only seems to return, by running on into its neighbour, is
- * held to a wider search.
+ * which the function returns. Code that has no tables and may return is held to a wider search:
+ * Haskell's runs below 16 KiB that it leaves untouched.
  */
 #pragma once
 

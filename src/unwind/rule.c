@@ -105,6 +105,19 @@ struct rule rule_from_frame_pointer(const struct arch *arch)
     return rule_from_layout(&layout);
 }
 
+struct rule rule_as_tail_call(const struct arch *arch, const struct rule *rule)
+{
+    struct rule other = {.kind = RULE_OFFSETS,
+                         .is_guess = true,
+                         .cfa_register = rule->cfa_register,
+                         .cfa_offset = rule->cfa_offset + WORD};
+    rule_add_saved(&other, arch->return_address, -WORD);
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number != arch->return_address)
+            rule_add_saved(&other, rule->saved[i].number, rule->saved[i].offset - WORD);
+    return other;
+}
+
 i32 rule_saved_at(const struct rule *rule, unsigned number)
 {
     for (size_t i = 0; i < rule->saved_count; i++)

@@ -24,14 +24,14 @@ struct rule {
     u8 kind;
     u8 cfa_register;
     u8 saved_count;
-    bool is_signal : 1;   /* the caller was interrupted, and did not call */
-    bool is_guess : 1;    /* not from the compiler's tables, so the result must be checked */
-    bool is_runtimes : 1; /* a runtime gave it, and has a say in the walk */
-    bool loads_base : 1;  /* `cfa_offset` counts from the word at `base_slot` from the register */
-    bool is_planted : 1;  /* it is for a return address, and no call ends there */
-    bool is_dead_end : 1; /* of RULE_NONE: the code from here on never returns */
-    bool lacks_fp : 1;    /* of RULE_NONE: the frame pointer is still a caller's */
-    u8 unused : 1;
+    bool is_signal : 1;    /* the caller was interrupted, and did not call */
+    bool is_guess : 1;     /* not from the compiler's tables, so the result must be checked */
+    bool is_runtimes : 1;  /* a runtime gave it, and has a say in the walk */
+    bool loads_base : 1;   /* `cfa_offset` counts from the word at `base_slot` from the register */
+    bool is_planted : 1;   /* it is for a return address, and no call ends there */
+    bool is_dead_end : 1;  /* of RULE_NONE: the code from here on never returns */
+    bool lacks_fp : 1;     /* of RULE_NONE: the frame pointer is still a caller's */
+    bool ends_in_jump : 1; /* through a register, which has been taken for a return */
     i32 cfa_offset;
     i32 base_slot;
     u32 return_register; /* one more than that which holds the return address, or 0 */
@@ -45,6 +45,8 @@ struct rule {
 struct rule rule_from_cfi(const struct arch *arch, Dwarf_Frame *row);
 struct rule rule_from_layout(const struct frame_layout *layout);
 struct rule rule_from_frame_pointer(const struct arch *arch);
+/* For one that `ends_in_jump`: the same, if that jump is a tail call. */
+struct rule rule_as_tail_call(const struct arch *arch, const struct rule *rule);
 /* From the CFA, or 0 if it is not saved. */
 i32 rule_saved_at(const struct rule *rule, unsigned number);
 /* Whether it has the caller's frame pointer saved right below the return address. */

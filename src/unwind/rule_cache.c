@@ -194,7 +194,9 @@ static struct rule rule_from_code(const struct arch *arch, struct image *image, 
         if (rule.kind == RULE_OFFSETS)
             return rule;
     }
-    return rule_from_layout(&layout);
+    struct rule rule = rule_from_layout(&layout);
+    rule.ends_in_jump = answer == FRAME_GUESSED;
+    return rule;
 }
 
 static struct rule rule_from_jit_code(const struct arch *arch, const struct rule_query *place)

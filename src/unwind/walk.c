@@ -174,9 +174,9 @@ static enum step settle_guess(struct walk *walk, enum step step, u32 live_words,
 static enum step try_code(struct walk *walk, bool has_tables)
 {
     u32 live_words = walk->memory->live_words;
-    const struct rule *rule = walk_rule(walk, walk->frame, walk->map, FROM_CODE);
-    bool is_dead_end = rule->is_dead_end;
-    enum step first = try_rule(walk, rule);
+    struct rule rule = *walk_rule(walk, walk->frame, walk->map, FROM_CODE);
+    bool is_dead_end = rule.is_dead_end;
+    enum step first = try_rule(walk, &rule);
     enum step step = settle_guess(walk, first, live_words, !has_tables);
     if (step != STEP_NO_RULE || !walk->map->module->image)
         return step;
@@ -185,6 +185,10 @@ static enum step try_code(struct walk *walk, bool has_tables)
     if (step == STEP_NO_CODE && !has_tables && root_has_no_return_address(walk, &entry))
         return STEP_ROOT;
     step = settle_guess(walk, step, live_words, !has_tables);
+    if (step == STEP_NO_RULE && rule.ends_in_jump) {
+        rule = rule_as_tail_call(walk->arch, &rule);
+        step = settle_guess(walk, try_rule(walk, &rule), live_words, false);
+    }
     /* A first frame may also seem to return, by running on into the code that follows it. */
     bool may_be_root = !has_tables && (is_dead_end || first == STEP_NO_CODE);
     return step == STEP_NO_RULE && may_be_root && root_has_no_caller_above(walk, is_dead_end)

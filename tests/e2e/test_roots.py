@@ -30,7 +30,7 @@ def test_a_return_address_past_the_end_of_its_stack():
     assert_whole(found, ["hot", "fiber_main", "described"], root="described", most_cut=0.25)
 
 
-@pytest.mark.parametrize("mode", ["mislead", "dead_end"])
+@pytest.mark.parametrize("mode", ["mislead", "dead_end", "reserved"])
 def test_a_frame_with_callers_is_no_root(mode):
     found = within(stacks_of(build("fibers.c"), mode), "hot")
     assert_whole(found, ["hot", "fiber_main", mode, "main"], most_cut=1)

@@ -228,9 +228,10 @@ def test_java():
 
 
 @on_x86
-@pytest.mark.parametrize("frames", [["red_zone"], ["helper", "scratch"], ["aligned"]], ids=lambda f: f[-1])
+@pytest.mark.parametrize("frames", [["red_zone", "dispatch"], ["helper", "scratch"], ["aligned"]],
+                         ids=lambda f: f[0])
 def test_frames_as_assembly_keeps_them(frames):
-    found = within(stacks_of(build("assembly.c"), frames[-1]), frames[0])
+    found = within(stacks_of(build("assembly.c"), "scratch" if "scratch" in frames else frames[0]), frames[0])
     assert_whole(found, frames + ["caller", "main"], most_cut=0.02)
     assert report()["stacks"]["completed"] == 0
 

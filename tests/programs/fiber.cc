@@ -17,7 +17,10 @@ extern "C" KEEP void fiber_main(fiber &home)
 {
     for (int turn = 0; turn < 5000000; turn++) {
         hot();
-        home = std::move(home).resume();
+        if (turn % 2)
+            home = std::move(home).resume();
+        else
+            home = std::move(home).resume_with([](fiber &&from) { return std::move(from); });
     }
 }
 

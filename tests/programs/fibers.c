@@ -33,6 +33,8 @@ void described(void *top, void (*function)(void));
 void mislead(void (*function)(void));
 /* Calls the function, has no tables and never returns: all as a root, but for its caller. */
 void dead_end(void (*function)(void));
+/* Calls the function from below untouched pages, as Haskell's code would. */
+void reserve(void (*function)(void));
 
 #define FUNCTION(name, code)                                                                       \
     __asm__(".pushsection .text\n.balign 16\n.globl " name "\n.type " name ", %function\n" name    \
@@ -43,6 +45,8 @@ FUNCTION("enter", "mov %rdi, %rsp; push %rdx; jmp *%rsi");
 FUNCTION("trampoline", "mov %rdi, %rsp; call *%rsi; ud2");
 FUNCTION("described", ".cfi_startproc; mov %rdi, %rsp; call *%rsi; ud2; .cfi_endproc");
 FUNCTION("mislead", ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endproc");
+FUNCTION("reserve", "sub $0x5000, %rsp; jmp reserved");
+FUNCTION("reserved", "sub $8, %rsp; call *%rdi; add $8, %rsp; jmp *(%rbp)");
 FUNCTION("dead_end", "and $-64, %rsp; sub $256, %rsp; call *%rdi; ud2");
 #else
 FUNCTION("enter", "mov sp, x0; mov x30, x2; br x1");
@@ -51,6 +55,8 @@ FUNCTION("described", ".cfi_startproc; mov sp, x0; .cfi_def_cfa_offset 16; .cfi_
                       "blr x1; brk 0; .cfi_endproc");
 FUNCTION("mislead", ".cfi_startproc; stp xzr, x30, [sp, -16]!; .cfi_def_cfa_offset 16; "
                     ".cfi_offset 30, -16; blr x0; ldp xzr, x30, [sp], 16; ret; .cfi_endproc");
+FUNCTION("reserve", "stp x29, x30, [sp, -16]!; sub sp, sp, 0x5000; mov x30, 0; b reserved");
+FUNCTION("reserved", "str x30, [sp, -16]!; blr x0; br x19");
 FUNCTION("dead_end", "str x30, [sp, -16]!; mov x9, sp; and sp, x9, -64; blr x0; brk 0");
 #endif
 
@@ -101,5 +107,7 @@ int main(int count, char **words)
         mislead(fiber_main);
     else if (strcmp(mode, "dead_end") == 0)
         dead_end(fiber_main);
+    else if (strcmp(mode, "reserved") == 0)
+        reserve(fiber_main);
     return 1;
 }
