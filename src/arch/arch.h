@@ -83,6 +83,7 @@ struct arch {
     u8 return_address; /* CFI's column for it */
     bool has_link_register;
     bool has_precise_events; /* else its kernel accepts the request, and does nothing about it */
+    u8 copy_shortfall;       /* how far before a missing page its kernel may stop copying a stack */
     u64 pointer_mask;        /* the bits of a user code address, without tags or signatures */
     u64 callee_saved;        /* a bit for each register that a call preserves */
 

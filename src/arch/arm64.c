@@ -211,6 +211,7 @@ const struct arch arch_arm64 = {
     .fp = FP,
     .return_address = LR,
     .has_link_register = true,
+    .copy_shortfall = 128,
     .pointer_mask = BIT(48) - 1,
     .callee_saved = BIT(FP + 1) - BIT(19),
     .sample_mask = BIT(PC + 1) - 1,

@@ -114,14 +114,27 @@ static u64 find_between(struct image *image, u64 return_offset, u64 callee_offse
     return found ? found - inside + callee_offset : 0;
 }
 
-static bool starts_function(struct code_place place)
+/* `*is_start` says whether the place is its first byte. */
+static bool is_in_known_function(struct code_place place, bool *is_start)
 {
     struct image *image = module_image(place.module);
     struct address_range range;
     u64 address;
-    return image && elf_file_address_of(image->file, place.offset, &address) &&
-           (address == image->file->header.e_entry ||
-            (image_function_range(image, address, &range) && range.start == address));
+    *is_start = false;
+    if (!image || !elf_file_address_of(image->file, place.offset, &address))
+        return false;
+    bool is_known = image_function_range(image, address, &range);
+    *is_start = address == image->file->header.e_entry || (is_known && range.start == address);
+    return is_known;
+}
+
+static bool may_be_pointer(struct code_place word, struct code_place callee,
+                           enum call_verdict verdict)
+{
+    bool is_start = false, unused;
+    if (verdict != CALL_IMPOSSIBLE)
+        is_in_known_function(word, &is_start);
+    return is_start && (verdict == CALL_POSSIBLE || !is_in_known_function(callee, &unused));
 }
 
 static struct checked_call *checked(struct call_checker *checker, struct code_place return_address,
@@ -138,7 +151,7 @@ static struct checked_call *checked(struct call_checker *checker, struct code_pl
     struct checked_call *call = table_add(&checker->calls, wanted.key, &is_new);
     if (is_new) {
         call->verdict = judge(return_address, callee, &call->target);
-        call->may_be_pointer = call->verdict == CALL_POSSIBLE && starts_function(return_address);
+        call->may_be_pointer = may_be_pointer(return_address, callee, call->verdict);
     }
     return call;
 }

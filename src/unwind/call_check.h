@@ -46,8 +46,8 @@ enum call_verdict call_check(struct call_checker *checker, struct code_place ret
 u64 call_target(struct call_checker *checker, struct code_place return_address,
                 struct code_place callee);
 /*
- * Whether the verdict is only CALL_POSSIBLE and a function starts there, right after its
- * neighbour's last call. The word is then more likely a pointer to that function.
+ * Whether a function starts there, right after its neighbour's last call, and that call is not
+ * known to lead to the callee. The word is then more likely a pointer to the function.
  */
 bool call_may_be_pointer(struct call_checker *checker, struct code_place return_address,
                          struct code_place callee);

@@ -176,13 +176,14 @@ static bool is_only_way(struct stack_history *history, struct walker *walker,
 }
 
 /* Why the frame at `last` has no caller in the copy, for a stack that was read too late. */
-static enum walk_end why_not_copied(const struct sample *sample, size_t last)
+static enum walk_end why_not_copied(const struct arch *arch, const struct sample *sample,
+                                    size_t last)
 {
     const struct walked_frame *frame = &sample->frames.items[last];
     u64 start = sample->frames.items[0].sp;
     if (frame->sp && start && frame->sp - start > sample->stack_size)
         return WALK_CUT_OTHER_STACK;
-    bool is_short = !sample->stack_size || (start + sample->stack_size) % SMALLEST_PAGE == 0;
+    bool is_short = copy_ends_at_page(arch, start, sample->stack_size);
     if (is_short && frame->kind == FRAME_OF_RUNTIME)
         return WALK_CUT_OTHER_STACK;
     return is_short ? WALK_CUT_HOLE : WALK_CUT_LATE;
@@ -203,7 +204,7 @@ void completion_review(struct stack_history *history, struct walker *walker, str
     while (last + 1 < sample->frames.count && !sample->frames.items[last + 1].is_read_later)
         last++;
     if (sample->walk_end == WALK_CUT_LATE || sample->walk_end == WALK_CUT_STACK) {
-        enum walk_end end = why_not_copied(sample, last);
+        enum walk_end end = why_not_copied(walker->rules.arch, sample, last);
         cut_after(sample, last, end == WALK_CUT_LATE ? sample->walk_end : end);
         return;
     }
@@ -219,5 +220,5 @@ void completion_review(struct stack_history *history, struct walker *walker, str
         cut_after(sample, last, WALK_CUT_CHANGING);
     else if (lag > FRESH_LAG && since + STEADY_LAGS * lag > record->time &&
              !(has_root && is_only_way(history, walker, sample->frames, last)))
-        cut_after(sample, last, why_not_copied(sample, last));
+        cut_after(sample, last, why_not_copied(walker->rules.arch, sample, last));
 }

@@ -10,9 +10,9 @@ static bool holds_word(u64 start, u64 size, u64 address)
     return size >= sizeof(u64) && address - start <= size - sizeof(u64);
 }
 
-bool stack_memory_ends_at_page(const struct stack_memory *memory)
+bool copy_ends_at_page(const struct arch *arch, u64 start, u64 size)
 {
-    return !memory->copy_size || (memory->copy_start + memory->copy_size) % SMALLEST_PAGE == 0;
+    return !size || -(start + size) % SMALLEST_PAGE <= arch->copy_shortfall;
 }
 
 /*
@@ -22,7 +22,7 @@ bool stack_memory_ends_at_page(const struct stack_memory *memory)
 static void touch_pages_below(struct stack_memory *memory, u64 address)
 {
     const struct code_reader *reader = &memory->live->reader;
-    if (!stack_memory_ends_at_page(memory) || address - memory->copy_start >= USER_STACK_MAX_SIZE)
+    if (!memory->ends_at_page || address - memory->copy_start >= USER_STACK_MAX_SIZE)
         return;
     for (u8 byte;
          memory->touched < address && reader->read(reader->context, memory->touched, &byte, 1);)
@@ -46,15 +46,16 @@ static bool fetch_block(struct stack_memory *memory, u64 address)
     return memory->block_size >= sizeof(u64);
 }
 
-void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u64 size,
-                       const struct live_memory *live)
+void stack_memory_init(struct stack_memory *memory, const struct arch *arch, const u8 *copy,
+                       u64 start, u64 size, const struct live_memory *live)
 {
     memset(memory, 0, offsetof(struct stack_memory, block));
     memory->copy = copy;
     memory->copy_start = start;
     memory->copy_size = size;
     memory->live = live;
-    memory->touched = start + size;
+    memory->ends_at_page = copy_ends_at_page(arch, start, size);
+    memory->touched = size ? ALIGN_UP(start + size, SMALLEST_PAGE) : start;
 }
 
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address)

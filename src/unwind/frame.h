@@ -17,6 +17,7 @@ struct live_memory {
 struct stack_memory {
     const u8 *copy;
     u64 copy_start, copy_size;
+    bool ends_at_page;              /* see copy_ends_at_page() */
     const struct live_memory *live; /* may be NULL */
     u64 block_start, block_size;
     u32 live_words; /* how many came from the process */
@@ -26,12 +27,13 @@ struct stack_memory {
     u8 block[LIVE_BLOCK_SIZE];
 };
 
+/* Whether it ends at a page that was not in memory, or at the stack's top. */
+bool copy_ends_at_page(const struct arch *arch, u64 start, u64 size);
+
 /* `live` may be NULL. */
-void stack_memory_init(struct stack_memory *memory, const u8 *copy, u64 start, u64 size,
-                       const struct live_memory *live);
+void stack_memory_init(struct stack_memory *memory, const struct arch *arch, const u8 *copy,
+                       u64 start, u64 size, const struct live_memory *live);
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address);
-/* Whether the copy ends with a page: at one that was not in memory, or at the stack's top. */
-bool stack_memory_ends_at_page(const struct stack_memory *memory);
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word);
 
 /*

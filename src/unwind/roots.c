@@ -2,6 +2,7 @@
 
 #define CALLER_SEARCH (4 * KIB)
 #define WIDE_CALLER_SEARCH (32 * KIB)
+#define SHORTEST_PATH 3
 #define HIGHEST_USER_BIT 48
 
 struct caller_search {
@@ -36,6 +37,19 @@ static bool is_end_of_memory(const struct stack_memory *memory, u64 address)
            live->reader.read(live->reader.context, address - 1, &(u8){0}, 1);
 }
 
+/* The kernel ends that with the program's path, and a word of zero. */
+static bool ends_as_main_stack(const struct stack_memory *memory)
+{
+    static const u8 zeros[1 + WORD];
+    if (memory->copy_size < SHORTEST_PATH + sizeof(zeros))
+        return false;
+    const u8 *end = memory->copy + memory->copy_size - sizeof(zeros);
+    for (size_t i = 1; i <= SHORTEST_PATH; i++)
+        if (*(end - i) < ' ' || *(end - i) > '~')
+            return false;
+    return memcmp(end, zeros, sizeof(zeros)) == 0;
+}
+
 /* False if the stack cannot be seen that far, or to its end. */
 static bool finds_no_caller(struct walk *walk, const struct caller_search *search)
 {
@@ -43,8 +57,8 @@ static bool finds_no_caller(struct walk *walk, const struct caller_search *searc
     u64 end_of_copy = memory->copy_start + memory->copy_size, word;
     u64 size = search->is_wide ? WIDE_CALLER_SEARCH : CALLER_SEARCH;
     for (u64 slot = search->start; slot - search->start < size; slot += WORD) {
-        if (slot == end_of_copy && memory->copy_size && stack_memory_ends_at_page(memory) &&
-            !search->is_wide)
+        if (slot == end_of_copy && memory->copy_size && memory->ends_at_page &&
+            (!search->is_wide || ends_as_main_stack(memory)))
             return true;
         if (!stack_memory_read(memory, slot, &word))
             return is_end_of_memory(memory, slot);

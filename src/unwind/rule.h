@@ -30,7 +30,7 @@ struct rule {
     bool loads_base : 1;   /* `cfa_offset` counts from the word at `base_slot` from the register */
     bool is_planted : 1;   /* it is for a return address, and no call ends there */
     bool is_dead_end : 1;  /* of RULE_NONE: the code from here on never returns */
-    bool lacks_fp : 1;     /* of RULE_NONE: the frame pointer is still a caller's */
+    bool lacks_fp : 1;     /* the frame pointer is still a caller's */
     bool ends_in_jump : 1; /* through a register, which has been taken for a return */
     i32 cfa_offset;
     i32 base_slot;

@@ -163,6 +163,8 @@ static struct rule rule_from_entry(const struct arch *arch, struct image *image,
         return rule;
     if (rule.kind == RULE_NONE && !interrupted) /* a symbol with no size may hide others */
         rule = rule_from_any_start(arch, query);
+    rule.lacks_fp = arch->has_link_register && rule_saved_at(&rule, arch->return_address) &&
+                    !rule_saved_at(&rule, arch->fp);
     return interrupted || suits_call(arch, &rule) ? rule : (struct rule){0};
 }
 

@@ -350,7 +350,8 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
                         .frame = &registers[0],
                         .caller = &registers[1]};
     frames->count = 0;
-    stack_memory_init(walk.memory, start->stack, walk_sp(&walk), start->stack_size, start->live);
+    stack_memory_init(walk.memory, walk.arch, start->stack, walk_sp(&walk), start->stack_size,
+                      start->live);
     /* Each frame leads to the next, so else the walk would wait for one cache line at a time. */
     prefetch_bytes(start->stack, MIN(start->stack_size, PREFETCHED_STACK));
     if (!(walk.map = walk_code_map(&walk, start->frame.pc))) {

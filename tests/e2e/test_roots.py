@@ -24,8 +24,9 @@ def test_a_fiber_is_whole_and_not_under_its_maker(mode, above, flags):
     assert_depth(within(stacks_of(build("fibers.c", *flags), mode), "hot"), ["hot", "fiber_main"], 2 + above)
 
 
+@on_x86
 def test_a_return_address_past_the_end_of_its_stack():
-    """Only a process that still lives can show where that is."""
+    """Only a process that still lives can show where that is. On ARM64 the copy may stop short of it."""
     found = within(stacks_of(build("fibers.c"), "described", 400), "hot")
     assert_whole(found, ["hot", "fiber_main", "described"], root="described", most_cut=0.25)
 
