@@ -137,8 +137,11 @@ struct error *annotation_init(struct annotation *annotation, struct annotator *a
     struct symbol *symbol = &annotation->symbol;
     struct name_provider *names = module_detail(site->module);
     bool is_known = names && names->ops->symbol(names, site->offset, site->time, symbol);
-    const struct function *function = &annotator->symbolizer->functions.items[site->function];
-    annotation->name = function->name != function->key.name
+    /* A callee that had no samples is no function of the profile. */
+    const struct function *function = site->function < annotator->symbolizer->functions.count
+                                          ? &annotator->symbolizer->functions.items[site->function]
+                                          : NULL;
+    annotation->name = function && function->name != function->key.name
                            ? function->name
                            : readable(annotation, annotator, is_known ? symbol->name : "[unknown]");
     symbol->name = symbol->aliases = NULL; /* a runtime's names may be read again */

@@ -274,7 +274,9 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
 {
     struct sampler *sampler = opening->sampler;
     const struct event *event = &sampler->events->events.items[index];
-    struct perf_event_attr attr = sampling_off_beat(&event->attr, opening->chance);
+    bool is_highest = event->attr.sample_freq == opening->setup->permits->max_sample_rate;
+    struct perf_event_attr attr =
+        is_highest ? event->attr : sampling_off_beat(&event->attr, opening->chance);
     int *leader = &opening->leaders.items[event->group];
     attr.inherit &= inherit;
     attr.disabled &= !*leader; /* a member runs when its leader does */
