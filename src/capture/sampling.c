@@ -1,5 +1,6 @@
 #include "capture/sampling.h"
 
+#include <math.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -126,7 +127,7 @@ struct perf_event_attr sampling_off_beat(const struct perf_event_attr *attr, u32
         opened.freq = 0;
         opened.sample_period = (u64)(SECOND / rate);
     } else {
-        opened.sample_freq = (u64)(rate + 0.5);
+        opened.sample_freq = (u64)llround(rate);
     }
     return opened;
 }

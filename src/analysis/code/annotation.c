@@ -137,17 +137,16 @@ struct error *annotation_init(struct annotation *annotation, struct annotator *a
     struct symbol *symbol = &annotation->symbol;
     struct name_provider *names = module_detail(site->module);
     bool is_known = names && names->ops->symbol(names, site->offset, site->time, symbol);
-    /* A callee that had no samples is no function of the profile. */
-    const struct function *function = site->function < annotator->symbolizer->functions.count
-                                          ? &annotator->symbolizer->functions.items[site->function]
-                                          : NULL;
-    annotation->name = function && function->name != function->key.name
-                           ? function->name
-                           : readable(annotation, annotator, is_known ? symbol->name : "[unknown]");
+    const struct function *functions = annotator->symbolizer->functions.items;
+    bool is_in_profile = site->function < annotator->symbolizer->functions.count;
+    annotation->name =
+        is_in_profile && functions[site->function].name != functions[site->function].key.name
+            ? functions[site->function].name
+            : readable(annotation, annotator, is_known ? symbol->name : "[unknown]");
     symbol->name = symbol->aliases = NULL; /* a runtime's names may be read again */
     if (site->inlined != NOT_INLINED) {
         annotation->host = annotation->name;
-        annotation->name = annotator->symbolizer->functions.items[site->inlined].name;
+        annotation->name = functions[site->inlined].name;
     }
     TRY(prepare(annotator));
     if (!is_known || !symbol->size || symbol->size > MAX_FUNCTION_SIZE || !names->ops->code ||
