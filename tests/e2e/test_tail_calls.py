@@ -22,7 +22,7 @@ def test_what_is_restored(mode, path, restored, compiler, flags):
     found = within(stacks_of(hops(*flags, compiler=compiler), mode), "hot")
     assert_whole(found, ["hot", *path, "main"])
     for sample in found:
-        assert [frame.symbol for frame in sample.frames if frame.dso == "tail call"] == path[:restored]
+        assert [frame.symbol for frame in sample.frames if frame.dso.endswith(" [tail call]")] == path[:restored]
 
 
 def test_a_cold_part_is_no_call():

@@ -47,16 +47,21 @@ static void put_frame(buffer *line, const struct script_printer *printer,
         put_symbol(line, function, fields & FIELD_SYMBOL_OFFSET,
                    symbol_offset + text->key.is_return);
     }
-    if ((fields & FIELD_DSO) && !is_inlined && !is_tail_call) {
+    if ((fields & FIELD_DSO) && !is_inlined) {
         buffer_u8(line, ' ');
         put_dso(line, printer->locations->all.items[text->key.location].module);
+        /* Inside the brackets, where parsers still find the frame's name and its module. */
+        line->count -= is_tail_call;
+        buffer_text(line, is_tail_call ? " [tail call])" : "");
     }
     if (fields & FIELD_SOURCE_LINE) {
         buffer_text(line, "\n  ");
         printable_put(line, named->file ? path_base(named->file) : "??");
         buffer_printf(line, ":%u", named->line);
     }
-    buffer_text(line, is_inlined ? " (inlined)" : is_tail_call ? " (tail call)" : "");
+    buffer_text(line, is_inlined                              ? " (inlined)"
+                      : is_tail_call && !(fields & FIELD_DSO) ? " (tail call)"
+                                                              : "");
 }
 
 static void compose(struct script_printer *printer, struct frame_text *text)
