@@ -20,6 +20,8 @@ PROGRAMS = {
     "waits": ["waits.c"],
     "lockers": ["lockers.c"],
     "allocs": ["allocs.c"],
+    "fibers": ["fibers.c"],
+    "hops": ["hops.c", "-DIN_ONE"],
     "crowd": ["crowd.c"],
 }
 

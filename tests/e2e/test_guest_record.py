@@ -37,6 +37,22 @@ def test_signal_handler():
     assert len(found) > 30 and all("main" in sample.user and not sample.is_cut for sample in found)
 
 
+@pytest.mark.parametrize("mode, above", [("makecontext", 1), ("zero", 0), ("guard", 1), ("trampoline", 1)])
+def test_fibers_are_whole(mode, above):
+    found = within(stacks(mode), "hot", least=10)
+    assert_whole(found, ["hot", "fiber_main"], root=None)
+    assert {len(sample.user) for sample in found} == {2 + above}
+
+
+@pytest.mark.parametrize("mode", ["mislead", "dead_end"])
+def test_no_false_root(mode):
+    assert_whole(within(stacks(mode), "hot", least=10), ["hot", "fiber_main", mode, "main"], most_cut=1)
+
+
+def test_tail_calls():
+    assert_whole(within(stacks("hops"), "hot", least=10), ["hot", "third", "second", "first", "main"])
+
+
 def test_vdso():
     found = [sample for sample in stacks("vdso") if sample.frames[0].dso == "[vdso]"]
     assert len(found) > 30 and all(sample.user[-1] == "_start" for sample in found)

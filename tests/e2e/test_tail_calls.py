@@ -34,6 +34,8 @@ def test_a_restored_function_is_marked_and_stays_one():
     stacks_of(hops(), "chain")
     rows = [row for row in report("--children", "-g")["events"][0]["rows"] if row["symbol"] in ("hot", "second")]
     assert sorted(row["symbol"] for row in rows) == ["hot", "second"] and all(row["children"] > 80 for row in rows)
+    graph = next(row["call_graph"] for row in rows if row["symbol"] == "hot")
+    assert {node["symbol"] for node in graph if node.get("tail_call")} == {"first", "second", "third"}
     assert "second (tail call)" in ferv("report", "--stdio", "-g").stdout
     assert ";main;first;second;third;hot " in ferv("export").stdout
 

@@ -10,6 +10,10 @@ step large /usr/bin/chrt --fifo 1 ferv record -g -e cycles:u -c 1000000 -o out/l
 step tiny ferv record -g -e cycles:u -F 5000 -o out/tiny.data ./shapes tiny 60
 step signal ferv record -g -e cycles:u -o out/signal.data ./shapes signal 60
 step vdso ferv record -g -e cycles:u -o out/vdso.data ./shapes clock 60
+for mode in makecontext zero guard trampoline mislead dead_end; do
+    step $mode ferv record -g -e cycles:u -o out/$mode.data ./fibers $mode 40
+done
+step hops ferv record -g -e cycles:u -o out/hops.data ./hops chain 40
 step perf perf record -NB --no-bpf-event -e cycles:u --call-graph dwarf -F 999 -o out/perf.data ./chain 60
 step too-fast ferv record -e cycles:u -c 2000 -o out/too-fast.data ./chain 20
 

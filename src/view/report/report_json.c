@@ -51,6 +51,8 @@ static void put_graph(struct json *json, const struct report *report, const grap
         json_string(json, "symbol", function->name);
         json_string(json, "dso", function->key.dso);
         put_function_details(json, "", function);
+        if (node->is_tail_call)
+            json_bool(json, "tail_call", true);
         json_number(json, "percent", report_percent(report, node->weight), PERCENT_DECIMALS);
         json_integer(json, "samples", node->weight.samples);
         json_integer(json, "period", node->weight.period);
