@@ -135,7 +135,7 @@ struct error *output_file_commit(struct output_file *file)
 {
     if (!file->temporary)
         return NULL;
-    AUTO_CLOSE UNUSED int turn = lock_folder_of(file->path);
+    AUTO_CLOSE UNUSED int turn = file->holds_folder ? -1 : lock_folder_of(file->path);
     TRY(move_aside(file->path));
     if (rename(file->temporary, file->path) != 0)
         return cannot_write(file->path, errno);

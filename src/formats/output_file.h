@@ -10,7 +10,8 @@
 
 struct output_file {
     int fd;
-    bool is_pipe; /* it cannot seek */
+    bool holds_folder; /* set it before the commit if this process has locked the folder */
+    bool is_pipe;      /* it cannot seek */
     char *path;
     char *temporary; /* NULL once committed, or for a device or pipe */
 };

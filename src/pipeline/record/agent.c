@@ -41,6 +41,7 @@ static struct error *open_window(struct agent *agent)
     AUTO_FREE char *path = xasprintf("%s/" OPEN_WINDOW, agent->request->folder);
     unlink(path);
     struct error *error = recording_file_open(window, request, path);
+    window->file.holds_folder = true;
     error = error ? error : output_file_commit(&window->file);
     if (error) {
         recording_file_close(window);
