@@ -14,6 +14,7 @@
 #define LANDING_PAD_SIZE 4
 #define STACK_ALIGNMENT 16
 #define START_SEARCH (2 * KIB)
+#define LONGEST_SIGNAL_RETURN 9
 #define START_BUDGET 400
 #define MOST_STARTS 48
 #define FRAMES_TO_TRUST_BY 128
@@ -25,6 +26,15 @@ static bool is_signal_return(const struct arch *arch, struct image *image, u64 p
     u8 code[INSTRUCTION_MAX_SIZE];
     struct code_reader reader = elf_file_code(image->file);
     return arch->is_signal_return(code, reader.read(reader.context, pc, code, sizeof(code)));
+}
+
+/* While the kernel serves the call, the address is just past the trampoline and its tables. */
+static bool is_within_signal_return(const struct arch *arch, struct image *image, u64 pc)
+{
+    for (u64 back = 0; back <= LONGEST_SIGNAL_RETURN; back++)
+        if (is_signal_return(arch, image, pc - back))
+            return true;
+    return false;
 }
 
 static bool follows_call(const struct arch *arch, struct image *image, u64 pc)
@@ -81,8 +91,8 @@ static struct rule rule_from_tables(const struct arch *arch, struct image *image
     rule = rule_of_row(arch, image, address);
     rule.is_planted =
         !interrupted && !rule.is_signal && rule.kind != RULE_ROOT && !follows_call(arch, image, pc);
-    if ((rule.is_planted || (interrupted && rule.kind == RULE_NONE)) &&
-        is_signal_return(arch, image, pc)) {
+    if ((rule.is_planted && is_signal_return(arch, image, pc)) ||
+        (interrupted && rule.kind == RULE_NONE && is_within_signal_return(arch, image, pc))) {
         free(rule.row);
         return signal_return;
     }

@@ -82,6 +82,12 @@ def test_signal_handler():
     assert_interrupted("in_signal", most_cut=0)
 
 
+def test_the_return_from_a_signal_handler():
+    """A good part of these samples are in the kernel's sigreturn, whose caller lies just past the trampoline."""
+    record(build("shapes.c"), "raise", 400)
+    assert whole_share() > 0.98
+
+
 @pytest.mark.timed
 def test_signal_handler_on_an_alternate_stack():
     assert_interrupted("on_alternate_stack", record_promptly(build("shapes.c"), "altstack", 700).most_cut)

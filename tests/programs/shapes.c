@@ -98,6 +98,18 @@ KEEP void in_signal(void)
     NO_TAIL_CALL();
 }
 
+static void do_nothing(int number)
+{
+    sink = number;
+}
+
+KEEP void raises(void)
+{
+    signal(SIGUSR1, do_nothing);
+    while (!time_is_up)
+        raise(SIGUSR1);
+}
+
 KEEP void on_alternate_stack(void)
 {
     static char stack[1 << 16];
@@ -166,14 +178,9 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } modes[] = {
-        {"deep", deep},
-        {"tiny", tiny},
-        {"noreturn", ends_in_call},
-        {"signal", in_signal},
-        {"altstack", on_alternate_stack},
-        {"clock", read_clock},
-        {"threads", threads},
-        {"fork", fork_and_exec},
+        {"deep", deep},        {"tiny", tiny},       {"noreturn", ends_in_call},
+        {"signal", in_signal}, {"raise", raises},    {"altstack", on_alternate_stack},
+        {"clock", read_clock}, {"threads", threads}, {"fork", fork_and_exec},
         {"name", odd_name},
     };
     arguments = words;
