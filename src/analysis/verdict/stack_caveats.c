@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define CUT_LIMIT 1.0
+#define LONE_CUT_LIMIT 5.0 /* any program has one now and then, as when its stack grows */
 #define MAJOR_PERCENT 10.0 /* of the cut stacks */
 #define MOST_REASONS 4
 #define CALLERLESS_LIMIT 10.0
@@ -158,7 +159,8 @@ static char *describe_cuts(const struct tally *tally, bool unwound_live)
 
 void caveats_of_stacks(string_vec *caveats, const struct tally *tally, bool unwound_live)
 {
-    if (percent_of(tally_cut(tally), tally_walked(tally)) >= CUT_LIMIT)
+    if (percent_of(tally_cut(tally), tally_walked(tally)) >=
+        (tally_cut(tally) > 1 ? CUT_LIMIT : LONE_CUT_LIMIT))
         vec_push(caveats, describe_cuts(tally, unwound_live));
     double callerless = percent_of(tally->callerless_chains, tally->chains);
     if (unwound_live && callerless >= CALLERLESS_LIMIT &&
