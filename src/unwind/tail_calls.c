@@ -7,6 +7,7 @@
 
 #define MAX_FUNCTION_SIZE (64 * KIB)
 #define MOST_FUNCTIONS_SEARCHED 24
+#define MOST_TRIES 32
 #define LONGEST_STUB 24
 /* Reading the symbols of a larger file would hold the recorder up. */
 #define LARGEST_FILE_FOR_NAMES (16 * MIB)
@@ -278,6 +279,8 @@ static void find_path(const struct tail_query *query, const struct walked_frame 
     bool is_proven = !search.is_part && (ways.meets_callee || (ways.is_open && !is_in_stub));
     path->count = is_proven ? ways.count : 0;
     path->is_settled = !search.is_unreadable;
+    path->tries++;
+    path->tried_version = query->version;
     memcpy(path->jumps, ways.jumps, sizeof(path->jumps));
 }
 
@@ -300,6 +303,12 @@ static const struct call_site *site_of(const struct tail_query *query,
     return site;
 }
 
+/* A process that could not be read has mostly ended, but another may run the same code. */
+static bool is_worth_search(const struct tail_query *query, const struct tail_path *path)
+{
+    return !path->is_settled && path->tries < MOST_TRIES && path->tried_version != query->version;
+}
+
 /* NULL if the unwinder is a borrower, and does not know. */
 static struct tail_path *path_between(const struct tail_query *query,
                                       const struct walked_frame *caller,
@@ -309,7 +318,8 @@ static struct tail_path *path_between(const struct tail_query *query,
         .key = {caller->offset, callee->offset, caller->module->id, callee->module->id},
         .is_settled = true};
     struct tail_path *path = table_find(&query->known->paths, found.key);
-    if ((path && path->is_settled) || (query->rules->has_missed |= query->rules->is_borrowed))
+    if ((path && !is_worth_search(query, path)) ||
+        (query->rules->has_missed |= query->rules->is_borrowed))
         return path;
     struct spot spot;
     struct function function;
@@ -317,7 +327,7 @@ static struct tail_path *path_between(const struct tail_query *query,
         /* The search is the same for every place in the function. */
         found.key.callee_offset = offset_of(function.start);
         path = table_get(&query->known->paths, found.key);
-        if (!path->is_settled)
+        if (is_worth_search(query, path))
             find_path(query, caller, &function, path);
         found = *path;
         found.key.callee_offset = callee->offset;

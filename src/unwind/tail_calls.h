@@ -38,7 +38,9 @@ struct tail_path {
         u32 caller_module, callee_module;
     } key;
     u8 count;
-    bool is_settled;                         /* else the process could not be read */
+    bool is_settled; /* else the process could not be read */
+    u8 tries;
+    u64 tried_version;                       /* of the process in which it was last sought */
     struct tail_jump jumps[MOST_TAIL_CALLS]; /* the outermost first */
 };
 
@@ -71,6 +73,7 @@ struct tail_query {
     const struct address_space *space;
     const struct live_memory *live; /* may be NULL */
     size_t room;                    /* for so many more frames */
+    u64 version;                    /* of the process and its maps */
 };
 
 /* Inserts frames of the kind FRAME_TAIL_CALL. */

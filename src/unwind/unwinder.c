@@ -152,9 +152,13 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
                                  record->misc & PERF_RECORD_MISC_EXACT_IP, &unwinder->frames)
             : walk_stack(&unwinder->walker, &start, &unwinder->frames);
     /* Each takes two words. A precise sample's leaf may not be its caller's callee any more. */
-    struct tail_query tails = {
-        &unwinder->tail_calls, &unwinder->walker.rules, &process->space, live,
-        (start.max_frames - MIN(start.max_frames, unwinder->frames.count)) / 2};
+    struct tail_query tails = {&unwinder->tail_calls,
+                               &unwinder->walker.rules,
+                               &process->space,
+                               live,
+                               (start.max_frames - MIN(start.max_frames, unwinder->frames.count)) /
+                                   2,
+                               process->version};
     if (unwinder->restores_tail_calls && !is_early(unwinder, record))
         tail_calls_restore(&tails, &unwinder->frames);
     vec_each (frame, &unwinder->frames)
