@@ -13,6 +13,7 @@
 #include "capture/perf/pace.h"
 #include "capture/perf/rationer.h"
 
+#define PROMPT_NICE (-10)
 #define WAKES_AT_ONCE 64
 /* The doorbell may ring a moment before the record that it announces is there. */
 #define ECHO (400 * MICROSECOND)
@@ -42,8 +43,12 @@ void thread_prefer_low_latency(void)
         u64 runtime, deadline, period;
     } request = {sizeof(request),   SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0,
                  100 * MICROSECOND, 0,           0};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &request, 0);
+    if (sched_getscheduler(0) != SCHED_OTHER)
+        return;
+    syscall(SYS_sched_setattr, 0, &request, 0);
+    /* It has no more work for that, and is late for fewer stacks. A user's own choice stands. */
+    if (!request.nice)
+        setpriority(PRIO_PROCESS, 0, PROMPT_NICE);
 }
 
 /* Returns whether there were switch records. */
