@@ -38,6 +38,12 @@ static ALWAYS_INLINE void prefetch_bytes(const u8 *bytes, size_t size)
         __builtin_prefetch(bytes + at);
 }
 
+/* whole * part / parts, with no overflow in between. 0 when there are no parts. */
+static inline u64 part_of(u64 whole, u64 part, u64 parts)
+{
+    return parts ? (u64)((unsigned __int128)whole * part / parts) : 0;
+}
+
 /* 0 when there is no whole, so that an empty profile prints no NaN. */
 static inline double percent_of(u64 part, u64 whole)
 {

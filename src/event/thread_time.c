@@ -65,8 +65,7 @@ struct interval interval_clip(struct interval interval, u64 from, u64 to)
     u64 span = interval.end - interval.start;
     interval.start = MIN(MAX(interval.start, from), to);
     interval.end = MAX(MIN(interval.end, to), interval.start);
-    interval.time =
-        span ? (u64)((unsigned __int128)interval.time * (interval.end - interval.start) / span) : 0;
+    interval.time = part_of(interval.time, interval.end - interval.start, span);
     return interval;
 }
 

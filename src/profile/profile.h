@@ -15,6 +15,12 @@ struct weight {
     u64 period, samples;
 };
 
+/* Time that no sample saw has a period and no samples. */
+static inline bool weight_counts(struct weight weight)
+{
+    return weight.samples || weight.period;
+}
+
 static inline void weight_add(struct weight *sum, struct weight more)
 {
     sum->period += more.period;

@@ -55,7 +55,7 @@ static double cpu_seconds(const struct count_table *table)
 static void judge_time(finding_list *findings, const struct count_table *table)
 {
     double cpu = cpu_seconds(table), charged = table->user.mean + table->kernel.mean;
-    cpu = charged > cpu ? charged : cpu; /* the counters stop at a privileged program */
+    cpu = MAX(charged, cpu); /* the counters stop at a privileged program */
     if (cpu / table->wall.mean < WAITING_BELOW_CPUS)
         add(findings, FINDING_WAITING,
             xasprintf("it was on a CPU for %.0f%% of the wall time", 100 * cpu / table->wall.mean));

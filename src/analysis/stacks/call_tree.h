@@ -9,12 +9,6 @@
 
 #define TREE_NONE UINT32_MAX
 
-/* Time that no sample saw has a period and no samples. */
-static inline bool weight_counts(struct weight weight)
-{
-    return weight.samples || weight.period;
-}
-
 struct tree_node {
     u32 parent; /* TREE_NONE for a root */
     u32 end;

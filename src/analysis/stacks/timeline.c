@@ -115,7 +115,7 @@ static void place_moment(struct timeline *timeline, struct timeline_cell cell,
     }
     vec_each (stretch, &stretches) {
         passed += stretch->time;
-        cell.weight = (u64)((unsigned __int128)weight * passed / moment->period) - given;
+        cell.weight = part_of(weight, passed, moment->period) - given;
         given += cell.weight;
         spread(timeline, cell, stretch->start - start, stretch->end - start);
     }
@@ -166,7 +166,7 @@ static void add_events(struct timeline *timeline, const struct selection *select
     }
     for (u32 i = 0; i < count; i++) {
         places[i] = (u32)timeline->events.count;
-        if (totals[i].samples || totals[i].period)
+        if (weight_counts(totals[i]))
             vec_push(&timeline->events,
                      (struct timeline_event){name ? name : selection->events->events.items[i].name,
                                              selection_counted(selection, i),

@@ -14,7 +14,6 @@
 #include "capture/process/process_memory.h"
 #include "runtime/runtimes.h"
 
-#define DELETED " (deleted)"
 #define IDLE_FILES_KEPT 256
 /* Memory that was once a library's may be a JIT's for ever after. */
 #define MOST_COMPARISONS 4
@@ -221,9 +220,9 @@ void live_modules_map(struct live_modules *live, struct record *record)
     struct process *process = machine_thread(live->machine, record->pid, record->tid)->process;
     bool differs = moved_text_may_be(record) && restore_text(live, process, record) == TEXT_DIFFERS;
     enum module_kind kind = mmap_module_kind(record);
-    if (kind == MODULE_FILE && text_ends(*path, DELETED))
-        *path =
-            strpool_add_n(&live->machine->modules.strings, *path, strlen(*path) - strlen(DELETED));
+    if (kind == MODULE_FILE && text_ends(*path, PROC_DELETED))
+        *path = strpool_add_n(&live->machine->modules.strings, *path,
+                              strlen(*path) - strlen(PROC_DELETED));
     if (kind == MODULE_JIT || jit_is_dump_path(*path))
         map_jit(live, record);
     else if (kind == MODULE_FILE)

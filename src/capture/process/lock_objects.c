@@ -10,8 +10,6 @@
 #include "capture/process/proc.h"
 #include "capture/process/process_memory.h"
 
-#define DELETED " (deleted)"
-
 static char *read_link(const char *link)
 {
     char text[PATH_MAX];
@@ -22,8 +20,8 @@ static char *read_link(const char *link)
 /* Lock files come and go, and their users know them by name. */
 static char *without_deletion(char *path)
 {
-    if (path && text_ends(path, DELETED))
-        path[strlen(path) - strlen(DELETED)] = '\0';
+    if (path && text_ends(path, PROC_DELETED))
+        path[strlen(path) - strlen(PROC_DELETED)] = '\0';
     return path;
 }
 
@@ -95,7 +93,7 @@ char *shared_mapping_path(i32 tid, const struct shared_mapping *mapping, const c
     array_each (prefix, anonymous)
         if (text_starts(name, *prefix))
             return NULL;
-    char *linked = text_starts(name, "/dev/shm/") && text_ends(name, DELETED)
+    char *linked = text_starts(name, "/dev/shm/") && text_ends(name, PROC_DELETED)
                        ? find_semaphore(tid, mapping->inode)
                        : NULL;
     return linked ? linked : without_deletion(xstrdup(name));

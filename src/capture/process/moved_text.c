@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/process/proc.h"
 #include "capture/process/process_memory.h"
 #include "machine/module_set.h"
 
@@ -27,7 +28,7 @@ bool moved_text_may_be(const struct record *record)
     enum module_kind kind = mmap_module_kind(record);
     return (record->mmap.protection & PROT_EXEC) &&
            (kind == MODULE_JIT ||
-            (kind == MODULE_FILE && (text_ends(path, " (deleted)") || strstr(path, "huge"))));
+            (kind == MODULE_FILE && (text_ends(path, PROC_DELETED) || strstr(path, "huge"))));
 }
 
 /* Where its functions are in the file. A copy may lack the padding and the data around them. */

@@ -4,6 +4,9 @@
 #include "base/vec.h"
 #include "event/record.h"
 
+/* What follows the path of a file that has been unlinked. */
+#define PROC_DELETED " (deleted)"
+
 struct proc_status {
     i32 pid; /* of the process, when asked about a thread */
     i32 parent, inner_pid, tracer;

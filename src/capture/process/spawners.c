@@ -39,7 +39,6 @@ static void count_ended_child(struct spawners *spawners, i32 tid, u64 time)
     if (parent->lead < LEAST_LEAD || spawners->open == MOST_OPEN)
         return;
     struct perf_event_attr attr = event_dummy();
-    attr.disabled = 1;
     parent->fd = event_open(&attr, tid, -1, -1, 0);
     spawners->open += parent->fd >= 0;
 }

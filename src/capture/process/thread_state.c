@@ -20,7 +20,6 @@ u64 thread_state_sp(const struct arch *arch, const struct thread_state *state)
     return state->registers[sample_number_of(arch, arch->sp)];
 }
 
-/* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. */
 /* vfork keeps its return address in one of them. */
 static void add_argument_registers(const struct arch *arch, struct thread_state *state)
 {
@@ -35,6 +34,7 @@ static void add_argument_registers(const struct arch *arch, struct thread_state 
     }
 }
 
+/* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. */
 enum thread_activity thread_state_peek(const struct arch *arch, i32 tid, struct thread_state *state)
 {
     char path[64], text[256] = {0}, *at = text;

@@ -8,11 +8,6 @@
 #define LEAST_TIME (20 * MILLISECOND)
 #define LEAST_PERIODS 5
 
-static u64 part_of(u64 whole, u64 part, u64 parts)
-{
-    return parts ? (u64)((unsigned __int128)whole * part / parts) : 0;
-}
-
 static u64 take(u64 *rest, u64 most)
 {
     u64 taken = MIN(*rest, most);

@@ -11,11 +11,6 @@ static void add(timed_samples *samples, u64 time, u64 period, u32 entry)
     vec_push(samples, (struct timed_sample){time, period, entry, (u32)samples->count});
 }
 
-static u64 part_of(u64 whole, u64 part, u64 parts)
-{
-    return (u64)((unsigned __int128)whole * part / parts);
-}
-
 static void add_wait(timed_samples *samples, struct stretches stretches, u32 entry, u64 grain)
 {
     const struct stretch *first = NULL; /* of those that the latest sample holds whole */
