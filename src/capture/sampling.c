@@ -116,6 +116,11 @@ u32 sampling_count_time_events(const struct evlist *events)
     return count;
 }
 
+u64 sampling_longest_period(const struct perf_event_attr *attr)
+{
+    return attr->freq ? SECOND / MAX(attr->sample_freq, 1) : attr->sample_period;
+}
+
 struct perf_event_attr sampling_off_beat(const struct perf_event_attr *attr, u32 chance)
 {
     struct perf_event_attr opened = *attr;

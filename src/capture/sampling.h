@@ -37,6 +37,8 @@ void sampling_configure_groups(struct evlist *events);
 
 /* How many of the first events measure CPU time together: 0, 1, or the parts of a hybrid CPU's. */
 u32 sampling_count_time_events(const struct evlist *events);
+/* The time between samples of one. A cycle is taken for a nanosecond, as few CPUs are slower. */
+u64 sampling_longest_period(const struct perf_event_attr *attr);
 
 /*
  * The attr to open an event with, whose rate is just under 1% below the one asked for. A timer at a

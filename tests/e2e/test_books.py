@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import (FOREVER, as_user, build, child_of, cpu_timer, ferv, ferv_path, need_root, report, rows, run,
-                     samples, started, wait_for_cpu, wait_for_exec, wait_for_recording)
+                     samples, share_of, started, wait_for_cpu, wait_for_exec, wait_for_recording)
 from skips import require
 from stand_ins import ALDER_LAKE, SKYLAKE
 
@@ -104,13 +104,30 @@ def test_an_attached_target_has_books_in_each_view():
             wait_for_cpu(target.pid, 0.3)
             agent.send_signal(signal.SIGINT)
             agent.communicate()
-        assert sum(row["self"] for row in rows("-i", "windows", "--no-children") if row["symbol"] == SHORT) > 25
+        share, books = share_of(SHORT, "-i", "windows", "--no-children"), report("-i", "windows")["cpu_time"]
+        assert share > 25
+        assert share == pytest.approx(100 * books["not_sampled_ns"]["short_threads"] / books["total_ns"], abs=0.1)
         with started(ferv_path(), "top", "--json", "-p", target.pid, "-d", 0.1) as top:
             top.stdout.readline()
             wait_for_cpu(target.pid, 0.15)
             top.send_signal(signal.SIGINT)
             last = json.loads(top.communicate()[0].splitlines()[-1])
     assert any("had no sample" in warning for warning in last["warnings"])
+
+
+def test_a_pool_that_was_there_before_has_its_row(own):
+    """No worker runs for a period, and none starts or ends, so only their events know of them."""
+    with started(build("pool.c"), 100, 2000) as target:
+        target.stdout.readline()
+        with started(ferv_path(), "record", "-e", "cpu-clock", "-F", 200, "-p", target.pid) as recorder:
+            wait_for_recording()
+            print(file=target.stdin, flush=True)
+            spent = int(target.stdout.readline())
+            recorder.send_signal(signal.SIGINT)
+            assert "had no sample" in flat(recorder.communicate()[1])
+    weights = folded()
+    assert sum(weights.values()) == own.about(spent, rel=0.1)
+    assert weights["[several]", SHORT] == own.about(spent / 2, rel=0.15)
 
 
 def test_short_lives_under_ptrace():

@@ -101,7 +101,9 @@ def test_attach_to_two_thousand_threads(descriptors, own):
     counts = collections.Counter({row["comm"]: row["samples"] for row in rows("--sort", "comm")})
     for name in ["late", "woken"]:
         assert counts[name] * 1e6 == own.about(int(used[name]), rel=0.15), "a thread was missed, or sampled twice"
-    assert not [row for row in rows("--comms", "idle") if not row["kernel"]]
+    idle = rows("--comms", "idle")
+    assert not [row for row in idle if row["samples"] and not row["kernel"]]
+    assert counts["idle"] or not idle, "only one that was sampled, as it ended, is known to have run"
 
 
 def test_one_thread():

@@ -9,7 +9,7 @@
 static struct balance_facts whole_second(void)
 {
     return (struct balance_facts){.counts_time = true,
-                                  .account = {SECOND, SECOND, 0},
+                                  .account = {SECOND, SECOND, 0, 0},
                                   .samples = 1000,
                                   .periods = SECOND,
                                   .most_in_tails = 2 * MS,
@@ -34,7 +34,7 @@ static void assert_only_gap(struct balance_facts facts, enum gap_cause only, u64
 TEST(stolen_time_is_no_gap)
 {
     struct balance_facts facts = whole_second();
-    facts.account = (struct event_account){2 * SECOND, 2 * SECOND, 0};
+    facts.account = (struct event_account){2 * SECOND, 2 * SECOND, 0, 0};
     assert_only_gap(facts, GAP_UNKNOWN, 0);
 }
 
@@ -57,7 +57,7 @@ TEST(each_cause_takes_what_there_is_evidence_for)
     assert_only_gap(facts, GAP_KERNEL, 500 * MS);
     facts.kernel = KERNEL_UNWANTED;
     assert_only_gap(facts, GAP_KERNEL, 0);
-    facts = half, facts.account = (struct event_account){500 * MS, 500 * MS, 0};
+    facts = half, facts.account = (struct event_account){500 * MS, 500 * MS, 0, 0};
     assert_only_gap(facts, GAP_OUTSIDE, 500 * MS);
     facts.has_privileged = true;
     assert_only_gap(facts, GAP_PRIVILEGED, 500 * MS);
@@ -69,10 +69,10 @@ TEST(cycles_become_time_at_the_counters_own_rate)
 {
     struct balance_facts facts = whole_second();
     facts.counts_time = false;
-    facts.account = (struct event_account){1500 * MS, 500 * MS, 500 * MS};
+    facts.account = (struct event_account){1500 * MS, 500 * MS, 500 * MS, 0};
     facts.periods = 1500 * MS;
     assert_only_gap(facts, GAP_NO_COUNTER, 500 * MS);
-    facts.account = (struct event_account){3000 * MS, SECOND, 0};
+    facts.account = (struct event_account){3000 * MS, SECOND, 0, 0};
     facts.most_in_tails = SECOND;
     assert_only_gap(facts, GAP_SHORT_THREADS, 500 * MS);
     facts.periods = 3000 * MS;
@@ -90,12 +90,13 @@ TEST(the_books_always_add_up)
             *number = random_below(&seed, 3) ? random_below(&seed, SECOND) : 0;
         struct balance_facts facts = {.counts_time = i & 1,
                                       .kernel = i & 2 ? KERNEL_REFUSED : KERNEL_SAMPLED,
-                                      .account = {n[0], n[1], n[2]},
+                                      .account = {n[0], n[1], n[2], 0},
                                       .samples = n[3] / MS,
                                       .periods = n[3],
                                       .lost = n[4] / MS,
                                       .throttled_time = n[5],
                                       .most_in_tails = n[6],
+                                      .surplus = n[9],
                                       .has_privileged = i & 4,
                                       .target = {n[7], n[8], true}};
         struct books books = books_of(facts);
@@ -132,7 +133,8 @@ TEST(a_gap_goes_to_the_threads_that_have_it_and_survives_the_file)
     live(ledger, 4, 0, 100 * MS);
     ledger_add_unknown(ledger, 1, 4, 400 * MS);
     assert_false(ledger_can_close(ledger));
-    ledger_add_account(ledger, &(struct event_account){600 * MS, 600 * MS, 0}, &(struct tally){0});
+    ledger_add_account(ledger, &(struct event_account){600 * MS, 600 * MS, 0, 0},
+                       &(struct tally){0});
     ledger_close(ledger, &(struct target_time){0}, SECOND, &books);
     books_write(&bytes, &books);
     struct cursor cursor = cursor_over(bytes.items, bytes.count, false);
@@ -144,12 +146,137 @@ TEST(a_gap_goes_to_the_threads_that_have_it_and_survives_the_file)
     books_deinit(&books);
 
     live(ledger, 2, 100 * MS, 100 * MS);
-    ledger_add_account(ledger, &(struct event_account){700 * MS, 700 * MS, 0}, &(struct tally){0});
+    ledger_add_account(ledger, &(struct event_account){700 * MS, 700 * MS, 0, 0},
+                       &(struct tally){0});
     ledger_close(ledger, &(struct target_time){0}, 2 * SECOND, &books);
     assert_true(books.cpu_time == 100 * MS && !books.gaps.count);
     books_deinit(&books);
     books_deinit(&read);
     ledger_destroy(ledger);
+}
+
+/* Without switch records, at a period of 10 ms on one CPU. */
+static struct ledger *plain_ledger(const struct machine *machine)
+{
+    return ledger_create(
+        &(struct ledger_setup){machine, 1, true, KERNEL_SAMPLED, false, 10 * MS, 1}, 1);
+}
+
+static void tell(struct ledger *ledger, struct machine *machine, struct record record)
+{
+    ledger_add(ledger, &record);
+    machine_apply(machine, &record);
+}
+
+static void name_thread(struct ledger *ledger, struct machine *machine, i32 tid, const char *name)
+{
+    tell(ledger, machine,
+         (struct record){.type = PERF_RECORD_COMM, .pid = 1, .tid = tid, .comm = name});
+}
+
+static void add_life(struct ledger *ledger, struct machine *machine, i32 tid, const char *name,
+                     u64 life)
+{
+    struct record record = {.type = PERF_RECORD_FORK, .time = 1, .pid = 1, .tid = tid};
+    record.task.parent_pid = record.task.parent_tid = 1;
+    tell(ledger, machine, record);
+    name_thread(ledger, machine, tid, name);
+    record.type = PERF_RECORD_EXIT;
+    record.time += life;
+    tell(ledger, machine, record);
+}
+
+static void add_samples(struct ledger *ledger, u64 count)
+{
+    while (count--)
+        ledger_add(ledger,
+                   &(struct record){
+                       .type = PERF_RECORD_SAMPLE, .pid = 1, .tid = 1, .sample.period = 10 * MS});
+}
+
+/* Adds to `sum`, as the reader of an agent's windows does. */
+static void close_window(struct ledger *ledger, u64 ran, u64 unripe, u64 time, struct books *sum)
+{
+    struct books books = {0};
+    ledger_add_account(ledger, &(struct event_account){ran, ran, 0, unripe}, &(struct tally){0});
+    ledger_close(ledger, &(struct target_time){0}, time, &books);
+    books_add(sum, &books);
+    books_deinit(&books);
+}
+
+static u64 time_of(const struct books *books, const char *comm)
+{
+    u64 sum = 0;
+    vec_each (gap, &books->gaps)
+        sum += strcmp(gap->comm, comm) == 0 ? gap->time : 0;
+    return sum;
+}
+
+TEST(gaps_too_small_for_a_window_add_up_to_a_row)
+{
+    struct machine machine = {0};
+    struct books sum = {0};
+    struct ledger *ledger = plain_ledger(&machine);
+    for (i32 window = 1; window <= 20; window++) {
+        add_life(ledger, &machine, 1 + window, "mayfly", 5 * MS);
+        close_window(ledger, 5 * MS * (u64)window, 0, SECOND * (u64)window, &sum);
+        assert_int_equal(balance_has_row(&sum, GAP_SHORT_THREADS), window >= 10);
+    }
+    assert_int_equal(time_of(&sum, "mayfly"), 100 * MS);
+    books_deinit(&sum);
+    ledger_destroy(ledger);
+    machine_deinit(&machine);
+}
+
+TEST(a_period_that_spans_windows_is_a_gap_only_once)
+{
+    struct machine machine = {0};
+    struct books sum = {0};
+    struct ledger *ledger = plain_ledger(&machine);
+    for (u64 window = 1; window <= 100; window++) {
+        add_samples(ledger, 13 * window / 10 - 13 * (window - 1) / 10);
+        close_window(ledger, 13 * MS * window, 0, SECOND * window, &sum);
+    }
+    assert_int_equal(sum.unsampled[GAP_SHORT_THREADS], 9 * MS);
+    books_deinit(&sum);
+    ledger_destroy(ledger);
+    machine_deinit(&machine);
+}
+
+TEST(a_thread_that_may_have_done_nothing_is_not_blamed)
+{
+    struct machine machine = {0};
+    struct books books = {0};
+    struct ledger *ledger = plain_ledger(&machine);
+    add_life(ledger, &machine, 2, "mayfly", 4 * MS);
+    add_life(ledger, &machine, 3, "idle", SECOND);
+    add_life(ledger, &machine, 4, "worker", SECOND);
+    close_window(ledger, 13 * MS, 0, 2 * SECOND, &books);
+    assert_int_equal(time_of(&books, "mayfly"), 4 * MS);
+    assert_int_equal(time_of(&books, ""), 9 * MS);
+    assert_int_equal(books.gaps.count, 2);
+    books_deinit(&books);
+    ledger_destroy(ledger);
+    machine_deinit(&machine);
+}
+
+TEST(threads_that_no_record_tells_of_have_what_their_events_counted)
+{
+    const char *const names[] = {"app", "worker"};
+    array_each (name, names) {
+        struct machine machine = {0};
+        struct books books = {0};
+        struct ledger *ledger = plain_ledger(&machine);
+        name_thread(ledger, &machine, 1, "app");
+        name_thread(ledger, &machine, 2, *name);
+        add_samples(ledger, 10);
+        close_window(ledger, 905 * MS, 800 * MS, SECOND, &books);
+        assert_int_equal(books.unsampled[GAP_SHORT_THREADS], 805 * MS);
+        assert_int_equal(time_of(&books, "app"), (name == names ? 805 : 5) * MS);
+        books_deinit(&books);
+        ledger_destroy(ledger);
+        machine_deinit(&machine);
+    }
 }
 
 TEST(a_rate_is_moved_by_under_a_percent_and_a_period_not_at_all)
@@ -168,4 +295,8 @@ TEST(a_rate_is_moved_by_under_a_percent_and_a_period_not_at_all)
 RUN_TESTS(CASE(stolen_time_is_no_gap), CASE(each_cause_takes_what_there_is_evidence_for),
           CASE(cycles_become_time_at_the_counters_own_rate), CASE(the_books_always_add_up),
           CASE(a_gap_goes_to_the_threads_that_have_it_and_survives_the_file),
+          CASE(gaps_too_small_for_a_window_add_up_to_a_row),
+          CASE(a_period_that_spans_windows_is_a_gap_only_once),
+          CASE(a_thread_that_may_have_done_nothing_is_not_blamed),
+          CASE(threads_that_no_record_tells_of_have_what_their_events_counted),
           CASE(a_rate_is_moved_by_under_a_percent_and_a_period_not_at_all))

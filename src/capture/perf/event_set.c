@@ -76,15 +76,17 @@ static void add_figures(struct event_figures *total, struct event_figures part)
     total->due += part.due;
     total->count += part.count;
     total->counted_time += part.counted_time;
+    total->unripe_time += part.unripe_time;
 }
 
 static void read_own(const struct event_set *set, bool with_lost, struct event_figures *figures)
 {
     vec_each (event, &set->open) {
-        if (!with_lost && !event->needs_counter && !event->is_accounted)
+        if (!with_lost && !event->needs_counter && !event->period)
             continue;
         u64 end = set->is_enabled ? reference_time(set, event) : event->reference_end;
         struct event_figures own = read_figures(event);
+        own.unripe_time = own.counted_time < event->period ? own.counted_time : 0;
         if (!event->needs_counter)
             own.ran = own.due = 0;
         else if (event->reference != NO_REFERENCE)

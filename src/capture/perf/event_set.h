@@ -22,7 +22,7 @@ struct open_event {
     u32 event;
     enum event_duty duty;
     u64 read_format;
-    bool is_accounted; /* it measures CPU time */
+    u64 period; /* in time, if it is accounted: if it measures CPU time */
     bool needs_counter;
     /*
      * If it does, the place in `open` of an event that needs none, and whose time is the time that
@@ -37,6 +37,7 @@ struct event_figures {
     u64 lost;                /* to full rings, where the kernel counts that (6.0 on) */
     u64 ran, due;            /* times, of an event that needs a counter */
     u64 count, counted_time; /* of one that is accounted */
+    u64 unripe_time;         /* the part of that in descriptors that have not run for a period */
 };
 
 struct event_holder {

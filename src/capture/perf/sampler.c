@@ -251,16 +251,16 @@ static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, 
 {
     struct sampler *sampler = opening->sampler;
     const struct event *event = &sampler->events->events.items[index];
-    struct open_event open = {.fd = fd,
-                              .event = index,
-                              .duty = duty_of(sampler, index),
-                              .read_format = event->attr.read_format,
-                              .is_accounted = index < sampler->time_events,
-                              .needs_counter = event_is_hardware(&event->attr) &&
-                                               event->attr.sample_period &&
-                                               !(is_lone_thread && event->cpus.count),
-                              .reference = NO_REFERENCE,
-                              .copies = is_lone_thread ? opening->facts.sampled_cpus : 1};
+    struct open_event open = {
+        .fd = fd,
+        .event = index,
+        .duty = duty_of(sampler, index),
+        .read_format = event->attr.read_format,
+        .period = index < sampler->time_events ? sampling_longest_period(&event->attr) : 0,
+        .needs_counter = event_is_hardware(&event->attr) && event->attr.sample_period &&
+                         !(is_lone_thread && event->cpus.count),
+        .reference = NO_REFERENCE,
+        .copies = is_lone_thread ? opening->facts.sampled_cpus : 1};
     vec_extend_to(&opening->side_bands, (size_t)cpu + 1);
     if (index == sampler->side_band)
         opening->side_bands.items[cpu] = (u32)sampler->open.open.count;
@@ -440,6 +440,7 @@ void sampler_give_account(const struct sampler *sampler, const struct event_figu
          part++) {
         account.count += part->count;
         account.ran += part->counted_time;
+        account.unripe += part->unripe_time;
         account.missed += part->due - MIN(part->due, part->ran);
     }
     if (sampler->follows_tasks)

@@ -29,6 +29,7 @@ static void share_event_time(const struct balance_facts *facts, struct books *bo
                       ? facts->periods
                       : part_of(counted, MIN(facts->periods, account->count), account->count);
     u64 rest = counted - MIN(counted, sampled);
+    u64 made_up = take(&rest, facts->surplus);
     unsampled[GAP_LOST] = take(&rest, facts->samples ? part_of(sampled, facts->lost, facts->samples)
                                                      : facts->lost * books->period);
     unsampled[GAP_THROTTLED] = take(&rest, facts->throttled_time);
@@ -41,7 +42,7 @@ static void share_event_time(const struct balance_facts *facts, struct books *bo
         facts->target.user + facts->target.kernel < account->ran / 2)
         unsampled[GAP_KERNEL] += take(&rest, rest);
     /* While the kernel seeks a counter's rate, a sample's period is only about what has passed. */
-    books->sampled_time = sampled + (facts->counts_time ? 0 : rest);
+    books->sampled_time = sampled + (facts->counts_time ? 0 : rest + made_up);
 }
 
 static u64 explained(const struct books *books)
@@ -87,5 +88,5 @@ bool balance_has_row(const struct books *books, enum gap_cause cause)
     for (enum gap_cause other = 0; other < GAP_STATE && cause != GAP_STATE; other++)
         if (balance_warns(books, other))
             return true;
-    return balance_warns(books, cause);
+    return cause == GAP_PRIVILEGED || balance_warns(books, cause);
 }

@@ -17,6 +17,7 @@ struct event_account {
     u64 count;
     u64 ran;    /* the time for which it counted */
     u64 missed; /* and that in which it should have, but had no counter */
+    u64 unripe; /* of `ran`, the part on threads and CPUs that have yet to run for one period */
 };
 
 enum kernel_sampling {
@@ -38,6 +39,7 @@ struct balance_facts {
     u64 samples, periods; /* their sum */
     u64 lost, throttled_time;
     u64 most_in_tails; /* that threads can have run since their last samples */
+    u64 surplus;       /* what earlier books have had as a gap, and later samples made up for */
     bool has_privileged;
     u64 privileged_time; /* as far as it was seen */
     struct target_time target;
@@ -47,5 +49,8 @@ struct balance_facts {
 void balance(const struct balance_facts *facts, struct books *books);
 /* Whether a cause has so much that it needs a warning. */
 bool balance_warns(const struct books *books, enum gap_cause cause);
-/* Beside such a cause the smaller ones have rows too, so that shares are of all the CPU time. */
+/*
+ * Beside such a cause the smaller ones have rows too, so that shares are of all the CPU time. A
+ * privileged program always has one.
+ */
 bool balance_has_row(const struct books *books, enum gap_cause cause);

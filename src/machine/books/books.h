@@ -33,8 +33,7 @@ struct books {
     u64 period; /* between samples */
     u64 ended_threads;
     u64 unsampled[GAP_CAUSE_COUNT];
-    /* None while all causes are small, but for each privileged program. */
-    VEC(struct gap) gaps;
+    VEC(struct gap) gaps; /* small causes' too, as they may add up over an agent's windows */
     struct strpool names;
 };
 

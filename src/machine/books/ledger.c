@@ -5,6 +5,8 @@
 /* Past this, threads that end share a line with all others of their name. */
 #define MOST_LINES 50000
 #define SLICE (250 * MILLISECOND)
+/* A thread that lives so long with no sample may have run for nearly a period, or hardly at all. */
+#define QUIET_LIFE (100 * MILLISECOND)
 
 /* A thread, from its start or its exec; or once they have ended, several that have one name. */
 struct line {
@@ -28,7 +30,9 @@ struct ledger {
     struct idmap open; /* lines, by tid */
     TABLE(struct line) closed;
     struct strpool names;
-    u64 start, most_in_tails, ended_threads;
+    u64 start, ended_threads;
+    u64 most_in_tails, most_in_quiet; /* the second is the quiet threads' part */
+    u64 most_behind;                  /* that the periods have been behind the count, at a close */
     u64 samples, periods;
     struct totals accounted, booked; /* at the last account, and at the last close */
     bool has_news;
@@ -50,6 +54,7 @@ static void clear_lines(struct ledger *ledger)
     *ledger = (struct ledger){.setup = ledger->setup,
                               .samples = ledger->samples,
                               .periods = ledger->periods,
+                              .most_behind = ledger->most_behind,
                               .booked = ledger->accounted};
 }
 
@@ -98,9 +103,14 @@ static void file_line(struct ledger *ledger, struct line line, u64 time)
     const struct ledger_setup *setup = &ledger->setup;
     const struct thread *thread = idmap_get(&setup->machine->threads, (u32)line.tid);
     line.end = MAX(time, line.start);
-    u64 life = line.end - line.start;
-    line.likely_tail = life < setup->period && !line.periods ? life : MIN(life, setup->period / 2);
-    ledger->most_in_tails += MIN(life, setup->period * setup->cpus);
+    u64 life = line.end - line.start, most = MIN(life, setup->period * setup->cpus);
+    ledger->most_in_tails += most;
+    if (!line.periods && life >= QUIET_LIFE)
+        ledger->most_in_quiet += most;
+    else if (!line.periods && life < setup->period)
+        line.likely_tail = life;
+    else
+        line.likely_tail = MIN(life, setup->period / 2);
     line.key.comm = strpool_add(&ledger->names, thread && thread->is_named ? thread->comm : "");
     line.key.id = ledger->closed.count >= MOST_LINES ? 0
                   : setup->has_switches              ? (u32)line.tid
@@ -174,6 +184,18 @@ static u64 more(u64 now, u64 before)
     return now - MIN(now, before);
 }
 
+/*
+ * A thread's progress toward a sample carries over from one window to the next. So the samples fall
+ * behind and catch up by turns, and only a new low is a gap.
+ */
+static u64 surplus_of(const struct ledger *ledger)
+{
+    const struct totals *before = &ledger->booked;
+    return part_of(before->account.ran,
+                   ledger->most_behind - more(before->account.count, before->periods),
+                   before->account.count);
+}
+
 static struct balance_facts facts_of(const struct ledger *ledger, const struct target_time *target,
                                      const struct books *books)
 {
@@ -188,6 +210,7 @@ static struct balance_facts facts_of(const struct ledger *ledger, const struct t
                                   .lost = now->lost - before->lost,
                                   .throttled_time = now->throttled_time - before->throttled_time,
                                   .most_in_tails = ledger->most_in_tails,
+                                  .surplus = surplus_of(ledger),
                                   .has_privileged = books->gaps.count,
                                   .target = *target};
     vec_each (program, &books->gaps)
@@ -236,18 +259,43 @@ static struct line line_of_all(const struct ledger *ledger, u64 time)
     return all;
 }
 
+/* With the threads that have no line, as no record told of them. */
+static struct line line_of_all_threads(const struct ledger *ledger, u64 time)
+{
+    struct line all = line_of_all(ledger, time);
+    size_t position = 0;
+    for (const struct thread *each;
+         (each = idmap_next(&ledger->setup.machine->threads, &position));) {
+        join_line(&all, &(struct line){.pid = each->process->pid, .tid = each->tid, .start = time});
+        all.key.comm = strcmp(all.key.comm, each->comm) == 0 ? all.key.comm : "";
+    }
+    return all;
+}
+
+/* Quiet threads have what the others' estimates leave, and nothing says which of them. */
+static u64 give_to_quiet(const struct ledger *ledger, u64 others, u64 time, struct books *books)
+{
+    u64 share = MIN(more(books->unsampled[GAP_SHORT_THREADS], others), ledger->most_in_quiet);
+    struct line everyone = line_of_all_threads(ledger, time);
+    add_gap(books, GAP_SHORT_THREADS, &everyone, share);
+    return share;
+}
+
 static void share_out(const struct ledger *ledger, enum gap_cause cause, double unit, u64 time,
                       struct books *books)
 {
     double all = all_claims(ledger, cause, unit);
+    u64 left = books->unsampled[cause];
+    if (cause == GAP_SHORT_THREADS && !ledger->setup.has_switches)
+        left -= give_to_quiet(ledger, (u64)all, time, books);
     if (all <= 0) {
         struct line everyone = line_of_all(ledger, time);
-        add_gap(books, cause, &everyone, books->unsampled[cause]);
+        add_gap(books, cause, &everyone, left);
         return;
     }
     vec_each (line, &ledger->closed)
         add_gap(books, cause, line,
-                (u64)((double)books->unsampled[cause] * claim_of(ledger, line, cause, unit) / all));
+                (u64)((double)left * claim_of(ledger, line, cause, unit) / all));
 }
 
 /* /proc gives their times in ticks, and may have missed their ends. */
@@ -270,6 +318,10 @@ void ledger_close(struct ledger *ledger, const struct target_time *target, u64 t
     size_t position = 0;
     for (const struct line *line; (line = idmap_next(&ledger->open, &position));)
         file_line(ledger, *line, time);
+    /* Threads that were there before ferv, and have had no sample, are quiet and have no line. */
+    u64 unripe = more(ledger->accounted.account.unripe, ledger->booked.account.unripe);
+    ledger->most_in_tails += unripe;
+    ledger->most_in_quiet += unripe;
     struct balance_facts facts = facts_of(ledger, target, books);
     books->period = ledger->setup.period;
     books->ended_threads = ledger->ended_threads;
@@ -278,8 +330,10 @@ void ledger_close(struct ledger *ledger, const struct target_time *target, u64 t
     double unit = facts.periods ? (double)books->sampled_time / (double)facts.periods : 0;
     books->unsampled[GAP_STATE] = (u64)all_claims(ledger, GAP_STATE, unit);
     for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
-        if (cause != GAP_PRIVILEGED && balance_has_row(books, cause))
+        if (cause != GAP_PRIVILEGED && books->unsampled[cause])
             share_out(ledger, cause, unit, time, books);
+    ledger->most_behind =
+        MAX(ledger->most_behind, more(ledger->accounted.account.count, ledger->accounted.periods));
     clear_lines(ledger);
     ledger->start = time;
 }

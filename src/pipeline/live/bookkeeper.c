@@ -9,13 +9,6 @@ static enum kernel_sampling kernel_sampling_of(const struct event *event)
                                        : KERNEL_UNWANTED;
 }
 
-/* A period in cycles is taken for nanoseconds: it serves only as a bound, and few CPUs are slower.
- */
-static u64 period_of(const struct perf_event_attr *attr)
-{
-    return attr->freq ? SECOND / MAX(attr->sample_freq, 1) : attr->sample_period;
-}
-
 static bool is_made_up(const struct event *event)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
@@ -49,7 +42,7 @@ void bookkeeper_start(struct bookkeeper *keeper, const struct record_request *re
                                              .counts_time = event_counts_time(&first->attr),
                                              .kernel = kernel_sampling_of(first),
                                              .has_switches = request->sampling.with_waits,
-                                             .period = period_of(&first->attr),
+                                             .period = sampling_longest_period(&first->attr),
                                              .cpus = (u32)cpus.count},
                       now + request->delay);
     if (target_is_command(&request->target))

@@ -2,6 +2,7 @@
 
 #include "event/roles.h"
 #include "event/waiting.h"
+#include "machine/books/balance.h"
 
 #define GAP_MODULE "[not sampled]"
 #define SEVERAL_COMMANDS "[several]"
@@ -104,6 +105,8 @@ u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
     u32 outside = LOCATION_CUT;
     u64 step = step_of(&setup->recording->books);
     vec_each (gap, &setup->recording->books.gaps) {
+        if (!balance_has_row(&setup->recording->books, gap->cause))
+            continue;
         struct row row = {
             .who.key = {.comm = strpool_add(&setup->machine->modules.strings,
                                             *gap->comm ? gap->comm : SEVERAL_COMMANDS),
