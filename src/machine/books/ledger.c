@@ -204,7 +204,8 @@ static struct balance_facts facts_of(const struct ledger *ledger, const struct t
                                   .kernel = ledger->setup.kernel,
                                   .account = {more(now->account.count, before->account.count),
                                               more(now->account.ran, before->account.ran),
-                                              more(now->account.missed, before->account.missed)},
+                                              more(now->account.missed, before->account.missed),
+                                              more(now->account.unripe, before->account.unripe)},
                                   .samples = now->samples - before->samples,
                                   .periods = now->periods - before->periods,
                                   .lost = now->lost - before->lost,
@@ -318,11 +319,10 @@ void ledger_close(struct ledger *ledger, const struct target_time *target, u64 t
     size_t position = 0;
     for (const struct line *line; (line = idmap_next(&ledger->open, &position));)
         file_line(ledger, *line, time);
-    /* Threads that were there before ferv, and have had no sample, are quiet and have no line. */
-    u64 unripe = more(ledger->accounted.account.unripe, ledger->booked.account.unripe);
-    ledger->most_in_tails += unripe;
-    ledger->most_in_quiet += unripe;
     struct balance_facts facts = facts_of(ledger, target, books);
+    /* Threads that were there before ferv, and have had no sample, are quiet and have no line. */
+    facts.most_in_tails += facts.account.unripe;
+    ledger->most_in_quiet += facts.account.unripe;
     books->period = ledger->setup.period;
     books->ended_threads = ledger->ended_threads;
     balance(&facts, books);
