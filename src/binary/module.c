@@ -6,6 +6,8 @@
 
 _Static_assert(sizeof(struct module_key) == 48, "a key is hashed as bytes");
 
+const char module_is_not_elf[] = "it is not an ELF file, so it has no symbols that ferv can read.";
+
 static struct name_provider *names_of(struct module *module)
 {
     if (!module->loaded && module->loader) {

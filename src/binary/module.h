@@ -81,6 +81,8 @@ void module_deinit(struct module *module);
  * follows. NULL for a file that is merely stripped. Ask after looking a name up.
  */
 const char *module_problem(const struct module *module);
+/* The problem of a file in another format, which is known by this address. */
+extern const char module_is_not_elf[];
 
 /* These load the module if need be. See provider.h. */
 struct image *module_image(struct module *module);

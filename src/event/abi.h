@@ -49,6 +49,8 @@ enum walk_end {
     WALK_CUT_NO_CODE, /* no code is known to be mapped there */
     /* Of WALK_CUT_BAD_FRAME. */
     WALK_CUT_NO_REGISTER, /* the tables need a register that the sample lacks */
+    /* Of WALK_CUT_NO_RULE again. */
+    WALK_CUT_NOT_ELF,
     WALK_END_COUNT,
 };
 
@@ -73,6 +75,7 @@ static inline enum walk_end walk_family(enum walk_end end)
     case WALK_CUT_JIT:
     case WALK_CUT_NO_FILE:
     case WALK_CUT_NO_CODE:
+    case WALK_CUT_NOT_ELF:
         return WALK_CUT_NO_RULE;
     case WALK_CUT_NO_REGISTER:
         return WALK_CUT_BAD_FRAME;

@@ -314,9 +314,10 @@ static enum step step_out(struct walk *walk)
 
 static enum walk_end why_no_rule(const struct module *module)
 {
-    return module->key.kind == MODULE_JIT ? WALK_CUT_JIT
-           : module->image                ? WALK_CUT_NO_RULE
-                                          : WALK_CUT_NO_FILE;
+    return module->key.kind == MODULE_JIT         ? WALK_CUT_JIT
+           : module->image                        ? WALK_CUT_NO_RULE
+           : module->problem == module_is_not_elf ? WALK_CUT_NOT_ELF
+                                                  : WALK_CUT_NO_FILE;
 }
 
 static enum walk_end end_of(const struct walk *walk, enum step step)

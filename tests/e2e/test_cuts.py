@@ -7,8 +7,9 @@ import signal
 
 import pytest
 
-from harness import (CHAIN, FOREVER, PROGRAMS, assert_whole, build, child_of, ferv, ferv_path, need, need_root, record,
-                     record_promptly, report, run, samples, started, wait_for_cpu, wait_for_recording, within)
+from harness import (CHAIN, FOREVER, PROGRAMS, assert_whole, build, child_of, ferv, ferv_path, need, need_perf_record,
+                     need_root, record, record_promptly, report, run, samples, started, wait_for_cpu,
+                     wait_for_recording, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -101,6 +102,21 @@ def test_each_major_reason_is_given_with_its_module():
     for words in ["neither unwind tables nor a frame pointer (in lost)", ".cfi", "JIT code that keeps no frame"]:
         assert words in warning_of(found) and words in closing
     assert "deeper" not in warning_of(found)
+
+
+@pytest.mark.parametrize("recorder", ["ferv", "perf"])
+def test_a_file_that_is_not_elf_is_not_called_unreadable(recorder):
+    if recorder == "ferv":
+        record(build("lost.c"), "image")
+    else:
+        need_perf_record()
+        run("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--call-graph", "dwarf", build("lost.c"),
+            "image")
+    found = report("-g")
+    assert causes(found)["not_elf", "bare.image"] > 0.8
+    assert found["cut_stacks"]["no_rule"] > 0.9 * found["stacks"]["cut"]
+    assert "not ELF" in warning_of(found) and "--call-graph fp" in warning_of(found)
+    assert any("bare.image: it is not an ELF file" in warning for warning in found["warnings"])
 
 
 def test_a_file_that_is_missing():

@@ -1,7 +1,11 @@
-/* lost MODE...: takes turns in code that cannot be unwound, in assembly ("asm") or made as it runs
- * ("jit"). */
+/*
+ * lost MODE...: takes turns in code that cannot be unwound: in assembly ("asm"), made as it runs
+ * ("jit"), or mapped from a file that is not ELF ("image", alone).
+ */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "spin.h"
 
@@ -24,6 +28,14 @@ __asm__(".pushsection .text\n.globl untraceable, untraceable_end\n.type untracea
 #endif
         "untraceable_end:\n.size untraceable, . - untraceable\n.popsection");
 
+static char *map_image(const char *code, size_t size)
+{
+    int fd = open("bare.image", O_RDWR | O_CREAT | O_TRUNC, 0644);
+    if (fd < 0 || write(fd, code, size) != (ssize_t)size)
+        _exit(1);
+    return mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+}
+
 int main(int count, char **words)
 {
     size_t size = (size_t)(untraceable_end - (const char *)untraceable);
@@ -31,8 +43,10 @@ int main(int count, char **words)
         mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(copy, (const void *)untraceable, size);
     __builtin___clear_cache(copy, copy + size);
+    if (count == 2 && strcmp(words[1], "image") == 0)
+        copy = map_image(copy, size);
     for (run_for(200); !time_is_up;)
         for (int i = 1; i < count; i++)
-            (strcmp(words[i], "jit") ? untraceable : (void (*)(long))copy)(1000000);
+            (strcmp(words[i], "asm") ? (void (*)(long))copy : untraceable)(1000000);
     return 0;
 }

@@ -52,6 +52,9 @@ static const struct wording {
     [WALK_CUT_JIT] = {"they reach JIT code that keeps no frame pointer", NULL, true},
     [WALK_CUT_NO_FILE] = {"they reach code whose file could not be read",
                           "Keep the file in place, and readable, while it is profiled", true},
+    [WALK_CUT_NOT_ELF] =
+        {"they reach code in a file that is not ELF, whose tables ferv cannot read",
+         "If that code keeps frame pointers, --call-graph fp follows them", true},
     [WALK_CUT_NO_CODE] = {"they start at an address where no code is known to be mapped", NULL,
                           false},
     [WALK_CUT_BAD_FRAME] = {"the unwind tables lead to no known code: they are wrong there, or the "

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -13,6 +14,12 @@ static void read_segments(struct elf_file *file)
     elf_getphdrnum(file->elf, &count);
     for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
         vec_push(&file->segments, segment);
+}
+
+bool file_is_not_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
 struct elf_file *elf_file_open(int fd, const char *path)

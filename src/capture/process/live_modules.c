@@ -54,9 +54,10 @@ static struct elf_file *try_path(const struct record *record, int root, const ch
                                  const char **problem)
 {
     int fd = file_open_confined(root, path);
-    const char *why =
-        fd < 0 ? why_not_opened(errno)
-               : "it is damaged or not an ELF file, so it has no symbols that ferv can read.";
+    const char *why = fd < 0 ? why_not_opened(errno)
+                      : !record->mmap.build_id.size && file_is_not_elf(fd)
+                          ? module_is_not_elf
+                          : "it was damaged or overwritten before ferv could open it";
     struct elf_file *file = elf_file_open(fd, record->mmap.path);
     if (file && !is_the_mapped_file(file, record)) {
         why = "it was replaced before ferv could open it";

@@ -168,6 +168,7 @@ static const char *const cut_keys[WALK_END_COUNT] = {
     [WALK_CUT_NO_FILE] = "no_file",
     [WALK_CUT_NO_CODE] = "no_code",
     [WALK_CUT_NO_REGISTER] = "no_register",
+    [WALK_CUT_NOT_ELF] = "not_elf",
 };
 
 static void print_cuts_json(struct json *json, const struct tally *tally)
