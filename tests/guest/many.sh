@@ -24,8 +24,9 @@ step doctor usual_user ferv doctor --json
 [ "$last" -lt 16 ] || exit 0
 
 # An event on each CPU for each of these threads would take more memory than ferv allows here.
+# The two busy ones take turns with a third, so each needs about 1,000 samples for a steady count.
 mkfifo /tmp/go
-usual_user taskset -c "$last" ./crowd 2200 4000000 <>/tmp/go >/tmp/said &
+usual_user taskset -c "$last" ./crowd 2200 80000000 <>/tmp/go >/tmp/said &
 until [ -s /tmp/said ]; do sleep 0.1; done
 crowd=$(pidof crowd)
 step crowd-refused usual_user ferv record -g -p "$crowd" -o out/refused.data true
