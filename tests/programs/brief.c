@@ -13,26 +13,16 @@
 #include "spin.h"
 
 static long turn;
-static volatile long sink;
-
-static inline __attribute__((always_inline)) long work(void)
-{
-    long start = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID), now = start;
-    for (; now < start + turn; now = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID))
-        for (int i = 0; i < 50000; i++)
-            sink += i;
-    return now - start;
-}
 
 static KEEP long long_lived(void)
 {
-    return work();
+    return work_for(turn);
 }
 
 static KEEP void *short_lived(void *nothing)
 {
     prctl(PR_SET_NAME, "mayfly");
-    work();
+    work_for(turn);
     return nothing;
 }
 

@@ -13,16 +13,6 @@
 
 static sem_t go, done;
 static long turn, spent;
-static volatile long sink;
-
-static KEEP void work(void)
-{
-    long start = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID), now = start;
-    for (; now < start + turn; now = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID))
-        for (int i = 0; i < 20000; i++)
-            sink += i;
-    spent += now - start;
-}
 
 static void *serve(void *works)
 {
@@ -30,7 +20,7 @@ static void *serve(void *works)
     sem_post(&done);
     if (works) {
         sem_wait(&go);
-        work();
+        spent += work_for(turn);
         sem_post(&done);
     }
     for (;;)
@@ -54,7 +44,7 @@ int main(int count, char **words)
     for (long i = 0; i < workers; i++) {
         sem_post(&go);
         sem_wait(&done);
-        work();
+        spent += work_for(turn);
     }
     printf("%ld\n", spent);
     fflush(stdout);

@@ -43,6 +43,17 @@ static inline __attribute__((always_inline)) long nanoseconds_on(clockid_t clock
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+/* Returns the thread's CPU time that it took. Inlined, so that its samples are the caller's. */
+static inline __attribute__((always_inline)) long work_for(long nanoseconds)
+{
+    static volatile long sum;
+    long start = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID), now = start;
+    for (; now < start + nanoseconds; now = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID))
+        for (int i = 0; i < 50000; i++)
+            sum += i;
+    return now - start;
+}
+
 #ifndef LIBRARY
 /* Appends the CPU time, context switches and page faults to the file that OWN_USAGE names. */
 static __attribute__((destructor, no_instrument_function)) void note_own_usage(void)

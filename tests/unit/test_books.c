@@ -155,52 +155,67 @@ TEST(a_gap_goes_to_the_threads_that_have_it_and_survives_the_file)
     ledger_destroy(ledger);
 }
 
-/* Without switch records, at a period of 10 ms on one CPU. */
-static struct ledger *plain_ledger(const struct machine *machine)
+/* A ledger without switch records, at a period of 10 ms on one CPU. */
+struct plain {
+    struct machine machine;
+    struct ledger *ledger;
+    struct books sum; /* of its windows */
+};
+
+static struct plain *plain_create(void)
 {
-    return ledger_create(
-        &(struct ledger_setup){machine, 1, true, KERNEL_SAMPLED, false, 10 * MS, 1}, 1);
+    struct plain *plain = xzalloc(1, sizeof(*plain));
+    plain->ledger = ledger_create(
+        &(struct ledger_setup){&plain->machine, 1, true, KERNEL_SAMPLED, false, 10 * MS, 1}, 1);
+    return plain;
 }
 
-static void tell(struct ledger *ledger, struct machine *machine, struct record record)
+static void plain_destroy(struct plain *plain)
 {
-    ledger_add(ledger, &record);
-    machine_apply(machine, &record);
+    books_deinit(&plain->sum);
+    ledger_destroy(plain->ledger);
+    machine_deinit(&plain->machine);
+    free(plain);
 }
 
-static void name_thread(struct ledger *ledger, struct machine *machine, i32 tid, const char *name)
+static void tell(struct plain *plain, struct record record)
 {
-    tell(ledger, machine,
-         (struct record){.type = PERF_RECORD_COMM, .pid = 1, .tid = tid, .comm = name});
+    ledger_add(plain->ledger, &record);
+    machine_apply(&plain->machine, &record);
 }
 
-static void add_life(struct ledger *ledger, struct machine *machine, i32 tid, const char *name,
-                     u64 life)
+static void name_thread(struct plain *plain, i32 tid, const char *name)
+{
+    tell(plain, (struct record){.type = PERF_RECORD_COMM, .pid = 1, .tid = tid, .comm = name});
+}
+
+static void add_life(struct plain *plain, i32 tid, const char *name, u64 life)
 {
     struct record record = {.type = PERF_RECORD_FORK, .time = 1, .pid = 1, .tid = tid};
     record.task.parent_pid = record.task.parent_tid = 1;
-    tell(ledger, machine, record);
-    name_thread(ledger, machine, tid, name);
+    tell(plain, record);
+    name_thread(plain, tid, name);
     record.type = PERF_RECORD_EXIT;
     record.time += life;
-    tell(ledger, machine, record);
+    tell(plain, record);
 }
 
-static void add_samples(struct ledger *ledger, u64 count)
+static void add_samples(struct plain *plain, u64 count)
 {
     while (count--)
-        ledger_add(ledger,
+        ledger_add(plain->ledger,
                    &(struct record){
                        .type = PERF_RECORD_SAMPLE, .pid = 1, .tid = 1, .sample.period = 10 * MS});
 }
 
-/* Adds to `sum`, as the reader of an agent's windows does. */
-static void close_window(struct ledger *ledger, u64 ran, u64 unripe, u64 time, struct books *sum)
+/* Adds to the sum, as the reader of an agent's windows does. */
+static void close_window(struct plain *plain, u64 ran, u64 unripe, u64 time)
 {
     struct books books = {0};
-    ledger_add_account(ledger, &(struct event_account){ran, ran, 0, unripe}, &(struct tally){0});
-    ledger_close(ledger, &(struct target_time){0}, time, &books);
-    books_add(sum, &books);
+    ledger_add_account(plain->ledger, &(struct event_account){ran, ran, 0, unripe},
+                       &(struct tally){0});
+    ledger_close(plain->ledger, &(struct target_time){0}, time, &books);
+    books_add(&plain->sum, &books);
     books_deinit(&books);
 }
 
@@ -214,68 +229,52 @@ static u64 time_of(const struct books *books, const char *comm)
 
 TEST(gaps_too_small_for_a_window_add_up_to_a_row)
 {
-    struct machine machine = {0};
-    struct books sum = {0};
-    struct ledger *ledger = plain_ledger(&machine);
+    struct plain *plain = plain_create();
     for (i32 window = 1; window <= 20; window++) {
-        add_life(ledger, &machine, 1 + window, "mayfly", 5 * MS);
-        close_window(ledger, 5 * MS * (u64)window, 0, SECOND * (u64)window, &sum);
-        assert_int_equal(balance_has_row(&sum, GAP_SHORT_THREADS), window >= 10);
+        add_life(plain, 1 + window, "mayfly", 5 * MS);
+        close_window(plain, 5 * MS * (u64)window, 0, SECOND * (u64)window);
+        assert_int_equal(balance_has_row(&plain->sum, GAP_SHORT_THREADS), window >= 10);
     }
-    assert_int_equal(time_of(&sum, "mayfly"), 100 * MS);
-    books_deinit(&sum);
-    ledger_destroy(ledger);
-    machine_deinit(&machine);
+    assert_int_equal(time_of(&plain->sum, "mayfly"), 100 * MS);
+    plain_destroy(plain);
 }
 
 TEST(a_period_that_spans_windows_is_a_gap_only_once)
 {
-    struct machine machine = {0};
-    struct books sum = {0};
-    struct ledger *ledger = plain_ledger(&machine);
+    struct plain *plain = plain_create();
     for (u64 window = 1; window <= 100; window++) {
-        add_samples(ledger, 13 * window / 10 - 13 * (window - 1) / 10);
-        close_window(ledger, 13 * MS * window, 0, SECOND * window, &sum);
+        add_samples(plain, 13 * window / 10 - 13 * (window - 1) / 10);
+        close_window(plain, 13 * MS * window, 0, SECOND * window);
     }
-    assert_int_equal(sum.unsampled[GAP_SHORT_THREADS], 9 * MS);
-    books_deinit(&sum);
-    ledger_destroy(ledger);
-    machine_deinit(&machine);
+    assert_int_equal(plain->sum.unsampled[GAP_SHORT_THREADS], 9 * MS);
+    plain_destroy(plain);
 }
 
 TEST(a_thread_that_may_have_done_nothing_is_not_blamed)
 {
-    struct machine machine = {0};
-    struct books books = {0};
-    struct ledger *ledger = plain_ledger(&machine);
-    add_life(ledger, &machine, 2, "mayfly", 4 * MS);
-    add_life(ledger, &machine, 3, "idle", SECOND);
-    add_life(ledger, &machine, 4, "worker", SECOND);
-    close_window(ledger, 13 * MS, 0, 2 * SECOND, &books);
-    assert_int_equal(time_of(&books, "mayfly"), 4 * MS);
-    assert_int_equal(time_of(&books, ""), 9 * MS);
-    assert_int_equal(books.gaps.count, 2);
-    books_deinit(&books);
-    ledger_destroy(ledger);
-    machine_deinit(&machine);
+    struct plain *plain = plain_create();
+    add_life(plain, 2, "mayfly", 4 * MS);
+    add_life(plain, 3, "idle", SECOND);
+    add_life(plain, 4, "worker", SECOND);
+    close_window(plain, 13 * MS, 0, 2 * SECOND);
+    assert_int_equal(time_of(&plain->sum, "mayfly"), 4 * MS);
+    assert_int_equal(time_of(&plain->sum, ""), 9 * MS);
+    assert_int_equal(plain->sum.gaps.count, 2);
+    plain_destroy(plain);
 }
 
 TEST(threads_that_no_record_tells_of_have_what_their_events_counted)
 {
     const char *const names[] = {"app", "worker"};
     array_each (name, names) {
-        struct machine machine = {0};
-        struct books books = {0};
-        struct ledger *ledger = plain_ledger(&machine);
-        name_thread(ledger, &machine, 1, "app");
-        name_thread(ledger, &machine, 2, *name);
-        add_samples(ledger, 10);
-        close_window(ledger, 905 * MS, 800 * MS, SECOND, &books);
-        assert_int_equal(books.unsampled[GAP_SHORT_THREADS], 805 * MS);
-        assert_int_equal(time_of(&books, "app"), (name == names ? 805 : 5) * MS);
-        books_deinit(&books);
-        ledger_destroy(ledger);
-        machine_deinit(&machine);
+        struct plain *plain = plain_create();
+        name_thread(plain, 1, "app");
+        name_thread(plain, 2, *name);
+        add_samples(plain, 10);
+        close_window(plain, 905 * MS, 800 * MS, SECOND);
+        assert_int_equal(plain->sum.unsampled[GAP_SHORT_THREADS], 805 * MS);
+        assert_int_equal(time_of(&plain->sum, "app"), (name == names ? 805 : 5) * MS);
+        plain_destroy(plain);
     }
 }
 

@@ -16,10 +16,11 @@ static void read_segments(struct elf_file *file)
         vec_push(&file->segments, segment);
 }
 
-bool file_is_not_elf(int fd)
+bool file_is_not_elf(int fd, const struct build_id *mapped)
 {
     char magic[SELFMAG];
-    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+    return !mapped->size && pread(fd, magic, SELFMAG, 0) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
 struct elf_file *elf_file_open(int fd, const char *path)

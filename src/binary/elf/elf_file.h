@@ -28,8 +28,11 @@ struct elf_section {
     const char *name;
 };
 
-/* Whether it is in another format altogether, such as a Lisp image or a Windows program. */
-bool file_is_not_elf(int fd);
+/*
+ * Whether what was mapped is in another format altogether, such as a Lisp image or a Windows
+ * program. If it had a build id it was ELF, whatever is at its path now.
+ */
+bool file_is_not_elf(int fd, const struct build_id *mapped);
 /* Takes `fd`, also on failure. NULL if it is not a readable ELF file. */
 struct elf_file *elf_file_open(int fd, const char *path);
 /* The same for an image in memory, which is copied. */

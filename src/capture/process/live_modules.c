@@ -55,7 +55,7 @@ static struct elf_file *try_path(const struct record *record, int root, const ch
 {
     int fd = file_open_confined(root, path);
     const char *why = fd < 0 ? why_not_opened(errno)
-                      : !record->mmap.build_id.size && file_is_not_elf(fd)
+                      : file_is_not_elf(fd, &record->mmap.build_id)
                           ? module_is_not_elf
                           : "it was damaged or overwritten before ferv could open it";
     struct elf_file *file = elf_file_open(fd, record->mmap.path);

@@ -101,7 +101,7 @@ static struct elf_file *open_by_path(const struct file_modules *files, const str
         *problem = errno == EACCES ? "you may not read it" : "it is not on this machine";
         return NULL;
     }
-    const char *why = !module->identity.build_id.size && file_is_not_elf(fd)
+    const char *why = file_is_not_elf(fd, &module->identity.build_id)
                           ? module_is_not_elf
                           : "it is damaged or not an ELF file";
     struct elf_file *file = elf_file_open(fd, module->path);
