@@ -15,6 +15,7 @@ enum {
     RECORD_SWITCH_STACK,                    /* a `sample` just before its thread leaves a CPU */
     RECORD_LOOK,
     RECORD_INTERVALS, /* that no sample stands for */
+    RECORD_WAKE,      /* its thread has woken another */
 };
 
 /* 64-bit words that may be unaligned or in the other byte order. */
@@ -102,6 +103,11 @@ struct record_look {
     u64 arguments[SYSCALL_ARGUMENTS];
 };
 
+struct record_wake {
+    i32 woken;
+    bool is_soft_interrupt; /* then the thread may only have been in the way */
+};
+
 struct record {
     u32 type;
     u16 misc;
@@ -118,6 +124,7 @@ struct record {
         struct record_ksymbol ksymbol;
         struct record_deferred deferred;
         struct record_look look;
+        struct record_wake wake;
         struct interval_list intervals;
         const char *comm;
         u64 lost;

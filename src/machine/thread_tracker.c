@@ -84,6 +84,18 @@ void thread_tracker_change(struct thread_tracker *tracker, struct thread_track *
     move_on(tracker, track, &ended, state);
 }
 
+bool thread_tracker_cut_wait(struct thread_tracker *tracker, struct thread_track *track, u64 time,
+                             struct interval *part)
+{
+    if (track->is_polled || track->state < STATE_RUNNABLE || time <= track->since)
+        return false;
+    *part = interval_until(track, time, true);
+    part->turns = 0;
+    track->since = time;
+    tracker->totals.runnable += part->state == STATE_RUNNABLE ? part->time : 0;
+    return true;
+}
+
 void thread_tracker_switch(struct thread_tracker *tracker, struct thread_track *track,
                            enum run_state state, u64 time, i32 cpu)
 {

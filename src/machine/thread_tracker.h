@@ -62,6 +62,9 @@ void thread_tracker_wake(struct thread_tracker *tracker, struct thread_track *tr
 /* Ends its interval. With `is_trusted` false, what it did in that time stays unknown. */
 void thread_tracker_change(struct thread_tracker *tracker, struct thread_track *track,
                            enum run_state state, u64 time, bool is_trusted);
+/* Takes the part up to `time` of a wait that goes on, which the client is then not given. */
+bool thread_tracker_cut_wait(struct thread_tracker *tracker, struct thread_track *track, u64 time,
+                             struct interval *part);
 /* All since the last look with totals, in which it neither ran nor could, was blocked. */
 void thread_tracker_look(struct thread_tracker *tracker, struct thread_track *track,
                          const struct record_look *look, u64 time);

@@ -214,6 +214,12 @@ void observer_work(struct observer *observer)
         waits_work(observer->waits);
 }
 
+void observer_hand_over_waits(struct observer *observer)
+{
+    if (observer->waits)
+        waits_hand_over(observer->waits);
+}
+
 void observer_finish(struct observer *observer, u64 time)
 {
     if (observer->waits)

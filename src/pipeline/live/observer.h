@@ -43,6 +43,8 @@ void observer_describe_target(struct observer *observer);
 void observer_start(struct observer *observer);
 /* After each pump of the source. */
 void observer_work(struct observer *observer);
+/* For a live view; see waits_hand_over(). It does nothing unless waiting is recorded. */
+void observer_hand_over_waits(struct observer *observer);
 /* Sampling ended at `time`, and the source has handed over all. */
 void observer_finish(struct observer *observer, u64 time);
 /* Forgets all processes and files, and describes the running ones anew. Not with waiting. */

@@ -329,6 +329,30 @@ void waits_work(struct waits *waits)
     sweep(waits, clock_time(&waits->setup.clock));
 }
 
+/* The wait keeps its stack and its cause for the rest. */
+static void cut_wait(struct waits *waits, struct waiter *waiter, u64 time)
+{
+    struct wait *wait = &waiter->wait;
+    struct interval part;
+    if (thread_tracker_cut_wait(&waits->tracker, &waiter->track, time, &part))
+        wait_extend(wait, &part);
+    if (wait->length)
+        wait_write(&waits->writer, &waiter->track, wait);
+    wait->intervals.count = wait->length = 0;
+}
+
+void waits_hand_over(struct waits *waits)
+{
+    /* News of a later switch may be on its way. */
+    u64 now = clock_time(&waits->setup.clock), time = now - MIN(now, LONG_WAIT);
+    size_t position = 0;
+    look_at_queue(waits, SIZE_MAX);
+    for (struct waiter *waiter; (waiter = idmap_next(&waits->tracker.tracks, &position));) {
+        cut_wait(waits, waiter, time);
+        hand_over(waits, waiter, UINT64_MAX);
+    }
+}
+
 struct thread_totals waits_finish(struct waits *waits, u64 time)
 {
     size_t position = 0;

@@ -43,5 +43,7 @@ void waits_add_thread(struct waits *waits, i32 pid, i32 tid, enum run_state stat
 void waits_add(struct waits *waits, const struct record *record);
 /* Once the records have caught up: looks at threads that are blocked, and empties old pools. */
 void waits_work(struct waits *waits);
+/* For a live view: hands over all waiting so far, with the part of waits that are going on. */
+void waits_hand_over(struct waits *waits);
 /* Counts the waits that are still going on, and hands over all the rest. */
 struct thread_totals waits_finish(struct waits *waits, u64 time);
