@@ -65,10 +65,13 @@ static struct error *open_event_at(struct opening *opening, u32 index, struct si
         counter.fd = event_open(&attr, site.pid, site.cpu, -1, site.flags);
     if (counter.fd < 0) {
         int cause = errno;
-        if (cause != ESRCH && !is_missing_event(cause))
+        bool is_passed_over =
+            cause == ESRCH || ((cause == EACCES || cause == EPERM) && site.cpu < 0 &&
+                               !target_insists_on(opening->setup->supervisor->target, site.pid));
+        if (!is_passed_over && !is_missing_event(cause))
             return event_open_error(opening->setup->permits, event->name,
                                     site.cpu < 0 ? site.pid : -1, cause);
-        count->state = cause == ESRCH ? MAX(count->state, COUNT_READ) : COUNT_UNSUPPORTED;
+        count->state = is_passed_over ? MAX(count->state, COUNT_READ) : COUNT_UNSUPPORTED;
         return NULL;
     }
     bool left_group = counter.leads && *leader;

@@ -28,26 +28,55 @@ static void read_switches(struct accounting *accounting, i32 tid)
 {
     struct proc_status status;
     if (proc_read_status(tid, &status))
-        table_get(&accounting->tasks, tid)->values[ACCOUNT_SWITCHES] = status.switches;
+        table_get(&accounting->threads, tid)->switches = status.switches;
 }
 
-static void read_task(struct accounting *accounting, i32 id, bool is_thread)
+static void read_switches_of_process(struct accounting *accounting, i32 pid)
 {
-    struct proc_times times;
     i32_vec tids = {0};
-    if (!proc_read_times(id, is_thread, &times))
-        return;
-    u64 *values = table_get(&accounting->tasks, id)->values;
-    values[ACCOUNT_CPU_TIME] = times.user + times.kernel;
-    values[ACCOUNT_MINOR_FAULTS] = times.minor_faults;
-    values[ACCOUNT_MAJOR_FAULTS] = times.major_faults;
-    if (is_thread)
-        vec_push(&tids, id);
-    else
-        proc_list_threads(id, &tids);
+    proc_list_threads(pid, &tids);
     vec_each (tid, &tids)
         read_switches(accounting, *tid);
     vec_deinit(&tids);
+}
+
+static void set_totals(struct accounting *accounting, struct proc_usage usage)
+{
+    u64 *totals = accounting->totals;
+    totals[ACCOUNT_CPU_TIME] = usage.of[FIGURE_USER_TIME] + usage.of[FIGURE_KERNEL_TIME];
+    totals[ACCOUNT_MINOR_FAULTS] = usage.of[FIGURE_MINOR_FAULTS];
+    totals[ACCOUNT_MAJOR_FAULTS] = usage.of[FIGURE_MAJOR_FAULTS];
+    totals[ACCOUNT_SWITCHES] = 0;
+    vec_each (thread, &accounting->threads)
+        totals[ACCOUNT_SWITCHES] += thread->switches;
+}
+
+static void read_command(struct accounting *accounting, i32 pid)
+{
+    struct proc_times times;
+    if (!proc_read_times(pid, false, &times))
+        return;
+    read_switches_of_process(accounting, pid);
+    set_totals(accounting, times.usage);
+}
+
+static void read_attached(struct accounting *accounting)
+{
+    struct task_watch *watch = &accounting->watch;
+    if (watch->tasks.count)
+        task_watch_look(watch);
+    else
+        task_watch_init(watch, accounting->supervisor->target);
+    task_watch_add_newcomers(watch);
+    vec_each (task, &watch->tasks) {
+        if (task->is_gone)
+            continue;
+        if (task->key < 0)
+            read_switches(accounting, -task->key);
+        else
+            read_switches_of_process(accounting, task->key);
+    }
+    set_totals(accounting, task_watch_usage(watch));
 }
 
 static void take_usage(u64 *totals, const struct supervisor *supervisor)
@@ -64,22 +93,13 @@ static void take_usage(u64 *totals, const struct supervisor *supervisor)
 void accounting_update(struct accounting *accounting)
 {
     const struct supervisor *supervisor = accounting->supervisor;
-    bool is_command = target_is_command(supervisor->target);
     accounting->last_update = clock_now();
-    if (is_command && supervisor->has_status) {
+    if (!target_is_command(supervisor->target))
+        read_attached(accounting);
+    else if (supervisor->has_status)
         take_usage(accounting->totals, supervisor);
-        return;
-    }
-    if (is_command)
-        read_task(accounting, supervisor->child, false);
-    vec_each (pid, &supervisor->target->pids)
-        read_task(accounting, *pid, false);
-    vec_each (tid, &supervisor->target->tids)
-        read_task(accounting, *tid, true);
-    memset(accounting->totals, 0, sizeof(accounting->totals));
-    vec_each (task, &accounting->tasks)
-        for (size_t i = 0; i < ACCOUNT_COUNT; i++)
-            accounting->totals[i] += task->values[i];
+    else
+        read_command(accounting, supervisor->child);
 }
 
 void accounting_start(struct accounting *accounting)
@@ -104,5 +124,6 @@ void accounting_init(struct accounting *accounting, const struct supervisor *sup
 
 void accounting_deinit(struct accounting *accounting)
 {
-    table_deinit(&accounting->tasks);
+    task_watch_deinit(&accounting->watch);
+    table_deinit(&accounting->threads);
 }

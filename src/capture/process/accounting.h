@@ -14,15 +14,16 @@ enum account {
     ACCOUNT_COUNT,
 };
 
-/* The last that was seen of a task, whose figures vanish with it. */
-struct accounted_task {
+/* The last that was seen of a thread, whose figure vanishes with it. */
+struct accounted_thread {
     i32 key;
-    u64 values[ACCOUNT_COUNT];
+    u64 switches;
 };
 
 struct accounting {
     const struct supervisor *supervisor;
-    TABLE(struct accounted_task) tasks;
+    struct task_watch watch; /* of an attached target */
+    TABLE(struct accounted_thread) threads;
     u64 at_start[ACCOUNT_COUNT], totals[ACCOUNT_COUNT];
     u64 last_update;
 };
@@ -31,7 +32,7 @@ void accounting_init(struct accounting *accounting, const struct supervisor *sup
 void accounting_deinit(struct accounting *accounting);
 
 bool accounting_knows(const struct event *event);
-/* Without this, counts run from the start of each task. */
+/* Without this, a command's counts run from its start. */
 void accounting_start(struct accounting *accounting);
 void accounting_update(struct accounting *accounting);
 u64 accounting_value(const struct accounting *accounting, const struct event *event);

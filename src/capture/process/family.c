@@ -10,16 +10,13 @@ typedef VEC(struct family_member) process_list;
 
 static void list_living(process_list *processes)
 {
-    i32_vec pids = {0};
-    struct proc_status status;
-    struct proc_times times;
+    proc_entry_list living = {0};
     if (!proc_is_foreign())
-        proc_list_processes(&pids);
-    vec_each (pid, &pids)
-        if (proc_read_times(*pid, false, &times) && !times.has_ended &&
-            proc_read_status(*pid, &status))
-            vec_push(processes, ((struct family_member){*pid, status.parent, times.start, false}));
-    vec_deinit(&pids);
+        proc_list_living(&living);
+    vec_each (each, &living)
+        vec_push(processes,
+                 ((struct family_member){each->pid, each->times.parent, each->times.start, false}));
+    vec_deinit(&living);
 }
 
 void family_adopt_orphans(struct family *family, i32 command)

@@ -9,9 +9,12 @@
 /* Columns of /proc/PID/stat, counted from the one after the name. */
 enum {
     STAT_STATE = 0,
+    STAT_PARENT = 1,
     STAT_FLAGS = 6,
     STAT_MINOR_FAULTS = 7,
+    STAT_CHILDREN_MINOR_FAULTS = 8,
     STAT_MAJOR_FAULTS = 9,
+    STAT_CHILDREN_MAJOR_FAULTS = 10,
     STAT_USER = 11,
     STAT_KERNEL = 12,
     STAT_CHILDREN_USER = 13,
@@ -75,13 +78,21 @@ bool proc_read_times(i32 id, bool is_thread, struct proc_times *times)
     u64 columns[STAT_COLUMNS] = {0}, tick = SECOND / (u64)sysconf(_SC_CLK_TCK);
     for (size_t i = 0; i < STAT_COLUMNS && (at = strchr(at + 1, ' ')); i++)
         columns[i] = strtoull(at, NULL, 10);
+    struct proc_usage usage = {{columns[STAT_USER] * tick, columns[STAT_KERNEL] * tick,
+                                columns[STAT_MINOR_FAULTS], columns[STAT_MAJOR_FAULTS]}};
+    struct proc_usage of_children = {0};
+    if (!is_thread)
+        of_children = (struct proc_usage){
+            {columns[STAT_CHILDREN_USER] * tick, columns[STAT_CHILDREN_KERNEL] * tick,
+             columns[STAT_CHILDREN_MINOR_FAULTS], columns[STAT_CHILDREN_MAJOR_FAULTS]}};
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        usage.of[i] += of_children.of[i];
     *times = (struct proc_times){
-        .user = (columns[STAT_USER] + (is_thread ? 0 : columns[STAT_CHILDREN_USER])) * tick,
-        .kernel = (columns[STAT_KERNEL] + (is_thread ? 0 : columns[STAT_CHILDREN_KERNEL])) * tick,
-        .minor_faults =
-            columns[STAT_MINOR_FAULTS] + (is_thread ? 0 : columns[STAT_MINOR_FAULTS + 1]),
-        .major_faults =
-            columns[STAT_MAJOR_FAULTS] + (is_thread ? 0 : columns[STAT_MAJOR_FAULTS + 1]),
+        .user = usage.of[FIGURE_USER_TIME],
+        .kernel = usage.of[FIGURE_KERNEL_TIME],
+        .usage = usage,
+        .of_children = of_children,
+        .parent = (i32)columns[STAT_PARENT],
         .start = columns[STAT_START] * tick,
         .is_runnable = state == 'R',
         .has_ended = (state == 'Z' || state == 'X') && (is_thread || columns[STAT_THREADS] <= 1),
@@ -144,6 +155,38 @@ i32 proc_live_thread(i32 pid)
 void proc_list_processes(i32_vec *pids)
 {
     list_numbers("/proc", pids);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return ((const struct proc_entry *)left)->pid - ((const struct proc_entry *)right)->pid;
+}
+
+void proc_list_living(proc_entry_list *processes)
+{
+    i32_vec pids = {0};
+    proc_list_processes(&pids);
+    vec_each (pid, &pids) {
+        struct proc_entry process = {.pid = *pid};
+        if (proc_read_times(*pid, false, &process.times) && !process.times.has_ended)
+            vec_push(processes, process);
+    }
+    vec_sort(processes, compare_entries);
+    vec_deinit(&pids);
+}
+
+char *proc_read_command_line(i32 pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", proc_live_thread(pid));
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    buffer line = {0};
+    if (file >= 0)
+        file_read_rest(file, &line);
+    while (line.count && (!*vec_last(&line) || *vec_last(&line) == ' '))
+        line.count--; /* a process that has rewritten its title pads it */
+    vec_each (byte, &line)
+        *byte = *byte ? *byte : ' ';
+    return buffer_as_text(&line);
 }
 
 bool proc_maps_open(struct proc_maps *maps, i32 pid)

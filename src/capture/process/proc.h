@@ -22,10 +22,24 @@ bool proc_read_status(i32 id, struct proc_status *status);
 /* Whether /proc was mounted for another pid namespace, so that its ids mean other processes. */
 bool proc_is_foreign(void);
 
+enum proc_figure {
+    FIGURE_USER_TIME,
+    FIGURE_KERNEL_TIME,
+    FIGURE_MINOR_FAULTS,
+    FIGURE_MAJOR_FAULTS,
+    FIGURE_COUNT,
+};
+
+struct proc_usage {
+    u64 of[FIGURE_COUNT];
+};
+
 struct proc_times {
-    u64 user, kernel;               /* with those of the children that a process has waited for */
-    u64 minor_faults, major_faults; /* the same */
-    u64 start;                      /* on the boot clock */
+    u64 user, kernel;              /* with those of the children that a process has waited for */
+    struct proc_usage usage;       /* the same, and the faults */
+    struct proc_usage of_children; /* their part of it */
+    u64 start;                     /* on the boot clock */
+    i32 parent;
     char comm[16];
     bool has_ended, is_exiting, is_runnable;
 };
@@ -45,6 +59,18 @@ bool proc_list_threads(i32 pid, i32_vec *tids);
 /* A thread through which the process's memory can be reached: its first may have ended. */
 i32 proc_live_thread(i32 pid);
 void proc_list_processes(i32_vec *pids);
+
+struct proc_entry {
+    i32 pid;
+    struct proc_times times;
+};
+
+typedef VEC(struct proc_entry) proc_entry_list;
+
+/* The processes that have not ended, in order of their ids. */
+void proc_list_living(proc_entry_list *processes);
+/* Its arguments with spaces between them: empty for a kernel thread. The caller frees. */
+char *proc_read_command_line(i32 pid);
 
 /* Reads /proc/PID/maps a line at a time. After proc_maps_open(), the caller frees `text`. */
 struct proc_maps {

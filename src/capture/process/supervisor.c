@@ -13,6 +13,7 @@
 #include "capture/process/relay.h"
 
 #define CHECK_INTERVAL (20 * MILLISECOND)
+#define CHECK_INTERVAL_A_TASK (400 * MICROSECOND)
 /* timeout(1) and some shells send one interrupt twice. */
 #define REPEAT_WINDOW (50 * MILLISECOND)
 #define OWN_EXIT_GRACE (200 * MILLISECOND)
@@ -124,16 +125,6 @@ static struct error *cannot_run(const char *name, int cause)
     if (!strchr(name, '/') && access(name, X_OK) == 0)
         return error_remedy(error, "To run the one in this folder, type ./%s.", name);
     return error_remedy(error, "Check the spelling, or give the program's whole path.");
-}
-
-static void watch_tasks(struct supervisor *supervisor, const i32_vec *ids, bool are_threads)
-{
-    vec_each (id, ids) {
-        struct watched_task task = {.id = *id, .is_thread = are_threads};
-        task.first.has_ended = !proc_read_times(*id, are_threads, &task.first);
-        task.last = task.first;
-        vec_push(&supervisor->tasks, task);
-    }
 }
 
 static void stop(struct supervisor *supervisor, enum stop_reason reason)
@@ -266,11 +257,12 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     /* Only when it will have to end them, as a process can tell who its parent is. */
     if (duration && supervisor->child)
         family_adopt_orphans(&supervisor->family, supervisor->child);
-    watch_tasks(supervisor, &supervisor->target->pids, false);
-    watch_tasks(supervisor, &supervisor->target->tids, true);
+    vec_each (omission, &supervisor->target->omissions)
+        diag_warn(supervisor->diag, "%s", *omission);
+    task_watch_init(&supervisor->watch, supervisor->target);
     supervisor->start_time = clock_now();
     supervisor->deadline = duration ? supervisor->start_time + duration : UINT64_MAX;
-    supervisor->next_check = supervisor->tasks.count ? 0 : UINT64_MAX;
+    supervisor->next_check = supervisor->watch.tasks.count ? 0 : UINT64_MAX;
     if (!supervisor->child)
         return NULL;
     int cause;
@@ -287,22 +279,16 @@ struct error *supervisor_start(struct supervisor *supervisor, u64 duration)
     return NULL;
 }
 
-/* The times are read as the run goes, because they vanish with the task. */
-static void check_tasks(struct supervisor *supervisor)
+static void check_tasks(struct supervisor *supervisor, u64 now)
 {
-    bool any_alive = false;
-    vec_each (task, &supervisor->tasks) {
-        struct proc_times now;
-        if (task->last.has_ended)
-            continue;
-        if (proc_read_times(task->id, task->is_thread, &now) && now.start == task->first.start)
-            task->last = now;
-        else
-            task->last.has_ended = true;
-        any_alive |= !task->last.has_ended;
-    }
-    if (!any_alive)
+    if (!task_watch_look(&supervisor->watch))
         stop(supervisor, STOP_TARGET_ENDED);
+    if (supervisor->reason)
+        task_watch_add_newcomers(&supervisor->watch);
+    /* Summing the times of many threads is slow, so a slow check is made less often. */
+    u64 spent = clock_now() - now, pause = MIN(500 * spent, 10 * CHECK_INTERVAL);
+    pause = MAX(pause, supervisor->watch.tasks.count * CHECK_INTERVAL_A_TASK);
+    supervisor->next_check = now + MAX(pause, supervisor->check_interval);
 }
 
 /* Returns whether a signal is waiting. */
@@ -324,13 +310,8 @@ void supervisor_wait_for_either(struct supervisor *supervisor, int fd, int other
     u64 now = clock_now();
     if (now >= supervisor->deadline)
         stop(supervisor, STOP_TIME_UP);
-    if (supervisor->tasks.count && (now >= supervisor->next_check || supervisor->reason)) {
-        check_tasks(supervisor);
-        /* Summing the times of many threads is slow, so a slow check is made less often. */
-        u64 spent = clock_now() - now;
-        supervisor->next_check =
-            now + MAX(supervisor->check_interval, MIN(500 * spent, 10 * CHECK_INTERVAL));
-    }
+    if (supervisor->watch.tasks.count && (now >= supervisor->next_check || supervisor->reason))
+        check_tasks(supervisor, now);
 }
 
 static void wait_for_command(struct supervisor *supervisor, u64 until)
@@ -402,13 +383,12 @@ static u64 timeval_to_ns(struct timeval time)
 
 bool supervisor_cpu_time(const struct supervisor *supervisor, u64 *user, u64 *kernel)
 {
-    *user = *kernel = 0;
-    vec_each (task, &supervisor->tasks) {
-        *user += task->last.user - task->first.user;
-        *kernel += task->last.kernel - task->first.kernel;
+    if (!target_is_command(supervisor->target)) {
+        struct proc_usage usage = task_watch_usage(&supervisor->watch);
+        *user = usage.of[FIGURE_USER_TIME];
+        *kernel = usage.of[FIGURE_KERNEL_TIME];
+        return supervisor->watch.tasks.count != 0;
     }
-    if (!target_is_command(supervisor->target))
-        return supervisor->tasks.count != 0;
     *user = timeval_to_ns(supervisor->usage.ru_utime);
     *kernel = timeval_to_ns(supervisor->usage.ru_stime);
     return supervisor->has_status;
@@ -436,5 +416,5 @@ void supervisor_deinit(struct supervisor *supervisor)
     restore_signals(supervisor);
     free(supervisor->original_modes);
     family_deinit(&supervisor->family);
-    vec_deinit(&supervisor->tasks);
+    task_watch_deinit(&supervisor->watch);
 }

@@ -14,6 +14,7 @@
 #include "capture/process/family.h"
 #include "capture/process/proc.h"
 #include "capture/process/target.h"
+#include "capture/process/task_watch.h"
 
 enum stop_reason {
     STOP_NOT_YET,
@@ -21,12 +22,6 @@ enum stop_reason {
     STOP_TARGET_ENDED,
     STOP_TIME_UP,
     STOP_SIGNAL,
-};
-
-struct watched_task {
-    i32 id;
-    bool is_thread;
-    struct proc_times first, last;
 };
 
 struct supervisor {
@@ -51,8 +46,8 @@ struct supervisor {
     void (*reaper)(void *context);
     void *reaper_context;
 
-    VEC(struct watched_task) tasks;
-    u64 check_interval; /* of those; it may be lengthened at any time */
+    struct task_watch watch;
+    u64 check_interval; /* of that; it may be lengthened at any time */
     u64 start_time, stop_time, deadline, next_check;
     enum stop_reason reason;
     int stop_signal;
@@ -68,7 +63,7 @@ void supervisor_deinit(struct supervisor *supervisor);
 
 /* Forks the command and holds it before exec. With `keep_stdout` its output goes to stderr. */
 struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout) MUST_CHECK;
-/* Lets it go, and starts the clock. `duration` may be 0 for none. */
+/* Lets it go, warns of what the target omits, and starts the clock. `duration` is 0 for none. */
 struct error *supervisor_start(struct supervisor *supervisor, u64 duration) MUST_CHECK;
 
 /* Sleeps until a descriptor is readable, `until` has come, or there is a reason to stop. */

@@ -68,8 +68,7 @@ static struct error *seize(struct tracer *tracer, i32 tid, bool follows)
         int cause = errno;
         bool is_moot = !proc_read_status(tid, &status) || status.tracer == gettid() ||
                        !proc_read_times(tid, true, &times) || times.has_ended;
-        return is_moot || tracer->setup.supervisor->target->takes_what_it_can ? NULL
-                                                                              : refusal(tid, cause);
+        return is_moot ? NULL : refusal(tid, cause);
     }
     struct tracee *tracee = add_tracee(tracer, tid, TRACEE_FOUND);
     if (tracer->setup.stops_at_syscalls && !target_is_command(tracer->setup.supervisor->target))
@@ -93,6 +92,28 @@ static struct error *seize_process(struct tracer *tracer, i32 pid)
     return error;
 }
 
+/* A process that the user did not name is passed over if it is refused, unless all are. */
+static struct error *seize_processes(struct tracer *tracer, const struct target *target)
+{
+    struct error *first = NULL;
+    size_t refused = 0;
+    vec_each (pid, &target->pids) {
+        struct error *error = seize_process(tracer, *pid);
+        if (error && target_insists_on(target, *pid))
+            return error_first(error, first);
+        refused += error != NULL;
+        first = error_first(first, error);
+    }
+    if (first && !target->takes_what_it_can) {
+        if (!tracer->tracees.count)
+            return first;
+        diag_warn(tracer->setup.supervisor->diag, "%zu process%s left out: %s. %s", refused,
+                  refused == 1 ? " is" : "es are", first->message, first->remedy);
+    }
+    error_destroy(first);
+    return NULL;
+}
+
 struct error *tracer_attach(struct tracer *tracer, const struct tracer_setup *setup)
 {
     *tracer = (struct tracer){.setup = *setup};
@@ -101,8 +122,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct tracer_setup *se
     tracer->setup.supervisor->reaper_context = tracer;
     if (target_is_command(target))
         return seize(tracer, tracer->setup.supervisor->child, true);
-    vec_each (pid, &target->pids)
-        TRY(seize_process(tracer, *pid));
+    TRY(seize_processes(tracer, target));
     vec_each (tid, &target->tids)
         TRY(seize(tracer, *tid, false));
     return NULL;

@@ -71,6 +71,7 @@ static struct error *profile(struct settings *settings, int *exit_code)
     TRY(recording_needs_file(&run_command, request->output));
     if (settings->page)
         TRY(check_page(settings->page, request->output));
+    request->target.takes_tree |= request->target.pids.count || target_is_search(&request->target);
     request->sampling.with_waits = request->with_counts =
         target_can_show_waits(&request->target) && !target_is_cpu_wide(&request->target);
     console_init(&console);

@@ -180,11 +180,12 @@ static char *title_of(const struct target *target)
                         : ids->count                ? "'CPU(s) "
                         : target_is_command(target) ? "'"
                                                     : "'system wide");
-    vec_each (id, ids)
-        buffer_printf(&title, "%s%d", id == ids->items ? "" : ",", *id);
+    for (size_t i = 0; i < ids->count - target->descendants; i++)
+        buffer_printf(&title, "%s%d", i ? "," : "", ids->items[i]);
     for (char *const *word = target->command; target_is_command(target) && *word; word++)
         buffer_printf(&title, "%s%s", word == target->command ? "" : " ", *word);
     buffer_u8(&title, '\'');
+    target_put_descendants(&title, target);
     return buffer_as_text(&title);
 }
 

@@ -181,6 +181,7 @@ static struct error *trace(struct session *session, struct settings *settings,
     if (request->target.cpus.count || request->target.cgroup)
         return error_usage("trace takes a command, -p, -t or -a, and not -C or -G");
     TRY(choose_calls(session, settings));
+    TRY(target_check(&request->target));
     syscall_log_init(&session->log, request->arch, session->shown,
                      settings->only_summary ? NULL : print_call, session);
     learn_descriptors(&session->log.descriptors, &request->target);

@@ -55,7 +55,6 @@ static struct error *run(struct tracing *tracing, const struct diag *diag,
 {
     struct trace_request *request = tracing->request;
     struct supervisor *supervisor = &tracing->supervisor;
-    TRY(target_check(&request->target));
     TRY(supervisor_fork(supervisor, request->keeps_stdout));
     TRY(open_source(tracing, diag));
     TRY(supervisor_start(supervisor, 0));

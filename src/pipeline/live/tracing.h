@@ -6,7 +6,7 @@
 #include "capture/syscall_event.h"
 
 struct trace_request {
-    struct target target;
+    struct target target; /* checked */
     const struct arch *arch;
     bool wanted[SYSCALL_LIMIT];
     bool only_totals; /* the kernel may keep them, and then the sink gets nothing */
