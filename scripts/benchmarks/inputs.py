@@ -39,8 +39,8 @@ def made(path: str, make: Callable[[str], object]) -> str:
 
 def program(source: str) -> str:
     compiler = "g++" if source.endswith(".cc") else "gcc"
-    return "./" + made(source.split(".")[0], lambda path: run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread",
-                                                              str(PROGRAMS / source), "-o", path))
+    return "./" + made(pathlib.Path(source).stem, lambda path: run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread",
+                                                                   str(PROGRAMS / source), "-o", path))
 
 
 def templates() -> str:
