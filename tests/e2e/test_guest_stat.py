@@ -5,7 +5,7 @@ import re
 import pytest
 
 import guest
-from harness import counts, report
+from harness import counts, ferv, report
 
 pytestmark = pytest.mark.guest
 
@@ -91,6 +91,17 @@ def test_cap_perfmon_alone():
     assert found["system"]["works"] and "CAP_SYS_PTRACE" in found["other_users"]["remedy"]
     assert "perf_event_paranoid is 4" in checks("perfmon4")["own_processes"]["detail"]
     assert checks("doctor")["counters"]["works"] and not checks("doctor")["precise"]["works"]
+
+
+def test_processes_are_chosen_by_their_user():
+    *roots, users = map(int, (guest.boot("stat", 1) / "out" / "chains").read_text().split())
+    for name, chosen in [("user-root", roots), ("user", [users])]:
+        lines = ferv("script", "-f", "-i", step(name).data, "-F", "comm,pid").stdout
+        assert {int(pid) for pid in re.findall(r"chain +(\d+)", lines)} == set(chosen) and "ferv" not in lines
+    for name in ["user-named", "user-own"]:
+        assert f"process id '{users}':" in step(name).stderr
+    assert "cannot measure any process of user 0" in step("user-other", 1).stderr
+    assert "there is no process of user 12345" in step("user-idle", 1).stderr
 
 
 def test_the_self_test_passes_with_a_pmu():

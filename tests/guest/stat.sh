@@ -25,7 +25,17 @@ step each ferv stat -x, -A -C 0 -e cycles sleep 0.1
 step cgroup ferv stat -j -G inner -e cycles,duration_time sleep 0.3
 step perfmon with_perfmon ferv record -e cycles:u -p $outside -o out/perfmon.data sleep 0.05
 step perfmon-doctor with_perfmon ferv doctor --json
-kill $outside $inside
+mkdir -p /etc && echo someone:x:65534:65534::/:/bin/sh >>/etc/passwd
+/usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups ./chain 100000 &
+until grep -q chain /proc/$!/comm; do sleep 0.01; done
+echo $outside $inside $! >out/chains
+step user-root ferv record -e cpu-clock -u 0 -o out/user-root.data sleep 0.2
+step user ferv record -e cpu-clock -u 65534 -o out/user.data sleep 0.2
+step user-named ferv stat --per-thread -e task-clock --uid someone --process '^chain$' sleep 0.05
+step user-own as_user ferv stat --per-thread -e task-clock -u 65534 --process '^chain$' sleep 0.05
+step user-other as_user ferv stat -u 0 true
+step user-idle ferv stat -u 12345 true
+kill $outside $inside $!
 
 for level in -1 0 1 2 3 4; do
     set_kernel perf_event_paranoid $level
