@@ -26,14 +26,14 @@ void cpus_list_online(i32_vec *cpus)
 }
 
 /* "12 (nginx), 13 (nginx), 14 (nginx) and 5 more", with `kind` before each. */
-static void put_tasks(buffer *text, const char *kind, const i32 *ids, size_t count)
+static void put_tasks(buffer *text, const char *kind, const i32 *ids, size_t count, size_t most)
 {
-    for (size_t i = 0; i < MIN(count, MOST_NAMED); i++) {
+    for (size_t i = 0; i < MIN(count, most); i++) {
         AUTO_FREE char *name = file_read_text("/proc/%d/comm", ids[i]);
         buffer_printf(text, "%s%s%d (%s)", i ? ", " : "", kind, ids[i], name ? name : "?");
     }
-    if (count > MOST_NAMED)
-        buffer_printf(text, " and %zu more", count - MOST_NAMED);
+    if (count > most)
+        buffer_printf(text, " and %zu more", count - most);
 }
 
 /* " matching 'nginx' of user www-data" */
@@ -219,7 +219,7 @@ static void note_omission(struct target *target, const i32_vec *pids, const char
     if (!pids->count)
         return;
     buffer_printf(&text, "%zu %s left out: ", pids->count, pids->count == 1 ? one : many);
-    put_tasks(&text, "", pids->items, pids->count);
+    put_tasks(&text, "", pids->items, pids->count, MOST_NAMED);
     buffer_printf(&text, ". %s", advice);
     vec_push(&target->omissions, buffer_as_text(&text));
 }
@@ -340,12 +340,13 @@ char *target_describe(const struct target *target)
     if (target->takes_what_it_can)
         return xstrdup("your own processes");
     buffer text = {0};
-    put_tasks(&text, "process ", target->pids.items, target_count_roots(target));
+    put_tasks(&text, "process ", target->pids.items, target_count_roots(target),
+              target_is_search(target) ? 1 : MOST_NAMED);
     put_search(&text, target);
     target_put_descendants(&text, target);
     if (target->pids.count && target->tids.count)
         buffer_text(&text, ", ");
-    put_tasks(&text, "thread ", target->tids.items, target->tids.count);
+    put_tasks(&text, "thread ", target->tids.items, target->tids.count, MOST_NAMED);
     if (target->cgroup) {
         buffer_printf(&text, "cgroup %s", target->cgroup);
     } else if (target_is_cpu_wide(target)) {
