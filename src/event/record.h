@@ -14,9 +14,12 @@ enum {
     RECORD_LOST_SWITCHES,                   /* after the LOST record that counts them */
     RECORD_SWITCH_STACK,                    /* a `sample` just before its thread leaves a CPU */
     RECORD_LOOK,
+    RECORD_CMDLINE,   /* what its process calls itself from its time on */
     RECORD_INTERVALS, /* that no sample stands for */
     RECORD_WAKE,      /* its thread has woken another */
 };
+
+#define LONGEST_CMDLINE (4 * KIB)
 
 /* 64-bit words that may be unaligned or in the other byte order. */
 struct words {
@@ -127,6 +130,7 @@ struct record {
         struct record_wake wake;
         struct interval_list intervals;
         const char *comm;
+        const char *cmdline; /* NULL if unknown */
         u64 lost;
     };
 };

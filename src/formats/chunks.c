@@ -18,6 +18,7 @@ enum chunk_kind {
     CHUNK_BOOKS = 6,
     CHUNK_OMISSIONS = 7,
     CHUNK_LOCKS = 10,
+    CHUNK_CMDLINES = 11,
 };
 
 enum {
@@ -214,6 +215,33 @@ void chunk_write_lock(buffer *bytes, const struct recording *recording,
     write_chunk(bytes, recording, CHUNK_LOCKS, &body);
 }
 
+void chunk_add_cmdline(buffer *entries, const struct record *record)
+{
+    buffer_uleb(entries, (u32)record->pid);
+    buffer_uleb(entries, record->time);
+    buffer_string(entries, record->cmdline ? record->cmdline : "");
+}
+
+void chunk_write_cmdlines(buffer *bytes, const struct recording *recording, buffer *entries)
+{
+    write_chunk(bytes, recording, CHUNK_CMDLINES, entries);
+}
+
+static bool read_cmdlines(struct recording *recording, struct cursor *body)
+{
+    while (cursor_left(body)) {
+        struct stored_cmdline entry = {.pid = (i32)cursor_uleb(body),
+                                       .order = (u32)recording->cmdlines.count};
+        entry.time = cursor_uleb(body);
+        const char *text = cursor_string(body);
+        if (body->failed || strlen(text) > LONGEST_CMDLINE)
+            return false;
+        entry.text = *text ? strpool_add(&recording->strings, text) : NULL;
+        vec_push(&recording->cmdlines, entry);
+    }
+    return true;
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -223,6 +251,8 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return read_module(recording, &body);
     case CHUNK_LOCKS:
         return named_locks_read(&body, &recording->locks, &recording->strings);
+    case CHUNK_CMDLINES:
+        return read_cmdlines(recording, &body);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
     case CHUNK_OMISSIONS:

@@ -23,6 +23,9 @@ void chunk_write_omissions(buffer *bytes, const struct recording *recording,
                            const string_vec *sentences);
 /* Takes `lists`, which intervals_write() has filled. */
 void chunk_write_intervals(buffer *bytes, const struct recording *recording, buffer *lists);
+/* Appends a RECORD_CMDLINE to `entries`, which the second then takes. */
+void chunk_add_cmdline(buffer *entries, const struct record *record);
+void chunk_write_cmdlines(buffer *bytes, const struct recording *recording, buffer *entries);
 
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {

@@ -33,6 +33,7 @@ struct reader {
     u64 sequence, newest, newest_of_last_round;
     struct arena copies[2]; /* of unpacked records, by round */
     unsigned round;
+    size_t next_cmdline;
 
     bool wants_intervals;
     struct chunk_reader chunks;
@@ -40,12 +41,19 @@ struct reader {
     struct wait_guesser guesser;
 };
 
+static int compare_cmdlines(const void *left, const void *right)
+{
+    const struct stored_cmdline *a = left, *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->order, b->order);
+}
+
 struct error *reader_create(const struct input_file *file, const struct diag *diag,
                             struct recording *recording, struct reader **result)
 {
     struct header_result header;
     TRY(header_read(file, diag, recording, &header));
     trace_formats_name_events(&recording->tracing_data, &recording->events);
+    vec_sort(&recording->cmdlines, compare_cmdlines);
     struct reader reader = {
         .recording = recording,
         .gaps = {.is_cut = header.is_cut, .is_unfinished = header.is_unfinished},
@@ -207,13 +215,31 @@ static bool deliver(struct reader *reader, struct queued entry, struct record *r
            !deferred_hold(&reader->deferred, record, bytes, events->swap);
 }
 
+static bool deliver_cmdline(struct reader *reader, u64 before, struct record *record)
+{
+    if (reader->next_cmdline == reader->recording->cmdlines.count)
+        return false;
+    const struct stored_cmdline *entry = &reader->recording->cmdlines.items[reader->next_cmdline];
+    if (entry->time >= before)
+        return false;
+    reader->next_cmdline++;
+    *record = (struct record){.type = RECORD_CMDLINE,
+                              .time = entry->time,
+                              .pid = entry->pid,
+                              .tid = entry->pid,
+                              .cpu = -1,
+                              .cmdline = entry->text};
+    return true;
+}
+
 bool reader_next(struct reader *reader, struct record *record)
 {
     for (;;) {
         if (deferred_next(&reader->deferred, &reader->recording->events, record))
             return true;
         if (reader->next < reader->ready) {
-            if (deliver(reader, reader->queue.items[reader->next++], record))
+            if (deliver_cmdline(reader, reader->queue.items[reader->next].time, record) ||
+                deliver(reader, reader->queue.items[reader->next++], record))
                 return true;
         } else if (!reader->at_end) {
             refill(reader);

@@ -28,7 +28,8 @@ void reader_destroy(struct reader *reader);
 /* Before the first record: every sample of waiting that has a label will have its intervals. */
 void reader_want_intervals(struct reader *reader);
 
-/* The record is valid until the next call. */
+/* A RECORD_CMDLINE follows the other records of its time. The record is valid until the next call.
+ */
 bool reader_next(struct reader *reader, struct record *record);
 const struct reader_gaps *reader_gaps(const struct reader *reader);
 /* From 0 to 1. */

@@ -37,6 +37,7 @@ void recording_deinit(struct recording *recording)
     counts_deinit(&recording->counts);
     books_deinit(&recording->books);
     vec_deinit(&recording->command_line);
+    vec_deinit(&recording->cmdlines);
     vec_deinit(&recording->build_ids);
     vec_deinit(&recording->omissions);
     buffer_deinit(&recording->tracing_data);

@@ -36,6 +36,14 @@ struct stored_module {
     bool had_debug_info, is_foreign;
 };
 
+/* What a process calls itself from `time` on. */
+struct stored_cmdline {
+    u64 time;
+    i32 pid;
+    u32 order;        /* in the file: of two with one pid and time, the later holds */
+    const char *text; /* NULL if unknown */
+};
+
 /* Figures about the run. The numbers are part of the file format. */
 enum fact {
     FACT_START_DATE, /* nanoseconds since 1970 */
@@ -70,6 +78,7 @@ struct recording {
     const char *target; /* what was recorded, in words */
     TABLE(struct stored_module) modules;
     stored_locks locks;
+    VEC(struct stored_cmdline) cmdlines; /* when reading */
     u64 facts[FACT_COUNT];
     u32 facts_known;
     struct evlist counted; /* the counters that ran beside it */

@@ -122,6 +122,7 @@ void writer_deinit(struct writer *writer)
     ZSTD_freeCCtx(writer->compressor);
     buffer_deinit(&writer->records);
     buffer_deinit(&writer->intervals);
+    buffer_deinit(&writer->cmdlines);
     buffer_deinit(&writer->ready);
     idmap_deinit(&writer->locks);
 }
@@ -155,6 +156,8 @@ void writer_flush(struct writer *writer)
 {
     if (writer->intervals.count) /* a reader must meet them before their samples */
         chunk_write_intervals(&writer->ready, writer->recording, &writer->intervals);
+    if (writer->cmdlines.count)
+        chunk_write_cmdlines(&writer->ready, writer->recording, &writer->cmdlines);
     if (writer->records.count) {
         if (writer->compressor)
             compress_records(writer);
@@ -178,7 +181,7 @@ static void name_lock(struct writer *writer, const struct named_lock *lock)
     chunk_write_lock(&writer->ready, writer->recording, lock);
 }
 
-void writer_add(struct writer *writer, struct record *record)
+static void add_timed(struct writer *writer, struct record *record)
 {
     const struct event *event = &writer->recording->events.events.items[record->event];
     record->id = event->ids.items[0];
@@ -190,7 +193,15 @@ void writer_add(struct writer *writer, struct record *record)
         name_lock(writer, record->sample.intervals->cause.lock);
     if (record->type != RECORD_INTERVALS)
         record_encode(&writer->records, &event->attr, record);
-    if (writer->records.count + writer->intervals.count >= FLUSH_SIZE)
+}
+
+void writer_add(struct writer *writer, struct record *record)
+{
+    if (record->type == RECORD_CMDLINE)
+        chunk_add_cmdline(&writer->cmdlines, record);
+    else
+        add_timed(writer, record);
+    if (writer->records.count + writer->intervals.count + writer->cmdlines.count >= FLUSH_SIZE)
         writer_flush(writer);
 }
 

@@ -16,6 +16,7 @@ struct writer {
     struct file_header header;
     buffer records;   /* the kernel's, not yet compressed */
     buffer intervals; /* of those, for their chunk */
+    buffer cmdlines;  /* the same */
     buffer ready;     /* ferv's chunks may be appended here at any time */
     struct ZSTD_CCtx_s *compressor;
     struct idmap locks; /* those whose names have been written, by address */
@@ -32,7 +33,8 @@ void writer_init(struct writer *writer, const struct output_file *file,
                  const struct recording *recording, u64 lateness);
 void writer_deinit(struct writer *writer);
 
-/* It takes RECORD_INTERVALS too. The record's `id` is replaced by its event's. */
+/* It takes RECORD_INTERVALS and RECORD_CMDLINE too. The record's `id` is replaced by its event's.
+ */
 void writer_add(struct writer *writer, struct record *record);
 void writer_flush(struct writer *writer);
 /* Adds the feature sections. */

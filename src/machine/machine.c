@@ -110,6 +110,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
             address_space_copy(&process->space, &parent.process->space);
             process->root = parent.process->root;
             process->program = parent.process->program;
+            process->cmdline = parent.process->cmdline;
             process->makers = parent.process->makers;
             if (parent.process->jit)
                 inherit_jit_code(machine, process, parent.process->jit);
@@ -130,9 +131,18 @@ static void apply_comm(struct machine *machine, const struct record *record)
     thread->exit_time = 0; /* another thread's exec takes over the leader's id */
     address_space_deinit(&process->space);
     process->jit = process->program = process->displaced.module = NULL;
+    process->cmdline = NULL;
     process->makers = 0;
     process->in_exec = true;
     process_changed(machine, process);
+}
+
+static void apply_cmdline(struct machine *machine, const struct record *record)
+{
+    struct process *process = idmap_get(&machine->processes, (u32)record->pid);
+    if (process)
+        process->cmdline =
+            record->cmdline ? strpool_add(&machine->modules.strings, record->cmdline) : NULL;
 }
 
 static void forget_exited(struct machine *machine, u64 now)
@@ -267,6 +277,8 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
         apply_exit(machine, record);
     else if (record->type == PERF_RECORD_KSYMBOL)
         apply_ksymbol(machine, &record->ksymbol);
+    else if (record->type == RECORD_CMDLINE)
+        apply_cmdline(machine, record);
     return NULL;
 }
 

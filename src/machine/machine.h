@@ -17,6 +17,7 @@ struct process {
     u64 birth;              /* 0 if it was there before the recording */
     struct module *jit;     /* its own anonymous code */
     struct module *program; /* the first file that it mapped */
+    const char *cmdline;    /* or its title; NULL if unknown. Equal texts are equal pointers. */
     u32 makers;             /* of all the files that it has mapped */
     struct map displaced;   /* the last file's code over which it mapped other memory */
     u32 comparisons;        /* that a recorder has made of that code and that memory */

@@ -164,6 +164,8 @@ struct error *agent_run(struct agent_request *request, const struct diag *diag, 
     AUTO_FREE struct agent *agent = xzalloc(1, sizeof(*agent));
     *agent = (struct agent){.request = request, .diag = diag, .folder = -1};
     request->record.sampling.is_agent = true;
+    /* Windows that are not kept are only for --push, which sends no command line. */
+    request->record.omits_cmdlines |= !request->keep;
     live_session_init(&agent->session, &request->record, &request->record.target, diag);
     agent->session.supervisor.check_interval = TARGET_CHECK_INTERVAL;
     struct error *error = run(agent);

@@ -106,8 +106,10 @@ static void sample_until_stopped(struct recorder *recorder)
     struct writer *writer = &recorder->output.writer;
     thread_prefer_low_latency();
     run_loop_add(loop, (struct chore){.run = flush, .context = writer, .interval = FLUSH_INTERVAL});
+    cmdline_watch_schedule(&recorder->output.cmdlines, loop);
     while (!writer->failure && run_loop_turn(loop, -1, UINT64_MAX))
         continue;
+    cmdline_watch_stop(&recorder->output.cmdlines);
     counters_disable(&recorder->counters);
     live_session_stop(&recorder->session);
 }

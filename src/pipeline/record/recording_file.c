@@ -5,6 +5,19 @@
 #include "event/waiting.h"
 #include "formats/chunks.h"
 
+static void describe_commands(struct recording *recording, const struct record_request *request)
+{
+    struct target target = request->target;
+    char *const program[] = {target.command ? *target.command : NULL, NULL};
+    for (char *const *word = request->command_line; *word; word++)
+        if (word == request->command_line || !request->omits_cmdlines)
+            vec_push(&recording->command_line, *word);
+    if (target.command && request->omits_cmdlines)
+        target.command = program;
+    AUTO_FREE char *description = target_describe(&target);
+    recording->target = strpool_add(&recording->strings, description);
+}
+
 static void describe_run(struct recording *recording, const struct record_request *request)
 {
     struct strpool *strings = &recording->strings;
@@ -20,10 +33,7 @@ static void describe_run(struct recording *recording, const struct record_reques
         .memory_kib = host.memory_kib,
     };
     recording->tool_version = "ferv " FERV_VERSION;
-    for (char *const *word = request->command_line; *word; word++)
-        vec_push(&recording->command_line, *word);
-    AUTO_FREE char *target = target_describe(&request->target);
-    recording->target = strpool_add(strings, target);
+    describe_commands(recording, request);
     recording->compression_level = request->compression_level;
     recording->is_compressed = request->compression_level != 0;
     recording_set_fact(recording, FACT_BOOT, host.boot);
@@ -58,6 +68,11 @@ struct error *recording_file_open(struct recording_file *file, const struct reco
     return output_file_open(&file->file, path);
 }
 
+static void write_record(void *writer, struct record *record)
+{
+    writer_add(writer, record);
+}
+
 void recording_file_start(struct recording_file *file, const struct record_request *request,
                           struct observer *observer)
 {
@@ -67,6 +82,12 @@ void recording_file_start(struct recording_file *file, const struct record_reque
     name_store_init(&file->names, &observer->live.machine, &file->writer);
     writer_init(&file->writer, &file->file, &file->recording,
                 request->sampling.with_waits ? WAITS_LATENESS : 0);
+    file->keeps_cmdlines = !request->omits_cmdlines;
+    cmdline_watch_init(&file->cmdlines,
+                       &(struct cmdline_watch_setup){.machine = &observer->live.machine,
+                                                     .sink = {write_record, &file->writer},
+                                                     .clock = SYSTEM_CLOCK,
+                                                     .proc = "/proc"});
 }
 
 void recording_file_add(void *context, struct record *record)
@@ -75,6 +96,8 @@ void recording_file_add(void *context, struct record *record)
     if (record->type == PERF_RECORD_SAMPLE)
         name_store_note(&file->names, machine_thread(file->names.machine, record->pid, record->tid),
                         &file->recording.events.events.items[record->event].attr, record);
+    if (file->keeps_cmdlines)
+        cmdline_watch_add(&file->cmdlines, record);
     writer_add(&file->writer, record);
 }
 
@@ -92,6 +115,7 @@ void recording_file_finish(struct recording_file *file, const struct diag *diag)
 
 void recording_file_close(struct recording_file *file)
 {
+    cmdline_watch_deinit(&file->cmdlines);
     name_store_deinit(&file->names);
     writer_deinit(&file->writer);
     output_file_close(&file->file);

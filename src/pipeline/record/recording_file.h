@@ -3,6 +3,7 @@
 
 #include "pipeline/live/observer.h"
 #include "pipeline/live/request.h"
+#include "pipeline/record/cmdline_watch.h"
 #include "pipeline/record/name_store.h"
 
 /* It must stay where it is. */
@@ -11,6 +12,8 @@ struct recording_file {
     struct output_file file;
     struct writer writer;
     struct name_store names;
+    struct cmdline_watch cmdlines;
+    bool keeps_cmdlines;
     struct bookkeeper *bookkeeper;
 };
 
