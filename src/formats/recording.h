@@ -61,6 +61,10 @@ enum fact {
     FACT_THINNED,
     FACT_TIME_OFF_COUNTER,
     FACT_TIME_DUE,
+    FACT_QUOTA, /* these four are a `struct cpu_quota`, and absent where there is no limit */
+    FACT_THROTTLED_TIME,
+    FACT_THROTTLED_PERIODS,
+    FACT_QUOTA_PERIODS,
     FACT_COUNT,
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/cpu_quota.h"
 #include "capture/perf/counters.h"
 #include "capture/perf/drain.h"
 #include "capture/perf/fitting.h"
@@ -15,6 +16,8 @@
 #include "pipeline/record/recording_file.h"
 
 #define FLUSH_INTERVAL (250 * MILLISECOND)
+#define QUOTA_INTERVAL (50 * MILLISECOND)
+#define PROCESSES_OF_QUOTA_TURN 8
 
 struct recorder {
     struct record_request *request;
@@ -23,6 +26,8 @@ struct recorder {
     struct live_session session;
     struct recording_file output;
     struct counters counters;
+    struct quota_watch quotas;
+    size_t quota_position; /* among the machine's processes */
 };
 
 static void forward_diagnostic(void *context, enum diag_level level, const char *text)
@@ -100,6 +105,55 @@ static void flush(void *writer, UNUSED u64 now)
     writer_flush(writer);
 }
 
+/* Any of the target's processes may move to another cgroup, so they are asked in turns. */
+static void watch_quotas(void *context, UNUSED u64 now)
+{
+    struct recorder *recorder = context;
+    const struct machine *machine = &recorder->session.observer.live.machine;
+    const struct process *process = NULL;
+    if (target_is_command(&recorder->request->target))
+        quota_watch_follow(&recorder->quotas, recorder->session.supervisor.child);
+    for (size_t asked = 0;
+         asked < PROCESSES_OF_QUOTA_TURN &&
+         (process = idmap_next(&machine->processes, &recorder->quota_position));) {
+        const struct thread *leader = idmap_get(&machine->threads, (u32)process->pid);
+        if (leader && leader->is_named && (!leader->exit_time || process->threads > 1)) {
+            quota_watch_follow(&recorder->quotas, process->pid);
+            asked++;
+        }
+    }
+    quota_watch_read(&recorder->quotas);
+    if (!process) {
+        recorder->quota_position = 0;
+        quota_watch_end_round(&recorder->quotas);
+    }
+}
+
+static void start_watching_quotas(struct recorder *recorder)
+{
+    const struct record_request *request = recorder->request;
+    if (!request->sampling.with_waits || target_is_cpu_wide(&request->target))
+        return;
+    quota_watch_init(&recorder->quotas, "/proc");
+    if (!request->delay)
+        watch_quotas(recorder, 0);
+    run_loop_add(&recorder->session.loop,
+                 (struct chore){.run = watch_quotas,
+                                .context = recorder,
+                                .due = recorder->session.supervisor.start_time + request->delay,
+                                .interval = QUOTA_INTERVAL});
+}
+
+static void note_quota(struct recording *recording, struct cpu_quota quota)
+{
+    if (!quota.limit)
+        return;
+    recording_set_fact(recording, FACT_QUOTA, quota.limit);
+    recording_set_fact(recording, FACT_THROTTLED_TIME, quota.throttling.time);
+    recording_set_fact(recording, FACT_THROTTLED_PERIODS, quota.throttling.throttled_periods);
+    recording_set_fact(recording, FACT_QUOTA_PERIODS, quota.throttling.periods);
+}
+
 static void sample_until_stopped(struct recorder *recorder)
 {
     struct run_loop *loop = &recorder->session.loop;
@@ -107,8 +161,10 @@ static void sample_until_stopped(struct recorder *recorder)
     thread_prefer_low_latency();
     run_loop_add(loop, (struct chore){.run = flush, .context = writer, .interval = FLUSH_INTERVAL});
     cmdline_watch_schedule(&recorder->output.cmdlines, loop);
+    start_watching_quotas(recorder);
     while (!writer->failure && run_loop_turn(loop, -1, UINT64_MAX))
         continue;
+    quota_watch_read(&recorder->quotas);
     cmdline_watch_stop(&recorder->output.cmdlines);
     counters_disable(&recorder->counters);
     live_session_stop(&recorder->session);
@@ -135,6 +191,7 @@ static void note_facts(struct recorder *recorder, struct record_result *result)
         recording_set_fact(recording, FACT_RUNNABLE_TIME, totals->runnable);
         recording_set_fact(recording, FACT_ALL_BLOCKED_TIME, totals->all_blocked);
     }
+    note_quota(recording, quota_watch_result(&recorder->quotas));
     if (recorder->request->omissions)
         chunk_write_omissions(&recorder->output.writer.ready, recording,
                               recorder->request->omissions);
@@ -191,6 +248,7 @@ struct error *record_run(struct record_request *request, const struct diag *diag
     result->file_size = recorder->output.writer.written;
 
     counters_close(&recorder->counters);
+    quota_watch_deinit(&recorder->quotas);
     recording_file_close(&recorder->output);
     live_session_deinit(&recorder->session);
     result->exit_code = supervisor_exit_code(&recorder->session.supervisor);
