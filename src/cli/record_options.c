@@ -135,6 +135,8 @@ const struct option recording_options[] = {
      "start sampling after this many milliseconds", 0},
     {0, "duration", "SECONDS", set_seconds, REQUEST(duration),
      "stop after this long, and end the command", 0},
+    {0, "no-cmdline", NULL, set_true, REQUEST(omits_cmdlines),
+     "leave command lines and process titles out of the recording", 0},
     {0},
 };
 
