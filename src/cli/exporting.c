@@ -45,8 +45,8 @@ static void write_page(struct reading *reading, const struct export_settings *se
                                             .caveats = &reading->caveats};
     export.annotator = &annotator;
     export.shows_source = settings->annotating.style.shows_source;
-    summary.has_verdict &=
-        !settings->as_wall_time && event_unit(export.recording->events.events.items) != UNIT_BYTES;
+    summary.has_verdict &= !settings->as_wall_time && !settings->reading.critical_path &&
+                           event_unit(export.recording->events.events.items) != UNIT_BYTES;
     export_page(&reading->out, &export);
     summary_deinit(&summary);
     annotator_deinit(&annotator);
@@ -60,6 +60,8 @@ static struct error *select_samples(struct reading *reading, const struct export
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
     reading->profile.keeps_order = needs_order;
     reading->profile.merges_threads = !needs_order;
+    if (settings->format && settings->format->is_page)
+        replay_keep_history(&reading->replay, &reading->profile);
     reading_load(reading, &settings->reading.filter);
     *selection = (struct selection){
         &reading->profile,         &reading->symbolizer, &reading->replay.recording.events,

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analysis/causes/critical_path.h"
 #include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
@@ -85,6 +86,8 @@ const struct option reading_options[] = {
     {'C', "cpu", "LIST", add_cpus, SETTING(filter.cpus), "only these CPUs", 0},
     {0, "time", "START,STOP", add_times, SETTING(filter),
      "only samples between these times, in seconds", 0},
+    {0, "critical-path", NULL, set_true, SETTING(critical_path),
+     "only the running and waiting that the end waited for, which add up to the wall time", 0},
     {0, "inline", NULL, set_true, SETTING(inlines), "show inlined calls as frames (the default)",
      0},
     {0, "no-inline", NULL, set_false, SETTING(inlines), "show only real frames", 0},
@@ -157,6 +160,48 @@ static struct error *narrow_events(struct reading *reading, const struct reading
     return NULL;
 }
 
+static struct error *check_for_path(const struct reading *reading,
+                                    const struct reading_settings *settings)
+{
+    const struct recording *recording = &reading->replay.recording;
+    if (settings->event || settings->splits_parts)
+        return error_remedy(error_usage("--critical-path takes neither -e nor --no-hybrid-merge"),
+                            "It is of all of the time.");
+    if (!reading->replay.reader || recording->format_version < 2 ||
+        !event_is_waiting(vec_last(&recording->events.events)))
+        return error_remedy(
+            error_new("%s does not say when its threads ran and waited", reading->replay.file.name),
+            "Record it with 'ferv run' or 'ferv record --off-cpu'.");
+    return NULL;
+}
+
+static struct error *follow_critical_path(struct reading *reading)
+{
+    struct history history = {0};
+    struct error *error = replay_read_history(&reading->replay, &history);
+    if (!error) {
+        struct wakers wakers;
+        struct critical_path path;
+        struct path weights = {0};
+        u64 wall = reading->replay.recording.facts[FACT_WALL_TIME];
+        wakers_init(&wakers, &history);
+        critical_path_find(&path, &wakers, wall, &weights);
+        char *caveat =
+            causes_caveat(&wakers, path.inferred, path.divided, (double)(path.end - path.start));
+        if (caveat)
+            vec_push(&reading->caveats, caveat);
+        if (!path.has_end)
+            vec_push(&reading->caveats,
+                     xstrdup("the target had not ended, so this is the path of the thread that ran "
+                             "last. For a server, see 'ferv report --summary'."));
+        replay_follow_path(&reading->replay, &weights);
+        critical_path_deinit(&path);
+        wakers_deinit(&wakers);
+    }
+    history_deinit(&history);
+    return error;
+}
+
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
     *reading = (struct reading){.out.fd = STDOUT_FILENO};
@@ -167,7 +212,10 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
     console_init(&reading->console);
     TRY(replay_open(&reading->replay, &settings->input, &reading->console.diag));
-    return narrow_events(reading, settings);
+    if (!settings->critical_path)
+        return narrow_events(reading, settings);
+    TRY(check_for_path(reading, settings));
+    return follow_critical_path(reading);
 }
 
 struct error *reading_close(struct reading *reading, struct error *error)
@@ -242,6 +290,9 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
                    ? MAX(recording->books.sampled_time, 1)
                    : recording->facts[FACT_USER_TIME] +
                          (running->exclude_kernel ? 0 : recording->facts[FACT_KERNEL_TIME]);
+    *event = (u32)recording->events.events.count - 1;
+    if (reading->replay.follows_path)
+        return NULL;
     if (!event_is_waiting(waiting))
         return error_remedy(error_new("%s has no waiting time", reading->replay.file.name),
                             "Record it with 'ferv record --off-cpu' or 'ferv run'.");
@@ -250,7 +301,6 @@ struct error *reading_join_wall_time(struct reading *reading, u32 *event)
         return error_remedy(
             error_new("%s does not measure time", recording->events.events.items[0].name),
             "Record with -e cpu-clock.");
-    *event = (u32)recording->events.events.count - 1;
     profile_join_events(&reading->profile, 0, *event,
                         event_counts_time(running) ? 1 : (double)time / weigh_cycles(reading),
                         reading->replay.outside_lives);
@@ -272,6 +322,7 @@ void reading_print_summary(struct reading *reading, const struct reading_setting
 {
     struct summary summary;
     reading->profile.keeps_stacks = reading->symbolizer.lines = true;
+    replay_keep_history(&reading->replay, &reading->profile);
     reading_load(reading, &settings->filter);
     summary_build(&summary, &reading->replay.recording, &reading->profile, &reading->symbolizer,
                   &settings->filter, &reading->caveats);

@@ -14,6 +14,7 @@ struct reading_settings {
     bool inlines, demangles;
     const char *event; /* NULL for all */
     bool splits_parts; /* see event/hybrid/parts.h */
+    bool critical_path;
 };
 
 #define READING_DEFAULTS                                                                           \

@@ -298,6 +298,7 @@ static void judge_profile(struct self_test *test, const struct trial *trial,
     const struct tally *tally = &reading->replay.tally;
     reading->console.held = &test->results->warnings;
     reading->profile.keeps_stacks = reading->profile.keeps_order = true;
+    replay_keep_history(&reading->replay, &reading->profile);
     reading_load(reading, &(struct sample_filter){0});
     test->conditions.gave_up_samples =
         percent_of(tally_lost(tally), tally->samples) >= NOTABLE_PERCENT ||

@@ -119,7 +119,7 @@ enum weight_unit event_unit(const struct event *event)
         if (text_equal(event->name, *name) && name - heap_events != HEAP_COUNT)
             return UNIT_BYTES;
     return event_counts_time(&event->attr) || event_is_waiting(event) ||
-                   text_equal(event->name, WALL_EVENT)
+                   text_equal(event->name, WALL_EVENT) || text_equal(event->name, PATH_EVENT)
                ? UNIT_TIME
                : UNIT_COUNT;
 }

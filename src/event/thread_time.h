@@ -32,6 +32,45 @@ enum cause_kind {
     CAUSE_KIND_COUNT,
 };
 
+/* What a descriptor is. Of several that are waited on at once, the last here stands for all. */
+enum medium {
+    MEDIUM_UNKNOWN,
+    MEDIUM_TIMER,
+    MEDIUM_EVENT, /* an eventfd, a signalfd or the like */
+    MEDIUM_DEVICE,
+    MEDIUM_DISK,
+    MEDIUM_PIPE,
+    MEDIUM_SOCKET,
+    MEDIUM_OUTBOUND_SOCKET,
+    MEDIUM_SERVED_SOCKET, /* it listens, or was accepted */
+    MEDIUM_COUNT,
+};
+
+/* What is known of who ended a wait. Beside each, what its `who` is. */
+enum ending_kind {
+    ENDING_UNKNOWN,
+    ENDING_WOKEN, /* the thread, by the scheduler's word */
+    ENDING_TIMEOUT,
+    ENDING_OUTSIDE,   /* nothing in the target, unless by its exit */
+    ENDING_INSIDE,    /* one of several processes of the target */
+    ENDING_INTERRUPT, /* a soft one; the thread that it ran on */
+    ENDING_HOLDER,    /* the thread that was seen to hold the lock, or that is joined */
+    ENDING_PEER,      /* the process that has the other end, or the lock */
+    ENDING_KIND_COUNT,
+};
+
+struct ending {
+    enum ending_kind kind;
+    i32 who; /* or NO_THREAD */
+};
+
+#define UNKNOWN_ENDING ((struct ending){ENDING_UNKNOWN, NO_THREAD})
+
+static inline bool ending_is_inside(struct ending ending)
+{
+    return ending.kind == ENDING_INSIDE || ending.kind == ENDING_PEER;
+}
+
 /* What the arguments of a wait on a futex say of it. */
 struct futex_traits {
     bool is_shared; /* other processes may use it */
@@ -52,6 +91,7 @@ struct wait_cause {
     const struct syscall *call; /* NULL if unknown, or outside one */
     bool has_object;
     u64 object;
+    enum medium medium;
     struct futex_traits futex;
     const struct named_lock *lock; /* known only to the recorder; may be NULL */
 };
@@ -67,9 +107,9 @@ struct wait_cause {
  */
 struct interval {
     u64 start, end, time;
-    u32 turns;    /* how often the state was entered; 0 if unknown, or counted in another */
-    i32 cpu;      /* where it last ran, or -1 */
-    i32 ended_by; /* the thread that woke it, or NO_THREAD */
+    u32 turns;            /* how often the state was entered; 0 if unknown, or counted in another */
+    i32 cpu;              /* where it last ran, or -1 */
+    struct ending ending; /* of merged ones, the longest's */
     u8 state;
     bool is_inferred; /* it was not seen to wait for this cause, but a neighbour was */
 };

@@ -124,7 +124,7 @@ struct trace_field trace_formats_field(const struct trace_formats *formats,
                                        const struct perf_event_attr *attr, const char *name)
 {
     struct tep_event *event = find(formats, attr);
-    const struct tep_format_field *field = event ? tep_find_field(event, name) : NULL;
+    const struct tep_format_field *field = event ? tep_find_any_field(event, name) : NULL;
     if (!field)
         return (struct trace_field){0};
     return (struct trace_field){(u32)field->offset, (u32)field->size, formats->swap,

@@ -9,7 +9,8 @@
 #include "event/thread_time.h"
 
 #define WAITING_EVENT "offcpu-time"
-#define WALL_EVENT "wall-time" /* what a reader makes of that and the time on a CPU */
+#define WALL_EVENT "wall-time"     /* what a reader makes of that and the time on a CPU */
+#define PATH_EVENT "critical-path" /* the part of that which the end waited for */
 #define WAITING_MODULE "[waiting]"
 
 /* Where the made-up functions lie. No real code has such addresses. */

@@ -54,7 +54,7 @@ const struct interval_list *wait_guesser_place(struct wait_guesser *guesser,
                                           .end = end,
                                           .time = length,
                                           .cpu = sample->cpu,
-                                          .ended_by = NO_THREAD};
+                                          .ending = UNKNOWN_ENDING};
     guesser->list = (struct interval_list){.items = &guesser->interval, .count = 1};
     return &guesser->list;
 }

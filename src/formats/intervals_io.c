@@ -3,6 +3,7 @@
 #include "base/hash.h"
 
 #define LEAST_INTERVAL_SIZE 6
+#define ENDING_NUMBERS 16
 
 /* The lists of one key form a ring, in the order of their samples. The store has the last. */
 struct stored_list {
@@ -17,14 +18,38 @@ static u64 key_of(i32 tid, u64 time)
     return hash_mix(hash_mix(0, time), (u32)tid);
 }
 
+/* A waker is its id. Any other ending is negative, and an unknown one is -1. */
+static i64 number_of(struct ending ending)
+{
+    return ending.kind == ENDING_WOKEN
+               ? ending.who
+               : -1 - (i64)ending.kind - (i64)MAX(ending.who, 0) * ENDING_NUMBERS;
+}
+
+static struct ending ending_of(i64 number)
+{
+    u64 code = ~(u64)number, kind = code % ENDING_NUMBERS, who = code / ENDING_NUMBERS;
+    if (number >= 0)
+        return (struct ending){ENDING_WOKEN, (i32)number};
+    return kind < ENDING_KIND_COUNT && kind != ENDING_WOKEN
+               ? (struct ending){kind, who ? (i32)who : NO_THREAD}
+               : UNKNOWN_ENDING;
+}
+
 void intervals_write(buffer *body, const struct record *record)
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     const struct interval_list *list = is_sample ? record->sample.intervals : &record->intervals;
     u64 last_end = is_sample ? record->time : 0;
-    const u64 head[] = {(u32)record->pid,       (u32)record->tid,   last_end,
-                        list->items[0].state,   list->cause.kind,   syscall_id(list->cause.call),
-                        list->cause.has_object, list->cause.object, list->count};
+    const u64 head[] = {(u32)record->pid,
+                        (u32)record->tid,
+                        last_end,
+                        list->items[0].state,
+                        list->cause.kind,
+                        syscall_id(list->cause.call),
+                        list->cause.has_object + (u64)list->cause.medium * 2,
+                        list->cause.object,
+                        list->count};
     array_each (number, head)
         buffer_uleb(body, *number);
     vec_each (interval, list) {
@@ -33,7 +58,7 @@ void intervals_write(buffer *body, const struct record *record)
         buffer_uleb(body, interval->end - interval->start - interval->time);
         buffer_uleb(body, (u64)interval->turns * 2 + interval->is_inferred);
         buffer_sleb(body, interval->cpu);
-        buffer_sleb(body, interval->ended_by);
+        buffer_sleb(body, number_of(interval->ending));
         last_end = interval->end;
     }
 }
@@ -61,7 +86,9 @@ static struct wait_cause read_cause(struct cursor *body)
     u64 kind = cursor_uleb(body);
     struct wait_cause cause = {.kind = kind < CAUSE_KIND_COUNT ? kind : CAUSE_UNKNOWN};
     cause.call = syscall_by_id((u16)cursor_uleb(body));
-    cause.has_object = cursor_uleb(body);
+    u64 traits = cursor_uleb(body);
+    cause.has_object = traits % 2;
+    cause.medium = traits / 2 < MEDIUM_COUNT ? traits / 2 : MEDIUM_UNKNOWN;
     cause.object = cursor_uleb(body);
     return cause;
 }
@@ -75,7 +102,7 @@ static struct interval read_interval(struct cursor *body, u8 state, u64 last_end
     interval.turns = (u32)(turns / 2);
     interval.is_inferred = turns % 2;
     interval.cpu = (i32)cursor_sleb(body);
-    interval.ended_by = (i32)cursor_sleb(body);
+    interval.ending = ending_of(cursor_sleb(body));
     if (interval.end < interval.start || other_time > span)
         cursor_fail(body);
     return interval;
@@ -93,7 +120,7 @@ static void add_list(struct interval_store *store, u64 key, struct stored_list *
 bool interval_store_read(struct interval_store *store, struct cursor *body)
 {
     while (cursor_left(body)) {
-        cursor_uleb(body); /* the pid */
+        i32 pid = (i32)cursor_uleb(body);
         i32 tid = (i32)cursor_uleb(body);
         u64 time = cursor_uleb(body), state = cursor_uleb(body);
         struct wait_cause cause = read_cause(body);
@@ -110,6 +137,11 @@ bool interval_store_read(struct interval_store *store, struct cursor *body)
         }
         if (time && !body->failed)
             add_list(store, key_of(tid, time), TAKE(stored));
+        else if (!body->failed && store->running.add)
+            record_sink_add(&store->running, &(struct record){.type = RECORD_INTERVALS,
+                                                              .pid = pid,
+                                                              .tid = tid,
+                                                              .intervals = stored->list});
     }
     return !body->failed;
 }

@@ -22,8 +22,9 @@ bool named_locks_read(struct cursor *body, stored_locks *locks, struct strpool *
 
 /* The lists whose samples have not come yet. A zeroed one is empty. */
 struct interval_store {
-    struct idmap waiting;      /* by thread and time */
-    struct stored_list *given; /* to the latest sample */
+    struct idmap waiting;       /* by thread and time */
+    struct stored_list *given;  /* to the latest sample */
+    struct record_sink running; /* if it is set, it gets the lists that have no sample */
 };
 
 bool interval_store_read(struct interval_store *store, struct cursor *body);

@@ -83,6 +83,12 @@ void reader_want_intervals(struct reader *reader)
     reader->wants_intervals = true;
 }
 
+void reader_want_running(struct reader *reader, struct record_sink sink)
+{
+    reader->wants_intervals = true;
+    reader->intervals.running = sink;
+}
+
 static int compare_queued(const void *left, const void *right)
 {
     const struct queued *a = left, *b = right;

@@ -27,6 +27,8 @@ void reader_destroy(struct reader *reader);
 
 /* Before the first record: every sample of waiting that has a label will have its intervals. */
 void reader_want_intervals(struct reader *reader);
+/* The same, and `sink` gets threads' running as RECORD_INTERVALS, in no order. */
+void reader_want_running(struct reader *reader, struct record_sink sink);
 
 /* A RECORD_CMDLINE follows the other records of its time. The record is valid until the next call.
  */

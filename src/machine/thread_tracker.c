@@ -63,7 +63,7 @@ static struct interval interval_until(const struct thread_track *track, u64 time
                              .time = time - track->since,
                              .turns = 1,
                              .cpu = track->cpu,
-                             .ended_by = NO_THREAD,
+                             .ending = UNKNOWN_ENDING,
                              .state = is_trusted ? track->state : STATE_UNKNOWN};
 }
 
@@ -111,7 +111,7 @@ void thread_tracker_wake(struct thread_tracker *tracker, struct thread_track *tr
     if (is_active(track->state)) /* it has not gone to sleep, or the news has come twice */
         return;
     struct interval ended = interval_until(track, time, true);
-    ended.ended_by = waker;
+    ended.ending = (struct ending){ENDING_WOKEN, waker};
     move_on(tracker, track, &ended, STATE_RUNNABLE);
 }
 

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "event/chain.h"
+#include "machine/data.h"
 
 u32 profile_push_frame(struct profile *profile, u32 stack, u32 location)
 {
@@ -136,6 +137,43 @@ void profile_add(struct profile *profile, const struct thread *thread, const str
         add_branches(profile, wanted.key.context, thread, record);
 }
 
+static void name_variable(struct history *history, const struct thread *thread,
+                          const struct history_sample *sample)
+{
+    struct variable found;
+    bool is_new;
+    if (!sample->address || sample->address >= NAMED_LOCKS_START)
+        return;
+    struct history_variable *variable =
+        table_add(&history->variables, history_object(history, sample), &is_new);
+    if (is_new && process_find_variable(thread->process, sample->address, &found))
+        variable->name = found.symbol.name;
+}
+
+void profile_add_to_history(struct profile *profile, const struct thread *thread,
+                            const struct evlist *events, const struct record *record)
+{
+    struct history_sample *sample = history_add_sample(&profile->history, events, record);
+    if (sample->life == NO_LIFE)
+        return;
+    u64 stacks = profile->stacks, unjoined = profile->unjoined_stacks;
+    sample->location = locations_find(&profile->locations, thread, record_cpu_mode(record),
+                                      record->sample.ip, record->time);
+    sample->stack = intern_stack(profile, thread, &events->events.items[record->event].attr, record,
+                                 sample->location);
+    sample->command = history_name_life(&profile->history, thread);
+    name_variable(&profile->history, thread, sample);
+    profile->stacks = stacks;
+    profile->unjoined_stacks = unjoined;
+}
+
+void profile_list_locations(const struct profile *profile, u32 stack, u32_vec *locations)
+{
+    locations->count = 0;
+    for (; stack >= STACK_FIRST_NODE; stack = profile_node(profile, stack)->key.parent)
+        vec_push(locations, profile_node(profile, stack)->key.location);
+}
+
 void profile_split_parts(struct profile *profile)
 {
     vec_each (context, &profile->contexts)
@@ -178,6 +216,7 @@ void profile_deinit(struct profile *profile)
     vec_deinit(&profile->moments);
     vec_deinit(&profile->stretches);
     vec_deinit(&profile->frames);
+    history_deinit(&profile->history);
 }
 
 static u32 function_at(struct symbolizer *symbolizer, u32 location)

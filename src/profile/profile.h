@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "profile/history.h"
 
 /* The two roots. Other nodes are numbered from 2. */
 #define STACK_ROOT 0
@@ -83,6 +84,7 @@ struct profile {
     TABLE(struct branch_entry) branches;
     VEC(struct moment) moments;
     VEC(struct stretch) stretches;
+    struct history history; /* empty unless whoever adds the samples fills it */
     stack_frames frames;
     u64 stacks,
         unjoined_stacks; /* all; those of precise samples that lacked the sample's function */
@@ -94,6 +96,11 @@ void profile_deinit(struct profile *profile);
 
 void profile_add(struct profile *profile, const struct thread *thread, const struct event *event,
                  const struct record *record);
+/* Gives the history a sample, whole, with its stack and its command. */
+void profile_add_to_history(struct profile *profile, const struct thread *thread,
+                            const struct evlist *events, const struct record *record);
+/* Replaces `locations` with those of a stack, from its leaf up. */
+void profile_list_locations(const struct profile *profile, u32 stack, u32_vec *locations);
 /* Follows evlist_split_parts(). No sample may be added afterwards, unless it had none. */
 void profile_split_parts(struct profile *profile);
 /* Frees what serves only to add stacks. None may be added afterwards. */

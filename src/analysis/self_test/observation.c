@@ -4,8 +4,7 @@
 #include "base/text.h"
 
 void observation_init(struct observation *observation, const struct recording *recording,
-                      const struct profile *profile, struct symbolizer *symbolizer,
-                      string_vec *caveats)
+                      struct profile *profile, struct symbolizer *symbolizer, string_vec *caveats)
 {
     *observation = (struct observation){0};
     summary_build(&observation->summary, recording, profile, symbolizer, &observation->filter,

@@ -18,8 +18,7 @@ struct observation {
 
 /* The profile has stacks and keeps its order. The observation must stay where it is. */
 void observation_init(struct observation *observation, const struct recording *recording,
-                      const struct profile *profile, struct symbolizer *symbolizer,
-                      string_vec *caveats);
+                      struct profile *profile, struct symbolizer *symbolizer, string_vec *caveats);
 void observation_deinit(struct observation *observation);
 
 const struct event *observed_event(const struct observation *observation);

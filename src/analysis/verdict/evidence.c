@@ -7,6 +7,8 @@
 
 #define ENOUGH_KERNEL_SAMPLES 20
 #define UNCHARGED_ABOVE 1.1
+#define ON_PATH_BELOW 0.8   /* of the CPU time */
+#define ENOUGH_ON_PATH 0.05 /* seconds */
 /* Of the CPU time or of the wall time. */
 #define MOST_PRIVILEGED_PERCENT 25.0
 
@@ -17,7 +19,6 @@ struct thread_waits {
 
 struct gathering {
     struct evidence *evidence;
-    wait_places *places;
     const struct profile *profile;
     struct symbolizer *symbolizer;
     TABLE(struct thread_waits) threads;
@@ -26,27 +27,59 @@ struct gathering {
     u64 periods, kernel_periods; /* of the first event's samples */
 };
 
-static void list_locations(struct gathering *gathering, const struct profile_entry *entry)
+static void add_waits(struct gathering *gathering, const struct inquiry *inquiry)
 {
-    gathering->locations.count = 0;
-    for (u32 stack = entry->key.stack; stack >= STACK_FIRST_NODE;
-         stack = profile_node(gathering->profile, stack)->key.parent)
-        vec_push(&gathering->locations, profile_node(gathering->profile, stack)->key.location);
+    const struct history *history = inquiry->history;
+    struct evidence *evidence = gathering->evidence;
+    i32 first_tid = INT32_MAX;
+    vec_each (sample, &history->samples) {
+        if (sample->life == NO_LIFE)
+            continue;
+        i32 tid = history->lives.items[sample->life].key;
+        first_tid = MIN(first_tid, tid);
+        if (!sample->code)
+            continue;
+        u16 kind =
+            inquiry_place(inquiry, inquiry->places.by_sample[sample - history->samples.items])
+                ->key.kind;
+        evidence->waited[kind] += ns_to_seconds(sample->worth);
+        table_get(&gathering->threads, tid)->waited[kind] += ns_to_seconds(sample->worth);
+    }
+    vec_each (thread, &gathering->threads)
+        for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
+            evidence->longest[kind] = MAX(
+                evidence->longest[kind], thread->waited[kind] * (thread->key == first_tid ? 2 : 1));
 }
 
-static void add_wait(struct gathering *gathering, const struct profile_entry *entry, i32 tid)
+/* Running that no sample saw is the kernel's, where that was not sampled. */
+static void add_charges(struct evidence *evidence, const struct inquiry *inquiry,
+                        const struct recording *recording)
 {
-    list_locations(gathering, entry);
-    struct wait_story story = wait_story_of(gathering->symbolizer, &gathering->locations);
-    struct wait_place wanted = {
-        .key = {story.label, story.kind,
-                story.site == NO_FRAME ? NO_FRAME
-                                       : gathering->symbolizer->frames.items[story.site].function}};
-    struct wait_place *place = table_get(gathering->places, wanted.key);
-    place->frame = entry->weight.period > place->time / 2 ? story.site : place->frame;
-    place->time += entry->weight.period;
-    gathering->evidence->waited[story.kind] += ns_to_seconds(entry->weight.period);
-    table_get(&gathering->threads, tid)->waited[story.kind] += ns_to_seconds(entry->weight.period);
+    const struct location *locations = inquiry->lineup.profile->locations.all.items;
+    double in_kernel = 0, cpu = evidence->user + evidence->kernel;
+    evidence->knows_causes = inquiry->kind != INQUIRY_NONE;
+    evidence->has_path = inquiry->kind == INQUIRY_OF_PATH;
+    evidence->locked = inquiry_lock_time(inquiry) / SECOND;
+    vec_each (charge, &inquiry->charges) {
+        const struct history_sample *sample =
+            charge->sample == NO_SAMPLE ? NULL : &inquiry->history->samples.items[charge->sample];
+        double time = charge->time / SECOND;
+        if (sample && sample->code) {
+            evidence->held[inquiry_place(inquiry, inquiry->places.by_sample[charge->sample])
+                               ->key.kind] += time;
+            continue;
+        }
+        evidence->held_running += time;
+        if (sample ? locations[sample->location].key.cpu_mode == PERF_RECORD_MISC_KERNEL
+                   : recording->events.events.items[0].attr.exclude_kernel)
+            in_kernel += time;
+    }
+    evidence->is_partly_off_path =
+        evidence->has_path && evidence->held_running < ON_PATH_BELOW * cpu;
+    if (evidence->is_partly_off_path && evidence->held_running > ENOUGH_ON_PATH) {
+        evidence->kernel = cpu * in_kernel / evidence->held_running;
+        evidence->user = cpu - evidence->kernel;
+    }
 }
 
 static void add_kernel_sample(struct gathering *gathering, const struct profile_entry *entry)
@@ -55,7 +88,7 @@ static void add_kernel_sample(struct gathering *gathering, const struct profile_
     u64 period = entry->weight.samples ? entry->weight.period : 0;
     gathering->periods += period;
     gathering->kernel_periods += own->key.cpu_mode == PERF_RECORD_MISC_KERNEL ? period : 0;
-    list_locations(gathering, entry);
+    profile_list_locations(gathering->profile, entry->key.stack, &gathering->locations);
     vec_each (location, &gathering->locations) {
         struct location_names names = symbolizer_name(gathering->symbolizer, *location);
         const struct function *function =
@@ -83,22 +116,21 @@ static void read_counts(struct evidence *evidence, const struct recording *recor
     count_table_deinit(&table);
 }
 
-static int compare_places(const void *left, const void *right)
-{
-    return COMPARE(((const struct wait_place *)right)->time,
-                   ((const struct wait_place *)left)->time);
-}
-
 static void read_facts(struct evidence *evidence, const struct recording *recording)
 {
     const u64 *facts = recording->facts;
-    *evidence = (struct evidence){.wall = ns_to_seconds(facts[FACT_WALL_TIME]),
-                                  .all_blocked = ns_to_seconds(facts[FACT_ALL_BLOCKED_TIME]),
-                                  .user = ns_to_seconds(facts[FACT_USER_TIME]),
-                                  .kernel = ns_to_seconds(facts[FACT_KERNEL_TIME]),
-                                  .runnable = ns_to_seconds(facts[FACT_RUNNABLE_TIME]),
-                                  .cpus = recording->host.cpus_online,
-                                  .knows_waits = recording_knows(recording, FACT_ALL_BLOCKED_TIME)};
+    *evidence = (struct evidence){
+        .wall = ns_to_seconds(facts[FACT_WALL_TIME]),
+        .all_blocked = ns_to_seconds(facts[FACT_ALL_BLOCKED_TIME]),
+        .user = ns_to_seconds(facts[FACT_USER_TIME]),
+        .kernel = ns_to_seconds(facts[FACT_KERNEL_TIME]),
+        .runnable = ns_to_seconds(facts[FACT_RUNNABLE_TIME]),
+        .quota = (double)facts[FACT_QUOTA] / 1e6,
+        .throttled = ns_to_seconds(facts[FACT_THROTTLED_TIME]),
+        .throttled_share =
+            percent_of(facts[FACT_THROTTLED_PERIODS], facts[FACT_QUOTA_PERIODS]) / 100,
+        .cpus = recording->host.cpus_online,
+        .knows_waits = recording_knows(recording, FACT_ALL_BLOCKED_TIME)};
 }
 
 static double sampled_kernel_share(const struct gathering *gathering, const struct books *books)
@@ -146,33 +178,25 @@ static const char *privileged_in_the_way(const struct recording *recording)
                : NULL;
 }
 
-bool evidence_gather(struct evidence *evidence, wait_places *places,
-                     const struct recording *recording, const struct profile *profile,
-                     struct symbolizer *symbolizer)
+bool evidence_gather(struct evidence *evidence, struct inquiry *inquiry,
+                     const struct recording *recording)
 {
+    const struct profile *profile = inquiry->lineup.profile;
     struct gathering gathering = {
-        .evidence = evidence, .places = places, .profile = profile, .symbolizer = symbolizer};
-    i32 first_tid = INT32_MAX;
+        .evidence = evidence, .profile = profile, .symbolizer = inquiry->lineup.symbolizer};
     read_facts(evidence, recording);
     read_counts(evidence, recording);
     evidence->privileged = privileged_in_the_way(recording);
-    vec_each (entry, &profile->entries) {
-        const struct context *context = &profile->contexts.items[entry->key.context];
-        first_tid = MIN(first_tid, context->key.tid);
-        if (event_is_waiting(&recording->events.events.items[context->key.event]))
-            add_wait(&gathering, entry, context->key.tid);
-        else if (!context->key.event)
+    vec_each (entry, &profile->entries)
+        if (!profile->contexts.items[entry->key.context].key.event &&
+            !event_is_waiting(recording->events.events.items))
             add_kernel_sample(&gathering, entry);
-    }
-    vec_each (thread, &gathering.threads)
-        for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
-            evidence->longest[kind] = MAX(
-                evidence->longest[kind], thread->waited[kind] * (thread->key == first_tid ? 2 : 1));
+    add_waits(&gathering, inquiry);
     settle_cpu_time(&gathering, recording);
+    add_charges(evidence, inquiry, recording);
     evidence->fault_share = gathering.in_kernel >= ENOUGH_KERNEL_SAMPLES
                                 ? (double)gathering.in_faults / (double)gathering.in_kernel
                                 : -1;
-    vec_sort(places, compare_places);
     table_deinit(&gathering.threads);
     vec_deinit(&gathering.locations);
     return recording_knows(recording, FACT_USER_TIME) && evidence->wall > 0;

@@ -31,6 +31,13 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
         if (text_equal(symbolizer->functions.items[node->function].name, "main"))
             break;
     }
+    /* What comes before the user's first function says nothing. */
+    while (hot->callers.count) {
+        const struct function *last = &symbolizer->functions.items[*vec_last(&hot->callers)];
+        if (!function_is_start(last) && (function_is_kernel(last) || !function_is_library(last)))
+            break;
+        hot->callers.count--;
+    }
 }
 
 static void find_functions(struct summary *summary, struct report *report)
@@ -80,16 +87,70 @@ static void find_lines(struct summary *summary, const struct report *report, str
     }
 }
 
-static void judge(struct summary *summary, const struct recording *recording,
-                  const struct profile *profile, struct symbolizer *symbolizer)
+static int compare_places(const void *left, const void *right)
 {
-    summary->has_verdict =
-        evidence_gather(&summary->evidence, &summary->waits, recording, profile, symbolizer);
+    return COMPARE(((const struct place *)right)->time, ((const struct place *)left)->time);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    return COMPARE(((const struct process_group *)right)->ran,
+                   ((const struct process_group *)left)->ran);
+}
+
+/* A process is known by the last command line of its first thread. */
+static struct process_group *group_of(struct summary *summary, const struct life *life)
+{
+    const struct life *first = table_find(&summary->inquiry.history->lives, life->pid);
+    return table_get(&summary->processes, first && first->command ? first->command : life->command);
+}
+
+static void list_processes(struct summary *summary)
+{
+    const struct history *history = summary->inquiry.history;
+    VEC(const char *) commands = {0};
+    vec_each (life, &history->lives) {
+        if (!life->segments.count || !life->command)
+            continue;
+        struct process_group *group = group_of(summary, life);
+        group->processes += life->key == life->pid;
+        summary->process_count += life->key == life->pid;
+        group->threads++;
+        group->ran += life->ran;
+    }
+    vec_each (charge, &summary->inquiry.charges)
+        if (history->lives.items[charge->life].command)
+            group_of(summary, &history->lives.items[charge->life])->charged += charge->time;
+    vec_sort(&summary->processes, compare_groups);
+    vec_each (group, &summary->processes)
+        vec_push(&commands, group->key);
+    for (size_t i = 0; i < MIN(commands.count, SUMMARY_PROCESSES); i++)
+        summary->processes.items[i].brief =
+            command_in_brief(commands.items[i], commands.items, commands.count);
+    vec_deinit(&commands);
+}
+
+static void judge(struct summary *summary, const struct recording *recording,
+                  struct profile *profile, struct symbolizer *symbolizer, string_vec *caveats)
+{
+    const struct inquiry *inquiry = &summary->inquiry;
+    inquiry_init(&summary->inquiry, recording, profile, symbolizer);
+    summary->has_verdict = evidence_gather(&summary->evidence, &summary->inquiry, recording);
     summary->bound = summary->has_verdict ? bound_of(&summary->evidence) : BOUND_UNKNOWN;
+    cause_find(&summary->cause, &summary->inquiry, recording, &summary->evidence, summary->bound);
+    char *caveat = summary->cause.is_found
+                       ? causes_caveat(&inquiry->wakers, 0, inquiry->divided, inquiry->whole)
+                       : NULL;
+    if (caveat)
+        vec_push(caveats, caveat);
+    list_processes(summary);
+    vec_each (place, &inquiry->places.all)
+        vec_push(&summary->waits, *place);
+    vec_sort(&summary->waits, compare_places);
     vec_each (place, &summary->waits) {
         if (!bound_is_about(summary->bound, place->key.kind))
             continue;
-        struct wait_place chief = *place;
+        struct place chief = *place;
         memmove(summary->waits.items + 1, summary->waits.items,
                 (size_t)(place - summary->waits.items) * sizeof(*place));
         summary->waits.items[0] = chief;
@@ -98,7 +159,7 @@ static void judge(struct summary *summary, const struct recording *recording,
 }
 
 void summary_build(struct summary *summary, const struct recording *recording,
-                   const struct profile *profile, struct symbolizer *symbolizer,
+                   struct profile *profile, struct symbolizer *symbolizer,
                    const struct sample_filter *filter, string_vec *caveats)
 {
     struct report_options options = {.filter = filter};
@@ -107,7 +168,7 @@ void summary_build(struct summary *summary, const struct recording *recording,
     *summary = (struct summary){.event = profile_first_event(profile)};
     if (event_is_waiting(&recording->events.events.items[summary->event]))
         summary->event = 0;
-    judge(summary, recording, profile, symbolizer);
+    judge(summary, recording, profile, symbolizer, caveats);
     struct report_setup setup = {
         .profile = profile, .symbolizer = symbolizer, .tree = &tree, .event = summary->event};
     struct report report;
@@ -133,6 +194,11 @@ void summary_deinit(struct summary *summary)
     vec_deinit(&summary->functions);
     vec_deinit(&summary->lines);
     vec_deinit(&summary->cores);
-    table_deinit(&summary->waits);
+    vec_deinit(&summary->waits);
+    vec_each (group, &summary->processes)
+        free(group->brief);
+    table_deinit(&summary->processes);
+    cause_deinit(&summary->cause);
+    inquiry_deinit(&summary->inquiry);
     findings_deinit(&summary->evidence.findings);
 }

@@ -2,12 +2,14 @@
  */
 #pragma once
 
+#include "analysis/verdict/cause.h"
 #include "analysis/verdict/evidence.h"
 #include "profile/core_shares.h"
 
 #define SUMMARY_FUNCTIONS 5
 #define SUMMARY_LINES 3
 #define SUMMARY_WAITS 3
+#define SUMMARY_PROCESSES 5
 
 struct hot_function {
     u32 function;
@@ -24,6 +26,15 @@ struct hot_line {
     char *text; /* NULL if the source is not at hand */
 };
 
+/* The processes that have one command line. */
+struct process_group {
+    const char *key;
+    u32 processes, threads;
+    u64 ran;
+    double charged; /* of the inquiry's whole */
+    char *brief;    /* only the first few have it */
+};
+
 struct summary {
     u32 event;
     struct weight total;
@@ -34,12 +45,16 @@ struct summary {
     bool has_verdict;
     enum bound bound;
     struct evidence evidence;
-    wait_places waits; /* those that the verdict is about first, and then the longest */
+    struct inquiry inquiry;
+    struct cause cause;
+    VEC(struct place) waits; /* those that the verdict is about first, and then the longest */
+    TABLE(struct process_group) processes; /* by their running; not to be looked up */
+    u32 process_count;
 };
 
-/* Of the first event that has samples, and of waiting. Adds to `caveats` if a source file has
- * changed. */
+/* It must stay where it is. Of the first event that has samples, and of the profile's history. Adds
+ * to `caveats` if a source file has changed. */
 void summary_build(struct summary *summary, const struct recording *recording,
-                   const struct profile *profile, struct symbolizer *symbolizer,
+                   struct profile *profile, struct symbolizer *symbolizer,
                    const struct sample_filter *filter, string_vec *caveats);
 void summary_deinit(struct summary *summary);

@@ -90,12 +90,12 @@ static void end_turn(struct schedule *schedule, struct task_times *task,
 static void add_wake_up(struct schedule *schedule, struct task_times *woken,
                         const struct interval *sleep)
 {
-    woken->waker = sleep->ended_by;
+    woken->waker = sleep->ending.who;
     if (schedule->on_turn)
         schedule->on_turn(schedule->context,
                           &(struct turn){.time = sleep->end,
                                          .cpu = schedule->waking_cpu,
-                                         .task = table_find(&schedule->tasks, sleep->ended_by),
+                                         .task = table_find(&schedule->tasks, sleep->ending.who),
                                          .woken = woken});
 }
 

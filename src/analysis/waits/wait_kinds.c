@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "event/waiting.h"
 
+#define OWN_LOCK_DEPTH 6 /* frames above the C library */
+
 struct clue {
     const char *words;
     enum wait_kind kind;
@@ -35,8 +37,9 @@ static const struct clue functions[] = {
 const char *wait_kind_name(enum wait_kind kind)
 {
     static const char *const names[WAIT_KIND_COUNT] = {
-        "runnable", "mutex", "rwlock", "semaphore", "file lock", "condition",  "semaphore",
-        "join",     "futex", "child",  "io",        "sleep",     "page fault", "unknown"};
+        "runnable", "mutex",     "rwlock",    "semaphore",  "file lock",
+        "lock",     "condition", "semaphore", "join",       "futex",
+        "child",    "io",        "sleep",     "page fault", "unknown"};
     return names[kind];
 }
 
@@ -57,7 +60,7 @@ static struct wait_story story_of_leaf(const struct function *leaf)
 }
 
 /* By name too, as a static program has no library, and templates lie in their user's code. */
-static bool is_library(const struct function *function)
+bool function_is_library(const struct function *function)
 {
     static const char *const modules[] = {"libc.so",   "libc-",  "libpthread", "ld-musl",
                                           "libstdc++", "libc++", "libgomp",    "[vdso]"};
@@ -116,6 +119,18 @@ static bool is_library(const struct function *function)
     return function_is_kernel(function);
 }
 
+bool function_is_start(const struct function *function)
+{
+    static const char *const names[] = {"_start",       "start_thread",   "clone",
+                                        "clone3",       "thread_start",   "runtime.goexit",
+                                        "runtime.main", "runtime.mstart", "runtime.clone"};
+    const char *name = function->name + (text_starts(function->name, "__") ? 2 : 0);
+    array_each (each, names)
+        if (text_equal(name, *each))
+            return true;
+    return text_starts(name, "libc_start_") || text_starts(name, "runtime.goexit.");
+}
+
 static void refine(struct wait_story *story, const struct function *function)
 {
     /* Template arguments and parameters name other things: a condition takes a mutex. */
@@ -130,8 +145,7 @@ static void refine(struct wait_story *story, const struct function *function)
     }
 }
 
-/* Whether a name has the word, as "take_lock" and "TakeLock" have "lock", and "clock" has not. */
-static bool has_word(const char *name, const char *word)
+bool name_has_word(const char *name, const char *word)
 {
     for (const char *at = name; (at = strcasestr(at, word)); at++)
         if ((at == name || !isalpha((u8)at[-1]) || (isupper((u8)*at) && !isupper((u8)at[-1]))) &&
@@ -146,11 +160,11 @@ static enum wait_kind kind_by_own_name(const struct function *function)
     static const char *const signals[] = {"cond", "condition", "condvar", "cv", "free", "park"};
     AUTO_FREE char *name = xstrndup(function->name, strcspn(function->name + 1, "(") + 1);
     array_each (word, signals)
-        if (has_word(name, *word))
+        if (name_has_word(name, *word))
             return WAIT_FUTEX;
-    return has_word(name, "rwlock")                            ? WAIT_RWLOCK
-           : has_word(name, "lock") || has_word(name, "mutex") ? WAIT_MUTEX
-                                                               : WAIT_FUTEX;
+    return name_has_word(name, "rwlock")                                 ? WAIT_RWLOCK
+           : name_has_word(name, "lock") || name_has_word(name, "mutex") ? WAIT_MUTEX
+                                                                         : WAIT_FUTEX;
 }
 
 static bool wraps_futex(const struct function *function)
@@ -182,7 +196,7 @@ static enum wait_kind kind_by_passage(struct passage passage, struct futex_trait
 /* HotSpot parks such a thread on a condition of its own. */
 static bool enters_java_monitor(const struct function *site)
 {
-    return site && text_starts(site->name, "ObjectMonitor::") && has_word(site->name, "enter");
+    return site && text_starts(site->name, "ObjectMonitor::") && name_has_word(site->name, "enter");
 }
 
 static void conclude(struct wait_story *story, struct futex_traits futex, struct passage passage,
@@ -194,6 +208,33 @@ static void conclude(struct wait_story *story, struct futex_traits futex, struct
         story->kind = WAIT_SHARED_SEMAPHORE;
     else if (story->kind == WAIT_FUTEX && site)
         story->kind = kind_by_passage(passage, futex, site);
+}
+
+/* The frame of a function that waits for a lock by sleeping or polling; or NO_FRAME. */
+static u32 find_own_lock(struct symbolizer *symbolizer, const u32 *locations, size_t count)
+{
+    /* Those of PostgreSQL, InnoDB and SQLite. */
+    static const char *const names[] = {"ProcSleep", "perform_spin_delay", "lock_wait(",
+                                        "lock_wait_suspend_thread(", "sqliteDefaultBusyCallback"};
+    for (size_t i = 0; i < MIN(count, OWN_LOCK_DEPTH); i++) {
+        struct location_names found = symbolizer_name(symbolizer, locations[i]);
+        u32 frame = found.first + found.count - 1;
+        array_each (name, names)
+            if (text_starts(symbolizer_function(symbolizer, frame)->name, *name))
+                return frame;
+    }
+    return NO_FRAME;
+}
+
+static struct wait_story with_own_lock(struct wait_story story, struct symbolizer *symbolizer,
+                                       const u32 *locations, size_t count)
+{
+    u32 frame = story.kind == WAIT_RUNNABLE || wait_is_on_lock(story.kind)
+                    ? NO_FRAME
+                    : find_own_lock(symbolizer, locations, count);
+    story.kind = frame == NO_FRAME ? story.kind : WAIT_OWN_LOCK;
+    story.site = frame == NO_FRAME ? story.site : frame;
+    return story;
 }
 
 struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
@@ -209,10 +250,11 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
             if (location == locations->items) {
                 story = story_of_leaf(function);
                 label = label_of(function);
-            } else if (!is_library(function) && !(is_futex && wraps_futex(function))) {
+            } else if (!function_is_library(function) && !(is_futex && wraps_futex(function))) {
                 story.site = frame;
                 conclude(&story, label.futex, passage, function);
-                return story;
+                return with_own_lock(story, symbolizer, location,
+                                     locations->count - (size_t)(location - locations->items));
             } else if (is_futex && !function_is_kernel(function)) {
                 refine(&story, function);
                 *(function_has_name(function) ? &passage.named : &passage.unnamed) += 1;

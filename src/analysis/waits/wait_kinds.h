@@ -9,6 +9,7 @@ enum wait_kind {
     WAIT_RWLOCK,
     WAIT_SHARED_SEMAPHORE, /* processes lock with these; threads mostly signal with theirs */
     WAIT_FILE_LOCK,
+    WAIT_OWN_LOCK, /* of a program's own making, which waits by some other means */
     WAIT_CONDITION,
     WAIT_SEMAPHORE,
     WAIT_JOIN,
@@ -35,8 +36,15 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
 
 const char *wait_kind_name(enum wait_kind kind);
 
+/* Of the kernel, the C library or a language's own, or one of a lock's. */
+bool function_is_library(const struct function *function);
+/* One of those that come before a program's or a thread's own first function. */
+bool function_is_start(const struct function *function);
+/* Whether a name has the word, as "take_lock" and "TakeLock" have "lock", and "clock" has not. */
+bool name_has_word(const char *name, const char *word);
+
 /* The verdict and the table of locks both go by this. */
 static inline bool wait_is_on_lock(enum wait_kind kind)
 {
-    return kind >= WAIT_MUTEX && kind <= WAIT_FILE_LOCK;
+    return kind >= WAIT_MUTEX && kind <= WAIT_OWN_LOCK;
 }

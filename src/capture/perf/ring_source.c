@@ -108,6 +108,12 @@ static void read_events(struct ring_source *rings, bool is_last)
 static void add_entry(struct ring_source *rings, const struct batch_entry *entry,
                       struct record *record)
 {
+    if (record->type == PERF_RECORD_SAMPLE && record->event &&
+        record->event == rings->sampler.wakes) {
+        if (rings->sampler.has_all_wakes && wakes_convert(&rings->sampler.wake_fields, record))
+            hand_over(rings, record);
+        return;
+    }
     if (!task_filter_keeps(&rings->sampler.filter, record))
         return;
     rings->last_time = MAX(rings->last_time, record->time);
@@ -153,7 +159,10 @@ static struct error *open_rings(struct live_source *source, const struct source_
 
 static void describe(struct live_source *source)
 {
-    snapshot_kernel(&((struct ring_source *)source)->sink.records);
+    const struct ring_source *rings = (struct ring_source *)source;
+    snapshot_kernel(&rings->sink.records);
+    if (rings->sampler.has_all_wakes) /* this tells that they will come */
+        hand_over(rings, &(struct record){.type = RECORD_WAKE, .wake.woken = NO_THREAD});
 }
 
 static void start(struct live_source *source)

@@ -13,6 +13,7 @@
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
 #define MAX_ATTACH_PASSES 8
 #define USUAL_WAIT_STACKS 1000
+#define MOST_WAKE_EVENTS 16384
 
 struct attached {
     i32 key;
@@ -92,15 +93,31 @@ static void add_doorbell_event(struct sampler *sampler)
     evlist_add(sampler->events, &attr, "dummy");
 }
 
+/* It is the one event that a target with very many threads can do without. */
+static void add_wake_event(struct opening *opening)
+{
+    struct sampler *sampler = opening->sampler;
+    const struct sizing_facts *facts = &opening->facts;
+    struct event wakes;
+    if (!sampler->wait_stacks || !opening->setup->permits->has_perfmon || facts->is_cpu_wide ||
+        opening->setup->target->tids.count || sampler->rings.sizing.approach != APPROACH_TASKS ||
+        facts->threads * facts->cpus > MOST_WAKE_EVENTS ||
+        !wakes_configure(&wakes, &sampler->wake_fields))
+        return;
+    sampler->wakes = (u32)sampler->events->events.count;
+    sampler->has_all_wakes = true;
+    evlist_add(sampler->events, &wakes.attr, "sched:sched_waking");
+}
+
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
 {
     if (event && event == sampler->wait_stacks && sampler->rings.sizing.rings[RING_SWITCH_STACKS])
         return RING_SWITCH_STACKS;
-    return !event                        ? RING_SAMPLES
-           : event == sampler->side_band ? RING_SIDE_BAND
-           : event == sampler->doorbell  ? RING_DOORBELL
-           : event == sampler->switches  ? RING_SWITCHES
-                                         : RING_SAMPLES;
+    return !event                                                  ? RING_SAMPLES
+           : event == sampler->side_band                           ? RING_SIDE_BAND
+           : event == sampler->doorbell                            ? RING_DOORBELL
+           : event == sampler->switches || event == sampler->wakes ? RING_SWITCHES
+                                                                   : RING_SAMPLES;
 }
 
 static bool has_usual_rate(const struct event *event, const struct sampling *sampling)
@@ -332,9 +349,12 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
                 continue;
             int cause = open_into_ring(opening, index, pid, ring, is_side_band || how == FOLLOW);
             bool has_ended = cause == ESRCH, is_refused = cause == EACCES || cause == EPERM;
-            if (has_ended || (is_refused && opening->setup->target->takes_what_it_can))
+            if (has_ended || (is_refused && pid > 0 && !opening->flags &&
+                              !target_insists_on(opening->setup->target, pid)))
                 return NULL;
-            if (cause)
+            if (cause && index == sampler->wakes && index)
+                sampler->has_all_wakes = false;
+            else if (cause)
                 return cannot_open(opening, index, pid, cause);
         }
     }
@@ -424,6 +444,7 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
     TRY(open_rings(&opening));
     if (sampler->rings.sizing.rings[RING_DOORBELL])
         add_doorbell_event(sampler);
+    add_wake_event(&opening);
     configure_events(sampler, setup);
     event_set_init(&sampler->open, (u32)sampler->events->events.count, setup->starts_at_exec);
     struct error *error = open_events(&opening);

@@ -13,11 +13,14 @@
 #include "capture/perf/event_set.h"
 #include "capture/perf/ring_set.h"
 #include "capture/perf/task_filter.h"
+#include "capture/wakers/wakes.h"
 
 struct sampler {
     struct evlist *events; /* the user's, and then ferv's own, whose numbers follow */
     u32 wait_stacks, switches, side_band; /* each of the first two is 0 if there is none */
-    u32 doorbell;                         /* the same */
+    u32 doorbell, wakes;                  /* the same */
+    struct wake_fields wake_fields;
+    bool has_all_wakes; /* the event could be opened on every thread */
     u32 wait_stacks_a_second;
     u32 time_events; /* so many of the first are accounted */
     bool copies_stacks, is_agent;

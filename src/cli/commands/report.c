@@ -326,6 +326,9 @@ static struct error *report(struct reading *reading, struct settings *settings)
         return error_remedy(
             error_usage("--summary and --wall take neither -e nor --no-hybrid-merge"),
             "They are of all of the time. '--wall --sort pmu,symbol' divides it by kind of core.");
+    if (settings->as_summary && settings->reading.critical_path)
+        return error_remedy(error_usage("--summary does not take --critical-path"),
+                            "It already says what the end waited for.");
     if (settings->as_summary) {
         reading_print_summary(reading, &settings->reading, settings->as_json);
         return NULL;

@@ -2,10 +2,18 @@
 
 _Static_assert(SLICE_INTERVALS > STATE_BLOCKED, "a merged slice has an interval for each state");
 
-bool slice_has_room(const struct slice *slice, const struct interval *next)
+u64 slice_next_length(u64 length, u64 intervals, u64 elapsed)
+{
+    double load = (double)intervals / (MOST_INTERVALS_A_SECOND * ns_to_seconds(elapsed));
+    return load > 1      ? MIN(length * 2, LONGEST_SLICE_TIME)
+           : load < 0.25 ? MAX(length / 2, SLICE_TIME)
+                         : length;
+}
+
+bool slice_has_room(const struct slice *slice, const struct interval *next, u64 length)
 {
     return !slice->count || (next->start == slice->items[slice->count - 1].end &&
-                             next->end - slice->items[0].start <= SLICE_TIME);
+                             next->end - slice->items[0].start <= length);
 }
 
 static void merge(struct slice *slice, const struct interval *next)
@@ -14,6 +22,10 @@ static void merge(struct slice *slice, const struct interval *next)
     sum->time += next->time;
     sum->turns += next->turns;
     sum->cpu = next->cpu;
+    if (next->state == STATE_BLOCKED && next->time >= slice->longest_blocked) {
+        slice->longest_blocked = next->time;
+        sum->ending = next->ending;
+    }
     array_each (item, slice->items)
         item->end = next->end;
 }
@@ -28,7 +40,7 @@ void slice_add(struct slice *slice, const struct interval *next)
         struct slice apart = *slice;
         for (u8 state = 0; state < SLICE_INTERVALS; state++)
             slice->items[state] = (struct interval){
-                .start = apart.items[0].start, .ended_by = NO_THREAD, .state = state};
+                .start = apart.items[0].start, .ending = UNKNOWN_ENDING, .state = state};
         array_each (item, apart.items)
             merge(slice, item);
         slice->is_merged = true;

@@ -51,10 +51,10 @@ static struct wait_cause read_kernel_frames(struct module *kernel, struct words 
 }
 
 struct wait_cause wait_cause_of_sample(const struct machine *machine, const struct arch *arch,
-                                       const struct sample *sample)
+                                       const struct sample *sample, u64 *arguments)
 {
     struct wait_cause seen = read_kernel_frames(machine->kernel.module, sample->callchain);
-    u64 arguments[SYSCALL_ARGUMENTS] = {0}, registers = arch->sample_mask;
+    u64 registers = arch->sample_mask;
     for (size_t i = 0; registers && i < sample->registers.count; registers &= registers - 1, i++)
         for (size_t argument = 0; argument < SYSCALL_ARGUMENTS; argument++)
             if (arch->saved.of_sample[__builtin_ctzll(registers)] ==

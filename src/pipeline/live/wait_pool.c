@@ -13,6 +13,7 @@ void wait_extend(struct wait *wait, const struct interval *interval)
     if (last && interval->end - last->start == last->time + interval->time) { /* it went on */
         last->end = interval->end;
         last->time += interval->time;
+        last->ending = interval->ending;
     } else {
         vec_push(&wait->intervals, *interval);
     }
@@ -24,6 +25,7 @@ void wait_clear(struct wait *wait)
     wait->is_caught = false;
     wait->cause = (struct wait_cause){0};
     wait->lock = (struct lock_sighting){0};
+    wait->clues = (struct wait_clues){0};
     kept_stack_clear(&wait->stack);
 }
 
@@ -44,15 +46,26 @@ void wait_writer_deinit(struct wait_writer *writer)
     vec_deinit(&writer->intervals);
 }
 
+static void settle(const struct wait *wait, interval_vec *intervals, struct wait_cause *cause)
+{
+    u64 end = vec_last(&wait->intervals)->end;
+    struct wait_clues clues = wait->clues;
+    wait_clues_settle(&clues, end);
+    cause->lock = lock_sighting_settle(&wait->lock, end);
+    cause->medium = clues.medium;
+    vec_each (interval, intervals)
+        interval->ending = wait_clues_ending(&clues, interval);
+}
+
 /* It is stamped when its last interval ends, or as soon after that as it can be. */
 static void write_sample(struct wait_writer *writer, const struct thread_track *thread,
-                         const struct wait *wait, const interval_vec *intervals, bool is_estimate)
+                         const struct wait *wait, interval_vec *intervals, bool is_estimate)
 {
     enum run_state state = intervals->items[0].state;
     struct interval_list list = {state == STATE_BLOCKED ? wait->cause : (struct wait_cause){0},
                                  intervals->items, intervals->count};
     if (state == STATE_BLOCKED && wait->is_caught)
-        list.cause.lock = lock_sighting_settle(&wait->lock, vec_last(&wait->intervals)->end);
+        settle(wait, intervals, &list.cause);
     struct record record = {.event = writer->event,
                             .time = MAX(writer->earliest, wait->stack_holds_from),
                             .pid = thread->pid,
@@ -71,8 +84,7 @@ static void write_sample(struct wait_writer *writer, const struct thread_track *
     record_sink_add(&writer->sink, &record);
 }
 
-void wait_write(struct wait_writer *writer, const struct thread_track *thread,
-                const struct wait *wait)
+void wait_write(struct wait_writer *writer, const struct thread_track *thread, struct wait *wait)
 {
     write_sample(writer, thread, wait, &wait->intervals, false);
 }

@@ -12,6 +12,7 @@
 #include "event/kept_stack.h"
 #include "machine/thread_tracker.h"
 #include "pipeline/live/lock_namer.h"
+#include "pipeline/live/wait_clues.h"
 
 /* A zeroed one is empty, and so is a zeroed pool. */
 struct wait {
@@ -21,6 +22,7 @@ struct wait {
     u64 look_time; /* if it was caught by a look that came by chance, when; else 0 */
     struct wait_cause cause;
     struct lock_sighting lock;
+    struct wait_clues clues;
     struct kept_stack stack;
     u64 stack_holds_from; /* a reader would give its addresses other names before this time */
 };
@@ -47,8 +49,7 @@ void wait_deinit(struct wait *wait);
 void wait_writer_init(struct wait_writer *writer, const struct record_sink *sink, u32 event);
 void wait_writer_deinit(struct wait_writer *writer);
 /* A wait that has intervals, as a sample of its own. */
-void wait_write(struct wait_writer *writer, const struct thread_track *thread,
-                const struct wait *wait);
+void wait_write(struct wait_writer *writer, const struct thread_track *thread, struct wait *wait);
 
 /* The waits of a pool are all in one state, and come in order of time. This takes all of `wait`. */
 void wait_pool_add_caught(struct wait_pool *pool, struct wait *wait);

@@ -17,6 +17,7 @@ struct waiter {
     struct thread_track track;
     struct wait wait; /* the present one; or of a running thread, the one that it is entering */
     bool is_queued;
+    struct ending waker; /* of the present wait, if it has had one */
     struct slice slice;
     interval_vec running;
     struct wait_pool pools[2]; /* runnable, blocked */
@@ -27,10 +28,12 @@ struct waits {
     struct thread_tracker tracker;
     struct wait_writer writer;
     struct lock_namer namer;
+    struct clue_finder clues;
     const struct sample *running_stack; /* of the look that the tracker has been given */
     i32_vec queue;                      /* threads to look at, the longest blocked first */
-    u64 next_sweep;
-    bool is_started, has_lost_switches;
+    u64 last_sweep, next_sweep;
+    u64 slice_length, stored; /* intervals since the last sweep */
+    bool is_started, has_lost_switches, hears_wakes;
 };
 
 static struct wait_pool *pool_of(struct waiter *waiter, enum run_state state)
@@ -46,8 +49,9 @@ static void store_without_stack(struct waiter *waiter, const struct interval *in
         wait_pool_add_missed(pool_of(waiter, interval->state), interval);
 }
 
-static void end_slice(struct waiter *waiter)
+static void end_slice(struct waits *waits, struct waiter *waiter)
 {
+    waits->stored += waiter->slice.count;
     vec_each (interval, &waiter->slice)
         store_without_stack(waiter, interval);
     slice_clear(&waiter->slice);
@@ -76,11 +80,13 @@ static void catch_stack(const struct waits *waits, const struct waiter *waiter, 
 }
 
 static void catch_cause(struct waits *waits, struct waiter *waiter, struct wait_cause cause,
-                        u64 time)
+                        const u64 *arguments, u64 time)
 {
     waiter->wait.lock =
         lock_namer_look(&waits->namer, waiter->track.pid, waiter->track.tid, &cause, time);
     waiter->wait.cause = cause;
+    waiter->wait.clues =
+        clue_finder_look(&waits->clues, waiter->track.pid, waiter->track.tid, &cause, arguments);
 }
 
 static bool needs_look(const struct waiter *waiter)
@@ -89,20 +95,33 @@ static bool needs_look(const struct waiter *waiter)
            (!waiter->wait.cause.call || walk_is_cut(waiter->wait.stack.walk_end));
 }
 
+/* Where all wakes by the target are heard, one that was not came from elsewhere. */
+static struct ending take_ending(const struct waits *waits, struct waiter *waiter)
+{
+    struct ending ending = waiter->waker;
+    waiter->waker = UNKNOWN_ENDING;
+    if (!ending.kind && waits->hears_wakes && !waits->has_lost_switches)
+        return (struct ending){ENDING_OUTSIDE, NO_THREAD};
+    return ending.kind ? ending : UNKNOWN_ENDING;
+}
+
 static void add_exact_interval(struct waits *waits, struct waiter *waiter,
-                               const struct interval *interval)
+                               const struct interval *ended)
 {
     struct wait *wait = &waiter->wait;
+    struct interval own = *ended, *interval = &own;
     bool is_wait = interval->state >= STATE_RUNNABLE;
+    if (interval->state == STATE_BLOCKED)
+        interval->ending = take_ending(waits, waiter);
     if (wait->look_time > interval->end) /* by then it was in a later wait */
         wait_clear(wait);
     if (is_wait && (wait->is_caught || interval->time >= LONG_WAIT)) {
-        end_slice(waiter);
+        end_slice(waits, waiter);
         wait_extend(wait, interval);
         end_wait(waits, waiter, wait);
     } else if (interval->state != STATE_UNKNOWN) {
-        if (!slice_has_room(&waiter->slice, interval))
-            end_slice(waiter);
+        if (!slice_has_room(&waiter->slice, interval, waits->slice_length))
+            end_slice(waits, waiter);
         slice_add(&waiter->slice, interval);
     } else if (interval->start && waits->has_lost_switches && waits->setup.add_unknown) {
         waits->setup.add_unknown(waits->setup.sink.context, waiter->track.pid, waiter->track.tid,
@@ -142,7 +161,7 @@ static void add_interval(void *context, struct thread_track *track, const struct
 /* Hands over its running, and the pools that are old by `now`. */
 static void hand_over(struct waits *waits, struct waiter *waiter, u64 now)
 {
-    end_slice(waiter);
+    end_slice(waits, waiter);
     if (waiter->running.count)
         record_sink_add(&waits->setup.sink,
                         &(struct record){.type = RECORD_INTERVALS,
@@ -177,7 +196,9 @@ static void drop_waiter(void *context, struct thread_track *track)
 
 struct waits *waits_create(const struct waits_setup *setup)
 {
-    struct waits *waits = xclone(&(struct waits){.setup = *setup}, sizeof(*waits));
+    struct waits *waits =
+        xclone(&(struct waits){.setup = *setup, .slice_length = SLICE_TIME}, sizeof(*waits));
+    clue_finder_init(&waits->clues, setup->machine, setup->clock);
     wait_writer_init(&waits->writer, &setup->sink, setup->event);
     lock_namer_init(&waits->namer, setup->arch, setup->clock);
     thread_tracker_init(
@@ -194,6 +215,7 @@ void waits_destroy(struct waits *waits)
     thread_tracker_deinit(&waits->tracker);
     wait_writer_deinit(&waits->writer);
     lock_namer_deinit(&waits->namer);
+    clue_finder_deinit(&waits->clues);
     vec_deinit(&waits->queue);
     free(waits);
 }
@@ -215,6 +237,10 @@ static void sweep(struct waits *waits, u64 now)
     size_t position = 0;
     if (now < waits->next_sweep)
         return;
+    waits->slice_length =
+        slice_next_length(waits->slice_length, waits->stored, now - waits->last_sweep);
+    waits->stored = 0;
+    waits->last_sweep = now;
     waits->next_sweep = now + SWEEP_INTERVAL;
     for (struct waiter *waiter; (waiter = idmap_next(&waits->tracker.tracks, &position));)
         hand_over(waits, waiter, now);
@@ -230,7 +256,8 @@ static void add_look(struct waits *waits, const struct record *record)
     if (is_blocked && look->stack) {
         end_wait(waits, waiter, &waiter->wait);
         catch_stack(waits, waiter, &waiter->wait, look->stack);
-        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), record->time);
+        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), look->arguments,
+                    record->time);
     }
     waits->running_stack = is_blocked ? NULL : look->stack;
     thread_tracker_look(&waits->tracker, track, look, record->time);
@@ -258,8 +285,32 @@ static bool is_followed(const struct waits *waits, const struct record *record, 
     return record->tid > 0 && !(thread && thread->process->pid == record->pid && thread->exit_time);
 }
 
+static void add_switch_stack(struct waits *waits, struct waiter *waiter,
+                             const struct record *record)
+{
+    u64 arguments[SYSCALL_ARGUMENTS] = {0};
+    struct wait_cause cause =
+        wait_cause_of_sample(waits->setup.machine, waits->setup.arch, &record->sample, arguments);
+    catch_stack(waits, waiter, &waiter->wait, &record->sample);
+    catch_cause(waits, waiter, cause, arguments, record->time);
+}
+
+static void add_wake(struct waits *waits, const struct record *record)
+{
+    struct waiter *woken = idmap_get(&waits->tracker.tracks, (u32)record->wake.woken);
+    waits->hears_wakes = true;
+    if (woken && woken->track.state == STATE_BLOCKED && !woken->waker.kind &&
+        idmap_get(&waits->tracker.tracks, (u32)record->tid))
+        woken->waker = (struct ending){
+            record->wake.is_soft_interrupt ? ENDING_INTERRUPT : ENDING_WOKEN, record->tid};
+}
+
 void waits_add(struct waits *waits, const struct record *record)
 {
+    if (record->type == RECORD_WAKE) {
+        add_wake(waits, record);
+        return;
+    }
     if (!waits->is_started)
         return;
     sweep(waits, record->time);
@@ -276,12 +327,8 @@ void waits_add(struct waits *waits, const struct record *record)
         waits->has_lost_switches = true;
         doubt_active_threads(waits, record->time);
     } else if (record->type == RECORD_SWITCH_STACK) {
-        if (!waiter || waiter->track.state != STATE_RUNNING)
-            return;
-        catch_stack(waits, waiter, &waiter->wait, &record->sample);
-        catch_cause(waits, waiter,
-                    wait_cause_of_sample(waits->setup.machine, waits->setup.arch, &record->sample),
-                    record->time);
+        if (waiter && waiter->track.state == STATE_RUNNING)
+            add_switch_stack(waits, waiter, record);
     } else if (is_followed(waits, record, waiter)) {
         thread_tracker_apply(&waits->tracker, record);
     }
@@ -301,7 +348,7 @@ static void look_at(struct waits *waits, struct waiter *waiter)
         catch_stack(waits, waiter, wait, look.stack);
     wait->look_time = clock_time(&waits->setup.clock);
     if (wait->cause.kind != CAUSE_PAGE_FAULT)
-        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, &look),
+        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, &look), look.arguments,
                     waiter->track.since);
 }
 

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "binary/elf/debuginfod.h"
 #include "event/hybrid/parts.h"
+#include "event/waiting.h"
 #include "formats/gmon.h"
 #include "pipeline/replay/core_speeds.h"
 #include "pipeline/replay/gap_rows.h"
@@ -94,6 +95,7 @@ void replay_close(struct replay *replay)
     tally_deinit(&replay->tally);
     vec_deinit(&replay->clipped.parts);
     vec_deinit(&replay->first_event_parts);
+    path_feed_deinit(&replay->feed);
     free(replay->cache);
 }
 
@@ -119,12 +121,67 @@ struct error *replay_error(const struct replay *replay)
         "No real recording comes near it. Only what came before that point was read.");
 }
 
+static void add_to_history(void *history, struct record *record)
+{
+    history_add_record(history, record);
+}
+
+void replay_keep_history(struct replay *replay, struct profile *profile)
+{
+    if (!replay->reader || replay->follows_path || !replay->recording.events.events.count ||
+        !event_is_waiting(vec_last(&replay->recording.events.events)))
+        return;
+    replay->historian = profile;
+    reader_want_running(replay->reader, (struct record_sink){add_to_history, &profile->history});
+}
+
+struct error *replay_read_history(struct replay *replay, struct history *history)
+{
+    struct recording recording = {0};
+    struct reader *reader = NULL;
+    struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
+    if (!error) {
+        reader_want_running(reader, (struct record_sink){add_to_history, history});
+        for (struct record record; reader_next(reader, &record);) {
+            if (record.type == PERF_RECORD_SAMPLE)
+                history_add_sample(history, &replay->recording.events, &record);
+            else
+                history_add_record(history, &record);
+        }
+        history_finish(history, recording.books.sampled_time);
+    }
+    reader_destroy(reader);
+    recording_deinit(&recording);
+    return error;
+}
+
+void replay_follow_path(struct replay *replay, struct path *path)
+{
+    struct evlist *events = &replay->recording.events;
+    replay->follows_path = true;
+    path_feed_init(&replay->feed, path, events);
+    vec_each (event, &events->events)
+        event->is_left_out = event != vec_last(&events->events);
+    event_rename(vec_last(&events->events), xstrdup(PATH_EVENT));
+}
+
 static bool read_record(struct replay *replay, struct record *record)
 {
+    if (replay->follows_path)
+        return path_feed_next(&replay->feed, replay->reader, record);
     while (!replay->reader || !reader_next(replay->reader, record))
         if (!window_series_advance(&replay->windows, replay->search.diag, &replay->reader))
             return false;
     return true;
+}
+
+static void tell_historian(struct replay *replay, const struct record *record)
+{
+    struct history *history = &replay->historian->history;
+    const struct thread *thread = idmap_get(&replay->machine.threads, (u32)record->tid);
+    history_add_record(history, record);
+    if (record->type == PERF_RECORD_EXIT && thread)
+        history_name_life(history, thread);
 }
 
 static bool read_sample(struct replay *replay, struct record *record)
@@ -139,6 +196,8 @@ static bool read_sample(struct replay *replay, struct record *record)
                                NULL, record);
             return true;
         }
+        if (replay->historian)
+            tell_historian(replay, record);
         struct module *module = machine_apply(&replay->machine, record);
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);
@@ -177,8 +236,12 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
             replay->recording.events.events.items[record->event].is_left_out)
             continue;
         *thread = machine_thread(&replay->machine, record->pid, record->tid);
+        if (replay->historian && record->type == PERF_RECORD_SAMPLE)
+            profile_add_to_history(replay->historian, *thread, &replay->recording.events, record);
         return true;
     }
+    if (replay->historian)
+        history_finish(&TAKE(replay->historian)->history, replay->recording.books.sampled_time);
     return false;
 }
 
@@ -231,9 +294,11 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               ? percent_of(replay->windows.next, replay->windows.paths.count)
                               : 100 * reader_progress(replay->reader));
     }
-    replay->outside_lives = gap_rows_add(
-        profile, &(struct gap_rows_setup){&replay->recording, &replay->machine, filter,
-                                          replay->first_event_period, &replay->first_event_parts});
+    if (!replay->follows_path)
+        replay->outside_lives =
+            gap_rows_add(profile, &(struct gap_rows_setup){&replay->recording, &replay->machine,
+                                                           filter, replay->first_event_period,
+                                                           &replay->first_event_parts});
     core_speeds_settle(&speeds, &replay->recording);
     core_speeds_deinit(&speeds);
     diag_progress_done(replay->search.diag);

@@ -5,6 +5,7 @@
 #include "event/tally.h"
 #include "formats/reader.h"
 #include "pipeline/replay/file_modules.h"
+#include "pipeline/replay/path_feed.h"
 #include "pipeline/replay/window_series.h"
 #include "profile/core_shares.h"
 
@@ -39,12 +40,22 @@ struct replay {
     size_t member;
     bool in_group;
     struct clipped_intervals clipped;
+    struct profile *historian; /* see replay_keep_history() */
+    bool follows_path;
+    struct path_feed feed;
 };
 
 /* The replay must stay where it is. Close it also after a failure. */
 struct error *replay_open(struct replay *replay, const struct replay_options *options,
                           const struct diag *diag) MUST_CHECK;
 void replay_close(struct replay *replay);
+
+/* Before the first sample: the profile's history gets all, and is finished after the last. */
+void replay_keep_history(struct replay *replay, struct profile *profile);
+/* Reads the whole file once on the side, for a history with no stacks. */
+struct error *replay_read_history(struct replay *replay, struct history *history) MUST_CHECK;
+/* Before the first sample: gives only what lies on the path, which it takes. See path_feed.h. */
+void replay_follow_path(struct replay *replay, struct path *path);
 
 /* The sample and its thread are valid until the next call. */
 bool replay_next(struct replay *replay, struct record *record, struct thread **thread);

@@ -22,3 +22,8 @@ void prose_print(struct out *out, const char *text, size_t first, size_t rest, s
     out_newline(out);
     string_vec_deinit(&words);
 }
+
+void prose_print_heading(struct out *out, bool is_bold, const char *text)
+{
+    out_line(out, is_bold ? "\n\033[1m%s\033[m" : "\n%s", text);
+}

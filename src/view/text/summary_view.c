@@ -7,26 +7,21 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "event/hybrid/parts.h"
 #include "view/cores.h"
 #include "view/names.h"
 #include "view/text/books_view.h"
+#include "view/text/cause_view.h"
 #include "view/text/prose.h"
 
 #define INDENT 9
 #define FEW_SAMPLES 100
-#define WAIT_WORTH_SHOWING 0.05 /* of the wall time */
 #define FUNCTIONS_BESIDE_WAITS 3
 #define LONGEST_CALLER 40
+#define FEW_CALLERS 5 /* a longer path shows only the user's own */
 
 static const struct function *function_at(const struct summary_view *view, u32 function)
 {
     return &view->symbolizer->functions.items[function];
-}
-
-static void print_heading(struct out *out, const struct summary_view *view, const char *text)
-{
-    out_line(out, view->has_colour ? "\n\033[1m%s\033[m" : "\n%s", text);
 }
 
 static void print_wrapped(struct out *out, const struct summary_view *view, const char *text)
@@ -46,7 +41,7 @@ static void print_title(struct out *out, const struct summary_view *view)
         buffer_printf(&title, " (ended by signal %d)", WTERMSIG(status));
     else if (status)
         buffer_printf(&title, " (exit status %d)", WEXITSTATUS(status));
-    print_heading(out, view, buffer_as_text(&title));
+    prose_print_heading(out, view->has_colour, buffer_as_text(&title));
 }
 
 static struct short_text printable_seconds(double seconds)
@@ -89,76 +84,48 @@ static void print_cores(struct out *out, const struct summary_view *view)
     print_wrapped(out, view, buffer_as_text(&text));
 }
 
-static void put_site(buffer *line, const struct summary_view *view, const struct wait_place *place,
-                     size_t width)
-{
-    const struct named_frame *frame = &view->symbolizer->frames.items[place->frame];
-    brief_name_put(line, function_at(view, frame->function)->name, width);
-    if (!frame->file)
-        return;
-    buffer_text(line, " (");
-    printable_put_short(line, path_base(frame->file), width);
-    buffer_printf(line, ":%u)", frame->line);
-}
-
-/* The caller frees. */
-static char *verdict_text(const struct summary_view *view)
-{
-    const struct summary *summary = view->summary;
-    const struct wait_place *wait = summary->waits.count ? summary->waits.items : NULL;
-    AUTO_FREE char *sentence = bound_sentence(summary->bound, &summary->evidence);
-    buffer text = {0};
-    buffer_text(&text, sentence);
-    if (wait && bound_is_about(summary->bound, wait->key.kind) && wait->frame != NO_FRAME) {
-        buffer_text(&text, " The longest wait is in ");
-        put_site(&text, view, wait, LONGEST_CALLER);
-        buffer_u8(&text, '.');
-    } else if (summary->bound && summary->bound <= BOUND_PAGE_FAULTS && summary->functions.count &&
-               !summary->functions.items[0].is_gap && summary->total.samples >= FEW_SAMPLES / 2 &&
-               !event_is_of_one_kind(&view->recording->events.events.items[summary->event])) {
-        buffer_text(&text, " The hottest function is ");
-        brief_name_put(&text, function_at(view, summary->functions.items[0].function)->name,
-                       LONGEST_CALLER);
-        buffer_u8(&text, '.');
-    }
-    return buffer_as_text(&text);
-}
-
 static void print_verdict(struct out *out, const struct summary_view *view)
 {
-    AUTO_FREE char *text = view->summary->has_verdict ? verdict_text(view) : NULL;
+    AUTO_FREE char *text = view->summary->has_verdict ? cause_paragraph(view) : NULL;
     if (text)
         prose_print(out, text, 2, 2, view->width);
 }
 
-/* A busy program's helpers wait all the time, and that says nothing. */
-static size_t waits_to_show(const struct summary_view *view)
+static void print_processes(struct out *out, const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
-    size_t count = 0;
-    while ((!summary->bound || summary->bound >= BOUND_IO) &&
-           count < MIN(summary->waits.count, SUMMARY_WAITS) &&
-           ns_to_seconds(summary->waits.items[count].time) >
-               WAIT_WORTH_SHOWING * summary->evidence.wall)
-        count++;
-    return count;
-}
-
-static void print_waits(struct out *out, const struct summary_view *view)
-{
-    for (size_t i = 0; i < waits_to_show(view); i++) {
-        const struct wait_place *place = &view->summary->waits.items[i];
-        if (!i)
-            print_heading(out, view, "Longest waits, summed over threads");
-        buffer_printf(&out->text, " %8s  %-9s ", printable_duration(place->time).text,
-                      wait_kind_name(place->key.kind));
-        printable_put(&out->text, place->key.label);
-        if (place->frame != NO_FRAME) {
-            buffer_text(&out->text, " <- ");
-            put_site(&out->text, view, place, view->width / 4);
-        }
+    bool has_path = summary->inquiry.kind == INQUIRY_OF_PATH;
+    if (summary->process_count < 2)
+        return;
+    AUTO_FREE char *heading = xasprintf("%u processes, by CPU time%s", summary->process_count,
+                                        has_path ? ", with what the end waited for" : "");
+    prose_print_heading(out, view->has_colour, heading);
+    for (size_t i = 0; i < MIN(summary->processes.count, SUMMARY_PROCESSES); i++) {
+        const struct process_group *group = &summary->processes.items[i];
+        buffer_printf(&out->text, " %8s  ", printable_duration(group->ran).text);
+        if (has_path)
+            buffer_printf(&out->text, "%5.1f%%  ", 100 * group->charged / summary->inquiry.whole);
+        printable_put_short(&out->text, group->brief, view->width - 30);
+        if (group->processes > 1)
+            buffer_printf(&out->text, "  (%u)", group->processes);
         out_newline(out);
     }
+}
+
+static void put_processes(struct json *json, const struct summary *summary)
+{
+    json_open(json, "processes", '[');
+    for (size_t i = 0; i < MIN(summary->processes.count, SUMMARY_PROCESSES); i++) {
+        const struct process_group *group = &summary->processes.items[i];
+        json_open(json, NULL, '{');
+        json_string(json, "cmdline", group->key);
+        json_integer(json, "count", group->processes);
+        json_integer(json, "threads", group->threads);
+        json_number(json, "cpu_seconds", ns_to_seconds(group->ran), 6);
+        json_number(json, "charged_seconds", group->charged / SECOND, 6);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 /* The nearest callers that fit, and then the outermost. */
@@ -176,6 +143,9 @@ static void print_path(struct out *out, const struct summary_view *view,
     buffer_printf(&out->text, "%*s%.0f%%:", INDENT, "", hot->path_percent);
     for (size_t i = 0; i + 1 < hot->callers.count; i++) {
         step.count = 0;
+        if (hot->callers.count > FEW_CALLERS &&
+            function_is_library(function_at(view, hot->callers.items[i])))
+            continue;
         size_t width = brief_name_put(&step, function_at(view, hot->callers.items[i])->name,
                                       MIN(LONGEST_CALLER, i ? SIZE_MAX : left - 4)) +
                        4;
@@ -190,8 +160,9 @@ static void print_path(struct out *out, const struct summary_view *view,
 static void print_functions(struct out *out, const struct summary_view *view)
 {
     if (view->summary->functions.count)
-        print_heading(out, view, "Hottest functions, each with its main call path");
-    size_t most = waits_to_show(view) ? FUNCTIONS_BESIDE_WAITS : SUMMARY_FUNCTIONS;
+        prose_print_heading(out, view->has_colour,
+                            "Hottest functions, each with its main call path");
+    size_t most = cause_shows_waits(view) ? FUNCTIONS_BESIDE_WAITS : SUMMARY_FUNCTIONS;
     for (size_t i = 0; i < MIN(view->summary->functions.count, most); i++) {
         const struct hot_function *hot = &view->summary->functions.items[i];
         const struct function *function = function_at(view, hot->function);
@@ -210,7 +181,7 @@ static void print_functions(struct out *out, const struct summary_view *view)
 static void print_lines(struct out *out, const struct summary_view *view)
 {
     if (view->summary->lines.count)
-        print_heading(out, view, "Hottest lines");
+        prose_print_heading(out, view->has_colour, "Hottest lines");
     vec_each (hot, &view->summary->lines) {
         AUTO_FREE char *place = xasprintf("%s:%u", path_base(hot->file), hot->line);
         buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
@@ -233,10 +204,10 @@ static void print_trust(struct out *out, const struct summary_view *view)
                   view->recording->events.events.items[view->summary->event].name,
                   tally_lost(tally));
     tally_put_stack_shares(&text, tally);
-    buffer_text(&text,
-                samples < FEW_SAMPLES && !waits_to_show(view) && !view->summary->evidence.privileged
-                    ? ". That is too few to trust: run it for longer, or raise -F."
-                    : ".");
+    buffer_text(&text, samples < FEW_SAMPLES && !cause_shows_waits(view) &&
+                               !view->summary->evidence.privileged
+                           ? ". That is too few to trust: run it for longer, or raise -F."
+                           : ".");
     out_newline(out);
     print_wrapped(out, view, buffer_as_text(&text));
     vec_each (caveat, view->caveats) {
@@ -272,10 +243,11 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     print_verdict(out, view);
     print_times(out, view);
     print_cores(out, view);
-    print_waits(out, view);
-    if (!waits_to_show(view) || view->summary->total.samples >= FEW_SAMPLES)
+    cause_print_tables(out, view);
+    print_processes(out, view);
+    if (!cause_shows_waits(view) || view->summary->total.samples >= FEW_SAMPLES)
         print_functions(out, view);
-    if (!waits_to_show(view))
+    if (!cause_shows_waits(view))
         print_lines(out, view);
     print_trust(out, view);
     if (view->tally->samples && !view->summary->evidence.privileged)
@@ -316,26 +288,10 @@ static void put_function(struct json *json, const struct summary_view *view,
     json_close(json, '}');
 }
 
-static void put_waits(struct json *json, const struct summary_view *view)
-{
-    json_open(json, "waits", '[');
-    for (size_t i = 0; i < MIN(view->summary->waits.count, SUMMARY_FUNCTIONS); i++) {
-        const struct wait_place *place = &view->summary->waits.items[i];
-        json_open(json, NULL, '{');
-        json_number(json, "seconds", ns_to_seconds(place->time), 6);
-        json_string(json, "kind", wait_kind_name(place->key.kind));
-        json_string(json, "state", place->key.label);
-        json_string(json, "symbol",
-                    place->frame == NO_FRAME ? NULL : function_at(view, place->key.function)->name);
-        json_close(json, '}');
-    }
-    json_close(json, ']');
-}
-
 void summary_put_verdict(struct json *json, const struct summary_view *view)
 {
     json_string(json, "target", view->recording->target);
-    AUTO_FREE char *explanation = view->summary->has_verdict ? verdict_text(view) : NULL;
+    AUTO_FREE char *explanation = view->summary->has_verdict ? cause_paragraph(view) : NULL;
     json_string(json, "verdict", bound_name(view->summary->bound));
     json_string(json, "explanation", explanation);
     put_times(json, view->recording);
@@ -363,7 +319,8 @@ void summary_print_json(struct json *json, const struct summary_view *view)
         json_close(json, '}');
     }
     json_close(json, ']');
-    put_waits(json, view);
+    cause_print_json(json, view);
+    put_processes(json, view->summary);
     books_print_json(json, &view->recording->books);
     quality_print_json(json, view->tally, view->caveats);
     json_close(json, '}');

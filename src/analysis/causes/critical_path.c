@@ -1,0 +1,119 @@
+#include "analysis/causes/critical_path.h"
+
+#define LATE_PART 20 /* of a run: what ends within its last twentieth ends with it */
+#define NOTABLE_PERCENT 5.0
+
+static bool ends_with(const struct history *history, u64 exit, u64 end)
+{
+    return exit && exit + (history->end - history->start) / LATE_PART >= end;
+}
+
+/*
+ * When one thread ends its process, the others are killed and exit after it, whatever they did. So
+ * the path starts in the first thread, unless that had left long before.
+ */
+static u32 find_ending_life(const struct history *history)
+{
+    const struct life *last = NULL;
+    vec_each (life, &history->lives) {
+        const struct life *first = table_find(&history->lives, life->pid);
+        if (first && first->exit && first->creator == NO_LIFE && life->segments.count &&
+            (!last || life->exit > last->exit))
+            last = life;
+    }
+    if (!last || !ends_with(history, last->exit, history->end))
+        return NO_LIFE;
+    const struct life *first = table_find(&history->lives, last->pid);
+    return table_id(&history->lives, ends_with(history, first->exit, last->exit) ? first : last);
+}
+
+static u32 find_last_to_run(const struct history *history)
+{
+    u32 found = NO_LIFE;
+    u64 latest = 0;
+    vec_each (life, &history->lives) {
+        size_t count = life->segments.count;
+        while (count && life->segments.items[count - 1].state != STATE_RUNNING)
+            count--;
+        u64 end = count ? life->segments.items[count - 1].end : life->segments.count != 0;
+        found = end > latest ? table_id(&history->lives, life) : found;
+        latest = MAX(latest, end);
+    }
+    return found;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    const struct path_piece *a = left, *b = right;
+    return a->sample != b->sample ? COMPARE(a->sample, b->sample)
+                                  : COMPARE(a->interval.start, b->interval.start);
+}
+
+static void add_gap(struct path *weights, const struct life *life, u64 end, double length,
+                    bool is_running)
+{
+    if (length >= 1)
+        vec_push(&weights->gaps, (struct path_gap){life->exit ? MIN(life->exit, end) : end,
+                                                   (u64)length, life->pid, life->key, is_running});
+}
+
+static void write_weights(const struct critical_path *path, const struct history *history,
+                          struct path *weights)
+{
+    vec_extend_to(&weights->weights, history->samples.count);
+    vec_each (charge, &path->charges) {
+        if (charge->sample == NO_SAMPLE)
+            add_gap(weights, &history->lives.items[charge->life], path->end, charge->time, true);
+        else if (!history->samples.items[charge->sample].code)
+            weights->weights.items[charge->sample] = (u64)(charge->time + 0.5);
+    }
+    vec_each (piece, &weights->pieces)
+        weights->weights.items[piece->sample] += piece->interval.time;
+    add_gap(weights, &history->lives.items[path->last_life], path->end, path->unknown, false);
+    vec_sort(&weights->pieces, compare_pieces);
+    vec_sort(&weights->gaps, compare_u64);
+}
+
+void critical_path_find(struct critical_path *path, const struct wakers *wakers, u64 wall,
+                        struct path *weights)
+{
+    const struct history *history = wakers->history;
+    u32 ending = find_ending_life(history);
+    *path =
+        (struct critical_path){.last_life = ending != NO_LIFE ? ending : find_last_to_run(history),
+                               .has_end = ending != NO_LIFE};
+    if (path->last_life == NO_LIFE)
+        return;
+    path->end = path->has_end ? history->lives.items[ending].exit : history->end;
+    path->start = MIN(history->start, path->end);
+    wall = wall ? wall : path->end - path->start;
+    path->start = path->end - MIN(path->end - path->start, wall);
+    struct walk walk;
+    walk_init(&walk, wakers);
+    walk.path = weights;
+    walk_back(&walk, path->last_life, path->start, path->end, 1);
+    path->unknown = walk.unknown + (double)(wall - (path->end - path->start));
+    path->inferred = walk.inferred;
+    path->divided = walk.divided;
+    walk_take_charges(&walk, &path->charges);
+    walk_deinit(&walk);
+    if (weights)
+        write_weights(path, history, weights);
+}
+
+void critical_path_deinit(struct critical_path *path)
+{
+    vec_deinit(&path->charges);
+}
+
+char *causes_caveat(const struct wakers *wakers, double inferred, double divided, double whole)
+{
+    const char *remedy = wakers->were_heard ? "" : " As root, ferv is told by the scheduler.";
+    if (100 * divided > NOTABLE_PERCENT * whole)
+        return xasprintf("who ended each wait was inferred. For %.0f%% of the time several threads "
+                         "could have, and it is shared among them.%s",
+                         MIN(100 * divided / whole, 100), remedy);
+    return 100 * inferred > NOTABLE_PERCENT * whole
+               ? xasprintf("who ended each wait was inferred.%s", remedy)
+               : NULL;
+}

@@ -1,0 +1,377 @@
+/*
+ * A wait ends when its thread next runs, a moment after it was woken. So the waker is among the
+ * threads that ran just before. The waits are taken in order of their ends, beside a list of the
+ * latest turns, and each thread there gets points for what speaks for it.
+ */
+#include "analysis/causes/wakers.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define USUAL_DELAY (300 * MICROSECOND) /* from a wake-up to a turn */
+#define LONGEST_DELAY (50 * MILLISECOND)
+#define COINCIDENCE MILLISECOND
+#define EXIT_DELAY (10 * MILLISECOND) /* from an exit's record to the wake-ups that it makes */
+#define RECENT_TURNS 64               /* beside those that are going on */
+#define MOST_WAKERS 8
+#define NEIGHBOURHOOD 256 /* bytes: the futexes of one queue */
+#define SAME_OBJECT 8     /* bytes: a condition has two */
+#define ASIDE_PART 20     /* of a life */
+#define FEWEST_POLLS 3
+#define MOST_GENERATIONS 16
+#define UNFIT INT32_MIN
+
+struct turn {
+    u64 start, end;
+    u32 life, segment;
+};
+
+struct object {
+    u64 key;
+    bool is_lock;
+    u32 last_served; /* the life whose wait on it ended last, plus one */
+    u64 last_end;
+};
+
+/* A thread's waits in a neighbourhood. */
+struct visit {
+    struct {
+        u64 neighbourhood, life;
+    } key;
+    u64 lowest, highest;
+};
+
+struct latest_exit {
+    i32 key;                 /* a process */
+    u32 of_thread, of_child; /* lives, plus one */
+};
+
+struct inference {
+    struct wakers *wakers;
+    struct history *history;
+    VEC(struct turn) turns, recent;
+    VEC(struct wait_ref) exits;
+    size_t next_turn, next_exit;
+    TABLE(struct object) objects;
+    TABLE(struct visit) visits;
+    TABLE(struct latest_exit) latest_exits;
+};
+
+struct question {
+    const struct life *life;
+    struct life_segment *wait;
+    const struct history_sample *sample;
+    struct wait_label label;
+    const struct object *object; /* may be NULL */
+};
+
+static const struct life *life_at(const struct inference *inference, u32 life)
+{
+    return &inference->history->lives.items[life];
+}
+
+static void note_wait(struct inference *inference, u32 life, const struct life_segment *wait)
+{
+    const struct history_sample *sample = &inference->history->samples.items[wait->sample];
+    if (!sample->address)
+        return;
+    struct wait_label label = wait_label_of_code(sample->code);
+    struct visit wanted = {.key = {sample->address / NEIGHBOURHOOD, life}};
+    struct visit *visit = table_get(&inference->visits, wanted.key);
+    visit->lowest = visit->lowest ? MIN(visit->lowest, sample->address) : sample->address;
+    visit->highest = MAX(visit->highest, sample->address);
+    table_get(&inference->objects, history_object(inference->history, sample))->is_lock |=
+        wait->ending.kind == ENDING_HOLDER || label.kind != CAUSE_FUTEX || label.futex.is_shared;
+}
+
+static bool needs_inference(const struct life_segment *wait)
+{
+    return wait->ending.kind != ENDING_WOKEN && wait->ending.kind != ENDING_TIMEOUT;
+}
+
+static void list_events(struct inference *inference)
+{
+    const struct history *history = inference->history;
+    vec_each (life, &history->lives) {
+        u32 id = table_id(&history->lives, life);
+        vec_each (segment, &life->segments) {
+            u32 index = (u32)(segment - life->segments.items);
+            if (segment->state == STATE_RUNNING)
+                vec_push(&inference->turns, (struct turn){segment->start, segment->end, id, index});
+            if (segment->state != STATE_BLOCKED)
+                continue;
+            vec_push(&inference->wakers->waits, (struct wait_ref){segment->end, id, index});
+            inference->wakers->were_heard |= segment->ending.kind == ENDING_WOKEN;
+            if (needs_inference(segment))
+                note_wait(inference, id, segment);
+        }
+        if (life->exit)
+            vec_push(&inference->exits, (struct wait_ref){life->exit, id, 0});
+    }
+    vec_sort(&inference->turns, compare_u64);
+    vec_sort(&inference->exits, compare_u64);
+    vec_sort(&inference->wakers->waits, compare_u64);
+}
+
+static void add_recent(struct inference *inference, const struct turn *turn)
+{
+    struct turn *oldest = inference->recent.items;
+    vec_each (other, &inference->recent) {
+        if (other->life == turn->life) {
+            *other = *turn;
+            return;
+        }
+        oldest = other->end < oldest->end ? other : oldest;
+    }
+    if (inference->recent.count >= RECENT_TURNS && oldest->end <= turn->start)
+        *oldest = *turn;
+    else
+        vec_push(&inference->recent, *turn);
+}
+
+static void advance(struct inference *inference, u64 time)
+{
+    while (inference->next_turn < inference->turns.count &&
+           inference->turns.items[inference->next_turn].start < time)
+        add_recent(inference, &inference->turns.items[inference->next_turn++]);
+    while (inference->next_exit < inference->exits.count &&
+           inference->exits.items[inference->next_exit].end <= time) {
+        u32 id = inference->exits.items[inference->next_exit++].life;
+        const struct life *life = life_at(inference, id);
+        const struct life *first = table_find(&inference->history->lives, life->pid);
+        table_get(&inference->latest_exits, life->pid)->of_thread = id + 1;
+        if (first && first->exit && first->exit <= life->exit)
+            table_get(&inference->latest_exits, life->parent_pid)->of_child = id + 1;
+    }
+}
+
+static void add_waker(struct inference *inference, struct life_segment *wait, u32 life,
+                      bool is_inferred)
+{
+    if (!wait->waker_count++)
+        wait->first_waker = (u32)inference->wakers->lives.count;
+    wait->is_inferred = is_inferred;
+    vec_push(&inference->wakers->lives, life);
+}
+
+static bool exits_within(const struct life *life, const struct life_segment *wait, u64 delay)
+{
+    return life->exit > wait->start && life->exit <= wait->end && wait->end - life->exit <= delay;
+}
+
+static bool is_plain_sleep(struct wait_label label)
+{
+    return label.kind == CAUSE_TIMER && label.call && strstr(label.call->name, "nanosleep");
+}
+
+/* The thread that is joined, or the child whose end a wait or a signal tells of. */
+static u32 find_exit(const struct inference *inference, const struct question *question)
+{
+    const struct latest_exit *latest = table_find(&inference->latest_exits, question->life->pid);
+    const struct life_segment *wait = question->wait;
+    enum cause_kind kind = question->label.kind;
+    u32 found = wait->ending.kind == ENDING_HOLDER && kind == CAUSE_JOIN
+                    ? history_find_life(inference->history, wait->ending.who)
+                : !latest                                   ? NO_LIFE
+                : kind == CAUSE_JOIN || kind == CAUSE_FUTEX ? latest->of_thread - 1
+                                                            : latest->of_child - 1;
+    bool may_be_join = kind != CAUSE_FUTEX || wait->ending.kind == ENDING_OUTSIDE;
+    return found != NO_LIFE && may_be_join && !is_plain_sleep(question->label) &&
+                   question->sample->medium != MEDIUM_DISK &&
+                   exits_within(life_at(inference, found), wait,
+                                kind == CAUSE_JOIN || kind == CAUSE_CHILD ? UINT64_MAX : EXIT_DELAY)
+               ? found
+               : NO_LIFE;
+}
+
+static bool descends_from(const struct inference *inference, const struct life *life, i32 pid)
+{
+    for (unsigned i = 0; life && life->pid != pid && i < MOST_GENERATIONS; i++)
+        life = table_find(&inference->history->lives, life->parent_pid);
+    return life && life->pid == pid;
+}
+
+static bool is_waiting_at(const struct life *life, size_t index)
+{
+    return index >= life->segments.count || life->segments.items[index].state == STATE_BLOCKED;
+}
+
+/* It had just been woken itself, or it had nothing more to do. */
+static bool is_coincident(const struct life *life, const struct turn *turn, u64 time)
+{
+    const struct life_segment *own = &life->segments.items[turn->segment];
+    if (own->time < own->end - own->start) /* it switches all the time */
+        return turn->end + COINCIDENCE >= time;
+    return (time - turn->start <= COINCIDENCE && is_waiting_at(life, (size_t)turn->segment - 1)) ||
+           (turn->end + COINCIDENCE >= time && turn->end <= time + USUAL_DELAY &&
+            is_waiting_at(life, turn->segment + 1));
+}
+
+/* It waits on the same thing at other times, or better, on one that lies beside it. */
+static int points_for_visits(const struct inference *inference, const struct question *question,
+                             u32 life)
+{
+    u64 address = question->sample->address;
+    int points = 0;
+    for (u64 near = address - NEIGHBOURHOOD / 2, i = 0; i < 2; near += NEIGHBOURHOOD, i++) {
+        struct visit wanted = {.key = {near / NEIGHBOURHOOD, life}};
+        const struct visit *visit = table_find(&inference->visits, wanted.key);
+        if (visit)
+            points = MAX(points, 1 + (visit->lowest + SAME_OBJECT <= address ||
+                                      visit->highest >= address + SAME_OBJECT));
+    }
+    return points;
+}
+
+static int points_for_holding(const struct question *question, const struct life *life, u32 id)
+{
+    const struct object *object = question->object;
+    const struct ending *ending = &question->wait->ending;
+    bool has_changed_hands = object && object->is_lock && object->last_end > question->wait->start;
+    if (has_changed_hands && object->last_served == id + 1)
+        return 5;
+    if ((ending->kind == ENDING_HOLDER && ending->who == life->key) ||
+        (ending->kind == ENDING_PEER && ending->who == life->pid && object))
+        return has_changed_hands ? 3 : 8;
+    return 0;
+}
+
+/* Whether the kind of wait, and the clue, let this thread be the one. */
+static bool is_fit(const struct inference *inference, const struct question *question,
+                   const struct life *life, bool has_a_sign)
+{
+    const struct ending *ending = &question->wait->ending;
+    enum cause_kind kind = question->label.kind;
+    if (ending->kind == ENDING_OUTSIDE) /* the descriptors and locks of a process that has ended */
+        return life->pid != question->life->pid && kind != CAUSE_FUTEX &&
+               question->sample->medium != MEDIUM_DISK && inference->wakers->were_heard &&
+               exits_within(life, question->wait, EXIT_DELAY);
+    if (ending->kind == ENDING_INTERRUPT)
+        return life->key == ending->who && has_a_sign;
+    if (kind == CAUSE_FUTEX || kind == CAUSE_JOIN)
+        return question->label.futex.is_shared || life->pid == question->life->pid;
+    if (kind == CAUSE_CHILD)
+        return life->parent_pid == question->life->pid && has_a_sign;
+    if (ending->kind == ENDING_PEER && kind == CAUSE_DESCRIPTOR)
+        return descends_from(inference, life, ending->who);
+    return has_a_sign || ending->kind == ENDING_INSIDE || kind == CAUSE_SEMAPHORE;
+}
+
+static int points_of(const struct inference *inference, const struct question *question,
+                     const struct turn *turn)
+{
+    const struct life *life = life_at(inference, turn->life);
+    u64 end = question->wait->end, delay = end - MIN(end, turn->end);
+    if (life == question->life || turn->end <= question->wait->start || delay > LONGEST_DELAY)
+        return UNFIT;
+    int points =
+        2 * is_coincident(life, turn, end) + points_for_holding(question, life, turn->life);
+    if (question->object)
+        points += points_for_visits(inference, question, turn->life);
+    if (!is_fit(inference, question, life, points > 0))
+        return UNFIT;
+    return points - (delay > USUAL_DELAY ? 3 : 0) - (delay > 10 * USUAL_DELAY ? 3 : 0);
+}
+
+static void choose_among_recent(struct inference *inference, const struct question *question)
+{
+    u32 best[MOST_WAKERS];
+    size_t count = 0;
+    int most = UNFIT;
+    vec_each (turn, &inference->recent) {
+        int points = points_of(inference, question, turn);
+        count = points > most ? 0 : count;
+        most = MAX(most, points);
+        if (points == most && points != UNFIT && count < MOST_WAKERS)
+            best[count++] = turn->life;
+    }
+    for (size_t i = 0; i < count; i++)
+        add_waker(inference, question->wait, best[i], true);
+}
+
+/* The nearest wait before (-1) or after (1) this one, or NULL. */
+static const struct life_segment *next_wait(const struct life *life,
+                                            const struct life_segment *wait, int step)
+{
+    for (size_t i = (size_t)(wait - life->segments.items + step); i < life->segments.count;
+         i += (size_t)step)
+        if (life->segments.items[i].state == STATE_BLOCKED)
+            return &life->segments.items[i];
+    return NULL;
+}
+
+static bool is_timed(const struct history *history, const struct life_segment *wait)
+{
+    return wait && (wait->ending.kind == ENDING_TIMEOUT ||
+                    history_label(history, wait).kind == CAUSE_TIMER);
+}
+
+/* A row of sleeps that ends as soon as a busy thread has finished was polling for that. */
+static void find_polled(struct inference *inference, const struct question *question)
+{
+    const struct life_segment *wait = question->wait, *first = wait;
+    if (is_timed(inference->history, next_wait(question->life, wait, 1)))
+        return;
+    for (int i = 1; i < FEWEST_POLLS; i++)
+        if (!is_timed(inference->history, first = next_wait(question->life, first, -1)))
+            return;
+    vec_each (turn, &inference->recent) {
+        const struct life *life = life_at(inference, turn->life);
+        if (life != question->life && life->birth < first->start && !wait->waker_count &&
+            exits_within(life, wait, UINT64_MAX))
+            add_waker(inference, question->wait, turn->life, true);
+    }
+}
+
+static void answer(struct inference *inference, const struct question *question)
+{
+    struct life_segment *wait = question->wait;
+    bool is_woken = wait->ending.kind == ENDING_WOKEN;
+    u32 found = is_woken                ? history_find_life(inference->history, wait->ending.who)
+                : needs_inference(wait) ? find_exit(inference, question)
+                                        : NO_LIFE;
+    if (found != NO_LIFE)
+        add_waker(inference, wait, found, !is_woken && wait->ending.kind != ENDING_OUTSIDE);
+    else if (is_timed(inference->history, wait))
+        find_polled(inference, question);
+    else if (!is_woken && question->label.kind != CAUSE_PAGE_FAULT)
+        choose_among_recent(inference, question);
+    /* A thread that is told to stop and is then joined has not held anything up before that. */
+    const struct life *waker = found == NO_LIFE ? NULL : life_at(inference, found);
+    wait->is_aside = waker && waker->segments.count && waker->exit &&
+                     waker->exit <= wait->end + EXIT_DELAY &&
+                     question->label.kind != CAUSE_DESCRIPTOR &&
+                     (wait->end - wait->start) * ASIDE_PART <
+                         waker->exit - MIN(waker->exit, waker->segments.items[0].start);
+}
+
+void wakers_init(struct wakers *wakers, struct history *history)
+{
+    struct inference inference = {.wakers = wakers, .history = history};
+    *wakers = (struct wakers){.history = history};
+    list_events(&inference);
+    vec_each (ref, &wakers->waits) {
+        struct life *life = &history->lives.items[ref->life];
+        struct life_segment *wait = &life->segments.items[ref->segment];
+        const struct history_sample *sample = &history->samples.items[wait->sample];
+        struct object *object = table_find(&inference.objects, history_object(history, sample));
+        advance(&inference, wait->end);
+        if (wait->end < history->end || life->exit) /* else it has not ended */
+            answer(&inference, &(struct question){life, wait, sample,
+                                                  wait_label_of_code(sample->code), object});
+        if (object)
+            *object = (struct object){object->key, object->is_lock, ref->life + 1, wait->end};
+    }
+    vec_deinit(&inference.turns);
+    vec_deinit(&inference.recent);
+    vec_deinit(&inference.exits);
+    table_deinit(&inference.objects);
+    table_deinit(&inference.visits);
+    table_deinit(&inference.latest_exits);
+}
+
+void wakers_deinit(struct wakers *wakers)
+{
+    vec_deinit(&wakers->lives);
+    vec_deinit(&wakers->waits);
+}
