@@ -55,7 +55,7 @@ struct watched_program {
     struct cmdline_history history;
     u64 first_look, last_look, next_look;
     u32 early_tries;
-    bool is_gone;
+    bool is_forked, is_gone;
     VEC(struct earlier_program) earlier; /* of its process */
 };
 
@@ -241,6 +241,7 @@ static void add_fork(struct cmdline_watch *watch, const struct record *record)
     struct watched_program *child = begin_program(watch, record->pid, record->time, true,
                                                   inherits ? parent->history.latest : NULL);
     child->image.stack = parent ? parent->image.stack : 0;
+    child->is_forked = true;
     child->next_look = record->time + MILLISECOND;
     vec_push(&watch->young, record->pid);
 }
@@ -323,6 +324,8 @@ static bool has_young(void *context)
     return ((const struct cmdline_watch *)context)->young.count != 0;
 }
 
+/* A wake-up costs far more than a look, so a program whose arguments are known is left to others.
+ */
 static void visit_young(void *context, u64 now)
 {
     struct cmdline_watch *watch = context;
@@ -331,7 +334,8 @@ static void visit_young(void *context, u64 now)
         struct watched_program *program = idmap_get(&watch->programs, (u32)*pid);
         if (program && is_due(watch, program, now))
             look_again(watch, program, now);
-        if (program && !program->is_gone && now < program->history.start + YOUTH)
+        if (program && !program->is_gone && now < program->history.start + YOUTH &&
+            (program->is_forked || !program->history.latest))
             watch->young.items[kept++] = *pid;
     }
     watch->young.count = kept;
