@@ -32,6 +32,7 @@ bench g++                      gcc-c++                      -
 bench sqlite3                  sqlite                       sqlite
 bench valgrind                 valgrind                     valgrind
 bench heaptrack                heaptrack                    heaptrack
+bench postgresql               postgresql-contrib           postgresql
 bench time                     time                         time
 unit  libcmocka-dev            libcmocka-devel              cmocka
 unit  -                        libasan                      -

@@ -55,6 +55,7 @@ struct event {
     bool most_precise; /* :P */
     bool has_own_rate;
     bool was_refused_kernel; /* so that it counts only in user space, which was not asked for */
+    bool falls_back_quietly; /* to cpu-clock: the command says so at its end */
     bool is_optional;        /* ferv chose it, and leaves it out where it does not work */
     bool is_left_out;        /* the reader of a recording wants none of its samples */
     bool is_uncore;          /* it belongs to no task */

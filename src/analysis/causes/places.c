@@ -229,7 +229,7 @@ static void find_semaphore_locks(struct grouping *grouping)
             by_waiters[grouping->places->by_sample[i]] += grouping->times[i].by_waiters;
     vec_each (variety, &grouping->varieties)
         if (variety->story.kind == WAIT_SEMAPHORE &&
-            by_waiters[table_id(&grouping->varieties, variety)] > variety->time / 4 * 3)
+            by_waiters[table_id(&grouping->varieties, variety)] > variety->time / 3)
             variety->story.kind = WAIT_SHARED_SEMAPHORE;
 }
 

@@ -9,6 +9,6 @@ struct removal {
     const bool *is_lock;     /* by sample */
 };
 
-/* In nanoseconds. It is at most the time that they have on the path. */
+/* In nanoseconds. */
 double saving_estimate(const struct wakers *wakers, const struct critical_path *path,
                        const struct removal *removal);

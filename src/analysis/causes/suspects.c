@@ -141,6 +141,13 @@ bool lineup_matches(struct lineup *lineup, const struct suspect *suspect,
     return index_of(lineup, facts, suspect->key.id) < facts.count;
 }
 
+bool lineup_is_directly_in(struct lineup *lineup, const struct suspect *work,
+                           const struct charge *charge)
+{
+    return lineup_matches(lineup, work, charge) &&
+           !index_of(lineup, facts_of(lineup, charge->sample), work->key.id);
+}
+
 static struct weighed heaviest_of(const weights *all)
 {
     struct weighed best = {.key = NO_FRAME};

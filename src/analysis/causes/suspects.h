@@ -53,6 +53,10 @@ const char *lineup_command_of(const struct lineup *lineup, const struct charge *
 bool lineup_matches(struct lineup *lineup, const struct suspect *suspect,
                     const struct charge *charge);
 
+/* The same for work, where its function is the user's innermost. */
+bool lineup_is_directly_in(struct lineup *lineup, const struct suspect *work,
+                           const struct charge *charge);
+
 /* The function that best explains the running among the charges. It has no time yet. */
 struct suspect lineup_choose_work(struct lineup *lineup, const charge_list *charges);
 /*

@@ -186,6 +186,20 @@ static void find_lock(struct cause *cause, const struct inquiry *inquiry,
     cause->lock_name = readable || !name ? readable : xstrdup(name);
 }
 
+/* A call that waits also runs in the kernel, and is woken late on a busy machine. */
+static bool is_in_same_call(const struct search *search, const struct suspect *chief,
+                            const struct charge *charge)
+{
+    const struct lineup *lineup = search->lineup;
+    u32 location = lineup->history->samples.items[charge->sample].location;
+    if (chief->key.kind != SUSPECT_WAIT ||
+        lineup->profile->locations.all.items[location].key.cpu_mode != PERF_RECORD_MISC_KERNEL)
+        return false;
+    struct suspect work = {
+        .key = {NULL, SUSPECT_WORK, inquiry_place(search->inquiry, chief->key.id)->key.function}};
+    return lineup_is_directly_in(search->lineup, &work, charge);
+}
+
 static double simulate_removal(const struct search *search, const struct suspect *chief)
 {
     const struct inquiry *inquiry = search->inquiry;
@@ -198,7 +212,8 @@ static double simulate_removal(const struct search *search, const struct suspect
         if (charge.life == NO_LIFE)
             continue;
         const struct place *place = lineup_blocked_at(search->lineup, &charge);
-        by_sample[i] = lineup_matches(search->lineup, chief, &charge);
+        by_sample[i] = lineup_matches(search->lineup, chief, &charge) ||
+                       is_in_same_call(search, chief, &charge);
         is_lock[i] = place && place->key.subject == ON_LOCK;
     }
     for (u32 i = 0; i < history->lives.count; i++)
@@ -229,7 +244,7 @@ static double estimate_saving(const struct search *search, const struct suspect 
     const struct cause *cause = search->cause;
     double time = cause->rows.items[0].time, wall = search->evidence->wall * SECOND;
     if (search->inquiry->kind == INQUIRY_OF_PATH)
-        return MAX(MIN(time, simulate_removal(search, chief)), 0);
+        return MAX(simulate_removal(search, chief), 0);
     return MAX(MIN(wall * time / cause->whole, most_with_these_cpus(search, chief)), 0);
 }
 

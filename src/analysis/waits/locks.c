@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "event/waiting.h"
@@ -9,6 +10,7 @@
 
 /* Of a pthread_rwlock_t, the largest. A variable no larger is the lock itself. */
 #define LARGEST_LOCK 64
+#define SPIN_SLACK (10 * MICROSECOND) /* a spinlock is seldom held for longer */
 
 struct contention {
     struct lock_row row;
@@ -66,6 +68,7 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     struct variable variable;
     bool is_new;
     struct lock_row *row = table_add(&locks->rows, wanted.key, &is_new);
+    *vec_last(&locks->sample_rows) = table_id(&locks->rows, row) + 1;
     row->group = wait_is_on_lock(story.kind) ? LOCKS_OF_USER : LOCKS_OTHER_WAITS;
     if (stored)
         row->name = stored->name;
@@ -111,6 +114,19 @@ static u32 kernel_site(struct locks *locks)
     return NO_FRAME;
 }
 
+/* A lock that is taken without a wait leaves no record, so only one taken meanwhile is known. */
+static void add_kernel_wait(struct locks *locks, const struct lock_row *row, u64 start,
+                            const struct record *end)
+{
+    struct kernel_taker *taker = table_get(&locks->kernel_takers, row->key.address);
+    vec_push(&locks->kernel_waits,
+             (struct kernel_wait){start, end->time, table_id(&locks->rows, row), end->tid,
+                                  taker->time + SPIN_SLACK > start ? taker->tid : NO_THREAD,
+                                  taker->time});
+    taker->time = end->time;
+    taker->tid = end->tid;
+}
+
 /* A mutex begins twice, spinning and then asleep; and a lock may be taken inside another's wait. */
 static void add_contention(struct locks *locks, const struct thread *thread,
                            const struct record *record, bool begins)
@@ -132,6 +148,7 @@ static void add_contention(struct locks *locks, const struct thread *thread,
         row->group = LOCKS_OF_KERNEL;
         waits_add(&row->waits, (struct lock_waits){1, record->time - begun->time,
                                                    record->time - begun->time, false});
+        add_kernel_wait(locks, row, begun->time, record);
         idmap_remove(&locks->begun, key);
         free(begun);
     }
@@ -140,6 +157,7 @@ static void add_contention(struct locks *locks, const struct thread *thread,
 void locks_add(struct locks *locks, const struct thread *thread, const struct record *record)
 {
     const struct event *event = &locks->events->events.items[record->event];
+    vec_push(&locks->sample_rows, 0);
     if (event_is_waiting(event))
         add_wait(locks, thread, record);
     else if (text_starts(event->name, "lock:contention_"))
@@ -164,6 +182,9 @@ void locks_deinit(struct locks *locks)
         free(begun);
     idmap_deinit(&locks->begun);
     table_deinit(&locks->rows);
+    vec_deinit(&locks->sample_rows);
+    vec_deinit(&locks->kernel_waits);
+    table_deinit(&locks->kernel_takers);
     vec_deinit(&locks->frames);
     vec_deinit(&locks->stack);
 }
@@ -217,20 +238,32 @@ struct merged {
     u64 chief;
 };
 
+static struct merged merged_of(const struct locks *locks, const struct lock_row *row, bool by_site)
+{
+    const struct named_frame *site =
+        row->key.site == NO_FRAME ? NULL : &locks->symbolizer->frames.items[row->key.site];
+    return by_site
+               ? (struct merged){.key = {site ? site->function : NO_FRAME, site ? site->line : 0,
+                                         row->key.type}}
+               : (struct merged){.key = {row->key.address, owner_of(locks, row), row->key.type}};
+}
+
+bool locks_are_merged(const struct locks *locks, const struct lock_row *row,
+                      const struct lock_row *ranked, bool by_site)
+{
+    struct merged a = merged_of(locks, row, by_site), b = merged_of(locks, ranked, by_site);
+    return row->group == ranked->group && a.key.place == b.key.place && a.key.more == b.key.more &&
+           a.key.name == b.key.name;
+}
+
 void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
                 enum lock_order order, lock_rows *ranked)
 {
     TABLE(struct merged) all = {0};
     vec_each (row, &locks->rows) {
-        const struct named_frame *site =
-            row->key.site == NO_FRAME ? NULL : &locks->symbolizer->frames.items[row->key.site];
-        struct merged wanted = {.key = {row->key.address, owner_of(locks, row), row->key.type}};
         if (row->group != group)
             continue;
-        if (by_site)
-            wanted = (struct merged){
-                .key = {site ? site->function : NO_FRAME, site ? site->line : 0, row->key.type}};
-        struct merged *merged = table_get(&all, wanted.key);
+        struct merged *merged = table_get(&all, merged_of(locks, row, by_site).key);
         struct lock_waits sum = merged->row.waits;
         waits_add(&sum, row->waits);
         if (row->waits.total >= merged->chief)

@@ -34,6 +34,21 @@ struct lock_row {
 
 typedef VEC(struct lock_row) lock_rows;
 
+/* One wait for a kernel lock. */
+struct kernel_wait {
+    u64 start, end;
+    u32 row;
+    i32 tid;
+    i32 follows; /* the thread that had taken it last, as far as is known; or NO_THREAD */
+    u64 follows_since;
+};
+
+struct kernel_taker {
+    u64 key; /* the lock */
+    u64 time;
+    i32 tid;
+};
+
 struct locks {
     const struct evlist *events;
     const stored_locks *stored;
@@ -42,6 +57,9 @@ struct locks {
     struct trace_formats *formats;
 
     TABLE(struct lock_row) rows;
+    u32_vec sample_rows; /* for each sample that it was given, its row plus one, or 0 */
+    VEC(struct kernel_wait) kernel_waits;
+    TABLE(struct kernel_taker) kernel_takers;
     u64 slept;
     u64 unexplained;    /* time blocked for a cause that was not seen */
     struct idmap begun; /* kernel contention in progress, by thread */
@@ -67,3 +85,6 @@ enum lock_order {
 /* A row for each lock, with its chief call site; or for each site, with its chief lock. */
 void locks_rank(const struct locks *locks, enum lock_group group, bool by_site,
                 enum lock_order order, lock_rows *ranked);
+/* Whether locks_rank() has made `row` part of `ranked`. */
+bool locks_are_merged(const struct locks *locks, const struct lock_row *row,
+                      const struct lock_row *ranked, bool by_site);

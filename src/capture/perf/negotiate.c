@@ -202,9 +202,11 @@ static void use_clock(struct talks *talks, struct event *event)
                                         : "");
     AUTO_FREE char *period =
         attr->freq ? xstrdup("") : xasprintf(", so -c %llu is in nanoseconds", attr->sample_period);
-    add_note(talks, xasprintf("this machine cannot sample hardware counters: using cpu-clock in "
-                              "place of cycles%s",
-                              period));
+    if (!event->falls_back_quietly)
+        add_note(talks,
+                 xasprintf("this machine cannot sample hardware counters: using cpu-clock in "
+                           "place of cycles%s",
+                           period));
 }
 
 static void limit_rate(struct talks *talks, struct perf_event_attr *attr)

@@ -1,3 +1,4 @@
+#include "analysis/causes/critical_path.h"
 #include "base/clock.h"
 #include "base/printable.h"
 #include "base/text.h"
@@ -61,13 +62,16 @@ static struct error *print_locks(struct reading *reading, const struct settings 
         return error_remedy(error_new("%s has no waits for locks", reading->replay.file.name),
                             "Record them with 'ferv lock record' or 'ferv run'.");
     struct locks locks;
+    struct holders holders;
     struct json json;
     struct record record;
     locks_init(&locks, recording, &reading->profile.locations, &reading->symbolizer);
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
+    replay_keep_history(&reading->replay, &reading->profile);
     for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)
         locks_add(&locks, thread, &record);
     locks_finish(&locks);
+    holders_init(&holders, &locks, &reading->profile);
     reading_note_gaps(reading);
     if (locks.unexplained > MAX(recording->facts[FACT_WALL_TIME] / 20, 10 * MILLISECOND))
         vec_push(&reading->caveats,
@@ -75,14 +79,19 @@ static struct error *print_locks(struct reading *reading, const struct settings 
                            printable_duration(locks.unexplained).text));
     if (settings->as_json)
         json_open(&json, NULL, '{');
-    locks_print(&reading->out, settings->as_json ? &json : NULL, &locks, settings->order,
+    locks_print(&reading->out, settings->as_json ? &json : NULL, &holders, settings->order,
                 settings->rows);
+    char *caveat =
+        causes_caveat(&holders.wakers, holders.inferred, holders.divided, holders.charged);
+    if (caveat)
+        vec_push(&reading->caveats, caveat);
     if (settings->as_json) {
         quality_print_json(&json, &reading->replay.tally, &reading->caveats);
         json_close(&json, '}');
     }
     out_flush(&reading->out);
     console_warn_all(&reading->console, &reading->caveats);
+    holders_deinit(&holders);
     locks_deinit(&locks);
     return NULL;
 }
@@ -107,12 +116,13 @@ static struct error *choose_events(struct record_request *request, const struct 
     if (!error) {
         events->events.items[0].own_stacks = OWN_STACKS_KERNEL;
         events->events.items[1].own_stacks = OWN_STACKS_NONE;
-        return NULL;
+    } else {
+        diag_note(diag, "kernel locks are left out: %s",
+                  error->kind == ERROR_USAGE ? "they need Linux 5.19" : "they need root");
     }
-    diag_note(diag, "kernel locks are left out: %s",
-              error->kind == ERROR_USAGE ? "they need Linux 5.19" : "they need root");
+    const char *for_holders = error ? "cpu-clock:u" : "cpu-clock";
     error_destroy(error);
-    return evlist_parse(events, "dummy:u");
+    return evlist_parse(events, for_holders);
 }
 
 static struct error *record(const struct command *command, struct settings *settings,
@@ -174,7 +184,7 @@ static struct error *run_report(char **arguments, int *exit_code)
 
 const struct command lock_contention_command = {
     "lock contention",
-    "Show which locks a command or process waits for",
+    "Show which locks a command or process waits for, and who holds them",
     "[--] [COMMAND...]",
     {{target_options, SETTING(request.target)},
      {live_options, 0},

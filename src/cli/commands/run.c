@@ -79,6 +79,10 @@ static struct error *profile(struct settings *settings, int *exit_code)
     struct error *error = recording_make(request, &console, exit_code);
     if (!error)
         error = summarise(request, &console);
+    const struct event *sampled = request->events.events.items;
+    if (!error && sampled->falls_back_quietly && event_counts_time(&sampled->attr))
+        diag_note(&console.diag,
+                  "this machine cannot sample hardware counters, so it was cpu-clock");
     if (!error && settings->page)
         error = write_page(settings, &console);
     console_deinit(&console);

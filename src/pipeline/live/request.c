@@ -106,8 +106,11 @@ struct error *record_request_settle(struct record_request *request, const struct
         diag_note(diag, "ferv cannot unwind this processor's code: using frame pointers");
         request->sampling.stacks = STACKS_FRAME_POINTER;
     }
-    if (!request->events.events.count)
+    if (!request->events.events.count) {
         TRY(evlist_parse(&request->events, default_event(&request->sampling)));
+        vec_each (event, &request->events.events)
+            event->falls_back_quietly = request->with_counts && !request->sampling.period;
+    }
     if (request->sampling.with_waits && !target_can_show_waits(&request->target))
         return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
                             "A thread that runs elsewhere would seem to wait. Use -p or -a.");

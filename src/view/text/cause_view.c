@@ -10,6 +10,7 @@
 #define NAME_WIDTH 48
 #define MOST_CALLERS 3
 #define IDLE_PLACES 3
+#define NEARLY_ALL 0.85
 
 static struct short_text duration(double ns)
 {
@@ -122,14 +123,17 @@ static void put_saving(buffer *text, const struct summary_view *view)
 {
     const struct cause *cause = &view->summary->cause;
     double percent = 100 * ns_to_seconds((u64)cause->saving) / view->summary->evidence.wall;
-    if (view->summary->inquiry.kind == INQUIRY_OF_PATH)
-        buffer_printf(text, " Removing it would save at most %s%s.", duration(cause->saving).text,
-                      cause->saving < 0.8 * cause->rows.items[0].time
-                          ? ", as other work would then be waited for"
-                          : "");
-    else
+    double time = cause->rows.items[0].time;
+    if (view->summary->inquiry.kind != INQUIRY_OF_PATH)
         buffer_printf(text, " Without it the same work could take up to %.0f%% less time.",
                       percent);
+    else if (cause->saving > NEARLY_ALL * time)
+        buffer_printf(text, " Removing it would save at most %s.", duration(cause->saving).text);
+    else
+        buffer_printf(text,
+                      " Removing it would save about %s, as the work that ran beside it would "
+                      "then be waited for; and at most %s.",
+                      duration(cause->saving).text, duration(time).text);
 }
 
 static void put_cause(buffer *text, const struct summary_view *view)

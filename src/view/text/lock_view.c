@@ -7,9 +7,12 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "view/sheet.h"
+#include "view/text/cause_view.h"
 
 #define NOTABLE_SLEEP (100 * MILLISECOND)
-#define WIDEST_PATH 60 /* a sheet cuts off the end of more */
+#define HOLDERS_OF_A_LOCK 3
+#define MOST_ROWS_WITH_HOLDERS 100 /* of a table: each takes a pass over all waits */
+#define WIDEST_PATH 60             /* a sheet cuts off the end of more */
 
 static const struct sheet_column columns[] = {{"contended", "contended", SHEET_COUNT},
                                               {"total wait", "total_ns", SHEET_TIME},
@@ -19,20 +22,39 @@ static const struct sheet_column columns[] = {{"contended", "contended", SHEET_C
                                               {"lock", "lock", SHEET_TEXT},
                                               {"caller", "caller", SHEET_TEXT},
                                               {"line", "srcline", SHEET_TEXT},
+                                              {"held or ended by", "holder", SHEET_TEXT},
                                               {NULL, "pid", SHEET_COUNT},
                                               {NULL, "estimated", SHEET_FLAG},
                                               {0}};
+
+static const struct sheet_column holder_columns[] = {{"others waited", "waited_ns", SHEET_TIME},
+                                                     {"share", "percent", SHEET_PERCENT},
+                                                     {"lock", "lock", SHEET_TEXT},
+                                                     {NULL, "type", SHEET_TEXT},
+                                                     {NULL, "waiter", SHEET_TEXT},
+                                                     {"thread", "comm", SHEET_TEXT},
+                                                     {"tid", "tid", SHEET_COUNT},
+                                                     {NULL, "pid", SHEET_COUNT},
+                                                     {"doing", "doing", SHEET_TEXT},
+                                                     {"in", "symbol", SHEET_TEXT},
+                                                     {"line", "srcline", SHEET_TEXT},
+                                                     {"called from", "caller", SHEET_TEXT},
+                                                     {0}};
 
 static const struct {
     enum lock_group group;
     bool by_site;
     const char *title, *key;
-} tables[] = {
-    {LOCKS_OF_USER, false, "Locks, each with the caller that waited longest", "locks"},
-    {LOCKS_OF_USER, true, "Callers, each with the lock that it waited longest for", "callers"},
-    {LOCKS_OTHER_WAITS, false, "Conditions, joins and other futexes, which are not contention",
-     "other_waits"},
-    {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks"}};
+    const char *holders_title, *holders_key; /* NULL if it has no such table */
+} tables[] = {{LOCKS_OF_USER, false, "Locks, each with the caller that waited longest", "locks",
+               "Holders, and what they did while others waited", "holders"},
+              {LOCKS_OF_USER, true, "Callers, each with the lock that it waited longest for",
+               "callers", NULL, NULL},
+              {LOCKS_OTHER_WAITS, false,
+               "Conditions, joins and other futexes, which are not contention", "other_waits", NULL,
+               NULL},
+              {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks",
+               "Holders of kernel locks", "kernel_holders"}};
 
 /* A path says most at its end. The caller frees. */
 static char *name_of(const struct lock_row *row, bool is_whole)
@@ -47,22 +69,56 @@ static char *name_of(const struct lock_row *row, bool is_whole)
     return xasprintf("...%s", name);
 }
 
-static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
-                    const struct lock_row *row, bool is_json)
+static void add_function(struct sheet *sheet, const struct symbolizer *symbolizer, u32 frame)
 {
-    const struct named_frame *site =
-        row->key.site == NO_FRAME ? NULL : &symbolizer->frames.items[row->key.site];
-    AUTO_FREE char *name = name_of(row, is_json);
+    sheet_text(sheet, frame == NO_FRAME ? NULL : symbolizer_function(symbolizer, frame)->name);
+}
+
+static void add_site(struct sheet *sheet, const struct symbolizer *symbolizer, u32 frame)
+{
+    const struct named_frame *site = frame == NO_FRAME ? NULL : &symbolizer->frames.items[frame];
     AUTO_FREE char *line =
         site && site->file ? xasprintf("%s:%u", path_base(site->file), site->line) : NULL;
+    add_function(sheet, symbolizer, frame);
+    sheet_text(sheet, line);
+}
+
+static void add_holder(struct sheet *sheet, const struct symbolizer *symbolizer,
+                       const struct lock_row *row, const struct culprit *holder, bool is_json)
+{
+    AUTO_FREE char *name = name_of(row, is_json);
+    double waited = MIN(holder->time, (double)row->waits.total);
+    sheet_number(sheet, waited);
+    sheet_number(sheet, 100 * waited / (double)row->waits.total);
+    if (name || is_json)
+        sheet_text(sheet, name);
+    else
+        add_function(sheet, symbolizer, row->key.site);
+    sheet_text(sheet, row->key.type);
+    add_function(sheet, symbolizer, row->key.site);
+    sheet_text(sheet, holder->comm);
+    sheet_number(sheet, holder->tid);
+    sheet_number(sheet, holder->pid);
+    sheet_text(sheet, culprit_activity(holder));
+    add_site(sheet, symbolizer, holder->frame);
+    add_function(sheet, symbolizer, holder->callers.count ? holder->callers.items[0] : NO_FRAME);
+}
+
+static void add_row(struct sheet *sheet, const struct symbolizer *symbolizer,
+                    const struct lock_row *row, const culprit_list *holders, bool is_json)
+{
+    AUTO_FREE char *name = name_of(row, is_json);
     sheet_number(sheet, row->waits.count);
     sheet_number(sheet, (double)row->waits.total);
     sheet_number(sheet, (double)row->waits.longest);
     sheet_number(sheet, (double)row->waits.total / row->waits.count);
     sheet_text(sheet, row->key.type);
     sheet_text(sheet, name);
-    sheet_text(sheet, site ? symbolizer->functions.items[site->function].name : NULL);
-    sheet_text(sheet, line);
+    add_site(sheet, symbolizer, row->key.site);
+    if (holders->count && holders->items[0].frame == NO_FRAME)
+        sheet_text(sheet, holders->items[0].comm);
+    else
+        add_function(sheet, symbolizer, holders->count ? holders->items[0].frame : NO_FRAME);
     sheet_number(sheet, row->group == LOCKS_OF_KERNEL ? NAN : (double)row->key.pid);
     sheet_number(sheet, row->waits.is_estimate);
 }
@@ -78,23 +134,35 @@ static void print_absence(struct out *out, const struct locks *locks)
     out_newline(out);
 }
 
-void locks_print(struct out *out, struct json *json, const struct locks *locks,
-                 enum lock_order order, u64 most_rows)
+void locks_print(struct out *out, struct json *json, struct holders *holders, enum lock_order order,
+                 u64 most_rows)
 {
+    const struct locks *locks = holders->locks;
     bool has_estimates = false, has_unknowns = false;
     array_each (table, tables) {
-        struct sheet sheet;
+        struct sheet sheet, of_holders;
         sheet_init(&sheet, columns);
+        sheet_init(&of_holders, holder_columns);
         lock_rows ranked = {0};
         locks_rank(locks, table->group, table->by_site, order, &ranked);
         for (size_t i = 0; i < MIN(ranked.count, most_rows); i++) {
-            add_row(&sheet, locks->symbolizer, &ranked.items[i], json);
-            has_estimates |= ranked.items[i].waits.is_estimate;
-            has_unknowns |= !ranked.items[i].key.address;
+            const struct lock_row *row = &ranked.items[i];
+            culprit_list found = {0};
+            if (i < MOST_ROWS_WITH_HOLDERS)
+                holders_find(holders, row, table->by_site, HOLDERS_OF_A_LOCK, &found);
+            add_row(&sheet, locks->symbolizer, row, &found, json);
+            vec_each (holder, &found)
+                if (table->holders_key)
+                    add_holder(&of_holders, locks->symbolizer, row, holder, json);
+            culprit_list_deinit(&found);
+            has_estimates |= row->waits.is_estimate;
+            has_unknowns |= !row->key.address;
         }
         if (table == tables && !ranked.count && !json)
             print_absence(out, locks);
         sheet_finish(&sheet, out, json, table->title, table->key);
+        if (table->holders_key)
+            sheet_finish(&of_holders, out, json, table->holders_title, table->holders_key);
         vec_deinit(&ranked);
     }
     if (has_estimates && !json)

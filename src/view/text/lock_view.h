@@ -1,9 +1,9 @@
 /* The tables of `ferv lock`. */
 #pragma once
 
-#include "analysis/waits/locks.h"
+#include "analysis/waits/holders.h"
 #include "view/json.h"
 
 /* `json` is NULL for text. Otherwise each table is a member of the object that it has open. */
-void locks_print(struct out *out, struct json *json, const struct locks *locks,
-                 enum lock_order order, u64 most_rows);
+void locks_print(struct out *out, struct json *json, struct holders *holders, enum lock_order order,
+                 u64 most_rows);

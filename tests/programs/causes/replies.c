@@ -39,7 +39,7 @@ static KEEP void fetch_reply(int connection)
 
 static KEEP void compress_logs(void)
 {
-    COMPUTE(is_given("joined") ? 450 * MS : 1100 * MS);
+    COMPUTE(is_given("joined") ? 450 * MS : 60000 * MS);
 }
 
 static KEEP void *housekeeper(void *unused)
