@@ -20,6 +20,19 @@ u32 history_find_life(const struct history *history, i32 tid)
     return life ? table_id(&history->lives, life) : NO_LIFE;
 }
 
+size_t history_count_samples(const struct history *history, const struct life *life, u64 time)
+{
+    size_t low = 0, high = life->samples.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (history->samples.items[life->samples.items[middle]].time <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 u64 history_object(const struct history *history, const struct history_sample *sample)
 {
     if (!sample->address)

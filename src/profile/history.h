@@ -80,6 +80,9 @@ u32 history_find_life(const struct history *history, i32 tid);
 /* What a wait is on, as a number that is the same for all who wait on it; 0 if unknown. */
 u64 history_object(const struct history *history, const struct history_sample *sample);
 
+/* How many of its samples of running were taken by `time`. */
+size_t history_count_samples(const struct history *history, const struct life *life, u64 time);
+
 /* How many of its segments start before `time`. */
 static inline size_t life_count_before(const struct life *life, u64 time)
 {

@@ -7,8 +7,9 @@
 #include "base/text.h"
 
 #define MOST_BLAMES 8
-#define SMALLEST_BLAME 0.02 /* of the wall time, as are the next two */
+#define SMALLEST_BLAME 0.02 /* of the wall time, as are the next three */
 #define TIMER_ABOVE 0.5
+#define WHOLE_RUN_ABOVE 0.8
 #define BUSY_BESIDE_TIMER 0.25
 #define LONG_SLEEP (900 * MILLISECOND)
 #define ON_PATH_ABOVE 0.05
@@ -55,9 +56,25 @@ static bool sets_length(const struct inquiry *inquiry, const struct suspect *chi
            (double)busy_time_beside(inquiry, life, pid) > BUSY_BESIDE_TIMER * inquiry->whole;
 }
 
+/* The path may miss such a sleep, if a worker is slow to stop. */
+static struct suspect find_long_sleep(const struct inquiry *inquiry)
+{
+    struct suspect found = {.life = inquiry->path.last_life};
+    vec_each (segment, &life_at(inquiry, found.life)->segments)
+        if (segment->state == STATE_BLOCKED &&
+            (double)segment->time > WHOLE_RUN_ABOVE * inquiry->whole) {
+            found.key.kind = SUSPECT_WAIT;
+            found.key.id = inquiry->places.by_sample[segment->sample];
+        }
+    return found;
+}
+
 static u32 find_timer(struct inquiry *inquiry)
 {
+    struct suspect longest = find_long_sleep(inquiry);
     suspect_list suspects = {0};
+    if (longest.key.kind && sets_length(inquiry, &longest))
+        return longest.key.id;
     lineup_divide(&inquiry->lineup, &inquiry->path.charges, NULL, &suspects);
     const struct suspect *chief = suspects.items;
     u32 timer = suspects.count && chief->key.kind == SUSPECT_WAIT &&

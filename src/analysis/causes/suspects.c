@@ -88,10 +88,8 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
     facts->count -= skipped;
 }
 
-static struct stack_facts facts_of(struct lineup *lineup, u32 number)
+static struct stack_facts own_facts_of(struct lineup *lineup, u32 number)
 {
-    if (number == NO_SAMPLE)
-        return (struct stack_facts){.leaf = NO_FRAME};
     const struct history_sample *sample = &lineup->history->samples.items[number];
     struct stack_facts wanted = {.key = {sample->stack, sample->location}};
     bool is_new;
@@ -99,6 +97,21 @@ static struct stack_facts facts_of(struct lineup *lineup, u32 number)
     if (is_new)
         read_stack(lineup, facts);
     return *facts;
+}
+
+/* An ordinary user gets no stack of a thread that is preempted. It is where it last ran. */
+static struct stack_facts facts_of(struct lineup *lineup, u32 number)
+{
+    if (number == NO_SAMPLE)
+        return (struct stack_facts){.leaf = NO_FRAME};
+    const struct history *history = lineup->history;
+    const struct history_sample *sample = &history->samples.items[number];
+    struct stack_facts facts = own_facts_of(lineup, number);
+    if (facts.count || !sample->code || wait_label_of_code(sample->code).state != STATE_RUNNABLE)
+        return facts;
+    const struct life *life = &history->lives.items[sample->life];
+    size_t count = history_count_samples(history, life, sample->time);
+    return count ? own_facts_of(lineup, life->samples.items[count - 1]) : facts;
 }
 
 static u32 frame_of(const struct lineup *lineup, struct stack_facts facts, u32 index)

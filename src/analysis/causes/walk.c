@@ -75,19 +75,6 @@ static void charge_wait(struct walk *walk, const struct life_segment *wait, u64 
                 {.start = from, .end = to, .time = (u64)time, .cpu = -1, .state = wait->state}});
 }
 
-static size_t count_samples_until(const struct walk *walk, const struct life *life, u64 time)
-{
-    size_t low = 0, high = life->samples.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (walk->history->samples.items[life->samples.items[middle]].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* It ran for `time` between `from` and `to`. */
 static void charge_running(struct walk *walk, u32 id, u64 from, u64 to, double time, double weight)
 {
@@ -98,7 +85,8 @@ static void charge_running(struct walk *walk, u32 id, u64 from, u64 to, double t
     if (!account->ran)
         vec_push(&walk->lives, id);
     account->ran += time * weight;
-    for (size_t i = count_samples_until(walk, life, from); i < life->samples.count; i++) {
+    for (size_t i = history_count_samples(walk->history, life, from); i < life->samples.count;
+         i++) {
         const struct history_sample *sample = &walk->history->samples.items[life->samples.items[i]];
         if (sample->time > to)
             break;

@@ -107,16 +107,18 @@ static void put_share(buffer *text, const struct summary_view *view, const struc
 {
     const struct cause *cause = &view->summary->cause;
     double percent = MIN(100 * chief->time / cause->whole, 100);
-    const char *activity = chief->kind == SUSPECT_COMMAND ? "it takes" : culprit_activity(chief);
-    if (view->summary->inquiry.kind == INQUIRY_OF_PATH)
-        buffer_printf(text, ": %s%s %s, %.0f%% of the wall time.", activity,
-                      chief->kind == SUSPECT_COMMAND ? "" : " for", duration(chief->time).text,
-                      percent);
-    else if (cause->saving < 0)
+    const char *activity = culprit_activity(chief);
+    if (cause->saving < 0)
         buffer_printf(text, ": %s.", activity);
+    else if (view->summary->inquiry.kind != INQUIRY_OF_PATH)
+        buffer_printf(text, ". It is %s for %.0f%% of the busy threads' wall time%s.", activity,
+                      percent, cause->victims.count ? ", counting those that wait for it" : "");
+    else if (chief->kind == SUSPECT_COMMAND)
+        buffer_printf(text, ". It takes %s, %.0f%% of the wall time.", duration(chief->time).text,
+                      percent);
     else
-        buffer_printf(text, ": %s, it has %.0f%% of the wall time of the busy threads%s.", activity,
-                      percent, cause->victims.count ? ", with the waits that it causes" : "");
+        buffer_printf(text, ". It spends %s %s, %.0f%% of the wall time.",
+                      duration(chief->time).text, activity, percent);
 }
 
 static void put_saving(buffer *text, const struct summary_view *view)
