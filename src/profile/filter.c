@@ -4,8 +4,8 @@
 
 struct context context_of(const struct thread *thread, const struct record *record)
 {
-    return (struct context){
-        {thread->comm, record->pid, record->tid, record->cpu, record->event, NULL}};
+    return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event,
+                             NULL, thread->process->cmdline}};
 }
 
 static int compare_ranges(const void *left, const void *right)

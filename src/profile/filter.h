@@ -15,6 +15,7 @@ struct context {
         i32 pid, tid, cpu;
         u32 event;
         const struct event_part *part; /* on a hybrid CPU, which of the event's it was */
+        const char *cmdline;           /* as in `struct process` */
     } key;
 };
 

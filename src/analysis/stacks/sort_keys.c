@@ -33,6 +33,12 @@ static struct cell comm(const struct subject *subject)
     return text_cell(subject->context->key.comm);
 }
 
+static struct cell cmdline(const struct subject *subject)
+{
+    const char *line = subject->context->key.cmdline;
+    return line ? text_cell(line) : comm(subject);
+}
+
 static struct cell pid(const struct subject *subject)
 {
     return number_cell(subject->context->key.pid, subject->context->key.comm);
@@ -103,6 +109,7 @@ static struct cell cycles(const struct subject *subject)
 
 static const struct sort_key sort_keys[] = {
     {"comm", NULL, "Command", KEY_OF_CONTEXT, CELL_TEXT, comm},
+    {"cmdline", NULL, "Command Line", KEY_OF_CONTEXT, CELL_TEXT, cmdline},
     {"pid", "tgid", "Pid:Command", KEY_OF_CONTEXT, CELL_THREAD, pid},
     {"tid", NULL, "Tid:Command", KEY_OF_CONTEXT, CELL_THREAD, tid},
     {"cpu", NULL, "CPU", KEY_OF_CONTEXT, CELL_NUMBER, cpu},

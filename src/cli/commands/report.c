@@ -128,9 +128,8 @@ static const struct option options[] = {
      "rank by time including what a function calls", 0},
     {0, "no-children", NULL, say_no, SETTING(children), "show only a function's own time", 0},
     {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
-     "the columns that make a row: comm, pid, tid, cpu, pmu, dso, symbol, srcline, srcfile "
-     "(default: "
-     "comm,dso,symbol)",
+     "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, dso, symbol, srcline, "
+     "srcfile (default: comm,dso,symbol)",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(style.shows_samples),
      "add a column of sample counts", 0},

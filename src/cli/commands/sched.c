@@ -62,8 +62,10 @@ static struct error *run_record(char **arguments, int *exit_code)
 
 static bool is_chosen(const struct sample_filter *filter, const struct task_times *task)
 {
-    return task && filter_accepts_context(
-                       filter, &(struct context){{task->name, task->pid, task->key, 0, 0, NULL}});
+    return task &&
+           filter_accepts_context(
+               filter,
+               &(struct context){.key = {.comm = task->name, .pid = task->pid, .tid = task->key}});
 }
 
 static void print_turn(void *context, const struct turn *turn)

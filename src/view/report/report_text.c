@@ -40,6 +40,8 @@ void report_cell_put(buffer *line, const struct report_style *style, const struc
         function_name_put(line, cell.function, style->name_width);
     else if (!cell.text)
         buffer_text(line, "[unknown]");
+    else if (cell.text == subject->context->key.cmdline)
+        printable_put_short(line, cell.text, style->name_width);
     else
         printable_put(line, key->type == CELL_LINE ? path_base(cell.text) : cell.text);
     if (key->type == CELL_LINE && !cell.function && cell.identity[1])
