@@ -79,6 +79,8 @@ def test_each_window_of_an_agent_stands_alone(sampling):
         worker = child_of(parent)
         wait_until(lambda: title_of(worker) == b"app: pool www")
         ferv("agent", "-p", worker, "-F", 500, "--every", 0.4, "--duration", 1.3, "--dir", "windows")
+        ferv("agent", "-p", worker, "-F", 500, "--duration", 0.5, "--dir", "discreet", "--no-cmdline")
+    assert lines("-i", "discreet") == {"titles"}
     assert lines("-i", "windows") == lines("-i", sorted(pathlib.Path("windows").glob("*.data"))[1]) == {"app: pool www"}
 
 
@@ -103,11 +105,11 @@ def test_hostile_and_long_arguments_stay_text(sampling):
 
 
 @everyone
-@pytest.mark.parametrize("command", ["record", "run", "lock record"])
+@pytest.mark.parametrize("command", ["record", "run", "lock record", "heap"])
 def test_no_cmdline_leaves_no_trace(sampling, prefix, command):
     words = ["-o", "perf.data", "--", build("titles.c"), 100, "app: hunter2"]
     ferv(*command.split(), *words, prefix=prefix())
-    assert b"app: hunter2\0" in pathlib.Path("perf.data").read_bytes()
+    assert b"hunter2" in pathlib.Path("perf.data").read_bytes()
     ferv(*command.split(), "--no-cmdline", *words, prefix=prefix())
     assert b"hunter2" not in pathlib.Path("perf.data").read_bytes()
     assert json.loads(ferv("report", "-f", "--summary", "--json").stdout)["target"] == str(build("titles.c"))

@@ -47,6 +47,8 @@ static const struct option options[] = {
      0},
     {0, "keep", "SIZE", set_size, SETTING(request.keep),
      "remove the oldest to stay under this (default: 1G)", 0},
+    {0, "no-cmdline", NULL, set_true, SETTING(request.record.omits_cmdlines),
+     "leave command lines and process titles out of the windows", 0},
     {0, "duration", "TIME", set_seconds, SETTING(request.record.duration), "stop after this long",
      0},
     {0},

@@ -18,6 +18,8 @@ static const struct option options[] = {
      0},
     {0, "duration", "SECONDS", set_seconds, SETTING(request.duration),
      "stop after this long, and end the command", 0},
+    {0, "no-cmdline", NULL, set_true, SETTING(request.omits_cmdlines),
+     "leave command lines and process titles out of the recording", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {0},
 };
