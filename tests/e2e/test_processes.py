@@ -74,6 +74,14 @@ def test_a_running_process_and_a_killed_recorder(sampling, prefix):
     assert lines() == {"app: pool www"}
 
 
+def test_top(sampling):
+    with started(build("titles.c"), FOREVER, "app: pool www") as parent:
+        worker = child_of(parent)
+        wait_until(lambda: title_of(worker) == b"app: pool www")
+        shown = ferv("top", "-p", worker, "--sort", "cmdline", "-d", 0.5, "--duration", 1, "--json").stdout
+    assert '"app: pool www"' in shown and '"titles"' not in shown
+
+
 def test_each_window_of_an_agent_stands_alone(sampling):
     with started(build("titles.c"), FOREVER, "app: pool www") as parent:
         worker = child_of(parent)

@@ -206,6 +206,7 @@ static struct error *top(struct settings *settings)
                      (struct monitor_setup){.merges_threads = !sort_order_has(order, "pid") &&
                                                               !sort_order_has(order, "tid") &&
                                                               !sort_order_has(order, "cpu"),
+                                            .keeps_cmdlines = sort_order_has(order, "cmdline"),
                                             .splits_parts = settings->splits_parts},
                      &viewer->console.diag);
     if (!error)

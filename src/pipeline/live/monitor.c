@@ -11,11 +11,28 @@
 static void take_record(void *context, struct record *record)
 {
     struct monitor *monitor = context;
+    if (monitor->keeps_cmdlines)
+        cmdline_watch_add(&monitor->cmdlines, record);
     if (record->type == PERF_RECORD_SAMPLE && !monitor->is_frozen)
         profile_add(
             &monitor->fresh,
             machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid),
             &monitor->session.request->events.events.items[record->event], record);
+}
+
+static void apply_cmdline(void *machine, struct record *record)
+{
+    machine_apply(machine, record);
+}
+
+static void watch_cmdlines(struct monitor *monitor)
+{
+    struct machine *machine = &monitor->session.observer.live.machine;
+    monitor->keeps_cmdlines = true;
+    cmdline_watch_init(
+        &monitor->cmdlines,
+        &(struct cmdline_watch_setup){machine, {apply_cmdline, machine}, SYSTEM_CLOCK, "/proc"});
+    cmdline_watch_schedule(&monitor->cmdlines, &monitor->session.loop);
 }
 
 /* Those that start later are followed if one of these starts them. */
@@ -62,6 +79,8 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
     evlist_merge_parts(&request->events);
     if (setup.splits_parts)
         evlist_split_parts(&request->events);
+    if (setup.keeps_cmdlines)
+        watch_cmdlines(monitor);
     live_session_describe(session);
     return live_session_start(session, NULL, NULL);
 }
@@ -69,6 +88,7 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
 void monitor_close(struct monitor *monitor)
 {
     live_session_deinit(&monitor->session);
+    cmdline_watch_deinit(&monitor->cmdlines);
     profile_deinit(&monitor->shown);
     profile_deinit(&monitor->fresh);
     books_deinit(&monitor->books);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/live/session.h"
+#include "pipeline/record/cmdline_watch.h"
 #include "profile/profile.h"
 
 struct monitor {
@@ -12,10 +13,12 @@ struct monitor {
     struct target watched;
     struct books books; /* of the last few seconds */
     u64 seed;
+    struct cmdline_watch cmdlines;
+    bool keeps_cmdlines;
 };
 
 struct monitor_setup {
-    bool merges_threads;
+    bool merges_threads, keeps_cmdlines;
     bool splits_parts; /* see event/hybrid/parts.h */
 };
 
