@@ -74,6 +74,13 @@ def test_a_running_process_and_a_killed_recorder(sampling, prefix):
     assert lines() == {"app: pool www"}
 
 
+def test_time_that_was_not_sampled_has_the_line_too(sampling):
+    words = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=20000"]
+    ferv("record", "--", *words, prefix=as_user())
+    unsampled = [row for row in rows("--sort", "cmdline,dso") if row["dso"] == "[not sampled]"]
+    assert unsampled[0]["cmdline"] == " ".join(words)
+
+
 def test_top(sampling):
     with started(build("titles.c"), FOREVER, "app: pool www") as parent:
         worker = child_of(parent)

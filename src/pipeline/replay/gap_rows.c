@@ -1,5 +1,6 @@
 #include "pipeline/replay/gap_rows.h"
 
+#include "base/text.h"
 #include "event/roles.h"
 #include "event/waiting.h"
 #include "machine/books/balance.h"
@@ -99,6 +100,16 @@ static u64 step_of(const struct books *books)
     return MAX(step, books->period);
 }
 
+/* Known only for one thread that the machine still has, and for its last program. */
+static const char *cmdline_of(const struct machine *machine, const struct gap *gap)
+{
+    const struct thread *thread = idmap_get(&machine->threads, (u32)gap->tid);
+    return thread && thread->process->pid == gap->pid && text_equal(thread->comm, gap->comm) &&
+                   gap->end >= MAX(thread->process->birth, thread->process->last_mapped)
+               ? thread->process->cmdline
+               : NULL;
+}
+
 u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
 {
     const struct evlist *events = &setup->recording->events;
@@ -112,7 +123,8 @@ u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
                                             *gap->comm ? gap->comm : SEVERAL_COMMANDS),
                         .pid = profile->merges_threads ? -1 : gap->pid,
                         .tid = profile->merges_threads ? -1 : gap->tid,
-                        .cpu = -1},
+                        .cpu = -1,
+                        .cmdline = cmdline_of(setup->machine, gap)},
             .location = location_of(profile, setup->machine, gap->cause),
             .step = step,
             .scale = 1};
