@@ -3,7 +3,7 @@ import { Kind, Profile } from "./model.js";
 import { amount, byId, isDark, make, percent, showChoice } from "./format.js";
 import { Flame } from "./flame.js";
 import { Timeline } from "./timeline.js";
-import { showChanges, showCode, showFunctions, showNeighbours } from "./tables.js";
+import { showChanges, showCode, showFunctions, showNeighbours, showWaitChanges } from "./tables.js";
 
 /** @param {string} label @param {string} text */
 function showFigure(label, text) {
@@ -136,7 +136,10 @@ class Page {
     const context = { profile: this.profile, unit: this.facts.events[this.scope.event]?.unit, all: this.input.weights.total[0],
       chosen: this.chosen, choose: (/** @type {number} */ name) => this.choose(name) };
     if (this.facts.difference) {
-      showChanges(context, this.facts.difference.rows.filter((row) => row.symbol.toLowerCase().includes(word)));
+      const { rows, waiting } = this.facts.difference;
+      const found = (/** @type {import("./model.js").Change} */ row) => row.symbol.toLowerCase().includes(word);
+      showChanges(context, rows.filter(found));
+      if (waiting) showWaitChanges(waiting.rows.filter(found));
     } else {
       showFunctions(context, weights, names, this.order, (order) => {
         this.order = order;

@@ -9,13 +9,13 @@ export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5
  * @typedef {{name: string, dso: string, note: string | null, problems?: string[], events?: string[],
  *            assembly?: CodeRow[], source?: CodeRow[]}} Code
  * @typedef {{symbol: string, baseline: number, delta: number, cost_before: number, cost_after: number,
- *            significant: boolean}} Change
+ *            significant: boolean, change: string, wait?: string | null}} Change
  * @typedef {{explanation: string | null, warnings: string[], wall_seconds?: number | null,
  *            user_seconds?: number | null, kernel_seconds?: number | null,
  *            all_blocked_seconds?: number | null, whole_stacks_percent?: number, completed_stacks_percent?: number,
  *            parts?: {pmu: string, percent: number, time_percent: number | null}[]}} Summary
- * @typedef {{summary: Summary, code?: Code[], difference?: {rows: Change[]}, span: number, steps: number,
- *            foldedBelow: number, events: ProfileEvent[], lanes: string[],
+ * @typedef {{summary: Summary, code?: Code[], difference?: {rows: Change[], waiting?: {rows: Change[]}},
+ *            span: number, steps: number, foldedBelow: number, events: ProfileEvent[], lanes: string[],
  *            names: [string, string, number][]}} Facts
  * @typedef {{event: number, lane: number, step: number, first: number, end: number}} Run cells that lie together
  * @typedef {{event: number, lane: number | null, range: [number, number] | null}} Scope

@@ -56,19 +56,42 @@ export function showFunctions(context, weights, names, order, reorder) {
       make("td", amount(weights[order][name], context.unit), "figure")])));
 }
 
+/** @param {import("./model.js").Change} change @param {string} unit */
+function changeCells(change, unit) {
+  return [signed(amount(change.cost_after - change.cost_before, unit)), percent(change.baseline, 100),
+    signed(percent(change.delta, 100)), change.change].map((text) => make("td", text, "figure"));
+}
+
+/** @param {import("./model.js").Change} change */
+function changeClass(change) {
+  return !change.significant ? "noise" : change.cost_after > change.cost_before ? "worse" : "better";
+}
+
+function changeHeadings() {
+  return [...["Cost", "Baseline", "Delta", "Change"].map((text) => make("th", text, "figure")), make("th", "Function")];
+}
+
 /** @param {TableContext} context @param {import("./model.js").Change[]} changes */
 export function showChanges(context, changes) {
   const numbers = new Map(context.profile.facts.names.map(([text], name) => [text, name]));
   const rows = changes.flatMap((change) => {
-    const name = numbers.get(change.symbol), growth = change.cost_after - change.cost_before;
+    const name = numbers.get(change.symbol);
     if (name === undefined) return [];
-    const figures = [signed(amount(growth, context.unit)), percent(change.baseline, 100), signed(percent(change.delta, 100)),
-      change.significant ? "real" : "noise"];
-    const row = functionRow(context, name, figures.map((text) => make("td", text, "figure")));
-    row.className = !change.significant ? "noise" : growth > 0 ? "worse" : "better";
+    const row = functionRow(context, name, changeCells(change, context.unit));
+    row.className = changeClass(change);
     return [row];
   });
-  fill("functions", [...["Cost", "Baseline", "Delta", "Change"].map((text) => make("th", text, "figure")), make("th", "Function")], rows);
+  fill("functions", changeHeadings(), rows);
+}
+
+/** These are not in the flame graph, so they cannot be chosen. @param {import("./model.js").Change[]} changes */
+export function showWaitChanges(changes) {
+  byId("waiting-box").hidden = false;
+  fill("waiting", [...changeHeadings(), make("th", "Wait")], changes.map((change) => {
+    const row = make("tr", "", changeClass(change));
+    row.append(...changeCells(change, "time"), make("td", change.symbol, "name"), make("td", change.wait ?? "", "file"));
+    return row;
+  }));
 }
 
 /** @param {TableContext} context @param {import("./model.js").Weights} nodes */

@@ -1,9 +1,11 @@
 #include "base/file.h"
+#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/text_file.h"
 #include "event/hybrid/parts.h"
+#include "event/waiting.h"
 #include "view/html/page.h"
 #include "view/text/difference_view.h"
 
@@ -14,14 +16,15 @@ struct settings {
     const char *paths[2], *event, *output;
     double limit;
     u64 rows;
-    bool as_json;
+    bool as_json, as_wall_time, with_children;
 };
 
 struct comparison {
     const struct settings *settings;
     struct reading readings[2];
     struct selection sides[2];
-    struct difference difference;
+    struct difference difference, waiting;
+    bool compares_waiting; /* beside the event */
     string_vec caveats;
 };
 
@@ -34,11 +37,20 @@ static struct error *set_limit(void *field, const char *value)
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option options[] = {
-    {'e', "event", "NAME", set_text, SETTING(event), "the event (default: the first)", 0},
+    {'e', "event", "NAME", set_text, SETTING(event),
+     "only this event (default: the first, and waiting if both have it)", 0},
+    {0, "wall", NULL, set_true, SETTING(as_wall_time), "time on a CPU and time waiting together",
+     0},
+    {0, "children", NULL, set_true, SETTING(with_children),
+     "charge a function also for all that it calls", 0},
+    {0, "no-children", NULL, set_false, SETTING(with_children),
+     "only for its own cost (the default)", 0},
     {'o', "output", "FILE", set_text, SETTING(output),
      "also write a page with a differential flame graph", 0},
     {0, "fail-above", "PERCENT", set_limit, SETTING(limit),
-     "exit with 1 if a function really grew by more than this much of the old total", 0},
+     "exit with 1 if a function really grew by more than this much of the old total; or a wait, of "
+     "the old wall time",
+     0},
     {'E', "entries", "N", set_count, SETTING(rows), "rows to show (default: 30; in JSON, all)", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {'f', "force", NULL, set_true, SETTING(reading.input.force),
@@ -51,29 +63,97 @@ static const struct event *event_of(const struct selection *side)
     return &side->events->events.items[side->event];
 }
 
+static u32 waiting_event_of(const struct reading *reading)
+{
+    const struct evlist *events = &reading->replay.recording.events;
+    for (u32 i = 0; i < events->events.count; i++)
+        if (event_is_waiting(&events->events.items[i]))
+            return i;
+    return NO_EVENT;
+}
+
+/* Returns NULL if the recording's totals are not of what is compared. */
+static const struct run_times *times_of(const struct reading *reading,
+                                        const struct settings *settings, struct run_times *times)
+{
+    const struct recording *recording = &reading->replay.recording;
+    *times = (struct run_times){.wall = recording->facts[FACT_WALL_TIME],
+                                .running = recording->facts[FACT_RUNNING_TIME],
+                                .runnable = recording->facts[FACT_RUNNABLE_TIME],
+                                .all_blocked = recording->facts[FACT_ALL_BLOCKED_TIME]};
+    return recording_knows(recording, FACT_ALL_BLOCKED_TIME) &&
+                   !settings->reading.filter.times.count
+               ? times
+               : NULL;
+}
+
+static void read_samples(struct reading *reading, const struct settings *settings)
+{
+    bool has_waits = waiting_event_of(reading) != NO_EVENT;
+    reading->profile.merges_threads = !has_waits;
+    reading->profile.keeps_stacks = settings->output || settings->with_children || has_waits;
+    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
+    reading_load(reading, &settings->reading.filter);
+}
+
 static struct error *load(struct comparison *comparison, int side)
 {
     const struct settings *settings = comparison->settings;
     struct reading *reading = &comparison->readings[side];
     struct selection *selection = &comparison->sides[side];
-    reading->profile.merges_threads = true;
-    reading->profile.keeps_stacks = settings->output;
-    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
-    reading_load(reading, &settings->reading.filter);
+    struct run_times room;
+    read_samples(reading, settings);
     *selection = (struct selection){&reading->profile,
                                     &reading->symbolizer,
                                     &reading->replay.recording.events,
                                     &settings->reading.filter,
                                     0,
                                     false};
-    TRY(reading_choose_event(reading, settings->event, &selection->event));
-    difference_add(&comparison->difference, selection, side);
+    if (settings->as_wall_time)
+        TRY(reading_join_wall_time(reading, &selection->event));
+    else
+        TRY(reading_choose_event(reading, settings->event, &selection->event));
+    if (comparison->compares_waiting && event_is_waiting(event_of(selection)))
+        selection->event = 0; /* it ran too little to be sampled */
+    const struct run_times *times = times_of(reading, settings, &room);
+    difference_add(&comparison->difference, selection, side, times);
+    if (comparison->compares_waiting) {
+        struct selection waits = *selection;
+        waits.event = waiting_event_of(reading);
+        difference_add(&comparison->waiting, &waits, side, times);
+    }
     vec_each (caveat, &reading->caveats)
         vec_push(&comparison->caveats, xasprintf("in %s, %s", settings->paths[side], *caveat));
-    return comparison->difference.totals[side].samples
-               ? NULL
-               : error_remedy(error_new("%s has no samples to compare", settings->paths[side]),
-                              "Record for longer, or loosen the filters.");
+    if (!comparison->difference.totals[side].samples && !comparison->waiting.totals[side].samples)
+        return error_remedy(error_new("%s has no samples to compare", settings->paths[side]),
+                            "Record for longer, or loosen the filters.");
+    if (settings->with_children && !reading->profile.stacks)
+        return error_remedy(error_new("%s has no stacks for --children", settings->paths[side]),
+                            "Record it with -g.");
+    return NULL;
+}
+
+static void choose_waiting(struct comparison *comparison)
+{
+    const struct settings *settings = comparison->settings;
+    bool has[2];
+    if (settings->event || settings->as_wall_time)
+        return;
+    for (int side = BEFORE; side <= AFTER; side++) {
+        u32 event = waiting_event_of(&comparison->readings[side]);
+        has[side] = event != NO_EVENT && event != 0; /* the first is compared in any case */
+    }
+    comparison->compares_waiting = has[BEFORE] && has[AFTER];
+    if (has[BEFORE] != has[AFTER])
+        vec_push(&comparison->caveats,
+                 xasprintf("waiting is not compared, as %s has none. Record it with --off-cpu.",
+                           settings->paths[has[BEFORE] ? AFTER : BEFORE]));
+}
+
+static struct difference_view view_of(const struct comparison *comparison)
+{
+    return (struct difference_view){&comparison->difference, event_of(comparison->sides),
+                                    comparison->compares_waiting ? &comparison->waiting : NULL};
 }
 
 static struct error *check_events(const struct comparison *comparison)
@@ -109,8 +189,8 @@ static struct error *write_page(struct comparison *comparison)
     timeline_init(&timeline, NAMING_BY_TEXT);
     timeline_add(&timeline, &comparison->sides[BEFORE], "before");
     timeline_add(&timeline, &comparison->sides[AFTER], "after");
-    page_write_difference(&out, title, &timeline, &comparison->difference,
-                          event_of(comparison->sides), &comparison->caveats);
+    struct difference_view view = view_of(comparison);
+    page_write_difference(&out, title, &timeline, &view, &comparison->caveats);
     timeline_deinit(&timeline);
     return out_finish(&out);
 }
@@ -118,39 +198,62 @@ static struct error *write_page(struct comparison *comparison)
 static void print(struct comparison *comparison)
 {
     const struct settings *settings = comparison->settings;
+    struct difference_view view = view_of(comparison);
     struct json json;
     json_init(&json, &comparison->readings[AFTER].out, JSON_ROW_A_LINE);
     if (settings->as_json) {
         json_open(&json, NULL, '{');
-        difference_print_json(&json, &comparison->difference, event_of(comparison->sides),
-                              settings->rows ? settings->rows : SIZE_MAX);
+        difference_print_json(&json, &view, settings->rows ? settings->rows : SIZE_MAX);
         json_strings(&json, "warnings", &comparison->caveats);
         json_close(&json, '}');
     } else {
-        difference_print_text(json.out, &comparison->difference, event_of(comparison->sides),
-                              settings->rows ? settings->rows : USUAL_ROWS);
+        difference_print_text(json.out, &view, settings->rows ? settings->rows : USUAL_ROWS);
     }
     out_flush(json.out);
     console_warn_all(&comparison->readings[AFTER].console, &comparison->caveats);
 }
 
+static struct error *check_delay(const struct difference *difference, const char *name,
+                                 double delay, double limit)
+{
+    double growth = difference_delay_growth(difference, delay);
+    return growth > limit ? error_new("the waiting in %s grew by %s, or %.1f%% of the old wall "
+                                      "time, which is above the limit of %g%%",
+                                      name, printable_duration((u64)delay).text, growth, limit)
+                          : NULL;
+}
+
+static struct error *check_limit(const struct difference *difference, double limit)
+{
+    const struct wait_change *wait = difference_main_wait(difference);
+    if (wait) /* rather than one of its callers */
+        TRY(check_delay(difference, wait->key.site, wait->delay, limit));
+    vec_each (function, &difference->functions) {
+        double growth = difference_running_growth(difference, function);
+        if (growth > limit)
+            return error_new("%s grew by %.1f%% of the old total, which is above the limit of %g%%",
+                             function->key.name, growth, limit);
+        TRY(check_delay(difference, function->key.name, function->delay, limit));
+    }
+    return NULL;
+}
+
 static struct error *compare(struct comparison *comparison)
 {
     const struct settings *settings = comparison->settings;
+    choose_waiting(comparison);
     TRY(load(comparison, BEFORE));
     TRY(load(comparison, AFTER));
     TRY(check_events(comparison));
     difference_judge(&comparison->difference);
+    difference_judge(&comparison->waiting);
     if (settings->output)
         TRY(write_page(comparison));
     print(comparison);
-    vec_each (function, &comparison->difference.functions) {
-        double growth = difference_growth(&comparison->difference, function->costs);
-        if (function->is_real && settings->limit >= 0 && growth > settings->limit)
-            return error_new("%s grew by %.1f%% of the old total, which is above the limit of %g%%",
-                             function->key.name, growth, settings->limit);
-    }
-    return NULL;
+    if (settings->limit < 0)
+        return NULL;
+    TRY(check_limit(&comparison->waiting, settings->limit));
+    return check_limit(&comparison->difference, settings->limit);
 }
 
 static struct error *open_and_compare(struct settings *settings)
@@ -158,6 +261,8 @@ static struct error *open_and_compare(struct settings *settings)
     AUTO_FREE struct comparison *comparison = xzalloc(1, sizeof(*comparison));
     struct error *error = NULL;
     comparison->settings = settings;
+    difference_init(&comparison->difference, settings->with_children);
+    difference_init(&comparison->waiting, settings->with_children);
     for (int side = BEFORE; side <= AFTER; side++) {
         settings->reading.input.path = settings->paths[side];
         error = error_first(error, reading_open(&comparison->readings[side], &settings->reading));
@@ -166,6 +271,7 @@ static struct error *open_and_compare(struct settings *settings)
     array_each (reading, comparison->readings)
         error = reading_close(reading, error);
     difference_deinit(&comparison->difference);
+    difference_deinit(&comparison->waiting);
     string_vec_deinit(&comparison->caveats);
     return error;
 }
@@ -181,6 +287,8 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     if (!error && names && names[1] && names[2])
         error = error_remedy(error_usage("diff takes two recordings"),
                              "Give the old one, and then the new.");
+    if (!error && settings.as_wall_time && settings.event)
+        error = error_remedy(error_usage("--wall does not take -e"), "It is of all of the time.");
     if (!error && names && names[1])
         memcpy(settings.paths, names, sizeof(settings.paths));
     else if (!error && names) /* as in perf */

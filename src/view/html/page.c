@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "view/export/export.h"
 #include "view/names.h"
-#include "view/text/difference_view.h"
 
 /* What the page can draw at once, and what leaves it under 5 MB in base 64. */
 #define MOST_NODES 120000
@@ -200,20 +199,19 @@ void page_write(struct out *out, const char *title, struct json *facts, struct t
 }
 
 void page_write_difference(struct out *out, const char *title, struct timeline *timeline,
-                           const struct difference *difference, const struct event *event,
-                           const string_vec *caveats)
+                           const struct difference_view *view, const string_vec *caveats)
 {
     struct out text = {.fd = OUT_IN_MEMORY};
     struct json facts;
     json_init(&facts, &text, JSON_ONE_LINE);
-    AUTO_FREE char *sentence = difference_sentence(difference, event);
+    AUTO_FREE char *sentence = difference_headline(view);
     json_open(&facts, NULL, '{');
     json_open(&facts, "summary", '{');
     json_string(&facts, "explanation", sentence);
     json_strings(&facts, "warnings", caveats);
     json_close(&facts, '}');
     json_open(&facts, "difference", '{');
-    difference_print_json(&facts, difference, event, MOST_CHANGES);
+    difference_print_json(&facts, view, MOST_CHANGES);
     json_close(&facts, '}');
     page_write(out, title, &facts, timeline);
 }
