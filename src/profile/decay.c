@@ -8,20 +8,23 @@ static u32 copy_frame(void *to, u32 parent, u32 location)
     return is_root ? STACK_CUT_ROOT : profile_push_frame(to, parent, location);
 }
 
-static struct weight thin(struct weight weight, double kept, u64 *seed)
+static struct weight thin(struct weight weight, double kept, u64 steady_from, u64 *seed)
 {
     double chance = (double)(hash_mix(0, ++*seed * 0x2545f4914f6cdd1d) >> 11) / (double)BIT(53);
     u64 samples = (u64)((double)weight.samples * kept + chance);
+    if (weight.period >= steady_from)
+        return (struct weight){(u64)((double)weight.period * kept), MAX(samples, 1)};
     return (struct weight){
         (u64)((double)weight.period * (double)samples / (double)weight.samples + 0.5), samples};
 }
 
-void profile_merge(struct profile *to, const struct profile *from, double kept, u64 *seed)
+void profile_merge(struct profile *to, const struct profile *from, double kept, u64 steady_from,
+                   u64 *seed)
 {
     struct stack_map map;
     stack_map_init(&map, from, copy_frame, to);
     vec_each (entry, &from->entries) {
-        struct weight weight = thin(entry->weight, kept, seed);
+        struct weight weight = thin(entry->weight, kept, steady_from, seed);
         if (!weight.samples)
             continue;
         const struct context *context =

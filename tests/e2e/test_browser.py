@@ -1,6 +1,8 @@
 """The terminal browser, at 80 by 24, for report, annotate and top."""
+import contextlib
 import json
 import os
+import pathlib
 import re
 import signal
 import struct
@@ -9,7 +11,7 @@ import time
 import pytest
 
 import perfdata
-from harness import as_user, build, ferv, recorded, run, started, wait_for_exec
+from harness import as_user, build, ferv, recorded, run, started, wait_for_exec, wait_until
 from terminal import Terminal
 
 
@@ -188,3 +190,53 @@ def test_top_of_page_faults():
     with started("sh", "-c", 'while :; do "$0" faults 5000; done', build("counted.c", "-no-pie")) as target:
         text = ferv("top", "-e", "page-faults:u", "-p", target.pid, "--duration", 0.4, "--json").stdout
     assert json.loads(text)["events"][0]["rows"][0]["symbol"] == "faults"
+
+
+@contextlib.contextmanager
+def blocked_server(prefix=()):
+    """One worker sleeps for minutes with a lock that the other wants, and neither wait ends during a test."""
+    program = build("slower.c", "-g")
+    with started(*prefix, program, "lock", 3000000) as target:
+        def is_blocked():
+            states = [path.read_text() for path in pathlib.Path(f"/proc/{target.pid}/task").glob("*/stat")]
+            return len(states) == 7 and all(") S " in state for state in states)
+        wait_until(is_blocked)
+        yield target
+
+
+@pytest.mark.usefixtures("sampling")
+@pytest.mark.timed
+@pytest.mark.parametrize("is_user, sampler", [(False, "perf"), (True, "perf"), (True, "ptrace")])
+def test_top_of_wall_time_shows_waits_that_have_not_ended(is_user, sampler):
+    prefix = as_user() if is_user else []
+    with blocked_server(prefix) as target:
+        text = ferv("top", "--wall", "--sampler", sampler, "-p", target.pid, "-d", 0.4, "--duration", 2, "--json",
+                    prefix=prefix).stdout
+    updates = [json.loads(line)["events"] for line in text.splitlines()]
+    assert len(updates) >= 2
+    for (event,) in updates:
+        shares = {row["symbol"]: row["self"] for row in event["rows"]}
+        assert event["event"] == "wall-time"
+        for name, threads in [("take_steps [blocked on a mutex]", 1), ("back_off [blocked in clock_nanosleep]", 1),
+                              ("listen_idly [blocked in read]", 1), ("await_jobs [blocked on a condition]", 2)]:
+            assert shares[name] == pytest.approx(100 * threads / 7, abs=5)
+
+
+def test_top_of_wall_time_refuses_other_events():
+    assert "only a clock" in ferv("top", "--wall", "-e", "page-faults", "-p", os.getpid(), status=2).stderr
+
+
+@pytest.mark.usefixtures("sampling")
+@pytest.mark.parametrize("is_user", [False, True])
+def test_a_key_of_top_turns_waiting_on_and_off(terminal, is_user):
+    prefix = as_user() if is_user else []
+    with blocked_server(prefix) as target:
+        terminal.ferv("top", "-e", "page-faults:u", "-p", target.pid, prefix=" ".join(prefix))
+        terminal.press(see="samples of page-faults(.*\n)+.*W shows where")
+        terminal.press("d", "0.2", "Enter", "W",
+                       see=r"of wall-time.*every 0.2 s(.*\n)+.*take_steps \[blocked on a mutex")
+        terminal.press("Tab", see="only one event")
+        terminal.press("/", "back_off", "Enter", see="filter back_off", miss="take_steps")
+        terminal.press("Enter", see="<- ")
+        terminal.press("W", see="samples of page-faults", miss="blocked in")
+        terminal.leave("q")

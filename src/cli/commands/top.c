@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "analysis/stacks/wait_sites.h"
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
 #include "analysis/verdict/name_caveats.h"
@@ -9,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "event/hybrid/parts.h"
+#include "event/parse.h"
 #include "pipeline/live/monitor.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
@@ -22,12 +24,24 @@ struct settings {
     struct report_options report;
     enum screen_choice screen;
     u64 delay, rows;
-    bool shows_samples, as_json, splits_parts;
+    bool shows_samples, as_json, splits_parts, as_wall_time;
+};
+
+/*
+ * Waiting costs the target something at each switch, so it is followed only while it is shown. The
+ * key for it ends one viewer and starts another; this is what lasts from one to the next.
+ */
+struct sitting {
+    struct console console;
+    u64 turns; /* viewers that have been shown */
+    bool goes_on, as_wall_time;
+    u64 delay, deadline;
+    char *failure; /* why the last switch was undone, or NULL */
 };
 
 struct viewer {
     struct settings *settings;
-    struct console console;
+    struct sitting *sitting;
     struct monitor monitor;
     struct symbolizer symbolizer;
     string_vec warnings;
@@ -44,6 +58,8 @@ static struct error *set_delay(void *field, const char *value)
 
 static const struct option options[] = {
     {'d', "delay", "SECONDS", set_delay, SETTING(delay), "between updates (default: 2)", 0},
+    {0, "wall", NULL, set_true, SETTING(as_wall_time),
+     "time on a CPU and time waiting together, with the function that waits", 0},
     {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
      "the columns that make a row (default: comm,dso,symbol)", 0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(shows_samples),
@@ -68,6 +84,9 @@ static void update(void *context, bool zeroes)
     while (viewer->warnings.count > viewer->lasting_warnings)
         free(viewer->warnings.items[--viewer->warnings.count]);
     monitor_update(monitor, zeroes);
+    if (viewer->settings->as_wall_time)
+        wait_sites_relabel(&monitor->shown, &viewer->symbolizer, &monitor->fresh.locations,
+                           &monitor->session.observer.live.machine);
     unnamed_add_profile(&unnamed, &monitor->shown, &viewer->symbolizer);
     viewer->lasting_warnings = viewer->warnings.count;
     caveats_of_books(&viewer->warnings, &monitor->books, false);
@@ -80,7 +99,17 @@ static void update(void *context, bool zeroes)
 
 static void freeze(void *context, bool is_frozen)
 {
-    ((struct viewer *)context)->monitor.is_frozen = is_frozen;
+    monitor_freeze(&((struct viewer *)context)->monitor, is_frozen);
+}
+
+static const char *switch_time(void *context)
+{
+    struct viewer *viewer = context;
+    if (!target_can_show_waits(&viewer->settings->request.target))
+        return "Waiting cannot be shown with -C or -G. Use -p or -a.";
+    viewer->sitting->goes_on = true;
+    viewer->sitting->as_wall_time = !viewer->settings->as_wall_time;
+    return NULL;
 }
 
 static void print_event(struct viewer *viewer, struct out *out, struct json *json, u32 event,
@@ -113,7 +142,7 @@ static void print_update(struct viewer *viewer, struct out *out)
     struct json json;
     json_init(&json, out, JSON_ONE_LINE);
     struct call_tree tree = {0};
-    if (monitor->shown.keeps_stacks)
+    if (viewer->settings->report.with_children)
         call_tree_build(&tree, &monitor->shown, &viewer->symbolizer, viewer->symbolizer.lines);
     if (viewer->settings->as_json) {
         json_open(&json, NULL, '{');
@@ -150,7 +179,15 @@ static struct error *show(struct viewer *viewer)
 {
     struct settings *settings = viewer->settings;
     struct monitor *monitor = &viewer->monitor;
-    struct live_feed feed = {wait_for_samples, update, freeze, viewer, settings->delay};
+    struct sitting *sitting = viewer->sitting;
+    struct console *console = &sitting->console;
+    struct live_feed feed = {.wait = wait_for_samples,
+                             .update = update,
+                             .freeze = freeze,
+                             .switch_time = switch_time,
+                             .context = viewer,
+                             .delay = settings->delay,
+                             .is_wall_time = settings->as_wall_time};
     struct annotator annotator;
     AUTO_FREE char *title = target_describe(&settings->request.target);
     struct error *error = NULL;
@@ -164,7 +201,11 @@ static struct error *show(struct viewer *viewer)
                                             .options = &settings->annotating.annotator});
     monitor->session.observer.live.modules.vmlinux = settings->annotating.vmlinux;
     if (settings->request.target.takes_what_it_can) /* the screen is about to hide what was said */
-        vec_push(&viewer->warnings, xstrdup(*vec_last(&viewer->console.said)));
+        vec_push(&viewer->warnings, xstrdup(*vec_last(&console->said)));
+    vec_each (omission, &settings->request.target.omissions)
+        vec_push(&viewer->warnings, xstrdup(*omission));
+    if (sitting->failure)
+        vec_push(&viewer->warnings, TAKE(sitting->failure));
     viewer->lasting_warnings = viewer->warnings.count;
     if (!settings->as_json && screen_is_wanted(settings->screen))
         error = browse(&(struct browser_input){.title = title,
@@ -173,17 +214,40 @@ static struct error *show(struct viewer *viewer)
                                                .report = &settings->report,
                                                .shows_samples = settings->shows_samples,
                                                .live = &feed},
-                       &viewer->console, &viewer->warnings, &has_run);
+                       console, &viewer->warnings, &has_run);
     if (!has_run)
         error = print_updates(viewer);
-    console_warn_all(&viewer->console, &viewer->warnings);
+    sitting->turns++;
+    sitting->delay = feed.delay;
+    sitting->deadline = monitor->session.supervisor.deadline;
+    if (!sitting->goes_on)
+        console_warn_all(console, &viewer->warnings);
     if (monitor->session.supervisor.reason == STOP_TARGET_ENDED)
-        diag_note(&viewer->console.diag, "the target has ended");
+        diag_note(&console->diag, "the target has ended");
     annotator_deinit(&annotator);
     return error;
 }
 
-static struct error *top(struct settings *settings)
+/* A clock's samples are in the same unit as waits, which cycles are not. */
+static struct error *ask_for_wall_time(struct record_request *request, bool drops_events)
+{
+    struct evlist *events = &request->events;
+    if (drops_events && events->events.count) {
+        evlist_deinit(events);
+        request->sampling.period = 0;
+    }
+    if (!events->events.count)
+        TRY(evlist_parse(events, "cpu-clock"));
+    if (events->events.count > 1 || !event_counts_time(&events->events.items[0].attr))
+        return error_remedy(error_usage("--wall samples only a clock"),
+                            "Leave -e out, or give it cpu-clock.");
+    request->sampling.with_waits = true;
+    if (!request->sampling.stacks)
+        request->sampling.stacks = STACKS_UNWOUND;
+    return NULL;
+}
+
+static struct error *top(struct settings *settings, struct sitting *sitting, bool drops_events)
 {
     struct sampling *sampling = &settings->request.sampling;
     struct sort_order *order = &settings->report.order;
@@ -194,13 +258,15 @@ static struct error *top(struct settings *settings)
         return error_usage("top has no branch records to sort by");
     sampling->usual_frequency = DEFAULT_FREQUENCY;
     settings->report.with_children = sampling->stacks;
+    if (settings->as_wall_time)
+        TRY(ask_for_wall_time(&settings->request, drops_events));
     AUTO_FREE struct viewer *viewer = xzalloc(1, sizeof(*viewer));
     viewer->settings = settings;
+    viewer->sitting = sitting;
     symbolizer_init(&viewer->symbolizer, &viewer->monitor.fresh.locations,
                     (struct symbolizer_setup){.inlines = sampling->stacks,
                                               .lines = sort_order_has_lines(order),
                                               .demangles = true});
-    console_init(&viewer->console);
     struct error *error =
         monitor_open(&viewer->monitor, &settings->request,
                      (struct monitor_setup){.merges_threads = !sort_order_has(order, "pid") &&
@@ -208,27 +274,61 @@ static struct error *top(struct settings *settings)
                                                               !sort_order_has(order, "cpu"),
                                             .keeps_cmdlines = sort_order_has(order, "cmdline"),
                                             .splits_parts = settings->splits_parts},
-                     &viewer->console.diag);
+                     &sitting->console.diag);
     if (!error)
         error = show(viewer);
     symbolizer_deinit(&viewer->symbolizer);
     monitor_close(&viewer->monitor);
     string_vec_deinit(&viewer->warnings);
-    console_deinit(&viewer->console);
     return error;
 }
 
-static struct error *run(char **arguments, UNUSED int *exit_code)
+static void resume(struct settings *settings, const struct sitting *sitting)
+{
+    u64 now = clock_now();
+    settings->as_wall_time = sitting->as_wall_time;
+    settings->delay = sitting->delay;
+    if (settings->request.duration)
+        settings->request.duration = sitting->deadline > now ? sitting->deadline - now : 1;
+}
+
+/* A session fits its request to the machine, so each is made from the words anew. */
+static struct error *take_turn(char **arguments, struct sitting *sitting)
 {
     struct settings settings = {.annotating = ANNOTATING_DEFAULTS,
                                 .report.filter = &(struct sample_filter){.pids = {0}},
                                 .delay = 2 * SECOND,
                                 .rows = 20};
     struct error *error = options_parse(&top_command, command_words(arguments), &settings, NULL);
+    bool was_wall_time = settings.as_wall_time;
+    if (sitting->turns)
+        resume(&settings, sitting);
     if (!error)
-        error = top(&settings);
+        error = top(&settings, sitting, !was_wall_time);
     annotating_deinit(&settings.annotating);
     record_request_deinit(&settings.request);
+    return error;
+}
+
+static struct error *run(char **arguments, UNUSED int *exit_code)
+{
+    struct sitting sitting = {.goes_on = true};
+    struct error *error = NULL;
+    console_init(&sitting.console);
+    while (sitting.goes_on) {
+        u64 turns = sitting.turns;
+        sitting.goes_on = false;
+        error = take_turn(arguments, &sitting);
+        if (error && turns && turns == sitting.turns && !sitting.failure) {
+            sitting.failure = xasprintf("cannot switch: %s", error->message);
+            error_destroy(TAKE(error));
+            sitting.as_wall_time = !sitting.as_wall_time;
+            sitting.goes_on = true;
+        }
+        sitting.goes_on &= !error;
+    }
+    free(sitting.failure);
+    console_deinit(&sitting.console);
     return error;
 }
 

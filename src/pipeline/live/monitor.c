@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "event/hybrid/parts.h"
+#include "event/waiting.h"
 #include "profile/decay.h"
 
 #define KEPT_EACH_UPDATE 0.75
+#define STEADY_TIME (5 * MILLISECOND)
 #define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
 
 static void take_record(void *context, struct record *record)
@@ -13,11 +15,18 @@ static void take_record(void *context, struct record *record)
     struct monitor *monitor = context;
     if (monitor->keeps_cmdlines)
         cmdline_watch_add(&monitor->cmdlines, record);
-    if (record->type == PERF_RECORD_SAMPLE && !monitor->is_frozen)
-        profile_add(
-            &monitor->fresh,
-            machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid),
-            &monitor->session.request->events.events.items[record->event], record);
+    const struct evlist *events = &monitor->session.request->events;
+    if (record->type != PERF_RECORD_SAMPLE || monitor->is_frozen)
+        return;
+    const struct thread *thread =
+        machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid);
+    if (record->event < monitor->session.observer.setup.event_count) {
+        profile_add(&monitor->fresh, thread, &events->events.items[record->event], record);
+        return;
+    }
+    struct record wait = *record;
+    wait.event = 0;
+    profile_add(&monitor->fresh, thread, &monitor->waiting, &wait);
 }
 
 static void apply_cmdline(void *machine, struct record *record)
@@ -57,6 +66,15 @@ static void settle_for_own_processes(struct monitor *monitor, const struct diag 
               permits_remedy(&monitor->session.permits, PRIVILEGE_WHOLE_CPUS));
 }
 
+/* The events after the first are those that the source has added to follow the waits. */
+static void join_waiting(struct monitor *monitor, struct evlist *events)
+{
+    monitor->waiting.attr = sampling_of_waits(&events->events.items[0].attr);
+    event_rename(&events->events.items[0], xstrdup(WALL_EVENT));
+    for (size_t i = 1; i < events->events.count; i++)
+        events->events.items[i].is_left_out = true;
+}
+
 struct error *monitor_open(struct monitor *monitor, struct record_request *request,
                            struct monitor_setup setup, const struct diag *diag)
 {
@@ -81,6 +99,8 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
         evlist_split_parts(&request->events);
     if (setup.keeps_cmdlines)
         watch_cmdlines(monitor);
+    if (request->sampling.with_waits)
+        join_waiting(monitor, &request->events);
     live_session_describe(session);
     return live_session_start(session, NULL, NULL);
 }
@@ -94,13 +114,27 @@ void monitor_close(struct monitor *monitor)
     books_deinit(&monitor->books);
 }
 
+static void take_waits_so_far(struct monitor *monitor)
+{
+    if (!monitor->session.is_stopped)
+        observer_hand_over_waits(&monitor->session.observer);
+}
+
+void monitor_freeze(struct monitor *monitor, bool is_frozen)
+{
+    take_waits_so_far(monitor); /* so that the frozen part of a long wait is dropped too */
+    monitor->is_frozen = is_frozen;
+}
+
 void monitor_update(struct monitor *monitor, bool zeroes)
 {
+    u64 steady_from = monitor->session.request->sampling.with_waits ? STEADY_TIME : UINT64_MAX;
+    take_waits_so_far(monitor);
     struct profile old = monitor->shown;
     profile_forget_samples(&monitor->shown);
     if (!zeroes) {
-        profile_merge(&monitor->shown, &old, KEPT_EACH_UPDATE, &monitor->seed);
-        profile_merge(&monitor->shown, &monitor->fresh, 1, &monitor->seed);
+        profile_merge(&monitor->shown, &old, KEPT_EACH_UPDATE, steady_from, &monitor->seed);
+        profile_merge(&monitor->shown, &monitor->fresh, 1, steady_from, &monitor->seed);
     }
     profile_deinit(&old);
     old = monitor->fresh;

@@ -1,4 +1,7 @@
-/* A profile of what is running now: a live session into a profile, with old samples decaying. */
+/*
+ * A profile of what is running now: a live session into a profile, with old samples decaying. If
+ * the request is for waits too, its one event must be a clock, and they become samples of that.
+ */
 #pragma once
 
 #include "pipeline/live/session.h"
@@ -11,7 +14,8 @@ struct monitor {
     struct live_session session;
     bool is_frozen; /* new samples are dropped */
     struct target watched;
-    struct books books; /* of the last few seconds */
+    struct books books;   /* of the last few seconds */
+    struct event waiting; /* only its attr, by which samples of waiting are read */
     u64 seed;
     struct cmdline_watch cmdlines;
     bool keeps_cmdlines;
@@ -27,5 +31,6 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                            struct monitor_setup setup, const struct diag *diag) MUST_CHECK;
 void monitor_close(struct monitor *monitor);
 
+void monitor_freeze(struct monitor *monitor, bool is_frozen);
 /* Ages the shown profile and adds the new samples; or with `zeroes`, drops both. */
 void monitor_update(struct monitor *monitor, bool zeroes);

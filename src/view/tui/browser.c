@@ -63,6 +63,16 @@ static void ask_delay(struct browser *browser)
     }
 }
 
+static void switch_time(struct browser *browser)
+{
+    const struct live_feed *live = browser->input->live;
+    const char *obstacle = live->switch_time(live->context);
+    if (obstacle)
+        browser_say(browser, "%s", obstacle);
+    else
+        browser->is_over = true;
+}
+
 static void show_help(struct browser *browser, unsigned scope)
 {
     string_vec lines = {0};
@@ -96,6 +106,8 @@ static void act(struct browser *browser, int key)
         ask_delay(browser);
     else if (live && action == ACTION_ZERO)
         update(browser, true);
+    else if (live && action == ACTION_WALL_TIME)
+        switch_time(browser);
     else if (live && action == ACTION_FREEZE)
         live->freeze(live->context, browser->is_frozen = !browser->is_frozen);
 }

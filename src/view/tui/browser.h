@@ -11,8 +11,14 @@ struct live_feed {
     /* Ages the profile and adds the new samples; or with `zeroes`, empties it. */
     void (*update)(void *context, bool zeroes);
     void (*freeze)(void *context, bool is_frozen);
+    /*
+     * Asks for wall time in place of running, or the reverse. Returns why that cannot be; or NULL,
+     * and the browser then ends, to be run again on the new profile.
+     */
+    const char *(*switch_time)(void *context);
     void *context;
     u64 delay;
+    bool is_wall_time;
 };
 
 struct browser_input {

@@ -153,12 +153,21 @@ static void reload(struct view *base, struct browser *browser)
     list_rows(view, report);
 }
 
+static bool shows_wall_time(const struct browser *browser)
+{
+    return browser->input->live && browser->input->live->is_wall_time;
+}
+
 static void draw_title(const struct functions_view *view, struct browser *browser)
 {
     static const char *const modes[] = {"", " [user]", " [kernel]"};
     const struct report *report = view->outline.report;
     AUTO_BUFFER title = {0};
-    buffer_printf(&title, "%s samples of %s%s", printable_count(report->total.samples).text,
+    if (shows_wall_time(browser)) /* one wait may be a sample of any length */
+        buffer_text(&title, printable_duration(report->total.period).text);
+    else
+        buffer_printf(&title, "%s samples", printable_count(report->total.samples).text);
+    buffer_printf(&title, " of %s%s",
                   browser->input->annotator->events->events.items[report->event].name,
                   modes[view->modes]);
     if (report->cores.count) {
@@ -288,8 +297,9 @@ static void draw(struct view *base, struct browser *browser)
         screen_put(&browser->screen, FIRST_ROW + 1, 2, SIZE_MAX,
                    view->outline.report->rows.count
                        ? "No row passes the zoom or the filter. Esc undoes them."
-                   : browser->input->live ? "No samples yet."
-                                          : "No samples.",
+                   : shows_wall_time(browser) ? "No samples yet."
+                   : browser->input->live     ? "No samples yet. If it is blocked, W shows where."
+                                              : "No samples.",
                    LOOK_PLAIN);
 }
 
@@ -391,6 +401,16 @@ static bool choose_rows(struct functions_view *view, struct browser *browser, en
     return true;
 }
 
+static bool is_on_wait(const struct functions_view *view)
+{
+    const struct outline *outline = &view->outline;
+    if (!outline->lines.count || !outline->report->tree)
+        return false;
+    u32 function = function_of(&outline->lines.items[view->scroller.cursor]);
+    const struct module *module = outline->report->symbolizer->functions.items[function].module;
+    return module && module->wait_code;
+}
+
 static bool act(struct view *base, struct browser *browser, enum action action)
 {
     struct functions_view *view = (struct functions_view *)base;
@@ -402,6 +422,8 @@ static bool act(struct view *base, struct browser *browser, enum action action)
     else if (action == ACTION_LEFT || action == ACTION_RIGHT)
         view->shift = action == ACTION_RIGHT ? view->shift + SIDE_STEP
                                              : view->shift - MIN(view->shift, SIDE_STEP);
+    else if (action == ACTION_ANNOTATE && shows_wall_time(browser) && is_on_wait(view))
+        toggle(view); /* it has no code, but callers */
     else if (action == ACTION_ANNOTATE && outline->lines.count)
         browser_annotate(browser, function_of(&outline->lines.items[view->scroller.cursor]));
     else if (choose_rows(view, browser, action))
@@ -428,7 +450,7 @@ struct view *functions_view_create(struct browser *browser)
         draw,         act,
         reload,       destroy};
     static const struct view_ops live = {
-        IN_FUNCTIONS, "h help  Enter annotate  Space freeze  z zero  / filter  q quit",
+        IN_FUNCTIONS, "h help  Enter annotate  W waiting  Space freeze  z zero  / filter  q quit",
         draw,         act,
         reload,       destroy};
     struct functions_view view = {.base = {browser->input->live ? &live : &recorded, false},

@@ -1,0 +1,67 @@
+#include "analysis/stacks/wait_sites.h"
+
+#include "analysis/waits/wait_kinds.h"
+#include "event/waiting.h"
+
+/* Where the system call does not tell. */
+static const char *const objects[WAIT_KIND_COUNT] = {
+    [WAIT_MUTEX] = "a mutex",
+    [WAIT_RWLOCK] = "a rwlock",
+    [WAIT_SHARED_SEMAPHORE] = "a semaphore",
+    [WAIT_FILE_LOCK] = "a file lock",
+    [WAIT_CONDITION] = "a condition",
+    [WAIT_SEMAPHORE] = "a semaphore",
+    [WAIT_JOIN] = "a join",
+};
+
+/* A recorder's label lies at the address that spells it out, and those made here at 0. */
+static u32 code_of_bare_label(const struct location *location)
+{
+    return location->module && location->key.offset ? location->module->wait_code : 0;
+}
+
+/* Short waits and long ones share it. */
+static char *name_of(const struct function *site, enum wait_kind kind, u32 code)
+{
+    struct wait_label label = wait_label_of_code(code);
+    label.is_estimate = false;
+    AUTO_FREE char *cause =
+        objects[kind] ? xasprintf("[blocked on %s]", objects[kind]) : wait_label_name(label);
+    return xasprintf("%s %s", site->name, cause);
+}
+
+static u32 location_of_label(struct locations *locations, struct machine *machine, const char *name,
+                             u32 code)
+{
+    struct module *module = module_set_for_ksymbol(
+        &machine->modules, &(struct record_ksymbol){.size = 1, .name = name, .wait_code = code});
+    module->label = strpool_add(&machine->modules.strings, WAITING_MODULE);
+    struct location wanted = {.key = {.module = module->id, .cpu_mode = PERF_RECORD_MISC_USER}};
+    struct location *location = table_get(&locations->all, wanted.key);
+    location->module = module;
+    return table_id(&locations->all, location);
+}
+
+void wait_sites_relabel(struct profile *profile, struct symbolizer *symbolizer,
+                        struct locations *locations, struct machine *machine)
+{
+    u32_vec path = {0};
+    vec_each (entry, &profile->entries) {
+        u32 code = code_of_bare_label(&locations->all.items[entry->key.location]);
+        if (!code || wait_label_of_code(code).state != STATE_BLOCKED)
+            continue;
+        path.count = 0;
+        for (u32 stack = entry->key.stack; stack >= STACK_FIRST_NODE;
+             stack = stack_parent(profile, stack))
+            vec_push(&path, stack_location(profile, stack));
+        struct wait_story story = wait_story_of(symbolizer, &path);
+        if (story.site == NO_FRAME)
+            continue;
+        AUTO_FREE char *name =
+            name_of(symbolizer_function(symbolizer, story.site), story.kind, code);
+        entry->key.location = location_of_label(locations, machine, name, code);
+        entry->key.stack = profile_push_frame(profile, stack_parent(profile, entry->key.stack),
+                                              entry->key.location);
+    }
+    vec_deinit(&path);
+}
