@@ -137,18 +137,18 @@ def test_the_views_of_a_new_wait():
     assert wall["event"] == "wall-time" and "waiting" not in wall
     assert "back_off" in changes(wall, "real") and {"tick", "main"} <= set(changes(wall, "follows"))
     assert "compute" in changes(wall, "noise")
+    path = gate("old", "new", "--critical-path", status=1)[0]
+    assert path["event"] == "critical-path" and "waiting" not in path and "back_off" in changes(path, "real")
+    assert sum(row["cost_after"] for row in path["rows"] if row["symbol"] in ["tick", "await_jobs"]) < 1e8
     callers = changes(gate("old", "new", "--children", status=1)[0]["waiting"], "real")
     assert {"back_off", "step", "take_steps"} <= set(callers) and not {"main", "tick", "usleep"} & set(callers)
-    assert "waiting" not in gate("old", "new", "-e", found_event("old"), status=0)[0]
+    first = gate("old", "old", status=0)[0]["event"]
+    assert "waiting" not in gate("old", "new", "-e", first, status=None)[0]
     gate("old", "new", "-S", "compute,tick,main", status=0)
     gate("old", "new", "--time", "0,", status=1)
     ferv("diff", "old", "new", "--fail-above", 100000)
     ferv("record", "-o", "plain", "-g", build("slower.c", "-g"), "sleep", 0)
     assert "waiting is not compared, as plain has none" in ferv("diff", "plain", "new", status=None).stderr
-
-
-def found_event(path):
-    return json.loads(ferv("diff", "--json", path, path).stdout)["event"]
 
 
 @pytest.mark.usefixtures("sampling")

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/counts/spread.h"
+#include "base/text.h"
 #include "event/waiting.h"
 
 /* That no function at all is marked by chance. */
@@ -198,6 +199,18 @@ static struct run_times guess_times(const struct adding *adding)
     return times;
 }
 
+static struct run_times times_of_path(const struct adding *adding)
+{
+    struct run_times times = {.is_path = true};
+    vec_each (wait, &adding->difference->waits)
+        *(wait->key.kind == WAIT_RUNNABLE ? &times.runnable : &times.all_blocked) +=
+            wait->costs[adding->side].period;
+    for (u32 i = 0; i < adding->selection->profile->entries.count; i++)
+        times.wall += adding->selection->profile->entries.items[i].weight.period;
+    times.running = times.wall - times.runnable - times.all_blocked;
+    return times;
+}
+
 void difference_add(struct difference *difference, const struct selection *selection, int side,
                     const struct run_times *times)
 {
@@ -214,7 +227,10 @@ void difference_add(struct difference *difference, const struct selection *selec
         else if (filter_accepts_context(selection->filter, who))
             add_samples(&adding, entry, frame);
     }
-    difference->times[side] = times ? *times : guess_times(&adding);
+    bool is_path = text_equal(selection->events->events.items[selection->event].name, PATH_EVENT);
+    difference->times[side] = is_path ? times_of_path(&adding)
+                              : times ? *times
+                                      : guess_times(&adding);
     difference->times[side].threads = 0;
     vec_each (waiter, &adding.waiters)
         difference->times[side].threads += waiter->key.wait == ANY_WAIT;
@@ -343,10 +359,14 @@ const struct wait_change *difference_main_wait(const struct difference *differen
 double difference_running_growth(const struct difference *difference,
                                  const struct function_change *function)
 {
-    u64 whole = MAX(difference->sampled[BEFORE].period,
-                    difference->waits.count ? difference->times[BEFORE].wall : 0);
-    return function->ran_differently ? 100 * change_of(function->sampled) / (double)MAX(whole, 1)
-                                     : 0;
+    const struct run_times *times = difference->times;
+    u64 whole =
+        MAX(difference->sampled[BEFORE].period, difference->waits.count ? times[BEFORE].wall : 0);
+    double change = function->ran_differently ? change_of(function->sampled) : 0;
+    if (times->is_path) /* it may only have taken the place of another thread's function */
+        change = MIN(change, (double)times[AFTER].running + (double)times[AFTER].all_blocked -
+                                 (double)times[BEFORE].running - (double)times[BEFORE].all_blocked);
+    return 100 * change / (double)MAX(whole, 1);
 }
 
 double difference_delay_growth(const struct difference *difference, double delay)

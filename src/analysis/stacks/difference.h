@@ -49,7 +49,7 @@ void difference_deinit(struct difference *difference);
 
 /*
  * Waits need a profile that keeps stacks and threads. `times` may be NULL, and are then guessed at
- * from the samples; their `threads` is not used.
+ * from the samples; their `threads` is not used. A critical path has its own.
  */
 void difference_add(struct difference *difference, const struct selection *selection, int side,
                     const struct run_times *times);

@@ -156,7 +156,8 @@ static double delay_by(const struct inquiry *inquiry, const struct wait_change *
         return sure > MAX(own / 2, WALL_DRIFT * (double)inquiry->old->wall) ? delay : 0;
     }
     /* It holds up its thread even if others work meanwhile, or if the run's length is fixed. */
-    if (is_new(inquiry, wait) && inquiry->sleeping > growth_of(inquiry, wait) / 2)
+    if (!inquiry->new->is_path && is_new(inquiry, wait) &&
+        inquiry->sleeping > growth_of(inquiry, wait) / 2)
         return own;
     return delay;
 }

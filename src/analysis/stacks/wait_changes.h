@@ -20,6 +20,7 @@ struct run_times {
     u64 wall, running, runnable;
     u64 all_blocked; /* no thread could run */
     u64 threads;     /* those that waited */
+    bool is_path;    /* they are of the critical path, which may take other threads each time */
 };
 
 enum change_verdict {

@@ -9,6 +9,7 @@ static const char *const objects[WAIT_KIND_COUNT] = {
     [WAIT_RWLOCK] = "a rwlock",
     [WAIT_SHARED_SEMAPHORE] = "a semaphore",
     [WAIT_FILE_LOCK] = "a file lock",
+    [WAIT_OWN_LOCK] = "a lock",
     [WAIT_CONDITION] = "a condition",
     [WAIT_SEMAPHORE] = "a semaphore",
     [WAIT_JOIN] = "a join",

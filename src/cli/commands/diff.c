@@ -89,7 +89,7 @@ static const struct run_times *times_of(const struct reading *reading,
 
 static void read_samples(struct reading *reading, const struct settings *settings)
 {
-    bool has_waits = waiting_event_of(reading) != NO_EVENT;
+    bool has_waits = settings->reading.critical_path || waiting_event_of(reading) != NO_EVENT;
     reading->profile.merges_threads = !has_waits;
     reading->profile.keeps_stacks = settings->output || settings->with_children || has_waits;
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
@@ -109,7 +109,7 @@ static struct error *load(struct comparison *comparison, int side)
                                     &settings->reading.filter,
                                     0,
                                     false};
-    if (settings->as_wall_time)
+    if (settings->as_wall_time || settings->reading.critical_path)
         TRY(reading_join_wall_time(reading, &selection->event));
     else
         TRY(reading_choose_event(reading, settings->event, &selection->event));
@@ -137,7 +137,7 @@ static void choose_waiting(struct comparison *comparison)
 {
     const struct settings *settings = comparison->settings;
     bool has[2];
-    if (settings->event || settings->as_wall_time)
+    if (settings->event || settings->as_wall_time || settings->reading.critical_path)
         return;
     for (int side = BEFORE; side <= AFTER; side++) {
         u32 event = waiting_event_of(&comparison->readings[side]);
