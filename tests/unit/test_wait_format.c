@@ -72,8 +72,11 @@ TEST(addresses_are_those_of_the_manual)
     assert_int_equal(wait_label_of_code(UINT32_MAX).kind, CAUSE_UNKNOWN);
 }
 
-static const struct interval parts[] = {{9000, 9500, 500, 1, 3, 77, STATE_BLOCKED, false},
-                                        {1000, 2000, 300, 9, -1, NO_THREAD, STATE_BLOCKED, true}};
+static const struct interval parts[] = {
+    {9000, 9500, 500, 1, 3, {ENDING_WOKEN, 77}, STATE_BLOCKED, false},
+    {1000, 2000, 300, 9, -1, {ENDING_UNKNOWN, NO_THREAD}, STATE_BLOCKED, true},
+    {3000, 4000, 900, 1, 0, {ENDING_PEER, 4194304}, STATE_BLOCKED, false},
+    {4000, 5000, 800, 1, 0, {ENDING_TIMEOUT, NO_THREAD}, STATE_BLOCKED, false}};
 
 static struct record sample_of(const struct interval_list *list)
 {
@@ -87,8 +90,12 @@ static struct record sample_of(const struct interval_list *list)
 TEST(samples_of_one_time_get_their_own_intervals)
 {
     const struct interval_list lists[] = {
-        {{CAUSE_FUTEX, syscall_by_name("futex"), true, UINT64_MAX, {0}, NULL}, parts, 2},
-        {{CAUSE_DESCRIPTOR, syscall_by_name("read"), true, 0, {0}, NULL}, parts + 1, 1},
+        {{CAUSE_FUTEX, syscall_by_name("futex"), true, UINT64_MAX, MEDIUM_UNKNOWN, {0}, NULL},
+         parts,
+         4},
+        {{CAUSE_DESCRIPTOR, syscall_by_name("read"), true, 0, MEDIUM_SERVED_SOCKET, {0}, NULL},
+         parts + 1,
+         1},
         {{.kind = CAUSE_UNKNOWN}, parts, 1}};
     struct interval_store store = {0};
     AUTO_BUFFER body = {0};
@@ -106,6 +113,7 @@ TEST(samples_of_one_time_get_their_own_intervals)
         assert_int_equal(read->cause.kind, list->cause.kind);
         assert_ptr_equal(read->cause.call, list->cause.call);
         assert_int_equal(read->cause.has_object, list->cause.has_object);
+        assert_int_equal(read->cause.medium, list->cause.medium);
         assert_int_equal(read->cause.object, list->cause.object);
         assert_int_equal(read->count, list->count);
         for (size_t i = 0; i < list->count; i++)

@@ -110,9 +110,9 @@ char *causes_caveat(const struct wakers *wakers, double inferred, double divided
 {
     const char *remedy = wakers->were_heard ? "" : " As root, ferv is told by the scheduler.";
     if (100 * divided > NOTABLE_PERCENT * whole)
-        return xasprintf("who ended each wait was inferred. For %.0f%% of the time several threads "
-                         "could have, and it is shared among them.%s",
-                         MIN(100 * divided / whole, 100), remedy);
+        return xasprintf("who ended each wait was inferred. Often several threads could have, and "
+                         "the time is shared among them.%s",
+                         remedy);
     return 100 * inferred > NOTABLE_PERCENT * whole
                ? xasprintf("who ended each wait was inferred.%s", remedy)
                : NULL;

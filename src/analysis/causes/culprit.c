@@ -74,8 +74,7 @@ static char *brief_of(const struct history *history, const char *command)
 void culprit_init(struct culprit *culprit, struct lineup *lineup, const struct suspect *suspect)
 {
     const struct life *life = &lineup->history->lives.items[suspect->life];
-    const char *command = lineup_command_of(
-        lineup, &(struct charge){.sample = suspect->sample, .life = suspect->life});
+    const char *command = suspect->chief_command;
     *culprit =
         (struct culprit){.kind = suspect->key.kind,
                          .time = suspect->time,

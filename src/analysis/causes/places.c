@@ -175,13 +175,20 @@ static bool sounds_like_waiting(const char *name)
     return false;
 }
 
-/* A function through which several others wait, or one with no name, tells nothing apart. */
-static bool is_wrapper(const struct grouping *grouping, u32 frame)
+/* A function through which several others wait tells nothing apart, nor does one with no name. */
+static size_t count_wrappers(const struct grouping *grouping, const u32 *frames, size_t count)
 {
-    const struct function *function = symbolizer_function(grouping->symbolizer, frame);
-    const struct passage *passage = table_find(&grouping->passages, function_of(grouping, frame));
-    return !function_has_name(function) ||
-           (passage && passage->has_many_callers && sounds_like_waiting(function->name));
+    size_t wrappers = 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        const struct function *function = symbolizer_function(grouping->symbolizer, frames[i]);
+        const struct passage *passage =
+            table_find(&grouping->passages, function_of(grouping, frames[i]));
+        if (function_has_name(function) && !sounds_like_waiting(function->name))
+            break;
+        if (function_has_name(function) ? passage && passage->has_many_callers : wrappers == i)
+            wrappers = i + 1;
+    }
+    return wrappers;
 }
 
 static u32 telling_site(struct grouping *grouping, const struct variety *variety)
@@ -190,12 +197,13 @@ static u32 telling_site(struct grouping *grouping, const struct variety *variety
     size_t count = variety->story.kind == WAIT_RUNNABLE || variety->story.kind == WAIT_OWN_LOCK
                        ? 0
                        : list_passage(grouping, variety, frames);
-    for (size_t i = 0; i < count; i++)
-        if (!is_wrapper(grouping, frames[i]))
-            return !i || function_is_start(symbolizer_function(grouping->symbolizer, frames[i]))
-                       ? variety->story.site
-                       : frames[i];
-    return variety->story.site;
+    size_t wrappers = count_wrappers(grouping, frames, count);
+    const struct function *found =
+        wrappers ? symbolizer_function(grouping->symbolizer, frames[wrappers]) : NULL;
+    return found && function_has_name(found) && !function_is_library(found) &&
+                   !function_is_start(found)
+               ? frames[wrappers]
+               : variety->story.site;
 }
 
 static void make_places(struct grouping *grouping)

@@ -8,6 +8,7 @@
 #define LARGE_SHARE 0.4
 /* A helper gives way to the caller that has this much of its charges, but not of its samples. */
 #define ONE_CALLER 0.85
+#define ONE_COMMAND 0.8
 #define MOST_HELPERS 4
 
 struct weighed {
@@ -277,8 +278,8 @@ static int compare_suspects(const void *left, const void *right)
 
 struct tallies {
     TABLE(struct suspect) suspects;
-    weights stacks, lines; /* each of one suspect */
-    VEC(double) heaviest;  /* two for each suspect */
+    weights stacks, lines, commands; /* each of one suspect */
+    VEC(double) heaviest;            /* three for each suspect */
 };
 
 static void add_charge(struct lineup *lineup, struct tallies *tallies, struct suspect wanted,
@@ -293,8 +294,8 @@ static void add_charge(struct lineup *lineup, struct tallies *tallies, struct su
                     : NO_FRAME;
     u32 line = frame == NO_FRAME ? 0 : lineup->symbolizer->frames.items[frame].line;
     u32 caller = frame_of(lineup, facts, 1);
-    vec_extend_to(&tallies->heaviest, 2 * id + 2);
-    double *heaviest = &tallies->heaviest.items[2 * id];
+    vec_extend_to(&tallies->heaviest, 3 * id + 3);
+    double *heaviest = &tallies->heaviest.items[3 * id];
     /* Stacks that differ only in the leaf's instruction count as one. */
     u64 stack = hash_mix(hash_mix(id, caller),
                          facts.leaf == NO_FRAME ? NO_FRAME : function_at(lineup, facts.leaf));
@@ -310,6 +311,14 @@ static void add_charge(struct lineup *lineup, struct tallies *tallies, struct su
         heaviest[1] = in_line;
         suspect->frame = frame;
     }
+    const char *command = lineup_command_of(lineup, charge);
+    double in_command =
+        table_get(&tallies->commands, hash_mix(hash_mix(1, id), (uintptr_t)command))->time +=
+        charge->time;
+    if (in_command >= heaviest[2]) {
+        heaviest[2] = in_command;
+        suspect->chief_command = command;
+    }
 }
 
 void lineup_divide(struct lineup *lineup, const charge_list *charges, const struct suspect *first,
@@ -319,6 +328,10 @@ void lineup_divide(struct lineup *lineup, const charge_list *charges, const stru
     size_t sorted_from = suspects->count;
     vec_each (charge, charges)
         add_charge(lineup, &tallies, suspect_of(lineup, charge, first), charge);
+    vec_each (suspect, &tallies.suspects)
+        if (tallies.heaviest.items[3 * table_id(&tallies.suspects, suspect) + 2] <
+            ONE_COMMAND * suspect->time)
+            suspect->chief_command = NULL;
     const struct suspect *found = first ? table_find(&tallies.suspects, first->key) : NULL;
     if (found) {
         vec_push(suspects, *found);
@@ -333,6 +346,7 @@ void lineup_divide(struct lineup *lineup, const charge_list *charges, const stru
     table_deinit(&tallies.suspects);
     table_deinit(&tallies.stacks);
     table_deinit(&tallies.lines);
+    table_deinit(&tallies.commands);
     vec_deinit(&tallies.heaviest);
 }
 

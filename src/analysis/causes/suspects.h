@@ -22,6 +22,7 @@ struct suspect {
     u32 frame;  /* its line with most of the time, or NO_FRAME */
     u32 sample; /* one with its heaviest stack, or NO_SAMPLE */
     u32 life;
+    const char *chief_command; /* that has nearly all of its time, or NULL */
 };
 
 typedef VEC(struct suspect) suspect_list;

@@ -9,6 +9,7 @@
 #define SMALLEST_VICTIM 0.1 /* of the wall time */
 #define STANDS_OUT 0.3      /* of its program's time */
 #define MANY_RUNS 3         /* of one program: then its command line says more than its code */
+#define LOCKS_OWN_WEIGHT 0.1
 #define NOTABLE_INFERENCE 0.05
 
 struct search {
@@ -69,16 +70,26 @@ static double time_of(const struct search *search, const charge_list *charges,
     return time;
 }
 
-/* The heavier of the function that works most and the place that waits longest. */
+/*
+ * The heavier of the function that works most and the place that waits longest. What a lock's waits
+ * are charged themselves is its handing over, or has no known holder, and so comes last.
+ */
 static struct suspect choose_code(const struct search *search)
 {
     struct suspect work = lineup_choose_work(search->lineup, &search->charges), chief = {0};
     suspect_list all = {0};
+    double most = 0;
     lineup_divide(search->lineup, &search->charges, work.key.kind ? &work : NULL, &all);
-    vec_each (suspect, &all)
-        if ((suspect->key.kind == SUSPECT_WAIT || (suspect == all.items && work.key.kind)) &&
-            suspect->time > chief.time)
+    vec_each (suspect, &all) {
+        bool is_wait = suspect->key.kind == SUSPECT_WAIT;
+        bool is_lock =
+            is_wait && inquiry_place(search->inquiry, suspect->key.id)->key.subject == ON_LOCK;
+        double weight = suspect->time * (is_lock ? LOCKS_OWN_WEIGHT : 1);
+        if ((is_wait || (suspect == all.items && work.key.kind)) && weight > most) {
             chief = *suspect;
+            most = weight;
+        }
+    }
     vec_deinit(&all);
     return chief;
 }
@@ -117,7 +128,7 @@ static bool rests_on_enough(const struct search *search, const struct suspect *s
 {
     size_t samples = 0;
     if (suspect->key.kind != SUSPECT_WORK)
-        return suspect->key.kind != SUSPECT_NONE;
+        return suspect->key.kind == SUSPECT_WAIT || suspect->key.kind == SUSPECT_COMMAND;
     vec_each (charge, &search->charges)
         samples += lineup_matches(search->lineup, suspect, charge);
     return samples >= FEWEST_SAMPLES;
@@ -175,8 +186,13 @@ static void find_lock(struct cause *cause, const struct inquiry *inquiry,
     vec_each (place, &inquiry->places.all)
         if (place->key.subject == ON_LOCK && (!cause->lock || place->time > cause->lock->time))
             cause->lock = place;
-    if (!cause->lock || cause->lock->key.kind == WAIT_OWN_LOCK)
+    if (!cause->lock)
         return;
+    if (cause->lock->key.kind == WAIT_OWN_LOCK) {
+        cause->lock_name =
+            xstrdup(symbolizer_function(inquiry->lineup.symbolizer, cause->lock->site)->name);
+        return;
+    }
     const struct history_sample *sample = &inquiry->history->samples.items[cause->lock->sample];
     const struct stored_lock *stored = table_find(&recording->locks, sample->address);
     const struct history_variable *variable =
@@ -252,9 +268,9 @@ void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recor
                 const struct evidence *evidence, enum bound bound)
 {
     struct search search = {cause, inquiry, &inquiry->lineup, evidence, bound, {0}};
-    bool is_idle = inquiry->kind == INQUIRY_NONE || evidence_is_idle(evidence);
+    bool is_idle = evidence_is_idle(evidence);
     *cause = (struct cause){.whole = inquiry->whole, .saving = -1};
-    if (!bound || bound == BOUND_UNCLEAR || (is_idle && !bound_is_waiting(bound)))
+    if (!inquiry->kind || !bound || bound == BOUND_UNCLEAR || (is_idle && !bound_is_waiting(bound)))
         return;
     (is_idle ? gather_all_waits : gather_charges)(&search);
     struct suspect chief = prefer_command(&search, choose_code(&search));

@@ -4,12 +4,17 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "event/hybrid/parts.h"
 #include "view/names.h"
 #include "view/text/prose.h"
 
 #define NAME_WIDTH 48
 #define MOST_CALLERS 3
+#define FEWEST_SAMPLES 50
+#define MOST_GROUPS 20
+#define WAIT_WORTH_SHOWING 0.05 /* of the wall time */
 #define IDLE_PLACES 3
+#define SMALL_CAUSE 0.25 /* of the whole */
 #define NEARLY_ALL 0.85
 
 static struct short_text duration(double ns)
@@ -107,18 +112,18 @@ static void put_share(buffer *text, const struct summary_view *view, const struc
 {
     const struct cause *cause = &view->summary->cause;
     double percent = MIN(100 * chief->time / cause->whole, 100);
-    const char *activity = culprit_activity(chief);
-    if (cause->saving < 0)
-        buffer_printf(text, ": %s.", activity);
-    else if (view->summary->inquiry.kind != INQUIRY_OF_PATH)
-        buffer_printf(text, ". It is %s for %.0f%% of the busy threads' wall time%s.", activity,
-                      percent, cause->victims.count ? ", counting those that wait for it" : "");
-    else if (chief->kind == SUSPECT_COMMAND)
-        buffer_printf(text, ". It takes %s, %.0f%% of the wall time.", duration(chief->time).text,
-                      percent);
+    if (cause->saving < 0) {
+        buffer_printf(text, ": %s.", culprit_activity(chief));
+        return;
+    }
+    if (view->summary->inquiry.kind != INQUIRY_OF_PATH)
+        buffer_printf(text, ". %s has %.0f%% of the busy threads' wall time",
+                      cause->victims.count ? "With those that wait for it, it" : "It", percent);
     else
-        buffer_printf(text, ". It spends %s %s, %.0f%% of the wall time.",
-                      duration(chief->time).text, activity, percent);
+        buffer_printf(text, ". It takes %s, %.0f%% of the wall time", duration(chief->time).text,
+                      percent);
+    buffer_printf(text, "%s%s.", chief->place ? ", and spends that " : "",
+                  chief->place ? culprit_activity(chief) : "");
 }
 
 static void put_saving(buffer *text, const struct summary_view *view)
@@ -146,8 +151,9 @@ static void put_cause(buffer *text, const struct summary_view *view)
     const char *leaf = name_of(view->symbolizer, chief->leaf);
     bool is_held = cause->lock && chief->place != cause->lock;
     buffer_text(text, cause->saving < 0                  ? " The longest wait is in "
-                      : summary->bound >= BOUND_RUNQUEUE ? " Most of the time goes to "
-                      : cause->runs                      ? " The largest part is "
+                      : summary->bound >= BOUND_RUNQUEUE ? " The work that needs it is mainly in "
+                      : cause->runs || chief->time < SMALL_CAUSE * cause->whole
+                          ? " The largest part of the time goes to "
                       : cause->lock && !is_held ? " Who held it is unknown. The wait is in "
                                                 : " The cause is ");
     put_culprit(text, view, chief);
@@ -187,6 +193,26 @@ static void put_lock(buffer *text, const struct summary_view *view)
     }
 }
 
+/* A recording that lacks its threads' lives shows only where most of the time was. */
+static void put_without_causes(buffer *text, const struct summary_view *view)
+{
+    const struct summary *summary = view->summary;
+    const struct place *wait = summary->waits.count ? summary->waits.items : NULL;
+    if (wait && bound_is_about(summary->bound, wait->key.kind) && wait->site != NO_FRAME) {
+        buffer_text(text, " The longest wait is in ");
+        frame_put(text, view->symbolizer, wait->site, NAME_WIDTH);
+        buffer_u8(text, '.');
+    } else if (summary->bound && summary->bound <= BOUND_PAGE_FAULTS && summary->functions.count &&
+               !summary->functions.items[0].is_gap && summary->total.samples >= FEWEST_SAMPLES &&
+               !event_is_of_one_kind(&view->recording->events.events.items[summary->event])) {
+        buffer_text(text, " The hottest function is ");
+        brief_name_put(text,
+                       view->symbolizer->functions.items[summary->functions.items[0].function].name,
+                       NAME_WIDTH);
+        buffer_u8(text, '.');
+    }
+}
+
 char *cause_paragraph(const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
@@ -194,6 +220,12 @@ char *cause_paragraph(const struct summary_view *view)
     AUTO_FREE char *sentence = bound_sentence(summary->bound, &summary->evidence);
     buffer text = {0};
     buffer_text(&text, sentence);
+    if (bound_is_waiting(summary->bound) && evidence_is_idle(&summary->evidence))
+        buffer_text(&text, " If it is a server, it is idle: put load on it.");
+    if (summary->inquiry.kind == INQUIRY_NONE) {
+        put_without_causes(&text, view);
+        return buffer_as_text(&text);
+    }
     if (cause->lock)
         put_lock(&text, view);
     if (cause->is_found && is_of_go_runtime(view, cause->rows.items) &&
@@ -205,8 +237,8 @@ char *cause_paragraph(const struct summary_view *view)
         put_cause(&text, view);
     if (cause->is_found && cause->is_inferred)
         buffer_text(&text, " Who woke whom was inferred.");
-    if (summary->bound && summary->bound != BOUND_UNCLEAR && evidence_is_idle(&summary->evidence))
-        buffer_text(&text, " Next to nothing ran: if it is a server, put load on it.");
+    if (!cause->is_found && cause->rows.count && cause->rows.items[0].kind == SUSPECT_UNSAMPLED)
+        buffer_text(&text, " No sample saw most of that time, so the code cannot be named.");
     const struct place *timer = summary->inquiry.timer == NO_PLACE
                                     ? NULL
                                     : inquiry_place(&summary->inquiry, summary->inquiry.timer);
@@ -237,9 +269,20 @@ static void print_victims(struct out *out, const struct summary_view *view)
     }
 }
 
+/* Where no cause is known, the waits are still worth a look. */
+static bool shows_bare_waits(const struct summary *summary)
+{
+    return !summary->cause.rows.count && (!summary->bound || summary->bound >= BOUND_IO) &&
+           !(summary->has_verdict && evidence_is_brief(&summary->evidence)) &&
+           summary->waits.count &&
+           ns_to_seconds(summary->waits.items[0].time) >
+               WAIT_WORTH_SHOWING * summary->evidence.wall;
+}
+
 bool cause_shows_waits(const struct summary_view *view)
 {
-    return view->summary->cause.rows.count && bound_is_waiting(view->summary->bound);
+    return shows_bare_waits(view->summary) ||
+           (view->summary->cause.rows.count && bound_is_waiting(view->summary->bound));
 }
 
 /* For one busy thread, the table of functions says it all. */
@@ -264,7 +307,9 @@ static void print_rows(struct out *out, const struct summary_view *view)
     vec_each (row, &summary->cause.rows) {
         buffer_printf(&out->text, " %5.1f%%  ", 100 * row->time / summary->cause.whole);
         put_culprit(&out->text, view, row);
-        if (row->kind != SUSPECT_COMMAND)
+        if (row->place && row->place->key.subject == ON_LOCK && summary->cause.saving >= 0)
+            buffer_text(&out->text, ": a lock is handed over, or its holder is unknown");
+        else if (row->kind != SUSPECT_COMMAND && row->kind != SUSPECT_UNSAMPLED)
             buffer_printf(&out->text, ": %s", culprit_activity(row));
         out_newline(out);
     }
@@ -283,18 +328,18 @@ static void print_idle(struct out *out, const struct summary_view *view)
         if (!place->idle_threads || place->site == NO_FRAME || shown == IDLE_PLACES)
             continue;
         buffer_text(&text, shown++ ? ", " : ", in ");
-        brief_name_put(&text, name_of(view->symbolizer, place->site), view->width / 5);
+        brief_name_put(&text, name_of(view->symbolizer, place->site), NAME_WIDTH);
     }
-    out_line(out, "  %s.", buffer_as_text(&text));
+    buffer_u8(&text, '.');
+    prose_print(out, buffer_as_text(&text), 2, 4, view->width);
 }
 
-/* With no verdict there is no cause, but the waits are still worth a look. */
 static void print_bare_waits(struct out *out, const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
     for (size_t i = 0; i < MIN(summary->waits.count, SUMMARY_WAITS); i++) {
         const struct place *place = &summary->waits.items[i];
-        if (ns_to_seconds(place->time) < summary->evidence.wall / 20)
+        if (ns_to_seconds(place->time) <= WAIT_WORTH_SHOWING * summary->evidence.wall)
             break;
         if (!i)
             prose_print_heading(out, view->has_colour, "Longest waits, summed over threads");
@@ -315,8 +360,7 @@ void cause_print_tables(struct out *out, const struct summary_view *view)
     print_victims(out, view);
     if (has_rows_to_show(view))
         print_rows(out, view);
-    else if (!view->summary->bound || (view->summary->bound == BOUND_UNCLEAR &&
-                                       !evidence_is_brief(&view->summary->evidence)))
+    else if (shows_bare_waits(view->summary))
         print_bare_waits(out, view);
 }
 
@@ -359,6 +403,21 @@ static void put_place_json(struct json *json, const struct summary_view *view,
     json_integer(json, "threads", place->threads);
     json_bool(json, "idle", place->is_idle && view->summary->inquiry.kind == INQUIRY_OF_SERVER);
     json_close(json, '}');
+}
+
+static void put_waits_json(struct json *json, const struct summary_view *view)
+{
+    json_open(json, "waits", '[');
+    for (size_t i = 0; i < MIN(view->summary->waits.count, SUMMARY_FUNCTIONS); i++) {
+        const struct place *place = &view->summary->waits.items[i];
+        json_open(json, NULL, '{');
+        json_number(json, "seconds", ns_to_seconds(place->time), 6);
+        json_string(json, "kind", wait_kind_name(place->key.kind));
+        json_string(json, "state", place->label);
+        json_string(json, "symbol", name_of(view->symbolizer, place->site));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void put_quota_json(struct json *json, const struct evidence *evidence)
@@ -407,8 +466,9 @@ void cause_print_json(struct json *json, const struct summary_view *view)
         json_close(json, '}');
     }
     json_close(json, ']');
-    json_open(json, "waits", '[');
-    for (size_t i = 0; i < MIN(summary->waits.count, SUMMARY_FUNCTIONS); i++)
+    put_waits_json(json, view);
+    json_open(json, "wait_groups", '[');
+    for (size_t i = 0; i < MIN(summary->waits.count, MOST_GROUPS); i++)
         put_place_json(json, view, &summary->waits.items[i], (double)summary->waits.items[i].time);
     json_close(json, ']');
     json_integer(json, "idle_threads", summary->inquiry.places.idle_threads);

@@ -10,7 +10,7 @@ void cause_print_tables(struct out *out, const struct summary_view *view);
 /* Whether they include waits, which then take the room of some functions. */
 bool cause_shows_waits(const struct summary_view *view);
 
-/* "cause", "causes", "waits" and "idle_threads", into an object that is open. */
+/* The cause, the other rows and the waits, into an object that is open. */
 void cause_print_json(struct json *json, const struct summary_view *view);
 
 /* "lookup (cache.c:8)" */

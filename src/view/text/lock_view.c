@@ -11,6 +11,7 @@
 
 #define NOTABLE_SLEEP (100 * MILLISECOND)
 #define HOLDERS_OF_A_LOCK 3
+#define SMALLEST_HOLDER_PART 100   /* of the first lock's waits, in text */
 #define MOST_ROWS_WITH_HOLDERS 100 /* of a table: each takes a pass over all waits */
 #define WIDEST_PATH 60             /* a sheet cuts off the end of more */
 
@@ -22,7 +23,7 @@ static const struct sheet_column columns[] = {{"contended", "contended", SHEET_C
                                               {"lock", "lock", SHEET_TEXT},
                                               {"caller", "caller", SHEET_TEXT},
                                               {"line", "srcline", SHEET_TEXT},
-                                              {"held or ended by", "holder", SHEET_TEXT},
+                                              {"held or ended by", "", SHEET_TEXT},
                                               {NULL, "pid", SHEET_COUNT},
                                               {NULL, "estimated", SHEET_FLAG},
                                               {0}};
@@ -45,14 +46,14 @@ static const struct {
     enum lock_group group;
     bool by_site;
     const char *title, *key;
-    const char *holders_title, *holders_key; /* NULL if it has no such table */
+    const char *holders_title, *holders_key; /* with no title, only JSON has that table */
 } tables[] = {{LOCKS_OF_USER, false, "Locks, each with the caller that waited longest", "locks",
                "Holders, and what they did while others waited", "holders"},
               {LOCKS_OF_USER, true, "Callers, each with the lock that it waited longest for",
-               "callers", NULL, NULL},
+               "callers", NULL, "holders_by_caller"},
               {LOCKS_OTHER_WAITS, false,
                "Conditions, joins and other futexes, which are not contention", "other_waits", NULL,
-               NULL},
+               "wakers"},
               {LOCKS_OF_KERNEL, true, "Kernel locks, by caller", "kernel_locks",
                "Holders of kernel locks", "kernel_holders"}};
 
@@ -152,7 +153,8 @@ void locks_print(struct out *out, struct json *json, struct holders *holders, en
                 holders_find(holders, row, table->by_site, HOLDERS_OF_A_LOCK, &found);
             add_row(&sheet, locks->symbolizer, row, &found, json);
             vec_each (holder, &found)
-                if (table->holders_key)
+                if (json || (table->holders_title && holder->time * SMALLEST_HOLDER_PART >
+                                                         (double)ranked.items[0].waits.total))
                     add_holder(&of_holders, locks->symbolizer, row, holder, json);
             culprit_list_deinit(&found);
             has_estimates |= row->waits.is_estimate;
@@ -161,8 +163,7 @@ void locks_print(struct out *out, struct json *json, struct holders *holders, en
         if (table == tables && !ranked.count && !json)
             print_absence(out, locks);
         sheet_finish(&sheet, out, json, table->title, table->key);
-        if (table->holders_key)
-            sheet_finish(&of_holders, out, json, table->holders_title, table->holders_key);
+        sheet_finish(&of_holders, out, json, table->holders_title, table->holders_key);
         vec_deinit(&ranked);
     }
     if (has_estimates && !json)
