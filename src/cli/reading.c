@@ -18,6 +18,7 @@
 
 #define SUMMARY_WIDTH 100
 #define WIDEST_SUMMARY 160
+#define NOTABLE_MERGED_PERCENT 10
 
 /* Seconds with up to nine decimals, exactly: a double would lose the last digits. */
 static bool parse_time(const char *text, size_t length, u64 fallback, u64 *time)
@@ -59,7 +60,12 @@ static struct error *add_times(void *field, const char *value)
 
 struct error *set_sort_order(void *field, const char *value)
 {
-    return sort_order_parse(field, value);
+    struct sort_order *order = field;
+    TRY(sort_order_parse(order, value));
+    if (order->has_latency || sort_order_has(order, "parallelism"))
+        return error_remedy(error_usage("only a recording can be sorted by latency or parallelism"),
+                            "Use 'ferv record --latency', and then 'ferv report'.");
+    return NULL;
 }
 
 #define INPUT(member) offsetof(struct replay_options, member)
@@ -160,15 +166,19 @@ static struct error *narrow_events(struct reading *reading, const struct reading
     return NULL;
 }
 
+static bool has_intervals(const struct replay *replay)
+{
+    return replay->reader && replay->recording.format_version >= 2 &&
+           event_is_waiting(vec_last(&replay->recording.events.events));
+}
+
 static struct error *check_for_path(const struct reading *reading,
                                     const struct reading_settings *settings)
 {
-    const struct recording *recording = &reading->replay.recording;
     if (settings->event || settings->splits_parts)
         return error_remedy(error_usage("--critical-path takes neither -e nor --no-hybrid-merge"),
                             "It is of all of the time.");
-    if (!reading->replay.reader || recording->format_version < 2 ||
-        !event_is_waiting(vec_last(&recording->events.events)))
+    if (!has_intervals(&reading->replay))
         return error_remedy(
             error_new("%s does not say when its threads ran and waited", reading->replay.file.name),
             "Record it with 'ferv run' or 'ferv record --off-cpu'.");
@@ -202,6 +212,43 @@ static struct error *follow_critical_path(struct reading *reading)
     return error;
 }
 
+static struct error *read_running(struct replay *replay, struct history *history)
+{
+    bool has_switches = false;
+    vec_each (event, &replay->recording.events.events)
+        has_switches |= event->attr.context_switch;
+    if (has_switches && !replay->windows.paths.count)
+        return replay_read_turns(replay, history);
+    if (!replay->windows.paths.count && has_intervals(replay))
+        return replay_read_history(replay, history);
+    return error_remedy(
+        error_new("%s does not say how many threads ran at once", replay->file.name),
+        "Record it with 'ferv record --latency' or 'ferv run', or with perf's --switch-events.");
+}
+
+struct error *reading_keep_parallelism(struct reading *reading)
+{
+    struct recording *recording = &reading->replay.recording;
+    struct history history = {0};
+    bool has_running = false;
+    vec_each (event, &recording->events.events) {
+        event->is_left_out |= event_is_waiting(event);
+        has_running |= !event->is_left_out;
+    }
+    if (!has_running)
+        return error_remedy(error_usage("waiting has no latency or parallelism"),
+                            "For the waits that the end waited for, use --critical-path.");
+    struct error *error = read_running(&reading->replay, &history);
+    parallelism_init(&reading->parallelism, &history, recording->host.cpus_available);
+    reading->profile.parallelism = &reading->parallelism;
+    if (reading->parallelism.merged_percent >= NOTABLE_MERGED_PERCENT)
+        vec_push(&reading->caveats,
+                 xasprintf("parallelism is an estimate: for %.0f%% of the CPU time, the recording "
+                           "does not have each switch. 'ferv record --latency' keeps them all.",
+                           reading->parallelism.merged_percent));
+    return error;
+}
+
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
     *reading = (struct reading){.out.fd = STDOUT_FILENO};
@@ -226,6 +273,7 @@ struct error *reading_close(struct reading *reading, struct error *error)
     call_tree_deinit(&reading->tree);
     symbolizer_deinit(&reading->symbolizer);
     profile_deinit(&reading->profile);
+    parallelism_deinit(&reading->parallelism);
     replay_close(&reading->replay);
     console_deinit(&reading->console);
     return error;

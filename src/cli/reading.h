@@ -27,12 +27,13 @@ extern const struct option reading_options[]; /* for a struct reading_settings *
 extern const struct option event_options[];   /* for the same */
 extern const struct option hybrid_options[];  /* for a bool that splits parts */
 
-option_setter set_sort_order; /* struct sort_order */
+option_setter set_sort_order; /* struct sort_order; not the keys that need a parallelism */
 
 struct reading {
     struct console console;
     struct replay replay;
     struct profile profile;
+    struct parallelism parallelism; /* see reading_keep_parallelism() */
     struct symbolizer symbolizer;
     struct call_tree tree; /* see reading_build_tree() */
     string_vec caveats;
@@ -52,6 +53,10 @@ struct error *reading_close(struct reading *reading, struct error *error) MUST_C
  */
 struct error *reading_choose_event(struct reading *reading, const char *name,
                                    u32 *found) MUST_CHECK;
+
+/* Before loading: the profile's samples will have their levels. Waiting has none, and is left out.
+ */
+struct error *reading_keep_parallelism(struct reading *reading) MUST_CHECK;
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);

@@ -5,7 +5,7 @@
 struct context context_of(const struct thread *thread, const struct record *record)
 {
     return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event,
-                             NULL, thread->process->cmdline}};
+                             NULL, thread->process->cmdline, 0}};
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -71,7 +71,8 @@ bool filter_accepts_context(const struct sample_filter *filter, const struct con
     return (!filter->comms.count || string_vec_contains(&filter->comms, context->key.comm)) &&
            allows_number(&filter->pids, context->key.pid) &&
            allows_number(&filter->tids, context->key.tid) &&
-           allows_number(&filter->cpus, context->key.cpu);
+           allows_number(&filter->cpus, context->key.cpu) &&
+           allows_number(&filter->parallelisms, (i32)context->key.parallelism);
 }
 
 static bool allows_dso(const string_vec *dsos, const struct function *function)
@@ -107,5 +108,6 @@ void filter_deinit(struct sample_filter *filter)
     vec_deinit(&filter->pids);
     vec_deinit(&filter->tids);
     vec_deinit(&filter->cpus);
+    vec_deinit(&filter->parallelisms);
     vec_deinit(&filter->times);
 }

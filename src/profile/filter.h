@@ -16,12 +16,13 @@ struct context {
         u32 event;
         const struct event_part *part; /* on a hybrid CPU, which of the event's it was */
         const char *cmdline;           /* as in `struct process` */
+        u64 parallelism;               /* see parallelism.h; 0 if it is not kept */
     } key;
 };
 
 struct sample_filter {
     string_vec comms, dsos, symbols;
-    i32_vec pids, tids, cpus;
+    i32_vec pids, tids, cpus, parallelisms;
     VEC(struct time_range) times; /* in order, and apart: see filter_add_time() */
 };
 

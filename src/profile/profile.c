@@ -123,6 +123,8 @@ void profile_add(struct profile *profile, const struct thread *thread, const str
         who.key.cpu = -1;
     if (profile->merges_threads)
         who.key.pid = who.key.tid = -1;
+    if (profile->parallelism)
+        who.key.parallelism = parallelism_at(profile->parallelism, record->tid, record->time);
     const struct context *context = table_get(&profile->contexts, who.key);
     struct profile_entry wanted = {.key.context = table_id(&profile->contexts, context)};
     wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),

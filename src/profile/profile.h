@@ -5,7 +5,7 @@
 #pragma once
 
 #include "profile/filter.h"
-#include "profile/history.h"
+#include "profile/parallelism.h"
 
 /* The two roots. Other nodes are numbered from 2. */
 #define STACK_ROOT 0
@@ -77,6 +77,8 @@ struct profile {
     struct locations locations;
     /* These may change until the first sample is added. */
     bool keeps_stacks, keeps_cpus, keeps_branches, keeps_order, merges_threads;
+    const struct parallelism *parallelism; /* if not NULL, contexts have its levels */
+    bool weighs_latency;                   /* with that: see profile_weigh() */
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;
@@ -113,6 +115,22 @@ u32 profile_push_frame(struct profile *profile, u32 stack, u32 location);
 static inline const struct stack_node *profile_node(const struct profile *profile, u32 stack)
 {
     return &profile->nodes.items[stack - STACK_FIRST_NODE];
+}
+
+/* What reports and call trees rank and divide by. Its period is a latency if `weighs_latency`. */
+static inline struct weight profile_weigh(const struct profile *profile, u32 context,
+                                          struct weight weight)
+{
+    if (profile->weighs_latency)
+        weight.period =
+            latency_of_period(weight.period, profile->contexts.items[context].key.parallelism);
+    return weight;
+}
+
+/* The period of such a weight, in its event's unit. */
+static inline u64 profile_in_units(const struct profile *profile, struct weight weight)
+{
+    return profile->weighs_latency ? period_of_latency(weight.period, 1) : weight.period;
 }
 
 /* These two take any stack but STACK_ROOT, and see a cut as one more frame above the rest. */

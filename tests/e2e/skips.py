@@ -8,6 +8,7 @@ MAY_LACK = {
     "a CPU without counters",
     "a git checkout",
     "a newer futex call",
+    "a second CPU",
     "an x86-64 CPU",
     "hardware breakpoints",
     "Linux 6.12",

@@ -48,7 +48,8 @@ static void add_context(struct call_tree *tree, struct stack_namer *namer,
         const struct profile_entry *entry = &profile->entries.items[entries[i]];
         struct tree_node *leaf = &tree->nodes.items[places[leaves[i]]];
         leaf->own_frame = names_own_frame(symbolizer_name(namer->symbolizer, entry->key.location));
-        weight_add(&leaf->before, entry->weight); /* its own, until add_up() */
+        /* Its own, until add_up(). */
+        weight_add(&leaf->before, profile_weigh(profile, context, entry->weight));
     }
 }
 

@@ -84,9 +84,42 @@ static struct report_row *row_of(struct report *report, u32 context, u32 frame)
     return &report->rows.items[last->row];
 }
 
+static u64 level_of(const struct report *report, u32 context)
+{
+    return report->profile->contexts.items[context].key.parallelism;
+}
+
+static void add_period(struct cost *cost, u64 period, u64 level)
+{
+    cost->period += period;
+    cost->latency += latency_of_period(period, level);
+}
+
+static void add_to_row(struct report *report, struct report_row *row, u32 context,
+                       struct weight weight)
+{
+    weight_add(&row->self, profile_weigh(report->profile, context, weight));
+    add_period(&row->own_cost, weight.period, level_of(report, context));
+}
+
+/* `weight` is the tree's, and so has been weighed. */
+static void add_to_children(struct report *report, struct report_row *row, u32 context,
+                            struct weight weight)
+{
+    u64 level = level_of(report, context);
+    weight_add(&row->children, weight);
+    if (report->profile->weighs_latency) {
+        row->children_cost.period += period_of_latency(weight.period, level);
+        row->children_cost.latency += weight.period;
+    } else {
+        add_period(&row->children_cost, weight.period, level);
+    }
+}
+
 static void add_to_total(struct report *report, u32 context, struct weight weight)
 {
-    weight_add(&report->total, weight);
+    weight_add(&report->total, profile_weigh(report->profile, context, weight));
+    add_period(&report->total_cost, weight.period, level_of(report, context));
     core_shares_add(&report->cores, report->profile->contexts.items[context].key.part, weight);
 }
 
@@ -100,7 +133,7 @@ static void add_samples(struct report *report)
             own = row_of(report, context,
                          names_own_frame(symbolizer_name(report->symbolizer, entry->key.location)));
         if (own)
-            weight_add(&own->self, entry->weight);
+            add_to_row(report, own, context, entry->weight);
         if (report->options->is_relative
                 ? own != NULL
                 : profile->contexts.items[context].key.event == report->event)
@@ -129,7 +162,7 @@ static void add_subtree(struct report *report, u32 root)
         chain_node(report, row, i, false);
         if (!row || i < row->counted_to)
             continue;
-        weight_add(&row->children, tree_total(tree, i));
+        add_to_children(report, row, context, tree_total(tree, i));
         row->counted_to = node->end;
     }
 }
@@ -177,7 +210,7 @@ static void add_branches(struct report *report)
             continue;
         struct report_row *row =
             add_row(report, branch->key.context, group_of(report, &subject, false), &subject);
-        weight_add(&row->self, weight);
+        add_to_row(report, row, branch->key.context, weight);
         row->mispredicted += branch->key.mispredicted ? branch->count : 0;
     }
 }
@@ -215,8 +248,10 @@ void report_init(struct report *report, struct report_setup setup)
         add_tree(report);
     vec_each (row, &report->rows) {
         /* By symbol and line, a sample in inlined code has a row that is in no stack. */
-        if (row->children.period < row->self.period)
+        if (row->children.period < row->self.period) {
             row->children = row->self;
+            row->children_cost = row->own_cost;
+        }
         if (report_percent(report, report_rank_of(report, row)) >= options->percent_limit)
             vec_push(&report->ranked, row);
     }

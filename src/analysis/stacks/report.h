@@ -10,16 +10,23 @@ struct report_options {
     const struct sample_filter *filter;
     bool with_children, ranks_by_children;
     bool of_branches;
-    bool is_relative; /* shares are of what passes the filter, not of all */
+    bool with_latency, latency_leads; /* the second is the profile's `weighs_latency` */
+    bool is_relative;                 /* shares are of what passes the filter, not of all */
     double percent_limit;
+};
+
+/* Both measures, whichever of them the profile weighs by. */
+struct cost {
+    u64 period, latency;
 };
 
 struct report_row {
     struct {
         u32 context_group, frame_group;
     } key;
-    struct subject subject; /* one of those that it stands for */
-    struct weight self, children;
+    struct subject subject;       /* one of those that it stands for */
+    struct weight self, children; /* see profile_weigh() */
+    struct cost own_cost, children_cost;
     u64 mispredicted;
     u32 counted_to;    /* the end of the last subtree in `children`: a recursion counts once */
     u32 last_nodes[2]; /* plus one: see `earlier_nodes` */
@@ -53,6 +60,7 @@ struct report {
     u32 event;
 
     struct weight total;
+    struct cost total_cost;
     core_shares cores;                     /* of that */
     VEC(const struct report_row *) ranked; /* those to show */
 

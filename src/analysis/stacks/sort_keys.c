@@ -54,6 +54,11 @@ static struct cell cpu(const struct subject *subject)
     return number_cell(subject->context->key.cpu, NULL);
 }
 
+static struct cell parallelism(const struct subject *subject)
+{
+    return number_cell((i64)subject->context->key.parallelism, NULL);
+}
+
 static struct cell pmu(const struct subject *subject)
 {
     const struct event_part *part = subject->context->key.part;
@@ -114,6 +119,7 @@ static const struct sort_key sort_keys[] = {
     {"tid", NULL, "Tid:Command", KEY_OF_CONTEXT, CELL_THREAD, tid},
     {"cpu", NULL, "CPU", KEY_OF_CONTEXT, CELL_NUMBER, cpu},
     {"pmu", NULL, "Kind of Core", KEY_OF_CONTEXT, CELL_TEXT, pmu},
+    {"parallelism", NULL, "Parallelism", KEY_OF_CONTEXT, CELL_COUNT, parallelism},
     {"dso", NULL, "Shared Object", KEY_OF_FRAME, CELL_TEXT, dso},
     {"symbol", "sym", "Symbol", KEY_OF_FRAME, CELL_FUNCTION, symbol},
     {"srcline", NULL, "Source:Line", KEY_OF_FRAME, CELL_LINE, source_line},
@@ -131,6 +137,12 @@ static const struct sort_key sort_keys[] = {
 static struct error *add_key(struct sort_order *order, const char *name)
 {
     struct nearest nearest;
+    bool of_children = text_equal(name, "latency_children");
+    if (of_children || text_equal(name, "latency")) {
+        order->has_latency = true;
+        order->has_latency_children |= of_children;
+        return NULL;
+    }
     nearest_init(&nearest, name);
     array_each (key, sort_keys) {
         if (!text_equal(name, key->name) && !(key->alias && text_equal(name, key->alias)))
@@ -146,8 +158,9 @@ static struct error *add_key(struct sort_order *order, const char *name)
         nearest_offer(&nearest, key->name);
         buffer_printf(&names, "%s%s", names.count ? ", " : "", key->name);
     }
+    nearest_offer(&nearest, "latency");
     AUTO_FREE char *suggestion = nearest_finish(&nearest, "");
-    return error_remedy(error_usage("unknown sort key '%s'", name), "%sThe keys are %s.",
+    return error_remedy(error_usage("unknown sort key '%s'", name), "%sThe keys are %s, latency.",
                         suggestion, buffer_as_text(&names));
 }
 
@@ -156,7 +169,7 @@ struct error *sort_order_parse(struct sort_order *order, const char *text)
     string_vec names = {0};
     text_split(&names, text, ", ");
     struct error *error = names.count ? NULL : add_key(order, text);
-    order->count = 0;
+    *order = (struct sort_order){0};
     for (size_t i = 0; i < names.count && !error; i++)
         error = add_key(order, names.items[i]);
     string_vec_deinit(&names);

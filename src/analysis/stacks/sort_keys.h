@@ -16,6 +16,7 @@ struct subject {
 enum cell_type {
     CELL_TEXT,
     CELL_NUMBER,
+    CELL_COUNT,
     CELL_THREAD, /* a number and a name */
     CELL_FUNCTION,
     CELL_LINE, /* a path and a number */
@@ -48,6 +49,8 @@ struct sort_key {
 struct sort_order {
     const struct sort_key *keys[MAX_SORT_KEYS];
     size_t count;
+    /* These keys make no rows, and only rank them. */
+    bool has_latency, has_latency_children;
 };
 
 /* "comm,dso,symbol" */

@@ -7,7 +7,7 @@
 
 struct settings {
     struct record_request request;
-    bool is_quiet;
+    bool is_quiet, for_latency;
 };
 
 static u64 branch_filter_bit(const char *name)
@@ -58,6 +58,8 @@ static const struct option options[] = {
      "record each sample's latency, where the event has one", 0},
     {0, "switch-events", NULL, set_true, SETTING(request.sampling.with_switches),
      "record each context switch", 0},
+    {0, "latency", NULL, set_true, SETTING(for_latency),
+     "the same, for 'ferv report --latency'; not of the whole system", 0},
     {'q', "quiet", NULL, set_true, SETTING(is_quiet), "print only warnings and errors", 0},
     {0, "sample-cpu", NULL, set_nothing, 0, "record each sample's CPU, as is always done", 0},
     {0},
@@ -67,6 +69,10 @@ static struct error *record(struct settings *settings, int *exit_code)
 {
     struct console console;
     struct sampling *sampling = &settings->request.sampling;
+    if (settings->for_latency && settings->request.target.system_wide)
+        return error_remedy(error_usage("--latency is for a command or processes, and not for -a"),
+                            "To count the threads of the whole system, use --switch-events.");
+    sampling->with_switches |= settings->for_latency;
     if (sampling->with_waits && !sampling->stacks)
         sampling->stacks = STACKS_UNWOUND;
     console_init(&console);

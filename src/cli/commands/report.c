@@ -34,7 +34,7 @@ struct settings {
     struct report_style style;
     struct graph_request graph;
     enum answer children, branches;
-    bool has_stacks, as_wall_time;
+    bool has_stacks, as_wall_time, by_latency;
     u32 first_event;
     const char *program; /* of a gmon.out */
     bool as_json, as_summary, with_header, only_header, whole_names;
@@ -58,6 +58,18 @@ static struct error *set_percentage(void *field, const char *value)
     return *(bool *)field || text_equal(value, "absolute")
                ? NULL
                : option_expected("relative or absolute");
+}
+
+static struct error *set_order(void *field, const char *value)
+{
+    return sort_order_parse(field, value);
+}
+
+static struct error *add_levels(void *field, const char *value)
+{
+    return text_to_ranges(value, field) && !i32_vec_contains(field, 0)
+               ? NULL
+               : option_expected("numbers of threads from 1 up, such as 1 or 1-2,8");
 }
 
 static int index_of(const char *word, const char *const *names, size_t count)
@@ -127,9 +139,9 @@ static const struct option options[] = {
     {0, "children", NULL, say_yes, SETTING(children),
      "rank by time including what a function calls", 0},
     {0, "no-children", NULL, say_no, SETTING(children), "show only a function's own time", 0},
-    {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
-     "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, dso, symbol, srcline, "
-     "srcfile (default: comm,dso,symbol)",
+    {'s', "sort", "KEY,...", set_order, SETTING(report.order),
+     "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, parallelism, dso, symbol, "
+     "srcline, srcfile (default: comm,dso,symbol); latency among them is --latency",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(style.shows_samples),
      "add a column of sample counts", 0},
@@ -148,6 +160,11 @@ static const struct option options[] = {
      "report the samples, even if they have branches", 0},
     {0, "wall", NULL, set_true, SETTING(as_wall_time),
      "show time on a CPU and time waiting together; needs record --off-cpu", 0},
+    {0, "latency", NULL, set_true, SETTING(by_latency),
+     "rank by share of the elapsed time: each sample divided by the number of threads then running",
+     0},
+    {0, "parallelism", "LIST", add_levels, SETTING(reading.filter.parallelisms),
+     "only samples taken while so many threads ran, such as 1-2", 0},
     {0, "binary", "PROGRAM", set_text, SETTING(program),
      "the input is the gmon.out of this program, built with -pg", 0},
     {0, "summary", NULL, set_true, SETTING(as_summary),
@@ -164,6 +181,27 @@ static const struct option options[] = {
     {0, "header-only", NULL, set_true, SETTING(only_header), "print only that", 0},
     {0},
 };
+
+static struct error *choose_latency(struct settings *settings)
+{
+    struct report_options *report = &settings->report;
+    report->latency_leads = settings->by_latency || report->order.has_latency;
+    report->with_latency = report->latency_leads || sort_order_has(&report->order, "parallelism") ||
+                           settings->reading.filter.parallelisms.count;
+    if (report->order.has_latency_children && settings->children == NO)
+        return error_usage("--sort latency_children does not go with --no-children");
+    if (report->order.has_latency_children)
+        settings->children = YES;
+    const char *other = settings->as_wall_time            ? "--wall"
+                        : settings->reading.critical_path ? "--critical-path"
+                        : settings->as_summary            ? "--summary"
+                        : settings->program               ? "--binary"
+                                                          : NULL;
+    if (report->with_latency && other)
+        return error_remedy(error_usage("%s has no latency or parallelism", other),
+                            "Those are of the samples of running threads: leave out %s.", other);
+    return NULL;
+}
 
 static struct error *choose_subject(struct settings *settings, const struct evlist *events)
 {
@@ -227,6 +265,7 @@ static void load(struct reading *reading, const struct settings *settings)
                                     settings->style.graph.layout ||
                                     (settings->has_stacks && wants_browser(settings));
     reading->profile.keeps_branches = settings->report.of_branches;
+    reading->profile.weighs_latency = settings->report.latency_leads;
     reading->profile.keeps_cpus = sort_order_has(order, "cpu");
     reading->profile.merges_threads =
         !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
@@ -334,6 +373,8 @@ static struct error *report(struct reading *reading, struct settings *settings)
     }
     TRY(choose_subject(settings, &reading->replay.recording.events));
     choose_style(settings);
+    if (settings->report.with_latency && !settings->only_header)
+        TRY(reading_keep_parallelism(reading));
     if (!settings->only_header)
         load(reading, settings);
     if (settings->as_wall_time)
@@ -356,6 +397,8 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     struct settings settings = {.reading = READING_DEFAULTS, .annotating = ANNOTATING_DEFAULTS};
     struct reading reading;
     struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
+    if (!error)
+        error = choose_latency(&settings);
     if (!error && settings.program) {
         error = report_gmon(&settings.reading, settings.program, settings.as_json);
     } else if (!error) {

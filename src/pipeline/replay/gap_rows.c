@@ -35,11 +35,12 @@ static void add_moments(struct profile *profile, u32 entry, struct interval span
 struct row {
     struct context who;
     u32 location;
+    i32 tid;      /* which `who` may have lost */
     u64 step;     /* the time of each of its moments */
     double scale; /* from time to its event's unit */
 };
 
-static void add_span(struct profile *profile, const struct row *row, struct interval span)
+static void add_entry(struct profile *profile, const struct row *row, struct interval span)
 {
     u64 weight = (u64)MIN((double)span.time * row->scale, (double)(UINT64_MAX / 4));
     if (!weight)
@@ -53,6 +54,22 @@ static void add_span(struct profile *profile, const struct row *row, struct inte
     entry->weight.period += weight;
     if (profile->keeps_order)
         add_moments(profile, table_id(&profile->entries, entry), span, weight, row->step);
+}
+
+static void add_span(struct profile *profile, const struct row *row, struct interval span)
+{
+    struct level_share shares[PARALLELISM_PROBES];
+    if (!profile->parallelism) {
+        add_entry(profile, row, span);
+        return;
+    }
+    size_t count = parallelism_divide(profile->parallelism, row->tid, span.start, span.end, shares);
+    for (size_t i = 0; i < count; i++) {
+        struct row part = *row;
+        part.who.key.parallelism = shares[i].level;
+        part.scale *= shares[i].share;
+        add_entry(profile, &part, span);
+    }
 }
 
 static void add_row(struct profile *profile, const struct gap_rows_setup *setup,
@@ -126,6 +143,7 @@ u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
                         .cpu = -1,
                         .cmdline = cmdline_of(setup->machine, gap)},
             .location = location_of(profile, setup->machine, gap->cause),
+            .tid = gap->tid,
             .step = step,
             .scale = 1};
         outside = gap->cause == GAP_OUTSIDE ? row.location : outside;

@@ -12,6 +12,7 @@
 #include "formats/gmon.h"
 #include "pipeline/replay/core_speeds.h"
 #include "pipeline/replay/gap_rows.h"
+#include "pipeline/replay/turns.h"
 #include "unwind/cut_places.h"
 #include "unwind/unwinder.h"
 
@@ -149,6 +150,20 @@ struct error *replay_read_history(struct replay *replay, struct history *history
                 history_add_record(history, &record);
         }
         history_finish(history, recording.books.sampled_time);
+    }
+    reader_destroy(reader);
+    recording_deinit(&recording);
+    return error;
+}
+
+struct error *replay_read_turns(struct replay *replay, struct history *history)
+{
+    struct recording recording = {0};
+    struct reader *reader = NULL;
+    struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
+    if (!error) {
+        turns_read(reader, &recording.events, history);
+        history_finish(history, 0);
     }
     reader_destroy(reader);
     recording_deinit(&recording);

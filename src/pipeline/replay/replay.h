@@ -54,6 +54,8 @@ void replay_close(struct replay *replay);
 void replay_keep_history(struct replay *replay, struct profile *profile);
 /* Reads the whole file once on the side, for a history with no stacks. */
 struct error *replay_read_history(struct replay *replay, struct history *history) MUST_CHECK;
+/* The same, from switch records, for a history that has only running. */
+struct error *replay_read_turns(struct replay *replay, struct history *history) MUST_CHECK;
 /* Before the first sample: gives only what lies on the path, which it takes. See path_feed.h. */
 void replay_follow_path(struct replay *replay, struct path *path);
 

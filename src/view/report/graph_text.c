@@ -29,7 +29,9 @@ static void put_value(const struct printer *printer, struct weight weight, u64 w
         buffer_printf(line, "%.2f%%", percent_of(weight.period, whole));
     else
         buffer_printf(line, "%" PRIu64,
-                      printer->style->value == GRAPH_COUNT ? weight.samples : weight.period);
+                      printer->style->value == GRAPH_COUNT
+                          ? weight.samples
+                          : profile_in_units(printer->report->profile, weight));
 }
 
 /* A branch starts where the weight changes or divides; a plain run of calls is one block. */

@@ -26,7 +26,8 @@ static void put_aliases(struct json *json, const char *suffix, const struct func
 static void put_cell(struct json *json, const struct sort_key *key, const struct subject *subject)
 {
     struct cell cell = key->value(subject);
-    if (key->type == CELL_THREAD || (key->type == CELL_NUMBER && cell.number >= 0)) {
+    if (key->type == CELL_THREAD || key->type == CELL_COUNT ||
+        (key->type == CELL_NUMBER && cell.number >= 0)) {
         json_signed(json, key->name, cell.number);
     } else if (key->type == CELL_LINE && cell.identity[1]) {
         AUTO_FREE char *place = xasprintf("%s:%u", cell.text, (unsigned)cell.number);
@@ -55,7 +56,7 @@ static void put_graph(struct json *json, const struct report *report, const grap
             json_bool(json, "tail_call", true);
         json_number(json, "percent", report_percent(report, node->weight), PERCENT_DECIMALS);
         json_integer(json, "samples", node->weight.samples);
-        json_integer(json, "period", node->weight.period);
+        json_integer(json, "period", profile_in_units(report->profile, node->weight));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -87,7 +88,9 @@ void report_print_json(struct json *json, const struct report_style *style, stru
     json_open(json, NULL, '{');
     json_string(json, "event", event_name);
     json_integer(json, "samples", report->total.samples);
-    json_integer(json, "period", report->total.period);
+    json_integer(json, "period", report->total_cost.period);
+    if (report->options->with_latency)
+        json_integer(json, "latency_period", period_of_latency(report->total_cost.latency, 1));
     core_shares_put_json(json, &report->cores, false);
     json_open(json, "rows", '[');
     vec_each (row, &report->ranked) {

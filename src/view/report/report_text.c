@@ -31,6 +31,11 @@ void report_cell_put(buffer *line, const struct report_style *style, const struc
         buffer_printf(line, cell.number < 0 ? "-" : "%03" PRId64, cell.number);
         return;
     }
+    if (key->type == CELL_COUNT) {
+        buffer_printf(line, "%*" PRId64, style->separator ? 0 : (int)strlen(key->heading),
+                      cell.number);
+        return;
+    }
     if (key->type == CELL_THREAD)
         buffer_printf(line, "%*" PRId64 ":", style->separator ? 0 : THREAD_NUMBER_WIDTH,
                       cell.number);
@@ -163,12 +168,17 @@ static void print_preamble(struct table *table, const char *event_name)
     buffer_printf(&out->text, "# %s: %" PRIu64 " of event '",
                   report->options->of_branches ? "Branches" : "Samples", report->total.samples);
     printable_put(&out->text, event_name);
-    out_line(out, "'\n# Event count (approx.): %" PRIu64, report->total.period);
+    out_line(out, "'\n# Event count (approx.): %" PRIu64, report->total_cost.period);
     if (report->cores.count) {
         buffer_text(&out->text, "# By kind of core: ");
         core_shares_put(&out->text, &report->cores, false);
         out_newline(out);
     }
+    if (report->options->with_latency)
+        out_line(out, "# Latency divides each sample by the number of threads then running%s.",
+                 report->options->latency_leads && table->style->graph.layout
+                     ? ", as do the call graphs"
+                     : "");
     if (table->style->graph.layout == GRAPH_FRACTAL && !table->style->graph.options.from_root)
         out_line(out, "# Under a function are its callers, each as a share of the row above.");
     out_line(out, "#");
