@@ -133,7 +133,9 @@ void replay_keep_history(struct replay *replay, struct profile *profile)
         !event_is_waiting(vec_last(&replay->recording.events.events)))
         return;
     replay->historian = profile;
-    reader_want_running(replay->reader, (struct record_sink){add_to_history, &profile->history});
+    if (replay->recording.format_version > 1)
+        reader_want_running(replay->reader,
+                            (struct record_sink){add_to_history, &profile->history});
 }
 
 struct error *replay_read_history(struct replay *replay, struct history *history)
