@@ -1,7 +1,7 @@
 #include "analysis/causes/queues.h"
 
 /* Past so many steps, the stretches that were walked stand for the rest. */
-#define MOST_STEPS 3000000
+#define MOST_STEPS 400000
 
 struct stretch_to_walk {
     u64 order;

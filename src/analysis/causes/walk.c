@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define MOST_HOPS 8
+#define LONGEST_RING 32
 #define MOST_WALKERS 256
 #define LIGHTEST_PART 1e-3 /* of a walk */
 #define BUSIER_BY 4        /* it is blocked for so many times less */
@@ -198,32 +199,59 @@ static bool is_crossed(const struct walk *walk, const struct life_segment *wait)
            !(walk->stops && walk->stops[wait->sample]);
 }
 
+/* Its longest wait there that has a waker, or NULL. */
+static const struct life_segment *chief_wait(const struct walk *walk,
+                                             struct stretch_of_life stretch)
+{
+    const struct life_segment *chief = NULL;
+    vec_each (part, &stretch)
+        chief = is_crossed(walk, part) && (!chief || part->time > chief->time) ? part : chief;
+    return chief;
+}
+
+/* Charges up to `time` to the running of a waker, of its waker, and so on round. Returns how much.
+ */
+static double charge_ring(struct walk *walk, struct walker at, const struct life_segment *wait,
+                          u64 from, double time)
+{
+    u32 ring[LONGEST_RING] = {at.life};
+    double lent = 0;
+    for (size_t count = 1; wait && lent < time && count < LONGEST_RING; count++, walk->steps++) {
+        u32 waker = ring[count] = waker_of(walk->wakers, wait, 0);
+        for (size_t i = 0; i < count; i++)
+            if (ring[i] == waker)
+                return lent;
+        double ran = time_in_state(life_at(walk, waker), STATE_RUNNING, from, at.time);
+        double part = MIN(ran, time - lent);
+        charge_running(walk, waker, from, at.time, ran, ran > 0 ? at.weight * part / ran : 0);
+        lent += part;
+        wait = chief_wait(walk, stretch_before(life_at(walk, waker), at.time));
+    }
+    return lent;
+}
+
 /*
- * Where turns are too short to be told apart, the walk goes on in the busier thread. Two that take
- * turns are both charged for their running.
+ * Where turns are too short to be told apart, the walk goes on in the busier thread. Threads that
+ * take turns are all charged for their running.
  */
 static void follow_mixture(const struct leg *leg, struct walker at, struct stretch_of_life stretch)
 {
     struct walk *walk = leg->walk;
     u64 from = MAX(stretch.items->start, leg->from), to = at.time;
-    const struct life_segment *chief = NULL;
+    const struct life_segment *chief = chief_wait(walk, stretch);
     double blocked = 0, lent = 0;
-    vec_each (part, &stretch) {
+    vec_each (part, &stretch)
         blocked += part->state == STATE_BLOCKED ? part_within(part, from, to) : 0;
-        chief = is_crossed(walk, part) && (!chief || part->time > chief->time) ? part : chief;
-    }
     if (chief && at.hops < MOST_HOPS && blocked > 0) {
         u32 waker = waker_of(walk->wakers, chief, 0);
-        const struct life *other = life_at(walk, waker);
-        double ran = time_in_state(other, STATE_RUNNING, from, to);
-        double active = ran + time_in_state(other, STATE_RUNNABLE, from, to);
-        note_crossing(walk, chief, MIN(blocked, active) * at.weight);
+        double active = time_in_state(life_at(walk, waker), STATE_RUNNING, from, to) +
+                        time_in_state(life_at(walk, waker), STATE_RUNNABLE, from, to);
+        note_crossing(walk, chief, blocked * at.weight);
         if (((double)(to - from) - active) * BUSIER_BY < blocked) {
             cross(leg, at, waker, to, at.weight);
             return;
         }
-        lent = MIN(blocked, ran);
-        charge_running(walk, waker, from, to, ran, ran > 0 ? at.weight * lent / ran : 0);
+        lent = charge_ring(walk, at, chief, from, blocked);
     }
     double left = (double)(to - from);
     vec_each (part, &stretch) {

@@ -159,7 +159,10 @@ static bool is_throttled(const struct evidence *evidence)
             evidence->user + evidence->kernel > evidence->quota * evidence->wall / 2);
 }
 
-/* Time that ends in a wait for another thread is the delay of a wake-up, or has no known cause. */
+/*
+ * Time that ends in a wait for another thread is the delay of a wake-up, or has no known cause. If
+ * that is most of it, the answer is BOUND_UNKNOWN for a target that is mostly busy all the same.
+ */
 static enum bound bound_of_held(const struct evidence *evidence)
 {
     const double *held = evidence->held;
@@ -175,7 +178,7 @@ static enum bound bound_of_held(const struct evidence *evidence)
         most = kind->time > most->time ? kind : most;
     if (most->time > held_by_waits(evidence) / 3)
         return most->bound;
-    return held_by_work(evidence) > held_by_waits(evidence) / 3 ? BOUND_UNKNOWN : BOUND_UNCLEAR;
+    return evidence->all_blocked > WAITING_ABOVE * evidence->wall ? BOUND_UNCLEAR : BOUND_UNKNOWN;
 }
 
 static bool waits_for_locks(const struct evidence *evidence, double cpu)

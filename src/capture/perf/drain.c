@@ -67,14 +67,13 @@ static bool empty_rings(struct drain *drain, u64 horizon)
     struct pace_finds finds = {.samples = batch->counts.thinnable - before.thinnable,
                                .side_band = batch->counts.side_band - before.side_band,
                                .execs = batch->counts.execs - before.execs};
-    u64 switches = 0;
     for (size_t i = first; sampler->switches && i < batch->entries.count; i++) {
         finds.wait_stacks +=
             sampler->wait_stacks && batch->entries.items[i].event == sampler->wait_stacks;
-        switches += batch->entries.items[i].event == sampler->switches;
+        finds.switches += batch->entries.items[i].event == sampler->switches;
     }
     pace_note_visit(&drain->pace, &finds, clock_now());
-    return switches != 0;
+    return finds.switches != 0;
 }
 
 static void set_ration(const struct drain *drain, bool allows)
@@ -155,6 +154,7 @@ struct error *drain_create(struct sampler *sampler, struct drain **result)
                                    .has_switches = sampler->switches,
                                    .has_doorbell = sampler->doorbell,
                                    .is_agent = sampler->is_agent,
+                                   .may_coarsen = sampler->may_coarsen,
                                    .wait_stacks_a_second = sampler->wait_stacks_a_second,
                                    .span = sampler->rings.sizing.span,
                                    .most_samples = sampler->rings.sizing.most_samples},

@@ -17,9 +17,27 @@
 #define RINGS_SAVED 64
 #define RINGS_FOR_AN_EXEC 32
 #define RATE_WINDOW (100 * MILLISECOND)
+#define FINE_SWITCHES_A_SECOND 8000 /* records, of which a switch has two */
+#define MOST_DOUBLINGS 3
 /* Seconds' worth of the ration that can be saved up, and that must be before sampling goes on. */
 #define RATION_SAVED 2
 #define RATION_TO_RESUME 0.02
+
+void coarseness_update(struct coarseness *coarseness, u64 switches, u64 now)
+{
+    u64 elapsed = now - MIN(now, coarseness->since);
+    coarseness->switches += switches;
+    if (elapsed < RATE_WINDOW)
+        return;
+    double load = (double)(coarseness->switches >> coarseness->doublings) /
+                  (FINE_SWITCHES_A_SECOND * ns_to_seconds(elapsed));
+    if (load > 1 && coarseness->doublings < MOST_DOUBLINGS)
+        coarseness->doublings++;
+    else if (load < 0.25 && coarseness->doublings)
+        coarseness->doublings--;
+    coarseness->switches = 0;
+    coarseness->since = now;
+}
 
 void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now)
 {
@@ -73,7 +91,9 @@ void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now)
                   (double)(finds->execs * RINGS_FOR_AN_EXEC) - (double)finds->side_band;
     pace->rings_left = MAX(left, 0);
     pace->saw_side_band = finds->side_band;
-    pace->ration -= (double)finds->wait_stacks;
+    pace->ration -= (double)(finds->wait_stacks << pace->coarseness.doublings);
+    if (pace->setup.may_coarsen)
+        coarseness_update(&pace->coarseness, finds->switches, now);
     pace->last_visit = now;
     update_thinning(pace, finds->samples, now);
 }
@@ -96,7 +116,7 @@ u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now)
 {
     u64 last_hurry = pace->last_hurry, calm = now - MIN(now, last_hurry);
     u64 tick = !pace->setup.has_switches ? IDLE_INTERVAL
-               : saw_switches            ? SWITCH_TICK
+               : saw_switches            ? coarseness_tick(&pace->coarseness)
                                          : 2 * SWITCH_TICK;
     if (pace->setup.is_agent)
         return AGENT_INTERVAL;

@@ -19,8 +19,27 @@
 /* The ring of switch records is emptied this often while threads switch. */
 #define SWITCH_TICK (2 * MILLISECOND)
 
+/*
+ * A target that switches very often pays for each visit and each stack of a wait, and has waits
+ * enough to do with fewer of them. So the tick grows by a factor, and the ration shrinks by it. A
+ * zeroed one is ready for use.
+ */
+struct coarseness {
+    u8 doublings;
+    u64 switches, since;
+};
+
+/* Takes a count of switch records. */
+void coarseness_update(struct coarseness *coarseness, u64 switches, u64 now);
+
+static inline u64 coarseness_tick(const struct coarseness *coarseness)
+{
+    return SWITCH_TICK << coarseness->doublings;
+}
+
 struct pace_setup {
     bool copies_stacks, has_switches, has_doorbell, is_agent;
+    bool may_coarsen;
     u32 wait_stacks_a_second; /* the ration of samples at switches */
     u64 span;                 /* how long a ring of samples lasts; 0 for very long */
     u64 most_samples;         /* a second; 0 for any number */
@@ -29,7 +48,7 @@ struct pace_setup {
 /* What one visit to the rings has found. */
 struct pace_finds {
     u64 samples; /* that could be thinned */
-    u64 wait_stacks, side_band, execs;
+    u64 wait_stacks, side_band, execs, switches;
 };
 
 struct pace {
@@ -38,6 +57,7 @@ struct pace {
     double ration; /* the samples at switches that may yet be taken */
     u64 ration_time;
     bool is_out_of_ration;
+    struct coarseness coarseness;
     double rings_left; /* the records for which the doorbell may yet ring */
     bool is_muted, saw_side_band;
     u64 samples, samples_since;

@@ -436,7 +436,9 @@ static struct error *open_events(struct opening *opening)
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)
 {
     u64 now = clock_now();
-    *sampler = (struct sampler){.events = setup->events, .is_agent = setup->sampling->is_agent};
+    *sampler = (struct sampler){.events = setup->events,
+                                .is_agent = setup->sampling->is_agent,
+                                .may_coarsen = !setup->sampling->wait_stacks_a_second};
     struct opening opening = {
         .sampler = sampler, .setup = setup, .chance = (u32)hash_bytes(&now, sizeof(now))};
     add_own_events(sampler, setup);

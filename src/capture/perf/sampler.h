@@ -23,7 +23,7 @@ struct sampler {
     bool has_all_wakes; /* the event could be opened on every thread */
     u32 wait_stacks_a_second;
     u32 time_events; /* so many of the first are accounted */
-    bool copies_stacks, is_agent;
+    bool copies_stacks, is_agent, may_coarsen;
     bool follows_tasks; /* else its events cover whole CPUs */
     struct ring_set rings;
     struct event_set open;

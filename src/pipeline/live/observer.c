@@ -149,16 +149,17 @@ void observer_init(struct observer *observer, const struct observer_setup *setup
     *observer = (struct observer){.setup = *setup};
     live_machine_init(&observer->live, setup->arch, setup->search, setup->permits);
     if (setup->sampling->with_waits)
-        observer->waits =
-            waits_create(&(struct waits_setup){.machine = &observer->live.machine,
-                                               .arch = setup->arch,
-                                               .sink = {pass_on, observer},
-                                               .event = setup->event_count,
-                                               .follows_children = !setup->target->tids.count,
-                                               .clock = SYSTEM_CLOCK,
-                                               .look = look_through_proc,
-                                               .look_context = &observer->live,
-                                               .add_unknown = add_unknown});
+        observer->waits = waits_create(
+            &(struct waits_setup){.machine = &observer->live.machine,
+                                  .arch = setup->arch,
+                                  .sink = {pass_on, observer},
+                                  .event = setup->event_count,
+                                  .follows_children = !setup->target->tids.count,
+                                  .may_coarsen = !setup->sampling->wait_stacks_a_second,
+                                  .clock = SYSTEM_CLOCK,
+                                  .look = look_through_proc,
+                                  .look_context = &observer->live,
+                                  .add_unknown = add_unknown});
 }
 
 void observer_deinit(struct observer *observer)

@@ -33,6 +33,9 @@ static struct wait_cause cause_of_call(const struct machine *machine, const stru
 static struct wait_cause read_kernel_frames(struct module *kernel, struct words chain)
 {
     static const char *const entries[] = {"__x64_sys_", "__arm64_sys_", "__do_sys_", "__se_sys_"};
+    /* An entry that only jumps to one of these leaves no frame. */
+    static const char *const bodies[] = {"ksys_", "__sys_"};
+    const struct syscall *by_body = NULL;
     struct wait_cause cause = {0};
     struct symbol symbol;
     for (size_t i = 0; kernel && i < chain.count && words_at(chain, i) != PERF_CONTEXT_USER; i++) {
@@ -42,11 +45,15 @@ static struct wait_cause read_kernel_frames(struct module *kernel, struct words 
         array_each (entry, entries)
             if (text_starts(symbol.name, *entry) && !cause.call)
                 cause.call = syscall_by_name(symbol.name + strlen(*entry));
+        array_each (body, bodies)
+            if (text_starts(symbol.name, *body))
+                by_body = syscall_by_name(symbol.name + strlen(*body));
         if (text_equal(symbol.name, "handle_mm_fault") || text_ends(symbol.name, "exc_page_fault"))
             cause.kind = CAUSE_PAGE_FAULT;
         if (text_starts(symbol.name, "__break_lease"))
             cause.kind = CAUSE_FILE_LOCK;
     }
+    cause.call = cause.call ? cause.call : by_body;
     return cause;
 }
 

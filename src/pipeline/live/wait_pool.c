@@ -1,6 +1,5 @@
 #include "pipeline/live/wait_pool.h"
 
-#include "capture/perf/pace.h"
 #include "event/waiting.h"
 
 /* Other tools place a sample by its time alone, so a share is cut into samples of this span. */
@@ -145,7 +144,7 @@ static struct interval *write_share(struct wait_writer *writer, const struct thr
  */
 static double stands_for(const struct wait *wait)
 {
-    return (double)(wait->look_time ? MAX(wait->length, SWITCH_TICK) : wait->length);
+    return (double)(wait->look_time ? MAX(wait->length, wait->look_tick) : wait->length);
 }
 
 void wait_pool_write(struct wait_pool *pool, struct wait_writer *writer,

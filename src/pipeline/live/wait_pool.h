@@ -20,6 +20,7 @@ struct wait {
     u64 length; /* their times */
     bool is_caught;
     u64 look_time; /* if it was caught by a look that came by chance, when; else 0 */
+    u64 look_tick; /* how far apart such looks were */
     struct wait_cause cause;
     struct lock_sighting lock;
     struct wait_clues clues;

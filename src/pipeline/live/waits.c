@@ -5,7 +5,7 @@
 #include "pipeline/live/wait_causes.h"
 #include "pipeline/live/wait_pool.h"
 
-#define LONG_WAIT (3 * SWITCH_TICK)
+#define LONG_WAIT_TICKS 3
 #define POOL_TIME (500 * MILLISECOND)
 #define POOL_TIME_WITH_NO_STACK (4 * POOL_TIME)
 #define SWEEP_INTERVAL (POOL_TIME / 2)
@@ -31,10 +31,17 @@ struct waits {
     struct clue_finder clues;
     const struct sample *running_stack; /* of the look that the tracker has been given */
     i32_vec queue;                      /* threads to look at, the longest blocked first */
-    u64 last_sweep, next_sweep;
+    struct coarseness coarseness;
+    u64 next_looks, last_sweep, next_sweep;
     u64 slice_length, stored; /* intervals since the last sweep */
     bool is_started, has_lost_switches, hears_wakes;
 };
+
+/* So long a wait is sure to be looked at. */
+static u64 long_wait(const struct waits *waits)
+{
+    return LONG_WAIT_TICKS * coarseness_tick(&waits->coarseness);
+}
 
 static struct wait_pool *pool_of(struct waiter *waiter, enum run_state state)
 {
@@ -60,7 +67,7 @@ static void end_slice(struct waits *waits, struct waiter *waiter)
 /* Leaves `wait` empty. */
 static void end_wait(struct waits *waits, struct waiter *waiter, struct wait *wait)
 {
-    if (wait->length >= LONG_WAIT)
+    if (wait->length >= long_wait(waits))
         wait_write(&waits->writer, &waiter->track, wait);
     else if (wait->length)
         wait_pool_add_caught(pool_of(waiter, wait->intervals.items[0].state), wait);
@@ -115,7 +122,7 @@ static void add_exact_interval(struct waits *waits, struct waiter *waiter,
         interval->ending = take_ending(waits, waiter);
     if (wait->look_time > interval->end) /* by then it was in a later wait */
         wait_clear(wait);
-    if (is_wait && (wait->is_caught || interval->time >= LONG_WAIT)) {
+    if (is_wait && (wait->is_caught || interval->time >= long_wait(waits))) {
         end_slice(waits, waiter);
         wait_extend(wait, interval);
         end_wait(waits, waiter, wait);
@@ -314,6 +321,8 @@ void waits_add(struct waits *waits, const struct record *record)
     if (!waits->is_started)
         return;
     sweep(waits, record->time);
+    if (waits->setup.may_coarsen)
+        coarseness_update(&waits->coarseness, record_is_switch(record), record->time);
     waits->writer.earliest =
         MAX(waits->writer.earliest, record->time - MIN(record->time, WAITS_LATENESS));
     if (record->type == PERF_RECORD_SAMPLE)
@@ -347,6 +356,7 @@ static void look_at(struct waits *waits, struct waiter *waiter)
     if (!wait->is_caught || walk_is_cut(wait->stack.walk_end))
         catch_stack(waits, waiter, wait, look.stack);
     wait->look_time = clock_time(&waits->setup.clock);
+    wait->look_tick = coarseness_tick(&waits->coarseness);
     if (wait->cause.kind != CAUSE_PAGE_FAULT)
         catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, &look), look.arguments,
                     waiter->track.since);
@@ -372,8 +382,12 @@ static void look_at_queue(struct waits *waits, size_t limit)
 
 void waits_work(struct waits *waits)
 {
-    look_at_queue(waits, MOST_LOOKS_A_BATCH);
-    sweep(waits, clock_time(&waits->setup.clock));
+    u64 now = clock_time(&waits->setup.clock), tick = coarseness_tick(&waits->coarseness);
+    if (now >= waits->next_looks) {
+        look_at_queue(waits, (size_t)MOST_LOOKS_A_BATCH << waits->coarseness.doublings);
+        waits->next_looks = now + tick - SWITCH_TICK;
+    }
+    sweep(waits, now);
 }
 
 /* The wait keeps its stack and its cause for the rest. */
@@ -391,7 +405,7 @@ static void cut_wait(struct waits *waits, struct waiter *waiter, u64 time)
 void waits_hand_over(struct waits *waits)
 {
     /* News of a later switch may be on its way. */
-    u64 now = clock_time(&waits->setup.clock), time = now - MIN(now, LONG_WAIT);
+    u64 now = clock_time(&waits->setup.clock), time = now - MIN(now, long_wait(waits));
     size_t position = 0;
     look_at_queue(waits, SIZE_MAX);
     for (struct waiter *waiter; (waiter = idmap_next(&waits->tracker.tracks, &position));) {

@@ -20,6 +20,7 @@ struct waits_setup {
     struct record_sink sink; /* gets samples, and RECORD_INTERVALS for running */
     u32 event;               /* of the samples */
     bool follows_children;
+    bool may_coarsen; /* see `struct coarseness` */
     struct clock clock;
     /* Fails unless the thread is blocked now. Its stack may be kept in `stack`. */
     bool (*look)(void *context, i32 pid, i32 tid, struct sample *stack, struct record_look *look);
