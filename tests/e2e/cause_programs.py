@@ -48,7 +48,7 @@ CASES = [
     holder("sysv", "sysv"),
     holder("flock", "flock"),
     holder("fcntl", "fcntl"),
-    Case("go-mutex", "go_holder.go", "", "lock", "main.downloadPrices", "sleep",
+    Case("go-mutex", "go_holder.go", "", "sleep", "main.downloadPrices", "sleep",
          "main.findPrice main.formatQuote runtime.epollwait runtime.futex", callers="main.reloadTable"),
     Case("make", "nested.mk", "", "cpu", "huge_tables.c", "cpu", "wait4 lib_ options.c output.c"),
     Case("pipeline-threads", "pipeline.c", "threads", "cpu", "denoise_frame", "cpu", STAGES),

@@ -6,6 +6,7 @@ import pytest
 # Everything else is installed by scripts/test, or comes with root on an ordinary kernel.
 MAY_LACK = {
     "a CPU without counters",
+    "a disk that fsync waits for",
     "a git checkout",
     "a newer futex call",
     "a second CPU",

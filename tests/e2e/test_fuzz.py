@@ -33,6 +33,8 @@ def recording():
                   ["mem", "record", "-e", "page-faults:u", "-c", 20]]:
         ferv(*words, build("chain.c"), 20)
         yield read("perf.data")
+    ferv("run", "-F", 200, build("waits.c"), "held", 40)
+    yield read("perf.data")
     if machine.perf_records():
         run("perf", "record", "-N", "-o", "perf.data", "--call-graph", "dwarf,256", "-F", 200, "-e", "cpu-clock:u",
             build("chain.c"), 20)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import guest
-from harness import counts, ferv, own_times, samples
+from harness import counts, ferv, own_times, report, samples
 
 pytestmark = pytest.mark.guest
 
@@ -67,3 +67,17 @@ def test_heap():
 
 def test_probe():
     assert counts(step("probe").stderr) == {"probe:./counted:called": 200}
+
+
+@pytest.mark.parametrize("name", ["quota-attached", "quota-inside"])
+def test_a_quota_is_the_cause(name):
+    summary = report("-i", step(name).data, "--summary")
+    assert (summary["verdict"], summary["cause"]["kind"], summary["cause"]["cpus"]) == ("quota", "quota", 0.2)
+    assert 60 < summary["cause"]["percent"] <= 100
+    assert "CPU quota" in step(name).stderr and "0.20 CPUs" in summary["explanation"]
+
+
+@pytest.mark.parametrize("who", ["root", "user"])
+def test_a_holder_that_sleeps_is_the_cause(who):
+    summary = report("-i", step(f"holder-{who}").data, "--summary")
+    assert (summary["verdict"], summary["cause"]["on"]) == ("lock", "timer")

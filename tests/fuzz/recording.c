@@ -8,6 +8,7 @@
 #include "fuzz.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
+#include "view/text/lock_view.h"
 #include "view/text/script.h"
 
 static void read_each(struct reading *reading, const struct export_settings *settings)
@@ -55,6 +56,23 @@ static void report_all(struct reading *reading, const struct export_settings *se
     report_deinit(&report);
 }
 
+static void list_locks(struct reading *reading)
+{
+    struct locks locks;
+    struct holders holders;
+    struct record record;
+    locks_init(&locks, &reading->replay.recording, &reading->profile.locations,
+               &reading->symbolizer);
+    replay_keep_history(&reading->replay, &reading->profile);
+    for (struct thread *thread; replay_next(&reading->replay, &record, &thread);)
+        locks_add(&locks, thread, &record);
+    locks_finish(&locks);
+    holders_init(&holders, &locks, &reading->profile);
+    locks_print(&reading->out, NULL, &holders, LOCKS_BY_TOTAL, 10);
+    holders_deinit(&holders);
+    locks_deinit(&locks);
+}
+
 void fuzz_recording(const u8 *bytes, size_t size)
 {
     AUTO_CLOSE int fd = memfd_create("input", 0);
@@ -67,11 +85,14 @@ void fuzz_recording(const u8 *bytes, size_t size)
                                                      .symfs = "/dev/null",
                                                      .kallsyms = "/dev/null",
                                                      .cache = "/dev/null"};
-    for (size_t way = 0; way < 3; way++) {
+    for (size_t way = 0; way < 5; way++) {
+        settings.reading.critical_path = way == 4;
         struct error *error = reading_open(&reading, &settings.reading);
         reading.out.fd = OUT_IN_MEMORY;
         settings.format = &export_formats[size / 8 % 6];
-        if (!error && way == 2)
+        if (!error && way == 3)
+            list_locks(&reading);
+        else if (!error && way >= 2)
             error = reading_export(&reading, &settings, NULL);
         else if (!error)
             (way ? report_all : read_each)(&reading, &settings);

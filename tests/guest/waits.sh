@@ -15,3 +15,18 @@ for kind in fcntl semop pi; do
 done
 step heap ferv heap --json -o out/heap.data ./allocs 0 20
 step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2
+
+# A fifth of a CPU, as a container would have it.
+mkdir /tmp/limits && mount -t cgroup2 none /tmp/limits && mkdir /tmp/limits/fifth
+echo +cpu >/tmp/limits/cgroup.subtree_control
+echo 20000 100000 >/tmp/limits/fifth/cpu.max
+./waits cpu 600000 &
+limited=$!
+echo $limited >/tmp/limits/fifth/cgroup.procs
+step quota-attached ferv run -o out/quota-attached.data -p $limited --duration 1.5
+kill $limited
+step holder-root ferv run -o out/holder-root.data ./waits held 600
+step holder-user as_user ferv run -o out/holder-user.data ./waits held 600
+echo $$ >/tmp/limits/fifth/cgroup.procs
+step quota-inside as_user ferv run -o out/quota-inside.data ./waits cpu 2000
+echo $$ >/tmp/limits/cgroup.procs

@@ -50,5 +50,46 @@ TEST(waiting_that_was_not_recorded_gives_no_verdict)
     assert_int_equal(bound_of(&stopped), BOUND_UNKNOWN);
 }
 
-RUN_TESTS(CASE(counters_refine_a_busy_program), CASE(idle_threads_have_no_say),
+static struct evidence with_path(enum wait_kind kind, double waited)
+{
+    struct evidence evidence = busy();
+    evidence.knows_causes = evidence.has_path = true;
+    evidence.held[kind] = waited;
+    evidence.held_running = 1 - waited;
+    return evidence;
+}
+
+TEST(the_path_decides_and_not_a_busy_bystander)
+{
+    struct evidence evidence = with_path(WAIT_IO, 0.9);
+    assert_int_equal(bound_of(&evidence), BOUND_IO);
+    evidence = with_path(WAIT_SLEEP, 0.3);
+    evidence.waited[WAIT_MUTEX] = evidence.runnable = 3;
+    assert_int_equal(bound_of(&evidence), BOUND_CPU);
+}
+
+TEST(waits_with_no_cause_are_unclear_unless_it_was_busy)
+{
+    struct evidence evidence = with_path(WAIT_UNKNOWN, 0.9);
+    assert_int_equal(bound_of(&evidence), BOUND_CPU);
+    evidence.all_blocked = 0.9;
+    assert_int_equal(bound_of(&evidence), BOUND_UNCLEAR);
+}
+
+TEST(a_quota_counts_only_if_it_held_the_target_back)
+{
+    struct evidence evidence = with_path(WAIT_RUNNABLE, 0.8);
+    evidence.user = evidence.quota = 0.2;
+    evidence.runnable = 0.8;
+    assert_int_equal(bound_of(&evidence), BOUND_RUNQUEUE);
+    evidence.throttled = 3;
+    evidence.throttled_share = 1;
+    assert_int_equal(bound_of(&evidence), BOUND_QUOTA);
+    assert_float_equal(evidence_held_back(&evidence), 0.8, 1e-6);
+}
+
+RUN_TESTS(CASE(the_path_decides_and_not_a_busy_bystander),
+          CASE(waits_with_no_cause_are_unclear_unless_it_was_busy),
+          CASE(a_quota_counts_only_if_it_held_the_target_back),
+          CASE(counters_refine_a_busy_program), CASE(idle_threads_have_no_say),
           CASE(a_full_machine_is_not_a_queue), CASE(waiting_that_was_not_recorded_gives_no_verdict))

@@ -159,6 +159,7 @@ static void find_blames(struct inquiry *inquiry)
                                      *ref});
         }
         queues_walk(&walk, &waits);
+        blame->inferred = walk.inferred;
         if (inquiry->kind == INQUIRY_OF_SERVER) {
             inquiry->inferred += walk.inferred;
             inquiry->divided += walk.divided;

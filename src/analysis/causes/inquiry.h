@@ -12,7 +12,7 @@
 struct blame {
     u32 place;
     charge_list charges;
-    double time;
+    double time, inferred;
 };
 
 enum inquiry_kind {

@@ -75,28 +75,33 @@ struct waiter {
     struct {
         u64 object, life;
     } key;
+    u64 count;
 };
 
-/* `by_waiters` is the time of waits that were ended by a thread which waits on the same thing. */
+/* `by_waiters` is the time of waits that were ended by a thread which often waits there too. */
 static void add_up_samples(struct grouping *grouping)
 {
     const struct history *history = grouping->history;
     TABLE(struct waiter) waiters = {0};
-    vec_each (sample, &history->samples)
+    vec_each (ref, &grouping->wakers->waits) {
+        const struct history_sample *sample =
+            &history->samples.items[wait_at(history, *ref)->sample];
+        struct waiter wanted = {.key = {history_object(history, sample), sample->life}};
         if (sample->address)
-            (void)table_get(&waiters,
-                            ((struct waiter){{history_object(history, sample), sample->life}}).key);
+            table_get(&waiters, wanted.key)->count++;
+    }
     vec_each (ref, &grouping->wakers->waits) {
         const struct life_segment *wait = wait_at(history, *ref);
         const struct history_sample *sample = &history->samples.items[wait->sample];
         struct sample_times *times = &grouping->times[wait->sample];
         times->count += wait->end < history->end;
         times->timed_out += wait->ending.kind == ENDING_TIMEOUT ? wait->time : 0;
-        if (wait->waker_count && sample->address &&
-            table_find(&waiters, ((struct waiter){{history_object(history, sample),
-                                                   waker_of(grouping->wakers, wait, 0)}})
-                                     .key))
-            times->by_waiters += wait->time;
+        if (!wait->waker_count || !sample->address)
+            continue;
+        struct waiter wanted = {
+            .key = {history_object(history, sample), waker_of(grouping->wakers, wait, 0)}};
+        const struct waiter *waker = table_find(&waiters, wanted.key);
+        times->by_waiters += waker && waker->count >= FEWEST_ROUNDS ? wait->time : 0;
     }
     table_deinit(&waiters);
 }

@@ -306,20 +306,33 @@ static bool is_timed(const struct history *history, const struct life_segment *w
                     history_label(history, wait).kind == CAUSE_TIMER);
 }
 
-/* A row of sleeps that ends as soon as a busy thread has finished was polling for that. */
+/* The last of a few waits before (-1) or after (1) this one; NULL unless all or none are timed. */
+static const struct life_segment *pass_waits(const struct history *history, const struct life *life,
+                                             const struct life_segment *wait, int step,
+                                             bool are_timed)
+{
+    const struct life_segment *last = wait;
+    for (int i = 1; last && i < FEWEST_POLLS; i++) {
+        wait = wait ? next_wait(life, wait, step) : NULL;
+        last = is_timed(history, wait) != are_timed ? NULL : wait ? wait : last;
+    }
+    return last;
+}
+
+/* A row of sleeps that ends for good once a thread or a child has finished was polling for that. */
 static void find_polled(struct inference *inference, const struct question *question)
 {
-    const struct life_segment *wait = question->wait, *first = wait;
-    if (is_timed(inference->history, next_wait(question->life, wait, 1)))
+    const struct life *own = question->life;
+    struct life_segment *wait = question->wait;
+    if (!pass_waits(inference->history, own, wait, 1, false))
         return;
-    for (int i = 1; i < FEWEST_POLLS; i++)
-        if (!is_timed(inference->history, first = next_wait(question->life, first, -1)))
-            return;
+    const struct life_segment *first = pass_waits(inference->history, own, wait, -1, true);
     vec_each (turn, &inference->recent) {
         const struct life *life = life_at(inference, turn->life);
-        if (life != question->life && life->birth < first->start && !wait->waker_count &&
+        if (first && life != own && (life->pid == own->pid || life->parent_pid == own->pid) &&
+            life->birth < first->start && !wait->waker_count &&
             exits_within(life, wait, UINT64_MAX))
-            add_waker(inference, question->wait, turn->life, true);
+            add_waker(inference, wait, turn->life, true);
     }
 }
 

@@ -66,3 +66,21 @@ void wait_sites_relabel(struct profile *profile, struct symbolizer *symbolizer,
     }
     vec_deinit(&path);
 }
+
+void wait_sites_move_to_calls(struct profile *profile, struct symbolizer *symbolizer)
+{
+    u32_vec stack = {0};
+    vec_each (entry, &profile->entries) {
+        const struct module *label = profile->locations.all.items[entry->key.location].module;
+        if (!label || !label->wait_code)
+            continue;
+        profile_list_locations(profile, entry->key.stack, &stack);
+        u32 site = wait_story_of(symbolizer, &stack).site;
+        vec_each (location, &stack) {
+            struct location_names names = symbolizer_name(symbolizer, *location);
+            if (site - names.first < names.count)
+                entry->key.location = *location;
+        }
+    }
+    vec_deinit(&stack);
+}

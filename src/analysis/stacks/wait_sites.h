@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* Makes the call that waits the place of each wait, for a listing. It cannot be added to then. */
+void wait_sites_move_to_calls(struct profile *profile, struct symbolizer *symbolizer);
+
 /*
  * Relabels the waits that have not been yet. `locations` are the symbolizer's, and `machine` is
  * theirs. Afterwards the profile can be read and merged into another, but not added to.

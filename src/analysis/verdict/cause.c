@@ -173,8 +173,10 @@ static void list_victims(const struct search *search, const struct suspect *chie
         bool is_cause = chief->key.kind == SUSPECT_WAIT && chief->key.id == blame->place;
         if (!is_cause && victim.place->key.subject != ON_CHILD &&
             victim.place->key.kind != WAIT_JOIN &&
-            victim.time > SMALLEST_VICTIM * search->evidence->wall * SECOND)
+            victim.time > SMALLEST_VICTIM * search->evidence->wall * SECOND) {
             vec_push(&cause->victims, victim);
+            cause->is_inferred |= blame->inferred > blame->time / 2;
+        }
     }
     vec_sort(&cause->victims, compare_victims);
     cause->victims.count = MIN(cause->victims.count, CAUSE_VICTIMS);

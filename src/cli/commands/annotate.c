@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "analysis/stacks/wait_sites.h"
 #include "cli/annotating.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
@@ -103,7 +104,10 @@ static struct error *annotate(struct reading *reading, struct settings *settings
     site_list sites = {0};
     reading->profile.merges_threads = true;
     reading->symbolizer.inlines &= settings->symbol != NULL;
+    reading->profile.keeps_stacks = settings->reading.critical_path;
     reading_load(reading, &settings->reading.filter);
+    if (settings->reading.critical_path)
+        wait_sites_move_to_calls(&reading->profile, &reading->symbolizer);
     struct annotator annotator;
     reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
     struct error *error = find_sites(reading, settings, &sites);
