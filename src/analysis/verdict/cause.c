@@ -9,6 +9,7 @@
 #define SMALLEST_VICTIM 0.1 /* of the wall time */
 #define STANDS_OUT 0.3      /* of its program's time */
 #define MANY_RUNS 3         /* of one program: then its command line says more than its code */
+#define MOSTLY_OWN 0.8
 #define LOCKS_OWN_WEIGHT 0.1
 #define NOTABLE_INFERENCE 0.05
 
@@ -266,6 +267,23 @@ static double estimate_saving(const struct search *search, const struct suspect 
     return MAX(MIN(wall * time / cause->whole, most_with_these_cpus(search, chief)), 0);
 }
 
+static void describe_chief(const struct search *search, const struct suspect *chief)
+{
+    struct cause *cause = search->cause;
+    const struct inquiry *inquiry = search->inquiry;
+    const struct history *history = inquiry->history;
+    const char *command = cause->rows.items[0].command;
+    double own = 0;
+    vec_each (charge, &inquiry->charges)
+        own += lineup_is_directly_in(search->lineup, chief, charge) ? charge->time : 0;
+    cause->is_in_callees =
+        chief->key.kind == SUSPECT_WORK && own < MOSTLY_OWN * cause->rows.items[0].time;
+    vec_each (life, &history->lives)
+        cause->is_in_child |= command && life->command && life->command != command &&
+                              (inquiry->kind != INQUIRY_OF_PATH ||
+                               table_id(&history->lives, life) == inquiry->path.last_life);
+}
+
 void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recording *recording,
                 const struct evidence *evidence, enum bound bound)
 {
@@ -281,6 +299,8 @@ void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recor
     list_rows(&search, is_idle ? &search.charges : &inquiry->charges, &chief);
     if (bound == BOUND_LOCK)
         find_lock(cause, inquiry, recording);
+    if (cause->is_found)
+        describe_chief(&search, &chief);
     if (cause->is_found && !is_idle) {
         list_victims(&search, &chief);
         cause->saving = estimate_saving(&search, &chief);

@@ -112,16 +112,17 @@ static void put_share(buffer *text, const struct summary_view *view, const struc
 {
     const struct cause *cause = &view->summary->cause;
     double percent = MIN(100 * chief->time / cause->whole, 100);
+    const char *subject = cause->is_in_callees ? "With all that it calls, it" : "It";
     if (cause->saving < 0) {
         buffer_printf(text, ": %s.", culprit_activity(chief));
         return;
     }
     if (view->summary->inquiry.kind != INQUIRY_OF_PATH)
         buffer_printf(text, ". %s has %.0f%% of the busy threads' wall time",
-                      cause->victims.count ? "With those that wait for it, it" : "It", percent);
+                      cause->victims.count ? "With those that wait for it, it" : subject, percent);
     else
-        buffer_printf(text, ". It takes %s, %.0f%% of the wall time", duration(chief->time).text,
-                      percent);
+        buffer_printf(text, ". %s takes %s, %.0f%% of the wall time", subject,
+                      duration(chief->time).text, percent);
     buffer_printf(text, "%s%s.", chief->place ? ", and spends that " : "",
                   chief->place ? culprit_activity(chief) : "");
 }
@@ -163,7 +164,7 @@ static void put_cause(buffer *text, const struct summary_view *view)
         buffer_text(text, ", often in ");
         brief_name_put(text, leaf, NAME_WIDTH);
     }
-    if (chief->kind != SUSPECT_COMMAND && summary->processes.count > 1 && chief->command) {
+    if (chief->kind != SUSPECT_COMMAND && cause->is_in_child) {
         buffer_text(text, ", in ");
         put_command(text, chief);
     }
