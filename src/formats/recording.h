@@ -65,6 +65,7 @@ enum fact {
     FACT_THROTTLED_TIME,
     FACT_THROTTLED_PERIODS,
     FACT_QUOTA_PERIODS,
+    FACT_HEARD_WAKES, /* the scheduler said who woke whom */
     FACT_COUNT,
 };
 

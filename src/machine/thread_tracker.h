@@ -36,6 +36,7 @@ struct tracker_client {
 struct thread_totals {
     u64 running, runnable; /* summed over threads */
     u64 all_blocked;       /* in which no thread was either */
+    bool heard_wakes;      /* for a client to set */
 };
 
 struct thread_tracker {

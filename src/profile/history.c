@@ -1,7 +1,10 @@
 #include "profile/history.h"
 
+#include "base/clock.h"
 #include "event/hybrid/parts.h"
 #include "event/roles.h"
+
+#define POLLED_BLUR (5 * MILLISECOND) /* a usual tick of the ptrace sampler, and a little */
 
 void history_deinit(struct history *history)
 {
@@ -85,6 +88,8 @@ static void add_birth(struct history *history, const struct record *fork)
 void history_add_record(struct history *history, const struct record *record)
 {
     if (record->type == RECORD_INTERVALS) {
+        if (record->intervals.count && !record->intervals.items[0].turns)
+            history->blur = POLLED_BLUR;
         add_segments(life_of(history, record->pid, record->tid), &record->intervals, NO_SAMPLE,
                      STATE_RUNNING);
     } else if (record->type == PERF_RECORD_FORK && record->time) {
@@ -92,7 +97,8 @@ void history_add_record(struct history *history, const struct record *record)
     } else if (record->type == PERF_RECORD_EXIT) {
         struct life *life = life_of(history, record->pid, record->tid);
         life->exit = record->time;
-        life->parent_pid = life->parent_pid ? life->parent_pid : record->task.parent_pid;
+        if (!life->parent_pid && record->task.parent_pid != record->pid)
+            life->parent_pid = record->task.parent_pid;
     }
 }
 
@@ -158,12 +164,25 @@ static void put_in_order(struct life *life)
     }
 }
 
-void history_finish(struct history *history, u64 sampled_time)
+/* A vote in one pass, which finds any that has over half. */
+static void choose_command(const struct history *history, struct life *life)
+{
+    size_t lead = 0;
+    vec_each (number, &life->samples) {
+        const char *command = history->samples.items[*number].command;
+        life->command = lead ? life->command : command;
+        lead = command == life->command ? lead + 1 : lead - 1;
+    }
+}
+
+void history_finish(struct history *history, u64 sampled_time, bool heard_wakes)
 {
     u64 count = 0, ran = 0;
     history->start = UINT64_MAX;
+    history->heard_wakes = heard_wakes;
     vec_each (life, &history->lives) {
         put_in_order(life);
+        choose_command(history, life);
         count += life->samples.count;
         ran += life->ran;
         if (life->segments.count) {

@@ -34,14 +34,16 @@ struct life_segment {
     u8 state;
     /* These are for whoever works out the wakers. */
     u8 waker_count;
-    bool is_inferred, is_aside;
+    bool is_inferred;
+    bool is_aside; /* its waker has only this wait to answer for */
+    bool is_poll;  /* it stands for the sleeps before it too */
     u32 first_waker;
 };
 
 struct life {
     i32 key; /* its tid */
     i32 pid;
-    const char *comm, *command; /* the last that it had; NULL where there is no profile */
+    const char *comm, *command; /* NULL where there is no profile; see history_finish() */
     u32 creator;                /* a life, or NO_LIFE */
     i32 parent_pid;             /* of its process; 0 if unknown */
     u64 birth, exit;            /* each 0 if it lies outside the recording */
@@ -61,6 +63,8 @@ struct history {
     VEC(struct history_sample) samples;       /* one for each of the recording's, in their order */
     TABLE(struct history_variable) variables; /* that are waited on; where there is a profile */
     u64 start, end;
+    u64 blur;         /* how far times may be off, where threads were only looked at */
+    bool heard_wakes; /* from the scheduler */
 };
 
 void history_deinit(struct history *history);
@@ -72,8 +76,11 @@ struct history_sample *history_add_sample(struct history *history, const struct 
                                           const struct record *record);
 /* Gives its life the thread's present names. Returns the command. */
 const char *history_name_life(struct history *history, const struct thread *thread);
-/* After the last record. `sampled_time` is what samples of cycles stand for together, or 0. */
-void history_finish(struct history *history, u64 sampled_time);
+/*
+ * After the last record. `sampled_time` is what samples of cycles stand for together, or 0. A life
+ * keeps the command under which it mostly ran, or else its last.
+ */
+void history_finish(struct history *history, u64 sampled_time, bool heard_wakes);
 
 u32 history_find_life(const struct history *history, i32 tid);
 

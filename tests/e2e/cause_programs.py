@@ -63,6 +63,9 @@ CASES = [
          has_path=False, saving=None, is_endless=True),
     Case("healthy", "healthy.c", "", "cpu", "solve_system", "cpu",
          "await_job await_ticket await_event await_command heartbeat check_residual"),
+    Case("helper", "helper.c", "", "cpu", "load_input", "cpu", "crunch"),
+    *(Case(f"ending-{way}", "endings.c", way, "sleep", "fetch_answer", "sleep", "animate", saving=None)
+      for way in ["stop", "exit", "asleep"]),
     Case("blink", "blink.c", "", "unclear", None, None, "greet", has_path=False, saving=None),
 ]
 BY_NAME = {case.name: case for case in CASES}

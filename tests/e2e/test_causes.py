@@ -155,7 +155,7 @@ def test_a_masters_busy_worker_is_found_and_the_idle_are_set_aside(who):
 
 
 @WHO
-@pytest.mark.parametrize("name", ["mutex", "mutex-computing", "rwlock", "sysv", "flock", "fcntl"])
+@pytest.mark.parametrize("name", ["mutex", "mutex-computing", "rwlock", "semaphore", "sysv", "flock", "fcntl"])
 @pytest.mark.timed
 @pytest.mark.unsanitized
 def test_each_kind_of_lock_has_its_holder(name, who):
@@ -176,9 +176,23 @@ def test_holders_stand_beside_the_waiters():
 
 
 @pytest.mark.timed
-def test_with_no_perf_events():
-    profile(BY_NAME["mutex"], list, "--sampler", "ptrace")
-    assert report("--summary")["cause"]["symbol"] == "download_prices"
+@pytest.mark.parametrize("name", ["mutex", "ending-stop"])
+def test_with_no_perf_events(name):
+    profile(BY_NAME[name], list, "--sampler", "ptrace")
+    assert report("--summary")["cause"]["symbol"] == BY_NAME[name].cause
+
+
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.timed
+def test_a_shell_waits_for_its_longest_job(sampler):
+    ferv("run", "--sampler", sampler, "sh", "-c", "sleep 0.3 & sleep 0.7; wait")
+    assert report("--summary")["cause"]["cmdline"] == "sleep 0.7"
+
+
+@pytest.mark.timed
+def test_many_short_runs_are_one_cause():
+    text = ferv("run", "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 0.05$i; done; true").stderr
+    assert report("--summary")["cause"]["runs"] == 8 and "8 runs of sleep" in " ".join(text.split())
 
 
 @pytest.mark.timed

@@ -56,7 +56,8 @@ static void exits(struct story *story, i32 tid, u64 time)
 static void runs_partly(struct story *story, i32 tid, u64 from, u64 to, u64 time)
 {
     struct record record = record_of(RECORD_INTERVALS, tid, to);
-    struct interval interval = {.start = at(from), .end = at(to), .time = time * MICROSECOND};
+    struct interval interval = {
+        .start = at(from), .end = at(to), .time = time * MICROSECOND, .turns = 1};
     record.intervals = (struct interval_list){.items = &interval, .count = 1};
     history_add_record(&story->history, &record);
 }
@@ -104,7 +105,7 @@ static struct told_wait unexplained(enum cause_kind kind)
 
 static void find_path(struct story *story)
 {
-    history_finish(&story->history, 0);
+    history_finish(&story->history, 0, false);
     wakers_init(&story->wakers, &story->history);
     critical_path_find(&story->path, &story->wakers, 0, NULL);
 }

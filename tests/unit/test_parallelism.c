@@ -22,7 +22,7 @@ static u64 latency_of(const u64 *percents, i32 count)
     double sum = 0;
     for (i32 i = 0; i < count; i++)
         add_running(&history, i + 1, 0, SPAN, SPAN / 100 * percents[i]);
-    history_finish(&history, 0);
+    history_finish(&history, 0, false);
     parallelism_init(&parallelism, &history, 0);
     for (i32 i = 0; i < count; i++)
         for (u64 time = MILLISECOND; time <= SPAN; time += MILLISECOND)
@@ -47,7 +47,7 @@ TEST(unsampled_time_has_the_levels_at_which_its_thread_ran)
     struct level_share shares[PARALLELISM_PROBES];
     add_running(&history, 1, 0, 4 * SECOND, 4 * SECOND);
     add_running(&history, 2, 3 * SECOND, 4 * SECOND, SECOND);
-    history_finish(&history, 0);
+    history_finish(&history, 0, false);
     parallelism_init(&parallelism, &history, 0);
     assert_int_equal(parallelism_divide(&parallelism, 1, 0, 8 * SECOND, shares), 2);
     assert_true(shares[0].level == 1 && shares[0].share == 0.75 && shares[1].level == 2);

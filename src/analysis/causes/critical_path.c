@@ -1,6 +1,9 @@
 #include "analysis/causes/critical_path.h"
 
-#define LATE_PART 20 /* of a run: what ends within its last twentieth ends with it */
+#include "base/clock.h"
+
+#define EXIT_TIME (2 * MILLISECOND) /* from a call of exit() to the end of the other threads */
+#define LATE_PART 20                /* of a run: what ends within its last twentieth ends with it */
 #define NOTABLE_PERCENT 5.0
 
 static bool ends_with(const struct history *history, u64 exit, u64 end)
@@ -8,9 +11,29 @@ static bool ends_with(const struct history *history, u64 exit, u64 end)
     return exit && exit + (history->end - history->start) / LATE_PART >= end;
 }
 
+/* It has just come to the end of a sleep or a wait of its own accord, while the first thread ran.
+ */
+static bool has_called_exit(const struct history *history, const struct life *life,
+                            const struct life *first)
+{
+    size_t count = life->segments.count, before = 0;
+    while (count && life->segments.items[count - 1].state != STATE_BLOCKED)
+        count--;
+    if (!count || life == first || life->pid != first->pid || !life->exit)
+        return false;
+    const struct life_segment *wait = &life->segments.items[count - 1];
+    vec_each (other, &first->segments)
+        before += other->state == STATE_BLOCKED && other->end > wait->end;
+    return (wait->ending.kind == ENDING_TIMEOUT ||
+            (wait->ending.kind == ENDING_OUTSIDE && history->heard_wakes)) &&
+           !before && wait->time > EXIT_TIME &&
+           wait->end + EXIT_TIME + history->blur >= first->exit;
+}
+
 /*
  * When one thread ends its process, the others are killed and exit after it, whatever they did. So
- * the path starts in the first thread, unless that had left long before.
+ * the path starts in the first thread, unless that had left long before or another is seen to end
+ * it.
  */
 static u32 find_ending_life(const struct history *history)
 {
@@ -24,6 +47,10 @@ static u32 find_ending_life(const struct history *history)
     if (!last || !ends_with(history, last->exit, history->end))
         return NO_LIFE;
     const struct life *first = table_find(&history->lives, last->pid);
+    vec_each (life, &history->lives)
+        if (life->exit + EXIT_TIME >= first->exit && ends_with(history, first->exit, last->exit) &&
+            has_called_exit(history, life, first))
+            return table_id(&history->lives, life);
     return table_id(&history->lives, ends_with(history, first->exit, last->exit) ? first : last);
 }
 
@@ -108,7 +135,8 @@ void critical_path_deinit(struct critical_path *path)
 
 char *causes_caveat(const struct wakers *wakers, double inferred, double divided, double whole)
 {
-    const char *remedy = wakers->were_heard ? "" : " As root, ferv is told by the scheduler.";
+    const char *remedy =
+        wakers->history->heard_wakes ? "" : " As root, ferv is told by the scheduler.";
     if (100 * divided > NOTABLE_PERCENT * whole)
         return xasprintf("who ended each wait was inferred. Often several threads could have, and "
                          "the time is shared among them.%s",

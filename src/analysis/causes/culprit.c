@@ -78,6 +78,7 @@ void culprit_init(struct culprit *culprit, struct lineup *lineup, const struct s
     *culprit =
         (struct culprit){.kind = suspect->key.kind,
                          .time = suspect->time,
+                         .has_helper = suspect->helper,
                          .frame = suspect->frame,
                          .leaf = lineup_leaf(lineup, suspect),
                          .pid = life->pid,

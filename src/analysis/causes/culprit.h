@@ -7,6 +7,7 @@ struct culprit {
     enum suspect_kind kind;
     double time;               /* in nanoseconds */
     u32 frame, leaf;           /* each may be NO_FRAME */
+    bool has_helper;           /* `leaf` is that */
     u32_vec callers;           /* frames, the nearest first */
     const struct place *place; /* of a wait */
     i32 pid, tid;

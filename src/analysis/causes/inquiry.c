@@ -61,7 +61,7 @@ static struct suspect find_long_sleep(const struct inquiry *inquiry)
 {
     struct suspect found = {.life = inquiry->path.last_life};
     vec_each (segment, &life_at(inquiry, found.life)->segments)
-        if (segment->state == STATE_BLOCKED &&
+        if (segment->state == STATE_BLOCKED && !segment->waker_count &&
             (double)segment->time > WHOLE_RUN_ABOVE * inquiry->whole) {
             found.key.kind = SUSPECT_WAIT;
             found.key.id = inquiry->places.by_sample[segment->sample];
@@ -159,11 +159,7 @@ static void find_blames(struct inquiry *inquiry)
                                      *ref});
         }
         queues_walk(&walk, &waits);
-        blame->inferred = walk.inferred;
-        if (inquiry->kind == INQUIRY_OF_SERVER) {
-            inquiry->inferred += walk.inferred;
-            inquiry->divided += walk.divided;
-        }
+        inquiry->divided += inquiry->kind == INQUIRY_OF_SERVER ? walk.divided : 0;
         walk_take_charges(&walk, &blame->charges);
         place->is_idle |= inquiry->kind == INQUIRY_OF_SERVER && is_for_want_of_work(inquiry, blame);
     }
@@ -244,7 +240,6 @@ void inquiry_init(struct inquiry *inquiry, const struct recording *recording,
     }
     vec_each (charge, &inquiry->path.charges)
         vec_push(&inquiry->charges, *charge);
-    inquiry->inferred = inquiry->path.inferred;
     inquiry->divided = inquiry->path.divided;
 }
 

@@ -12,7 +12,7 @@
 struct blame {
     u32 place;
     charge_list charges;
-    double time, inferred;
+    double time;
 };
 
 enum inquiry_kind {
@@ -29,9 +29,9 @@ struct inquiry {
     struct lineup lineup;
     struct critical_path path;
 
-    charge_list charges; /* the path's; or all running and all waits that are not idle */
-    double whole;        /* their time, with what is unknown of the path */
-    double inferred, divided;
+    charge_list charges;      /* the path's; or all running and all waits that are not idle */
+    double whole;             /* their time, with what is unknown of the path */
+    double divided;           /* as in `struct walk` */
     VEC(struct blame) blames; /* of the longest waits */
     u32 timer;                /* the place whose sleep sets the length of the run, or NO_PLACE */
 };

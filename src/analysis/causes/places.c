@@ -263,7 +263,7 @@ static void place_samples(struct grouping *grouping)
     const struct history *history = grouping->history;
     for (size_t i = 0; i < history->samples.count; i++) {
         u32 *id = &grouping->places->by_sample[i];
-        if (*id == NO_PLACE)
+        if (*id >= grouping->varieties.count)
             continue;
         const struct variety *variety = &grouping->varieties.items[*id];
         struct place *place = &grouping->places->all.items[ *id = variety->place];

@@ -76,10 +76,7 @@ static double lead_after(const struct wakers *wakers, const struct removal *remo
     double theirs = 0;
     for (size_t i = 0; i < wait->waker_count; i++)
         theirs += leads[waker_of(wakers, wait, i)] / wait->waker_count;
-    /* The last sleep of a thread that polls stands for them all. */
-    bool polls = wait->is_inferred && (wait->ending.kind == ENDING_TIMEOUT ||
-                                       history_label(wakers->history, wait).kind == CAUSE_TIMER);
-    double lead = polls ? theirs : MIN(own + (double)wait->time, theirs);
+    double lead = wait->is_poll ? theirs : MIN(own + (double)wait->time, theirs);
     return removal->is_lock[wait->sample] || wait->is_aside ? MAX(lead, own) : lead;
 }
 

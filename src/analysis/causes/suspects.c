@@ -6,7 +6,7 @@
 /* Shares of the running. A function with less than the first gives way to a caller with more. */
 #define SMALL_SHARE 0.25
 #define LARGE_SHARE 0.4
-/* A helper gives way to the caller that has this much of its charges, but not of its samples. */
+/* A function whose chief caller has this much of its samples is no helper. */
 #define ONE_CALLER 0.85
 #define ONE_COMMAND 0.8
 #define MOST_HELPERS 4
@@ -71,7 +71,8 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
             bool is_user = !function_is_kernel(function), has_name = function_has_name(function);
             facts->leaf = facts->leaf == NO_FRAME && is_user && has_name ? frame : facts->leaf;
             nameless = nameless == NO_FRAME && is_user ? frame : nameless;
-            if (has_name && !function_is_library(function) && !function_is_start(function))
+            if (has_name && !frame_is_library(lineup->symbolizer, frame) &&
+                !function_is_start(function))
                 vec_push(&lineup->frames, frame);
         }
     }
@@ -178,7 +179,10 @@ static u32 caller_of(const struct lineup *lineup, struct stack_facts facts, u32 
     return index < facts.count ? function_at(lineup, frame_of(lineup, facts, index)) : NO_FRAME;
 }
 
-/* The caller that it works for here, if it does other work for other callers; else itself. */
+/*
+ * A helper tells less than the caller that most of its charges come through, if it has others too.
+ * Returns that caller, or else the function itself.
+ */
 static u32 employer_of(struct lineup *lineup, const charge_list *charges, u32 function)
 {
     weights callers = {0};
@@ -201,8 +205,9 @@ static u32 employer_of(struct lineup *lineup, const charge_list *charges, u32 fu
             for_chief += index < facts.count && caller_of(lineup, facts, index) == chief.key;
         }
     }
-    return chief.key != NO_FRAME &&
-                   chief.time > (for_chief + (1 - ONE_CALLER) * sampled) / sampled * charged
+    return chief.key != NO_FRAME && chief.time >= LARGE_SHARE * charged &&
+                   for_chief < ONE_CALLER * sampled &&
+                   !text_equal(lineup->symbolizer->functions.items[chief.key].name, "main")
                ? (u32)chief.key
                : function;
 }
@@ -242,17 +247,24 @@ struct suspect lineup_choose_work(struct lineup *lineup, const charge_list *char
         }
     }
     u32 chosen = (u32)heaviest_of(&selves).key, large = find_large_caller(lineup, &totals, all);
-    if (large != NO_FRAME && table_get(&totals, chosen)->time < SMALL_SHARE * all)
+    double own = table_get(&totals, chosen)->time;
+    if (large != NO_FRAME &&
+        (own < SMALL_SHARE * all ||
+         (lineup->symbolizer->functions.items[chosen].key.kind == FUNCTION_INLINED &&
+          own < table_get(&totals, large)->time / 2)))
         chosen = large;
-    for (u32 i = 0, before = NO_FRAME; i < MOST_HELPERS && chosen != before; i++)
-        chosen = employer_of(lineup, charges, before = chosen);
+    struct suspect work = {.key = {NULL, chosen == NO_FRAME ? SUSPECT_NONE : SUSPECT_WORK, chosen}};
+    for (u32 i = 0; i < MOST_HELPERS && chosen != NO_FRAME; i++) {
+        u32 employer = employer_of(lineup, charges, work.key.id);
+        if (employer == work.key.id ||
+            table_get(&totals, employer)->time < LARGE_SHARE * table_get(&totals, chosen)->time)
+            break;
+        work.key.id = employer;
+        work.helper = chosen + 1;
+    }
     table_deinit(&selves);
     table_deinit(&totals);
-    return (struct suspect){.key = {NULL,
-                                    unsampled > all      ? SUSPECT_UNSAMPLED
-                                    : chosen == NO_FRAME ? SUSPECT_NONE
-                                                         : SUSPECT_WORK,
-                                    unsampled > all ? 0 : chosen}};
+    return unsampled > all ? (struct suspect){.key.kind = SUSPECT_UNSAMPLED} : work;
 }
 
 static struct suspect suspect_of(struct lineup *lineup, const struct charge *charge,
@@ -265,7 +277,9 @@ static struct suspect suspect_of(struct lineup *lineup, const struct charge *cha
         return (struct suspect){.key = {lineup_command_of(lineup, charge), SUSPECT_COMMAND, 0}};
     if (place)
         return (struct suspect){.key = {NULL, SUSPECT_WAIT, table_id(&lineup->places->all, place)}};
-    u32 frame = frame_of(lineup, facts_of(lineup, charge->sample), 0);
+    struct stack_facts facts = facts_of(lineup, charge->sample);
+    u32 helper = first && first->helper ? index_of(lineup, facts, first->helper - 1) : facts.count;
+    u32 frame = frame_of(lineup, facts, helper + 1 < facts.count ? helper + 1 : 0);
     return frame == NO_FRAME
                ? (struct suspect){.key.kind = SUSPECT_UNSAMPLED}
                : (struct suspect){.key = {NULL, SUSPECT_WORK, function_at(lineup, frame)}};
@@ -302,6 +316,7 @@ static void add_charge(struct lineup *lineup, struct tallies *tallies, struct su
     double in_stack = table_get(&tallies->stacks, stack)->time += charge->time;
     double in_line = table_get(&tallies->lines, id << 32 | line)->time += charge->time;
     suspect->time += charge->time;
+    suspect->helper = wanted.helper;
     if (in_stack >= heaviest[0]) {
         heaviest[0] = in_stack;
         suspect->sample = charge->sample;
@@ -350,20 +365,40 @@ void lineup_divide(struct lineup *lineup, const charge_list *charges, const stru
     vec_deinit(&tallies.heaviest);
 }
 
+double lineup_share_of_caller(struct lineup *lineup, const charge_list *charges,
+                              const struct suspect *suspect, u32 caller)
+{
+    double all = 0, through = 0;
+    vec_each (charge, charges) {
+        struct stack_facts facts = facts_of(lineup, charge->sample);
+        if (!lineup_matches(lineup, suspect, charge))
+            continue;
+        all += charge->time;
+        through +=
+            index_of(lineup, facts, function_at(lineup, caller)) < facts.count ? charge->time : 0;
+    }
+    return through / MAX(all, 1);
+}
+
+/* A function that is partly inlined has two frames of one name. */
 void lineup_callers(struct lineup *lineup, const struct suspect *suspect, u32_vec *frames)
 {
     struct stack_facts facts = facts_of(lineup, suspect->sample);
-    u32 last = suspect->frame == NO_FRAME ? NO_FRAME : function_at(lineup, suspect->frame);
-    u32 own = index_of(lineup, facts, last);
-    for (u32 i = own < facts.count ? own : 0; last != NO_FRAME && i < facts.count; i++) {
+    u32 last = suspect->frame;
+    for (u32 i = last == NO_FRAME ? facts.count
+                                  : index_of(lineup, facts, function_at(lineup, last));
+         i < facts.count; i++) {
         u32 frame = frame_of(lineup, facts, i);
-        if (function_at(lineup, frame) != last)
+        if (!text_equal(symbolizer_function(lineup->symbolizer, frame)->name,
+                        symbolizer_function(lineup->symbolizer, last)->name))
             vec_push(frames, frame);
-        last = function_at(lineup, frame);
+        last = frame;
     }
 }
 
 u32 lineup_leaf(struct lineup *lineup, const struct suspect *suspect)
 {
-    return facts_of(lineup, suspect->sample).leaf;
+    struct stack_facts facts = facts_of(lineup, suspect->sample);
+    u32 helper = suspect->helper ? index_of(lineup, facts, suspect->helper - 1) : facts.count;
+    return helper < facts.count ? frame_of(lineup, facts, helper) : facts.leaf;
 }

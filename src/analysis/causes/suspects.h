@@ -22,6 +22,7 @@ struct suspect {
     u32 frame;  /* its line with most of the time, or NO_FRAME */
     u32 sample; /* one with its heaviest stack, or NO_SAMPLE */
     u32 life;
+    u32 helper; /* the function, plus one, that does its work and others' too; or 0 */
     const char *chief_command; /* that has nearly all of its time, or NULL */
 };
 
@@ -60,6 +61,9 @@ bool lineup_is_directly_in(struct lineup *lineup, const struct suspect *work,
 
 /* The function that best explains the running among the charges. It has no time yet. */
 struct suspect lineup_choose_work(struct lineup *lineup, const charge_list *charges);
+/* The share of its charges, from 0 to 1, that come through the function of a caller's frame. */
+double lineup_share_of_caller(struct lineup *lineup, const charge_list *charges,
+                              const struct suspect *suspect, u32 caller);
 /*
  * Appends a partition of the charges, the heaviest first. `first`, which may be NULL, comes before
  * them all and takes what it matches. The rest go by their commands if it is one.
@@ -69,5 +73,5 @@ void lineup_divide(struct lineup *lineup, const charge_list *charges, const stru
 
 /* The user's frames above a suspect in its heaviest stack, the nearest first. */
 void lineup_callers(struct lineup *lineup, const struct suspect *suspect, u32_vec *frames);
-/* The frame that its heaviest stack was in, which may be a library's; or NO_FRAME. */
+/* In its heaviest stack, the frame of its helper or else the innermost; or NO_FRAME. */
 u32 lineup_leaf(struct lineup *lineup, const struct suspect *suspect);

@@ -52,6 +52,7 @@ struct inference {
     VEC(struct turn) turns, recent;
     VEC(struct wait_ref) exits;
     size_t next_turn, next_exit;
+    bool *is_monitor; /* by life */
     TABLE(struct object) objects;
     TABLE(struct visit) visits;
     TABLE(struct latest_exit) latest_exits;
@@ -89,6 +90,20 @@ static bool needs_inference(const struct life_segment *wait)
     return wait->ending.kind != ENDING_WOKEN && wait->ending.kind != ENDING_TIMEOUT;
 }
 
+/* It sleeps for ever longer while it finds nothing to do, as Go's does, and wakes no one as a rule.
+ */
+static bool backs_off(const struct history *history, const struct life *life)
+{
+    u32 brief = 0, lengthy = 0;
+    vec_each (wait, &life->segments) {
+        if (wait->state != STATE_BLOCKED || history_label(history, wait).kind != CAUSE_TIMER)
+            continue;
+        brief += wait->end - wait->start <= 2 * USUAL_DELAY;
+        lengthy += wait->time > 10 * USUAL_DELAY;
+    }
+    return brief >= FEWEST_POLLS * 2 && lengthy >= FEWEST_POLLS && !history->blur;
+}
+
 static void list_events(struct inference *inference)
 {
     const struct history *history = inference->history;
@@ -101,10 +116,11 @@ static void list_events(struct inference *inference)
             if (segment->state != STATE_BLOCKED)
                 continue;
             vec_push(&inference->wakers->waits, (struct wait_ref){segment->end, id, index});
-            inference->wakers->were_heard |= segment->ending.kind == ENDING_WOKEN;
+
             if (needs_inference(segment))
                 note_wait(inference, id, segment);
         }
+        inference->is_monitor[id] = backs_off(history, life);
         if (life->exit)
             vec_push(&inference->exits, (struct wait_ref){life->exit, id, 0});
     }
@@ -154,9 +170,11 @@ static void add_waker(struct inference *inference, struct life_segment *wait, u3
     vec_push(&inference->wakers->lives, life);
 }
 
-static bool exits_within(const struct life *life, const struct life_segment *wait, u64 delay)
+static bool exits_within(const struct inference *inference, const struct life *life,
+                         const struct life_segment *wait, u64 delay)
 {
-    return life->exit > wait->start && life->exit <= wait->end && wait->end - life->exit <= delay;
+    return life->exit > wait->start && life->exit <= wait->end + inference->history->blur &&
+           wait->end - MIN(wait->end, life->exit) <= delay;
 }
 
 static bool is_plain_sleep(struct wait_label label)
@@ -176,9 +194,9 @@ static u32 find_exit(const struct inference *inference, const struct question *q
                 : kind == CAUSE_JOIN || kind == CAUSE_FUTEX ? latest->of_thread - 1
                                                             : latest->of_child - 1;
     bool may_be_join = kind != CAUSE_FUTEX || wait->ending.kind == ENDING_OUTSIDE;
-    return found != NO_LIFE && may_be_join && !is_plain_sleep(question->label) &&
-                   question->sample->medium != MEDIUM_DISK &&
-                   exits_within(life_at(inference, found), wait,
+    return found != NO_LIFE && life_at(inference, found) != question->life && may_be_join &&
+                   !is_plain_sleep(question->label) && question->sample->medium != MEDIUM_DISK &&
+                   exits_within(inference, life_at(inference, found), wait,
                                 kind == CAUSE_JOIN || kind == CAUSE_CHILD ? UINT64_MAX : EXIT_DELAY)
                ? found
                : NO_LIFE;
@@ -202,7 +220,7 @@ static bool is_coincident(const struct life *life, const struct turn *turn, u64 
     const struct life_segment *own = &life->segments.items[turn->segment];
     if (own->time < own->end - own->start) /* it switches all the time */
         return turn->end + COINCIDENCE >= time;
-    return (time - turn->start <= COINCIDENCE && is_waiting_at(life, (size_t)turn->segment - 1)) ||
+    return (turn->start + COINCIDENCE >= time && is_waiting_at(life, (size_t)turn->segment - 1)) ||
            (turn->end + COINCIDENCE >= time && turn->end <= time + USUAL_DELAY &&
             is_waiting_at(life, turn->segment + 1));
 }
@@ -244,11 +262,11 @@ static bool is_fit(const struct inference *inference, const struct question *que
     enum cause_kind kind = question->label.kind;
     if (ending->kind == ENDING_OUTSIDE) /* the descriptors and locks of a process that has ended */
         return life->pid != question->life->pid && kind != CAUSE_FUTEX &&
-               question->sample->medium != MEDIUM_DISK && inference->wakers->were_heard &&
-               exits_within(life, question->wait, EXIT_DELAY);
+               question->sample->medium != MEDIUM_DISK && inference->history->heard_wakes &&
+               exits_within(inference, life, question->wait, EXIT_DELAY);
     if (ending->kind == ENDING_INTERRUPT)
         return life->key == ending->who && has_a_sign;
-    if (kind == CAUSE_FUTEX || kind == CAUSE_JOIN)
+    if (kind == CAUSE_FUTEX || kind == CAUSE_JOIN || kind == CAUSE_TIMER)
         return question->label.futex.is_shared || life->pid == question->life->pid;
     if (kind == CAUSE_CHILD)
         return life->parent_pid == question->life->pid && has_a_sign;
@@ -270,7 +288,9 @@ static int points_of(const struct inference *inference, const struct question *q
         points += points_for_visits(inference, question, turn->life);
     if (!is_fit(inference, question, life, points > 0))
         return UNFIT;
-    return points - (delay > USUAL_DELAY ? 3 : 0) - (delay > 10 * USUAL_DELAY ? 3 : 0);
+    delay -= MIN(delay, inference->history->blur);
+    return points - (delay > USUAL_DELAY ? 3 : 0) - (delay > 10 * USUAL_DELAY ? 3 : 0) -
+           (inference->is_monitor[turn->life] && points <= 2 ? 3 : 0);
 }
 
 static void choose_among_recent(struct inference *inference, const struct question *question)
@@ -330,10 +350,30 @@ static void find_polled(struct inference *inference, const struct question *ques
     vec_each (turn, &inference->recent) {
         const struct life *life = life_at(inference, turn->life);
         if (first && life != own && (life->pid == own->pid || life->parent_pid == own->pid) &&
-            life->birth < first->start && !wait->waker_count &&
-            exits_within(life, wait, UINT64_MAX))
+            life->birth < first->start && !wait->waker_count && life->exit > wait->start &&
+            life->exit + inference->history->blur <= wait->end)
             add_waker(inference, wait, turn->life, true);
     }
+    wait->is_poll = wait->waker_count;
+}
+
+/* A sleep that is cut short, and after which its thread is gone, was ended by another's exit(). */
+static bool is_killed_asleep(const struct inference *inference, const struct question *question)
+{
+    const struct life_segment *wait = question->wait;
+    return question->label.kind == CAUSE_TIMER && needs_inference(wait) &&
+           (wait->ending.kind == ENDING_INSIDE || !is_plain_sleep(question->label)) &&
+           question->life->exit && !next_wait(question->life, wait, 1) &&
+           question->life->exit <= wait->end + COINCIDENCE + inference->history->blur;
+}
+
+/* A thread that is told to stop and is then joined has not held anything up before that. */
+static bool is_aside(const struct inference *inference, const struct life_segment *wait)
+{
+    const struct life *waker = life_at(inference, waker_of(inference->wakers, wait, 0));
+    return waker->segments.count && waker->exit && waker->exit <= wait->end + EXIT_DELAY &&
+           (wait->end - wait->start) * ASIDE_PART <
+               waker->exit - MIN(waker->exit, waker->segments.items[0].start);
 }
 
 static void answer(struct inference *inference, const struct question *question)
@@ -344,23 +384,18 @@ static void answer(struct inference *inference, const struct question *question)
                 : needs_inference(wait) ? find_exit(inference, question)
                                         : NO_LIFE;
     if (found != NO_LIFE)
-        add_waker(inference, wait, found, !is_woken && wait->ending.kind != ENDING_OUTSIDE);
-    else if (is_timed(inference->history, wait))
+        add_waker(inference, wait, found, !is_woken && !inference->history->heard_wakes);
+    else if (is_timed(inference->history, wait) && !is_killed_asleep(inference, question))
         find_polled(inference, question);
     else if (!is_woken && question->label.kind != CAUSE_PAGE_FAULT)
         choose_among_recent(inference, question);
-    /* A thread that is told to stop and is then joined has not held anything up before that. */
-    const struct life *waker = found == NO_LIFE ? NULL : life_at(inference, found);
-    wait->is_aside = waker && waker->segments.count && waker->exit &&
-                     waker->exit <= wait->end + EXIT_DELAY &&
-                     question->label.kind != CAUSE_DESCRIPTOR &&
-                     (wait->end - wait->start) * ASIDE_PART <
-                         waker->exit - MIN(waker->exit, waker->segments.items[0].start);
+    wait->is_aside = wait->waker_count && !wait->is_poll && is_aside(inference, wait);
 }
 
 void wakers_init(struct wakers *wakers, struct history *history)
 {
-    struct inference inference = {.wakers = wakers, .history = history};
+    AUTO_FREE bool *is_monitor = xzalloc(history->lives.count + 1, sizeof(bool));
+    struct inference inference = {.wakers = wakers, .history = history, .is_monitor = is_monitor};
     *wakers = (struct wakers){.history = history};
     list_events(&inference);
     vec_each (ref, &wakers->waits) {
@@ -368,7 +403,7 @@ void wakers_init(struct wakers *wakers, struct history *history)
         struct life_segment *wait = &life->segments.items[ref->segment];
         const struct history_sample *sample = &history->samples.items[wait->sample];
         struct object *object = table_find(&inference.objects, history_object(history, sample));
-        advance(&inference, wait->end);
+        advance(&inference, wait->end + history->blur);
         if (wait->end < history->end || life->exit) /* else it has not ended */
             answer(&inference, &(struct question){life, wait, sample,
                                                   wait_label_of_code(sample->code), object});

@@ -16,7 +16,6 @@ struct wakers {
     const struct history *history;
     u32_vec lives;              /* each wait has some of these; see `struct life_segment` */
     VEC(struct wait_ref) waits; /* all that are blocked, by their ends */
-    bool were_heard;            /* from the scheduler */
 };
 
 /* Fills in the wakers of the history's segments. It must be finished, and outlive them. */

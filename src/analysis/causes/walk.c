@@ -116,9 +116,9 @@ static double time_in_state(const struct life *life, enum run_state state, u64 f
 }
 
 /* When it last ran, up to the end of a wait; or that wait's start. */
-static u64 time_of_waking(const struct life *waker, const struct life_segment *wait)
+static u64 time_of_waking(const struct life *waker, const struct life_segment *wait, u64 blur)
 {
-    for (size_t i = life_count_before(waker, wait->end);
+    for (size_t i = life_count_before(waker, wait->end + blur);
          i-- && waker->segments.items[i].end > wait->start;)
         if (waker->segments.items[i].state == STATE_RUNNING)
             return MIN(waker->segments.items[i].end, wait->end);
@@ -179,7 +179,9 @@ static void follow_wait(const struct leg *leg, struct walker at, const struct li
     for (size_t i = 0; i < MAX(ways, 1); i++) {
         u32 waker = ways ? waker_of(walk->wakers, wait, i) : at.life;
         u64 woken =
-            ways ? MIN(MAX(time_of_waking(life_at(walk, waker), wait), start), at.time) : start;
+            ways ? MIN(MAX(time_of_waking(life_at(walk, waker), wait, walk->history->blur), start),
+                       at.time)
+                 : start;
         charge_wait(walk, wait, woken, at.time,
                     at.weight * (double)(wait->end - wait->start) / (double)wait->time);
         note_crossing(walk, wait, (double)(woken - start) * at.weight);
@@ -247,7 +249,7 @@ static void follow_mixture(const struct leg *leg, struct walker at, struct stret
         double active = time_in_state(life_at(walk, waker), STATE_RUNNING, from, to) +
                         time_in_state(life_at(walk, waker), STATE_RUNNABLE, from, to);
         note_crossing(walk, chief, blocked * at.weight);
-        if (((double)(to - from) - active) * BUSIER_BY < blocked) {
+        if (!chief->is_aside && ((double)(to - from) - active) * BUSIER_BY < blocked) {
             cross(leg, at, waker, to, at.weight);
             return;
         }

@@ -56,7 +56,7 @@ void walk_deinit(struct walk *walk);
 /* From `to` back to `from`. Each nanosecond is charged `weight` times. */
 void walk_back(struct walk *walk, u32 life, u64 from, u64 to, double weight);
 /* The same from the end of a wait, which is crossed whether or not it is a stop. */
-void walk_from_wait(struct walk *walk, struct wait_ref wait, u64 from, double weight);
+void walk_from_wait(struct walk *walk, struct wait_ref ref, u64 from, double weight);
 
 /* Charges all of a thread's running once, and walks nowhere. */
 void walk_all_running(struct walk *walk, u32 life);

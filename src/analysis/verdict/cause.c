@@ -9,9 +9,9 @@
 #define SMALLEST_VICTIM 0.1 /* of the wall time */
 #define STANDS_OUT 0.3      /* of its program's time */
 #define MANY_RUNS 3         /* of one program: then its command line says more than its code */
+#define MOST_PROGRAMS 64
 #define MOSTLY_OWN 0.8
 #define LOCKS_OWN_WEIGHT 0.1
-#define NOTABLE_INFERENCE 0.05
 
 struct search {
     struct cause *cause;
@@ -104,24 +104,45 @@ static size_t count_runs(const struct history *history, const char *command)
     return runs + 1;
 }
 
-/* Another's program is changed by its arguments. The first command itself tells the user nothing.
+/* The heaviest command of the program that has most of the time. `all` are sorted. */
+static struct suspect heaviest_program(const suspect_list *all)
+{
+    struct suspect best = {0};
+    double most = 0;
+    for (size_t i = 0; i < MIN(all->count, MOST_PROGRAMS); i++) {
+        const char *command = all->items[i].key.command;
+        double time = 0;
+        vec_each (other, all)
+            time +=
+                command && other->key.command && commands_share_program(command, other->key.command)
+                    ? other->time
+                    : 0;
+        best = time > most ? all->items[i] : best;
+        most = MAX(most, time);
+    }
+    return best;
+}
+
+/* Another's program is changed by its arguments. The target's own command tells the user nothing.
  */
 static struct suspect prefer_command(const struct search *search, struct suspect code)
 {
     const struct inquiry *inquiry = search->inquiry;
     const struct history *history = inquiry->history;
-    struct suspect none = {.key.kind = SUSPECT_COMMAND};
+    const struct symbolizer *symbolizer = search->lineup->symbolizer;
     suspect_list all = {0};
-    lineup_divide(search->lineup, &search->charges, &none, &all);
-    struct suspect chief = all.count ? all.items[0] : none;
+    lineup_divide(search->lineup, &search->charges, &(struct suspect){.key.kind = SUSPECT_COMMAND},
+                  &all);
+    struct suspect chief = heaviest_program(&all);
     vec_deinit(&all);
-    if (!chief.key.command || inquiry->kind != INQUIRY_OF_PATH ||
-        chief.key.command == history->lives.items[inquiry->path.last_life].command)
+    if (!chief.key.command || inquiry->kind != INQUIRY_OF_PATH)
         return code;
-    bool has_line =
-        code.key.kind && code.frame != NO_FRAME &&
-        search->lineup->symbolizer->frames.items[code.frame].file &&
-        !function_is_library(symbolizer_function(search->lineup->symbolizer, code.frame));
+    bool has_frame = code.key.kind && code.frame != NO_FRAME;
+    if (chief.key.command == history->lives.items[inquiry->path.last_life].command)
+        return has_frame && !function_has_name(symbolizer_function(symbolizer, code.frame)) ? chief
+                                                                                            : code;
+    bool has_line = has_frame && symbolizer->frames.items[code.frame].file &&
+                    !frame_is_library(symbolizer, code.frame);
     return has_line && count_runs(history, chief.key.command) < MANY_RUNS ? code : chief;
 }
 
@@ -174,10 +195,8 @@ static void list_victims(const struct search *search, const struct suspect *chie
         bool is_cause = chief->key.kind == SUSPECT_WAIT && chief->key.id == blame->place;
         if (!is_cause && victim.place->key.subject != ON_CHILD &&
             victim.place->key.kind != WAIT_JOIN &&
-            victim.time > SMALLEST_VICTIM * search->evidence->wall * SECOND) {
+            victim.time > SMALLEST_VICTIM * search->evidence->wall * SECOND)
             vec_push(&cause->victims, victim);
-            cause->is_inferred |= blame->inferred > blame->time / 2;
-        }
     }
     vec_sort(&cause->victims, compare_victims);
     cause->victims.count = MIN(cause->victims.count, CAUSE_VICTIMS);
@@ -205,20 +224,6 @@ static void find_lock(struct cause *cause, const struct inquiry *inquiry,
     cause->lock_name = readable || !name ? readable : xstrdup(name);
 }
 
-/* A call that waits also runs in the kernel, and is woken late on a busy machine. */
-static bool is_in_same_call(const struct search *search, const struct suspect *chief,
-                            const struct charge *charge)
-{
-    const struct lineup *lineup = search->lineup;
-    u32 location = lineup->history->samples.items[charge->sample].location;
-    if (chief->key.kind != SUSPECT_WAIT ||
-        lineup->profile->locations.all.items[location].key.cpu_mode != PERF_RECORD_MISC_KERNEL)
-        return false;
-    struct suspect work = {
-        .key = {NULL, SUSPECT_WORK, inquiry_place(search->inquiry, chief->key.id)->key.function}};
-    return lineup_is_directly_in(search->lineup, &work, charge);
-}
-
 static double simulate_removal(const struct search *search, const struct suspect *chief)
 {
     const struct inquiry *inquiry = search->inquiry;
@@ -231,8 +236,7 @@ static double simulate_removal(const struct search *search, const struct suspect
         if (charge.life == NO_LIFE)
             continue;
         const struct place *place = lineup_blocked_at(search->lineup, &charge);
-        by_sample[i] = lineup_matches(search->lineup, chief, &charge) ||
-                       is_in_same_call(search, chief, &charge);
+        by_sample[i] = lineup_matches(search->lineup, chief, &charge);
         is_lock[i] = place && place->key.subject == ON_LOCK;
     }
     for (u32 i = 0; i < history->lives.count; i++)
@@ -263,7 +267,8 @@ static double estimate_saving(const struct search *search, const struct suspect 
     const struct cause *cause = search->cause;
     double time = cause->rows.items[0].time, wall = search->evidence->wall * SECOND;
     if (search->inquiry->kind == INQUIRY_OF_PATH)
-        return MAX(simulate_removal(search, chief), 0);
+        return search->inquiry->history->blur ? time
+                                              : MAX(MIN(simulate_removal(search, chief), time), 0);
     return MAX(MIN(wall * time / cause->whole, most_with_these_cpus(search, chief)), 0);
 }
 
@@ -272,14 +277,18 @@ static void describe_chief(const struct search *search, const struct suspect *ch
     struct cause *cause = search->cause;
     const struct inquiry *inquiry = search->inquiry;
     const struct history *history = inquiry->history;
-    const char *command = cause->rows.items[0].command;
+    const struct culprit *chief_row = cause->rows.items;
     double own = 0;
     vec_each (charge, &inquiry->charges)
         own += lineup_is_directly_in(search->lineup, chief, charge) ? charge->time : 0;
-    cause->is_in_callees =
-        chief->key.kind == SUSPECT_WORK && own < MOSTLY_OWN * cause->rows.items[0].time;
+    cause->is_in_callees = chief->key.kind == SUSPECT_WORK && own < MOSTLY_OWN * chief_row->time;
+    const u32_vec *callers = &chief_row->callers;
+    cause->has_other_callers =
+        callers->count && lineup_share_of_caller(search->lineup, &search->charges, chief,
+                                                 callers->items[0]) < MOSTLY_OWN;
     vec_each (life, &history->lives)
-        cause->is_in_child |= command && life->command && life->command != command &&
+        cause->is_in_child |= chief_row->command && life->command &&
+                              life->command != chief_row->command && life->pid != chief_row->pid &&
                               (inquiry->kind != INQUIRY_OF_PATH ||
                                table_id(&history->lives, life) == inquiry->path.last_life);
 }
@@ -295,7 +304,8 @@ void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recor
     (is_idle ? gather_all_waits : gather_charges)(&search);
     struct suspect chief = prefer_command(&search, choose_code(&search));
     cause->is_found = rests_on_enough(&search, &chief);
-    cause->is_inferred = inquiry->inferred > NOTABLE_INFERENCE * inquiry->whole;
+    cause->is_inferred =
+        !is_idle && !inquiry->history->heard_wakes && inquiry->history->lives.count > 1;
     list_rows(&search, is_idle ? &search.charges : &inquiry->charges, &chief);
     if (bound == BOUND_LOCK)
         find_lock(cause, inquiry, recording);

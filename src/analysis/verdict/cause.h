@@ -20,7 +20,8 @@ struct cause {
     double saving;     /* in nanoseconds; negative if there is no estimate */
     bool is_inferred;
     bool is_in_callees; /* much of its work is that of other functions of the user's */
-    bool is_in_child;   /* its command line is not the target's own */
+    bool has_other_callers;
+    bool is_in_child; /* its command line is not the target's own */
     VEC(struct victim) victims;
     const struct place *lock; /* the one that is waited for longest, if that is the verdict */
     char *lock_name;          /* may be NULL */

@@ -247,8 +247,9 @@ static char *reason_for_doubt(const struct evidence *evidence)
         return xasprintf("it ran for %s, which is too little to judge. Give it more work, or run "
                          "it in a loop, for a second or so",
                          duration(evidence->wall).text);
-    return xstrdup("it mostly waits, and what for could not be seen. As root, ferv sees each "
-                   "wait's stack and who ends it");
+    return xstrdup(
+        "it mostly waits, and what for could not be seen. With perf events and as root, ferv sees "
+        "each wait's stack and who ends it");
 }
 
 static char *reason_for(enum bound bound, const struct evidence *evidence)

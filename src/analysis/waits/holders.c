@@ -4,13 +4,22 @@
 
 #define SMALLEST_SHARE 0.02 /* of a lock's waits */
 
-void holders_init(struct holders *holders, const struct locks *locks, struct profile *profile)
+static void find_semaphore_locks(const struct places *places, struct locks *locks, size_t samples)
+{
+    for (size_t i = 0; i < MIN(samples, locks->sample_rows.count); i++)
+        if (locks->sample_rows.items[i] && places->by_sample[i] != NO_PLACE &&
+            places->all.items[places->by_sample[i]].key.kind == WAIT_SHARED_SEMAPHORE)
+            locks->rows.items[locks->sample_rows.items[i] - 1].group = LOCKS_OF_USER;
+}
+
+void holders_init(struct holders *holders, struct locks *locks, struct profile *profile)
 {
     struct history *history = &profile->history;
     *holders = (struct holders){.locks = locks,
                                 .stops = xzalloc(history->samples.count + 1, sizeof(bool))};
     wakers_init(&holders->wakers, history);
     places_init(&holders->places, &holders->wakers, profile, locks->symbolizer);
+    find_semaphore_locks(&holders->places, locks, history->samples.count);
     lineup_init(&holders->lineup, history, &holders->places, profile, locks->symbolizer);
     walk_init(&holders->walk, &holders->wakers);
     holders->walk.stops = holders->stops;

@@ -14,8 +14,11 @@ struct holders {
     double charged, inferred, divided; /* over all that have been asked for */
 };
 
-/* It must stay where it is. The locks have had every sample of the profile's finished history. */
-void holders_init(struct holders *holders, const struct locks *locks, struct profile *profile);
+/*
+ * It must stay where it is. The locks have had every sample of the profile's finished history. Any
+ * semaphore that turns out to be used as a lock is moved to their group.
+ */
+void holders_init(struct holders *holders, struct locks *locks, struct profile *profile);
 void holders_deinit(struct holders *holders);
 
 /*

@@ -62,8 +62,9 @@ static struct wait_story story_of_leaf(const struct function *leaf)
 /* By name too, as a static program has no library, and templates lie in their user's code. */
 bool function_is_library(const struct function *function)
 {
-    static const char *const modules[] = {"libc.so",   "libc-",  "libpthread", "ld-musl",
-                                          "libstdc++", "libc++", "libgomp",    "[vdso]"};
+    static const char *const modules[] = {"libc.so", "libc-",     "libpthread",
+                                          "ld-musl", "libstdc++", "libc++",
+                                          "libgomp", "[vdso]",    "ld-linux"};
     static const char *const names[] = {"std::",
                                         "<std::",
                                         "core::",
@@ -94,8 +95,8 @@ bool function_is_library(const struct function *function)
                                         "uv_sem_",
                                         "uv__sem_",
                                         "syscall.",
-                                        "runtime/internal/syscall.",
-                                        "internal/runtime/syscall.",
+                                        "runtime/internal/",
+                                        "internal/runtime/",
                                         "golang.org/x/sys/unix.",
                                         "os::PlatformEvent::",
                                         "PlatformEvent::",
@@ -117,6 +118,17 @@ bool function_is_library(const struct function *function)
         if (text_equal(name + strspn(name, "_"), *call))
             return true;
     return function_is_kernel(function);
+}
+
+bool frame_is_library(const struct symbolizer *symbolizer, u32 frame)
+{
+    static const char *const folders[] = {"/usr/include/", "/include/c++/",  "/usr/lib/gcc/",
+                                          "library/core/", "library/alloc/", "library/std/"};
+    const char *file = symbolizer->frames.items[frame].file;
+    array_each (folder, folders)
+        if (file && strstr(file, *folder))
+            return true;
+    return function_is_library(symbolizer_function(symbolizer, frame));
 }
 
 bool function_is_start(const struct function *function)
@@ -250,7 +262,8 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
             if (location == locations->items) {
                 story = story_of_leaf(function);
                 label = label_of(function);
-            } else if (!function_is_library(function) && !(is_futex && wraps_futex(function))) {
+            } else if (!frame_is_library(symbolizer, frame) &&
+                       !(is_futex && wraps_futex(function))) {
                 story.site = frame;
                 conclude(&story, label.futex, passage, function);
                 return with_own_lock(story, symbolizer, location,

@@ -38,6 +38,8 @@ const char *wait_kind_name(enum wait_kind kind);
 
 /* Of the kernel, the C library or a language's own, or one of a lock's. */
 bool function_is_library(const struct function *function);
+/* The same, or it lies in one of their headers, whatever it is called. */
+bool frame_is_library(const struct symbolizer *symbolizer, u32 frame);
 /* One of those that come before a program's or a thread's own first function. */
 bool function_is_start(const struct function *function);
 /* Whether a name has the word, as "take_lock" and "TakeLock" have "lock", and "clock" has not. */

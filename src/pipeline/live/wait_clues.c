@@ -11,6 +11,7 @@
 #define SET_MEMORY (250 * MILLISECOND)      /* for so long, an epoll set is not read again */
 #define TIMER_SETTING (100 * MICROSECOND)   /* a timer starts a little before its wait */
 #define LONGEST_TIMEOUT (UINT64_C(1) << 31) /* in seconds */
+#define LOOK_ERROR (8 * MILLISECOND)        /* two usual ticks of the ptrace sampler */
 #define MOST_REMEMBERED 65536
 
 enum timeout_form {
@@ -19,6 +20,7 @@ enum timeout_form {
     AT_TIMESPEC,
     AT_TIMEVAL,
     OF_FUTEX,
+    OF_CLOCK_SLEEP,
 };
 
 enum descriptors {
@@ -46,6 +48,8 @@ static const struct call_facts calls[] = {
     {"pselect6", SELECT_BITS, MEDIUM_UNKNOWN, AT_TIMESPEC, 4},
     {"futex_", ONE_TO_READ, MEDIUM_UNKNOWN, NO_TIMEOUT, 0},
     {"futex", ONE_TO_READ, MEDIUM_UNKNOWN, OF_FUTEX, 3},
+    {"clock_nanosleep", ONE_TO_READ, MEDIUM_UNKNOWN, OF_CLOCK_SLEEP, 2},
+    {"nanosleep", ONE_TO_READ, MEDIUM_UNKNOWN, AT_TIMESPEC, 0},
     {"semtimedop", ONE_TO_READ, MEDIUM_UNKNOWN, AT_TIMESPEC, 3},
     {"rt_sigtimedwait", ONE_TO_READ, MEDIUM_UNKNOWN, AT_TIMESPEC, 2},
     {"write", ONE_TO_WRITE, MEDIUM_UNKNOWN, NO_TIMEOUT, 0},
@@ -104,9 +108,13 @@ static void read_timeout(struct question *question)
         return;
     u64 time = parts[0] * SECOND + parts[1] * (form == AT_TIMEVAL ? MICROSECOND : 1);
     clues->timeout_read_time = now(question);
-    if (form != OF_FUTEX || command == FUTEX_WAIT)
+    bool is_absolute = form == OF_FUTEX ? command != FUTEX_WAIT
+                                        : form == OF_CLOCK_SLEEP && (operation & TIMER_ABSTIME);
+    bool is_date = form == OF_FUTEX ? (operation & FUTEX_CLOCK_REALTIME) || command == FUTEX_LOCK_PI
+                                    : (clockid_t)question->arguments[0] == CLOCK_REALTIME;
+    if (!is_absolute)
         clues->timeout = time;
-    else if ((operation & FUTEX_CLOCK_REALTIME) || command == FUTEX_LOCK_PI)
+    else if (is_date)
         clues->deadline = time - MIN(time, clock_to_date(0));
     else
         clues->deadline = time;
@@ -233,7 +241,10 @@ struct wait_clues clue_finder_look(struct clue_finder *finder, i32 pid, i32 tid,
         question.facts++;
     question.clues.medium = question.facts->medium;
     read_timeout(&question);
-    if (cause->kind == CAUSE_JOIN)
+    if (cause->kind == CAUSE_TIMER && question.clues.timeout_read_time) { /* or else by a signal */
+        question.clues.ending = (struct ending){ENDING_INSIDE, NO_THREAD};
+        question.clues.read_time = question.clues.timeout_read_time;
+    } else if (cause->kind == CAUSE_JOIN)
         question.clues.ending = (struct ending){ENDING_HOLDER, (i32)arguments[2]};
     else if (cause->kind == CAUSE_FUTEX && cause->has_object)
         read_owner(&question);
@@ -261,6 +272,8 @@ static bool has_timed_out(const struct wait_clues *clues, const struct interval 
     u64 end = interval->end + TIMER_SETTING;
     if (clues->medium == MEDIUM_TIMER)
         return true;
+    if (clues->timeout && !interval->turns && !interval->is_inferred) /* it was only looked at */
+        return interval->time > LOOK_ERROR && interval->time + LOOK_ERROR >= clues->timeout;
     if (clues->timeout)
         return interval->turns == 1 && interval->time + TIMER_SETTING >= clues->timeout;
     return clues->deadline && !interval->is_inferred && end >= clues->deadline;

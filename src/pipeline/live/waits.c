@@ -423,5 +423,6 @@ struct thread_totals waits_finish(struct waits *waits, u64 time)
         thread_tracker_change(&waits->tracker, &waiter->track, STATE_UNKNOWN, time, true);
         hand_over_all(waits, waiter);
     }
+    waits->tracker.totals.heard_wakes = waits->hears_wakes;
     return waits->tracker.totals;
 }

@@ -190,6 +190,7 @@ static void note_facts(struct recorder *recorder, struct record_result *result)
         recording_set_fact(recording, FACT_RUNNING_TIME, totals->running);
         recording_set_fact(recording, FACT_RUNNABLE_TIME, totals->runnable);
         recording_set_fact(recording, FACT_ALL_BLOCKED_TIME, totals->all_blocked);
+        recording_set_fact(recording, FACT_HEARD_WAKES, totals->heard_wakes);
     }
     note_quota(recording, quota_watch_result(&recorder->quotas));
     if (recorder->request->omissions)

@@ -127,6 +127,11 @@ static void add_to_history(void *history, struct record *record)
     history_add_record(history, record);
 }
 
+static void finish_history(struct history *history, const struct recording *recording)
+{
+    history_finish(history, recording->books.sampled_time, recording->facts[FACT_HEARD_WAKES]);
+}
+
 void replay_keep_history(struct replay *replay, struct profile *profile)
 {
     if (!replay->reader || replay->follows_path || !replay->recording.events.events.count ||
@@ -151,7 +156,7 @@ struct error *replay_read_history(struct replay *replay, struct history *history
             else
                 history_add_record(history, &record);
         }
-        history_finish(history, recording.books.sampled_time);
+        finish_history(history, &recording);
     }
     reader_destroy(reader);
     recording_deinit(&recording);
@@ -165,7 +170,7 @@ struct error *replay_read_turns(struct replay *replay, struct history *history)
     struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
     if (!error) {
         turns_read(reader, &recording.events, history);
-        history_finish(history, 0);
+        finish_history(history, &recording);
     }
     reader_destroy(reader);
     recording_deinit(&recording);
@@ -258,7 +263,7 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
         return true;
     }
     if (replay->historian)
-        history_finish(&TAKE(replay->historian)->history, replay->recording.books.sampled_time);
+        finish_history(&TAKE(replay->historian)->history, &replay->recording);
     return false;
 }
 

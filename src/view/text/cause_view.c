@@ -144,6 +144,22 @@ static void put_saving(buffer *text, const struct summary_view *view)
                       duration(cause->saving).text, duration(time).text);
 }
 
+static void put_many_runs(buffer *text, const struct cause *cause)
+{
+    const struct culprit *longest = cause->rows.items;
+    AUTO_FREE char *program =
+        xstrndup(longest->brief_command, strcspn(longest->brief_command, " "));
+    buffer_printf(text, " The cause is %u runs of ", cause->runs);
+    printable_put_short(text, program, NAME_WIDTH);
+    buffer_printf(text,
+                  ": they take %s, %.0f%% of the wall time, and removing them would save at most "
+                  "that. The longest, at %s, is ",
+                  duration(cause->runs_time).text, MIN(100 * cause->runs_time / cause->whole, 100),
+                  duration(longest->time).text);
+    put_command(text, longest);
+    buffer_u8(text, '.');
+}
+
 static void put_cause(buffer *text, const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
@@ -153,15 +169,17 @@ static void put_cause(buffer *text, const struct summary_view *view)
     bool is_held = cause->lock && chief->place != cause->lock;
     buffer_text(text, cause->saving < 0                  ? " The longest wait is in "
                       : summary->bound >= BOUND_RUNQUEUE ? " The work that needs it is mainly in "
-                      : cause->runs || chief->time < SMALL_CAUSE * cause->whole
+                      : chief->time < SMALL_CAUSE * cause->whole
                           ? " The largest part of the time goes to "
                       : cause->lock && !is_held ? " Who held it is unknown. The wait is in "
                                                 : " The cause is ");
     put_culprit(text, view, chief);
     put_callers(text, view, chief);
+    buffer_text(text, cause->has_other_callers ? " and from elsewhere" : "");
     if (chief->kind == SUSPECT_WORK && leaf && leaf != name_of(view->symbolizer, chief->frame) &&
-        function_is_library(symbolizer_function(view->symbolizer, chief->leaf))) {
-        buffer_text(text, ", often in ");
+        (chief->has_helper ||
+         function_is_library(symbolizer_function(view->symbolizer, chief->leaf)))) {
+        buffer_text(text, chief->has_helper ? ", working in " : ", often in ");
         brief_name_put(text, leaf, NAME_WIDTH);
     }
     if (chief->kind != SUSPECT_COMMAND && cause->is_in_child) {
@@ -169,11 +187,7 @@ static void put_cause(buffer *text, const struct summary_view *view)
         put_command(text, chief);
     }
     put_share(text, view, chief);
-    if (cause->runs)
-        buffer_printf(text, " No one command stands out: %u runs of that program have %.0f%%.",
-                      cause->runs, 100 * cause->runs_time / cause->whole);
-    else if (cause->saving >= 0 && summary->bound < BOUND_RUNQUEUE &&
-             !is_of_go_runtime(view, chief))
+    if (cause->saving >= 0 && summary->bound < BOUND_RUNQUEUE && !is_of_go_runtime(view, chief))
         put_saving(text, view);
 }
 
@@ -234,6 +248,8 @@ char *cause_paragraph(const struct summary_view *view)
         buffer_text(&text,
                     " Go's runtime waits for a timer, as every goroutine sleeps or waits for "
                     "one that does. Go's mutex and block profiles say which.");
+    else if (cause->runs)
+        put_many_runs(&text, cause);
     else if (cause->is_found)
         put_cause(&text, view);
     if (cause->is_found && cause->is_inferred)
@@ -439,6 +455,7 @@ static void put_cause_json(struct json *json, const struct summary_view *view)
     else
         json_string(json, "saving_seconds", NULL);
     json_string(json, "lock", cause->lock_name);
+    json_integer(json, "runs", MAX(cause->runs, 1));
     json_bool(json, "inferred", cause->is_inferred);
     json_open(json, "victims", '[');
     vec_each (victim, &cause->victims)
