@@ -36,6 +36,17 @@ size_t history_count_samples(const struct history *history, const struct life *l
     return low;
 }
 
+/* Each look stops a thread for a moment, which is no wait of its own. */
+const struct life_segment *history_next_wait(const struct history *history, const struct life *life,
+                                             size_t index, int step)
+{
+    for (size_t i = index + (size_t)step; i < life->segments.count; i += (size_t)step)
+        if (life->segments.items[i].state == STATE_BLOCKED &&
+            life->segments.items[i].time > history->blur)
+            return &life->segments.items[i];
+    return NULL;
+}
+
 u64 history_object(const struct history *history, const struct history_sample *sample)
 {
     if (!sample->address)

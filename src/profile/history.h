@@ -96,6 +96,10 @@ static inline size_t life_count_before(const struct life *life, u64 time)
     return time ? vec_count_up_to(&life->segments, start, time - 1) : 0;
 }
 
+/* The nearest wait before (-1) or after (1) a place among its segments, or NULL. */
+const struct life_segment *history_next_wait(const struct history *history, const struct life *life,
+                                             size_t index, int step);
+
 static inline struct wait_label history_label(const struct history *history,
                                               const struct life_segment *wait)
 {

@@ -16,18 +16,15 @@ static bool ends_with(const struct history *history, u64 exit, u64 end)
 static bool has_called_exit(const struct history *history, const struct life *life,
                             const struct life *first)
 {
-    size_t count = life->segments.count, before = 0;
-    while (count && life->segments.items[count - 1].state != STATE_BLOCKED)
-        count--;
-    if (!count || life == first || life->pid != first->pid || !life->exit)
+    const struct life_segment *wait = history_next_wait(history, life, life->segments.count, -1),
+                              *firsts =
+                                  history_next_wait(history, first, first->segments.count, -1);
+    if (!wait || life == first || life->pid != first->pid || !life->exit ||
+        (firsts && firsts->end > wait->end))
         return false;
-    const struct life_segment *wait = &life->segments.items[count - 1];
-    vec_each (other, &first->segments)
-        before += other->state == STATE_BLOCKED && other->end > wait->end;
     return (wait->ending.kind == ENDING_TIMEOUT ||
             (wait->ending.kind == ENDING_OUTSIDE && history->heard_wakes)) &&
-           !before && wait->time > EXIT_TIME &&
-           wait->end + EXIT_TIME + history->blur >= first->exit;
+           wait->time > EXIT_TIME && wait->end + EXIT_TIME + 2 * history->blur >= first->exit;
 }
 
 /*

@@ -198,6 +198,20 @@ static void charge_server(struct inquiry *inquiry)
     inquiry->whole = sum_of(&inquiry->charges);
 }
 
+/* Most of the path is waits whose wakers were not found, while threads ran all the same. */
+static bool has_lost_its_way(const struct inquiry *inquiry, const struct recording *recording)
+{
+    double lost = 0;
+    vec_each (charge, &inquiry->path.charges) {
+        const struct place *place = lineup_blocked_at(&inquiry->lineup, charge);
+        if (place && (place->key.subject == ON_THREAD || place->key.subject == ON_CHILD ||
+                      place->key.kind == WAIT_UNKNOWN))
+            lost += charge->time;
+    }
+    return lost > inquiry->whole / 2 &&
+           (double)recording->facts[FACT_ALL_BLOCKED_TIME] < inquiry->whole / 2;
+}
+
 /* A server that is run as a command ends by a signal. */
 static bool was_interrupted(int status)
 {
@@ -226,7 +240,9 @@ void inquiry_init(struct inquiry *inquiry, const struct recording *recording,
     bool has_ended = inquiry->path.has_end && recording_knows(recording, FACT_WAIT_STATUS) &&
                      !was_interrupted((int)recording->facts[FACT_WAIT_STATUS]);
     inquiry->timer = has_ended ? find_timer(inquiry) : NO_PLACE;
-    inquiry->kind = has_ended && inquiry->timer == NO_PLACE ? INQUIRY_OF_PATH : INQUIRY_OF_SERVER;
+    inquiry->kind = has_ended && inquiry->timer == NO_PLACE && !has_lost_its_way(inquiry, recording)
+                        ? INQUIRY_OF_PATH
+                        : INQUIRY_OF_SERVER;
     if (inquiry->timer != NO_PLACE)
         inquiry->places.all.items[inquiry->timer].is_idle = true;
     if (inquiry->kind == INQUIRY_OF_SERVER)

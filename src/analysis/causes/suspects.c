@@ -143,15 +143,29 @@ const char *lineup_command_of(const struct lineup *lineup, const struct charge *
                                        : lineup->history->samples.items[charge->sample].command;
 }
 
+/* A call that waits for I/O also runs in the kernel. */
+static bool is_in_call_of(struct lineup *lineup, const struct place *place,
+                          const struct charge *charge)
+{
+    if (place->key.kind != WAIT_IO || place->site == NO_FRAME || charge->sample == NO_SAMPLE)
+        return false;
+    u32 location = lineup->history->samples.items[charge->sample].location;
+    struct stack_facts facts = facts_of(lineup, charge->sample);
+    return facts.count && function_at(lineup, frame_of(lineup, facts, 0)) == place->key.function &&
+           lineup->profile->locations.all.items[location].key.cpu_mode == PERF_RECORD_MISC_KERNEL;
+}
+
 bool lineup_matches(struct lineup *lineup, const struct suspect *suspect,
                     const struct charge *charge)
 {
     const struct place *place = lineup_blocked_at(lineup, charge);
     if (suspect->key.kind == SUSPECT_COMMAND)
         return lineup_command_of(lineup, charge) == suspect->key.command;
-    if (suspect->key.kind != SUSPECT_WORK || place)
-        return suspect->key.kind == SUSPECT_WAIT && place &&
+    if (place || (suspect->key.kind != SUSPECT_WORK && suspect->key.kind != SUSPECT_WAIT))
+        return place && suspect->key.kind == SUSPECT_WAIT &&
                table_id(&lineup->places->all, place) == suspect->key.id;
+    if (suspect->key.kind == SUSPECT_WAIT)
+        return is_in_call_of(lineup, &lineup->places->all.items[suspect->key.id], charge);
     struct stack_facts facts = facts_of(lineup, charge->sample);
     return index_of(lineup, facts, suspect->key.id) < facts.count;
 }

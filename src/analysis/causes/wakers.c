@@ -13,6 +13,8 @@
 #define COINCIDENCE MILLISECOND
 #define EXIT_DELAY (10 * MILLISECOND) /* from an exit's record to the wake-ups that it makes */
 #define RECENT_TURNS 64               /* beside those that are going on */
+#define RECENT_EXITS 1024
+#define EXIT_BLURS 3 /* a polled thread's wait may seem to end so long before its child does */
 #define MOST_WAKERS 8
 #define NEIGHBOURHOOD 256 /* bytes: the futexes of one queue */
 #define SAME_OBJECT 8     /* bytes: a condition has two */
@@ -41,21 +43,15 @@ struct visit {
     u64 lowest, highest;
 };
 
-struct latest_exit {
-    i32 key;                 /* a process */
-    u32 of_thread, of_child; /* lives, plus one */
-};
-
 struct inference {
     struct wakers *wakers;
     struct history *history;
     VEC(struct turn) turns, recent;
     VEC(struct wait_ref) exits;
-    size_t next_turn, next_exit;
+    size_t next_turn;
     bool *is_monitor; /* by life */
     TABLE(struct object) objects;
     TABLE(struct visit) visits;
-    TABLE(struct latest_exit) latest_exits;
 };
 
 struct question {
@@ -150,15 +146,6 @@ static void advance(struct inference *inference, u64 time)
     while (inference->next_turn < inference->turns.count &&
            inference->turns.items[inference->next_turn].start < time)
         add_recent(inference, &inference->turns.items[inference->next_turn++]);
-    while (inference->next_exit < inference->exits.count &&
-           inference->exits.items[inference->next_exit].end <= time) {
-        u32 id = inference->exits.items[inference->next_exit++].life;
-        const struct life *life = life_at(inference, id);
-        const struct life *first = table_find(&inference->history->lives, life->pid);
-        table_get(&inference->latest_exits, life->pid)->of_thread = id + 1;
-        if (first && first->exit && first->exit <= life->exit)
-            table_get(&inference->latest_exits, life->parent_pid)->of_child = id + 1;
-    }
 }
 
 static void add_waker(struct inference *inference, struct life_segment *wait, u32 life,
@@ -173,7 +160,8 @@ static void add_waker(struct inference *inference, struct life_segment *wait, u3
 static bool exits_within(const struct inference *inference, const struct life *life,
                          const struct life_segment *wait, u64 delay)
 {
-    return life->exit > wait->start && life->exit <= wait->end + inference->history->blur &&
+    return life->exit > wait->start &&
+           life->exit <= wait->end + EXIT_BLURS * inference->history->blur &&
            wait->end - MIN(wait->end, life->exit) <= delay;
 }
 
@@ -182,24 +170,39 @@ static bool is_plain_sleep(struct wait_label label)
     return label.kind == CAUSE_TIMER && label.call && strstr(label.call->name, "nanosleep");
 }
 
+static bool is_exit_for(const struct inference *inference, const struct question *question,
+                        const struct life *life)
+{
+    const struct life *first = table_find(&inference->history->lives, life->pid);
+    const struct ending *ending = &question->wait->ending;
+    if (life == question->life || life->birth >= question->wait->end)
+        return false;
+    if (question->label.kind == CAUSE_JOIN || question->label.kind == CAUSE_FUTEX)
+        return ending->kind == ENDING_HOLDER ? life->key == ending->who
+                                             : life->pid == question->life->pid;
+    return life->parent_pid == question->life->pid && first && first->exit &&
+           first->exit <= life->exit;
+}
+
 /* The thread that is joined, or the child whose end a wait or a signal tells of. */
 static u32 find_exit(const struct inference *inference, const struct question *question)
 {
-    const struct latest_exit *latest = table_find(&inference->latest_exits, question->life->pid);
     const struct life_segment *wait = question->wait;
     enum cause_kind kind = question->label.kind;
-    u32 found = wait->ending.kind == ENDING_HOLDER && kind == CAUSE_JOIN
-                    ? history_find_life(inference->history, wait->ending.who)
-                : !latest                                   ? NO_LIFE
-                : kind == CAUSE_JOIN || kind == CAUSE_FUTEX ? latest->of_thread - 1
-                                                            : latest->of_child - 1;
-    bool may_be_join = kind != CAUSE_FUTEX || wait->ending.kind == ENDING_OUTSIDE;
-    return found != NO_LIFE && life_at(inference, found) != question->life && may_be_join &&
-                   !is_plain_sleep(question->label) && question->sample->medium != MEDIUM_DISK &&
-                   exits_within(inference, life_at(inference, found), wait,
-                                kind == CAUSE_JOIN || kind == CAUSE_CHILD ? UINT64_MAX : EXIT_DELAY)
-               ? found
-               : NO_LIFE;
+    u64 delay = kind == CAUSE_JOIN || kind == CAUSE_CHILD ? UINT64_MAX : EXIT_DELAY;
+    if ((kind == CAUSE_FUTEX && wait->ending.kind != ENDING_OUTSIDE) ||
+        is_plain_sleep(question->label) || question->sample->medium == MEDIUM_DISK)
+        return NO_LIFE;
+    size_t count =
+        vec_count_up_to(&inference->exits, end, wait->end + EXIT_BLURS * inference->history->blur);
+    for (size_t i = count; i-- && count - i <= RECENT_EXITS;) {
+        const struct life *life = life_at(inference, inference->exits.items[i].life);
+        if (!exits_within(inference, life, wait, delay))
+            break;
+        if (is_exit_for(inference, question, life))
+            return inference->exits.items[i].life;
+    }
+    return NO_LIFE;
 }
 
 static bool descends_from(const struct inference *inference, const struct life *life, i32 pid)
@@ -223,6 +226,26 @@ static bool is_coincident(const struct life *life, const struct turn *turn, u64 
     return (turn->start + COINCIDENCE >= time && is_waiting_at(life, (size_t)turn->segment - 1)) ||
            (turn->end + COINCIDENCE >= time && turn->end <= time + USUAL_DELAY &&
             is_waiting_at(life, turn->segment + 1));
+}
+
+/* Where looks cannot tell who came first, one that was woken too is less likely than one that
+ * slept. */
+static int points_for_timing(const struct history *history, const struct life *life,
+                             const struct turn *turn, u64 time)
+{
+    if (!history->blur)
+        return 2 * is_coincident(life, turn, time);
+    for (size_t i = turn->segment;
+         i-- && life->segments.items[i].end + 2 * history->blur >= time;) {
+        const struct life_segment *wait = &life->segments.items[i];
+        if (wait->state != STATE_BLOCKED || wait->time <= history->blur)
+            continue;
+        enum cause_kind kind = history_label(history, wait).kind;
+        bool was_woken = kind == CAUSE_FUTEX || kind == CAUSE_JOIN || kind == CAUSE_SEMAPHORE ||
+                         kind == CAUSE_FILE_LOCK;
+        return was_woken && wait->ending.kind != ENDING_TIMEOUT ? -4 : 2;
+    }
+    return 0;
 }
 
 /* It waits on the same thing at other times, or better, on one that lies beside it. */
@@ -282,8 +305,8 @@ static int points_of(const struct inference *inference, const struct question *q
     u64 end = question->wait->end, delay = end - MIN(end, turn->end);
     if (life == question->life || turn->end <= question->wait->start || delay > LONGEST_DELAY)
         return UNFIT;
-    int points =
-        2 * is_coincident(life, turn, end) + points_for_holding(question, life, turn->life);
+    int points = points_for_timing(inference->history, life, turn, end) +
+                 points_for_holding(question, life, turn->life);
     if (question->object)
         points += points_for_visits(inference, question, turn->life);
     if (!is_fit(inference, question, life, points > 0))
@@ -309,15 +332,10 @@ static void choose_among_recent(struct inference *inference, const struct questi
         add_waker(inference, question->wait, best[i], true);
 }
 
-/* The nearest wait before (-1) or after (1) this one, or NULL. */
-static const struct life_segment *next_wait(const struct life *life,
+static const struct life_segment *next_wait(const struct history *history, const struct life *life,
                                             const struct life_segment *wait, int step)
 {
-    for (size_t i = (size_t)(wait - life->segments.items + step); i < life->segments.count;
-         i += (size_t)step)
-        if (life->segments.items[i].state == STATE_BLOCKED)
-            return &life->segments.items[i];
-    return NULL;
+    return history_next_wait(history, life, (size_t)(wait - life->segments.items), step);
 }
 
 static bool is_timed(const struct history *history, const struct life_segment *wait)
@@ -333,7 +351,7 @@ static const struct life_segment *pass_waits(const struct history *history, cons
 {
     const struct life_segment *last = wait;
     for (int i = 1; last && i < FEWEST_POLLS; i++) {
-        wait = wait ? next_wait(life, wait, step) : NULL;
+        wait = wait ? next_wait(history, life, wait, step) : NULL;
         last = is_timed(history, wait) != are_timed ? NULL : wait ? wait : last;
     }
     return last;
@@ -351,7 +369,7 @@ static void find_polled(struct inference *inference, const struct question *ques
         const struct life *life = life_at(inference, turn->life);
         if (first && life != own && (life->pid == own->pid || life->parent_pid == own->pid) &&
             life->birth < first->start && !wait->waker_count && life->exit > wait->start &&
-            life->exit + inference->history->blur <= wait->end)
+            life->exit + MIN(inference->history->blur, COINCIDENCE) <= wait->end)
             add_waker(inference, wait, turn->life, true);
     }
     wait->is_poll = wait->waker_count;
@@ -363,8 +381,8 @@ static bool is_killed_asleep(const struct inference *inference, const struct que
     const struct life_segment *wait = question->wait;
     return question->label.kind == CAUSE_TIMER && needs_inference(wait) &&
            (wait->ending.kind == ENDING_INSIDE || !is_plain_sleep(question->label)) &&
-           question->life->exit && !next_wait(question->life, wait, 1) &&
-           question->life->exit <= wait->end + COINCIDENCE + inference->history->blur;
+           question->life->exit && !next_wait(inference->history, question->life, wait, 1) &&
+           question->life->exit <= wait->end + COINCIDENCE + 2 * inference->history->blur;
 }
 
 /* A thread that is told to stop and is then joined has not held anything up before that. */
@@ -415,7 +433,6 @@ void wakers_init(struct wakers *wakers, struct history *history)
     vec_deinit(&inference.exits);
     table_deinit(&inference.objects);
     table_deinit(&inference.visits);
-    table_deinit(&inference.latest_exits);
 }
 
 void wakers_deinit(struct wakers *wakers)

@@ -15,6 +15,7 @@
 #define WAIT_WORTH_SHOWING 0.05 /* of the wall time */
 #define IDLE_PLACES 3
 #define SMALL_CAUSE 0.25 /* of the whole */
+#define NOTABLY_MORE 1.02
 #define NEARLY_ALL 0.85
 
 static struct short_text duration(double ns)
@@ -123,8 +124,14 @@ static void put_share(buffer *text, const struct summary_view *view, const struc
     else
         buffer_printf(text, ". %s takes %s, %.0f%% of the wall time", subject,
                       duration(chief->time).text, percent);
-    buffer_printf(text, "%s%s.", chief->place ? ", and spends that " : "",
-                  chief->place ? culprit_activity(chief) : "");
+    if (chief->place)
+        buffer_printf(text, ", and spends that %s%s", culprit_activity(chief),
+                      chief->place->key.kind == WAIT_IO &&
+                              chief->time > NOTABLY_MORE * (double)chief->place->time &&
+                              view->summary->inquiry.kind == INQUIRY_OF_PATH
+                          ? ", or in the kernel for that"
+                          : "");
+    buffer_u8(text, '.');
 }
 
 static void put_saving(buffer *text, const struct summary_view *view)
