@@ -181,6 +181,8 @@ static void choose_command(const struct history *history, struct life *life)
     size_t lead = 0;
     vec_each (number, &life->samples) {
         const char *command = history->samples.items[*number].command;
+        if (command == life->comm) /* its command line was not known yet */
+            continue;
         life->command = lead ? life->command : command;
         lead = command == life->command ? lead + 1 : lead - 1;
     }

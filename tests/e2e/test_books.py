@@ -1,4 +1,5 @@
 """Sampled time adds up to the CPU time, and what is missing has a row and a reason. See docs/accounting.md."""
+import collections
 import json
 import os
 import re
@@ -78,10 +79,12 @@ def test_every_view_has_the_row():
 
 def test_running_and_waiting_add_up_to_a_short_threads_life():
     ferv("run", "-e", "cpu-clock", "--", *brief(count=300))
-    lives = [row for row in report("--wall", "--no-children", "--sort", "comm,tid", "--percent-limit", 0)
-             ["events"][0]["rows"] if row["comm"] == "mayfly"]
-    assert len(lives) == 300
-    assert sorted(row["period"] for row in lives)[15] > 250_000
+    lives = collections.Counter()  # a thread has a row for its time before it names itself, too
+    for row in report("--wall", "--no-children", "--sort", "comm,tid", "--percent-limit", 0)["events"][0]["rows"]:
+        lives[row["tid"]] += row["period"]
+    (_, parents), *others = lives.most_common()
+    assert len(others) == 300 and parents > 300 * 250_000
+    assert sorted(period for _, period in others)[15] > 250_000
 
 
 @pytest.mark.parametrize("stand_in", [SKYLAKE, ALDER_LAKE], ids=str)

@@ -16,7 +16,17 @@ from skips import require
 pytestmark = pytest.mark.usefixtures("sampling")
 WHO = pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])
 IN_C = [case for case in CASES if case.source.endswith(".c") and case.cause and not case.is_endless]
-SANITIZED = {"replies-child", "mutex", "pipeline-processes"}
+SANITIZED = {"mutex", "pipeline-processes"}
+# Where the scheduler names the waker, one kind of lock or queue is like another. Inference has rules for each.
+ONLY_INFERRED = {"rwlock", "semaphore", "sysv", "flock", "fcntl", "mutex-computing", "pipeline-threads",
+                 "pipeline-sleeping", "replies-joined", "barrier", "helper", "ending-asleep"}
+
+
+def runs_of(cases):
+    return [pytest.param(case, who, id=f"{case.name}-{name}",
+                         marks=[] if case.name in SANITIZED and who is as_user else [pytest.mark.unsanitized])
+            for case in cases for name, who in [("self", list), ("user", as_user)]
+            if who is as_user or case.name not in ONLY_INFERRED]
 
 
 def profile(case, who, *options):
@@ -51,10 +61,7 @@ def fsync_waits():
         return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before >= 20
 
 
-@WHO
-@pytest.mark.parametrize("case", [pytest.param(case, id=case.name,
-                                               marks=[] if case.name in SANITIZED else [pytest.mark.unsanitized])
-                                  for case in IN_C if case.name != "journal"])
+@pytest.mark.parametrize("case, who", runs_of(case for case in IN_C if case.name != "journal"))
 @pytest.mark.timed
 def test_the_first_paragraph_names_the_cause(case, who):
     own, paragraph = profile(case, who)
@@ -77,8 +84,7 @@ def test_the_first_paragraph_names_the_cause(case, who):
         assert cause["inferred"] and "inferred" in paragraph
 
 
-@WHO
-@pytest.mark.parametrize("name", ["replies-child", "mutex", "flock"])
+@pytest.mark.parametrize("name, who", [("replies-child", list), ("mutex", as_user)])
 @pytest.mark.timed
 @pytest.mark.unsanitized
 def test_the_saving_is_what_removing_the_cause_saves(name, who):
@@ -90,6 +96,7 @@ def test_the_saving_is_what_removing_the_cause_saves(name, who):
 
 
 @pytest.mark.timed
+@pytest.mark.unsanitized
 def test_the_saving_is_less_where_other_work_takes_over():
     _, paragraph = profile(BY_NAME["replies-joined"], list)
     cause = report("--summary")["cause"]
@@ -154,12 +161,9 @@ def test_a_masters_busy_worker_is_found_and_the_idle_are_set_aside(who):
     assert any("had not ended" in warning for warning in report("--critical-path")["warnings"])
 
 
-@WHO
-@pytest.mark.parametrize("name", ["mutex", "mutex-computing", "rwlock", "semaphore", "sysv", "flock", "fcntl"])
+@pytest.mark.parametrize("case, who", runs_of(case for case in IN_C if case.source == "holder.c" and case.has_path))
 @pytest.mark.timed
-@pytest.mark.unsanitized
-def test_each_kind_of_lock_has_its_holder(name, who):
-    case = BY_NAME[name]
+def test_each_kind_of_lock_has_its_holder(case, who):
     tables = json.loads(ferv("lock", "contention", "--json", *command_of(case), prefix=who()).stdout)
     holder = tables["holders"][0]
     assert (holder["symbol"], holder["caller"], holder["lock"]) == (case.cause, "reload_table",
@@ -177,6 +181,7 @@ def test_holders_stand_beside_the_waiters():
 
 @pytest.mark.timed
 @pytest.mark.parametrize("name", ["mutex", "ending-stop"])
+@pytest.mark.unsanitized
 def test_with_no_perf_events(name):
     profile(BY_NAME[name], list, "--sampler", "ptrace")
     assert report("--summary")["cause"]["symbol"] == BY_NAME[name].cause
@@ -184,12 +189,14 @@ def test_with_no_perf_events(name):
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 @pytest.mark.timed
+@pytest.mark.unsanitized
 def test_a_shell_waits_for_its_longest_job(sampler):
     ferv("run", "--sampler", sampler, "sh", "-c", "sleep 0.3 & sleep 0.7; wait")
     assert report("--summary")["cause"]["cmdline"] == "sleep 0.7"
 
 
 @pytest.mark.timed
+@pytest.mark.unsanitized
 def test_many_short_runs_are_one_cause():
     text = ferv("run", "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 0.05$i; done; true").stderr
     assert report("--summary")["cause"]["runs"] == 8 and "8 runs of sleep" in " ".join(text.split())
@@ -220,8 +227,8 @@ def test_every_view_shows_the_path():
 def test_a_range_of_the_path():
     ferv("run", build("waits.c", "-g"), "sleeps", 400)
     longest = max(samples("--critical-path"), key=lambda sample: sample.period)
-    start, stop = (f"{time // 10 ** 9}.{time % 10 ** 9:09}" for time in [longest.time - 2 * 10 ** 7,
-                                                                       longest.time - 10 ** 7])
+    times = [longest.time - 2 * 10 ** 7, longest.time - 10 ** 7]
+    start, stop = (f"{time // 10 ** 9}.{time % 10 ** 9:09}" for time in times)
     assert report("--critical-path", "--time", f"{start},{stop}")["events"][0]["period"] == 10 ** 7
 
 

@@ -201,7 +201,7 @@ static void charge_server(struct inquiry *inquiry)
 /* Most of the path is waits whose wakers were not found, while threads ran all the same. */
 static bool has_lost_its_way(const struct inquiry *inquiry, const struct recording *recording)
 {
-    double lost = 0;
+    double lost = inquiry->path.unknown;
     vec_each (charge, &inquiry->path.charges) {
         const struct place *place = lineup_blocked_at(&inquiry->lineup, charge);
         if (place && (place->key.subject == ON_THREAD || place->key.subject == ON_CHILD ||

@@ -1,9 +1,11 @@
 #include "analysis/causes/places.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define FEWEST_ROUNDS 5 /* of a wait that is part of a thread's work */
 #define IDLE_PART 50    /* of its life, at most, is all that an idle thread works */
+#define LEAVING_TIME (10 * MILLISECOND)
 #define MOST_WRAPPERS 6
 
 /* The samples of waiting that have one stack, and wait on the same kind of thing. */
@@ -78,6 +80,15 @@ struct waiter {
     u64 count;
 };
 
+/* It lasted to the end, or its thread was only woken to leave. The first thread ends the run. */
+static bool is_ended_by_exit(const struct history *history, struct wait_ref ref)
+{
+    const struct life *life = &history->lives.items[ref.life];
+    return life->exit ? life->key != life->pid && life->exit <= ref.end + LEAVING_TIME &&
+                            !history_next_wait(history, life, ref.segment, 1)
+                      : ref.end >= history->end;
+}
+
 /* `by_waiters` is the time of waits that were ended by a thread which often waits there too. */
 static void add_up_samples(struct grouping *grouping)
 {
@@ -94,7 +105,7 @@ static void add_up_samples(struct grouping *grouping)
         const struct life_segment *wait = wait_at(history, *ref);
         const struct history_sample *sample = &history->samples.items[wait->sample];
         struct sample_times *times = &grouping->times[wait->sample];
-        times->count += wait->end < history->end;
+        times->count += !is_ended_by_exit(history, *ref);
         times->timed_out += wait->ending.kind == ENDING_TIMEOUT ? wait->time : 0;
         if (!wait->waker_count || !sample->address)
             continue;

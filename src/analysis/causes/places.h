@@ -18,7 +18,8 @@ struct place {
     u32 site;   /* a frame, or NO_FRAME */
     u32 sample; /* one with its heaviest stack */
     const char *label;
-    u64 time, count;
+    u64 time;
+    u64 count; /* of those after which their threads went on */
     u32 threads, idle_threads;
     bool is_idle;
     bool awaits_client; /* or a task that never came */

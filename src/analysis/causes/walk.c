@@ -269,11 +269,12 @@ static void follow_mixture(const struct leg *leg, struct walker at, struct stret
     cross(leg, at, at.life, from, at.weight);
 }
 
-/* A thread's first moment goes back to the one that started it. */
+/* A thread's first moment goes back to the one that started it, even when no wait is crossed now.
+ */
 static void follow_gap(const struct leg *leg, struct walker at, u64 last_end)
 {
     const struct life *life = life_at(leg->walk, at.life);
-    bool is_born = life->creator != NO_LIFE && life->birth > last_end && at.hops < MOST_HOPS;
+    bool is_born = life->creator != NO_LIFE && life->birth > last_end && at.hops < 2 * MOST_HOPS;
     u64 until = MAX(is_born ? MIN(life->birth, at.time) : last_end, leg->from);
     leg->walk->unknown += (double)(at.time - until) * at.weight;
     cross(leg, at, is_born ? life->creator : at.life, until, at.weight);

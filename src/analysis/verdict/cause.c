@@ -2,6 +2,7 @@
 
 #include "analysis/causes/saving.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 
 #define FEWEST_SAMPLES 10   /* of a function that is blamed */
@@ -123,6 +124,18 @@ static struct suspect heaviest_program(const suspect_list *all)
     return best;
 }
 
+/* It has source lines, or at least a name in a program that was not installed. */
+static bool is_users_own(const struct symbolizer *symbolizer, u32 frame)
+{
+    static const char *const installed[] = {"/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/nix/"};
+    const struct function *function = symbolizer_function(symbolizer, frame);
+    bool is_installed = !function->module;
+    array_each (folder, installed)
+        is_installed = is_installed || text_starts(function->module->path, *folder);
+    return !frame_is_library(symbolizer, frame) &&
+           (symbolizer->frames.items[frame].file || (function_has_name(function) && !is_installed));
+}
+
 /* Another's program is changed by its arguments. The target's own command tells the user nothing.
  */
 static struct suspect prefer_command(const struct search *search, struct suspect code)
@@ -137,13 +150,16 @@ static struct suspect prefer_command(const struct search *search, struct suspect
     vec_deinit(&all);
     if (!chief.key.command || inquiry->kind != INQUIRY_OF_PATH)
         return code;
-    bool has_frame = code.key.kind && code.frame != NO_FRAME;
-    if (chief.key.command == history->lives.items[inquiry->path.last_life].command)
-        return has_frame && !function_has_name(symbolizer_function(symbolizer, code.frame)) ? chief
-                                                                                            : code;
-    bool has_line = has_frame && symbolizer->frames.items[code.frame].file &&
-                    !frame_is_library(symbolizer, code.frame);
-    return has_line && count_runs(history, chief.key.command) < MANY_RUNS ? code : chief;
+    const struct life *last = &history->lives.items[inquiry->path.last_life];
+    const struct function *function = code.key.kind && code.frame != NO_FRAME
+                                          ? symbolizer_function(symbolizer, code.frame)
+                                          : NULL;
+    if (chief.key.command == last->command || history->lives.items[chief.life].pid == last->pid)
+        return function && !function_has_name(function) ? chief : code;
+    return function && is_users_own(symbolizer, code.frame) &&
+                   count_runs(history, chief.key.command) < MANY_RUNS
+               ? code
+               : chief;
 }
 
 static bool rests_on_enough(const struct search *search, const struct suspect *suspect)

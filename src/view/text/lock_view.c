@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/printable.h"
+#include "view/causes/words.h"
 #include "view/sheet.h"
-#include "view/text/cause_view.h"
 
 #define NOTABLE_SLEEP (100 * MILLISECOND)
 #define HOLDERS_OF_A_LOCK 3
@@ -77,9 +77,9 @@ static void add_function(struct sheet *sheet, const struct symbolizer *symbolize
 
 static void add_site(struct sheet *sheet, const struct symbolizer *symbolizer, u32 frame)
 {
-    const struct named_frame *site = frame == NO_FRAME ? NULL : &symbolizer->frames.items[frame];
-    AUTO_FREE char *line =
-        site && site->file ? xasprintf("%s:%u", path_base(site->file), site->line) : NULL;
+    struct named_frame site =
+        frame == NO_FRAME ? (struct named_frame){0} : symbolizer->frames.items[frame];
+    AUTO_FREE char *line = site.file ? xasprintf("%s:%u", path_base(site.file), site.line) : NULL;
     add_function(sheet, symbolizer, frame);
     sheet_text(sheet, line);
 }

@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "view/causes/cause_view.h"
 #include "view/cores.h"
 #include "view/names.h"
 #include "view/text/books_view.h"
-#include "view/text/cause_view.h"
 #include "view/text/prose.h"
 
 #define INDENT 9
