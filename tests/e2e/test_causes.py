@@ -10,7 +10,7 @@ import pytest
 
 import machine
 from cause_programs import BY_NAME, CASES, WHOLE, command_of, program_of
-from harness import ROOT, as_user, build, ferv, report, run, samples, started, wait_until
+from harness import ROOT, as_user, build, ferv, need_tracepoints, report, run, samples, started, wait_until
 from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -170,6 +170,14 @@ def test_each_kind_of_lock_has_its_holder(case, who):
                                                                     tables["locks"][0]["lock"])
     assert holder["doing"] == {"sleep": "sleeping", "cpu": "running"}[case.does] and holder["percent"] > 60
     assert who is list or any("inferred" in warning for warning in tables["warnings"])
+
+
+@pytest.mark.timed
+@pytest.mark.unsanitized
+def test_a_kernel_lock_has_its_holder():
+    need_tracepoints()
+    tables = json.loads(ferv("lock", "contention", "--json", build("causes/map_lock.c", "-g")).stdout)
+    assert ("map_and_fill", "running") in {(row["symbol"], row["doing"]) for row in tables["kernel_holders"]}
 
 
 def test_holders_stand_beside_the_waiters():

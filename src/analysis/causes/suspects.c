@@ -185,12 +185,14 @@ static struct weighed heaviest_of(const weights *all)
     return best;
 }
 
+/* Of a function that recurses, the caller of its outermost frame. */
 static u32 caller_of(const struct lineup *lineup, struct stack_facts facts, u32 index)
 {
-    u32 own = function_at(lineup, frame_of(lineup, facts, index));
-    while (index < facts.count && function_at(lineup, frame_of(lineup, facts, index)) == own)
-        index++;
-    return index < facts.count ? function_at(lineup, frame_of(lineup, facts, index)) : NO_FRAME;
+    u32 own = function_at(lineup, frame_of(lineup, facts, index)), caller = NO_FRAME;
+    for (u32 i = facts.count;
+         i-- > index && function_at(lineup, frame_of(lineup, facts, i)) != own;)
+        caller = function_at(lineup, frame_of(lineup, facts, i));
+    return caller;
 }
 
 /*
