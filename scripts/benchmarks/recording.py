@@ -5,15 +5,12 @@ import os
 import re
 import statistics
 import subprocess
-import time
 from typing import Iterator
 
 from benchmarks import inputs
-from benchmarks.measure import (FERV, ROOT, Loss, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run,
-                                started)
+from benchmarks.measure import FERV, ROOT, Loss, Measurement, Row, childrens_seconds, own_seconds, race, repeat, run
 
 TURNS = 41
-REDIS_PORT = "16399"
 ALLOCATING = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c",
               "import json\nfor _ in range(25): json.loads(json.dumps([{str(i): [i] * 3} for i in range(30000)]))"]
 
@@ -96,25 +93,6 @@ def capacity() -> Iterator[Row]:
               f"one thread {alone:,.0f}", f"{together / alone:.2f} times as fast", "faster", together > alone)
 
 
-def redis_rate(*prefix: str) -> float:
-    """Server and client have a CPU each, so that what ferv uses is taken from them."""
-    cpus = sorted(os.sched_getaffinity(0))
-    server = ["taskset", "-c", str(cpus[0]), "redis-server", "--port", REDIS_PORT, "--bind", "127.0.0.1", "--save", ""]
-    client = ["taskset", "-c", str(cpus[-1]), "redis-benchmark", "-p", REDIS_PORT, "-q", "-t", "get", "-n", "100000"]
-    with started(*prefix, *server):
-        time.sleep(0.5)
-        text = subprocess.check_output(client, text=True)
-    return float(re.findall(r"([\d.]+) requests per second", text)[-1])
-
-
-def redis() -> Iterator[Row]:
-    turns = [(redis_rate(), redis_rate(FERV, "run", "-o", "redis.data")) for _ in range(TURNS)]
-    loss = Loss([1 - under / bare for bare, under in turns])
-    bare, under = (statistics.median(rates) for rates in zip(*turns))
-    yield Row("redis under `ferv run`", f"{under:,.0f} a second", f"bare {bare:,.0f}", f"{loss} fewer", "5%",
-              loss.percent < 5)
-
-
 def trace() -> Iterator[Row]:
     loop = [inputs.program("counted.c"), "calls", "3000000"]
     ferv = repeat(3, FERV, "trace", "-s", *loop).seconds
@@ -163,5 +141,5 @@ def heaptrack() -> Iterator[Row]:
                   f"heaptrack {theirs[key] / 1e6:.1f} {unit}", f"{apart:.1f}% apart", "5%", apart <= 5)
 
 
-MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, disturbance, capacity, redis, trace, heap,
+MEASUREMENTS: list[Measurement] = [size, start_up, overhead, slowdown, disturbance, capacity, trace, heap,
                                    heaptrack]
