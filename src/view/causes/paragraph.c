@@ -88,6 +88,14 @@ static void put_many_runs(buffer *text, const struct cause *cause)
     buffer_u8(text, '.');
 }
 
+/* A database's locks are held for all of a transaction, so no one function of it is to blame. */
+static bool is_of_own_lock(const struct summary_view *view)
+{
+    const struct place *lock = view->summary->cause.lock;
+    return lock && lock->key.kind == WAIT_OWN_LOCK &&
+           view->summary->inquiry.kind == INQUIRY_OF_SERVER;
+}
+
 static void put_cause(buffer *text, const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
@@ -97,6 +105,7 @@ static void put_cause(buffer *text, const struct summary_view *view)
     bool is_held = cause->lock && chief->place != cause->lock;
     buffer_text(text, cause->saving < 0                  ? " The longest wait is in "
                       : summary->bound >= BOUND_RUNQUEUE ? " The work that needs it is mainly in "
+                      : is_held && is_of_own_lock(view)  ? " Its largest part goes to a holder in "
                       : chief->time < SMALL_CAUSE * cause->whole
                           ? " The largest part of the time goes to "
                       : cause->lock && !is_held ? " Who held it is unknown. The wait is in "
@@ -129,6 +138,11 @@ static void put_lock(buffer *text, const struct summary_view *view)
         buffer_text(text, text_equal(frame_name(view->symbolizer, lock->site), "ProcSleep")
                               ? ", for locks on rows or tables."
                               : ".");
+        if (is_of_own_lock(view))
+            buffer_printf(
+                text,
+                " That contention is the cause: it has %.0f%% of the busy threads' wall time.",
+                MIN(100 * (double)lock->time / cause->whole, 100));
     } else if (cause->lock_name) {
         buffer_printf(text, " The %s is ", wait_kind_name(lock->key.kind));
         printable_put_short(text, cause->lock_name, 2 * NAME_WIDTH);
