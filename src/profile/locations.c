@@ -62,6 +62,18 @@ static const struct map *map_of_caller(const struct locations *locations,
     return *last_user_map;
 }
 
+u32 locations_of_label(struct locations *locations, struct module_set *modules, const char *name,
+                       const char *module_name, u32 wait_code)
+{
+    struct module *module = module_set_for_ksymbol(
+        modules, &(struct record_ksymbol){.size = 1, .name = name, .wait_code = wait_code});
+    module->label = strpool_add(&modules->strings, module_name);
+    struct location wanted = {.key = {.module = module->id, .cpu_mode = PERF_RECORD_MISC_USER}};
+    struct location *location = table_get(&locations->all, wanted.key);
+    location->module = module;
+    return table_id(&locations->all, location);
+}
+
 void locations_of_stack(struct locations *locations, const struct thread *thread,
                         const struct perf_event_attr *attr, const struct record *record,
                         stack_frames *frames)

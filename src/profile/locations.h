@@ -37,6 +37,9 @@ void locations_deinit(struct locations *locations);
 
 u32 locations_find(struct locations *locations, const struct thread *thread, unsigned cpu_mode,
                    u64 address, u64 time);
+/* A made-up function in a made-up module, for a row that no code stands for. */
+u32 locations_of_label(struct locations *locations, struct module_set *modules, const char *name,
+                       const char *module_name, u32 wait_code);
 /* Replaces `frames` with the sample's stack, from the leaf up. */
 void locations_of_stack(struct locations *locations, const struct thread *thread,
                         const struct perf_event_attr *attr, const struct record *record,

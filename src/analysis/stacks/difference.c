@@ -97,15 +97,6 @@ static void charge_callers(struct adding *adding, u32 first)
     }
 }
 
-static void list_locations(struct adding *adding, const struct profile_entry *entry)
-{
-    const struct profile *profile = adding->selection->profile;
-    adding->locations.count = 0;
-    for (u32 stack = entry->key.stack; stack >= STACK_FIRST_NODE;
-         stack = stack_parent(profile, stack))
-        vec_push(&adding->locations, stack_location(profile, stack));
-}
-
 static bool is_wait(const struct selection *selection, u32 frame)
 {
     const struct module *module = symbolizer_function(selection->symbolizer, frame)->module;
@@ -126,7 +117,7 @@ static void add_samples(struct adding *adding, const struct profile_entry *entry
     struct difference *difference = adding->difference;
     charge_frame(adding, frame);
     if (difference->with_children) {
-        list_locations(adding, entry);
+        profile_list_locations(adding->selection->profile, entry->key.stack, &adding->locations);
         charge_callers(adding, NO_FRAME);
     }
     if (!adding->charged.count)
@@ -151,7 +142,7 @@ static void add_wait(struct adding *adding, const struct profile_entry *entry, u
     struct difference *difference = adding->difference;
     const struct selection *selection = adding->selection;
     const struct context *who = &selection->profile->contexts.items[entry->key.context];
-    list_locations(adding, entry);
+    profile_list_locations(adding->selection->profile, entry->key.stack, &adding->locations);
     struct wait_story story = wait_story_of(selection->symbolizer, &adding->locations);
     bool has_site = story.site != NO_FRAME && story.kind != WAIT_RUNNABLE;
     u32 site = has_site ? story.site : label;

@@ -31,18 +31,6 @@ static char *name_of(const struct function *site, enum wait_kind kind, u32 code)
     return xasprintf("%s %s", site->name, cause);
 }
 
-static u32 location_of_label(struct locations *locations, struct machine *machine, const char *name,
-                             u32 code)
-{
-    struct module *module = module_set_for_ksymbol(
-        &machine->modules, &(struct record_ksymbol){.size = 1, .name = name, .wait_code = code});
-    module->label = strpool_add(&machine->modules.strings, WAITING_MODULE);
-    struct location wanted = {.key = {.module = module->id, .cpu_mode = PERF_RECORD_MISC_USER}};
-    struct location *location = table_get(&locations->all, wanted.key);
-    location->module = module;
-    return table_id(&locations->all, location);
-}
-
 void wait_sites_relabel(struct profile *profile, struct symbolizer *symbolizer,
                         struct locations *locations, struct machine *machine)
 {
@@ -51,16 +39,14 @@ void wait_sites_relabel(struct profile *profile, struct symbolizer *symbolizer,
         u32 code = code_of_bare_label(&locations->all.items[entry->key.location]);
         if (!code || wait_label_of_code(code).state != STATE_BLOCKED)
             continue;
-        path.count = 0;
-        for (u32 stack = entry->key.stack; stack >= STACK_FIRST_NODE;
-             stack = stack_parent(profile, stack))
-            vec_push(&path, stack_location(profile, stack));
+        profile_list_locations(profile, entry->key.stack, &path);
         struct wait_story story = wait_story_of(symbolizer, &path);
         if (story.site == NO_FRAME)
             continue;
         AUTO_FREE char *name =
             name_of(symbolizer_function(symbolizer, story.site), story.kind, code);
-        entry->key.location = location_of_label(locations, machine, name, code);
+        entry->key.location =
+            locations_of_label(locations, &machine->modules, name, WAITING_MODULE, code);
         entry->key.stack = profile_push_frame(profile, stack_parent(profile, entry->key.stack),
                                               entry->key.location);
     }

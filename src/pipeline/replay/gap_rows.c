@@ -9,17 +9,6 @@
 #define SEVERAL_COMMANDS "[several]"
 #define MOST_MOMENTS 200000 /* beyond one for each gap */
 
-static u32 location_of(struct profile *profile, struct machine *machine, enum gap_cause cause)
-{
-    struct module *module = module_set_for_ksymbol(
-        &machine->modules, &(struct record_ksymbol){.size = 1, .name = gap_label(cause)});
-    module->label = strpool_add(&machine->modules.strings, GAP_MODULE);
-    struct location wanted = {.key = {.module = module->id, .cpu_mode = PERF_RECORD_MISC_USER}};
-    struct location *location = table_get(&profile->locations.all, wanted.key);
-    location->module = module;
-    return table_id(&profile->locations.all, location);
-}
-
 /* Views that show time get it in even steps. */
 static void add_moments(struct profile *profile, u32 entry, struct interval span, u64 weight,
                         u64 step)
@@ -142,7 +131,8 @@ u32 gap_rows_add(struct profile *profile, const struct gap_rows_setup *setup)
                         .tid = profile->merges_threads ? -1 : gap->tid,
                         .cpu = -1,
                         .cmdline = cmdline_of(setup->machine, gap)},
-            .location = location_of(profile, setup->machine, gap->cause),
+            .location = locations_of_label(&profile->locations, &setup->machine->modules,
+                                           gap_label(gap->cause), GAP_MODULE, 0),
             .tid = gap->tid,
             .step = step,
             .scale = 1};

@@ -143,19 +143,27 @@ void replay_keep_history(struct replay *replay, struct profile *profile)
                             (struct record_sink){add_to_history, &profile->history});
 }
 
-struct error *replay_read_history(struct replay *replay, struct history *history)
+static void read_intervals(struct reader *reader, const struct evlist *events,
+                           struct history *history)
+{
+    reader_want_running(reader, (struct record_sink){add_to_history, history});
+    for (struct record record; reader_next(reader, &record);) {
+        if (record.type == PERF_RECORD_SAMPLE)
+            history_add_sample(history, events, &record);
+        else
+            history_add_record(history, &record);
+    }
+}
+
+static struct error *read_aside(struct replay *replay, struct history *history,
+                                void (*fill)(struct reader *, const struct evlist *,
+                                             struct history *))
 {
     struct recording recording = {0};
     struct reader *reader = NULL;
     struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
     if (!error) {
-        reader_want_running(reader, (struct record_sink){add_to_history, history});
-        for (struct record record; reader_next(reader, &record);) {
-            if (record.type == PERF_RECORD_SAMPLE)
-                history_add_sample(history, &replay->recording.events, &record);
-            else
-                history_add_record(history, &record);
-        }
+        fill(reader, &replay->recording.events, history);
         finish_history(history, &recording);
     }
     reader_destroy(reader);
@@ -163,18 +171,14 @@ struct error *replay_read_history(struct replay *replay, struct history *history
     return error;
 }
 
+struct error *replay_read_history(struct replay *replay, struct history *history)
+{
+    return read_aside(replay, history, read_intervals);
+}
+
 struct error *replay_read_turns(struct replay *replay, struct history *history)
 {
-    struct recording recording = {0};
-    struct reader *reader = NULL;
-    struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
-    if (!error) {
-        turns_read(reader, &recording.events, history);
-        finish_history(history, &recording);
-    }
-    reader_destroy(reader);
-    recording_deinit(&recording);
-    return error;
+    return read_aside(replay, history, turns_read);
 }
 
 void replay_follow_path(struct replay *replay, struct path *path)

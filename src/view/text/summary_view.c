@@ -8,6 +8,7 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "view/causes/cause_view.h"
+#include "view/causes/words.h"
 #include "view/cores.h"
 #include "view/names.h"
 #include "view/text/books_view.h"
@@ -44,11 +45,6 @@ static void print_title(struct out *out, const struct summary_view *view)
     prose_print_heading(out, view->has_colour, buffer_as_text(&title));
 }
 
-static struct short_text printable_seconds(double seconds)
-{
-    return printable_duration((u64)MIN(seconds * SECOND + 0.5, (double)INT64_MAX));
-}
-
 static void print_times(struct out *out, const struct summary_view *view)
 {
     const u64 *facts = view->recording->facts;
@@ -61,8 +57,8 @@ static void print_times(struct out *out, const struct summary_view *view)
     buffer_printf(&out->text, "  %s wall", printable_duration(facts[FACT_WALL_TIME]).text);
     if (view->summary->has_verdict)
         buffer_printf(&out->text, ", %s user, %s kernel: %.2f CPUs busy",
-                      printable_seconds(evidence->shown_user).text,
-                      printable_seconds(evidence->shown_kernel).text,
+                      time_text(evidence->shown_user * SECOND).text,
+                      time_text(evidence->shown_kernel * SECOND).text,
                       (evidence->shown_user + evidence->shown_kernel) / evidence->wall);
     if (recording_knows(view->recording, FACT_ALL_BLOCKED_TIME) && !evidence->privileged)
         buffer_printf(&out->text, ", all blocked for %s",
