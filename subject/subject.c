@@ -274,7 +274,6 @@ static void make_counts(UNUSED char **cpus)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     struct rusage before, after;
-    u64 start = own_time();
     getrusage(RUSAGE_SELF, &before);
     char *pages =
         mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -289,8 +288,7 @@ static void make_counts(UNUSED char **cpus)
     tell("instructions", work("loop"));
     /* The kernel's totals also hold the start of the process, part of which is not counted. */
     getrusage(RUSAGE_SELF, &after);
-    tell("time", own_time() - start);
-    tell("time:most", own_time());
+    tell("time", own_time());
     tell("faults", (u64)(after.ru_minflt - before.ru_minflt));
     tell("faults:most", (u64)(after.ru_minflt + after.ru_majflt));
     tell("switches", (u64)(after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw));

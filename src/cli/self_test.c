@@ -146,9 +146,19 @@ static u64 counted(const struct self_test *test, enum role role)
     return row ? (u64)(row->value.mean / row->event->scale) : 0;
 }
 
+/*
+ * A thread's clock also runs while the kernel stops and starts its counters at each switch. Under a
+ * hypervisor that can be a quarter of this program's time, so only its loop is sure to be counted.
+ */
+static struct bounds counted_time(const struct self_test *test)
+{
+    return (struct bounds){subject_figure(&test->subject, "loop"),
+                           subject_figure(&test->subject, "time")};
+}
+
 static struct judgement check_task_clock(const struct self_test *test)
 {
-    return judge_cpu_time(own_bounds(test, "time"), counted(test, ROLE_CLOCK), &test->conditions);
+    return judge_cpu_time(counted_time(test), counted(test, ROLE_CLOCK), &test->conditions);
 }
 
 static struct judgement check_faults(const struct self_test *test)
@@ -171,8 +181,7 @@ static struct judgement check_instructions(const struct self_test *test)
         return judge_unmade(OUTCOME_SKIP, is_supported
                                               ? "the event never had a counter, and ferv said so"
                                               : "there are no hardware counters to use");
-    struct bounds time = {subject_figure(&test->subject, "loop"), own_bounds(test, "time").most};
-    return judge_instructions(subject_figure(&test->subject, "instructions"), time,
+    return judge_instructions(subject_figure(&test->subject, "instructions"), counted_time(test),
                               counted(test, ROLE_INSTRUCTIONS), row->is_estimate);
 }
 
