@@ -17,6 +17,8 @@ build libzstd-dev              libzstd-devel                zstd
 build liblzma-dev              xz-devel                     xz
 build libdeflate-dev           libdeflate-devel             libdeflate
 build libtraceevent-dev        libtraceevent-devel          libtraceevent
+build libbpf-dev               libbpf-devel                 libbpf
+build clang                    clang                        clang
 build libpfm4-dev              libpfm-devel                 libpfm
 build libncurses-dev           ncurses-devel                ncurses
 build libcapstone-dev          capstone-devel               capstone
@@ -42,7 +44,6 @@ test  python3-pytest           python3-pytest               python-pytest
 test  flake8                   python3-flake8               python-flake8
 test  mypy                     python3-mypy                 mypy
 test  shellcheck               ShellCheck                   shellcheck
-test  clang                    clang                        clang
 test  libclang-rt-dev          compiler-rt                  compiler-rt
 test  zstd                     zstd                         -
 test  chromium                 chromium                     chromium

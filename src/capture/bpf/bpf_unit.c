@@ -1,0 +1,73 @@
+#include "capture/bpf/bpf_unit.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+
+#include "base/embed.h"
+#include "capture/process/proc.h"
+
+#define LOG_SIZE (4 * MIB) /* untouched, unless there is a refusal */
+
+EMBED(gate_object, "bpf/gate.bpf.o");
+
+static const struct {
+    const char *name, *start, *end;
+} objects[] = {
+    [UNIT_GATE] = {"ferv_gate", gate_object, gate_object_end},
+};
+
+const char *bpf_unit_obstacle(void)
+{
+    struct proc_status self = {0};
+    u64 both = BIT(CAP_BPF) | BIT(CAP_PERFMON);
+    if (objects[0].start == objects[0].end)
+        return "this ferv was built without clang";
+    proc_read_status(0, &self);
+    return (self.capabilities & BIT(CAP_SYS_ADMIN)) || (self.capabilities & both) == both
+               ? NULL
+               : "BPF takes root, or CAP_BPF with CAP_PERFMON";
+}
+
+struct error *bpf_unit_open(struct bpf_unit *unit, enum bpf_unit_name name, const void *settings,
+                            size_t size)
+{
+    *unit = (struct bpf_unit){.log = xzalloc(1, LOG_SIZE)};
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = objects[name].name,
+                .kernel_log_buf = unit->log, .kernel_log_size = LOG_SIZE);
+    libbpf_set_print(NULL);
+    unit->object = bpf_object__open_mem(
+        objects[name].start, (size_t)(objects[name].end - objects[name].start), &options);
+    if (!unit->object ||
+        (settings && bpf_map__set_initial_value(bpf_unit_map(unit, ".rodata"), settings, size)))
+        return error_new("libbpf cannot read the program: %s", strerror(errno));
+    return NULL;
+}
+
+struct error *bpf_unit_load(struct bpf_unit *unit)
+{
+    int cause = -bpf_object__load(unit->object);
+    if (!cause)
+        return NULL;
+    if (*unit->log)
+        return error_new("the kernel's verifier refused the program");
+    return cause == EPERM || cause == EACCES ? error_new("BPF is not permitted here")
+           : cause == ENOSYS                 ? error_new("this kernel has no BPF")
+                             : error_new("the kernel refused the program: %s", strerror(cause));
+}
+
+void bpf_unit_close(struct bpf_unit *unit)
+{
+    bpf_object__close(unit->object);
+    free(unit->log);
+    *unit = (struct bpf_unit){0};
+}
+
+struct bpf_map *bpf_unit_map(const struct bpf_unit *unit, const char *name)
+{
+    return bpf_object__find_map_by_name(unit->object, name);
+}
+
+struct bpf_program *bpf_unit_program(const struct bpf_unit *unit, const char *name)
+{
+    return bpf_object__find_program_by_name(unit->object, name);
+}

@@ -1,0 +1,37 @@
+/*
+ * The objects that were compiled from bpf/. Nothing is pinned: all that one puts in the kernel goes
+ * with its descriptors, also if ferv is killed.
+ */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/error.h"
+
+enum bpf_unit_name {
+    UNIT_GATE,
+};
+
+/* Why this build or this user can load none, as part of a sentence; or NULL. Loads nothing. */
+const char *bpf_unit_obstacle(void);
+
+/* A zeroed one is closed. */
+struct bpf_unit {
+    struct bpf_object *object;
+    char *log; /* the verifier's, if it has refused a program; else empty */
+};
+
+/*
+ * `settings` are for the object's SETTINGS(), or NULL. Until the load, libbpf can resize maps and
+ * leave programs out.
+ */
+struct error *bpf_unit_open(struct bpf_unit *unit, enum bpf_unit_name name, const void *settings,
+                            size_t size) MUST_CHECK;
+/* The error's message is part of a sentence. */
+struct error *bpf_unit_load(struct bpf_unit *unit) MUST_CHECK;
+void bpf_unit_close(struct bpf_unit *unit);
+
+/* Both must exist. */
+struct bpf_map *bpf_unit_map(const struct bpf_unit *unit, const char *name);
+struct bpf_program *bpf_unit_program(const struct bpf_unit *unit, const char *name);
