@@ -9,6 +9,7 @@ from skips import require
 
 FERV = os.environ.get("FERV_ARM64", ROOT / "build" / "arm64" / "ferv")
 CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+NEWER_KERNEL = "6.12"
 PROGRAMS = {
     "chain": ["chain.c", "-g"],
     "chain-signed": ["chain.c", "-mbranch-protection=standard"],
@@ -29,22 +30,23 @@ Step = collections.namedtuple("Step", "stdout stderr status data")
 
 
 @functools.lru_cache(maxsize=None)
-def boot(script, cpus=1):
-    """The folder that the script ran in. Each is run once."""
+def boot(script, cpus=1, kernel=""):
+    """The folder that the script ran in. Each is run once. `kernel` is a series, if not Debian's own."""
     need("qemu-system-aarch64", "cpio", "aarch64-linux-gnu-gcc", "apt-get")
     require(os.path.exists(FERV), "an ARM64 build, which scripts/test makes")
-    folder = shared_folder() / f"guest-{script}-{cpus}" / "mnt"
+    folder = shared_folder() / f"guest-{script}-{cpus}-{kernel}" / "mnt"
     shutil.copytree(ROOT / "tests" / "guest", folder, dirs_exist_ok=True)
     shutil.copy(FERV, folder / "ferv")
     for name, (source, *flags) in PROGRAMS.items():
         shutil.copy(build(source, *flags, compiler="aarch64-linux-gnu-gcc"), folder / name)
     run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
-        env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800", "ARM64_GUEST_CPUS": str(cpus)})
+        env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800", "ARM64_GUEST_CPUS": str(cpus),
+             "ARM64_GUEST_KERNEL": kernel})
     return folder
 
 
-def step(script, name, status=0, cpus=1):
-    out = boot(script, cpus) / "out"
+def step(script, name, status=0, cpus=1, kernel=""):
+    out = boot(script, cpus, kernel) / "out"
     stdout, stderr, code = ((out / f"{name}.{part}").read_text(errors="replace")
                             for part in ["out", "err", "status"])
     assert int(code) == status, stderr
