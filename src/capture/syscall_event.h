@@ -1,18 +1,8 @@
 /* What the two sources of `trace` report. */
 #pragma once
 
-#include "arch/syscalls.h"
 #include "base/vec.h"
-
-#define SYSCALL_PATHS 2
-#define SYSCALL_PATH_SIZE 512
-#define COMM_SIZE 16
-
-enum syscall_step {
-    SYSCALL_ENTERED,
-    SYSCALL_RETURNED,
-    SYSCALL_FORKED, /* `task` is the new one */
-};
+#include "capture/syscall_total.h"
 
 struct syscall_event {
     enum syscall_step step;
@@ -28,20 +18,6 @@ struct syscall_event {
     bool is_stopped;           /* so /proc shows its descriptors as the call sees them */
     const char *const *stack;  /* names from the leaf up, ending in NULL; or NULL */
 };
-
-/* One thread's calls of one kind. Its layout is also that of a BPF map's entries. */
-struct syscall_total {
-    struct {
-        i32 tid;
-        u32 number;
-    } key;
-    u64 calls, errors, total, shortest, longest;
-    u64 squares; /* of the times in units of 2 to the SQUARE_SHIFT nanoseconds */
-    char comm[COMM_SIZE];
-};
-
-#define SQUARE_SHIFT 8
-#define LAST_ERRNO 4095
 
 typedef VEC(struct syscall_total) syscall_totals;
 

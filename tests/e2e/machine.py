@@ -52,6 +52,17 @@ def has_bpf():
     return IS_ROOT and is_at_least_linux(5, 8) and gives_a_descriptor(BPF, create_map, attr, 16)
 
 
+def bpf_objects_of(pid):
+    """The kinds and ids of what a process holds."""
+    text = "".join(path.read_text() for path in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir())
+    return {(kind, int(number)) for kind, number in re.findall(r"^(prog|map|link)_id:\s+(\d+)", text, re.M)}
+
+
+def has_bpf_object(kind, number):
+    get_by_id = {"prog": 13, "map": 14, "link": 30}[kind]
+    return gives_a_descriptor(BPF, get_by_id, ctypes.create_string_buffer(struct.pack("=I", number)), 4)
+
+
 def succeeds(*words):
     try:
         return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0

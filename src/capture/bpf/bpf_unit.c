@@ -2,28 +2,41 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/embed.h"
-#include "capture/process/proc.h"
 
 #define LOG_SIZE (4 * MIB) /* untouched, unless there is a refusal */
+#define NOT_BUILT "this ferv was built without clang"
 
 EMBED(gate_object, "bpf/gate.bpf.o");
+EMBED(trace_object, "bpf/trace.bpf.o");
 
 static const struct {
     const char *name, *start, *end;
 } objects[] = {
     [UNIT_GATE] = {"ferv_gate", gate_object, gate_object_end},
+    [UNIT_TRACE] = {"ferv_trace", trace_object, trace_object_end},
 };
+
+/* There may be no /proc to ask. */
+static u64 own_capabilities(void)
+{
+    struct __user_cap_data_struct halves[2] = {0};
+    syscall(SYS_capget, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, halves);
+    return (u64)halves[1].effective << 32 | halves[0].effective;
+}
 
 const char *bpf_unit_obstacle(void)
 {
-    struct proc_status self = {0};
-    u64 both = BIT(CAP_BPF) | BIT(CAP_PERFMON);
+    u64 own = own_capabilities(), both = BIT(CAP_BPF) | BIT(CAP_PERFMON);
     if (objects[0].start == objects[0].end)
-        return "this ferv was built without clang";
-    proc_read_status(0, &self);
-    return (self.capabilities & BIT(CAP_SYS_ADMIN)) || (self.capabilities & both) == both
+        return NOT_BUILT;
+    return (own & BIT(CAP_SYS_ADMIN)) || (own & both) == both
                ? NULL
                : "BPF takes root, or CAP_BPF with CAP_PERFMON";
 }
@@ -32,6 +45,8 @@ struct error *bpf_unit_open(struct bpf_unit *unit, enum bpf_unit_name name, cons
                             size_t size)
 {
     *unit = (struct bpf_unit){.log = xzalloc(1, LOG_SIZE)};
+    if (objects[name].start == objects[name].end)
+        return error_new(NOT_BUILT);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = objects[name].name,
                 .kernel_log_buf = unit->log, .kernel_log_size = LOG_SIZE);
     libbpf_set_print(NULL);

@@ -11,6 +11,7 @@
 
 enum bpf_unit_name {
     UNIT_GATE,
+    UNIT_TRACE,
 };
 
 /* Why this build or this user can load none, as part of a sentence; or NULL. Loads nothing. */

@@ -2,31 +2,41 @@
  */
 #pragma once
 
-#include "capture/bpf/syscall_programs.h"
+#include "capture/bpf/bpf_unit.h"
 #include "capture/process/target.h"
+#include "capture/syscall_event.h"
+
+#define SYSCALL_PROGRAMS 4
 
 struct syscall_probe {
-    struct syscall_programs programs;
-    int links[4];
-    u64 *consumed;      /* the ring's first page */
-    const u8 *produced; /* its second, and then the data twice over */
+    const struct arch *arch;
+    const struct syscall_sink *sink;
+    struct bpf_unit unit;
+    struct bpf_link *links[SYSCALL_PROGRAMS];
+    struct ring_buffer *ring; /* NULL if the kernel keeps totals */
+    size_t pumped;            /* bytes, in this pump */
 };
 
 struct syscall_probe_setup {
     const struct arch *arch;
     const struct target *target;
+    const struct syscall_sink *sink;
     i32 child;          /* the command, held before exec */
     const bool *wanted; /* by number */
     bool only_totals;
 };
 
-/* Returns an errno. Close it also after a failure. */
-int syscall_probe_open(struct syscall_probe *probe, const struct syscall_probe_setup *setup);
+/*
+ * The error's message is part of a sentence. Close it also after a failure. Neither the probe nor
+ * the sink may move while it is open.
+ */
+struct error *syscall_probe_open(struct syscall_probe *probe,
+                                 const struct syscall_probe_setup *setup) MUST_CHECK;
 void syscall_probe_stop(struct syscall_probe *probe);
 void syscall_probe_close(struct syscall_probe *probe);
 
 /* Passes on what is in the ring. Nothing wakes its reader, who should come every few milliseconds.
  */
-void syscall_probe_pump(struct syscall_probe *probe, const struct syscall_sink *sink);
+void syscall_probe_pump(struct syscall_probe *probe);
 void syscall_probe_read_totals(const struct syscall_probe *probe, syscall_totals *totals);
 u64 syscall_probe_count_lost(const struct syscall_probe *probe);

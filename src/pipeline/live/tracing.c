@@ -1,8 +1,5 @@
 #include "pipeline/live/tracing.h"
 
-#include <errno.h>
-
-#include "base/capability.h"
 #include "base/clock.h"
 #include "capture/bpf/syscall_probe.h"
 #include "pipeline/live/stopped_calls.h"
@@ -17,29 +14,41 @@ struct tracing {
     bool has_probe, has_tracer;
 };
 
+/* Returns why it cannot be opened, for the caller to free; or NULL. */
+static char *open_probe(struct tracing *tracing)
+{
+    const struct trace_request *request = tracing->request;
+    struct error *error = syscall_probe_open(
+        &tracing->probe, &(struct syscall_probe_setup){.arch = request->arch,
+                                                       .target = &request->target,
+                                                       .sink = &request->sink,
+                                                       .child = tracing->supervisor.child,
+                                                       .wanted = request->wanted,
+                                                       .only_totals = request->only_totals});
+    if ((tracing->has_probe = !error))
+        return NULL;
+    const char *log = tracing->probe.unit.log;
+    if (*log && request->show_log)
+        request->show_log(log);
+    char *refusal =
+        xasprintf("%s%s", error->message, *log && !request->show_log ? " (-v shows its log)" : "");
+    error_destroy(error);
+    syscall_probe_close(&tracing->probe);
+    return refusal;
+}
+
 static struct error *open_source(struct tracing *tracing, const struct diag *diag)
 {
     const struct trace_request *request = tracing->request;
-    int cause = 0;
-    if (!request->with_stacks) {
-        cause = syscall_probe_open(
-            &tracing->probe, &(struct syscall_probe_setup){request->arch, &request->target,
-                                                           tracing->supervisor.child,
-                                                           request->wanted, request->only_totals});
-        if ((tracing->has_probe = !cause))
-            return NULL;
-        syscall_probe_close(&tracing->probe);
-    }
-    const char *reason = !cause                                    ? "stacks need it"
-                         : cause == EPERM && !kernel_has_perfmon() ? "tracepoints and BPF need root"
-                         : cause == EPERM
-                             ? "tracepoints and BPF need root, or CAP_BPF and CAP_PERFMON"
-                             : "this kernel cannot run ferv's BPF programs";
+    AUTO_FREE char *refusal = request->with_stacks ? NULL : open_probe(tracing);
+    if (tracing->has_probe)
+        return NULL;
     if (target_is_cpu_wide(&request->target))
-        return error_remedy(
-            error_new("cannot trace the whole system: %s", cause ? reason : "stacks need ptrace"),
-            "Give a command, or -p PID.");
-    diag_note(diag, "tracing with ptrace, which is slower, as %s", reason);
+        return error_remedy(error_new("cannot trace the whole system: %s",
+                                      refusal ? refusal : "stacks need ptrace"),
+                            "Give a command, or -p PID.");
+    diag_note(diag, "tracing with ptrace, which is slower, as %s",
+              refusal ? refusal : "stacks need it");
     tracing->has_tracer = true;
     return stopped_calls_open(&tracing->stopped,
                               &(struct stopped_calls_setup){.arch = request->arch,
@@ -63,7 +72,7 @@ static struct error *run(struct tracing *tracing, const struct diag *diag,
         for (u64 until = clock_now() + PUMP_INTERVAL; !supervisor->reason && clock_now() < until;)
             supervisor_wait(supervisor, -1, until);
         if (tracing->has_probe)
-            syscall_probe_pump(&tracing->probe, &request->sink);
+            syscall_probe_pump(&tracing->probe);
     }
     if (!supervisor->reason && supervisor->child)
         diag_warn(diag,
@@ -71,7 +80,7 @@ static struct error *run(struct tracing *tracing, const struct diag *diag,
     tracer_mute(&tracing->stopped.tracer);
     if (tracing->has_probe) {
         syscall_probe_stop(&tracing->probe);
-        syscall_probe_pump(&tracing->probe, &request->sink);
+        syscall_probe_pump(&tracing->probe);
         syscall_probe_read_totals(&tracing->probe, &result->totals);
         result->lost = syscall_probe_count_lost(&tracing->probe);
     }
