@@ -23,6 +23,11 @@ endif()
 add_executable(launcher EXCLUDE_FROM_ALL launcher.c)
 target_link_options(launcher PRIVATE -static -s)
 
+# No package is made of a ferv that lacks its BPF programs. scripts/package looks for this file.
+if(NOT HAS_BPF)
+    file(REMOVE ${CMAKE_BINARY_DIR}/CPackConfig.cmake)
+    return()
+endif()
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The ferv project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler for Linux that takes perf's commands and files")

@@ -24,6 +24,7 @@ build libncurses-dev           ncurses-devel                ncurses
 build libcapstone-dev          capstone-devel               capstone
 build libcurl4-openssl-dev     libcurl-devel                curl
 package dpkg-dev               glibc-static                 -
+package llvm                   llvm                         llvm
 package file                   -                            -
 bench strace                   strace                       strace
 bench redis-server             redis                        redis
@@ -57,7 +58,6 @@ test  -                        glibc-static                 -
 test  -                        binutils-gold                -
 test  lld                      lld                          lld
 test  mold                     mold                         mold
-test  llvm                     llvm                         llvm
 test  dwz                      dwz                          -
 test  debuginfod               elfutils-debuginfod          debuginfod
 test  xz-utils                 xz                           -
