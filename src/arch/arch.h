@@ -49,7 +49,7 @@ enum frame_answer {
     FRAME_POINTER_UNUSED, /* not found, but on the way to the goal that register is left alone */
 };
 
-/* A question for `infer_frame`. */
+/* A question for frame_trace_run(). */
 struct frame_query {
     struct code_reader code;
     u64 pc;          /* the next instruction to run */
@@ -75,6 +75,8 @@ struct saved_registers {
     u8 mode, mode_of_32_bit_code; /* the word that has MODE_BIT, and that bit's value */
     u8 of_sample[ARCH_REGISTERS];
 };
+
+struct frame_trace;
 
 struct arch {
     const char *name; /* as uname gives it */
@@ -106,7 +108,10 @@ struct arch {
      * middle of other instructions.
      */
     size_t (*find_way_to)(const u8 *code, size_t size, u64 address, u64 target);
-    enum frame_answer (*infer_frame)(const struct frame_query *query, struct frame_layout *layout);
+    /* Decodes one instruction, and applies it to the registers but for a call's or return's effect.
+     */
+    bool (*trace_step)(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
+                       struct instruction *instruction);
     /* Reads the PLT entry that starts at `code`. `stub->size` comes in as a guess. */
     bool (*read_plt_stub)(const u8 *code, size_t size, struct plt_stub *stub);
     /*

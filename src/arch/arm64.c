@@ -173,11 +173,6 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     return true;
 }
 
-static enum frame_answer infer_frame(const struct frame_query *query, struct frame_layout *layout)
-{
-    return frame_trace_run(&arch_arm64, trace_step, query, layout);
-}
-
 /* [bti c;] adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; [autia1716;] br x17 */
 static bool read_plt_stub(const u8 *code, size_t size, struct plt_stub *stub)
 {
@@ -226,7 +221,7 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .call_before = call_before,
     .find_way_to = find_way_to,
-    .infer_frame = infer_frame,
+    .trace_step = trace_step,
     .read_plt_stub = read_plt_stub,
     .is_signal_return = is_signal_return,
     /* siginfo, the head of ucontext, and the fault address. */

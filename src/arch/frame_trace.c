@@ -20,7 +20,6 @@ struct visited {
 
 struct search {
     const struct arch *arch;
-    frame_trace_step *step;
     const struct frame_query *query;
     struct frame_layout *layout;
     VEC(struct path) open;
@@ -259,7 +258,7 @@ static bool follow(struct search *search, struct path path)
         size_t size;
         const u8 *code = code_at(search, path.pc, &size);
         struct instruction instruction;
-        if (!search->step(&path.trace, code, size, path.pc, &instruction)) {
+        if (!search->arch->trace_step(&path.trace, code, size, path.pc, &instruction)) {
             search->is_in_doubt = true;
             return false;
         }
@@ -301,14 +300,30 @@ static bool follow(struct search *search, struct path path)
     }
 }
 
-enum frame_answer frame_trace_run(const struct arch *arch, frame_trace_step *step,
-                                  const struct frame_query *query, struct frame_layout *layout)
+static struct frame_trace trace_at_start(void)
 {
-    struct search search = {.arch = arch, .step = step, .query = query, .layout = layout};
-    struct path first = {.pc = query->pc};
+    struct frame_trace trace = {0};
     for (u8 number = 0; number < ARCH_REGISTERS; number++)
-        first.trace.registers[number] = untouched(number);
-    bool found = follow(&search, first);
+        trace.registers[number] = untouched(number);
+    return trace;
+}
+
+bool frame_trace_try(const struct arch *arch, const u8 *code, size_t size, u64 address,
+                     struct instruction *instruction, u64 *written)
+{
+    struct frame_trace trace = trace_at_start();
+    bool is_known = arch->trace_step(&trace, code, size, address, instruction);
+    *written = 0;
+    for (u8 number = 0; number < ARCH_REGISTERS; number++)
+        *written |= same_value(trace.registers[number], untouched(number)) ? 0 : BIT(number);
+    return is_known;
+}
+
+enum frame_answer frame_trace_run(const struct arch *arch, const struct frame_query *query,
+                                  struct frame_layout *layout)
+{
+    struct search search = {.arch = arch, .query = query, .layout = layout};
+    bool found = follow(&search, (struct path){query->pc, trace_at_start()});
     while (!found && search.open.count)
         found = follow(&search, search.open.items[--search.open.count]);
     search.is_in_doubt |= search.visited.count > query->budget || !query->through_calls;

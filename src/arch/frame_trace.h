@@ -40,10 +40,8 @@ struct traced_value frame_trace_load(const struct frame_trace *trace, struct tra
 void frame_trace_store(struct frame_trace *trace, struct traced_value address,
                        struct traced_value value);
 
-/* Decodes one instruction and applies it to the registers, but for the effect of a call or return.
- */
-typedef bool frame_trace_step(struct frame_trace *trace, const u8 *code, size_t size, u64 address,
-                              struct instruction *instruction);
-
-enum frame_answer frame_trace_run(const struct arch *arch, frame_trace_step *step,
-                                  const struct frame_query *query, struct frame_layout *layout);
+enum frame_answer frame_trace_run(const struct arch *arch, const struct frame_query *query,
+                                  struct frame_layout *layout);
+/* Decodes one instruction, and gives a bit for each register that it may change. */
+bool frame_trace_try(const struct arch *arch, const u8 *code, size_t size, u64 address,
+                     struct instruction *instruction, u64 *written);

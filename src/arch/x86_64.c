@@ -249,11 +249,6 @@ static bool trace_step(struct frame_trace *trace, const u8 *code, size_t size, u
     return true;
 }
 
-static enum frame_answer infer_frame(const struct frame_query *query, struct frame_layout *layout)
-{
-    return frame_trace_run(&arch_x86_64, trace_step, query, layout);
-}
-
 static bool read_plt_stub(const u8 *code, size_t size, struct plt_stub *stub)
 {
     struct decoded decoded;
@@ -307,7 +302,7 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .call_before = call_before,
     .find_way_to = find_way_to,
-    .infer_frame = infer_frame,
+    .trace_step = trace_step,
     .read_plt_stub = read_plt_stub,
     .is_signal_return = is_signal_return,
     .signal_registers_offset = 40, /* the head of ucontext */

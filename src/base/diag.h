@@ -7,6 +7,7 @@ enum diag_level {
     DIAG_PROGRESS, /* replaces the previous progress line; empty text clears it */
     DIAG_NOTE,     /* ferv chose another way, and the answer is still whole */
     DIAG_WARNING,  /* part of the answer is missing */
+    DIAG_LOG,      /* another's lines, which the user has asked to see */
 };
 
 struct diag {

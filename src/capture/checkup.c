@@ -8,6 +8,8 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "binary/kernel/kallsyms.h"
+#include "capture/bpf/kernel_walker.h"
+#include "capture/host.h"
 #include "capture/ibs.h"
 #include "capture/perf/memory_events.h"
 #include "capture/perf/ring_set.h"
@@ -96,6 +98,27 @@ static void check_rings(struct checkup *checkup)
     ring_set_close(&rings);
 }
 
+static void check_walker(struct checkup *checkup, const struct diag *log)
+{
+    struct check check = {.id = "kernel_unwind", .title = "stacks walked in the kernel"};
+    bool walks_from_kernel = false;
+    struct error *error = checkup->has_events
+                              ? kernel_walker_try(host_arch(), log, &walks_from_kernel)
+                              : error_new("there are no perf events");
+    check.works = !error;
+    if (error) {
+        check.detail = xasprintf("ferv walks copies of them, as %s", error->message);
+        check.remedy = "Copies serve, but for deep stacks under load. The kernel's walker takes "
+                       "Linux 6.1, root or CAP_BPF with CAP_PERFMON, and a ferv built with clang.";
+    } else {
+        check.detail =
+            xstrdup(walks_from_kernel ? "BPF is permitted, so -g uses it"
+                                      : "only for samples in user code, as this kernel has no BTF");
+    }
+    vec_push(checkup->checks, check);
+    error_destroy(error);
+}
+
 static void check_tracepoints(struct checkup *checkup, bool sees_kernel)
 {
     AUTO_CLOSE int tracefs = tracefs_open();
@@ -104,7 +127,7 @@ static void check_tracepoints(struct checkup *checkup, bool sees_kernel)
         tracefs < 0 ? PRIVILEGE_TRACEFS : blame(checkup, PRIVILEGE_KERNEL), NULL);
 }
 
-void checkup_run(check_list *checks)
+void checkup_run(check_list *checks, const struct diag *log)
 {
     struct perf_event_attr dummy = event_dummy();
     struct checkup checkup = {checks,
@@ -130,6 +153,7 @@ void checkup_run(check_list *checks)
                   permits->has_perfmon ? NAMING_CAPABILITY(" and CAP_", "") : ""));
     check_tracepoints(&checkup, sees_kernel);
     check_rings(&checkup);
+    check_walker(&checkup, log);
     check_hardware(&checkup);
 }
 

@@ -1,6 +1,7 @@
 /* Tries each thing that ferv may need, for `ferv doctor`. It changes nothing. */
 #pragma once
 
+#include "base/diag.h"
 #include "base/vec.h"
 
 struct check {
@@ -12,5 +13,6 @@ struct check {
 
 typedef VEC(struct check) check_list;
 
-void checkup_run(check_list *checks);
+/* `log` takes the words of BPF's verifier, and may be NULL. */
+void checkup_run(check_list *checks, const struct diag *log);
 void checkup_deinit(check_list *checks);

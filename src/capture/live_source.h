@@ -12,6 +12,7 @@
 #include "capture/sampling.h"
 #include "event/tally.h"
 #include "machine/books/balance.h"
+#include "unwind/kernel/table_store.h"
 
 /* What a walk may read where the sample's copy of the stack ends. */
 enum stack_reach {
@@ -35,6 +36,11 @@ struct source_sink {
      * call, and be unwound in this order or not at all. May be NULL.
      */
     void (*foresee)(void *context, const struct coming_sample *samples, size_t count);
+    /*
+     * The kernel is ready to walk stacks, by the tables that are put in this store until the source
+     * stops. Samples may then have a `kernel_walk`. It is called once at most.
+     */
+    void (*serve_kernel)(void *context, const struct table_store *store);
     /* Takes the totals of the events that measure time, after the samples up to then. */
     void (*account)(void *context, const struct event_account *account);
     u64 *given_up; /* by `enum given_up`, for the source to add to */

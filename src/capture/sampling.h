@@ -10,11 +10,20 @@ enum stack_mode {
     STACKS_LBR,
 };
 
+/* Who walks the stacks of STACKS_UNWOUND. */
+enum unwind_choice {
+    UNWIND_AUTO,
+    UNWIND_KERNEL, /* as UNWIND_AUTO, but it is an error if the kernel cannot */
+    UNWIND_COPY,
+};
+
 /* Zero means the default throughout. */
 struct sampling {
     u64 frequency, period;
     u64 usual_frequency; /* for events that have no rate of their own kind */
     enum stack_mode stacks;
+    enum unwind_choice unwind;
+    bool is_verbose; /* tells how the kernel's walker has fared */
     u32 stack_size;
     u64 branch_filter; /* PERF_SAMPLE_BRANCH_ bits */
     u64 ring_size;

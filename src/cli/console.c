@@ -47,11 +47,23 @@ static void show_progress(struct console *console, const char *text)
     console->shows_progress = true;
 }
 
+static void print_log(const char *text)
+{
+    AUTO_FREE char *lines = xstrdup(text);
+    for (char *rest = lines; rest && *rest;)
+        print_line("", strsep(&rest, "\n"));
+}
+
 static void emit(void *context, enum diag_level level, const char *text)
 {
     struct console *console = context;
     if (console->is_quiet && level != DIAG_WARNING)
         return;
+    if (level == DIAG_LOG) {
+        clear_progress(console);
+        print_log(text);
+        return;
+    }
     if (console->held) {
         if (level != DIAG_PROGRESS && !string_vec_contains(console->held, text))
             vec_push(console->held, xstrdup(text));

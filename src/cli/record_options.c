@@ -71,6 +71,16 @@ struct error *set_sampler(void *field, const char *value)
                : option_expected("auto, perf or ptrace");
 }
 
+static struct error *set_unwind(void *field, const char *value)
+{
+    struct sampling *sampling = field;
+    sampling->unwind = text_equal(value, "kernel") ? UNWIND_KERNEL
+                       : text_equal(value, "copy") ? UNWIND_COPY
+                                                   : UNWIND_AUTO;
+    return sampling->unwind || text_equal(value, "auto") ? NULL
+                                                         : option_expected("auto, kernel or copy");
+}
+
 const struct option stack_options[] = {
     {'g', NULL, NULL, set_call_graph, 0, "record whole stacks: the same as --call-graph auto", 0},
     {0, "call-graph", "MODE", set_call_graph, 0,
@@ -117,6 +127,11 @@ const struct option target_options[] = {
     {0, "sampler", "KIND", set_sampler, REQUEST(sampler),                                          \
      "perf; ptrace, at " ptrace_rate " Hz; or auto (the default), which takes ptrace where perf "  \
      "events are refused", 0},                                                                     \
+    {0, "unwind", "WHERE", set_unwind, REQUEST(sampling),                                          \
+     "where stacks are walked: kernel, with BPF; copy, in ferv; or auto (the default), which "     \
+     "takes the kernel where BPF is permitted", 0},                                                \
+    {'v', "verbose", NULL, set_true, REQUEST(sampling.is_verbose),                                 \
+     "say how many stacks the kernel walked, or why it could not", 0},                             \
     {0}}
 // clang-format on
 

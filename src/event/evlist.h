@@ -58,6 +58,7 @@ struct event {
     bool falls_back_quietly; /* to cpu-clock: the command says so at its end */
     bool is_optional;        /* ferv chose it, and leaves it out where it does not work */
     bool is_left_out;        /* the reader of a recording wants none of its samples */
+    bool carries_walks;      /* its samples stand for other events': see kernel_walk.h */
     bool is_uncore;          /* it belongs to no task */
     bool is_on_some_cores;   /* of a hybrid machine */
     i32_vec cpus;            /* where its PMU is; empty for everywhere */

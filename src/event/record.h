@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "event/evlist.h"
 #include "event/frames.h"
+#include "event/kernel_walk.h"
 #include "event/thread_time.h"
 
 /* Records that pass between the parts of ferv. No type in a file is so high. */
@@ -17,6 +18,7 @@ enum {
     RECORD_CMDLINE,   /* what its process calls itself from its time on */
     RECORD_INTERVALS, /* that no sample stands for */
     RECORD_WAKE,      /* its thread has woken another */
+    RECORD_WALK_MISS, /* why the kernel's walker leaves the next sample to ferv */
 };
 
 #define LONGEST_CMDLINE (4 * KIB)
@@ -58,9 +60,10 @@ struct sample {
     struct words branches;
     u64 registers_abi;
     struct words registers;
-    const u8 *stack;    /* the user stack from sp up */
-    u64 stack_size;     /* the bytes of it that are real */
-    u64 stack_reserved; /* the room it has in the record */
+    const u8 *stack;       /* the user stack from sp up */
+    u64 stack_size;        /* the bytes of it that are real */
+    u64 stack_reserved;    /* the room it has in the record */
+    const u8 *kernel_walk; /* in place of `stack`: see kernel_walk.h. It may be unaligned. */
     u64 weight, data_source;
     enum walk_end walk_end;
     u64 read_lag;  /* how long its thread may have run before ferv read the rest of its stack */
@@ -128,6 +131,7 @@ struct record {
         struct record_deferred deferred;
         struct record_look look;
         struct record_wake wake;
+        struct kernel_walk miss;
         struct interval_list intervals;
         const char *comm;
         const char *cmdline; /* NULL if unknown */

@@ -165,6 +165,33 @@ static void decode_sample(struct cursor *cursor, const struct perf_event_attr *a
     sample->is_early = is_early(attr, record);
 }
 
+/* Makes it the sample that the kernel's walker has written it in place of. */
+static bool take_kernel_walk(const struct evlist *events, struct record *record)
+{
+    struct sample *sample = &record->sample;
+    struct kernel_walk walk;
+    if (sample->raw_size < sizeof(walk))
+        return false;
+    memcpy(&walk, sample->raw, sizeof(walk));
+    if (walk.event >= events->events.count ||
+        sample->raw_size < sizeof(walk) + walk.frames * sizeof(u64) + walk.top_size)
+        return false;
+    if (walk.outcome > KERNEL_WALKED_TOO_DEEP) {
+        record->type = RECORD_WALK_MISS;
+        record->miss = walk;
+        return true;
+    }
+    const struct event *event = &events->events.items[record->event = walk.event];
+    record->id = event->ids.count ? event->ids.items[0] : 0;
+    sample->period =
+        event->attr.sample_type & PERF_SAMPLE_PERIOD ? walk.period : event->attr.sample_period;
+    if (event->attr.exclude_callchain_kernel)
+        sample->callchain.count = 0;
+    sample->kernel_walk = TAKE(sample->raw);
+    sample->raw_size = 0;
+    return true;
+}
+
 static void decode_mmap(struct cursor *cursor, struct record *record)
 {
     struct record_mmap *map = &record->mmap;
@@ -253,7 +280,7 @@ bool record_decode(const struct evlist *events, const u8 *bytes, struct record *
     record->event = (u32)(event - events->events.items);
     if (record->type == PERF_RECORD_SAMPLE) {
         decode_sample(&body, &event->attr, record);
-        return !body.failed;
+        return !body.failed && (!event->carries_walks || take_kernel_walk(events, record));
     }
     if (event->attr.sample_id_all) {
         struct cursor trailer = trailer_of(body, &event->attr);

@@ -58,6 +58,13 @@ void stack_memory_init(struct stack_memory *memory, const struct arch *arch, con
     memory->touched = size ? ALIGN_UP(start + size, SMALLEST_PAGE) : start;
 }
 
+void stack_memory_add(struct stack_memory *memory, u64 address, const void *bytes, size_t size)
+{
+    memory->block_start = address;
+    memory->block_size = size;
+    memcpy(memory->block, bytes, size);
+}
+
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address)
 {
     return holds_word(memory->copy_start, memory->copy_size, address);

@@ -33,6 +33,8 @@ bool copy_ends_at_page(const struct arch *arch, u64 start, u64 size);
 /* `live` may be NULL. */
 void stack_memory_init(struct stack_memory *memory, const struct arch *arch, const u8 *copy,
                        u64 start, u64 size, const struct live_memory *live);
+/* With no `live`, it may have a few more bytes from elsewhere. */
+void stack_memory_add(struct stack_memory *memory, u64 address, const void *bytes, size_t size);
 bool stack_memory_has_copy(const struct stack_memory *memory, u64 address);
 bool stack_memory_read(struct stack_memory *memory, u64 address, u64 *word);
 

@@ -1,5 +1,6 @@
 #include "unwind/rule_cache.h"
 
+#include "arch/frame_trace.h"
 #include "base/text.h"
 #include "binary/elf/image.h"
 
@@ -128,7 +129,7 @@ static struct rule rule_from_start(const struct arch *arch, struct frame_query q
     struct frame_layout layout;
     query.goal = query.pc;
     query.pc = start;
-    enum frame_answer answer = arch->infer_frame(&query, &layout);
+    enum frame_answer answer = frame_trace_run(arch, &query, &layout);
     return answer == FRAME_FOUND ? rule_from_layout(&layout)
                                  : (struct rule){.lacks_fp = answer == FRAME_POINTER_UNUSED};
 }
@@ -195,7 +196,7 @@ static struct rule rule_from_code(const struct arch *arch, struct image *image, 
     image_function_range(image, address, &range);
     struct frame_query query = query_in(image, range, address + !interrupted);
     struct frame_layout layout;
-    enum frame_answer answer = arch->infer_frame(&query, &layout);
+    enum frame_answer answer = frame_trace_run(arch, &query, &layout);
     if (answer != FRAME_FOUND && is_entry_code(image, address))
         return (struct rule){.kind = RULE_ROOT};
     if (answer != FRAME_FOUND && answer != FRAME_GUESSED)
@@ -218,7 +219,7 @@ static struct rule rule_from_jit_code(const struct arch *arch, const struct rule
                                 .budget = JIT_BUDGET,
                                 .is_jit_code = true};
     struct frame_layout layout;
-    if (arch->infer_frame(&query, &layout) != FRAME_FOUND)
+    if (frame_trace_run(arch, &query, &layout) != FRAME_FOUND)
         return (struct rule){0};
     /* An interpreter's frames leave sp unknown, so a frame that has a frame pointer goes by it. */
     bool has_frame = layout.saved_at[arch->fp] != 0 && !place->interrupted;
@@ -234,8 +235,8 @@ static struct rule rule_from_far_jit_code(const struct arch *arch, const struct 
                                 .is_jit_code = true,
                                 .through_calls = true};
     struct frame_layout layout;
-    return arch->infer_frame(&query, &layout) == FRAME_FOUND ? rule_from_layout(&layout)
-                                                             : (struct rule){0};
+    return frame_trace_run(arch, &query, &layout) == FRAME_FOUND ? rule_from_layout(&layout)
+                                                                 : (struct rule){0};
 }
 
 static bool is_of_jit_code(const struct rule_query *query, enum rule_source source)
@@ -244,8 +245,8 @@ static bool is_of_jit_code(const struct rule_query *query, enum rule_source sour
            (source == FROM_CODE || source == FROM_FAR_CODE);
 }
 
-static struct rule make_rule(const struct arch *arch, const struct rule_query *query,
-                             enum rule_source source)
+struct rule rule_make(const struct arch *arch, const struct rule_query *query,
+                      enum rule_source source)
 {
     if (is_of_jit_code(query, source))
         return (source == FROM_CODE ? rule_from_jit_code : rule_from_far_jit_code)(arch, query);
@@ -310,7 +311,7 @@ static u32 add_rule(struct rule_cache *cache, const struct rule_query *query,
                     enum rule_source source)
 {
     const struct stored_rule *stored =
-        table_get(&cache->rules, make_rule(cache->arch, query, source));
+        table_get(&cache->rules, rule_make(cache->arch, query, source));
     if (source == FROM_CODE && !query->interrupted && query->module->image &&
         stored->key.kind == RULE_OFFSETS)
         rule_cache_note_frame(cache, query->module,

@@ -52,6 +52,10 @@ struct rule_query {
     const struct live_memory *live; /* for JIT code; may be NULL */
 };
 
+/* With no cache. The caller frees its row. */
+struct rule rule_make(const struct arch *arch, const struct rule_query *query,
+                      enum rule_source source);
+
 void rule_cache_init(struct rule_cache *cache, const struct arch *arch);
 void rule_cache_deinit(struct rule_cache *cache);
 

@@ -4,6 +4,7 @@
 #include "binary/elf/image.h"
 #include "event/chain.h"
 #include "unwind/completion.h"
+#include "unwind/kernel/kernel_tables.h"
 #include "unwind/precise.h"
 #include "unwind/tail_calls.h"
 #include "unwind/walk.h"
@@ -18,6 +19,7 @@ struct unwinder {
     struct tail_calls tail_calls;
     bool restores_tail_calls;
     struct stack_history *history; /* NULL until a stack is completed */
+    struct kernel_tables *kernel;  /* NULL unless the kernel walks stacks too */
 };
 
 struct unwinder *unwinder_create(const struct arch *arch)
@@ -44,6 +46,12 @@ void unwinder_destroy(struct unwinder *unwinder)
 void unwinder_restore_tail_calls(struct unwinder *unwinder)
 {
     unwinder->restores_tail_calls = true;
+}
+
+void unwinder_serve_kernel(struct unwinder *unwinder, struct kernel_tables *tables)
+{
+    unwinder->kernel = tables;
+    tables->modules.rules = &unwinder->walker.rules;
 }
 
 static bool read_registers(const struct arch *arch, u64 mask, const struct sample *sample,
@@ -92,7 +100,8 @@ static bool is_leaving_program(const struct map *map, u64 pc)
 static bool has_no_user_stack(struct process *process, const struct record *record, u64 pc)
 {
     bool in_kernel = record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL;
-    if (!in_kernel || !(process->in_exec || !record->sample.stack_size)) {
+    if (!in_kernel || record->sample.kernel_walk ||
+        !(process->in_exec || !record->sample.stack_size)) {
         if (process->in_exec) /* a borrower must not write */
             process->in_exec = false;
         return false;
@@ -147,7 +156,9 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
     vec_push(&unwinder->chain, PERF_CONTEXT_USER);
     /* In the kernel, the user's registers are those that it saved, which belong together. */
     enum walk_end end =
-        is_early(unwinder, record) && in_user
+        sample->kernel_walk ? kernel_tables_adopt(unwinder->kernel, &unwinder->walker, &start,
+                                                  process, sample->kernel_walk, &unwinder->frames)
+        : is_early(unwinder, record) && in_user
             ? walk_precise_stack(&unwinder->walker, &start,
                                  record->misc & PERF_RECORD_MISC_EXACT_IP, &unwinder->frames)
             : walk_stack(&unwinder->walker, &start, &unwinder->frames);

@@ -5,11 +5,15 @@
 #include "machine/machine.h"
 #include "unwind/frame.h"
 
+struct kernel_tables;
+
 /* `arch` is NULL for a processor that cannot be unwound: every stack is then cut after its leaf. */
 struct unwinder *unwinder_create(const struct arch *arch);
 void unwinder_destroy(struct unwinder *unwinder);
 /* From now on, walks include the functions that have made tail calls. */
 void unwinder_restore_tail_calls(struct unwinder *unwinder);
+/* Lets the tables learn its rules, and lets it take samples that have a `kernel_walk`. */
+void unwinder_serve_kernel(struct unwinder *unwinder, struct kernel_tables *tables);
 
 /*
  * Sets the sample's `walk_end` and `frames`, and its `callchain` to the kernel's frames and then

@@ -9,6 +9,7 @@
 #define PREFETCHED_STACK (2 * KIB)
 #define LARGEST_FRAME (8 * MIB)
 #define LARGEST_JIT_FRAME (64 * KIB)
+#define MOST_FRAMES_TO_RECORD 4
 
 enum step {
     STEP_DONE,
@@ -339,23 +340,37 @@ static enum walk_end end_of(const struct walk *walk, enum step step)
     }
 }
 
+/* `walk` has only its first members. Returns false if no code is known to be at the pc. */
+static bool begin(struct walk *walk, struct frame registers[2], const struct live_memory *live)
+{
+    const struct walk_start *start = walk->start;
+    registers[0] = start->frame;
+    walk->arch = walk->walker->rules.arch;
+    walk->memory = &walk->walker->memory;
+    walk->frame = &registers[0];
+    walk->caller = &registers[1];
+    walk->frames->count = 0;
+    stack_memory_init(walk->memory, walk->arch, start->stack, walk_sp(walk), start->stack_size,
+                      live);
+    return (walk->map = walk_code_map(walk, start->frame.pc));
+}
+
+static void move_to_caller(struct walk *walk)
+{
+    struct frame *left = walk->frame;
+    walk->map = walk->caller_map;
+    walk->frame = walk->caller;
+    walk->caller = left;
+}
+
 enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
                          walked_frame_vec *frames)
 {
-    struct frame registers[2] = {start->frame};
-    struct walk walk = {.walker = walker,
-                        .arch = walker->rules.arch,
-                        .memory = &walker->memory,
-                        .start = start,
-                        .frames = frames,
-                        .frame = &registers[0],
-                        .caller = &registers[1]};
-    frames->count = 0;
-    stack_memory_init(walk.memory, walk.arch, start->stack, walk_sp(&walk), start->stack_size,
-                      start->live);
+    struct frame registers[2];
+    struct walk walk = {.walker = walker, .start = start, .frames = frames};
     /* Each frame leads to the next, so else the walk would wait for one cache line at a time. */
     prefetch_bytes(start->stack, MIN(start->stack_size, PREFETCHED_STACK));
-    if (!(walk.map = walk_code_map(&walk, start->frame.pc))) {
+    if (!begin(&walk, registers, start->live)) {
         walk_add(&walk, address_space_find(start->space, start->frame.pc), start->frame.pc,
                  walk_sp(&walk), FRAME_UNKNOWN);
         return WALK_CUT_NO_CODE;
@@ -364,12 +379,27 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
         enum step step = step_out(&walk);
         if (step != STEP_DONE)
             return end_of(&walk, step);
-        struct frame *left = walk.frame;
-        walk.map = walk.caller_map;
-        walk.frame = walk.caller;
-        walk.caller = left;
+        move_to_caller(&walk);
     }
     return WALK_CUT_DEPTH;
+}
+
+bool walk_to_frame_record(struct walker *walker, const struct walk_start *start,
+                          struct frame_record record, walked_frame_vec *frames)
+{
+    struct frame registers[2];
+    struct walk walk = {.walker = walker, .start = start, .frames = frames};
+    if (!begin(&walk, registers, NULL))
+        return false;
+    const struct arch *arch = walk.arch;
+    u64 place = start->frame.values[arch->fp];
+    stack_memory_add(walk.memory, place, &record, sizeof(record));
+    for (; frames->count < MOST_FRAMES_TO_RECORD && step_out(&walk) == STEP_DONE;
+         move_to_caller(&walk))
+        if ((walk.caller->saved & BIT(arch->return_address)) &&
+            walk.caller->values[arch->return_address] == place + WORD)
+            return true;
+    return false;
 }
 
 void walker_init(struct walker *walker, const struct arch *arch)

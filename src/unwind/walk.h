@@ -16,3 +16,15 @@ void walker_deinit(struct walker *walker);
 /* Replaces `frames`, from the leaf up. */
 enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
                          walked_frame_vec *frames);
+
+/* The two words at a frame pointer. */
+struct frame_record {
+    u64 fp, pc;
+};
+
+/*
+ * For a copy of only the top of the stack, and the record at the leaf's frame pointer: gives the
+ * frames up to the one that has made that record. Returns false if the walk does not come to it.
+ */
+bool walk_to_frame_record(struct walker *walker, const struct walk_start *start,
+                          struct frame_record record, walked_frame_vec *frames);

@@ -1,5 +1,5 @@
 /* Frames of code that has no CFI, found by reading the code. */
-#include "arch/arch.h"
+#include "arch/frame_trace.h"
 #include "base/cursor.h"
 #include "unit.h"
 
@@ -25,7 +25,7 @@ static struct frame_layout layout_at(const struct arch *arch, const void *code, 
     struct cursor cursor = cursor_over(code, size, false);
     struct frame_layout layout = {0};
     struct frame_query query = query_at(&cursor, size, pc);
-    assert_int_equal(arch->infer_frame(&query, &layout), FRAME_FOUND);
+    assert_int_equal(frame_trace_run(arch, &query, &layout), FRAME_FOUND);
     assert_int_equal(layout.cfa_register, arch->sp);
     return layout;
 }
@@ -66,7 +66,7 @@ TEST(x86_stack_pointer_is_loaded_from_the_frame_alone)
     static const u8 switches[] = {0x48, 0x8b, 0x67, 24, 0xc3};
     struct cursor cursor = cursor_over(switches, sizeof(switches), false);
     struct frame_query query = query_at(&cursor, sizeof(switches), 0);
-    assert_int_equal(arch_x86_64.infer_frame(&query, &layout), FRAME_NEVER_LEFT);
+    assert_int_equal(frame_trace_run(&arch_x86_64, &query, &layout), FRAME_NEVER_LEFT);
 }
 
 TEST(x86_return_address_in_a_register)
@@ -85,10 +85,10 @@ TEST(arm64_function_that_never_returns_is_read_from_its_start)
     struct cursor cursor = cursor_over(code, sizeof(code), false);
     struct frame_query query = query_at(&cursor, sizeof(code), 12);
     struct frame_layout layout;
-    assert_int_equal(arch_arm64.infer_frame(&query, &layout), FRAME_NEVER_LEFT);
+    assert_int_equal(frame_trace_run(&arch_arm64, &query, &layout), FRAME_NEVER_LEFT);
     query.goal = query.pc;
     query.pc = 0;
-    assert_int_equal(arch_arm64.infer_frame(&query, &layout), FRAME_FOUND);
+    assert_int_equal(frame_trace_run(&arch_arm64, &query, &layout), FRAME_FOUND);
     assert_int_equal(layout.cfa_offset, 48);
     assert_int_equal(layout.saved_at[arch_arm64.return_address], -40);
     assert_int_equal(layout.saved_at[19], -32);

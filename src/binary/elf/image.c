@@ -38,7 +38,7 @@ bool image_find_debug_info(struct image *image)
     return file_with(image, DWARF_FOR_SOURCE) != NULL;
 }
 
-static const fde_index *functions(struct image *image)
+const struct fde_index *image_frame_index(struct image *image)
 {
     if (first_try(&image->tried.functions) && !fde_index_build(&image->functions, image->file))
         diag_warn(image->site.search->diag, "the unwind tables of %s are damaged",
@@ -83,7 +83,7 @@ static void give_labels_sizes(struct image *image)
         if (symbol->size)
             continue;
         struct address_range range;
-        bool has_entry = fde_index_find(functions(image), symbol->start, &range);
+        bool has_entry = fde_index_find(image_frame_index(image), symbol->start, &range);
         u64 end = end_of_section(image->file, symbol->start);
         if (symbol != vec_last(&table->symbols))
             end = MIN(end, symbol[1].start);
@@ -112,7 +112,7 @@ static void name_jump_targets(struct image *image)
             if (!image->file->arch->decode(code + at, size - at, symbol->start + at, &jump))
                 break;
         if (jump.flow == FLOW_JUMP && !symtab_find(table, jump.target, 0) &&
-            fde_index_find(functions(image), jump.target, &range))
+            fde_index_find(image_frame_index(image), jump.target, &range))
             vec_push(&targets, (struct symbol){.start = range.start,
                                                .size = range.end - range.start,
                                                .name = symbol->name});
@@ -201,7 +201,7 @@ bool image_function_range(struct image *image, u64 address, struct address_range
         *range = (struct address_range){function.start, function.start + function.size};
         return true;
     }
-    if (fde_index_find(functions(image), address, range))
+    if (fde_index_find(image_frame_index(image), address, range))
         return true;
     const struct symtab *table = symbol_table(image);
     const struct symbol *symbol = symtab_find(table, address, 0);
@@ -277,7 +277,7 @@ static bool symbol_by_address(struct image *image, u64 address, struct symbol *s
                          symbol) ||
         find_runtime_function(image, address, symbol))
         return true;
-    if (!fde_index_find(functions(image), address, &range))
+    if (!fde_index_find(image_frame_index(image), address, &range))
         return false;
     *symbol = (struct symbol){
         .start = range.start,
@@ -389,7 +389,7 @@ void image_destroy(struct image *image)
     source_index_destroy(image->source);
     dwarf_file_close(&image->debug_frame);
     dwarf_cfi_end(image->eh_frame);
-    vec_deinit(&image->functions);
+    fde_index_deinit(&image->functions);
     elf_symbols_deinit(&image->symbols);
     elf_symbols_deinit(&image->variables);
     if (image->runtime_code)

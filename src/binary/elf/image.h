@@ -21,7 +21,7 @@ struct image {
 
     struct elf_file *debug, *mini_debug;
     struct elf_symbols symbols, variables;
-    fde_index functions;
+    struct fde_index functions;
     Dwarf_CFI *eh_frame;
     struct dwarf_file debug_frame;
     struct source_index *source;
@@ -47,6 +47,8 @@ bool image_find_debug_info(struct image *image);
 /* Starts to read its DWARF on another thread, for a caller who will want source lines. */
 void image_prefetch_source(struct image *image);
 
+/* What .eh_frame describes. */
+const struct fde_index *image_frame_index(struct image *image);
 /* The CFI row for an address, which the caller frees; or NULL. */
 Dwarf_Frame *image_find_frame(struct image *image, u64 address);
 /* Whether a function is known to hold `address`. If not, `range` is the unclaimed code around it.

@@ -10,6 +10,7 @@ struct maker {
     const char *files[4]; /* names, which a version or an ending may follow */
     const char *symbol;
     const char *advice, *advice_for_gaps;
+    bool keeps_fp;
 };
 
 /* Where a process has two, the first is taken: the later ones seldom compile anything. */
@@ -19,32 +20,45 @@ static const struct maker makers[] = {
      "Run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run 'jcmd PID "
      "Compiler.perfmap' before the recording ends.",
      "Java lists only the code that exists when the map is written: write it later, with 'jcmd PID "
-     "Compiler.perfmap'."},
-    {{"libcoreclr"}, "coreclr_initialize", "Set DOTNET_PerfMapEnabled=1 for the program.", NULL},
+     "Compiler.perfmap'.",
+     false},
+    {{"libcoreclr"},
+     "coreclr_initialize",
+     "Set DOTNET_PerfMapEnabled=1 for the program.",
+     NULL,
+     false},
     {{"node", "nodejs", "libnode"},
      "node_module_register",
      "Run node with --perf-basic-prof.",
-     "Give node --perf-basic-prof, and not --perf-basic-prof-only-functions."},
+     "Give node --perf-basic-prof, and not --perf-basic-prof-only-functions.",
+     true},
     {{"chrome", "chromium", "electron"},
      "ChromeMain",
      "Run it with --no-sandbox --js-flags=--perf-basic-prof.",
-     NULL},
-    {{"deno"}, NULL, "Run deno with --v8-flags=--perf-basic-prof.", NULL},
-    {{"beam.smp"}, "enif_alloc", "Run erl with +JPperf true, or set ERL_FLAGS to that.", NULL},
+     NULL,
+     true},
+    {{"deno"}, NULL, "Run deno with --v8-flags=--perf-basic-prof.", NULL, true},
+    {{"beam.smp"},
+     "enif_alloc",
+     "Run erl with +JPperf true, or set ERL_FLAGS to that.",
+     NULL,
+     false},
     {{"luajit", "libluajit"},
      "luaJIT_setmode",
      "LuaJIT writes a perf map only if it was built with XCFLAGS=-DLUAJIT_USE_PERFTOOLS.",
-     NULL},
-    {{"julia", "libjulia"}, NULL, "Set ENABLE_JITPROFILING=1 for julia.", NULL},
-    {{"wasmtime"}, NULL, "Run wasmtime with --profile=perfmap.", NULL},
-    {{"mono", "libmonosgen"}, "mono_jit_init", "Run mono with --jitmap.", NULL},
-    {{"php", "libphp"}, "php_module_startup", "Run php with -d opcache.jit_debug=16.", NULL},
-    {{"ruby", "libruby"}, "ruby_init", "Run ruby, 3.3 or later, with --yjit-perf.", NULL},
+     NULL,
+     false},
+    {{"julia", "libjulia"}, NULL, "Set ENABLE_JITPROFILING=1 for julia.", NULL, false},
+    {{"wasmtime"}, NULL, "Run wasmtime with --profile=perfmap.", NULL, false},
+    {{"mono", "libmonosgen"}, "mono_jit_init", "Run mono with --jitmap.", NULL, false},
+    {{"php", "libphp"}, "php_module_startup", "Run php with -d opcache.jit_debug=16.", NULL, false},
+    {{"ruby", "libruby"}, "ruby_init", "Run ruby, 3.3 or later, with --yjit-perf.", NULL, false},
     {{"python", "libpython"},
      "Py_Initialize",
      "Run python, 3.12 or later, with -X perf. Code that a library compiles is named only if that "
      "library writes a perf map.",
-     "Python lists only its own functions there, and not the code that a library compiles."},
+     "Python lists only its own functions there, and not the code that a library compiles.",
+     false},
 };
 
 static bool is_called(const char *file, const char *name)
@@ -70,6 +84,11 @@ u32 jit_makers_of_program(struct module *program)
         if (image && maker->symbol && image_has_function(image, maker->symbol))
             return (u32)BIT(maker - makers);
     return 0;
+}
+
+bool jit_makers_keep_fp(u32 set)
+{
+    return set && makers[__builtin_ctz(set)].keeps_fp;
 }
 
 const char *jit_advice(u32 set, bool has_file)

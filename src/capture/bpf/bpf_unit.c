@@ -15,12 +15,14 @@
 
 EMBED(gate_object, "bpf/gate.bpf.o");
 EMBED(trace_object, "bpf/trace.bpf.o");
+EMBED(walker_object, "bpf/walker.bpf.o");
 
 static const struct {
     const char *name, *start, *end;
 } objects[] = {
     [UNIT_GATE] = {"ferv_gate", gate_object, gate_object_end},
     [UNIT_TRACE] = {"ferv_trace", trace_object, trace_object_end},
+    [UNIT_WALKER] = {"ferv_walker", walker_object, walker_object_end},
 };
 
 /* There may be no /proc to ask. */

@@ -12,6 +12,7 @@
 enum bpf_unit_name {
     UNIT_GATE,
     UNIT_TRACE,
+    UNIT_WALKER,
 };
 
 /* Why this build or this user can load none, as part of a sentence; or NULL. Loads nothing. */

@@ -47,6 +47,7 @@ static bool admit_sample(struct batch *batch, const struct perf_event_attr *attr
     u64 over = excess(batch);
     batch->counts.samples++;
     batch->counts.thinnable += thins;
+    batch->counts.thinnable_walks += thins && record->sample.kernel_walk;
     if (over > (thins ? 8 : 4)) {
         batch->counts.dropped++;
         return false;
@@ -67,7 +68,8 @@ static void copy_record(struct batch *batch, const struct evlist *events, const 
     if (is_sample &&
         !admit_sample(batch, &events->events.items[record->event].attr, record, &entry))
         return;
-    batch->counts.side_band += !is_sample && !record_is_switch(record);
+    batch->counts.side_band +=
+        !is_sample && !record_is_switch(record) && record->type != RECORD_WALK_MISS;
     batch->counts.execs += record_is_exec(record);
     vec_push(&batch->entries, entry);
     if (is_sample && record->sample.stack_reserved)

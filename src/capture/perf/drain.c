@@ -65,6 +65,7 @@ static bool empty_rings(struct drain *drain, u64 horizon)
             batch_take_ring(batch, sampler->events, ring, horizon, &SYSTEM_CLOCK);
 
     struct pace_finds finds = {.samples = batch->counts.thinnable - before.thinnable,
+                               .walked = batch->counts.thinnable_walks - before.thinnable_walks,
                                .side_band = batch->counts.side_band - before.side_band,
                                .execs = batch->counts.execs - before.execs};
     for (size_t i = first; sampler->switches && i < batch->entries.count; i++) {

@@ -1,5 +1,7 @@
 #include "capture/perf/pace.h"
 
+#include "capture/perf/sizing.h"
+
 #define IDLE_INTERVAL (200 * MILLISECOND)
 #define AGENT_INTERVAL (500 * MILLISECOND)
 #define CALM_PER_PAUSE 100
@@ -48,7 +50,7 @@ void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now)
                           .ration = RATION_SAVED * (double)setup->wait_stacks_a_second,
                           .ration_time = now,
                           .rings_left = RINGS_SAVED,
-                          .samples_since = now,
+                          .work_since = now,
                           .thinning = 1};
 }
 
@@ -72,16 +74,17 @@ u64 pace_due(const struct pace *pace)
 }
 
 /* An eighth more than the most is let pass, so that a rate that only just fits is left alone. */
-static void update_thinning(struct pace *pace, u64 samples, u64 now)
+static void update_thinning(struct pace *pace, u64 work, u64 now)
 {
-    u64 elapsed = now - pace->samples_since;
-    pace->samples += samples;
+    u64 elapsed = now - pace->work_since;
+    pace->work += work;
     if (!pace->setup.most_samples || elapsed < RATE_WINDOW)
         return;
-    double most = (double)pace->setup.most_samples * ns_to_seconds(elapsed) * 9 / 8;
-    pace->thinning = (u16)MIN(1 + (double)pace->samples / most, UINT8_MAX);
-    pace->samples = 0;
-    pace->samples_since = now;
+    double most =
+        (double)pace->setup.most_samples * WALKS_FOR_A_COPY * ns_to_seconds(elapsed) * 9 / 8;
+    pace->thinning = (u16)MIN(1 + (double)pace->work / most, UINT8_MAX);
+    pace->work = 0;
+    pace->work_since = now;
 }
 
 void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now)
@@ -95,7 +98,7 @@ void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now)
     if (pace->setup.may_coarsen)
         coarseness_update(&pace->coarseness, finds->switches, now);
     pace->last_visit = now;
-    update_thinning(pace, finds->samples, now);
+    update_thinning(pace, (finds->samples - finds->walked) * WALKS_FOR_A_COPY + finds->walked, now);
 }
 
 bool pace_update_doorbell(struct pace *pace)

@@ -48,6 +48,7 @@ struct pace_setup {
 /* What one visit to the rings has found. */
 struct pace_finds {
     u64 samples; /* that could be thinned */
+    u64 walked;  /* those of them that the kernel has walked */
     u64 wait_stacks, side_band, execs, switches;
 };
 
@@ -60,8 +61,8 @@ struct pace {
     struct coarseness coarseness;
     double rings_left; /* the records for which the doorbell may yet ring */
     bool is_muted, saw_side_band;
-    u64 samples, samples_since;
-    u16 thinning; /* one sample in so many is to be kept */
+    u64 work, work_since; /* in samples that the kernel has walked */
+    u16 thinning;         /* one sample in so many is to be kept */
 };
 
 void pace_init(struct pace *pace, const struct pace_setup *setup, u64 now);

@@ -36,6 +36,8 @@ static void add_sample(struct ring_source *rings, const struct batch_entry *entr
     enum walk_end *end = &record->sample.walk_end;
     struct record member;
     record->sample.period *= entry->weight;
+    if (rings->sampler.walker)
+        kernel_walker_count(rings->sampler.walker, record);
     if (event_copies_stack(attr))
         rings->sink.unwind(rings->sink.records.context, record, attr->sample_regs_user,
                            REACH_WHILE_FRESH);
@@ -128,6 +130,8 @@ static void add_entry(struct ring_source *rings, const struct batch_entry *entry
 static void pump(struct live_source *source, bool wants_all)
 {
     struct ring_source *rings = (struct ring_source *)source;
+    if (rings->sampler.walker)
+        kernel_walker_work(rings->sampler.walker);
     const struct batch *batch = drain_take(rings->drain, wants_all);
     for (size_t at = 0;
          delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
@@ -152,6 +156,8 @@ static struct error *open_rings(struct live_source *source, const struct source_
     rings->sink = setup->sink;
     rings->user_events = (u32)setup->events->events.count;
     TRY(sampler_open(&rings->sampler, setup));
+    if (rings->sampler.walker && setup->sampling->unwind == UNWIND_KERNEL)
+        TRY(kernel_walker_load(rings->sampler.walker));
     TRY(drain_create(&rings->sampler, &rings->drain));
     source->fd = drain_fd(rings->drain);
     return NULL;

@@ -15,10 +15,6 @@
 #define USUAL_WAIT_STACKS 1000
 #define MOST_WAKE_EVENTS 16384
 
-struct attached {
-    i32 key;
-};
-
 struct opening {
     struct sampler *sampler;
     const struct source_setup *setup;
@@ -27,7 +23,6 @@ struct opening {
     u32 chance;
     u32_vec side_bands; /* by CPU, the present thread's place among the open events */
     VEC(int) leaders;   /* by group, on the present ring; each holds its descriptor plus one */
-    TABLE(struct attached) attached;
 };
 
 /* Keeps a change to the attr only if this kernel knows of it. */
@@ -111,7 +106,9 @@ static void add_wake_event(struct opening *opening)
 
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
 {
-    if (event && event == sampler->wait_stacks && sampler->rings.sizing.rings[RING_SWITCH_STACKS])
+    bool is_for_waits =
+        event == sampler->wait_stacks || (sampler->walk_outputs && event > sampler->walk_outputs);
+    if (event && is_for_waits && sampler->rings.sizing.rings[RING_SWITCH_STACKS])
         return RING_SWITCH_STACKS;
     return !event                                                  ? RING_SAMPLES
            : event == sampler->side_band                           ? RING_SIDE_BAND
@@ -158,6 +155,7 @@ static struct sizing_facts describe_load(const struct sampler *sampler,
                                      setup->permits->has_perfmon || setup->permits->paranoid <= 0,
                                  .events = (u32)sampler->events->events.count,
                                  .copies_stacks = sampler->copies_stacks,
+                                 .walks_in_kernel = sampler->walker,
                                  .has_switches = sampler->switches,
                                  .samples_switches = sampler->wait_stacks,
                                  .is_usual_frequency = true};
@@ -254,9 +252,11 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
 
 static enum event_duty duty_of(const struct sampler *sampler, u32 index)
 {
-    return sampler_ring_of(sampler, index) >= RING_SIDE_BAND ? DUTY_SIDE_BAND
-           : index && index == sampler->wait_stacks          ? DUTY_WAIT_STACKS
-                                                             : DUTY_SAMPLES;
+    bool always_runs = sampler_ring_of(sampler, index) >= RING_SIDE_BAND ||
+                       sampler->events->events.items[index].carries_walks;
+    return always_runs                              ? DUTY_SIDE_BAND
+           : index && index == sampler->wait_stacks ? DUTY_WAIT_STACKS
+                                                    : DUTY_SAMPLES;
 }
 
 /*
@@ -311,6 +311,8 @@ static int open_into_ring(struct opening *opening, u32 index, i32 pid, const str
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return errno;
+    if (sampler->walker)
+        kernel_walker_attach(sampler->walker, index, fd);
     evlist_add_id(sampler->events, index, id);
     add_open_event(opening, index, fd_take(&fd), ring->cpu,
                    pid > 0 && !opening->flags && !attr.inherit);
@@ -344,6 +346,7 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
         vec_extend_to(&opening->leaders, (size_t)sampler->events->groups + 1);
         for (u32 index = 0; index < sampler->events->events.count; index++) {
             if (ring->kind != sampler_ring_of(sampler, index) ||
+                sampler->events->events.items[index].carries_walks ||
                 (how == SIDE_BAND_ONLY && !is_side_band) ||
                 !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
@@ -390,9 +393,7 @@ static struct error *attach_new_threads(struct opening *opening, i32 pid)
     struct error *error = NULL;
     proc_list_threads(pid, &tids);
     for (size_t i = 0; i < tids.count && !error; i++) {
-        bool is_new;
-        (void)table_add(&opening->attached, tids.items[i], &is_new);
-        if (is_new)
+        if (task_filter_add_thread(&opening->sampler->filter, tids.items[i]))
             error = attach_thread(opening, pid, tids.items[i]);
     }
     vec_deinit(&tids);
@@ -403,16 +404,16 @@ static struct error *attach(struct opening *opening)
 {
     i32_vec pids = {0};
     struct error *error = NULL;
+    struct task_filter *filter = &opening->sampler->filter;
+    task_filter_init_for_threads(filter, opening->sampler->side_band,
+                                 opening->sampler->rings.cpu_limit);
     target_list_processes(opening->setup->target, &pids);
     for (size_t pass = 0, before = SIZE_MAX;
-         pass < MAX_ATTACH_PASSES && before != opening->attached.count; pass++) {
-        before = opening->attached.count;
+         pass < MAX_ATTACH_PASSES && before != filter->attached.count; pass++) {
+        before = filter->attached.count;
         for (size_t i = 0; i < pids.count && !error; i++)
             error = attach_new_threads(opening, pids.items[i]);
     }
-    task_filter_init_for_threads(&opening->sampler->filter, opening->sampler->side_band,
-                                 opening->sampler->rings.cpu_limit);
-    table_deinit(&opening->attached);
     vec_deinit(&pids);
     return error;
 }
@@ -433,6 +434,33 @@ static struct error *open_events(struct opening *opening)
     return open_on(opening, cgroup, FOLLOW);
 }
 
+/* One for each kind of ring that takes stacks. */
+static void add_walk_outputs(struct sampler *sampler, const struct arch *arch)
+{
+    struct perf_event_attr attr = kernel_walker_output(arch);
+    attr.read_format =
+        sampler->events->events.items[sampler->side_band].attr.read_format & READ_FORMAT_LOST;
+    sampler->walk_outputs = (u32)sampler->events->events.count;
+    evlist_add(sampler->events, &attr, "bpf-output")->carries_walks = true;
+    if (sampler_ring_of(sampler, sampler->wait_stacks) == RING_SWITCH_STACKS)
+        evlist_add(sampler->events, &attr, "bpf-output")->carries_walks = true;
+}
+
+/* On a CPU that lacks one, the walker leaves all samples to be copied. */
+static void open_walk_outputs(struct opening *opening)
+{
+    struct sampler *sampler = opening->sampler;
+    opening->flags = 0;
+    vec_extend_to(&opening->leaders, 1);
+    vec_each (ring, &sampler->rings.rings)
+        for (u32 index = sampler->walk_outputs; index < sampler->events->events.count; index++)
+            if (ring->kind == sampler_ring_of(sampler, index) &&
+                !open_into_ring(opening, index, -1, ring, false))
+                kernel_walker_add_output(sampler->walker, ring->cpu,
+                                         index > sampler->walk_outputs ? sampler->wait_stacks : 0,
+                                         vec_last(&sampler->open.open)->fd);
+}
+
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)
 {
     u64 now = clock_now();
@@ -442,14 +470,19 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
     struct opening opening = {
         .sampler = sampler, .setup = setup, .chance = (u32)hash_bytes(&now, sizeof(now))};
     add_own_events(sampler, setup);
+    TRY(kernel_walker_create(setup, &sampler->walker));
     opening.facts = describe_load(sampler, setup);
     TRY(open_rings(&opening));
     if (sampler->rings.sizing.rings[RING_DOORBELL])
         add_doorbell_event(sampler);
     add_wake_event(&opening);
     configure_events(sampler, setup);
+    if (sampler->walker)
+        add_walk_outputs(sampler, setup->arch);
     event_set_init(&sampler->open, (u32)sampler->events->events.count, setup->starts_at_exec);
     struct error *error = open_events(&opening);
+    if (sampler->walker && !error)
+        open_walk_outputs(&opening);
     vec_deinit(&opening.leaders);
     vec_deinit(&opening.side_bands);
     return error;
@@ -474,5 +507,6 @@ void sampler_close(struct sampler *sampler)
 {
     task_filter_deinit(&sampler->filter);
     event_set_deinit(&sampler->open);
+    kernel_walker_destroy(TAKE(sampler->walker));
     ring_set_close(&sampler->rings);
 }

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "capture/bpf/kernel_walker.h"
 #include "capture/live_source.h"
 #include "capture/perf/event_set.h"
 #include "capture/perf/ring_set.h"
@@ -19,6 +20,8 @@ struct sampler {
     struct evlist *events; /* the user's, and then ferv's own, whose numbers follow */
     u32 wait_stacks, switches, side_band; /* each of the first two is 0 if there is none */
     u32 doorbell, wakes;                  /* the same */
+    u32 walk_outputs; /* the first of the last events, which carry the kernel's walks; or 0 */
+    struct kernel_walker *walker; /* NULL if all stacks are copied */
     struct wake_fields wake_fields;
     bool has_all_wakes; /* the event could be opened on every thread */
     u32 wait_stacks_a_second;

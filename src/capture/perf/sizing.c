@@ -84,7 +84,8 @@ static void choose_rate(const struct sizing_facts *facts, struct sizing *sizing)
     if (!facts->is_usual_frequency)
         return;
     sizing->most_samples = facts->copies_stacks ? MOST_SAMPLES_WITH_STACKS : MOST_PLAIN_SAMPLES;
-    while (sizing->frequency * facts->timed_events * known_load(facts) > sizing->most_samples &&
+    u64 most = sizing->most_samples * (facts->walks_in_kernel ? WALKS_FOR_A_COPY : 1);
+    while (sizing->frequency * facts->timed_events * known_load(facts) > most &&
            sizing->frequency / 2 >= LOWEST_USUAL_FREQUENCY)
         sizing->frequency /= 2;
 }

@@ -7,6 +7,9 @@
 #include "capture/perf/ring.h"
 #include "capture/sampling.h"
 
+/* ferv takes so many samples that the kernel has walked in the time of one that it has not. */
+#define WALKS_FOR_A_COPY 8
+
 struct sizing_facts {
     u32 cpus;         /* online */
     u32 sampled_cpus; /* those that get a ring of samples: all, or those of -C */
@@ -16,7 +19,7 @@ struct sizing_facts {
     bool is_cpu_wide;
     bool may_take_cpus; /* in place of threads: it is permitted, and the events suit it */
     u32 events;         /* on each thread and CPU, but for the doorbell */
-    bool copies_stacks, has_switches;
+    bool copies_stacks, walks_in_kernel, has_switches;
     bool samples_switches;
     u64 frequency;           /* the highest of any event; 0 if all go by periods */
     u32 timed_events;        /* on one CPU, those that go by a frequency */

@@ -5,6 +5,13 @@ void task_filter_init_for_threads(struct task_filter *filter, u32 events, u32 cp
     *filter = (struct task_filter){.events = events, .cpu_limit = cpu_limit};
 }
 
+bool task_filter_add_thread(struct task_filter *filter, i32 tid)
+{
+    bool is_new = !idmap_get(&filter->attached, (u32)tid);
+    idmap_set(&filter->attached, (u32)tid, filter);
+    return is_new;
+}
+
 void task_filter_init_for_cpus(struct task_filter *filter, const struct target *target)
 {
     *filter = (struct task_filter){.target = target};
@@ -19,6 +26,8 @@ void task_filter_deinit(struct task_filter *filter)
     for (u64 *sources; (sources = idmap_next(&filter->first_sources, &position));)
         free(sources);
     idmap_deinit(&filter->first_sources);
+    idmap_deinit(&filter->attached);
+    vec_deinit(&filter->doubled);
     idmap_deinit(&filter->followed);
     idmap_deinit(&filter->ended);
     vec_deinit(&filter->processes);
@@ -29,6 +38,36 @@ static bool is_of_one_thread(const struct record *record)
     return record->type == PERF_RECORD_SAMPLE || record_is_switch(record);
 }
 
+static struct doubled_thread *find_doubled(const struct task_filter *filter, i32 tid)
+{
+    vec_each (thread, &filter->doubled)
+        if (thread->tid == tid)
+            return thread;
+    return NULL;
+}
+
+/* A thread that was attached to, and whose start was seen, has inherited the events as well. */
+static void follow_doubled(struct task_filter *filter, const struct record *record)
+{
+    struct doubled_thread *known = find_doubled(filter, record->tid);
+    if (record->type == PERF_RECORD_EXIT) {
+        idmap_remove(&filter->attached, (u32)record->tid);
+        if (known)
+            *known = filter->doubled.items[--filter->doubled.count];
+    } else if (!known && (idmap_get(&filter->attached, (u32)record->tid) ||
+                          find_doubled(filter, record->task.parent_tid))) {
+        vec_push(&filter->doubled, (struct doubled_thread){record->pid, record->tid});
+    }
+}
+
+static bool has_doubled_thread(const struct task_filter *filter, i32 pid)
+{
+    vec_each (thread, &filter->doubled)
+        if (thread->pid == pid)
+            return true;
+    return false;
+}
+
 /* Each copy of an event sees all of its thread's work, so the first heard from is the one kept. */
 static bool is_repeat(struct task_filter *filter, const struct record *record)
 {
@@ -37,7 +76,13 @@ static bool is_repeat(struct task_filter *filter, const struct record *record)
         idmap_remove(&filter->first_sources, (u32)record->tid);
         free(sources);
     }
-    if (!is_of_one_thread(record) || (u32)record->cpu >= filter->cpu_limit)
+    if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK)
+        follow_doubled(filter, record);
+    /* A walk does not say which copy it is from, so the kernel is kept from learning of these. */
+    if (record->type == RECORD_WALK_MISS)
+        return has_doubled_thread(filter, record->pid);
+    if (!is_of_one_thread(record) || (u32)record->cpu >= filter->cpu_limit ||
+        (record->type == PERF_RECORD_SAMPLE && record->sample.kernel_walk))
         return false;
     if (!sources) {
         sources = xzalloc((size_t)filter->events * filter->cpu_limit, sizeof(*sources));

@@ -2,6 +2,7 @@
 
 #include "capture/checkup.h"
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/record_options.h"
 #include "cli/self_test.h"
 #include "view/json.h"
@@ -12,7 +13,7 @@
 #define TEXT_WIDTH 80
 
 struct settings {
-    bool as_json, tests_itself;
+    bool as_json, tests_itself, is_verbose;
     enum sampler_choice sampler;
 };
 
@@ -23,6 +24,8 @@ static const struct option options[] = {
      "profile known programs for a few seconds, and check ferv's own answers", 0},
     {0, "sampler", "KIND", set_sampler, SETTING(sampler),
      "for the self-test: auto (the default), perf or ptrace", 0},
+    {'v', "verbose", NULL, set_true, SETTING(is_verbose),
+     "if the kernel refuses ferv's BPF program, print its verifier's log", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {0},
 };
@@ -85,7 +88,10 @@ static struct error *run(char **arguments, int *exit_code)
         return error_usage("--sampler is for --self-test");
     struct out out = {.fd = STDOUT_FILENO};
     check_list checks = {0};
-    checkup_run(&checks);
+    struct console console;
+    console_init(&console);
+    checkup_run(&checks, settings.is_verbose ? &console.diag : NULL);
+    console_deinit(&console);
     if (settings.as_json)
         print_json(&out, &checks);
     else

@@ -2,6 +2,7 @@
 
 #include "pipeline/live/sample_memory.h"
 #include "pipeline/live/walk_pool.h"
+#include "unwind/kernel/kernel_tables.h"
 #include "unwind/unwinder.h"
 
 void live_machine_init(struct live_machine *live, const struct arch *arch,
@@ -14,10 +15,32 @@ void live_machine_init(struct live_machine *live, const struct arch *arch,
 
 void live_machine_deinit(struct live_machine *live)
 {
+    if (live->kernel)
+        kernel_tables_deinit(live->kernel);
+    free(live->kernel);
     walk_pool_destroy(live->pool);
     unwinder_destroy(live->unwinder);
     machine_deinit(&live->machine);
     live_modules_deinit(&live->modules);
+}
+
+void live_machine_clear(struct live_machine *live, const struct debug_search *search,
+                        const struct permits *permits)
+{
+    struct kernel_tables *kernel = TAKE(live->kernel);
+    live_machine_deinit(live);
+    live_machine_init(live, live->arch, search, permits);
+    if ((live->kernel = kernel)) {
+        kernel_tables_clear(kernel);
+        unwinder_serve_kernel(live->unwinder, kernel);
+    }
+}
+
+void live_machine_serve_kernel(struct live_machine *live, const struct table_store *store)
+{
+    live->kernel = xalloc(sizeof(*live->kernel));
+    kernel_tables_init(live->kernel, store, live->arch);
+    unwinder_serve_kernel(live->unwinder, live->kernel);
 }
 
 void live_machine_apply(struct live_machine *live, struct record *record)
@@ -26,6 +49,8 @@ void live_machine_apply(struct live_machine *live, struct record *record)
         live_modules_map(&live->modules, record);
     else
         machine_apply(&live->machine, record);
+    if (live->kernel)
+        kernel_tables_apply(live->kernel, &live->machine, record);
 }
 
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
@@ -39,6 +64,8 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
     if (!live->pool || !walk_pool_take(live->pool, process, record))
         unwinder_apply(live->unwinder, register_mask, process,
                        reach == REACH_NOTHING ? NULL : &memory, record);
+    if (live->kernel && reach == REACH_WHILE_FRESH && !record->sample.kernel_walk)
+        kernel_tables_learn(live->kernel, process, &record->sample);
     unwinder_review(live->unwinder, record);
 }
 

@@ -10,13 +10,19 @@ struct live_machine {
     struct machine machine;
     struct live_modules modules;
     struct unwinder *unwinder;
-    struct walk_pool *pool; /* NULL until samples have come in numbers */
+    struct walk_pool *pool;       /* NULL until samples have come in numbers */
+    struct kernel_tables *kernel; /* NULL until the kernel walks stacks too */
 };
 
 /* It must stay where it is. */
 void live_machine_init(struct live_machine *live, const struct arch *arch,
                        const struct debug_search *search, const struct permits *permits);
 void live_machine_deinit(struct live_machine *live);
+/* Starts anew, with no processes and no files. The kernel's walker stays. */
+void live_machine_clear(struct live_machine *live, const struct debug_search *search,
+                        const struct permits *permits);
+/* See `struct source_sink`. */
+void live_machine_serve_kernel(struct live_machine *live, const struct table_store *store);
 
 /* Any record but a sample. An mmap record may be changed; see live_modules_map(). */
 void live_machine_apply(struct live_machine *live, struct record *record);

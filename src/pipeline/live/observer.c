@@ -80,7 +80,9 @@ static void recover_side_band(struct observer *observer, const struct record *lo
 static void add_record(void *context, struct record *record)
 {
     struct observer *observer = context;
-    if (observer->waits)
+    if (record->type == RECORD_WALK_MISS)
+        live_machine_apply(&observer->live, record);
+    else if (observer->waits)
         waits_add(observer->waits, record);
     if (observer->waits && record_is_mmap(record) &&
         record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL) /* its frames name the blocking calls */
@@ -106,6 +108,11 @@ static void foresee(void *context, const struct coming_sample *samples, size_t c
     live_machine_foresee(&((struct observer *)context)->live, samples, count);
 }
 
+static void serve_kernel(void *context, const struct table_store *store)
+{
+    live_machine_serve_kernel(&((struct observer *)context)->live, store);
+}
+
 static void add_account(void *context, const struct event_account *account)
 {
     struct observer *observer = context;
@@ -125,6 +132,7 @@ struct source_sink observer_sink(struct observer *observer)
     return (struct source_sink){.records = {add_record, observer},
                                 .unwind = unwind,
                                 .foresee = foresee,
+                                .serve_kernel = serve_kernel,
                                 .account = add_account,
                                 .given_up = observer->tally.given_up};
 }
@@ -232,7 +240,6 @@ void observer_renew(struct observer *observer)
     const struct observer_setup *setup = &observer->setup;
     i32_vec pids = {0};
     list_processes(observer, &pids);
-    live_machine_deinit(&observer->live);
-    live_machine_init(&observer->live, setup->arch, setup->search, setup->permits);
+    live_machine_clear(&observer->live, setup->search, setup->permits);
     describe_processes(observer, &pids, 0);
 }

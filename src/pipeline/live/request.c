@@ -118,7 +118,15 @@ struct error *record_request_settle(struct record_request *request, const struct
     if (request->sampler == SAMPLER_PTRACE && beyond)
         return error_remedy(error_usage("ptrace cannot sample %s", beyond),
                             "It takes the CPU time of a command, -p or -t.");
-    if (!beyond && sampler_avoids_perf(request->sampler))
+    bool takes_ptrace = !beyond && sampler_avoids_perf(request->sampler);
+    if (request->sampling.unwind == UNWIND_KERNEL &&
+        (takes_ptrace || request->sampling.stacks != STACKS_UNWOUND))
+        return takes_ptrace
+                   ? error_remedy(
+                         error_new("cannot unwind in the kernel while sampling with ptrace"),
+                         "Leave out --unwind kernel.")
+                   : error_usage("--unwind kernel is for the stacks of -g");
+    if (takes_ptrace)
         return use_ptrace(request, permits, diag);
     return use_perf_events(request, arch, permits, diag);
 }

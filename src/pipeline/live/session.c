@@ -2,10 +2,14 @@
 
 #include "binary/elf/debuginfod.h"
 #include "capture/host.h"
+#include "unwind/kernel/kernel_tables.h"
 
 /* How often perf maps are looked at. An agent may have a whole machine's to watch. */
 #define WATCH_INTERVAL (50 * MILLISECOND)
 #define AGENT_WATCH_INTERVAL SECOND
+/* The kernel's tables are made in slices, so that no sample waits long to be completed. */
+#define TABLE_SLICE (2 * MILLISECOND)
+#define TABLE_INTERVAL (2 * TABLE_SLICE)
 
 void live_session_init(struct live_session *session, struct record_request *request,
                        const struct target *watched, const struct diag *diag)
@@ -68,6 +72,19 @@ static void watch_jit_code(void *context, UNUSED u64 now)
     live_modules_watch(context);
 }
 
+static bool has_tables_to_make(void *context)
+{
+    const struct live_machine *live = context;
+    return live->kernel && module_tables_have_work(&live->kernel->modules);
+}
+
+static void make_tables(void *context, UNUSED u64 now)
+{
+    const struct live_machine *live = context;
+    for (u64 end = clock_now() + TABLE_SLICE; has_tables_to_make(context) && clock_now() < end;)
+        module_tables_work(&live->kernel->modules);
+}
+
 struct error *live_session_open(struct live_session *session, const struct record_sink *sink)
 {
     struct record_request *request = session->request;
@@ -89,6 +106,10 @@ struct error *live_session_open(struct live_session *session, const struct recor
                                 .context = &session->observer.live.modules,
                                 .interval = request->sampling.is_agent ? AGENT_WATCH_INTERVAL
                                                                        : WATCH_INTERVAL});
+    run_loop_add(&session->loop, (struct chore){.run = make_tables,
+                                                .is_wanted = has_tables_to_make,
+                                                .context = &session->observer.live,
+                                                .interval = TABLE_INTERVAL});
     session->is_open = true;
     return request->source->ops->open(
         request->source, &(struct source_setup){.target = &request->target,

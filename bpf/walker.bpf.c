@@ -1,0 +1,138 @@
+/*
+ * Runs walk.h at each sample. Where that reaches a root, its frames are written in place of the
+ * kernel's sample. Else the kernel writes its own, with a copy of the stack, for ferv to walk.
+ */
+#include "gate.h"
+
+#include "capture/bpf/walker_settings.h"
+#include "walk.h"
+
+LICENCE;
+SETTINGS(struct walker_settings);
+
+#define NO_ROOM (-28)               /* ENOSPC */
+#define TIME_BETWEEN_MISSES 1900000 /* nanoseconds, between two that a CPU tells of */
+
+/* The kernel's `struct pt_regs`, as far as it is promised to stay as it is. */
+#ifdef FOR_ARM64
+enum {
+    FP = 29,
+    LINK = 30,
+    SP = 31,
+    PC = 32,
+    MODE = 33,
+    REGISTERS = 34
+};
+#define IS_USERS(mode) (((mode)&0xf) == 0)
+#define IS_64_BIT_USERS(mode) (((mode)&0x1f) == 0)
+#else
+enum {
+    FP = 4,
+    LINK = 0,
+    SP = 19,
+    PC = 16,
+    MODE = 17,
+    REGISTERS = 21
+};
+#define IS_USERS(mode) ((mode)&3)
+#define IS_64_BIT_USERS(mode) (((mode)&0xffff) == 0x33)
+#endif
+
+struct sample_context {
+    u64 registers[REGISTERS];
+    u64 period;
+};
+
+struct cpu_state {
+    u64 next_miss;
+    struct walk_state walk;
+};
+
+/* A map that has a value for each CPU cannot have one so large. The kernel never nests these. */
+MAP(cpus, ARRAY, u32, struct cpu_state, 1, 0);
+MAP(views, HASH, u32, struct process_view, 1, BPF_F_NO_PREALLOC);
+MAP(blocks, HASH, struct table_key, struct table_block, 1, BPF_F_NO_PREALLOC);
+MAP(rules, ARRAY, u32, struct table_rule, TABLE_RULES, 0);
+
+static ALWAYS_INLINE bool walk_read(void *to, u32 size, u64 address)
+{
+    return bpf_probe_read_user(to, size, (const void *)address) == 0;
+}
+
+static ALWAYS_INLINE const struct table_block *walk_find_block(const struct table_key *key)
+{
+    return bpf_map_lookup_elem(&blocks, key);
+}
+
+static ALWAYS_INLINE const struct table_rule *walk_find_rule(u32 number)
+{
+    return bpf_map_lookup_elem(&rules, &number);
+}
+
+static ALWAYS_INLINE bool take_registers(const volatile struct sample_context *context,
+                                         struct walk_state *state)
+{
+    if (IS_USERS(context->registers[MODE])) {
+#pragma unroll
+        for (int i = 0; i < REGISTERS; i++)
+            state->saved[i] = context->registers[i];
+    } else if (!settings.finds_user_registers ||
+               bpf_probe_read_kernel(state->saved, sizeof(context->registers),
+                                     (void *)bpf_task_pt_regs(bpf_get_current_task_btf()))) {
+        return false;
+    }
+    state->pc = state->saved[PC];
+    state->sp = state->saved[SP];
+    state->fp = state->saved[FP];
+    state->link = state->saved[LINK];
+    return state->pc && IS_64_BIT_USERS(state->saved[MODE]); /* a kernel's thread has no pc */
+}
+
+static long take_step(UNUSED u32 index, struct walk_context *walk)
+{
+    return !walk_step(walk);
+}
+
+/* A view that is replaced meanwhile may have its memory used for another at once. */
+static ALWAYS_INLINE void walk_process(struct walk_state *state, u32 pid)
+{
+    struct walk_context walk = {state, bpf_map_lookup_elem(&views, &pid), &settings.arch};
+    if (walk.view) {
+        walk_begin(&walk);
+        bpf_loop(KERNEL_WALK_FRAMES, take_step, &walk, 0);
+        if ((u32)walk.view->generation == state->result.generation)
+            return;
+    }
+    state->result = (struct kernel_walk){.outcome = KERNEL_MISSED_PROCESS};
+}
+
+static ALWAYS_INLINE bool may_tell_of_miss(struct cpu_state *cpu)
+{
+    u64 now = bpf_ktime_get_ns();
+    if (now < cpu->next_miss)
+        return false;
+    cpu->next_miss = now + TIME_BETWEEN_MISSES;
+    return true;
+}
+
+SEC("perf_event") int walk_sample(struct sample_context *context)
+{
+    u32 number = bpf_get_smp_processor_id(), pid = bpf_get_current_pid_tgid() >> 32;
+    const u32 *event = bpf_map_lookup_elem(&sampled_event, &(u32){0});
+    struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
+    if (!event || !cpu || !take_registers(context, &cpu->walk))
+        return WRITE_OWN_SAMPLE;
+    struct kernel_walk *result = &cpu->walk.result;
+    walk_process(&cpu->walk, pid);
+    if (result->outcome > KERNEL_WALKED_TOO_DEEP && !may_tell_of_miss(cpu))
+        return WRITE_OWN_SAMPLE;
+    result->event = (u8)*event;
+    result->pid = pid;
+    result->period = context->period;
+    u32 output = number * WALKER_OUTPUTS_A_CPU + (*event == settings.second_output_event);
+    long failure = bpf_perf_event_output(context, &outputs, output, result, walk_end(&cpu->walk));
+    /* A full ring has counted the sample as lost already. */
+    return failure == NO_ROOM || (!failure && result->outcome <= KERNEL_WALKED_TOO_DEEP)
+               ? DROP_OWN_SAMPLE
+               : WRITE_OWN_SAMPLE;
+}

@@ -1,0 +1,97 @@
+#include "capture/bpf/walker_unit.h"
+
+#include "capture/process/target.h"
+#include "event/kernel_walk.h"
+#include "unwind/kernel/rows.h"
+
+static const char *const shared_maps[] = {"sampled_event", "outputs"};
+
+static int map_fd(const struct bpf_unit *unit, const char *name)
+{
+    return bpf_map__fd(bpf_unit_map(unit, name));
+}
+
+static struct bpf_program *gate_of(const struct walker_unit *unit, u32 event)
+{
+    AUTO_FREE char *name = xasprintf("gate_%u", event);
+    return bpf_unit_program(&unit->gates, name);
+}
+
+struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch *arch, u32 events)
+{
+    i32_vec cpus = {0};
+    *unit = (struct walker_unit){
+        .settings = {.arch = walk_arch_of(arch), .second_output_event = KERNEL_WALK_EVENTS}};
+    cpus_list_online(&cpus);
+    vec_each (cpu, &cpus)
+        unit->cpu_limit = MAX(unit->cpu_limit, (u32)*cpu + 1);
+    vec_deinit(&cpus);
+    TRY(bpf_unit_open(&unit->gates, UNIT_GATE, NULL, 0));
+    bpf_map__set_max_entries(bpf_unit_map(&unit->gates, "outputs"),
+                             unit->cpu_limit * WALKER_OUTPUTS_A_CPU);
+    for (u32 event = 0; event < KERNEL_WALK_EVENTS; event++)
+        bpf_program__set_autoload(gate_of(unit, event), events & BIT(event));
+    return bpf_unit_load(&unit->gates);
+}
+
+static struct error *load_walker(struct walker_unit *unit, struct walker_limits limits)
+{
+    struct bpf_unit *walker = &unit->walker;
+    bpf_unit_close(walker);
+    TRY(bpf_unit_open(walker, UNIT_WALKER, &unit->settings, sizeof(unit->settings)));
+    array_each (name, shared_maps)
+        bpf_map__reuse_fd(bpf_unit_map(walker, *name), map_fd(&unit->gates, *name));
+    bpf_map__set_max_entries(bpf_unit_map(walker, "cpus"), unit->cpu_limit);
+    bpf_map__set_max_entries(bpf_unit_map(walker, "views"), limits.processes);
+    bpf_map__set_max_entries(bpf_unit_map(walker, "blocks"), limits.blocks);
+    TRY(bpf_unit_load(walker));
+    unit->maps[PART_RULES] = map_fd(walker, "rules");
+    unit->maps[PART_BLOCKS] = map_fd(walker, "blocks");
+    unit->maps[PART_VIEWS] = map_fd(walker, "views");
+    return NULL;
+}
+
+struct error *walker_unit_load_walker(struct walker_unit *unit, struct walker_limits limits)
+{
+    unit->settings.finds_user_registers = true;
+    struct error *error = load_walker(unit, limits);
+    if (!error)
+        return NULL;
+    error_destroy(error);
+    unit->settings.finds_user_registers = false;
+    error = load_walker(unit, limits);
+    if (!error || libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL))
+        return error;
+    error_destroy(error);
+    return error_new("this kernel is too old: it takes Linux 6.1");
+}
+
+void walker_unit_start(const struct walker_unit *unit)
+{
+    int program = bpf_program__fd(bpf_unit_program(&unit->walker, "walk_sample"));
+    bpf_map_update_elem(map_fd(&unit->gates, "walkers"), &(u32){0}, &program, BPF_ANY);
+}
+
+void walker_unit_close(struct walker_unit *unit)
+{
+    bpf_unit_close(&unit->walker);
+    bpf_unit_close(&unit->gates);
+}
+
+int walker_unit_gate(const struct walker_unit *unit, u32 event)
+{
+    return bpf_program__fd(gate_of(unit, event));
+}
+
+void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, int fd)
+{
+    u32 place = (u32)cpu * WALKER_OUTPUTS_A_CPU + (only_event != 0);
+    bpf_map_update_elem(map_fd(&unit->gates, "outputs"), &place, &fd, BPF_ANY);
+    if (only_event)
+        unit->settings.second_output_event = only_event;
+}
+
+const char *walker_unit_log(const struct walker_unit *unit)
+{
+    return unit->walker.log ? unit->walker.log : unit->gates.log ? unit->gates.log : "";
+}

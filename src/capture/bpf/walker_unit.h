@@ -1,0 +1,36 @@
+/* The two objects of the kernel's walker, and their maps. */
+#pragma once
+
+#include "arch/arch.h"
+#include "capture/bpf/bpf_unit.h"
+#include "capture/bpf/walker_settings.h"
+#include "unwind/kernel/table_store.h"
+
+/* The kernel's memory for these is taken as they are filled. */
+struct walker_limits {
+    u32 blocks;    /* of 1 KiB */
+    u32 processes; /* of 4 KiB */
+};
+
+/* A zeroed one is closed. Errors are parts of sentences. */
+struct walker_unit {
+    struct bpf_unit gates, walker;
+    struct walker_settings settings;
+    u32 cpu_limit;
+    int maps[TABLE_PARTS];
+};
+
+/* `events` has a bit for each gate that is wanted. */
+struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch *arch,
+                                     u32 events) MUST_CHECK;
+/* Any thread may. No gate calls the walker until walker_unit_start(). */
+struct error *walker_unit_load_walker(struct walker_unit *unit,
+                                      struct walker_limits limits) MUST_CHECK;
+void walker_unit_start(const struct walker_unit *unit);
+void walker_unit_close(struct walker_unit *unit);
+
+/* Returns its descriptor. */
+int walker_unit_gate(const struct walker_unit *unit, u32 event);
+void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, int fd);
+/* After a refusal, the verifier's words; else empty. */
+const char *walker_unit_log(const struct walker_unit *unit);

@@ -1,0 +1,405 @@
+#include "unwind/kernel/module_tables.h"
+
+#include "binary/jit/jit_makers.h"
+#include "unwind/kernel/cfi_rows.h"
+#include "unwind/kernel/code_rows.h"
+
+#define SPANS_TO_PROVE_HOT 16
+#define SMALLEST_GAP_READ 32 /* a smaller one is padding */
+#define LARGEST_MODULE (4096 * MIB)
+#define MOST_CORRECTIONS 4096
+
+struct span {
+    u8 blocks; /* in the store */
+    bool is_wanted, is_queued;
+    bool reads_gaps; /* a frame has been seen in one */
+};
+
+struct correction {
+    u64 key; /* an offset */
+    struct table_rule rule;
+};
+
+struct module_table {
+    bool is_listed;
+    bool assumes_fp; /* wherever .eh_frame has nothing */
+    bool is_complete;
+    u32 wanted_spans;
+    u32 next_span; /* while it is completed */
+    VEC(struct span) spans;
+    TABLE(struct correction) corrections;
+};
+
+static struct module_table *table_of(struct module_tables *tables, const struct module *module)
+{
+    vec_extend_to(&tables->tables, (size_t)module->id + 1);
+    return &tables->tables.items[module->id];
+}
+
+static struct span *span_of(struct module_table *table, u32 span)
+{
+    vec_extend_to(&table->spans, (size_t)span + 1);
+    return &table->spans.items[span];
+}
+
+static struct image *image_of(const struct module_tables *tables, struct module *module)
+{
+    struct image *image = module->key.kind == MODULE_JIT ? NULL : module_image(module);
+    return image && image->file->arch == tables->numbers.arch ? image : NULL;
+}
+
+static void store_rules(struct module_tables *tables)
+{
+    for (; tables->stored_rules < tables->numbers.rules.count; tables->stored_rules++)
+        tables->store.put(tables->store.context, PART_RULES, &(u32){(u32)tables->stored_rules},
+                          &tables->numbers.rules.items[tables->stored_rules].key);
+}
+
+enum gaps {
+    GAPS_LEFT,
+    GAPS_READ,
+    GAPS_BY_FP,
+};
+
+/* Returns whether there was any CFI. */
+static bool add_code(struct rows *rows, struct module *module, enum gaps gaps)
+{
+    const struct fde_index *index = image_frame_index(module->image);
+    struct fde_program program;
+    bool has_cfi = false;
+    for (u64 at = rows->start; at < rows->end; at = program.range.end) {
+        if (fde_index_read(index, at, &program)) {
+            cfi_rows_add(rows, &program);
+            has_cfi = true;
+        } else if (gaps == GAPS_READ &&
+                   program.range.end - program.range.start >= SMALLEST_GAP_READ) {
+            code_rows_add(rows, module, program.range);
+        } else {
+            rows_add(rows, at,
+                     gaps == GAPS_BY_FP ? table_rule_of_frame_pointer(rows->numbers->arch)
+                                        : (struct table_rule){0});
+        }
+    }
+    return has_cfi;
+}
+
+/* The same, for the offsets from `start` to `end`. */
+static bool make_rows(struct rows *rows, struct module *module, u64 start, u64 end, enum gaps gaps)
+{
+    bool has_cfi = false;
+    rows->rows.count = 0;
+    vec_push(&rows->rows, (struct row){start, 0});
+    vec_each (segment, &module->image->file->segments) {
+        u64 from = MAX(start, segment->p_offset);
+        u64 to = MIN(end, segment->p_offset + segment->p_filesz);
+        rows->bias = segment->p_vaddr - segment->p_offset;
+        rows->start = from + rows->bias;
+        rows->end = to + rows->bias;
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || from >= to)
+            continue;
+        has_cfi |= add_code(rows, module, gaps);
+        if (to < end)
+            vec_push(&rows->rows, (struct row){to, 0});
+    }
+    return has_cfi;
+}
+
+static void insert_row(struct rows *rows, size_t index, struct row row)
+{
+    vec_push(&rows->rows, row);
+    memmove(rows->rows.items + index + 1, rows->rows.items + index,
+            (rows->rows.count - 1 - index) * sizeof(row));
+    rows->rows.items[index] = row;
+}
+
+/* Of two rows with one start, the later counts. */
+static void correct_row(struct rows *rows, const struct correction *correction)
+{
+    u64 offset = correction->key;
+    size_t after = vec_count_up_to(&rows->rows, start, offset);
+    insert_row(rows, after, (struct row){offset + 1, rows->rows.items[after - 1].rule});
+    insert_row(rows, after, (struct row){offset, rule_number(rows->numbers, correction->rule)});
+}
+
+static struct table_block block_of(const struct rows *rows, size_t first, u64 span_start)
+{
+    size_t next = first + TABLE_BLOCK_ROWS;
+    struct table_block block = {.end = (u16)(next < rows->rows.count
+                                                 ? rows->rows.items[next].start - span_start
+                                                 : TABLE_SPAN_SIZE)};
+    memset(block.starts, UINT8_MAX, sizeof(block.starts));
+    for (size_t i = first; i < MIN(next, rows->rows.count); i++) {
+        block.starts[i - first] = (u16)(rows->rows.items[i].start - span_start);
+        block.rules[i - first] = rows->rows.items[i].rule;
+    }
+    return block;
+}
+
+/* With no rows, it only removes those that the span had. */
+static void store_span(struct module_tables *tables, u32 module, u32 number, struct span *span)
+{
+    const struct table_store *store = &tables->store;
+    struct table_key key = {module, number * TABLE_SPAN_BLOCKS};
+    u8 count = 0;
+    store_rules(tables);
+    for (; count < TABLE_SPAN_BLOCKS && count * (size_t)TABLE_BLOCK_ROWS < tables->rows.rows.count;
+         count++, key.place++) {
+        struct table_block block =
+            block_of(&tables->rows, count * (size_t)TABLE_BLOCK_ROWS, number * TABLE_SPAN_SIZE);
+        if (!store->put(store->context, PART_BLOCKS, &key, &block))
+            break;
+    }
+    for (u8 old = count; old < span->blocks; old++, key.place++)
+        store->put(store->context, PART_BLOCKS, &key, NULL);
+    tables->stored_blocks = tables->stored_blocks - span->blocks + count;
+    span->blocks = count;
+}
+
+static void make_span(struct module_tables *tables, struct module *module, u32 number)
+{
+    struct module_table *table = table_of(tables, module);
+    struct span *span = span_of(table, number);
+    u64 start = number * TABLE_SPAN_SIZE;
+    bool has_cfi = make_rows(&tables->rows, module, start, start + TABLE_SPAN_SIZE,
+                             table->assumes_fp  ? GAPS_BY_FP
+                             : span->reads_gaps ? GAPS_READ
+                                                : GAPS_LEFT);
+    vec_each (correction, &table->corrections)
+        if (correction->key - start < TABLE_SPAN_SIZE)
+            correct_row(&tables->rows, correction);
+    if (has_cfi || span->is_wanted) /* else the mapping's default will do */
+        store_span(tables, module->id, number, span);
+}
+
+static void queue_span(struct module_tables *tables, struct module *module, u64 offset)
+{
+    u32 number = (u32)(offset / TABLE_SPAN_SIZE);
+    struct span *span = span_of(table_of(tables, module), number);
+    if (!span->is_queued)
+        vec_push(&tables->wanted, (struct wanted_span){module, number});
+    span->is_wanted = span->is_queued = true;
+}
+
+static void start_to_complete(struct module_tables *tables, struct module *module)
+{
+    struct module_table *table = table_of(tables, module);
+    table->next_span = 0;
+    table->is_complete = false;
+    vec_push(&tables->to_complete, module);
+}
+
+/* Others leave an old value in that register, by which a walk would pass over callers unseen. */
+static bool jit_keeps_fp(const struct rule_cache *rules, const struct module *module)
+{
+    return !rule_cache_doubts_frame_pointers(rules, module) &&
+           (rule_cache_expects_frame_pointers(rules, module) || jit_makers_keep_fp(module->makers));
+}
+
+static void review_jit(struct module_tables *tables, const struct module *module)
+{
+    struct module_table *table = table_of(tables, module);
+    bool keeps_fp = jit_keeps_fp(tables->rules, module);
+    tables->version += keeps_fp != table->is_listed;
+    table->is_listed = table->assumes_fp = table->is_complete = keeps_fp;
+}
+
+static bool is_in_gap(struct image *image, u64 offset)
+{
+    u64 address;
+    return elf_file_address_of(image->file, offset, &address) &&
+           !fde_index_find(image_frame_index(image), address, &(struct address_range){0});
+}
+
+void module_tables_want(struct module_tables *tables, struct module *module, u64 offset,
+                        bool has_missed)
+{
+    if (module->key.kind == MODULE_JIT)
+        review_jit(tables, module);
+    struct image *image = offset < LARGEST_MODULE ? image_of(tables, module) : NULL;
+    if (!image)
+        return;
+    struct module_table *table = table_of(tables, module);
+    struct span *span = span_of(table, (u32)(offset / TABLE_SPAN_SIZE));
+    if (!table->assumes_fp && !image->runtime_code &&
+        rule_cache_expects_frame_pointers(tables->rules, module)) {
+        table->assumes_fp = true;
+        start_to_complete(tables, module);
+    }
+    bool is_new = !span->is_wanted && !span->blocks && !(table->assumes_fp && table->is_complete);
+    bool finds_gap = (is_new || has_missed) && !span->reads_gaps && !table->assumes_fp &&
+                     is_in_gap(image, offset);
+    span->reads_gaps |= finds_gap;
+    if (is_new || finds_gap)
+        queue_span(tables, module, offset);
+    if (is_new && ++table->wanted_spans == SPANS_TO_PROVE_HOT && !table->assumes_fp)
+        start_to_complete(tables, module);
+    tables->version += !table->is_listed;
+    table->is_listed = true;
+}
+
+static void correct(struct module_tables *tables, struct module *module, u64 offset,
+                    struct table_rule rule)
+{
+    struct module_table *table = table_of(tables, module);
+    if (offset >= LARGEST_MODULE || table->corrections.count == MOST_CORRECTIONS ||
+        !image_of(tables, module) || table_find(&table->corrections, offset))
+        return;
+    table_get(&table->corrections, offset)->rule = rule;
+    queue_span(tables, module, offset);
+}
+
+static struct rule rule_at(struct module_tables *tables, struct module *module, u64 offset,
+                           bool interrupted, enum rule_source source)
+{
+    return *rule_cache_find(tables->rules, &(struct rule_query){module, offset, interrupted, NULL},
+                            source);
+}
+
+static bool is_trampoline(const struct image *image, u64 offset)
+{
+    u8 code[INSTRUCTION_MAX_SIZE];
+    struct code_reader reader = elf_file_code(image->file);
+    u64 address;
+    return elf_file_address_of(image->file, offset, &address) &&
+           image->file->arch->is_signal_return(
+               code, reader.read(reader.context, address, code, sizeof(code)));
+}
+
+/* Only what the address alone proves. Other roots are known by what lies above them on the stack.
+ */
+void module_tables_note_caller(struct module_tables *tables, struct module *module, u64 offset)
+{
+    struct image *image = image_of(tables, module);
+    if (!image || table_find(&table_of(tables, module)->corrections, offset))
+        return;
+    struct rule rule = rule_at(tables, module, offset, false, FROM_TABLES);
+    if (rule.is_signal && is_trampoline(image, offset + 1))
+        correct(tables, module, offset,
+                (struct table_rule){.kind = TABLE_RULE_SIGNAL, .flags = TABLE_IS_PLANTED});
+    else if (rule.is_planted && rule_at(tables, module, offset + 1, true, FROM_CODE).is_dead_end)
+        correct(tables, module, offset,
+                (struct table_rule){.kind = TABLE_RULE_ROOT, .flags = TABLE_IS_PLANTED});
+    else if (rule.kind == RULE_ROOT)
+        correct(tables, module, offset, table_rule_of(tables->numbers.arch, &rule));
+}
+
+void module_tables_reject(struct module_tables *tables, struct module *module, u64 offset)
+{
+    if (module->key.kind == MODULE_JIT)
+        review_jit(tables, module);
+    correct(tables, module, offset, (struct table_rule){0});
+}
+
+/* What is only foreseen leaves half of the store to what is asked for. */
+bool module_tables_have_work(const struct module_tables *tables)
+{
+    return tables->wanted.count ||
+           (tables->to_complete.count && tables->stored_blocks < tables->store.most_blocks / 2);
+}
+
+static u64 end_of_code(const struct elf_file *file)
+{
+    u64 end = 0;
+    vec_each (segment, &file->segments)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+            end = MAX(end, segment->p_offset + segment->p_filesz);
+    return MIN(end, LARGEST_MODULE);
+}
+
+static void complete_next(struct module_tables *tables)
+{
+    struct module *module = *vec_last(&tables->to_complete);
+    struct module_table *table = table_of(tables, module);
+    struct image *image = image_of(tables, module);
+    if (image && table->next_span * TABLE_SPAN_SIZE < end_of_code(image->file)) {
+        u32 number = table->next_span++;
+        if (!span_of(table, number)->blocks || table->assumes_fp)
+            make_span(tables, module, number);
+        return;
+    }
+    tables->to_complete.count--;
+    table->is_complete = image;
+    tables->version += table->assumes_fp;
+}
+
+void module_tables_work(struct module_tables *tables)
+{
+    if (!tables->wanted.count) {
+        complete_next(tables);
+        return;
+    }
+    struct wanted_span next = tables->wanted.items[--tables->wanted.count];
+    struct module_table *table = table_of(tables, next.module);
+    struct span *span = span_of(table, next.span);
+    /* The walker keeps the rules that it has found for as long as a view stays as it is. */
+    tables->version += table->corrections.count && (span->blocks || table->is_complete);
+    span->is_queued = false;
+    if (image_of(tables, next.module))
+        make_span(tables, next.module, next.span);
+}
+
+bool module_tables_list(struct module_tables *tables, const struct module *module,
+                        u32 *default_rule)
+{
+    const struct module_table *table = table_of(tables, module);
+    *default_rule =
+        table->assumes_fp && table->is_complete
+            ? rule_number(&tables->numbers, table_rule_of_frame_pointer(tables->numbers.arch))
+            : 0;
+    store_rules(tables);
+    return table->is_listed;
+}
+
+bool module_tables_confirm(struct module_tables *tables, struct module *module, u64 offset,
+                           u16 rule)
+{
+    bool is_guess = tables->numbers.rules.items[rule].key.flags & TABLE_IS_GUESS;
+    if (module->key.kind == MODULE_JIT)
+        return is_guess && jit_keeps_fp(tables->rules, module);
+    struct image *image = image_of(tables, module);
+    if (!image)
+        return false;
+    const struct correction *correction =
+        table_find(&table_of(tables, module)->corrections, offset);
+    if (correction)
+        return rule_number(&tables->numbers, correction->rule) == rule;
+    if (is_guess)
+        return is_in_gap(image, offset);
+    make_rows(&tables->rows, module, offset, offset + 1, GAPS_READ);
+    return vec_last(&tables->rows.rows)->rule == rule;
+}
+
+void module_tables_init(struct module_tables *tables, const struct table_store *store,
+                        const struct arch *arch)
+{
+    *tables = (struct module_tables){.store = *store, .rows.numbers = &tables->numbers};
+    rule_numbers_init(&tables->numbers, arch);
+}
+
+static void forget_modules(struct module_tables *tables)
+{
+    vec_each (table, &tables->tables) {
+        vec_deinit(&table->spans);
+        table_deinit(&table->corrections);
+    }
+    vec_deinit(&tables->tables);
+    vec_deinit(&tables->wanted);
+    vec_deinit(&tables->to_complete);
+}
+
+void module_tables_clear(struct module_tables *tables)
+{
+    tables->rows.rows.count = 0;
+    vec_each (table, &tables->tables)
+        vec_each (span, &table->spans)
+            store_span(tables, (u32)(table - tables->tables.items),
+                       (u32)(span - table->spans.items), span);
+    forget_modules(tables);
+}
+
+void module_tables_deinit(struct module_tables *tables)
+{
+    forget_modules(tables);
+    vec_deinit(&tables->rows.rows);
+    rule_numbers_deinit(&tables->numbers);
+}

@@ -1,0 +1,121 @@
+#include "unwind/kernel/process_views.h"
+
+#include "event/kernel_walk.h"
+
+struct known_process {
+    u32 kernel_pid;
+    u32 first_true_generation;
+    u64 process_version, tables_version; /* when its view was made */
+    VEC(struct view_mapping) mappings;
+};
+
+static void put_view(const struct process_views *views, u32 kernel_pid,
+                     const struct process_view *view)
+{
+    const struct table_store *store = &views->tables->store;
+    if (!store->put(store->context, PART_VIEWS, &kernel_pid, view))
+        store->put(store->context, PART_VIEWS, &kernel_pid, NULL);
+}
+
+/* JIT code comes in hundreds of pieces. They have no offsets, so neighbours are joined. */
+static size_t list_mappings(struct module_tables *tables, const struct process *process,
+                            struct view_mapping *mappings)
+{
+    const struct module *previous = NULL;
+    size_t count = 0;
+    u32 rule;
+    vec_each (map, &process->space.maps) {
+        if (!map->executable || map->end > BIT(KERNEL_WALK_RULE_SHIFT))
+            continue;
+        bool is_listed = module_tables_list(tables, map->module, &rule);
+        if (is_listed && map->module == previous && map->module == process->jit)
+            mappings[count - 1].end = map->end;
+        else if ((is_listed &= count < VIEW_MAPPINGS))
+            mappings[count++] = (struct view_mapping){
+                map->start, map->end, map->start - map->offset, map->module->id, rule};
+        previous = is_listed ? map->module : NULL;
+    }
+    return count;
+}
+
+static bool has_all(const struct known_process *known, const struct process_view *view)
+{
+    const struct view_mapping *now = view->mappings, *last = now + VIEW_MAPPINGS - 1;
+    vec_each (old, &known->mappings) {
+        while (now < last && now[1].start <= old->start)
+            now++;
+        if (now->start > old->start || now->end < old->end || now->bias != old->bias ||
+            now->module != old->module)
+            return false;
+    }
+    return true;
+}
+
+void process_views_refresh(struct process_views *views, const struct process *process)
+{
+    struct known_process *known = idmap_get(&views->known, (u32)process->pid);
+    if (!known || (known->process_version == process->version &&
+                   known->tables_version == views->tables->version))
+        return;
+    struct process_view view = {.generation = ++views->last_generation};
+    size_t count = list_mappings(views->tables, process, view.mappings);
+    for (size_t i = count; i < VIEW_MAPPINGS; i++)
+        view.mappings[i].start = INT64_MAX;
+    if (!known->process_version || !has_all(known, &view))
+        known->first_true_generation = views->last_generation;
+    known->mappings.count = 0;
+    for (size_t i = 0; i < count; i++)
+        vec_push(&known->mappings, view.mappings[i]);
+    known->process_version = process->version;
+    known->tables_version = views->tables->version;
+    put_view(views, known->kernel_pid, &view);
+}
+
+bool process_views_vouch(const struct process_views *views, const struct process *process,
+                         u32 generation)
+{
+    const struct known_process *known = idmap_get(&views->known, (u32)process->pid);
+    return known && (i32)(generation - known->first_true_generation) >= 0;
+}
+
+static void known_destroy(struct known_process *known)
+{
+    vec_deinit(&known->mappings);
+    free(known);
+}
+
+void process_views_remove(struct process_views *views, i32 pid)
+{
+    struct known_process *known = idmap_get(&views->known, (u32)pid);
+    if (!known)
+        return;
+    put_view(views, known->kernel_pid, NULL);
+    idmap_remove(&views->known, (u32)pid);
+    known_destroy(known);
+}
+
+void process_views_add(struct process_views *views, const struct process *process, u32 kernel_pid)
+{
+    struct known_process *known = idmap_get(&views->known, (u32)process->pid);
+    if (known && known->kernel_pid == kernel_pid)
+        return;
+    process_views_remove(views, process->pid);
+    idmap_set(&views->known, (u32)process->pid,
+              xclone(&(struct known_process){.kernel_pid = kernel_pid}, sizeof(*known)));
+}
+
+void process_views_clear(struct process_views *views)
+{
+    size_t position = 0;
+    for (const struct known_process *known; (known = idmap_next(&views->known, &position));)
+        put_view(views, known->kernel_pid, NULL);
+    process_views_deinit(views);
+}
+
+void process_views_deinit(struct process_views *views)
+{
+    size_t position = 0;
+    for (struct known_process *known; (known = idmap_next(&views->known, &position));)
+        known_destroy(known);
+    idmap_deinit(&views->known);
+}

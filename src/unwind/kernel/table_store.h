@@ -1,0 +1,18 @@
+/* Where the tables go: the kernel's maps, or a test's. All calls come from one thread. */
+#pragma once
+
+#include "unwind/kernel/table_format.h"
+
+enum table_part {
+    PART_RULES,  /* u32, struct table_rule */
+    PART_BLOCKS, /* struct table_key, struct table_block */
+    PART_VIEWS,  /* the kernel's pid as a u32, struct process_view */
+    TABLE_PARTS,
+};
+
+struct table_store {
+    /* Adds or replaces; with no value, removes. Returns false if there is no room. */
+    bool (*put)(void *context, enum table_part part, const void *key, const void *value);
+    void *context;
+    size_t most_blocks;
+};
