@@ -37,6 +37,11 @@ bench valgrind                 valgrind                     valgrind
 bench heaptrack                heaptrack                    heaptrack
 bench postgresql               postgresql-contrib           postgresql
 bench time                     time                         time
+loads x264                     x264                         x264
+loads vpx-tools                libvpx-utils                 libvpx
+loads rustc                    rust                         rust
+loads chromium                 chromium                     chromium
+loads default-jdk-headless     -                            -
 unit  libcmocka-dev            libcmocka-devel              cmocka
 unit  -                        libasan                      -
 unit  -                        libubsan                     -

@@ -50,6 +50,11 @@ class Loss:
         return f"{self.percent:.1f} ± {self.margin:.1f}%"
 
 
+def install(group: str) -> None:
+    subprocess.run(["bash", "-c", 'source "$0"; install_packages "$1"', ROOT / "scripts" / "packages.sh", group],
+                   check=True)
+
+
 def run(*words: str) -> Cost:
     """GNU time gives the peak memory, which in a direct child would start at this script's own."""
     with tempfile.NamedTemporaryFile("r") as figures:
