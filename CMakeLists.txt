@@ -81,6 +81,8 @@ target_link_libraries(feed PRIVATE ferv_core)
 
 if(FERV_TESTS)
     set_target_properties(feed PROPERTIES EXCLUDE_FROM_ALL FALSE)
+    add_executable(compare_walks tests/feed/compare_walks.c)
+    target_link_libraries(compare_walks PRIVATE ferv_core)
     enable_testing()
     pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
     file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/test_*.c)

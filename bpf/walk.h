@@ -125,7 +125,7 @@ static ALWAYS_INLINE bool find_cfa(struct walk_state *state, const struct table_
         *cfa = state->sp;
     else if (rule->base == TABLE_BASE_FP)
         *cfa = state->fp;
-    else if (state->count == 1)
+    else if (state->count <= 2) /* ferv checks the second, whose callee may have changed it */
         *cfa = state->saved[rule->base % WALK_SAVED_WORDS];
     else
         return false;

@@ -59,6 +59,7 @@ struct frame_query {
     bool seeks_frame_pointer; /* at the goal, give that as the CFA */
     bool is_jit_code;         /* where a jump through a register is never taken for a return */
     bool through_calls;       /* whether calls can be trusted to keep the stack pointer */
+    bool keeps_scratch;       /* and every other register, as assembly's own helpers may */
 };
 
 struct plt_stub {

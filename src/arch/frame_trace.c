@@ -276,7 +276,8 @@ static bool follow(struct search *search, struct path path)
         case FLOW_CALL:
             if (!may_pass_call(search, path.pc))
                 return false;
-            clobber_by_call(search->arch, &path.trace);
+            if (!query->keeps_scratch)
+                clobber_by_call(search->arch, &path.trace);
             break;
         case FLOW_BRANCH:
             search->is_in_doubt |= search->open.count == MAX_OPEN_PATHS;

@@ -65,7 +65,7 @@ void recover_frame_pointer(struct walk *walk)
 
 /*
  * Assembly may keep its CFA in a scratch register while it calls helpers that leave that alone, as
- * OpenSSL's AES-GCM does:
+ * OpenSSL's AES-GCM and x264 do:
  *
  *     caller:  mov rax, rsp     its CFA is rax + 8
  *              call helper      by the calling convention, rax is now unknown

@@ -189,6 +189,15 @@ static struct rule rule_from_prologue(const struct arch *arch, struct image *ima
     return rule_from_start(arch, query, range.start);
 }
 
+/* See recover_scratch_base(). */
+static bool has_cfa_in_scratch(const struct arch *arch, struct frame_query query,
+                               struct frame_layout *layout)
+{
+    query.keeps_scratch = true;
+    return frame_trace_run(arch, &query, layout) == FRAME_FOUND &&
+           !((arch->callee_saved | BIT(arch->sp)) & BIT(layout->cfa_register));
+}
+
 static struct rule rule_from_code(const struct arch *arch, struct image *image, u64 address,
                                   bool interrupted)
 {
@@ -199,6 +208,8 @@ static struct rule rule_from_code(const struct arch *arch, struct image *image, 
     enum frame_answer answer = frame_trace_run(arch, &query, &layout);
     if (answer != FRAME_FOUND && is_entry_code(image, address))
         return (struct rule){.kind = RULE_ROOT};
+    if (answer == FRAME_NOT_FOUND && has_cfa_in_scratch(arch, query, &layout))
+        answer = FRAME_FOUND;
     if (answer != FRAME_FOUND && answer != FRAME_GUESSED)
         return (struct rule){.is_dead_end = answer == FRAME_NEVER_LEFT};
     if (layout.cfa_register != arch->sp && layout.cfa_register != arch->fp) {

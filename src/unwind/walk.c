@@ -172,11 +172,18 @@ static enum step settle_guess(struct walk *walk, enum step step, u32 live_words,
     return STEP_NO_RULE;
 }
 
+static bool lacks_register(const struct walk *walk, const struct rule *rule)
+{
+    return rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register));
+}
+
 static enum step try_code(struct walk *walk, bool has_tables)
 {
     u32 live_words = walk->memory->live_words;
     struct rule rule = *walk_rule(walk, walk->frame, walk->map, FROM_CODE);
     bool is_dead_end = rule.is_dead_end;
+    if (lacks_register(walk, &rule))
+        recover_scratch_base(walk, rule.cfa_register);
     enum step first = try_rule(walk, &rule);
     enum step step = settle_guess(walk, first, live_words, !has_tables);
     if (step != STEP_NO_RULE || !walk->map->module->image)
@@ -254,11 +261,6 @@ static enum frame_kind kind_of(const struct walk *walk, const struct rule *rule)
            : rule->is_runtimes                         ? FRAME_OF_RUNTIME
            : walk->map->module->key.kind == MODULE_JIT ? FRAME_JIT
                                                        : FRAME_NATIVE;
-}
-
-static bool lacks_register(const struct walk *walk, const struct rule *rule)
-{
-    return rule->kind == RULE_OFFSETS && !(walk->frame->known & BIT(rule->cfa_register));
 }
 
 /* Returns the rule, which has moved. */

@@ -72,6 +72,19 @@ struct error *bpf_unit_load(struct bpf_unit *unit)
                              : error_new("the kernel refused the program: %s", strerror(cause));
 }
 
+void bpf_unit_explain(const struct bpf_unit *unit, struct error *error, const struct diag *diag,
+                      bool is_verbose)
+{
+    if (!unit->log || !*unit->log)
+        return;
+    if (is_verbose) {
+        diag_emit(diag, DIAG_LOG, "%s", unit->log);
+    } else {
+        AUTO_FREE char *message = error->message;
+        error->message = xasprintf("%s (-v shows its log)", message);
+    }
+}
+
 void bpf_unit_close(struct bpf_unit *unit)
 {
     bpf_object__close(unit->object);

@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "base/diag.h"
 #include "base/error.h"
 
 enum bpf_unit_name {
@@ -32,6 +33,10 @@ struct error *bpf_unit_open(struct bpf_unit *unit, enum bpf_unit_name name, cons
                             size_t size) MUST_CHECK;
 /* The error's message is part of a sentence. */
 struct error *bpf_unit_load(struct bpf_unit *unit) MUST_CHECK;
+/* Shows the log of a refusal if `is_verbose`, and else adds to the error's message how to see it.
+ */
+void bpf_unit_explain(const struct bpf_unit *unit, struct error *error, const struct diag *diag,
+                      bool is_verbose);
 void bpf_unit_close(struct bpf_unit *unit);
 
 /* Both must exist. */

@@ -57,26 +57,18 @@ static u32 choose_events(const struct evlist *events)
     return chosen;
 }
 
-static void tell_log(const struct walker_unit *unit, const struct diag *diag)
-{
-    if (*walker_unit_log(unit))
-        diag_emit(diag, DIAG_LOG, "%s", walker_unit_log(unit));
-}
-
 /* Takes `cause`. Returns an error if the user has insisted. */
 static struct error *give_up(struct kernel_walker *walker, struct error *cause, bool is_news)
 {
     const struct sampling *sampling = walker->sampling;
-    bool hides_log = *walker_unit_log(&walker->unit) && !sampling->is_verbose;
-    const char *hint = hides_log ? " (-v has its log)" : "";
     struct error *error = NULL;
     walker->stage = STAGE_REFUSED;
-    tell_log(&walker->unit, sampling->is_verbose ? walker->diag : NULL);
+    walker_unit_explain(&walker->unit, cause, walker->diag, sampling->is_verbose);
     if (sampling->unwind == UNWIND_KERNEL)
-        error = error_remedy(error_new("cannot unwind in the kernel: %s%s", cause->message, hint),
+        error = error_remedy(error_new("cannot unwind in the kernel: %s", cause->message),
                              "Leave out --unwind kernel, and ferv walks copies of the stacks.");
     else if (is_news || sampling->is_verbose)
-        diag_note(walker->diag, "copying stacks, as %s%s", cause->message, hint);
+        diag_note(walker->diag, "copying stacks, as %s", cause->message);
     error_destroy(cause);
     return error;
 }
@@ -208,7 +200,8 @@ struct error *kernel_walker_try(const struct arch *arch, const struct diag *log,
     struct error *error = walker_unit_load_gates(&unit, arch, 1);
     error = error ? error : walker_unit_load_walker(&unit, agent_limits);
     *walks_from_kernel = unit.settings.finds_user_registers;
-    tell_log(&unit, log);
+    if (error)
+        walker_unit_explain(&unit, error, log, log);
     walker_unit_close(&unit);
     return error;
 }

@@ -91,7 +91,8 @@ void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, i
         unit->settings.second_output_event = only_event;
 }
 
-const char *walker_unit_log(const struct walker_unit *unit)
+void walker_unit_explain(const struct walker_unit *unit, struct error *error,
+                         const struct diag *diag, bool is_verbose)
 {
-    return unit->walker.log ? unit->walker.log : unit->gates.log ? unit->gates.log : "";
+    bpf_unit_explain(unit->walker.log ? &unit->walker : &unit->gates, error, diag, is_verbose);
 }

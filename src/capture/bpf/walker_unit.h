@@ -32,5 +32,6 @@ void walker_unit_close(struct walker_unit *unit);
 /* Returns its descriptor. */
 int walker_unit_gate(const struct walker_unit *unit, u32 event);
 void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, int fd);
-/* After a refusal, the verifier's words; else empty. */
-const char *walker_unit_log(const struct walker_unit *unit);
+/* As bpf_unit_explain(), for either. */
+void walker_unit_explain(const struct walker_unit *unit, struct error *error,
+                         const struct diag *diag, bool is_verbose);

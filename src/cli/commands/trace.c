@@ -19,7 +19,7 @@ struct settings {
     string_vec names;
     u64 least_duration;
     const char *output;
-    bool only_failures, only_summary, with_summary, as_json, is_verbose;
+    bool only_failures, only_summary, with_summary, as_json;
 };
 
 struct session {
@@ -54,7 +54,7 @@ static const struct option options[] = {
      "print to this file, not standard error; - is standard output", 0},
     {0, "json", NULL, set_true, SETTING(as_json),
      "print JSON: a line for each call, and an object for the totals", 0},
-    {'v', "verbose", NULL, set_true, SETTING(is_verbose),
+    {'v', "verbose", NULL, set_true, SETTING(request.is_verbose),
      "print the log of the kernel's verifier, if it refuses the BPF programs", 0},
     {0},
 };
@@ -119,11 +119,6 @@ static bool flush(void *context)
     return !session->out.failure;
 }
 
-static void print_log(const char *log)
-{
-    file_write_all(STDERR_FILENO, log, strlen(log));
-}
-
 static void learn_descriptors(struct descriptors *descriptors, const struct target *target)
 {
     i32_vec pids = {0};
@@ -161,7 +156,6 @@ static struct error *follow(struct session *session, struct settings *settings,
     struct trace_result result = {0};
     request->sink = (struct syscall_sink){add_event, session};
     request->flush = flush;
-    request->show_log = settings->is_verbose ? print_log : NULL;
     request->only_totals = settings->only_summary;
     struct error *error = trace_run(request, diag, &result);
     syscall_log_finish(&session->log);

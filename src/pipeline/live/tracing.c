@@ -15,7 +15,7 @@ struct tracing {
 };
 
 /* Returns why it cannot be opened, for the caller to free; or NULL. */
-static char *open_probe(struct tracing *tracing)
+static char *open_probe(struct tracing *tracing, const struct diag *diag)
 {
     const struct trace_request *request = tracing->request;
     struct error *error = syscall_probe_open(
@@ -27,11 +27,8 @@ static char *open_probe(struct tracing *tracing)
                                                        .only_totals = request->only_totals});
     if ((tracing->has_probe = !error))
         return NULL;
-    const char *log = tracing->probe.unit.log;
-    if (*log && request->show_log)
-        request->show_log(log);
-    char *refusal =
-        xasprintf("%s%s", error->message, *log && !request->show_log ? " (-v shows its log)" : "");
+    bpf_unit_explain(&tracing->probe.unit, error, diag, request->is_verbose);
+    char *refusal = TAKE(error->message);
     error_destroy(error);
     syscall_probe_close(&tracing->probe);
     return refusal;
@@ -40,7 +37,7 @@ static char *open_probe(struct tracing *tracing)
 static struct error *open_source(struct tracing *tracing, const struct diag *diag)
 {
     const struct trace_request *request = tracing->request;
-    AUTO_FREE char *refusal = request->with_stacks ? NULL : open_probe(tracing);
+    AUTO_FREE char *refusal = request->with_stacks ? NULL : open_probe(tracing, diag);
     if (tracing->has_probe)
         return NULL;
     if (target_is_cpu_wide(&request->target))

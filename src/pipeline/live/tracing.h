@@ -15,7 +15,7 @@ struct trace_request {
     struct syscall_sink sink;
     bool (*flush)(
         void *context); /* called now and then with the sink's context; false stops the run */
-    void (*show_log)(const char *log); /* takes the verifier's, if it refuses; may be NULL */
+    bool is_verbose;    /* shows the verifier's log, if it refuses */
 };
 
 struct trace_result {

@@ -116,6 +116,13 @@ static bool find_frame(struct adoption *adoption, size_t index, struct walked_fr
     return true;
 }
 
+static bool is_guess_at(const struct adoption *adoption, size_t index)
+{
+    const struct table_rule *rule = rule_at(adoption, index);
+    return (rule->flags & TABLE_IS_GUESS) ||
+           (index && rule->kind == TABLE_RULE_OFFSETS && rule->base < TABLE_BASE_FP);
+}
+
 static bool may_have_called(struct adoption *adoption, size_t index,
                             const struct walked_frame *caller, const struct walked_frame *callee)
 {
@@ -166,7 +173,7 @@ static enum walk_end add_frames(struct adoption *adoption, walked_frame_vec *fra
             vec_push(frames, frame);
         if (!is_code || !is_confirmed(adoption, index, &frame))
             return is_code ? WALK_CUT_LATE : WALK_CUT_NO_CODE;
-        is_guess = rule_at(adoption, index)->flags & TABLE_IS_GUESS;
+        is_guess = is_guess_at(adoption, index);
         if (!index && adoption->walk.top_size && adoption->words.count > 1 &&
             !walk_head(adoption, frames))
             return reject(adoption, &frame);

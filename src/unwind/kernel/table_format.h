@@ -33,7 +33,7 @@ enum table_rule_flags {
     TABLE_ASSUMES_FP = 32,  /* a guess that nothing in the code has shown */
 };
 
-/* Any other base is a word of the registers as the kernel saves them, which only a leaf has. */
+/* Any other base is a word of the registers as the kernel has saved them at the sample. */
 #define TABLE_BASE_SP 0xff
 #define TABLE_BASE_FP 0xfe
 
