@@ -46,6 +46,7 @@ static bool admit_sample(struct batch *batch, const struct perf_event_attr *attr
     bool thins = can_be_thinned(attr);
     u64 over = excess(batch);
     batch->counts.samples++;
+    batch->counts.copies += record->sample.stack_size != 0;
     batch->counts.thinnable += thins;
     batch->counts.thinnable_walks += thins && record->sample.kernel_walk;
     if (over > (thins ? 8 : 4)) {

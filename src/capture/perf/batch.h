@@ -21,7 +21,7 @@ struct batch_entry {
 };
 
 struct batch_counts {
-    u64 samples;                     /* met in the rings */
+    u64 samples, copies;             /* met in the rings, and those with a copy of the stack */
     u64 thinnable, thinned, dropped; /* of those */
     u64 thinnable_walks;             /* those of the first that the kernel has walked */
     u64 side_band, execs;

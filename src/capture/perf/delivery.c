@@ -3,6 +3,7 @@
 /* A longer stretch would have more walks spoilt by new maps, and their frames leave the cache. */
 #define SAMPLES_IN_STRETCH 512
 #define RECORDS_IN_STRETCH 4096
+#define PREFETCHED KIB
 
 bool delivery_next(struct delivery *delivery, const struct batch *batch,
                    const struct evlist *events, const struct source_sink *sink, size_t *position)
@@ -15,11 +16,15 @@ bool delivery_next(struct delivery *delivery, const struct batch *batch,
     while (*position < end && delivery->samples.count < SAMPLES_IN_STRETCH) {
         struct delivered_record *next = &delivery->records.items[delivery->records.count];
         next->entry = &batch->entries.items[(*position)++];
-        if (!record_decode(events, batch->bytes.items + next->entry->offset, &next->record))
+        size_t offset = next->entry->offset;
+        /* The drain wrote them on another CPU, and the next records mostly follow this one. */
+        prefetch_bytes(batch->bytes.items + offset, MIN(PREFETCHED, batch->bytes.count - offset));
+        if (!record_decode(events, batch->bytes.items + offset, &next->record))
             continue;
         delivery->records.count++;
         const struct perf_event_attr *attr = &events->events.items[next->record.event].attr;
-        if (next->record.type == PERF_RECORD_SAMPLE && event_copies_stack(attr))
+        if (next->record.type == PERF_RECORD_SAMPLE && event_copies_stack(attr) &&
+            !next->record.sample.kernel_walk)
             vec_push(&delivery->samples,
                      (struct coming_sample){&next->record, attr->sample_regs_user});
     }

@@ -66,6 +66,7 @@ static bool empty_rings(struct drain *drain, u64 horizon)
 
     struct pace_finds finds = {.samples = batch->counts.thinnable - before.thinnable,
                                .walked = batch->counts.thinnable_walks - before.thinnable_walks,
+                               .copies = batch->counts.copies - before.copies,
                                .side_band = batch->counts.side_band - before.side_band,
                                .execs = batch->counts.execs - before.execs};
     for (size_t i = first; sampler->switches && i < batch->entries.count; i++) {

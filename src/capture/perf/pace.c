@@ -6,6 +6,7 @@
 #define AGENT_INTERVAL (500 * MILLISECOND)
 #define CALM_PER_PAUSE 100
 #define CALM_PER_PAUSE_ONCE_HURRIED 5000
+#define WALKING_PER_PAUSE 10
 #define SHORTEST_PAUSE (400 * MICROSECOND)
 #define LONGEST_PAUSE (32 * MILLISECOND)
 /*
@@ -66,10 +67,17 @@ static u64 part_of_span(const struct pace *pace, u64 eighths)
     return pace->setup.span ? MAX(pace->setup.span, SHORTEST_SPAN) / 8 * eighths : UINT64_MAX;
 }
 
+/* While the kernel walks every stack, none is in a hurry and the rings last far longer. */
+static u64 pause_for_walks(const struct pace *pace)
+{
+    return MIN(pace->walking_time / WALKING_PER_PAUSE, IDLE_INTERVAL);
+}
+
 u64 pace_due(const struct pace *pace)
 {
     return pace->setup.copies_stacks && !pace->setup.is_agent
-               ? pace->last_visit + MIN(part_of_span(pace, 5), LONGEST_ABSENCE)
+               ? pace->last_visit + pause_for_walks(pace) +
+                     MIN(part_of_span(pace, 5), LONGEST_ABSENCE)
                : UINT64_MAX;
 }
 
@@ -97,6 +105,10 @@ void pace_note_visit(struct pace *pace, const struct pace_finds *finds, u64 now)
     pace->ration -= (double)(finds->wait_stacks << pace->coarseness.doublings);
     if (pace->setup.may_coarsen)
         coarseness_update(&pace->coarseness, finds->switches, now);
+    if (finds->walked)
+        pace->walking_time += now - pace->last_visit;
+    if (finds->copies)
+        pace->walking_time = 0;
     pace->last_visit = now;
     update_thinning(pace, (finds->samples - finds->walked) * WALKS_FOR_A_COPY + finds->walked, now);
 }
@@ -124,9 +136,8 @@ u64 pace_next_pause(const struct pace *pace, bool saw_switches, u64 now)
     if (pace->setup.is_agent)
         return AGENT_INTERVAL;
     u64 longest = MIN(part_of_span(pace, 4), LONGEST_PAUSE);
-    return pace->setup.copies_stacks
-               ? MIN(MAX(calm / pace->calm_per_pause, SHORTEST_PAUSE), MIN(tick, longest))
-               : tick;
+    u64 for_copies = MIN(MAX(calm / pace->calm_per_pause, SHORTEST_PAUSE), longest);
+    return pace->setup.copies_stacks ? MIN(MAX(for_copies, pause_for_walks(pace)), tick) : tick;
 }
 
 /* All switches are sampled or none, in turns of time, so that no call site is favoured. */

@@ -49,13 +49,15 @@ struct pace_setup {
 struct pace_finds {
     u64 samples; /* that could be thinned */
     u64 walked;  /* those of them that the kernel has walked */
+    u64 copies;  /* of stacks, by any event */
     u64 wait_stacks, side_band, execs, switches;
 };
 
 struct pace {
     struct pace_setup setup;
     _Atomic u64 last_hurry, calm_per_pause, last_visit;
-    double ration; /* the samples at switches that may yet be taken */
+    _Atomic u64 walking_time; /* since a stack was last copied */
+    double ration;            /* the samples at switches that may yet be taken */
     u64 ration_time;
     bool is_out_of_ration;
     struct coarseness coarseness;
