@@ -124,13 +124,15 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
         return WRITE_OWN_SAMPLE;
     struct kernel_walk *result = &cpu->walk.result;
     walk_process(&cpu->walk, pid);
-    if (result->outcome > KERNEL_WALKED_TOO_DEEP && !may_tell_of_miss(cpu))
+    u32 size = walk_end(&cpu->walk);
+    if (size > settings.largest_walk ||
+        (result->outcome > KERNEL_WALKED_TOO_DEEP && !may_tell_of_miss(cpu)))
         return WRITE_OWN_SAMPLE;
     result->event = (u8)*event;
     result->pid = pid;
     result->period = context->period;
     u32 output = number * WALKER_OUTPUTS_A_CPU + (*event == settings.second_output_event);
-    long failure = bpf_perf_event_output(context, &outputs, output, result, walk_end(&cpu->walk));
+    long failure = bpf_perf_event_output(context, &outputs, output, result, size);
     /* A full ring has counted the sample as lost already. */
     return failure == NO_ROOM || (!failure && result->outcome <= KERNEL_WALKED_TOO_DEEP)
                ? DROP_OWN_SAMPLE

@@ -51,6 +51,8 @@ enum walk_end {
     WALK_CUT_NO_REGISTER, /* the tables need a register that the sample lacks */
     /* Of WALK_CUT_NO_RULE again. */
     WALK_CUT_NOT_ELF,
+    /* Of WALK_CUT_LATE again. */
+    WALK_CUT_REMAPPED, /* the kernel went by the tables of code that was no longer there */
     WALK_END_COUNT,
 };
 
@@ -71,6 +73,7 @@ static inline enum walk_end walk_family(enum walk_end end)
     case WALK_CUT_HOLE:
     case WALK_CUT_OTHER_STACK:
     case WALK_CUT_CHANGING:
+    case WALK_CUT_REMAPPED:
         return WALK_CUT_LATE;
     case WALK_CUT_JIT:
     case WALK_CUT_NO_FILE:

@@ -23,6 +23,7 @@ PROGRAMS = {
     "allocs": ["allocs.c"],
     "fibers": ["fibers.c"],
     "hops": ["hops.c", "-DIN_ONE"],
+    "towering": ["towering.c"],
     "crowd": ["crowd.c"],
 }
 

@@ -239,6 +239,19 @@ def build(source, *flags, compiler="gcc"):
         return program if program.exists() else compile_to(program, source, *flags, compiler=compiler)
 
 
+def lying(lie, prefix=("env", "LD_PRELOAD=")):
+    """What to put before ferv to have liar.c tell it this lie."""
+    liar = build("liar.c", "-shared", "-fPIC", "-ldl")
+    return [*(str(word).replace("LD_PRELOAD=", f"LD_PRELOAD={liar} ") for word in prefix), f"LIE={lie}",
+            f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0"]
+
+
+def walked_share(result):
+    """Of the stacks, those that -v says the kernel has walked."""
+    walked, stacks = re.search(r"the kernel walked ([\d,]+) of ([\d,]+) stacks", result.stderr).groups()
+    return int(walked.replace(",", "")) / int(stacks.replace(",", ""))
+
+
 HEADER = re.compile(r"(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d+): +(\d+) +(\S+): *$")
 FRAME = re.compile(r"\t *([0-9a-f]+) (.*) \((.*?)\)$")
 
@@ -373,3 +386,17 @@ def counts(text):
 def pprof(*words):
     need("go")
     return run("go", "tool", "pprof", *words).stdout
+
+
+def beside_ferv(name):
+    """A program of tests/feed, from the same build."""
+    return pathlib.Path(os.environ.get("FERV", ROOT / "build" / "gcc" / "ferv")).with_name(name)
+
+
+def compare_walks(*arguments):
+    """The kernel's walker, as ordinary C, must take most of a recording's snapshots and give ferv's own frames."""
+    *differences, totals = run(beside_ferv("compare_walks"), *arguments).stdout.splitlines()
+    totals = json.loads(totals)
+    assert not differences, differences
+    assert totals["walked"] > max(20, totals["whole"] / 2), totals
+    return totals

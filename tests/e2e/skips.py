@@ -12,6 +12,7 @@ MAY_LACK = {
     "a second CPU",
     "an x86-64 CPU",
     "hardware breakpoints",
+    "Linux 6.1",
     "Linux 6.12",
     "micromamba",
     "the corpus",

@@ -57,6 +57,10 @@ def unwinder():
         yield struct.pack("<80Q", *words) + code + bytes(i % 2)
 
 
+def kernel_walker():
+    return unwinder()
+
+
 def perf_map():
     yield b"0x7f0000001000 0x40 JS:*work app.js:1\n7f0000001020 100 later\r\n\n1 2\n"
 
@@ -105,8 +109,8 @@ def events():
                 b"cpu/mem-loads,ldlat=64/P", b"sched:*", b"probe:/bin/sh:a::b", b"L1-dcache-load-misses"]
 
 
-@pytest.mark.parametrize("seeds", [recording, names, unwinder, perf_map, jitdump, gmon, go_table, events],
-                         ids=lambda seeds: seeds.__name__)
+@pytest.mark.parametrize("seeds", [recording, names, unwinder, kernel_walker, perf_map, jitdump, gmon, go_table,
+                                   events], ids=lambda seeds: seeds.__name__)
 def test_fuzz(seeds, monkeypatch):
     require(FUZZER.exists(), "the fuzzer, which the preset clang builds")
     libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import guest
-from harness import CHAIN, assert_whole, ferv, report, rows, samples, within
+from harness import CHAIN, assert_whole, compare_walks, ferv, report, rows, samples, within
 
 pytestmark = pytest.mark.guest
 
@@ -63,6 +63,7 @@ def test_perfs_arm64_recording_unwinds_here():
     shutil.copy(guest.boot("record") / "chain", "root")
     shutil.copy(f"{guest.CACHE}/arm64-guest/sysroot/usr/lib/aarch64-linux-gnu/libc.so.6", "root")
     assert_whole(within(stacks("perf", "--symfs", "root"), "hot"), CHAIN)
+    compare_walks(step("perf").data, "root")
 
 
 def test_throttling_is_stated():

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import (CHAIN, PROGRAMS, ROOT, as_user, assert_whole, build, child_of, ferv, ferv_path, need,
+from harness import (CHAIN, PROGRAMS, as_user, assert_whole, beside_ferv, build, child_of, ferv, ferv_path, need,
                      need_perf_record, record, record_promptly, report, run, samples, started, status_of,
                      wait_for_recording, wait_until, within)
 
@@ -115,7 +115,7 @@ def test_several_threads_unwind_as_one_does():
     run("taskset", "-c", min(os.sched_getaffinity(0)), "perf", "record", "-N", "-o", "by_perf.data",
         "-e", "cpu-clock:u", "-F", 2000, "--call-graph", "dwarf,16384",
         "g++", "-fsyntax-only", PROGRAMS / "templates.cc")
-    feed = pathlib.Path(os.environ.get("FERV", ROOT / "build" / "gcc" / "ferv")).with_name("feed")
+    feed = beside_ferv("feed")
     run(feed, "by_perf.data", "together.data", 2)
     run(feed, "by_perf.data", "alone.data", 2, "alone")
     together = samples("-i", "together.data")

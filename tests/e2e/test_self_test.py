@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import stand_ins
-from harness import as_user, build, ferv, ferv_path, need, need_mounts, run, started, wait_until
+from harness import as_user, build, ferv, ferv_path, lying, need, need_mounts, run, started, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -41,12 +41,6 @@ def assert_outcome(found, names, outcome):
     for check in map(found["checks"].get, names):
         assert check["outcome"] == outcome or (check["outcome"] == "skipped" and BUSY.search(check["reason"])), check
         assert check["expected"] and check["got"], check
-
-
-def lying(lie, prefix=("env", "LD_PRELOAD=")):
-    liar = build("liar.c", "-shared", "-fPIC", "-ldl")
-    return [*(str(word).replace("LD_PRELOAD=", f"LD_PRELOAD={liar} ") for word in prefix), f"LIE={lie}",
-            f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0"]
 
 
 def test_text_ends_with_a_report(sampling):

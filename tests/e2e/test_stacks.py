@@ -234,10 +234,11 @@ def test_java():
 
 
 @on_x86
-@pytest.mark.parametrize("frames", [["red_zone", "dispatch"], ["helper", "scratch"], ["aligned"]],
-                         ids=lambda f: f[0])
+@pytest.mark.parametrize("frames", [["red_zone", "dispatch"], ["helper", "scratch"], ["aligned"],
+                                    ["bare_helper", "bare_scratch"]], ids=lambda f: f[0])
 def test_frames_as_assembly_keeps_them(frames):
-    found = within(stacks_of(build("assembly.c"), "scratch" if "scratch" in frames else frames[0]), frames[0])
+    mode = frames[-1] if "scratch" in frames[-1] else frames[0]
+    found = within(stacks_of(build("assembly.c"), mode, options=["--unwind", "copy"]), frames[0])
     assert_whole(found, frames + ["caller", "main"], most_cut=0.02)
     assert report()["stacks"]["completed"] == 0
 

@@ -51,7 +51,7 @@ static inline struct table_store kernel_start(size_t most_blocks)
 {
     memset(&kernel, 0, sizeof(kernel));
     kernel.most_blocks = most_blocks;
-    return (struct table_store){kernel_put, NULL, most_blocks};
+    return (struct table_store){.put = kernel_put, .most_blocks = most_blocks};
 }
 
 static inline void kernel_stop(void)

@@ -7,4 +7,4 @@
 typedef void fuzz_target(const u8 *bytes, size_t size);
 
 fuzz_target fuzz_recording, fuzz_names, fuzz_unwinder, fuzz_perf_map, fuzz_jitdump, fuzz_gmon,
-    fuzz_go_table, fuzz_events;
+    fuzz_go_table, fuzz_events, fuzz_kernel_walker;

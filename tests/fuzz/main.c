@@ -10,10 +10,15 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
     static const struct {
         const char *name;
         fuzz_target *run;
-    } targets[] = {{"recording", fuzz_recording}, {"names", fuzz_names},
-                   {"unwinder", fuzz_unwinder},   {"perf_map", fuzz_perf_map},
-                   {"jitdump", fuzz_jitdump},     {"gmon", fuzz_gmon},
-                   {"go_table", fuzz_go_table},   {"events", fuzz_events}};
+    } targets[] = {{"recording", fuzz_recording},
+                   {"names", fuzz_names},
+                   {"unwinder", fuzz_unwinder},
+                   {"perf_map", fuzz_perf_map},
+                   {"jitdump", fuzz_jitdump},
+                   {"gmon", fuzz_gmon},
+                   {"go_table", fuzz_go_table},
+                   {"events", fuzz_events},
+                   {"kernel_walker", fuzz_kernel_walker}};
     const char *name = getenv("FUZZ_TARGET");
     array_each (target, targets) {
         if (name && text_equal(name, target->name)) {

@@ -6,9 +6,11 @@
 
 #include <sys/mman.h>
 
+#include "../feed/simulated_kernel.h"
 #include "base/file.h"
 #include "fuzz.h"
 #include "runtime/runtimes.h"
+#include "unwind/kernel/cfi_rows.h"
 
 #define CODE_START 0x10000
 #define LIBRARY_START 0x1000000
@@ -56,20 +58,27 @@ static struct process *process_of(struct machine *machine)
     return machine_thread(machine, 1, 1)->process;
 }
 
+/* Returns false if the input is too short. */
+static bool take_sample(const struct arch *arch, struct cursor *input, struct record *record)
+{
+    size_t count = (size_t)__builtin_popcountll(arch->sample_mask);
+    *record = (struct record){.type = PERF_RECORD_SAMPLE,
+                              .misc = PERF_RECORD_MISC_USER,
+                              .sample.registers_abi = PERF_SAMPLE_REGS_ABI_64};
+    record->sample.registers =
+        (struct words){cursor_array(input, count, sizeof(u64)), count, false};
+    record->sample.stack = input->at;
+    record->sample.stack_size = cursor_left(input) / 2;
+    return !input->failed;
+}
+
 void fuzz_unwinder(const u8 *bytes, size_t size)
 {
     static struct machine machine;
     const struct arch *arch = size % 2 ? &arch_arm64 : &arch_x86_64;
     struct cursor input = cursor_over(bytes, size, false);
-    struct record record = {.type = PERF_RECORD_SAMPLE,
-                            .misc = PERF_RECORD_MISC_USER,
-                            .sample.registers_abi = PERF_SAMPLE_REGS_ABI_64};
-    size_t count = (size_t)__builtin_popcountll(arch->sample_mask);
-    record.sample.registers =
-        (struct words){cursor_array(&input, count, sizeof(u64)), count, false};
-    record.sample.stack = input.at;
-    record.sample.stack_size = cursor_left(&input) / 2;
-    if (input.failed)
+    struct record record;
+    if (!take_sample(arch, &input, &record))
         return;
     record.sample.is_early = size & 2;
     record.misc |= size & 4 ? PERF_RECORD_MISC_EXACT_IP : 0;
@@ -78,4 +87,50 @@ void fuzz_unwinder(const u8 *bytes, size_t size)
                    &(struct live_memory){{read_input, &input}, lag}, &record);
     unwinder_review(unwinder, &record);
     unwinder_destroy(unwinder);
+}
+
+static void read_as_cfi(struct rule_numbers *numbers, struct cursor input)
+{
+    struct rows rows = {.numbers = numbers, .start = 16, .end = TABLE_SPAN_SIZE};
+    cfi_rows_add(&rows, &(struct fde_program){.range = {1, 4000},
+                                              .own = input,
+                                              .code_unit = 1,
+                                              .data_unit = -WORD,
+                                              .return_column = numbers->arch->return_address});
+    for (size_t i = 1; i < rows.rows.count; i++)
+        if (rows.rows.items[i - 1].start >= rows.rows.items[i].start)
+            abort();
+    vec_deinit(&rows.rows);
+}
+
+/* Each round gives the kernel the tables that it missed. Whatever it found is then checked. */
+void fuzz_kernel_walker(const u8 *bytes, size_t size)
+{
+    static struct machine machine;
+    const struct arch *arch = size % 2 ? &arch_arm64 : &arch_x86_64;
+    struct cursor input = cursor_over(bytes, size, false);
+    struct table_store store = kernel_start(size % 16);
+    struct process *process = process_of(&machine);
+    struct unwinder *unwinder = unwinder_create(arch);
+    struct kernel_tables tables;
+    struct record record, miss = {.type = RECORD_WALK_MISS, .pid = 1, .tid = 1};
+    kernel_tables_init(&tables, &store, arch);
+    unwinder_serve_kernel(unwinder, &tables);
+    read_as_cfi(&tables.modules.numbers, input);
+    if (take_sample(arch, &input, &record)) {
+        for (size_t round = 0; round < 6; round++) {
+            kernel_take_sample(arch, arch->sample_mask, &record.sample);
+            miss.miss = *kernel_walk(arch, 1);
+            kernel_tables_apply(&tables, &machine, &miss);
+            while (module_tables_have_work(&tables.modules))
+                module_tables_work(&tables.modules);
+        }
+        kernel.state.result.frames = (u16)kernel.state.count;
+        kernel.state.result.generation -= size & 2 ? 100 : 0;
+        record.sample.kernel_walk = (const u8 *)&kernel.state.result;
+        unwinder_apply(unwinder, arch->sample_mask, process, NULL, &record);
+    }
+    kernel_tables_deinit(&tables);
+    unwinder_destroy(unwinder);
+    kernel_stop();
 }

@@ -24,6 +24,10 @@ FUNCTION(scratch, WITH_TABLES("mov %rsp, %rax; .cfi_def_cfa_register rax;"
                               "sub $64, %rsp; and $-64, %rsp; call helper;"
                               "mov %rax, %rsp; .cfi_def_cfa_register rsp; ret"));
 
+FUNCTION(bare_helper, SPIN "ret");
+FUNCTION(bare_scratch, "mov %rsp, %rax; and $-64, %rsp; sub $64, %rsp; call bare_helper;"
+                       "mov %rax, %rsp; ret");
+
 /* No tables, and the old sp is popped from the aligned frame. */
 FUNCTION(aligned, "push %rbp; mov %rsp, %rax; sub $8, %rsp; and $-64, %rsp;"
                   "mov %rax, (%rsp); mov %rsp, %rbp; sub $64, %rsp;" SPIN
@@ -37,6 +41,8 @@ KEEP void caller(const char *name)
             dispatch(return_address);
         else if (strcmp(name, "scratch") == 0)
             scratch(NULL);
+        else if (strcmp(name, "bare_scratch") == 0)
+            bare_scratch(NULL);
         else
             aligned(NULL);
     }

@@ -6,9 +6,16 @@
  *     stacks    a register is left out of each sample, so the others are taken for the wrong ones
  *     waits     there are no switch records
  *     cpu=N     nothing is sampled on that CPU
+ *
+ * These are about BPF, and no check should fail for them:
+ *
+ *     tables    the kernel's maps have room for one block of rows
+ *     btf       the walker is refused the first time, as by a kernel without BTF
  */
 #undef _FORTIFY_SOURCE
+#include <bpf/libbpf.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -83,3 +90,18 @@ ssize_t read(int fd, void *bytes, size_t size)
     return length;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+int bpf_map__set_max_entries(struct bpf_map *map, __u32 max_entries)
+{
+    int (*next)(struct bpf_map *, __u32) = dlsym(RTLD_NEXT, "bpf_map__set_max_entries");
+    bool is_cramped = lies_about("tables") && strcmp(bpf_map__name(map), "blocks") == 0;
+    return next(map, is_cramped ? 1 : max_entries);
+}
+
+int bpf_object__load(struct bpf_object *obj)
+{
+    static int walkers;
+    int (*next)(struct bpf_object *) = dlsym(RTLD_NEXT, "bpf_object__load");
+    bool is_walker = strstr(bpf_object__name(obj), "walker");
+    return lies_about("btf") && is_walker && !walkers++ ? -EINVAL : next(obj);
+}

@@ -4,7 +4,9 @@
  */
 #include "spin.h"
 
+#ifndef DEPTH
 #define DEPTH 700
+#endif
 
 static volatile unsigned long sink;
 

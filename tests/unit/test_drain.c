@@ -258,6 +258,23 @@ TEST(pauses_grow_while_no_stack_is_in_a_hurry)
     assert_int_equal(pace_next_pause(&pace, false, START + 110 * SECOND), 10 * MILLISECOND);
 }
 
+TEST(pauses_grow_and_more_is_kept_while_the_kernel_walks_every_stack)
+{
+    struct pace pace;
+    pace_init(&pace, &(struct pace_setup){.copies_stacks = true, .most_samples = 64000}, START);
+    pace_hurry(&pace, START);
+    pace_note_visit(&pace, &(struct pace_finds){.samples = 500000, .walked = 500000},
+                    START + SECOND);
+    assert_int_equal(pace_next_pause(&pace, false, START + SECOND), 100 * MILLISECOND);
+    assert_int_equal(pace_due(&pace), START + 1140 * MILLISECOND);
+    assert_int_equal(pace.thinning, 1);
+    pace_note_visit(&pace,
+                    &(struct pace_finds){.samples = 500000, .walked = 450000, .copies = 50000},
+                    START + 2 * SECOND);
+    assert_int_equal(pace_next_pause(&pace, false, START + 2 * SECOND), 400 * MICROSECOND);
+    assert_int_equal(pace.thinning, 2);
+}
+
 TEST(switches_are_fetched_each_tick_and_an_agent_seldom)
 {
     struct pace pace;
@@ -305,5 +322,6 @@ RUN_TESTS(CASE(records_past_the_horizon_wait_for_older_ones),
           CASE(the_doorbell_rings_for_new_programs_but_not_for_a_flood),
           CASE(a_small_ring_is_emptied_before_it_is_full),
           CASE(pauses_grow_while_no_stack_is_in_a_hurry),
+          CASE(pauses_grow_and_more_is_kept_while_the_kernel_walks_every_stack),
           CASE(switches_are_fetched_each_tick_and_an_agent_seldom),
           CASE(samples_at_switches_keep_to_their_ration))

@@ -129,6 +129,9 @@ TEST(many_busy_cpus_get_a_rate_that_can_be_served)
         struct sizing sizing = decide(facts);
         assert_int_equal(sizing.frequency == 999, cpus <= 64);
         assert_in_range(sizing.frequency * cpus, MIN(999 * cpus, 31000), 64000);
+        facts.walks_in_kernel = true;
+        assert_int_equal(decide(facts).frequency == 999, cpus <= 512);
+        facts.walks_in_kernel = false;
         facts.timed_events = 2;
         assert_int_equal(decide(facts).frequency == 999, cpus <= 32);
         facts.is_usual_frequency = false;

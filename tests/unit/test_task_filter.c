@@ -55,5 +55,25 @@ TEST(one_thread_has_its_samples_and_its_process_the_side_band)
     target_deinit(&target);
 }
 
-RUN_TESTS(CASE(children_are_followed_from_their_start_to_their_end),
+TEST(the_kernel_learns_nothing_of_a_process_while_a_thread_of_it_is_sampled_twice)
+{
+    struct task_filter filter;
+    task_filter_init_for_threads(&filter, 1, 1);
+    assert_true(task_filter_add_thread(&filter, TARGET));
+    assert_true(task_filter_add_thread(&filter, TARGET + 1));
+    assert_false(task_filter_add_thread(&filter, TARGET));
+    keeps(&filter, PERF_RECORD_FORK, TARGET, TARGET + 2, TARGET);
+    assert_true(keeps(&filter, RECORD_WALK_MISS, TARGET, TARGET, 0));
+
+    keeps(&filter, PERF_RECORD_FORK, TARGET, TARGET + 1, TARGET);
+    keeps(&filter, PERF_RECORD_FORK, OTHER, OTHER, TARGET + 1);
+    assert_false(keeps(&filter, RECORD_WALK_MISS, TARGET, TARGET, 0));
+    keeps(&filter, PERF_RECORD_EXIT, TARGET, TARGET + 1, TARGET);
+    assert_true(keeps(&filter, RECORD_WALK_MISS, TARGET, TARGET, 0));
+    assert_false(keeps(&filter, RECORD_WALK_MISS, OTHER, OTHER, 0));
+    task_filter_deinit(&filter);
+}
+
+RUN_TESTS(CASE(the_kernel_learns_nothing_of_a_process_while_a_thread_of_it_is_sampled_twice),
+          CASE(children_are_followed_from_their_start_to_their_end),
           CASE(one_thread_has_its_samples_and_its_process_the_side_band))

@@ -12,7 +12,9 @@
 #define PRECISE_REASON                                                                             \
     "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
     "event that is not, such as -e cycles, gives whole ones"
-#define STOP_THE_THREAD "--sampler ptrace stops a thread to read all of its stack"
+#define STOP_THE_THREAD                                                                            \
+    "With CAP_BPF and CAP_PERFMON the kernel walks such stacks itself, and --sampler ptrace "      \
+    "stops a thread to read all of one"
 
 /* The stacks that were cut for one reason, and in the code of one runtime. */
 struct cause {
@@ -45,6 +47,9 @@ static const struct wording {
     [WALK_CUT_CHANGING] = {"they go on past the kernel's copy, and their outer callers change "
                            "faster than ferv can read them",
                            STOP_THE_THREAD, true},
+    [WALK_CUT_REMAPPED] =
+        {"the kernel walked them by the tables of code that had just been replaced",
+         "Use --unwind copy", true},
     [WALK_CUT_NO_RULE] = {"they reach code that has neither unwind tables nor a frame pointer",
                           "Build it with -fasynchronous-unwind-tables, or give its assembly .cfi "
                           "directives",

@@ -133,9 +133,21 @@ struct perf_event_attr kernel_walker_output(const struct arch *arch)
     return event.attr;
 }
 
-void kernel_walker_add_output(struct kernel_walker *walker, i32 cpu, u32 only_event, int fd)
+void kernel_walker_add_output(struct kernel_walker *walker, const struct walk_output *output)
 {
-    walker_unit_add_output(&walker->unit, cpu, only_event, fd);
+    walker_unit_add_output(&walker->unit, output);
+}
+
+static void tell_of_limit(struct kernel_walker *walker, const char *how)
+{
+    if (!walker->has_told_of_limit)
+        diag_note(walker->diag, "copying some stacks, as the kernel's tables %s", how);
+    walker->has_told_of_limit = true;
+}
+
+static void note_overflow(void *context)
+{
+    tell_of_limit(context, "are full");
 }
 
 static bool put(void *context, enum table_part part, const void *key, const void *value)
@@ -147,10 +159,10 @@ static bool put(void *context, enum table_part part, const void *key, const void
         return true;
     }
     int cause = -bpf_map_update_elem(map, key, value, BPF_ANY);
-    if (cause && !walker->has_told_of_limit)
-        diag_note(walker->diag, "copying some stacks, as the kernel's tables %s",
-                  cause == E2BIG ? "are full" : "could not have more memory");
-    walker->has_told_of_limit |= cause != 0;
+    if (cause == E2BIG)
+        note_overflow(walker);
+    else if (cause)
+        tell_of_limit(walker, "cannot have more memory");
     return !cause;
 }
 
@@ -168,8 +180,9 @@ struct error *kernel_walker_load(struct kernel_walker *walker)
     if (walker->refusal)
         return give_up(walker, TAKE(walker->refusal), true);
     walker->stage = STAGE_WALKING;
-    walker->sink.serve_kernel(walker->sink.records.context,
-                              &(struct table_store){put, walker, walker->limits.blocks});
+    walker->sink.serve_kernel(
+        walker->sink.records.context,
+        &(struct table_store){put, note_overflow, walker, walker->limits.blocks});
     walker_unit_start(&walker->unit);
     return NULL;
 }

@@ -8,6 +8,7 @@
 #include "capture/live_source.h"
 
 struct kernel_walker;
+struct walk_output;
 
 /*
  * For those of the events that suit it. The result is NULL if all stacks are to be copied, which is
@@ -22,8 +23,7 @@ void kernel_walker_attach(struct kernel_walker *walker, u32 event, int fd);
 
 /* The event that carries walks into a ring. It is opened on a whole CPU. */
 struct perf_event_attr kernel_walker_output(const struct arch *arch);
-/* One event may have outputs of its own; `only_event` is 0 for those that serve all others. */
-void kernel_walker_add_output(struct kernel_walker *walker, i32 cpu, u32 only_event, int fd);
+void kernel_walker_add_output(struct kernel_walker *walker, const struct walk_output *output);
 
 /* Loads the walker now, once it has its outputs. */
 struct error *kernel_walker_load(struct kernel_walker *walker) MUST_CHECK;

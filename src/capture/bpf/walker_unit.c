@@ -4,6 +4,8 @@
 #include "event/kernel_walk.h"
 #include "unwind/kernel/rows.h"
 
+#define FEWEST_WALKS_IN_RING 4
+
 static const char *const shared_maps[] = {"sampled_event", "outputs"};
 
 static int map_fd(const struct bpf_unit *unit, const char *name)
@@ -20,8 +22,9 @@ static struct bpf_program *gate_of(const struct walker_unit *unit, u32 event)
 struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch *arch, u32 events)
 {
     i32_vec cpus = {0};
-    *unit = (struct walker_unit){
-        .settings = {.arch = walk_arch_of(arch), .second_output_event = KERNEL_WALK_EVENTS}};
+    *unit = (struct walker_unit){.settings = {.arch = walk_arch_of(arch),
+                                              .largest_walk = sizeof(struct kernel_walk),
+                                              .second_output_event = KERNEL_WALK_EVENTS}};
     cpus_list_online(&cpus);
     vec_each (cpu, &cpus)
         unit->cpu_limit = MAX(unit->cpu_limit, (u32)*cpu + 1);
@@ -83,12 +86,15 @@ int walker_unit_gate(const struct walker_unit *unit, u32 event)
     return bpf_program__fd(gate_of(unit, event));
 }
 
-void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, int fd)
+void walker_unit_add_output(struct walker_unit *unit, const struct walk_output *output)
 {
-    u32 place = (u32)cpu * WALKER_OUTPUTS_A_CPU + (only_event != 0);
-    bpf_map_update_elem(map_fd(&unit->gates, "outputs"), &place, &fd, BPF_ANY);
-    if (only_event)
-        unit->settings.second_output_event = only_event;
+    struct walker_settings *settings = &unit->settings;
+    u32 place = (u32)output->cpu * WALKER_OUTPUTS_A_CPU + (output->only_event != 0);
+    bpf_map_update_elem(map_fd(&unit->gates, "outputs"), &place, &output->fd, BPF_ANY);
+    settings->largest_walk =
+        (u32)MAX(settings->largest_walk, output->ring_size / FEWEST_WALKS_IN_RING);
+    if (output->only_event)
+        settings->second_output_event = output->only_event;
 }
 
 void walker_unit_explain(const struct walker_unit *unit, struct error *error,

@@ -12,6 +12,14 @@ struct walker_limits {
     u32 processes; /* of 4 KiB */
 };
 
+/* An event of kernel_walker_output(), which leads into a ring. */
+struct walk_output {
+    int fd;
+    i32 cpu;
+    u32 only_event; /* one event may have outputs of its own; 0 for those that serve all others */
+    u64 ring_size;
+};
+
 /* A zeroed one is closed. Errors are parts of sentences. */
 struct walker_unit {
     struct bpf_unit gates, walker;
@@ -31,7 +39,7 @@ void walker_unit_close(struct walker_unit *unit);
 
 /* Returns its descriptor. */
 int walker_unit_gate(const struct walker_unit *unit, u32 event);
-void walker_unit_add_output(struct walker_unit *unit, i32 cpu, u32 only_event, int fd);
+void walker_unit_add_output(struct walker_unit *unit, const struct walk_output *output);
 /* As bpf_unit_explain(), for either. */
 void walker_unit_explain(const struct walker_unit *unit, struct error *error,
                          const struct diag *diag, bool is_verbose);

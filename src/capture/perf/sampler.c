@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/bpf/walker_unit.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/proc.h"
 
@@ -456,9 +457,11 @@ static void open_walk_outputs(struct opening *opening)
         for (u32 index = sampler->walk_outputs; index < sampler->events->events.count; index++)
             if (ring->kind == sampler_ring_of(sampler, index) &&
                 !open_into_ring(opening, index, -1, ring, false))
-                kernel_walker_add_output(sampler->walker, ring->cpu,
-                                         index > sampler->walk_outputs ? sampler->wait_stacks : 0,
-                                         vec_last(&sampler->open.open)->fd);
+                kernel_walker_add_output(
+                    sampler->walker,
+                    &(struct walk_output){vec_last(&sampler->open.open)->fd, ring->cpu,
+                                          index > sampler->walk_outputs ? sampler->wait_stacks : 0,
+                                          ring->size});
 }
 
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)

@@ -172,7 +172,7 @@ static enum walk_end add_frames(struct adoption *adoption, walked_frame_vec *fra
         if (is_code || !index)
             vec_push(frames, frame);
         if (!is_code || !is_confirmed(adoption, index, &frame))
-            return is_code ? WALK_CUT_LATE : WALK_CUT_NO_CODE;
+            return is_code || index ? WALK_CUT_REMAPPED : WALK_CUT_NO_CODE;
         is_guess = is_guess_at(adoption, index);
         if (!index && adoption->walk.top_size && adoption->words.count > 1 &&
             !walk_head(adoption, frames))

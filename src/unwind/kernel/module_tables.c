@@ -142,6 +142,9 @@ static void store_span(struct module_tables *tables, u32 module, u32 number, str
     struct table_key key = {module, number * TABLE_SPAN_BLOCKS};
     u8 count = 0;
     store_rules(tables);
+    table_store_check(store,
+                      !tables->numbers.is_full &&
+                          tables->rows.rows.count <= (size_t)TABLE_SPAN_BLOCKS * TABLE_BLOCK_ROWS);
     for (; count < TABLE_SPAN_BLOCKS && count * (size_t)TABLE_BLOCK_ROWS < tables->rows.rows.count;
          count++, key.place++) {
         struct table_block block =

@@ -27,13 +27,18 @@ static size_t list_mappings(struct module_tables *tables, const struct process *
     vec_each (map, &process->space.maps) {
         if (!map->executable || map->end > BIT(KERNEL_WALK_RULE_SHIFT))
             continue;
-        bool is_listed = module_tables_list(tables, map->module, &rule);
-        if (is_listed && map->module == previous && map->module == process->jit)
+        bool goes_on = map->module == previous && map->module == process->jit;
+        previous = map->module;
+        if (!module_tables_list(tables, map->module, &rule))
+            continue;
+        table_store_check(&tables->store, goes_on || count < VIEW_MAPPINGS);
+        if (goes_on)
             mappings[count - 1].end = map->end;
-        else if ((is_listed &= count < VIEW_MAPPINGS))
+        else if (count == VIEW_MAPPINGS)
+            break;
+        else
             mappings[count++] = (struct view_mapping){
                 map->start, map->end, map->start - map->offset, map->module->id, rule};
-        previous = is_listed ? map->module : NULL;
     }
     return count;
 }

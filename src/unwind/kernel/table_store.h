@@ -13,6 +13,14 @@ enum table_part {
 struct table_store {
     /* Adds or replaces; with no value, removes. Returns false if there is no room. */
     bool (*put)(void *context, enum table_part part, const void *key, const void *value);
+    /* Something else has not fitted: a rule, a span's rows or a process's mappings. May be NULL. */
+    void (*note_overflow)(void *context);
     void *context;
     size_t most_blocks;
 };
+
+static inline void table_store_check(const struct table_store *store, bool has_fitted)
+{
+    if (!has_fitted && store->note_overflow)
+        store->note_overflow(store->context);
+}

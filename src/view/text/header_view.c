@@ -169,6 +169,7 @@ static const char *const cut_keys[WALK_END_COUNT] = {
     [WALK_CUT_NO_CODE] = "no_code",
     [WALK_CUT_NO_REGISTER] = "no_register",
     [WALK_CUT_NOT_ELF] = "not_elf",
+    [WALK_CUT_REMAPPED] = "remapped",
 };
 
 static void print_cuts_json(struct json *json, const struct tally *tally)
