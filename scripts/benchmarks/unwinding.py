@@ -148,7 +148,7 @@ def agent_cost(launcher: list[str], way: list[str], commands: list[list[str]]) -
             marks.append((own_seconds(agent.pid), sum(map(own_seconds, targets))))
         megabytes = megabytes_with_kernels(agent.pid)
     own, theirs = (last - first for first, last in zip(*marks))
-    written = sorted(map(os.path.getmtime, glob.glob("turned/2*")))
+    written = sorted(map(os.path.getmtime, glob.glob("turned/ferv-*")))
     written += [float("inf")] * (windows + 1 - len(written))
     return AgentCost(100 * own / theirs, megabytes,
                      max(when - start - number * WINDOW_SECONDS for number, when in enumerate(written, 1)))
