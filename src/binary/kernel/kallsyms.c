@@ -1,10 +1,12 @@
 #include "binary/kernel/kallsyms.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
+#define BLOCK_SIZE (64 * KIB)
 #define KERNEL_PAGE (4 * KIB)
 /* No kernel function is this long: a longer gap to the next symbol is other memory. */
 #define MAX_FUNCTION_SIZE (256 * KIB)
@@ -76,18 +78,20 @@ static void give_sizes(struct symtab *table)
 }
 
 /* Settling aliases as they come leaves the table sorted, unless modules are loaded. */
-static void add_line(struct symtab *table, const struct line *line)
+static void add_line(struct kallsyms *symbols, const struct line *line)
 {
-    struct symbol symbol = {.start = line->address, .name = line->name, .order = claim_of(line)};
+    struct symtab *table = &symbols->table;
+    struct symbol symbol = {.start = line->address, .order = claim_of(line)};
+    if (symbol.order) /* the others only end a function */
+        symbol.name = arena_strndup(&symbols->names, line->name, strlen(line->name));
     if (!table->symbols.count || vec_last(&table->symbols)->start != symbol.start)
         vec_push(&table->symbols, symbol);
     else if (vec_last(&table->symbols)->order <= symbol.order)
         *vec_last(&table->symbols) = symbol;
 }
 
-void kallsyms_parse(struct kallsyms *symbols)
+static void add_lines(struct kallsyms *symbols, char *rest)
 {
-    char *rest = buffer_as_text(&symbols->text);
     struct line line;
     for (char *text; (text = text_next_line(&rest));) {
         /* __pfx_ symbols mark the padding before a function, and $x the start of ARM code. */
@@ -98,23 +102,50 @@ void kallsyms_parse(struct kallsyms *symbols)
             symbols->text_start = line.address;
         else if (is_mark(&line, "_stext"))
             symbols->stext = line.address;
-        add_line(&symbols->table, &line);
+        add_line(symbols, &line);
     }
+}
+
+void kallsyms_parse(struct kallsyms *symbols, char *text)
+{
+    add_lines(symbols, text);
     give_sizes(&symbols->table);
+}
+
+/* Block by block, as the names that are kept are a quarter of the text. */
+static bool read_lines(struct kallsyms *symbols, int fd)
+{
+    AUTO_BUFFER text = {0};
+    for (;;) {
+        vec_reserve(&text, BLOCK_SIZE);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, BLOCK_SIZE));
+        if (got <= 0) {
+            add_lines(symbols, buffer_as_text(&text));
+            return got == 0;
+        }
+        u8 *end = memrchr(text.items + text.count, '\n', (size_t)got);
+        text.count += (size_t)got;
+        if (!end)
+            continue;
+        *end++ = '\0';
+        add_lines(symbols, (char *)text.items);
+        text.count -= (size_t)(end - text.items);
+        memmove(text.items, end, text.count);
+    }
 }
 
 bool kallsyms_load(struct kallsyms *symbols, const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || !file_read_rest(fd, &symbols->text))
-        return false;
-    kallsyms_parse(symbols);
+    if (fd < 0 || !read_lines(symbols, fd))
+        symbols->table.symbols.count = 0;
+    give_sizes(&symbols->table);
     return symbols->table.symbols.count != 0;
 }
 
 void kallsyms_deinit(struct kallsyms *symbols)
 {
-    buffer_deinit(&symbols->text);
+    arena_deinit(&symbols->names);
     symtab_deinit(&symbols->table);
 }
 

@@ -1,7 +1,7 @@
 /* The kernel's symbols, from /proc/kallsyms or a copy of it. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/arena.h"
 #include "base/build_id.h"
 #include "binary/provider.h"
 
@@ -9,15 +9,15 @@
 
 /* A zeroed one is empty. */
 struct kallsyms {
-    buffer text;
+    struct arena names;
     struct symtab table;
     u64 text_start, stext; /* the two symbols by which recordings state where the kernel lay */
 };
 
 /* Fails if the file cannot be read or its addresses are hidden. */
 bool kallsyms_load(struct kallsyms *symbols, const char *path);
-/* Of lines that are in `text` already. */
-void kallsyms_parse(struct kallsyms *symbols);
+/* Of lines in memory, which it spoils. */
+void kallsyms_parse(struct kallsyms *symbols, char *text);
 void kallsyms_deinit(struct kallsyms *symbols);
 
 /* Names for a kernel that lay `shift` bytes lower than the table's. The table must outlive it. */

@@ -44,17 +44,13 @@ static const struct kallsyms *symbols_of(struct kallsyms_copy *copy, size_t inde
     struct block *block = &copy->blocks.items[index];
     if (block->symbols)
         return block->symbols;
-    buffer *text = &(block->symbols = xzalloc(1, sizeof(*block->symbols)))->text;
-    size_t size = BLOCK_SIZE + 2 * MARGIN;
-    vec_reserve(text, size + 1);
-    text->count =
-        file_read_at(copy->fd, text->items, size, index ? index * BLOCK_SIZE - MARGIN : 0);
-    const u8 *first_end = memchr(text->items, '\n', text->count),
-             *last_end = memrchr(text->items, '\n', text->count);
-    text->count = last_end ? (size_t)(last_end - text->items) : 0;
-    if (index && first_end)
-        memset(text->items, ' ', (size_t)(first_end - text->items));
-    kallsyms_parse(block->symbols);
+    char text[BLOCK_SIZE + 2 * MARGIN];
+    size_t size =
+        file_read_at(copy->fd, text, sizeof(text), index ? index * BLOCK_SIZE - MARGIN : 0);
+    char *first_end = memchr(text, '\n', size), *last_end = memrchr(text, '\n', size);
+    *(last_end ? last_end : text) = '\0';
+    block->symbols = xzalloc(1, sizeof(*block->symbols));
+    kallsyms_parse(block->symbols, index && first_end ? first_end : text);
     return block->symbols;
 }
 
