@@ -187,7 +187,20 @@ TEST(a_crowd_of_threads_has_a_way_on_any_machine)
     assert_int_equal(decide(facts).approach, APPROACH_NONE);
 }
 
-RUN_TESTS(CASE(an_ordinary_user_is_never_cramped), CASE(the_manuals_table),
+TEST(an_agent_that_walks_in_the_kernel_has_small_rings_and_full_copies)
+{
+    for (u32 cpus = 1; cpus <= MOST_CPUS; cpus++) {
+        struct sizing_facts facts = as_root(cpus);
+        facts.frequency = 49;
+        facts.walks_in_kernel = true;
+        struct sizing sizing = decide_for(facts, (struct sampling){.is_agent = true});
+        assert_true(cpus * sizing.rings[RING_SAMPLES] <= MAX(16 * MIB, cpus * (512 * KIB)));
+        assert_true(sizing.stack_size >= 63 * KIB && sizing.span >= 100 * MILLISECOND);
+    }
+}
+
+RUN_TESTS(CASE(an_agent_that_walks_in_the_kernel_has_small_rings_and_full_copies),
+          CASE(an_ordinary_user_is_never_cramped), CASE(the_manuals_table),
           CASE(only_small_copies_at_switches_share_the_ring_of_samples),
           CASE(rings_fit_whatever_the_limits),
           CASE(root_locks_little_more_than_an_ordinary_user_may),

@@ -102,13 +102,20 @@ static bool wants_doorbell(const struct sizing_facts *facts, const struct sampli
            (u64)facts->cpus * (facts->events + RING_KINDS) <= facts->descriptors / 4;
 }
 
-static u64 wanted_ring(const struct sizing_facts *facts, u64 frequency)
+static u64 wanted_ring(const struct sizing_facts *facts, const struct sampling *sampling,
+                       u64 frequency)
 {
     u64 size = facts->copies_stacks ? RING_WITH_STACKS : RING_PLAIN;
     u64 all = known_load(facts)
                   ? clamp(known_load(facts) * size, ALL_RINGS_OF_FEW_THREADS, ALL_RINGS)
                   : ALL_RINGS;
     u64 least = RING_ON_MANY_CPUS;
+    /* An agent's rings are held for ever, and at its rate few of its samples are copies. */
+    if (sampling->is_agent && facts->walks_in_kernel && frequency &&
+        frequency <= LOWEST_USUAL_FREQUENCY) {
+        size /= 4;
+        all /= 4;
+    }
     for (u64 rate = RATE_FOR_USUAL_RING;
          facts->copies_stacks && rate < frequency && size < ALL_RINGS; rate *= 2) {
         size *= 2;
@@ -222,7 +229,8 @@ bool sizing_decide(const struct sizing_facts *facts, const struct sampling *samp
     if (facts->samples_switches)
         sizing->backlog = BACKLOG_WITH_SWITCHES;
     choose_rate(facts, sizing);
-    u64 wanted = sampling->ring_size ? sampling->ring_size : wanted_ring(facts, sizing->frequency);
+    u64 wanted =
+        sampling->ring_size ? sampling->ring_size : wanted_ring(facts, sampling, sizing->frequency);
     if (!fit_rings(facts, sizing, MAX(wanted, facts->page_size)))
         return false;
 
