@@ -111,6 +111,11 @@ void name_table_add_source(struct name_table *table, struct line_range range,
                                        keep_string(table, frames[i].file), frames[i].line});
 }
 
+void name_table_drop_source(struct name_table *table)
+{
+    table->lines.count = table->frames.count = 0;
+}
+
 void name_table_add_code(struct name_table *table, const struct symbol *symbol, const u8 *bytes)
 {
     if (!symbol->size)

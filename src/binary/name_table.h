@@ -39,6 +39,7 @@ void name_table_add_source(struct name_table *table, struct line_range range,
                            const struct source_frame *frames);
 void name_table_add_code(struct name_table *table, const struct symbol *symbol, const u8 *bytes);
 
+void name_table_drop_source(struct name_table *table);
 void name_table_index(struct name_table *table);
 /* Both are indexed, and `to` stays so. Adds what it lacks. */
 void name_table_merge(struct name_table *to, const struct name_table *from);

@@ -68,6 +68,73 @@ def test_short_processes_keep_their_names():
     assert_whole(within(samples("-i", "windows"), "hot"), CHAIN)
 
 
+def with_bulky_dwarf(form):
+    """300 KB of it, which all but the first form keep packed small or in another file."""
+    names = ", ".join(f"{'long_' * 20}{number}" for number in range(3000))
+    pathlib.Path("bulk.h").write_text(f"enum bulk {{ {names} }};")
+    flags = ["-gdwarf-4", "-include", "bulk.h", "-fno-eliminate-unused-debug-types"]
+    program = compile_to("chain", "chain.c", *flags, *(["-gsplit-dwarf"] if form in ("dwo", "dwp") else []))
+    if form.startswith("zlib"):
+        run("objcopy", f"--compress-debug-sections={form}", program)
+    elif form == "dwz":
+        need("dwz")
+        run("dwz", "-m", "common.debug", program, compile_to("twin", "chain.c", *flags, "-DHOT=other"))
+    elif form == "dwp":
+        need("dwp")
+        part, = pathlib.Path().glob("*.dwo")
+        run("dwp", part, "-o", "chain.dwp")
+        part.unlink()
+    assert form == "plain" or program.stat().st_size < 64000
+    return program
+
+
+def inlined_share(folder):
+    found = [sample.user for sample in samples("-i", folder, inline=True) if "hot" in sample.user]
+    assert len(found) > 10
+    return sum("inlined_step" in names for names in found) / len(found)
+
+
+@pytest.mark.parametrize("form", ["plain", "zlib", "zlib-gnu", "dwz", "dwo", "dwp"])
+def test_dwarf_that_does_not_fit_is_left_to_the_reader(form):
+    program = with_bulky_dwarf(form)
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        refused, taken = (agent(target.pid, "--dir", size, "--max-dwarf", size, "-F", 500, duration=0.3).stderr
+                          for size in ["100K", "1M"])
+    assert refused.count("chain gets no source lines") == 1 and "missing" not in refused
+    assert "chain gets no" not in taken
+    run("cp", "-r", "100K", "both")
+    run("cp", *pathlib.Path("1M").glob("ferv-*"), "both")
+    assert inlined_share("100K") > 0.5 and inlined_share("both") > 0.5
+    program.unlink()
+    assert inlined_share("1M") > 0.5
+    assert inlined_share("100K") == inlined_share("both") == 0
+
+
+def test_large_dwarf_takes_no_memory_in_recording_or_in_pushing(monkeypatch):
+    def peak_kib(megabytes):
+        pathlib.Path("bulk.h").write_text(f'__asm__(".pushsection .debug_addr; .zero {megabytes} << 20; .popsection");')
+        program = compile_to(f"chain{megabytes}", "chain.c", "-g", "-include", "bulk.h")
+        with started(program, 100000) as target, receiver() as (url, received):
+            wait_for_exec(target, program)
+            with pushing(target.pid, url, "-F", 500) as process:
+                wait_until(lambda: len(received) >= 2)
+                return int(re.findall(r"VmHWM:\s+(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text())[0])
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert peak_kib(100) < peak_kib(1) + 50000
+
+
+def test_hot_code_is_annotated_alike_in_every_window():
+    program = compile_to("chain", "chain.c", "-g")
+    with started(program, 100000) as target:
+        wait_for_exec(target, program)
+        agent(target.pid, "--dir", "windows", "-F", 500, duration=0.6)
+    program.unlink()
+    first, second = (re.findall(r"chain\.c:\d+", ferv("annotate", "-i", path, "hot").stdout) for path in windows()[:2])
+    assert first == second and len(set(first)) > 3
+
+
 def test_only_its_own_oldest_files_go(busy):
     os.mkdir("windows")
     pathlib.Path("windows/notes.txt").write_text("x" * 100000)

@@ -1,5 +1,6 @@
 #include "binary/dwarf/dwarf_file.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/elf/inflate.h"
 
@@ -31,6 +32,35 @@ static bool is_needed(const char *kind, enum dwarf_purpose purpose)
         if (text_equal(kind, *needed))
             return true;
     return false;
+}
+
+static u64 unpacked_size(const struct elf_file *file, const struct elf_section *section)
+{
+    u8 head[sizeof(Elf64_Chdr)];
+    size_t size = file_read_at(file->fd, head, sizeof(head), section->header.sh_offset);
+    bool is_old_style = text_starts(section->name, ".zdebug_");
+    if (!is_old_style && !(section->header.sh_flags & SHF_COMPRESSED))
+        return section->header.sh_size;
+    /* The size follows "ZLIB", or the kind of compression, which takes a word. */
+    bool is_narrow = !is_old_style && file->header.e_ident[EI_CLASS] == ELFCLASS32;
+    struct cursor cursor =
+        cursor_over(head, size, is_old_style || file->header.e_ident[EI_DATA] == ELFDATA2MSB);
+    cursor_bytes(&cursor, is_old_style || is_narrow ? sizeof(u32) : sizeof(u64));
+    u64 unpacked = is_narrow ? cursor_u32(&cursor) : cursor_u64(&cursor);
+    return MAX(unpacked, section->header.sh_size);
+}
+
+u64 dwarf_file_source_size(const struct elf_file *file)
+{
+    u64 total = 0;
+    for (struct elf_section section = {0}; file && elf_file_next_section(file, &section);) {
+        const char *kind = debug_section_kind(section.name);
+        if (!kind || !(is_needed(kind, DWARF_FOR_SOURCE) || text_ends(kind, ".dwo")))
+            continue;
+        u64 size = unpacked_size(file, &section);
+        total += MIN(size, UINT64_MAX - total);
+    }
+    return total;
 }
 
 /* libdw reads and inflates every section that it knows, unless the section says it is empty. */

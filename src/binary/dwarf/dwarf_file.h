@@ -23,6 +23,8 @@ struct dwarf_file {
 };
 
 bool dwarf_file_present(const struct elf_file *file, enum dwarf_purpose purpose);
+/* What the sections for source lines take once unpacked, with those of a .dwo or .dwp file. */
+u64 dwarf_file_source_size(const struct elf_file *file);
 /* `file` must outlive it. */
 bool dwarf_file_open(struct dwarf_file *handle, const struct elf_file *file,
                      enum dwarf_purpose purpose);

@@ -89,9 +89,8 @@ static bool read_index(struct dwarf_package *package)
     return !index.failed && (package->version == 2 || package->version == 5);
 }
 
-struct dwarf_package *dwarf_package_open(struct search_site site, const struct elf_file *file)
+struct dwarf_package *dwarf_package_open(struct search_site site, const char *path)
 {
-    AUTO_FREE char *path = xasprintf("%s.dwp", file->path);
     int fd = search_site_open(site, path);
     if (fd < 0)
         return NULL;

@@ -9,8 +9,8 @@
 
 struct dwarf_package;
 
-/* The package beside `file`, or NULL. */
-struct dwarf_package *dwarf_package_open(struct search_site site, const struct elf_file *file);
+/* NULL if there is none, or it is damaged. */
+struct dwarf_package *dwarf_package_open(struct search_site site, const char *path);
 void dwarf_package_close(struct dwarf_package *package);
 
 /* Opens the unit that has this id. Close `unit`, also on failure, and before the package. */

@@ -42,15 +42,40 @@ struct source_index {
     VEC(struct unit) units;
     struct symtab ranges; /* `order` is the unit, counted from the last so that the first wins */
     struct strpool paths;
-    bool warned, has_sought_package;
+    u64 held; /* of the allowance */
+    bool warned, has_sought_package, is_too_large;
 };
 
 static void warn_once(struct source_index *index, const char *problem)
 {
-    if (!index->warned)
+    if (!index->warned && !index->is_too_large)
         diag_warn(index->site.search->diag, "%s: %s; source lines or inline frames are missing",
                   index->file->path, problem);
     index->warned = true;
+}
+
+/* Takes from the allowance what `file`, which may be NULL, is about to cost. */
+static bool may_hold(struct source_index *index, const struct elf_file *file)
+{
+    struct dwarf_allowance *allowance = index->site.search->allowance;
+    if (!allowance)
+        return true;
+    u64 size = dwarf_file_source_size(file);
+    index->is_too_large |= !dwarf_allowance_fits(allowance, size);
+    if (index->is_too_large)
+        return false;
+    allowance->held += size;
+    index->held += size;
+    return true;
+}
+
+/* Takes `fd`. */
+static bool may_hold_unopened(struct source_index *index, int fd, const char *path)
+{
+    struct elf_file *file = elf_file_open(fd, path);
+    bool may = may_hold(index, file);
+    elf_file_close(file);
+    return may;
 }
 
 struct range_target {
@@ -121,7 +146,7 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name)
 }
 
 /* libdw opens a .dwo file itself, from ferv's own root, and would wait for ever on a FIFO. */
-static bool may_open_split_file(const struct source_index *index, struct unit *unit)
+static bool may_open_split_file(struct source_index *index, struct unit *unit)
 {
     const char *name = string_attribute(&unit->die, DW_AT_dwo_name),
                *compiled_in = string_attribute(&unit->die, DW_AT_comp_dir);
@@ -133,21 +158,35 @@ static bool may_open_split_file(const struct source_index *index, struct unit *u
                                        compiled_in ? compiled_in : "");
     const char *const folders[] = {beside, inside};
     struct stat status;
+    bool is_unmeasured = index->site.search->allowance && index->site.root == ROOT_OWN;
     array_each (folder, folders) {
         AUTO_FREE char *path = name ? xasprintf("%s/%s", *name == '/' ? "" : *folder, name) : NULL;
         if (!path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
             return false;
+        int fd = is_unmeasured ? file_open_confined(ROOT_OWN, path) : -1;
+        is_unmeasured &= fd < 0;
+        if (fd >= 0 && !may_hold_unopened(index, fd, path))
+            return false;
     }
     return index->site.root == ROOT_OWN;
+}
+
+static struct dwarf_package *open_package(struct source_index *index, const struct elf_file *file)
+{
+    AUTO_FREE char *path = xasprintf("%s.dwp", file->path);
+    if (index->site.search->allowance &&
+        !may_hold_unopened(index, search_site_open(index->site, path), path))
+        return NULL;
+    return dwarf_package_open(index->site, path);
 }
 
 static bool open_in_package(struct source_index *index, struct unit *unit)
 {
     if (!index->has_sought_package) {
         index->has_sought_package = true;
-        index->package = dwarf_package_open(index->site, index->binary);
+        index->package = open_package(index, index->binary);
         if (!index->package && index->file != index->binary)
-            index->package = dwarf_package_open(index->site, index->file);
+            index->package = open_package(index, index->file);
     }
     struct packaged_unit packaged = {0};
     u64 id;
@@ -162,7 +201,7 @@ static bool open_in_package(struct source_index *index, struct unit *unit)
     return true;
 }
 
-static bool open_split_file(const struct source_index *index, struct unit *unit)
+static bool open_split_file(struct source_index *index, struct unit *unit)
 {
     return may_open_split_file(index, unit) &&
            dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->contents, NULL, NULL, NULL) == 0 &&
@@ -209,7 +248,7 @@ static bool attach_shared_file(struct source_index *index)
         return true;
     struct build_id wanted = build_id_from(id, (size_t)size);
     index->shared_file = debug_file_find_shared(index->site, index->file, name, &wanted);
-    if (!index->shared_file ||
+    if (!index->shared_file || !may_hold(index, index->shared_file) ||
         !dwarf_file_open(&index->shared, index->shared_file, DWARF_FOR_SOURCE))
         return false;
     dwarf_setalt(index->dwarf.dwarf, index->shared.dwarf);
@@ -224,6 +263,8 @@ struct source_index *source_index_create(struct search_site site, const struct e
     index->binary = binary;
     index->file = file;
     index->dwarf = dwarf;
+    if (!may_hold(index, file))
+        return index;
     if (elf_file_changed(file)) {
         warn_once(index, "it was overwritten");
     } else if (!dwarf.dwarf) {
@@ -234,8 +275,14 @@ struct source_index *source_index_create(struct search_site site, const struct e
         list_units(index);
         return index;
     }
-    source_index_destroy(index);
-    return NULL;
+    if (!index->is_too_large)
+        source_index_destroy(TAKE(index));
+    return index;
+}
+
+bool source_index_is_too_large(const struct source_index *index)
+{
+    return index->is_too_large;
 }
 
 void source_index_destroy(struct source_index *index)
@@ -256,6 +303,8 @@ void source_index_destroy(struct source_index *index)
     dwarf_file_close(&index->dwarf);
     dwarf_file_close(&index->shared);
     elf_file_close(index->shared_file);
+    if (index->held)
+        index->site.search->allowance->held -= index->held;
     free(index);
 }
 

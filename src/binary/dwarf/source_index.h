@@ -14,6 +14,8 @@
  */
 struct source_index *source_index_create(struct search_site site, const struct elf_file *binary,
                                          const struct elf_file *file, struct dwarf_file dwarf);
+/* Whether it has needed more than the search's allowance, and so cannot answer in full. */
+bool source_index_is_too_large(const struct source_index *index);
 void source_index_destroy(struct source_index *index);
 
 /* False only if the unit that has this address is known to define no C function of this name. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "binary/dwarf/allowance.h"
 #include "binary/elf/elf_file.h"
 
 /* Settings for a whole command. */
@@ -10,6 +11,7 @@ struct debug_search {
     const char *cache; /* perf's build-id cache, or NULL */
     struct debuginfod *debuginfod; /* NULL to stay off the network */
     const struct diag *diag;
+    struct dwarf_allowance *allowance; /* for source lines; NULL for no bound */
 };
 
 /* The place from which a binary's own paths are followed. */

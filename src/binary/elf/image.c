@@ -30,7 +30,7 @@ static const struct elf_file *file_with(struct image *image, enum dwarf_purpose 
     return dwarf_file_present(debug_file(image), purpose) ? image->debug : NULL;
 }
 
-bool image_find_debug_info(struct image *image)
+static bool seek_debug_info(struct image *image)
 {
     if (first_try(&image->tried.download) && !file_with(image, DWARF_FOR_SOURCE) && !image->debug &&
         (image->debug = debug_file_download(image->site, image->file)))
@@ -239,28 +239,49 @@ Dwarf_Frame *image_find_frame(struct image *image, u64 address)
 static void *open_source_file(void *argument)
 {
     struct image *image = argument;
-    if (dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
+    const struct dwarf_allowance *allowance = image->site.search->allowance;
+    if ((!allowance ||
+         dwarf_allowance_fits(allowance, dwarf_file_source_size(image->source_file))) &&
+        dwarf_file_open(&image->opened, image->source_file, DWARF_FOR_SOURCE))
         dwarf_file_read_units(&image->opened);
     return NULL;
 }
 
 void image_prefetch_source(struct image *image)
 {
-    if (!image->opening.is_started && (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
+    if (!image->opening.is_started && !image->site.search->allowance &&
+        (image->source_file = file_with(image, DWARF_FOR_SOURCE)))
         task_start(&image->opening, open_source_file, image);
 }
 
-static struct source_index *source_of(struct image *image)
+static void load_source(struct image *image)
 {
-    if (!first_try(&image->tried.source) || !image_find_debug_info(image))
-        return image->source;
     if (!image->opening.is_started)
         image->source_file = file_with(image, DWARF_FOR_SOURCE);
     task_finish(&image->opening, open_source_file, image);
     image->source =
         source_index_create(image->site, image->file, image->source_file, image->opened);
     image->opened = (struct dwarf_file){0};
+}
+
+/* Split DWARF is opened unit by unit, so any look-up may find the whole too large. */
+static struct source_index *source_of(struct image *image)
+{
+    if (first_try(&image->tried.source) && seek_debug_info(image))
+        load_source(image);
+    if (image->source && source_index_is_too_large(image->source)) {
+        source_index_destroy(TAKE(image->source));
+        diag_warn(image->site.search->diag,
+                  "%s gets no source lines or inline frames: its debug information does not fit "
+                  "under --max-dwarf",
+                  image->file->path);
+    }
     return image->source;
+}
+
+bool image_find_debug_info(struct image *image)
+{
+    return seek_debug_info(image) && (!image->site.search->allowance || source_of(image));
 }
 
 static bool may_define(void *image, const struct symbol *symbol)
@@ -310,7 +331,7 @@ static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 ti
     struct image *image = (struct image *)self;
     u64 address;
     if (!image->tried.download)
-        image_find_debug_info(image);
+        seek_debug_info(image);
     if (offset >= OFFSET_OF_DATA)
         return find_variable(image, offset - OFFSET_OF_DATA, symbol);
     if (!elf_file_address_of(image->file, offset, &address) ||

@@ -41,7 +41,10 @@ struct image *image_create(struct search_site site, struct elf_file *file,
                            struct runtime_code *runtime_code);
 void image_destroy(struct image *image);
 
-/* Looks for a debug file, also on the network. Returns whether there are source lines. */
+/*
+ * Looks for a debug file, also on the network. Returns whether there are source lines. Under an
+ * allowance it takes their share of that, and a later look-up may turn the answer to false.
+ */
 bool image_find_debug_info(struct image *image);
 
 /* Starts to read its DWARF on another thread, for a caller who will want source lines. */

@@ -14,6 +14,7 @@
 
 #define USUAL_FREQUENCY 49
 #define USUAL_KEEP (1024 * MIB)
+#define USUAL_MAX_DWARF (16 * MIB)
 #define PATIENCE_AT_END (5 * SECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
 
@@ -47,6 +48,8 @@ static const struct option options[] = {
      0},
     {0, "keep", "SIZE", set_size, SETTING(request.keep),
      "remove the oldest to stay under this (default: 1G)", 0},
+    {0, "max-dwarf", "SIZE", set_size, SETTING(request.max_dwarf),
+     "debug information to hold, for lines and inline frames (default: 16M)", 0},
     {0, "no-cmdline", NULL, set_true, SETTING(request.record.omits_cmdlines),
      "leave command lines and process titles out of the windows", 0},
     {0, "duration", "TIME", set_seconds, SETTING(request.record.duration), "stop after this long",
@@ -58,7 +61,8 @@ static struct error *read_window(void *packer, const char *path, struct parcel *
 {
     struct export_settings export = EXPORT_DEFAULTS;
     struct reading reading;
-    export.reading.input = (struct replay_options){.path = path, .force = true};
+    export.reading.input =
+        (struct replay_options){.path = path, .force = true, .reads_no_dwarf = true};
     struct error *error = reading_open(&reading, &export.reading);
     reading.console.is_quiet = true;
     return reading_close(&reading, error ? error : reading_pack(&reading, &export, packer, parcel));
@@ -143,7 +147,8 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
             .record = {.sampling = {.stacks = STACKS_UNWOUND, .usual_frequency = USUAL_FREQUENCY},
                        .command_line = arguments},
             .every = 10 * SECOND,
-            .keep = USUAL_KEEP}};
+            .keep = USUAL_KEEP,
+            .max_dwarf = USUAL_MAX_DWARF}};
     struct error *error = options_parse(&agent_command, command_words(arguments), &settings, NULL);
     console_init(&settings.console);
     error = error ? error : serve(&settings);

@@ -17,9 +17,11 @@ struct agent {
     struct agent_request *request;
     const struct diag *diag;
     struct live_session session;
+    struct dwarf_allowance allowance;
     int folder;
     struct recording_file window;
     struct introducer introducer;
+    code_outlines outlines;
     bool has_window;
     u64 window_start, window_date, windows;
     u64 given_up[GIVEN_UP_COUNT]; /* before this window */
@@ -49,6 +51,7 @@ static struct error *open_window(struct agent *agent)
     }
     recording_set_fact(&window->recording, FACT_START_DATE, agent->window_date);
     recording_file_start(window, request, &agent->session.observer);
+    window->names.outlines = &agent->outlines;
     introducer_init(&agent->introducer, &agent->session.observer.live.machine,
                     &(struct record_sink){recording_file_add, window});
     agent->has_window = true;
@@ -106,6 +109,7 @@ static void renew_if_due(struct agent *agent, u64 now)
     agent->settled_memory = agent->settled_memory ? agent->settled_memory : memory;
     if (now < agent->next_renewal && memory < agent->settled_memory + RENEWAL_GROWTH)
         return;
+    code_outlines_deinit(&agent->outlines);
     live_session_renew(&agent->session);
     agent->next_renewal = now + RENEWAL_INTERVAL;
     agent->settled_memory = 0;
@@ -167,9 +171,12 @@ struct error *agent_run(struct agent_request *request, const struct diag *diag, 
     /* Windows that are not kept are only for --push, which sends no command line. */
     request->record.omits_cmdlines |= !request->keep;
     live_session_init(&agent->session, &request->record, &request->record.target, diag);
+    agent->allowance = (struct dwarf_allowance){.size = request->max_dwarf};
+    agent->session.search.allowance = &agent->allowance;
     agent->session.supervisor.check_interval = TARGET_CHECK_INTERVAL;
     struct error *error = run(agent);
     live_session_deinit(&agent->session);
+    code_outlines_deinit(&agent->outlines);
     fd_close(&agent->folder);
     *windows = agent->windows;
     return error;

@@ -7,6 +7,7 @@ struct agent_request {
     struct record_request record;
     const char *folder;
     u64 every, keep;
+    u64 max_dwarf; /* the size of its dwarf_allowance */
     /* Gets each finished window, before older ones are removed. May be NULL. */
     void (*on_window)(void *context, const char *path);
     void *context;

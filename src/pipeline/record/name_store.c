@@ -27,6 +27,7 @@ struct extract {
     TABLE(struct kept_symbol) symbols;
     source_frames frames;
     buffer code;
+    bool began_with_source;
 };
 
 static struct stored_module describe(const struct module *module)
@@ -120,23 +121,56 @@ static void keep_source(struct extract *extract, u64 offset, u64 time)
     name_table_add_source(extract->table, range, extract->frames.items);
 }
 
-/* What annotation needs besides the bytes: every line, and the names of what is called. */
-static void keep_instructions(struct extract *extract, const struct arch *arch,
-                              const struct symbol *symbol)
+static void outline_decode(struct code_outline *outline, const struct extract *extract,
+                           const struct arch *arch, const struct symbol *symbol)
 {
     const struct name_provider *names = &extract->table->provider;
     u64 start = provider_address_of(names, symbol->start), offset;
     struct instruction step;
-    struct symbol target;
     for (u64 at = 0; arch->decode(extract->code.items + at, symbol->size - at, start + at, &step);
          at += step.size) {
-        keep_source(extract, symbol->start + at, symbol->time);
+        buffer_u8(&outline->sizes, (u8)step.size);
         if ((step.target || step.slot) &&
             provider_offset_of(names, step.target ? step.target : step.slot, &offset) &&
-            !symbol_holds(symbol, offset) &&
-            module_symbol(extract->module, offset, symbol->time, &target))
-            keep_symbol(extract, &target, 0);
+            !symbol_holds(symbol, offset))
+            vec_push(&outline->targets, offset);
     }
+}
+
+static void outline_deinit(struct code_outline *outline)
+{
+    buffer_deinit(&outline->sizes);
+    vec_deinit(&outline->targets);
+}
+
+void code_outlines_deinit(code_outlines *outlines)
+{
+    vec_each (outline, outlines)
+        outline_deinit(outline);
+    table_deinit(outlines);
+    *outlines = (code_outlines){0};
+}
+
+/* What annotation needs besides the bytes: every line, and the names of what is called. */
+static void keep_instructions(const struct name_store *store, struct extract *extract,
+                              const struct arch *arch, const struct symbol *symbol)
+{
+    struct code_outline passing = {.key = {extract->module->id, symbol->start}},
+                        *outline = &passing;
+    if (store->outlines && extract->module->image) /* JIT code changes */
+        outline = table_get(store->outlines, passing.key);
+    if (!outline->sizes.count)
+        outline_decode(outline, extract, arch, symbol);
+    u64 offset = symbol->start;
+    vec_each (size, &outline->sizes) {
+        keep_source(extract, offset, symbol->time);
+        offset += *size;
+    }
+    struct symbol callee;
+    vec_each (target, &outline->targets)
+        if (module_symbol(extract->module, *target, symbol->time, &callee))
+            keep_symbol(extract, &callee, 0);
+    outline_deinit(&passing);
 }
 
 static void keep_code(const struct name_store *store, struct extract *extract)
@@ -151,7 +185,7 @@ static void keep_code(const struct name_store *store, struct extract *extract)
             continue;
         name_table_add_code(extract->table, &kept.symbol, extract->code.items);
         if (arch && percent_of(kept.samples, store->samples) >= HOT_FUNCTION_PERCENT)
-            keep_instructions(extract, arch, &kept.symbol);
+            keep_instructions(store, extract, arch, &kept.symbol);
     }
 }
 
@@ -173,6 +207,11 @@ static void keep_place(struct extract *extract, const struct sampled_place *plac
     }
 }
 
+static bool has_source(const struct module *module)
+{
+    return module->image && image_find_debug_info(module->image);
+}
+
 static void write_extract(struct name_store *store, struct extract *extract)
 {
     struct module *module = extract->module;
@@ -183,7 +222,9 @@ static void write_extract(struct name_store *store, struct extract *extract)
     name_table_index(extract->table);
     stored.is_finished = true;
     stored.names = module->names || extract->symbols.count ? extract->table : NULL;
-    stored.had_debug_info = module->image && image_find_debug_info(module->image);
+    stored.had_debug_info = has_source(module);
+    if (extract->began_with_source && !stored.had_debug_info)
+        name_table_drop_source(extract->table);
     chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
     stored.key.details.generation = module->jit.first_mapped;
     if (module->jit.first_mapped) /* where a reader that does not follow forks looks for them */
@@ -214,7 +255,8 @@ static bool store_module(const struct finishing *finishing, size_t first, size_t
             module_set_at(&store->machine->modules, (u32)store->places.items[first].key.module),
         .table = name_table_create(),
     };
-    bool go_on = true;
+    bool go_on = should_go_on(finishing, extract.module, first);
+    extract.began_with_source = go_on && has_source(extract.module);
     for (size_t i = first; i < end && go_on; i++) {
         go_on = (i - first) % PLACES_BETWEEN_CHECKS || should_go_on(finishing, extract.module, i);
         if (go_on)
@@ -235,6 +277,35 @@ static int compare_places(const void *left, const void *right)
     const struct sampled_place *a = left, *b = right;
     return a->key.module != b->key.module ? COMPARE(b->key.module, a->key.module)
                                           : COMPARE(a->key.offset, b->key.offset);
+}
+
+struct module_weight {
+    u32 id;
+    u64 samples;
+};
+
+static int compare_weights(const void *left, const void *right)
+{
+    const struct module_weight *a = left, *b = right;
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->id, b->id);
+}
+
+/* An allowance of DWARF goes to the busiest modules first. The places must be sorted. */
+static void share_allowance(const struct name_store *store)
+{
+    VEC(struct module_weight) weights = {0};
+    vec_each (place, &store->places) {
+        if (!weights.count || vec_last(&weights)->id != place->key.module)
+            vec_push(&weights, (struct module_weight){.id = (u32)place->key.module});
+        vec_last(&weights)->samples += place->samples;
+    }
+    vec_sort(&weights, compare_weights);
+    vec_each (weight, &weights) {
+        struct image *image = module_set_at(&store->machine->modules, weight->id)->image;
+        if (image && image->site.search->allowance)
+            image_find_debug_info(image);
+    }
+    vec_deinit(&weights);
 }
 
 /* Not the vdso's: perf would then look for it only in its cache. */
@@ -258,6 +329,7 @@ bool name_store_finish(struct name_store *store, struct recording *recording,
     bool go_on = true;
     list_build_ids(store, recording);
     vec_sort(&store->places, compare_places); /* the table is not searched again */
+    share_allowance(store);
     for (size_t first = 0, end = 0; first < store->places.count && go_on; first = end) {
         while (end < store->places.count && places[end].key.module == places[first].key.module)
             end++;

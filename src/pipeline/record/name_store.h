@@ -13,11 +13,26 @@ struct sampled_place {
     u64 samples; /* its own */
 };
 
+/* What decoding a function has shown. */
+struct code_outline {
+    struct {
+        u64 module, start;
+    } key;
+    buffer sizes;    /* of its instructions */
+    u64_vec targets; /* the offsets outside it that it calls or jumps to */
+};
+
+/* A zeroed one is empty. It holds for as long as its machine's modules do. */
+typedef TABLE(struct code_outline) code_outlines;
+
+void code_outlines_deinit(code_outlines *outlines);
+
 struct name_store {
     struct machine *machine;
     struct writer *writer;
     TABLE(struct sampled_place) places;
-    VEC(bool) has_identity; /* by module id: whether the file has been given it */
+    VEC(bool) has_identity;  /* by module id: whether the file has been given it */
+    code_outlines *outlines; /* may be set, to spare later recordings the decoding */
     bool has_kernel;
     u64 samples;
 };

@@ -141,6 +141,8 @@ static bool load_with_new_debug_info(struct file_modules *files, struct module *
 {
     const char *problem;
     bool is_wrong;
+    if (has_names && !dwarf_allowance_fits(files->search->allowance, 1))
+        return false;
     struct image *image = open_image(files, module, &problem, &is_wrong);
     if (image && !image_find_debug_info(image) && has_names)
         image_destroy(TAKE(image));

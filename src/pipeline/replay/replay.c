@@ -67,7 +67,8 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                     : home         ? xasprintf("%s/.debug", home)
                                    : NULL;
     replay->search =
-        (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag};
+        (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag,
+                              options->reads_no_dwarf ? &replay->no_dwarf : NULL};
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
     TRY(open_input(replay, options, diag));

@@ -14,7 +14,8 @@ struct replay_options {
     bool force;
     u64 since; /* for a folder of windows; 0 for all */
     const char *symfs, *kallsyms;
-    const char *cache; /* perf's build-id cache; NULL for ~/.debug */
+    const char *cache;   /* perf's build-id cache; NULL for ~/.debug */
+    bool reads_no_dwarf; /* lines and inline frames are only those that the recording holds */
 };
 
 struct replay {
@@ -33,6 +34,7 @@ struct replay {
     bool yields_task_records; /* set it for switches, execs and exits among the samples */
 
     char *cache;
+    struct dwarf_allowance no_dwarf;
     struct debug_search search;
     struct file_modules modules;
     struct unwinder *unwinder;

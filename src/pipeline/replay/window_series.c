@@ -24,6 +24,10 @@ static void merge_module(struct recording *whole, struct stored_module *module)
         .key = {strpool_add(&whole->strings, module->key.path), module->key.details}};
     struct stored_module *merged = table_get(&whole->modules, wanted.key);
     if (merged->names && module->names) {
+        /* An inlined function that only some windows know would get too small a share. */
+        if (merged->had_debug_info != module->had_debug_info)
+            name_table_drop_source(merged->had_debug_info ? merged->names : module->names);
+        merged->had_debug_info &= module->had_debug_info;
         name_table_merge(merged->names, module->names);
     } else if (!merged->is_finished || module->names) {
         *merged = *module;
