@@ -262,12 +262,13 @@ TEST(pauses_grow_and_more_is_kept_while_the_kernel_walks_every_stack)
 {
     struct pace pace;
     pace_init(&pace, &(struct pace_setup){.copies_stacks = true, .most_samples = 64000}, START);
-    pace_hurry(&pace, START);
     pace_note_visit(&pace, &(struct pace_finds){.samples = 500000, .walked = 500000},
                     START + SECOND);
     assert_int_equal(pace_next_pause(&pace, false, START + SECOND), 100 * MILLISECOND);
     assert_int_equal(pace_due(&pace), START + 1140 * MILLISECOND);
     assert_int_equal(pace.thinning, 1);
+    pace_hurry(&pace, START + SECOND);
+    assert_int_equal(pace_next_pause(&pace, false, START + SECOND), 2 * MILLISECOND);
     pace_note_visit(&pace,
                     &(struct pace_finds){.samples = 500000, .walked = 450000, .copies = 50000},
                     START + 2 * SECOND);

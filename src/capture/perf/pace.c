@@ -6,7 +6,7 @@
 #define AGENT_INTERVAL (500 * MILLISECOND)
 #define CALM_PER_PAUSE 100
 #define CALM_PER_PAUSE_ONCE_HURRIED 5000
-#define WALKING_PER_PAUSE 10
+#define CALM_FOR_WALKING 10 /* time in which no stack is copied counts as so much calm */
 #define SHORTEST_PAUSE (400 * MICROSECOND)
 #define LONGEST_PAUSE (32 * MILLISECOND)
 /*
@@ -70,7 +70,7 @@ static u64 part_of_span(const struct pace *pace, u64 eighths)
 /* While the kernel walks every stack, none is in a hurry and the rings last far longer. */
 static u64 pause_for_walks(const struct pace *pace)
 {
-    return MIN(pace->walking_time / WALKING_PER_PAUSE, IDLE_INTERVAL);
+    return MIN(pace->walking_time * CALM_FOR_WALKING / pace->calm_per_pause, IDLE_INTERVAL);
 }
 
 u64 pace_due(const struct pace *pace)

@@ -12,7 +12,7 @@
 
 #define TABLE_SPAN_SHIFT 14 /* rows are made for so much of a module at a time */
 #define TABLE_SPAN_SIZE BIT(TABLE_SPAN_SHIFT)
-#define TABLE_SPAN_BLOCKS 8
+#define TABLE_SPAN_BLOCKS 32
 #define TABLE_BLOCK_ROWS 238
 #define TABLE_RULES 32768
 #define VIEW_MAPPINGS 120
