@@ -152,7 +152,8 @@ static ALWAYS_INLINE bool leave_by_offsets(const struct walk_context *walk,
     struct walk_state *state = walk->state;
     bool has_link = walk->arch->has_link_register && state->is_interrupted;
     u64 cfa;
-    if (!find_cfa(state, rule, &cfa) || cfa + has_link <= state->sp)
+    if (!find_cfa(state, rule, &cfa) ||
+        (cfa + has_link <= state->sp && !(rule->flags & TABLE_CHANGES_STACK)))
         return false;
     u64 slot = slot_of(state, rule, cfa, rule->return_at);
     if (slot ? !read_word(state, slot, &state->link) : !has_link)
@@ -205,7 +206,8 @@ static ALWAYS_INLINE bool leave_frame(const struct walk_context *walk, u64 addre
     state->count++;
     /* Below a signal, the top of the stack is not at hand. */
     if (state->is_interrupted &&
-        (is_planted || ((rule->flags & TABLE_ASSUMES_FP) && (count || !keep_top(state)))))
+        ((rule->flags & (TABLE_IS_PLANTED | TABLE_CHANGES_STACK)) ||
+         ((rule->flags & TABLE_ASSUMES_FP) && (count || !keep_top(state)))))
         return false;
     state->is_at_root = rule->kind == TABLE_RULE_ROOT;
     return rule->kind == TABLE_RULE_OFFSETS ? leave_by_offsets(walk, rule)

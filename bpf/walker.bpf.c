@@ -125,16 +125,17 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
     struct kernel_walk *result = &cpu->walk.result;
     walk_process(&cpu->walk, pid);
     u32 size = walk_end(&cpu->walk);
-    if (size > settings.largest_walk ||
-        (result->outcome > KERNEL_WALKED_TOO_DEEP && !may_tell_of_miss(cpu)))
+    bool is_miss = result->outcome > KERNEL_WALKED_TOO_DEEP;
+    if (size > settings.largest_walk || (is_miss && !may_tell_of_miss(cpu)))
         return WRITE_OWN_SAMPLE;
     result->event = (u8)*event;
     result->pid = pid;
     result->period = context->period;
-    u32 output = number * WALKER_OUTPUTS_A_CPU + (*event == settings.second_output_event);
-    long failure = bpf_perf_event_output(context, &outputs, output, result, size);
+    u32 kind = is_miss                           ? OUTPUT_OF_MISSES
+               : *event == settings.switch_event ? OUTPUT_OF_SWITCHES
+                                                 : OUTPUT_OF_WALKS;
+    long failure =
+        bpf_perf_event_output(context, &outputs, number * WALK_OUTPUT_KINDS + kind, result, size);
     /* A full ring has counted the sample as lost already. */
-    return failure == NO_ROOM || (!failure && result->outcome <= KERNEL_WALKED_TOO_DEEP)
-               ? DROP_OWN_SAMPLE
-               : WRITE_OWN_SAMPLE;
+    return failure == NO_ROOM || (!failure && !is_miss) ? DROP_OWN_SAMPLE : WRITE_OWN_SAMPLE;
 }

@@ -33,5 +33,6 @@ struct runtime {
     bool (*finish_walk)(struct walk *walk, const struct rule *rule);
     /* Sets the caller's sp and return address, where its rule is RULE_OF_RUNTIME. */
     bool (*find_caller)(struct walk *walk);
+    bool links_stacks; /* at a RULE_OF_RUNTIME, the frame pointer leads to the other stack */
     bool plants_roots; /* a stack's first return address may follow no call */
 };

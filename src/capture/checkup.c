@@ -108,8 +108,8 @@ static void check_walker(struct checkup *checkup, const struct diag *log)
     check.works = !error;
     if (error) {
         check.detail = xasprintf("ferv walks copies of them, as %s", error->message);
-        check.remedy = "Copies serve, but for deep stacks under load. The kernel's walker takes "
-                       "Linux 6.1, root or CAP_BPF with CAP_PERFMON, and a ferv built with clang.";
+        check.remedy = "Copies serve for all but deep stacks under load. The kernel's walker takes "
+                       "Linux 6.1, the right to use BPF, and a ferv that was built with clang.";
     } else {
         check.detail =
             xstrdup(walks_from_kernel ? "BPF is permitted, so -g uses it"

@@ -38,7 +38,7 @@ def callers_of_leaves():
 @pytest.mark.parametrize("microseconds", [300, 2000])
 @pytest.mark.timed
 def test_callers_that_change_faster_than_they_are_read(microseconds):
-    record_promptly(build("restless.c"), microseconds, 600)
+    record_promptly(build("restless.c"), microseconds, 600, options=["--unwind", "copy"])
     found, summary = callers_of_leaves(), report()
     assert sum(found.values()) > 400 and found["wrong"] <= 0.02 * sum(found.values())
     assert causes(summary).most_common(1)[0][0] == ("changing", "restless")
@@ -53,7 +53,8 @@ def test_stopping_the_thread_gives_such_callers():
 
 def record_with_a_stall(program, *arguments):
     """ferv stands still for 60 ms of the program's time, and then catches up while that runs on."""
-    with started(ferv_path(), "record", "-g", "-e", "cpu-clock", program, *arguments, FOREVER) as recorder:
+    with started(ferv_path(), "record", "-g", "-e", "cpu-clock", "--unwind", "copy", program, *arguments,
+                 FOREVER) as recorder:
         wait_for_recording()
         command = child_of(recorder)
         recorder.send_signal(signal.SIGSTOP)
@@ -76,7 +77,8 @@ def test_a_late_stack_is_completed_only_if_the_code_has_one_way_to_it():
 
 @pytest.mark.timed
 def test_a_copy_goes_past_an_untouched_page_once_that_has_been_read():
-    result = record_promptly(build("chain.c", "-DLOCAL_KIB=32", "-fno-stack-clash-protection"), 400)
+    result = record_promptly(build("chain.c", "-DLOCAL_KIB=32", "-fno-stack-clash-protection"), 400,
+                             options=["--unwind", "copy"])
     assert_whole(within(samples(), "hot"), CHAIN, most_cut=result.most_cut)
     assert report()["whole_stacks_percent"] > 70
 

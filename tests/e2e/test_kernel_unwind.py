@@ -237,11 +237,31 @@ def test_what_it_cannot_serve_is_refused():
     assert "auto, kernel or copy" in ferv("record", "-g", "--unwind", "bpf", "true", status=2).stderr
 
 
-def go_program():
+def go_program(source="chain.go"):
     need("go")
-    run("go", "build", "-o", "app", PROGRAMS / "chain.go",
+    run("go", "build", "-o", "app", PROGRAMS / source,
         env={**os.environ, "GOCACHE": str(build("loader.c").parent / "go")})
     return ["./app"]
+
+
+@on_x86
+@pytest.mark.slow
+def test_go_across_a_switch_of_stacks():
+    command = go_program("switch.go")
+    record(*command, options=["--unwind", "copy"])
+    expected = samples()
+    found = walked(*command)
+    for work in ["left_work", "right_work"]:
+        assert {tuple(s.user) for s in within(found, work)} == {tuple(s.user) for s in within(expected, work)}
+
+
+@on_x86
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_a_sample_that_is_left_to_the_copy_keeps_the_kernels_chain():
+    """Only the frame pointers that the kernel has followed lead from Go's system stack to a goroutine's."""
+    record(*go_program("switch.go"), options=["--unwind", "kernel"], prefix=lying("tables"))
+    assert not [sample for sample in within(samples(), "left_work") if sample.is_cut]
 
 
 REAL_PROGRAMS = {

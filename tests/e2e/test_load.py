@@ -81,7 +81,8 @@ def record_into_a_full_pipe(*options):
     touching_each_page = ["-fstack-clash-protection", "--param=stack-clash-protection-guard-size=12"]
     program = build("chain.c", "-DLOCAL_KIB=20", *touching_each_page)
     length = 1500 + 55 * min(max(2 * os.cpu_count(), 16), 64)
-    with started(ferv_path(), "record", "-g", "-e", "cpu-clock:u", *options, "-o", "-", program, length) as recorder:
+    with started(ferv_path(), "record", "-g", "-e", "cpu-clock:u", "--unwind", "copy", *options, "-o", "-", program,
+                 length) as recorder:
         command = child_of(recorder)
         wait_until(lambda: status_of(command)[0] == "Z", 120)
         pathlib.Path("perf.data").write_bytes(recorder.stdout.buffer.read())

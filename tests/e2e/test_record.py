@@ -270,7 +270,7 @@ def test_frame_pointer_mode():
 
 @pytest.mark.timed
 def test_small_stack_copy_is_completed():
-    result = record_promptly(build("chain.c"), 700, options=["--call-graph", "dwarf,64"])
+    result = record_promptly(build("chain.c"), 700, options=["--call-graph", "dwarf,64", "--unwind", "copy"])
     found = within(samples(), "hot", least=500)
     assert_whole(found, CHAIN, most_cut=result.most_cut)
     assert report()["stacks"]["completed"] >= sum(not sample.is_cut for sample in found)

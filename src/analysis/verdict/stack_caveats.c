@@ -13,7 +13,7 @@
     "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
     "event that is not, such as -e cycles, gives whole ones"
 #define STOP_THE_THREAD                                                                            \
-    "With CAP_BPF and CAP_PERFMON the kernel walks such stacks itself, and --sampler ptrace "      \
+    "Where BPF is permitted the kernel walks most such stacks, and --sampler ptrace "              \
     "stops a thread to read all of one"
 
 /* The stacks that were cut for one reason, and in the code of one runtime. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capability.h"
 #include "base/embed.h"
 
 #define LOG_SIZE (4 * MIB) /* untouched, unless there is a refusal */
@@ -38,9 +39,9 @@ const char *bpf_unit_obstacle(void)
     u64 own = own_capabilities(), both = BIT(CAP_BPF) | BIT(CAP_PERFMON);
     if (objects[0].start == objects[0].end)
         return NOT_BUILT;
-    return (own & BIT(CAP_SYS_ADMIN)) || (own & both) == both
-               ? NULL
-               : "BPF takes root, or CAP_BPF with CAP_PERFMON";
+    return (own & BIT(CAP_SYS_ADMIN)) || (own & both) == both ? NULL
+           : kernel_has_perfmon() ? "BPF takes root, or CAP_BPF with CAP_PERFMON"
+                                  : "BPF takes root";
 }
 
 struct error *bpf_unit_open(struct bpf_unit *unit, enum bpf_unit_name name, const void *settings,

@@ -7,7 +7,6 @@
 
 #include "base/printable.h"
 #include "base/task.h"
-#include "capture/bpf/walker_unit.h"
 #include "capture/ibs.h"
 
 #define SAMPLES_TO_LOAD_FOR 32
@@ -122,14 +121,17 @@ void kernel_walker_attach(struct kernel_walker *walker, u32 event, int fd)
     }
 }
 
-struct perf_event_attr kernel_walker_output(const struct arch *arch)
+struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind)
 {
     struct event event = {.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT}};
     sampling_configure(&(struct sampling){.period = 1}, 0, &event);
-    event.attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
-    event.attr.sample_regs_user = arch->sample_mask;
-    event.attr.exclude_callchain_user = 1;
+    event.attr.sample_type |= PERF_SAMPLE_RAW;
     event.attr.disabled = 0;
+    if (kind != OUTPUT_OF_MISSES) {
+        event.attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
+        event.attr.sample_regs_user = arch->sample_mask;
+        event.attr.exclude_callchain_user = 1;
+    }
     return event.attr;
 }
 

@@ -5,10 +5,10 @@
  */
 #pragma once
 
+#include "capture/bpf/walker_unit.h"
 #include "capture/live_source.h"
 
 struct kernel_walker;
-struct walk_output;
 
 /*
  * For those of the events that suit it. The result is NULL if all stacks are to be copied, which is
@@ -21,8 +21,8 @@ void kernel_walker_destroy(struct kernel_walker *walker);
 /* For each descriptor of each event, before any thread inherits it. */
 void kernel_walker_attach(struct kernel_walker *walker, u32 event, int fd);
 
-/* The event that carries walks into a ring. It is opened on a whole CPU. */
-struct perf_event_attr kernel_walker_output(const struct arch *arch);
+/* It is opened on a whole CPU. */
+struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind);
 void kernel_walker_add_output(struct kernel_walker *walker, const struct walk_output *output);
 
 /* Loads the walker now, once it has its outputs. */

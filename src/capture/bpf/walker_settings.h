@@ -3,12 +3,21 @@
 
 #include "unwind/kernel/table_format.h"
 
-#define WALKER_OUTPUTS_A_CPU 2
+/*
+ * The events that carry the walker's records on each CPU. The kernel has made a sample's call chain
+ * by the time that the walker runs, in a buffer that any other chain would be made in too. So a
+ * miss, after which that sample is written, must go through an event that takes none.
+ */
+enum walk_output_kind {
+    OUTPUT_OF_MISSES,
+    OUTPUT_OF_WALKS,
+    OUTPUT_OF_SWITCHES, /* their walks, where they have a ring of their own */
+    WALK_OUTPUT_KINDS,
+};
 
 struct walker_settings {
     struct walk_arch arch;
-    u32 second_output_event; /* the event whose walks go to a CPU's second output, or none's number
-                              */
-    u32 largest_walk;        /* in bytes: a small ring would lose a larger one, and not a copy */
+    u32 switch_event;          /* that of OUTPUT_OF_SWITCHES, or the number of none */
+    u32 largest_walk;          /* in bytes: a small ring would lose a larger one, and not a copy */
     bool finds_user_registers; /* also of a sample in the kernel, which takes a kernel with BTF */
 };

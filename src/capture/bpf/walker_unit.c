@@ -24,14 +24,14 @@ struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch
     i32_vec cpus = {0};
     *unit = (struct walker_unit){.settings = {.arch = walk_arch_of(arch),
                                               .largest_walk = sizeof(struct kernel_walk),
-                                              .second_output_event = KERNEL_WALK_EVENTS}};
+                                              .switch_event = KERNEL_WALK_EVENTS}};
     cpus_list_online(&cpus);
     vec_each (cpu, &cpus)
         unit->cpu_limit = MAX(unit->cpu_limit, (u32)*cpu + 1);
     vec_deinit(&cpus);
     TRY(bpf_unit_open(&unit->gates, UNIT_GATE, NULL, 0));
     bpf_map__set_max_entries(bpf_unit_map(&unit->gates, "outputs"),
-                             unit->cpu_limit * WALKER_OUTPUTS_A_CPU);
+                             unit->cpu_limit * WALK_OUTPUT_KINDS);
     for (u32 event = 0; event < KERNEL_WALK_EVENTS; event++)
         bpf_program__set_autoload(gate_of(unit, event), events & BIT(event));
     return bpf_unit_load(&unit->gates);
@@ -89,12 +89,12 @@ int walker_unit_gate(const struct walker_unit *unit, u32 event)
 void walker_unit_add_output(struct walker_unit *unit, const struct walk_output *output)
 {
     struct walker_settings *settings = &unit->settings;
-    u32 place = (u32)output->cpu * WALKER_OUTPUTS_A_CPU + (output->only_event != 0);
+    u32 place = (u32)output->cpu * WALK_OUTPUT_KINDS + output->kind;
     bpf_map_update_elem(map_fd(&unit->gates, "outputs"), &place, &output->fd, BPF_ANY);
     settings->largest_walk =
         (u32)MAX(settings->largest_walk, output->ring_size / FEWEST_WALKS_IN_RING);
-    if (output->only_event)
-        settings->second_output_event = output->only_event;
+    if (output->kind == OUTPUT_OF_SWITCHES)
+        settings->switch_event = output->switch_event;
 }
 
 void walker_unit_explain(const struct walker_unit *unit, struct error *error,

@@ -16,7 +16,8 @@ struct walker_limits {
 struct walk_output {
     int fd;
     i32 cpu;
-    u32 only_event; /* one event may have outputs of its own; 0 for those that serve all others */
+    enum walk_output_kind kind;
+    u32 switch_event; /* for OUTPUT_OF_SWITCHES */
     u64 ring_size;
 };
 

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "capture/bpf/walker_unit.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/proc.h"
 
@@ -108,7 +107,8 @@ static void add_wake_event(struct opening *opening)
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
 {
     bool is_for_waits =
-        event == sampler->wait_stacks || (sampler->walk_outputs && event > sampler->walk_outputs);
+        event == sampler->wait_stacks ||
+        (sampler->walk_outputs && event == sampler->walk_outputs + OUTPUT_OF_SWITCHES);
     if (event && is_for_waits && sampler->rings.sizing.rings[RING_SWITCH_STACKS])
         return RING_SWITCH_STACKS;
     return !event                                                  ? RING_SAMPLES
@@ -435,16 +435,16 @@ static struct error *open_events(struct opening *opening)
     return open_on(opening, cgroup, FOLLOW);
 }
 
-/* One for each kind of ring that takes stacks. */
 static void add_walk_outputs(struct sampler *sampler, const struct arch *arch)
 {
-    struct perf_event_attr attr = kernel_walker_output(arch);
-    attr.read_format =
-        sampler->events->events.items[sampler->side_band].attr.read_format & READ_FORMAT_LOST;
+    u64 read_format = sampler->events->events.items[sampler->side_band].attr.read_format;
+    bool has_own_ring = sampler_ring_of(sampler, sampler->wait_stacks) == RING_SWITCH_STACKS;
     sampler->walk_outputs = (u32)sampler->events->events.count;
-    evlist_add(sampler->events, &attr, "bpf-output")->carries_walks = true;
-    if (sampler_ring_of(sampler, sampler->wait_stacks) == RING_SWITCH_STACKS)
+    for (enum walk_output_kind kind = 0; kind < OUTPUT_OF_SWITCHES + (u32)has_own_ring; kind++) {
+        struct perf_event_attr attr = kernel_walker_output(arch, kind);
+        attr.read_format = read_format & READ_FORMAT_LOST;
         evlist_add(sampler->events, &attr, "bpf-output")->carries_walks = true;
+    }
 }
 
 /* On a CPU that lacks one, the walker leaves all samples to be copied. */
@@ -458,10 +458,9 @@ static void open_walk_outputs(struct opening *opening)
             if (ring->kind == sampler_ring_of(sampler, index) &&
                 !open_into_ring(opening, index, -1, ring, false))
                 kernel_walker_add_output(
-                    sampler->walker,
-                    &(struct walk_output){vec_last(&sampler->open.open)->fd, ring->cpu,
-                                          index > sampler->walk_outputs ? sampler->wait_stacks : 0,
-                                          ring->size});
+                    sampler->walker, &(struct walk_output){vec_last(&sampler->open.open)->fd,
+                                                           ring->cpu, index - sampler->walk_outputs,
+                                                           sampler->wait_stacks, ring->size});
 }
 
 struct error *sampler_open(struct sampler *sampler, const struct source_setup *setup)

@@ -56,5 +56,6 @@ const struct runtime runtime_go = {
     .rule = find_rule,
     .finish_walk = go_follow_chain,
     .find_caller = go_cross_stacks,
+    .links_stacks = true,
     .plants_roots = true,
 };

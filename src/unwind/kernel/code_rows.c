@@ -23,6 +23,17 @@ static struct rule rule_from(const struct sweep *sweep, const struct rule_query 
     return rule;
 }
 
+/* With a link register, a frame pointer does not tell where its frame ends. */
+static struct table_rule rule_across_stacks(const struct sweep *sweep)
+{
+    struct table_rule rule = table_rule_of_frame_pointer(sweep->arch);
+    rule.flags |= TABLE_CHANGES_STACK | TABLE_IS_RUNTIMES;
+    return sweep->module->image->runtime_code->runtime->links_stacks &&
+                   !sweep->arch->has_link_register
+               ? rule
+               : (struct table_rule){0};
+}
+
 /* In the order in which a walk tries them. */
 static void add_row(struct sweep *sweep, u64 address, bool interrupted)
 {
@@ -37,7 +48,9 @@ static void add_row(struct sweep *sweep, u64 address, bool interrupted)
     }
     bool may_keep_fp = rule.kind == RULE_NONE && !rule.lacks_fp && !is_dead_end;
     rows_add(sweep->rows, address,
-             may_keep_fp ? table_rule_of_frame_pointer(arch) : table_rule_of(arch, &rule));
+             may_keep_fp                    ? table_rule_of_frame_pointer(arch)
+             : rule.kind == RULE_OF_RUNTIME ? rule_across_stacks(sweep)
+                                            : table_rule_of(arch, &rule));
     sweep->watched = BIT(arch->sp) | BIT(arch->fp) | BIT(arch->return_address) |
                      (rule.kind == RULE_OFFSETS ? BIT(rule.cfa_register) : 0);
 }

@@ -123,13 +123,24 @@ static bool is_guess_at(const struct adoption *adoption, size_t index)
            (index && rule->kind == TABLE_RULE_OFFSETS && rule->base < TABLE_BASE_FP);
 }
 
-static bool may_have_called(struct adoption *adoption, size_t index,
-                            const struct walked_frame *caller, const struct walked_frame *callee)
+/* Whether the frame at `index` may have called the last. Adds one that the step has passed over. */
+static bool check_call(struct adoption *adoption, size_t index, const struct walked_frame *caller,
+                       walked_frame_vec *frames)
 {
-    return (rule_at(adoption, index)->flags & TABLE_IS_PLANTED) ||
-           call_check(&adoption->walker->calls,
-                      (struct code_place){caller->module, caller->offset + 1},
-                      (struct code_place){callee->module, callee->offset}) != CALL_IMPOSSIBLE;
+    struct call_checker *calls = &adoption->walker->calls;
+    struct code_place from = {caller->module, caller->offset + 1};
+    struct code_place to = {vec_last(frames)->module, vec_last(frames)->offset};
+    struct walked_frame between = *caller;
+    if (!(rule_at(adoption, index - 1)->flags & TABLE_CHANGES_STACK))
+        return (rule_at(adoption, index)->flags & TABLE_IS_PLANTED) ||
+               call_check(calls, from, to) != CALL_IMPOSSIBLE;
+    if (call_check(calls, from, to) == CALL_CERTAIN)
+        return true;
+    if (!call_between(calls, from, to, &between.offset))
+        return false;
+    between.address += between.offset - caller->offset;
+    vec_push(frames, between);
+    return true;
 }
 
 /* Walks from the leaf to the kernel's second frame, which a frame pointer has led it to. */
@@ -165,9 +176,9 @@ static enum walk_end add_frames(struct adoption *adoption, walked_frame_vec *fra
     for (size_t index = 0; index < adoption->words.count; index++) {
         struct walked_frame frame;
         bool is_code = find_frame(adoption, index, &frame);
-        if (frames->count >= adoption->start->max_frames)
+        if (frames->count + 1 >= adoption->start->max_frames)
             return WALK_CUT_DEPTH;
-        if (is_guess && (!is_code || !may_have_called(adoption, index, &frame, vec_last(frames))))
+        if (is_guess && (!is_code || !check_call(adoption, index, &frame, frames)))
             return reject(adoption, vec_last(frames));
         if (is_code || !index)
             vec_push(frames, frame);

@@ -25,12 +25,13 @@ enum table_rule_kind {
 };
 
 enum table_rule_flags {
-    TABLE_LOADS_BASE = 1,   /* `cfa_offset` counts from the word at `base_slot` from the base */
-    TABLE_FP_FROM_FP = 2,   /* `fp_at` counts from the frame pointer, and may be 0 */
-    TABLE_IS_PLANTED = 4,   /* it is for a return to the next byte, where no call ends */
-    TABLE_IS_GUESS = 8,     /* as in `struct rule` */
-    TABLE_IS_RUNTIMES = 16, /* the same */
-    TABLE_ASSUMES_FP = 32,  /* a guess that nothing in the code has shown */
+    TABLE_LOADS_BASE = 1,     /* `cfa_offset` counts from the word at `base_slot` from the base */
+    TABLE_FP_FROM_FP = 2,     /* `fp_at` counts from the frame pointer, and may be 0 */
+    TABLE_IS_PLANTED = 4,     /* it is for a return to the next byte, where no call ends */
+    TABLE_IS_GUESS = 8,       /* as in `struct rule` */
+    TABLE_IS_RUNTIMES = 16,   /* the same */
+    TABLE_ASSUMES_FP = 32,    /* a guess that nothing in the code has shown */
+    TABLE_CHANGES_STACK = 64, /* by the frame pointer, which may pass over a caller */
 };
 
 /* Any other base is a word of the registers as the kernel has saved them at the sample. */
