@@ -45,6 +45,7 @@ static void add_row(struct sweep *sweep, u64 address, bool interrupted)
     for (size_t i = 0; i < ARRAY_SIZE(sources) && rule.kind == RULE_NONE; i++) {
         rule = rule_from(sweep, &query, sources[i]);
         is_dead_end |= rule.is_dead_end;
+        sweep->rows->searches += sources[i] != FROM_TABLES;
     }
     bool may_keep_fp = rule.kind == RULE_NONE && !rule.lacks_fp && !is_dead_end;
     rows_add(sweep->rows, address,
@@ -67,7 +68,9 @@ static size_t add_instruction(struct sweep *sweep, const u8 *code, size_t size, 
     u64 next = address + step.size;
     if (next <= sweep->rows->start)
         return step.size;
-    if (address >= sweep->good_until) {
+    if (step.flow == FLOW_TRAP) { /* mostly padding */
+        rows_add(sweep->rows, address, (struct table_rule){0});
+    } else if (address >= sweep->good_until) {
         image_function_range(sweep->module->image, address, &function);
         sweep->good_until = function.end;
         add_row(sweep, address, true);

@@ -5,6 +5,9 @@
 #include "unwind/kernel/code_rows.h"
 
 #define SPANS_TO_PROVE_HOT 16
+#define PIECE_SIZE KIB /* of a span, whose code is read where it has no CFI */
+#define ALL_PIECES UINT16_MAX
+#define FREE_SEARCHES 10000
 #define SMALLEST_GAP_READ 32 /* a smaller one is padding */
 #define LARGEST_MODULE (4096 * MIB)
 #define MOST_CORRECTIONS 4096
@@ -12,7 +15,8 @@
 struct span {
     u8 blocks; /* in the store */
     bool is_wanted, is_queued;
-    bool reads_gaps; /* a frame has been seen in one */
+    u16 seen_pieces, wanted_pieces, read_pieces; /* a bit for each */
+    row_vec rows;                                /* kept only once code has been read */
 };
 
 struct correction {
@@ -104,23 +108,6 @@ static bool make_rows(struct rows *rows, struct module *module, u64 start, u64 e
     return has_cfi;
 }
 
-static void insert_row(struct rows *rows, size_t index, struct row row)
-{
-    vec_push(&rows->rows, row);
-    memmove(rows->rows.items + index + 1, rows->rows.items + index,
-            (rows->rows.count - 1 - index) * sizeof(row));
-    rows->rows.items[index] = row;
-}
-
-/* Of two rows with one start, the later counts. */
-static void correct_row(struct rows *rows, const struct correction *correction)
-{
-    u64 offset = correction->key;
-    size_t after = vec_count_up_to(&rows->rows, start, offset);
-    insert_row(rows, after, (struct row){offset + 1, rows->rows.items[after - 1].rule});
-    insert_row(rows, after, (struct row){offset, rule_number(rows->numbers, correction->rule)});
-}
-
 static struct table_block block_of(const struct rows *rows, size_t first, u64 span_start)
 {
     size_t next = first + TABLE_BLOCK_ROWS;
@@ -158,18 +145,52 @@ static void store_span(struct module_tables *tables, u32 module, u32 number, str
     span->blocks = count;
 }
 
+/* A large program with no tables would cost more to read than its copies do to walk. */
+static bool may_read_code(const struct module_tables *tables, const struct image *image)
+{
+    return image->runtime_code || tables->rows.searches < FREE_SEARCHES + tables->misses;
+}
+
+/* Leaves the span's rows where make_rows() would. */
+static void read_pieces(struct module_tables *tables, struct module *module, struct span *span,
+                        u64 start)
+{
+    struct rows *rows = &tables->rows;
+    for (size_t piece = 0; piece < TABLE_SPAN_SIZE / PIECE_SIZE; piece++) {
+        u64 end = start + (piece + 1) * PIECE_SIZE;
+        if (!(span->wanted_pieces & ~span->read_pieces & BIT(piece)) ||
+            !may_read_code(tables, module->image))
+            continue;
+        make_rows(rows, module, end - PIECE_SIZE, end, GAPS_READ);
+        row_vec_replace(&span->rows, rows->rows.items, rows->rows.count, end);
+        span->read_pieces |= (u16)BIT(piece);
+    }
+    span->wanted_pieces = span->read_pieces;
+    rows->rows.count = 0;
+    vec_each (row, &span->rows)
+        vec_push(&rows->rows, *row);
+}
+
 static void make_span(struct module_tables *tables, struct module *module, u32 number)
 {
     struct module_table *table = table_of(tables, module);
     struct span *span = span_of(table, number);
+    struct rows *rows = &tables->rows;
     u64 start = number * TABLE_SPAN_SIZE;
-    bool has_cfi = make_rows(&tables->rows, module, start, start + TABLE_SPAN_SIZE,
-                             table->assumes_fp  ? GAPS_BY_FP
-                             : span->reads_gaps ? GAPS_READ
-                                                : GAPS_LEFT);
+    bool has_cfi = make_rows(rows, module, start, start + TABLE_SPAN_SIZE,
+                             table->assumes_fp ? GAPS_BY_FP : GAPS_LEFT);
+    if (span->wanted_pieces && !table->assumes_fp) {
+        if (!span->rows.count)
+            row_vec_replace(&span->rows, rows->rows.items, rows->rows.count,
+                            start + TABLE_SPAN_SIZE);
+        read_pieces(tables, module, span, start);
+    }
     vec_each (correction, &table->corrections)
         if (correction->key - start < TABLE_SPAN_SIZE)
-            correct_row(&tables->rows, correction);
+            row_vec_replace(
+                &rows->rows,
+                &(struct row){correction->key, rule_number(rows->numbers, correction->rule)}, 1,
+                correction->key + 1);
     if (has_cfi || span->is_wanted) /* else the mapping's default will do */
         store_span(tables, module->id, number, span);
 }
@@ -229,9 +250,14 @@ void module_tables_want(struct module_tables *tables, struct module *module, u64
         start_to_complete(tables, module);
     }
     bool is_new = !span->is_wanted && !span->blocks && !(table->assumes_fp && table->is_complete);
-    bool finds_gap = (is_new || has_missed) && !span->reads_gaps && !table->assumes_fp &&
-                     is_in_gap(image, offset);
-    span->reads_gaps |= finds_gap;
+    u16 piece = (u16)BIT(offset % TABLE_SPAN_SIZE / PIECE_SIZE);
+    bool may_be_gap = !table->assumes_fp && !(span->wanted_pieces & piece) &&
+                      (has_missed || !(span->seen_pieces & piece));
+    bool finds_gap = may_be_gap && may_read_code(tables, image) && is_in_gap(image, offset);
+    tables->misses += has_missed;
+    span->seen_pieces |= piece;
+    if (finds_gap)
+        span->wanted_pieces |= image->runtime_code ? ALL_PIECES : piece;
     if (is_new || finds_gap)
         queue_span(tables, module, offset);
     if (is_new && ++table->wanted_spans == SPANS_TO_PROVE_HOT && !table->assumes_fp)
@@ -382,6 +408,8 @@ void module_tables_init(struct module_tables *tables, const struct table_store *
 static void forget_modules(struct module_tables *tables)
 {
     vec_each (table, &tables->tables) {
+        vec_each (span, &table->spans)
+            vec_deinit(&span->rows);
         vec_deinit(&table->spans);
         table_deinit(&table->corrections);
     }

@@ -20,6 +20,7 @@ struct module_tables {
     struct rule_numbers numbers;
     size_t stored_rules, stored_blocks;
     struct rows rows;
+    u64 misses;
     VEC(struct module_table) tables; /* by module */
     VEC(struct wanted_span) wanted;
     VEC(struct module *) to_complete;

@@ -79,6 +79,18 @@ struct walk_arch walk_arch_of(const struct arch *arch)
                               .has_link_register = arch->has_link_register};
 }
 
+void row_vec_replace(row_vec *rows, const struct row *with, size_t count, u64 end)
+{
+    size_t before = with->start ? vec_count_up_to(rows, start, with->start - 1) : 0;
+    size_t up_to_end = vec_count_up_to(rows, start, end), after = rows->count - up_to_end;
+    struct row resumed = {end, up_to_end ? rows->items[up_to_end - 1].rule : 0};
+    vec_reserve(rows, count + 1);
+    memmove(rows->items + before + count + 1, rows->items + up_to_end, after * sizeof(*with));
+    memcpy(rows->items + before, with, count * sizeof(*with));
+    rows->items[before + count] = resumed;
+    rows->count = before + count + 1 + after;
+}
+
 void rows_add(struct rows *rows, u64 address, struct table_rule rule)
 {
     if (address >= rows->end)

@@ -32,12 +32,19 @@ struct row {
     u16 rule;
 };
 
+/* Sorted. Of two rows with one start, the later counts. */
+typedef VEC(struct row) row_vec;
+
+/* Puts `count` rows in place of those from the start of the first up to `end`. */
+void row_vec_replace(row_vec *rows, const struct row *with, size_t count, u64 end);
+
 /* Addresses are as the file has them. */
 struct rows {
     struct rule_numbers *numbers;
     u64 start, end; /* what is wanted at present; anything else that is added is passed over */
     u64 bias;       /* an address, less its offset */
-    VEC(struct row) rows; /* by offset */
+    u64 searches; /* of code for a rule, in all; each takes as long as several copies of a stack */
+    row_vec rows; /* by offset */
 };
 
 /* The rule holds from `address` on, which is no lower than the last one. */
