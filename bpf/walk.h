@@ -33,7 +33,7 @@ struct walk_state {
         u64 address;
         u32 generation, rule;
     } cache[WALK_CACHE_SIZE];
-    u8 top[KERNEL_WALK_TOP_SIZE];
+    u64 top[KERNEL_WALK_TOP_SIZE / WALK_WORD];
 
     struct kernel_walk result;
     u64 frames[KERNEL_WALK_FRAMES + KERNEL_WALK_TOP_SIZE / WALK_WORD];
@@ -256,7 +256,6 @@ static ALWAYS_INLINE u32 walk_end(struct walk_state *state)
     }
     state->result.frames = (u16)count;
     if (top_size)
-        __builtin_memcpy(&state->frames[count], __builtin_assume_aligned(state->top, WALK_WORD),
-                         KERNEL_WALK_TOP_SIZE);
+        __builtin_memcpy(&state->frames[count], state->top, KERNEL_WALK_TOP_SIZE);
     return (u32)(sizeof(state->result) + count * WALK_WORD + top_size);
 }

@@ -271,10 +271,14 @@ static void correct(struct module_tables *tables, struct module *module, u64 off
 {
     struct module_table *table = table_of(tables, module);
     if (offset >= LARGEST_MODULE || table->corrections.count == MOST_CORRECTIONS ||
-        !image_of(tables, module) || table_find(&table->corrections, offset))
+        !image_of(tables, module))
         return;
-    table_get(&table->corrections, offset)->rule = rule;
-    queue_span(tables, module, offset);
+    bool is_new;
+    struct correction *correction = table_add(&table->corrections, offset, &is_new);
+    if (is_new) {
+        correction->rule = rule;
+        queue_span(tables, module, offset);
+    }
 }
 
 static struct rule rule_at(struct module_tables *tables, struct module *module, u64 offset,

@@ -27,7 +27,7 @@ static size_t list_mappings(struct module_tables *tables, const struct process *
     vec_each (map, &process->space.maps) {
         if (!map->executable || map->end > BIT(KERNEL_WALK_RULE_SHIFT))
             continue;
-        bool goes_on = map->module == previous && map->module == process->jit;
+        bool goes_on = map->module->key.kind == MODULE_JIT && map->module == previous;
         previous = map->module;
         if (!module_tables_list(tables, map->module, &rule))
             continue;
