@@ -12,7 +12,6 @@
 #include "unwind/kernel/table_format.h"
 
 #define WALK_WORD 8
-#define WALK_PAGE 4096
 #define WALK_WINDOW 512 /* a read costs about as much as this many bytes do */
 #define WALK_CACHE_SIZE 1024
 #define WALK_SAVED_WORDS 64
@@ -33,7 +32,7 @@ struct walk_state {
         u64 address;
         u32 generation, rule;
     } cache[WALK_CACHE_SIZE];
-    u64 top[KERNEL_WALK_TOP_SIZE / WALK_WORD];
+    u64 top_start;
 
     struct kernel_walk result;
     u64 frames[KERNEL_WALK_FRAMES + KERNEL_WALK_TOP_SIZE / WALK_WORD];
@@ -182,15 +181,10 @@ static ALWAYS_INLINE bool leave_signal(const struct walk_context *walk)
 /* Only ferv can read the leaf's code, and tell whether it has a caller that this step misses. */
 static ALWAYS_INLINE bool keep_top(struct walk_state *state)
 {
-    u64 size = WALK_PAGE - state->sp % WALK_PAGE;
-    if (!walk_read(&state->result.callers_fp, WALK_WORD, state->fp))
-        return false;
-    state->result.top_size = KERNEL_WALK_TOP_SIZE;
-    if (walk_read(state->top, KERNEL_WALK_TOP_SIZE, state->sp))
-        return true;
-    WALK_OPAQUE(size);
-    state->result.top_size = (u16)size;
-    return size < KERNEL_WALK_TOP_SIZE && walk_read(state->top, (u32)size, state->sp);
+    state->top_start = state->sp;
+    state->result.has_top = true;
+    state->result.top_size = (u16)MIN(state->fp - state->sp, KERNEL_WALK_TOP_SIZE);
+    return walk_read(&state->result.callers_fp, WALK_WORD, state->fp);
 }
 
 static ALWAYS_INLINE bool leave_frame(const struct walk_context *walk, u64 address)
@@ -249,13 +243,14 @@ static ALWAYS_INLINE u32 walk_end(struct walk_state *state)
     u64 count = state->count, top_size = state->result.top_size;
     WALK_OPAQUE(count);
     WALK_OPAQUE(top_size);
-    if (state->result.outcome > KERNEL_WALKED_TOO_DEEP || count > KERNEL_WALK_FRAMES ||
-        top_size > KERNEL_WALK_TOP_SIZE) {
-        state->result.top_size = 0;
-        return sizeof(state->result);
+    if (state->result.outcome <= KERNEL_WALKED_TOO_DEEP && count <= KERNEL_WALK_FRAMES &&
+        top_size <= KERNEL_WALK_TOP_SIZE &&
+        (!top_size || walk_read(&state->frames[count], (u32)top_size, state->top_start))) {
+        state->result.frames = (u16)count;
+        return (u32)(sizeof(state->result) + count * WALK_WORD + top_size);
     }
-    state->result.frames = (u16)count;
-    if (top_size)
-        __builtin_memcpy(&state->frames[count], state->top, KERNEL_WALK_TOP_SIZE);
-    return (u32)(sizeof(state->result) + count * WALK_WORD + top_size);
+    if (state->result.outcome <= KERNEL_WALKED_TOO_DEEP)
+        state->result = (struct kernel_walk){.outcome = KERNEL_MISSED_LEAF};
+    state->result.top_size = 0;
+    return sizeof(state->result);
 }

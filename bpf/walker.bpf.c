@@ -12,6 +12,9 @@ SETTINGS(struct walker_settings);
 
 #define NO_ROOM (-28)               /* ENOSPC */
 #define TIME_BETWEEN_MISSES 1900000 /* nanoseconds, between two that a CPU tells of */
+/* A longer walk must be followed by a rest, lest a high rate leave the target no time to run. */
+#define FRAMES_AT_ANY_TIME 2000
+#define REST_A_FRAME 100 /* nanoseconds, which is about three times what it takes */
 
 /* The kernel's `struct pt_regs`, as far as it is promised to stay as it is. */
 #ifdef FOR_ARM64
@@ -44,7 +47,7 @@ struct sample_context {
 };
 
 struct cpu_state {
-    u64 next_miss;
+    u64 next_miss, next_long_walk;
     struct walk_state walk;
 };
 
@@ -93,17 +96,31 @@ static long take_step(UNUSED u32 index, struct walk_context *walk)
     return !walk_step(walk);
 }
 
-/* A view that is replaced meanwhile may have its memory used for another at once. */
-static ALWAYS_INLINE void walk_process(struct walk_state *state, u32 pid)
+/* Returns false if it is too soon for so long a walk. */
+static ALWAYS_INLINE bool take_steps(struct cpu_state *cpu, struct walk_context *walk)
 {
-    struct walk_context walk = {state, bpf_map_lookup_elem(&views, &pid), &settings.arch};
-    if (walk.view) {
-        walk_begin(&walk);
-        bpf_loop(KERNEL_WALK_FRAMES, take_step, &walk, 0);
-        if ((u32)walk.view->generation == state->result.generation)
-            return;
+    const struct kernel_walk *result = &cpu->walk.result;
+    bpf_loop(FRAMES_AT_ANY_TIME, take_step, walk, 0);
+    if (result->outcome != KERNEL_WALKED_TOO_DEEP)
+        return true;
+    u64 now = bpf_ktime_get_ns();
+    if (now < cpu->next_long_walk)
+        return false;
+    bpf_loop(KERNEL_WALK_FRAMES - FRAMES_AT_ANY_TIME, take_step, walk, 0);
+    cpu->next_long_walk = now + (u64)cpu->walk.count * REST_A_FRAME;
+    return true;
+}
+
+/* Returns whether there is a result. A view that is replaced may be used for another at once. */
+static ALWAYS_INLINE bool walk_process(struct cpu_state *cpu, u32 pid)
+{
+    struct walk_context walk = {&cpu->walk, bpf_map_lookup_elem(&views, &pid), &settings.arch};
+    if (!walk.view) {
+        cpu->walk.result = (struct kernel_walk){.outcome = KERNEL_MISSED_PROCESS};
+        return true;
     }
-    state->result = (struct kernel_walk){.outcome = KERNEL_MISSED_PROCESS};
+    walk_begin(&walk);
+    return take_steps(cpu, &walk) && (u32)walk.view->generation == cpu->walk.result.generation;
 }
 
 static ALWAYS_INLINE bool may_tell_of_miss(struct cpu_state *cpu)
@@ -120,10 +137,9 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
     u32 number = bpf_get_smp_processor_id(), pid = bpf_get_current_pid_tgid() >> 32;
     const u32 *event = bpf_map_lookup_elem(&sampled_event, &(u32){0});
     struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
-    if (!event || !cpu || !take_registers(context, &cpu->walk))
+    if (!event || !cpu || !take_registers(context, &cpu->walk) || !walk_process(cpu, pid))
         return WRITE_OWN_SAMPLE;
     struct kernel_walk *result = &cpu->walk.result;
-    walk_process(&cpu->walk, pid);
     u32 size = walk_end(&cpu->walk);
     bool is_miss = result->outcome > KERNEL_WALKED_TOO_DEEP;
     if (size > settings.largest_walk || (is_miss && !may_tell_of_miss(cpu)))

@@ -116,6 +116,13 @@ const struct option target_options[] = {
 #define RING_OPTION {'m', "mmap-pages", "SIZE", set_ring_size, REQUEST(sampling.ring_size),        \
      "each CPU's ring buffer, in pages or as 8M", 0}
 
+#define UNWIND_OPTIONS                                                                             \
+    {0, "unwind", "WHERE", set_unwind, REQUEST(sampling),                                          \
+     "where stacks are walked: kernel, with BPF; copy, in ferv; or auto (the default), which "     \
+     "takes the kernel where BPF is permitted", 0},                                                \
+    {'v', "verbose", NULL, set_true, REQUEST(sampling.is_verbose),                                 \
+     "say how many stacks the kernel walked, or why it could not", 0}
+
 /* Only the defaults differ between commands. */
 #define SAMPLING_OPTIONS(event, rate, ptrace_rate) {                                               \
     {'e', "event", "EVENT,...", add_events, REQUEST(events),                                       \
@@ -127,11 +134,7 @@ const struct option target_options[] = {
     {0, "sampler", "KIND", set_sampler, REQUEST(sampler),                                          \
      "perf; ptrace, at " ptrace_rate " Hz; or auto (the default), which takes ptrace where perf "  \
      "events are refused", 0},                                                                     \
-    {0, "unwind", "WHERE", set_unwind, REQUEST(sampling),                                          \
-     "where stacks are walked: kernel, with BPF; copy, in ferv; or auto (the default), which "     \
-     "takes the kernel where BPF is permitted", 0},                                                \
-    {'v', "verbose", NULL, set_true, REQUEST(sampling.is_verbose),                                 \
-     "say how many stacks the kernel walked, or why it could not", 0},                             \
+    UNWIND_OPTIONS,                                                                                \
     {0}}
 // clang-format on
 
@@ -140,6 +143,7 @@ const struct option sampling_options[] = SAMPLING_OPTIONS(
 const struct option agent_sampling_options[] = SAMPLING_OPTIONS("cpu-clock", "49", "49");
 
 const struct option ring_options[] = {RING_OPTION, {0}};
+const struct option ring_and_unwind_options[] = {RING_OPTION, UNWIND_OPTIONS, {0}};
 
 const struct option recording_options[] = {
     {'o', "output", "FILE", set_text, REQUEST(output),

@@ -7,7 +7,8 @@
 extern const struct option target_options[];   /* for a struct target */
 extern const struct option sampling_options[]; /* for a struct record_request */
 extern const struct option agent_sampling_options[];
-extern const struct option ring_options[];      /* for commands that choose their own events */
+extern const struct option ring_options[]; /* for commands that choose their own events */
+extern const struct option ring_and_unwind_options[];
 extern const struct option recording_options[]; /* the same, for what writes a file */
 extern const struct option stack_options[];     /* for a struct sampling */
 

@@ -8,9 +8,9 @@
 
 #include "base/util.h"
 
-#define KERNEL_WALK_EVENTS 16    /* an event with a higher number has its stacks copied */
-#define KERNEL_WALK_FRAMES 7800  /* with the kernel's own, they fill a record */
-#define KERNEL_WALK_TOP_SIZE 256 /* bytes */
+#define KERNEL_WALK_EVENTS 16     /* an event with a higher number has its stacks copied */
+#define KERNEL_WALK_FRAMES 7600   /* with the kernel's own, they fill a record */
+#define KERNEL_WALK_TOP_SIZE 2048 /* at most, of the bytes from sp up to the frame pointer */
 /* A frame's word has its address below this bit, and above it the rule by which it was left. */
 #define KERNEL_WALK_RULE_SHIFT 48
 
@@ -26,8 +26,8 @@ enum kernel_walk_outcome {
 struct kernel_walk {
     u8 event, outcome;
     u16 frames;
-    u16 top_size; /* 0 unless the leaf was left by its frame pointer, which it may not have set */
-    u16 unused;
+    u16 top_size;
+    u16 has_top;    /* the leaf was left by its frame pointer, which it may not have set */
     u32 pid;        /* as the kernel knows it, outside any namespace */
     u32 generation; /* of the view of its process */
     u64 period;

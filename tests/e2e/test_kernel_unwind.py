@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 
 import pytest
@@ -44,16 +45,17 @@ def test_a_deep_stack_whose_outer_caller_keeps_changing():
         assert_whole(within(found, f"{side}_leaf"), [f"{side}_leaf", *["descend"] * 700, side, "main"])
 
 
+@pytest.mark.unsanitized
 def test_as_deep_as_a_record_holds_and_no_deeper():
-    found = later_half(walked(build("towering.c", "-DDEPTH=7700"), 30000, 400, options=["-F", 200]))
-    assert_whole(within(found, "left_leaf", 3), ["left_leaf", *["descend"] * 7700, "left", "main"])
+    found = later_half(walked(build("towering.c", "-DDEPTH=7500"), 30000, 400, options=["-F", 200]))
+    assert_whole(within(found, "left_leaf", 3), ["left_leaf", *["descend"] * 7500, "left", "main"])
     found = later_half(walked(build("towering.c", "-DDEPTH=9000"), 30000, 400, options=["-F", 200]))
     assert {(sample.is_cut, sample.user[7000]) for sample in within(found, "left_leaf", 3)} == {(True, "descend")}
     assert "too_deep" in [cause["reason"] for cause in report()["cut_causes"]]
 
 
 def test_a_walk_that_would_fill_a_small_ring_is_left_to_the_copy():
-    result = record(build("towering.c", "-DDEPTH=7700"), 30000, 300, options=[*IN_KERNEL, "-F", 100, "-m", "64K"])
+    result = record(build("towering.c", "-DDEPTH=7500"), 30000, 300, options=[*IN_KERNEL, "-F", 100, "-m", "64K"])
     assert walked_share(result) < MOSTLY and len(samples()) > 10
 
 
@@ -92,6 +94,25 @@ def test_prologues_epilogues_and_stubs_have_their_parent(flags):
     assert_whole([s for s in found if s.user[:1] == ["tiny"]], ["tiny", "main"])
     inner = [s for s in found if s.user[:1] in (["frameless"], ["framed"], ["strlen@plt"])]
     assert {(*sample.user[1:3], sample.user[-1]) for sample in inner} == {("tiny", "main", "_start")}
+
+
+@on_x86
+@pytest.mark.parametrize("mode", ["caller", "520", "5200"])
+def test_jit_code_that_stops_keeping_a_frame_pointer_loses_no_caller(mode):
+    assert walked_share(record(build("turncoat.c"), mode, options=IN_KERNEL)) > 0.1
+    found = [s for s in later_half(samples()) if s.user[:1] in (["[unknown]"], ["hot"])]
+    whole = [sample.user.index("main") for sample in found if not sample.is_cut]
+    assert whole.count(4 if mode == "caller" else 3) > 0.9 * len(whole) and not found[-1].is_cut
+
+
+def test_of_too_many_mappings_the_most_used_are_kept():
+    library = build("chain.c", *SHARED)
+    for number in range(130):
+        shutil.copy(library, f"{number}.so")
+    script = ("import ctypes\nloaded = [ctypes.CDLL(f'./{number}.so') for number in range(130)]\n"
+              "for library in loaded: library.chain_main(1)\nloaded[0].chain_main(1500)")
+    result = record("/usr/bin/python3", "-c", script, options=IN_KERNEL)
+    assert "tables are full" in result.stderr and walked_share(result) > MOSTLY
 
 
 def test_a_sample_in_the_kernel_has_both_halves():

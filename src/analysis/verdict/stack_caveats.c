@@ -12,9 +12,7 @@
 #define PRECISE_REASON                                                                             \
     "the event is precise, and the thread had moved on by the time that its stack was taken. An "  \
     "event that is not, such as -e cycles, gives whole ones"
-#define STOP_THE_THREAD                                                                            \
-    "Where BPF is permitted the kernel walks most such stacks, and --sampler ptrace "              \
-    "stops a thread to read all of one"
+#define STOP_THE_THREAD "--sampler ptrace stops a thread to read all of its stack"
 
 /* The stacks that were cut for one reason, and in the code of one runtime. */
 struct cause {

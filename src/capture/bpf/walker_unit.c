@@ -4,7 +4,7 @@
 #include "event/kernel_walk.h"
 #include "unwind/kernel/rows.h"
 
-#define FEWEST_WALKS_IN_RING 4
+#define FEWEST_WALKS_IN_RING 16
 
 static const char *const shared_maps[] = {"sampled_event", "outputs"};
 

@@ -188,7 +188,7 @@ const struct command lock_contention_command = {
     "[--] [COMMAND...]",
     {{target_options, SETTING(request.target)},
      {live_options, 0},
-     {ring_options, SETTING(request)},
+     {ring_and_unwind_options, SETTING(request)},
      {input_options, SETTING(reading.input)},
      {table_options, 0}},
     run_contention,
@@ -199,7 +199,7 @@ const struct command lock_record_command = {
     "Record waits for locks",
     "[--] [COMMAND...]",
     {{target_options, SETTING(request.target)},
-     {ring_options, SETTING(request)},
+     {ring_and_unwind_options, SETTING(request)},
      {recording_options, SETTING(request)}},
     run_record,
 };

@@ -9,7 +9,7 @@
 #define AGENT_WATCH_INTERVAL SECOND
 /* The kernel's tables are made in slices, so that no sample waits long to be completed. */
 #define TABLE_SLICE (2 * MILLISECOND)
-#define TABLE_INTERVAL (2 * TABLE_SLICE)
+#define TABLE_INTERVAL (4 * TABLE_SLICE)
 
 void live_session_init(struct live_session *session, struct record_request *request,
                        const struct target *watched, const struct diag *diag)

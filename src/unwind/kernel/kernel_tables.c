@@ -30,6 +30,7 @@ static void note_miss(struct kernel_tables *tables, const struct process *proces
     } else if (map && map->executable) {
         u64 offset = map_offset_of(map, miss->missed_address);
         module_tables_want(&tables->modules, map->module, offset, true);
+        process_views_note_miss(&tables->views, process, miss->missed_address);
         if (miss->outcome == KERNEL_MISSED_CALLER)
             module_tables_note_caller(&tables->modules, map->module, offset);
     }
@@ -40,11 +41,12 @@ void kernel_tables_apply(struct kernel_tables *tables, const struct machine *mac
                          const struct record *record)
 {
     const struct thread *thread = idmap_get(&machine->threads, (u32)record->tid);
+    const struct thread *leader = idmap_get(&machine->threads, (u32)record->pid);
     if (!thread || record->pid <= 0)
         return;
     if (record->type == RECORD_WALK_MISS && !thread->exit_time)
         note_miss(tables, thread->process, &record->miss);
-    else if (record->type == PERF_RECORD_EXIT && record->pid == record->tid)
+    else if (record->type == PERF_RECORD_EXIT && (!leader || leader->exit_time))
         process_views_remove(&tables->views, record->pid);
     else if (record_is_mmap(record) || record_is_exec(record))
         process_views_refresh(&tables->views, thread->process);
@@ -156,6 +158,14 @@ static bool walk_head(struct adoption *adoption, walked_frame_vec *frames)
         frames);
 }
 
+/* ferv's own walk asks JIT code that first: a trampoline or a stub may make no frame. */
+static bool is_frameless(const struct adoption *adoption, const struct walked_frame *frame)
+{
+    struct rule_query query = {frame->module, frame->offset, false, adoption->start->live};
+    return frame->kind == FRAME_JIT &&
+           rule_cache_find(&adoption->walker->rules, &query, FROM_CODE)->kind != RULE_NONE;
+}
+
 static enum walk_end reject(struct adoption *adoption, const struct walked_frame *frame)
 {
     module_tables_reject(&adoption->tables->modules, frame->module, frame->offset);
@@ -185,8 +195,9 @@ static enum walk_end add_frames(struct adoption *adoption, walked_frame_vec *fra
         if (!is_code || !is_confirmed(adoption, index, &frame))
             return is_code || index ? WALK_CUT_REMAPPED : WALK_CUT_NO_CODE;
         is_guess = is_guess_at(adoption, index);
-        if (!index && adoption->walk.top_size && adoption->words.count > 1 &&
-            !walk_head(adoption, frames))
+        if (index ? is_frameless(adoption, &frame)
+                  : adoption->walk.has_top && adoption->words.count > 1 &&
+                        !walk_head(adoption, frames))
             return reject(adoption, &frame);
     }
     return adoption->walk.outcome == KERNEL_WALKED ? WALK_WHOLE : WALK_CUT_DEPTH;
@@ -203,6 +214,7 @@ enum walk_end kernel_tables_adopt(struct kernel_tables *tables, struct walker *w
     process_views_refresh(&tables->views, process);
     adoption.is_vouched_for =
         process_views_vouch(&tables->views, process, adoption.walk.generation);
+    tables->modules.walks++;
     frames->count = 0;
     return add_frames(&adoption, frames);
 }

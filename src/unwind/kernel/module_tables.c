@@ -6,10 +6,10 @@
 
 #define SPANS_TO_PROVE_HOT 16
 #define PIECE_SIZE KIB /* of a span, whose code is read where it has no CFI */
-#define ALL_PIECES UINT16_MAX
 #define FREE_SEARCHES 10000
 #define SMALLEST_GAP_READ 32 /* a smaller one is padding */
 #define LARGEST_MODULE (4096 * MIB)
+#define WALKS_FOR_A_REJECTION 500 /* JIT code has no rows to correct, and is given up past this */
 #define MOST_CORRECTIONS 4096
 
 struct span {
@@ -28,6 +28,7 @@ struct module_table {
     bool is_listed;
     bool assumes_fp; /* wherever .eh_frame has nothing */
     bool is_complete;
+    u64 wants, rejections;
     u32 wanted_spans;
     u32 next_span; /* while it is completed */
     VEC(struct span) spans;
@@ -44,6 +45,11 @@ static struct span *span_of(struct module_table *table, u32 span)
 {
     vec_extend_to(&table->spans, (size_t)span + 1);
     return &table->spans.items[span];
+}
+
+static u16 piece_at(u64 offset)
+{
+    return (u16)BIT(offset % TABLE_SPAN_SIZE / PIECE_SIZE);
 }
 
 static struct image *image_of(const struct module_tables *tables, struct module *module)
@@ -179,7 +185,7 @@ static void make_span(struct module_tables *tables, struct module *module, u32 n
     u64 start = number * TABLE_SPAN_SIZE;
     bool has_cfi = make_rows(rows, module, start, start + TABLE_SPAN_SIZE,
                              table->assumes_fp ? GAPS_BY_FP : GAPS_LEFT);
-    if (span->wanted_pieces && !table->assumes_fp) {
+    if (span->wanted_pieces) {
         if (!span->rows.count)
             row_vec_replace(&span->rows, rows->rows.items, rows->rows.count,
                             start + TABLE_SPAN_SIZE);
@@ -222,7 +228,8 @@ static bool jit_keeps_fp(const struct rule_cache *rules, const struct module *mo
 static void review_jit(struct module_tables *tables, const struct module *module)
 {
     struct module_table *table = table_of(tables, module);
-    bool keeps_fp = jit_keeps_fp(tables->rules, module);
+    bool keeps_fp = table->rejections <= 2 + tables->walks / WALKS_FOR_A_REJECTION &&
+                    jit_keeps_fp(tables->rules, module);
     tables->version += keeps_fp != table->is_listed;
     table->is_listed = table->assumes_fp = table->is_complete = keeps_fp;
 }
@@ -237,6 +244,7 @@ static bool is_in_gap(struct image *image, u64 offset)
 void module_tables_want(struct module_tables *tables, struct module *module, u64 offset,
                         bool has_missed)
 {
+    table_of(tables, module)->wants++;
     if (module->key.kind == MODULE_JIT)
         review_jit(tables, module);
     struct image *image = offset < LARGEST_MODULE ? image_of(tables, module) : NULL;
@@ -247,17 +255,19 @@ void module_tables_want(struct module_tables *tables, struct module *module, u64
     if (!table->assumes_fp && !image->runtime_code &&
         rule_cache_expects_frame_pointers(tables->rules, module)) {
         table->assumes_fp = true;
+        vec_each (each, &table->spans)
+            each->rows.count = each->wanted_pieces = each->read_pieces = 0;
         start_to_complete(tables, module);
     }
     bool is_new = !span->is_wanted && !span->blocks && !(table->assumes_fp && table->is_complete);
-    u16 piece = (u16)BIT(offset % TABLE_SPAN_SIZE / PIECE_SIZE);
+    u16 piece = piece_at(offset);
     bool may_be_gap = !table->assumes_fp && !(span->wanted_pieces & piece) &&
                       (has_missed || !(span->seen_pieces & piece));
     bool finds_gap = may_be_gap && may_read_code(tables, image) && is_in_gap(image, offset);
     tables->misses += has_missed;
     span->seen_pieces |= piece;
     if (finds_gap)
-        span->wanted_pieces |= image->runtime_code ? ALL_PIECES : piece;
+        span->wanted_pieces |= piece;
     if (is_new || finds_gap)
         queue_span(tables, module, offset);
     if (is_new && ++table->wanted_spans == SPANS_TO_PROVE_HOT && !table->assumes_fp)
@@ -318,8 +328,13 @@ void module_tables_note_caller(struct module_tables *tables, struct module *modu
 
 void module_tables_reject(struct module_tables *tables, struct module *module, u64 offset)
 {
+    struct module_table *table = table_of(tables, module);
+    table->rejections++;
     if (module->key.kind == MODULE_JIT)
         review_jit(tables, module);
+    else if (offset <
+             LARGEST_MODULE) /* if it was assumed to keep a frame pointer, so was its function */
+        span_of(table, (u32)(offset / TABLE_SPAN_SIZE))->wanted_pieces |= piece_at(offset);
     correct(tables, module, offset, (struct table_rule){0});
 }
 
@@ -371,8 +386,7 @@ void module_tables_work(struct module_tables *tables)
         make_span(tables, next.module, next.span);
 }
 
-bool module_tables_list(struct module_tables *tables, const struct module *module,
-                        u32 *default_rule)
+u64 module_tables_list(struct module_tables *tables, const struct module *module, u32 *default_rule)
 {
     const struct module_table *table = table_of(tables, module);
     *default_rule =
@@ -380,7 +394,7 @@ bool module_tables_list(struct module_tables *tables, const struct module *modul
             ? rule_number(&tables->numbers, table_rule_of_frame_pointer(tables->numbers.arch))
             : 0;
     store_rules(tables);
-    return table->is_listed;
+    return table->is_listed ? table->wants : 0;
 }
 
 bool module_tables_confirm(struct module_tables *tables, struct module *module, u64 offset,

@@ -20,7 +20,7 @@ struct module_tables {
     struct rule_numbers numbers;
     size_t stored_rules, stored_blocks;
     struct rows rows;
-    u64 misses;
+    u64 misses, walks;               /* of the kernel's, in all */
     VEC(struct module_table) tables; /* by module */
     VEC(struct wanted_span) wanted;
     VEC(struct module *) to_complete;
@@ -47,9 +47,9 @@ bool module_tables_have_work(const struct module_tables *tables);
 /* Makes and stores one span's rows. */
 void module_tables_work(struct module_tables *tables);
 
-/* Whether a view is to list its mappings, and with which default rule. */
-bool module_tables_list(struct module_tables *tables, const struct module *module,
-                        u32 *default_rule);
+/* How often it has been wanted; 0 if views are not to list it. Gives its mappings' default rule. */
+u64 module_tables_list(struct module_tables *tables, const struct module *module,
+                       u32 *default_rule);
 /* Whether the rule is that which the module's table would have. A guess passes where any would. */
 bool module_tables_confirm(struct module_tables *tables, struct module *module, u64 offset,
                            u16 rule);

@@ -17,29 +17,46 @@ static void put_view(const struct process_views *views, u32 kernel_pid,
         store->put(store->context, PART_VIEWS, &kernel_pid, NULL);
 }
 
+struct candidate {
+    struct view_mapping mapping;
+    u64 wants;
+};
+
+static int compare_wants(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->wants != b->wants ? COMPARE(b->wants, a->wants) : compare_u64(left, right);
+}
+
 /* JIT code comes in hundreds of pieces. They have no offsets, so neighbours are joined. */
 static size_t list_mappings(struct module_tables *tables, const struct process *process,
                             struct view_mapping *mappings)
 {
-    const struct module *previous = NULL;
-    size_t count = 0;
-    u32 rule;
+    VEC(struct candidate) listed = {0};
+    bool follows_jit = false;
     vec_each (map, &process->space.maps) {
+        struct candidate next = {
+            {map->start, map->end, map->start - map->offset, map->module->id, 0}, 0};
         if (!map->executable || map->end > BIT(KERNEL_WALK_RULE_SHIFT))
             continue;
-        bool goes_on = map->module->key.kind == MODULE_JIT && map->module == previous;
-        previous = map->module;
-        if (!module_tables_list(tables, map->module, &rule))
-            continue;
-        table_store_check(&tables->store, goes_on || count < VIEW_MAPPINGS);
-        if (goes_on)
-            mappings[count - 1].end = map->end;
-        else if (count == VIEW_MAPPINGS)
-            break;
-        else
-            mappings[count++] = (struct view_mapping){
-                map->start, map->end, map->start - map->offset, map->module->id, rule};
+        next.wants = module_tables_list(tables, map->module, &next.mapping.default_rule);
+        bool is_jit = next.wants && map->module->key.kind == MODULE_JIT;
+        if (is_jit && follows_jit)
+            vec_last(&listed)->mapping.end = map->end;
+        else if (next.wants)
+            vec_push(&listed, next);
+        follows_jit = is_jit;
     }
+    table_store_check(&tables->store, listed.count <= VIEW_MAPPINGS);
+    if (listed.count > VIEW_MAPPINGS) {
+        vec_sort(&listed, compare_wants);
+        listed.count = VIEW_MAPPINGS;
+        vec_sort(&listed, compare_u64);
+    }
+    size_t count = listed.count;
+    for (size_t i = 0; i < count; i++)
+        mappings[i] = listed.items[i].mapping;
+    vec_deinit(&listed);
     return count;
 }
 
@@ -54,6 +71,17 @@ static bool has_all(const struct known_process *known, const struct process_view
             return false;
     }
     return true;
+}
+
+void process_views_note_miss(struct process_views *views, const struct process *process,
+                             u64 address)
+{
+    struct known_process *known = idmap_get(&views->known, (u32)process->pid);
+    if (!known || known->mappings.count < VIEW_MAPPINGS)
+        return;
+    size_t before = vec_count_up_to(&known->mappings, start, address);
+    if (!before || address >= known->mappings.items[before - 1].end)
+        known->tables_version = 0;
 }
 
 void process_views_refresh(struct process_views *views, const struct process *process)

@@ -18,6 +18,9 @@ void process_views_remove(struct process_views *views, i32 pid);
 void process_views_clear(struct process_views *views);
 void process_views_deinit(struct process_views *views);
 
+/* If its view had no room for the mapping of this address, the next refresh chooses anew. */
+void process_views_note_miss(struct process_views *views, const struct process *process,
+                             u64 address);
 /* Brings its view up to date, if it has one. */
 void process_views_refresh(struct process_views *views, const struct process *process);
 /* After that: whether each mapping in that generation of its view is still there. */
