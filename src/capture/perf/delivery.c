@@ -3,6 +3,8 @@
 /* A longer stretch would have more walks spoilt by new maps, and their frames leave the cache. */
 #define SAMPLES_IN_STRETCH 512
 #define RECORDS_IN_STRETCH 4096
+#define RECORDS_WITHOUT_COPIES 32 /* nothing is gained by waiting, so they are used while cached   \
+                                   */
 #define PREFETCHED KIB
 
 bool delivery_next(struct delivery *delivery, const struct batch *batch,
@@ -27,6 +29,8 @@ bool delivery_next(struct delivery *delivery, const struct batch *batch,
             !next->record.sample.kernel_walk)
             vec_push(&delivery->samples,
                      (struct coming_sample){&next->record, attr->sample_regs_user});
+        if (!delivery->samples.count && delivery->records.count == RECORDS_WITHOUT_COPIES)
+            break;
     }
     if (sink->foresee)
         sink->foresee(sink->records.context, delivery->samples.items, delivery->samples.count);

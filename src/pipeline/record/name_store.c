@@ -65,6 +65,16 @@ static void note_place(struct name_store *store, struct module *module, u64 offs
         write_identity(store, module);
 }
 
+/* The table of places is too large to stay in the CPU's cache, and callers recur. */
+static void note_frame(struct name_store *store, const struct walked_frame *frame)
+{
+    struct noted_place *recent =
+        &store->recent[hash_mix(0, frame->offset) % ARRAY_SIZE(store->recent)];
+    if (recent->module != frame->module || recent->offset != frame->offset)
+        note_place(store, frame->module, frame->offset, false);
+    *recent = (struct noted_place){frame->module, frame->offset};
+}
+
 static void note_address(struct name_store *store, const struct thread *thread, unsigned cpu_mode,
                          u64 address, bool is_leaf)
 {
@@ -89,7 +99,7 @@ void name_store_note(struct name_store *store, const struct thread *thread,
     struct chain_reader chain = chain_read(attr, record);
     for (struct chain_frame frame; chain_next(&chain, &frame);) {
         if (frame.walked) {
-            note_place(store, frame.walked->module, frame.walked->offset, false);
+            note_frame(store, frame.walked);
             continue;
         }
         /* Whether an address is really a return is decided by the reader, so both are kept. */

@@ -27,11 +27,19 @@ typedef TABLE(struct code_outline) code_outlines;
 
 void code_outlines_deinit(code_outlines *outlines);
 
+#define RECENT_PLACES 512
+
+struct noted_place {
+    const struct module *module;
+    u64 offset;
+};
+
 struct name_store {
     struct machine *machine;
     struct writer *writer;
     TABLE(struct sampled_place) places;
-    VEC(bool) has_identity;  /* by module id: whether the file has been given it */
+    struct noted_place recent[RECENT_PLACES]; /* some of those, by a hash */
+    VEC(bool) has_identity;                   /* by module id: whether the file has been given it */
     code_outlines *outlines; /* may be set, to spare later recordings the decoding */
     bool has_kernel;
     u64 samples;
