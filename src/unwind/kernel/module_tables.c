@@ -1,13 +1,12 @@
 #include "unwind/kernel/module_tables.h"
 
+#include "binary/elf/image.h"
 #include "binary/jit/jit_makers.h"
-#include "unwind/kernel/cfi_rows.h"
-#include "unwind/kernel/code_rows.h"
+#include "unwind/kernel/module_rows.h"
 
 #define SPANS_TO_PROVE_HOT 16
 #define PIECE_SIZE KIB /* of a span, whose code is read where it has no CFI */
 #define FREE_SEARCHES 10000
-#define SMALLEST_GAP_READ 32 /* a smaller one is padding */
 #define LARGEST_MODULE (4096 * MIB)
 #define WALKS_FOR_A_REJECTION 500 /* JIT code has no rows to correct, and is given up past this */
 #define MOST_CORRECTIONS 4096
@@ -28,6 +27,7 @@ struct module_table {
     bool is_listed;
     bool assumes_fp; /* wherever .eh_frame has nothing */
     bool is_complete;
+    bool lacks_span; /* one that the store had no room for, where no default would be right */
     u64 wants, rejections;
     u32 wanted_spans;
     u32 next_span; /* while it is completed */
@@ -65,71 +65,8 @@ static void store_rules(struct module_tables *tables)
                           &tables->numbers.rules.items[tables->stored_rules].key);
 }
 
-enum gaps {
-    GAPS_LEFT,
-    GAPS_READ,
-    GAPS_BY_FP,
-};
-
-/* Returns whether there was any CFI. */
-static bool add_code(struct rows *rows, struct module *module, enum gaps gaps)
-{
-    const struct fde_index *index = image_frame_index(module->image);
-    struct fde_program program;
-    bool has_cfi = false;
-    for (u64 at = rows->start; at < rows->end; at = program.range.end) {
-        if (fde_index_read(index, at, &program)) {
-            cfi_rows_add(rows, &program);
-            has_cfi = true;
-        } else if (gaps == GAPS_READ &&
-                   program.range.end - program.range.start >= SMALLEST_GAP_READ) {
-            code_rows_add(rows, module, program.range);
-        } else {
-            rows_add(rows, at,
-                     gaps == GAPS_BY_FP ? table_rule_of_frame_pointer(rows->numbers->arch)
-                                        : (struct table_rule){0});
-        }
-    }
-    return has_cfi;
-}
-
-/* The same, for the offsets from `start` to `end`. */
-static bool make_rows(struct rows *rows, struct module *module, u64 start, u64 end, enum gaps gaps)
-{
-    bool has_cfi = false;
-    rows->rows.count = 0;
-    vec_push(&rows->rows, (struct row){start, 0});
-    vec_each (segment, &module->image->file->segments) {
-        u64 from = MAX(start, segment->p_offset);
-        u64 to = MIN(end, segment->p_offset + segment->p_filesz);
-        rows->bias = segment->p_vaddr - segment->p_offset;
-        rows->start = from + rows->bias;
-        rows->end = to + rows->bias;
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || from >= to)
-            continue;
-        has_cfi |= add_code(rows, module, gaps);
-        if (to < end)
-            vec_push(&rows->rows, (struct row){to, 0});
-    }
-    return has_cfi;
-}
-
-static struct table_block block_of(const struct rows *rows, size_t first, u64 span_start)
-{
-    size_t next = first + TABLE_BLOCK_ROWS;
-    struct table_block block = {.end = (u16)(next < rows->rows.count
-                                                 ? rows->rows.items[next].start - span_start
-                                                 : TABLE_SPAN_SIZE)};
-    memset(block.starts, UINT8_MAX, sizeof(block.starts));
-    for (size_t i = first; i < MIN(next, rows->rows.count); i++) {
-        block.starts[i - first] = (u16)(rows->rows.items[i].start - span_start);
-        block.rules[i - first] = rows->rows.items[i].rule;
-    }
-    return block;
-}
-
-/* With no rows, it only removes those that the span had. */
-static void store_span(struct module_tables *tables, u32 module, u32 number, struct span *span)
+/* Returns whether the kernel has any. With no rows, it only removes those that the span had. */
+static bool store_span(struct module_tables *tables, u32 module, u32 number, struct span *span)
 {
     const struct table_store *store = &tables->store;
     struct table_key key = {module, number * TABLE_SPAN_BLOCKS};
@@ -140,8 +77,8 @@ static void store_span(struct module_tables *tables, u32 module, u32 number, str
                           tables->rows.rows.count <= (size_t)TABLE_SPAN_BLOCKS * TABLE_BLOCK_ROWS);
     for (; count < TABLE_SPAN_BLOCKS && count * (size_t)TABLE_BLOCK_ROWS < tables->rows.rows.count;
          count++, key.place++) {
-        struct table_block block =
-            block_of(&tables->rows, count * (size_t)TABLE_BLOCK_ROWS, number * TABLE_SPAN_SIZE);
+        struct table_block block = row_vec_block(
+            &tables->rows.rows, count * (size_t)TABLE_BLOCK_ROWS, number * TABLE_SPAN_SIZE);
         if (!store->put(store->context, PART_BLOCKS, &key, &block))
             break;
     }
@@ -149,6 +86,7 @@ static void store_span(struct module_tables *tables, u32 module, u32 number, str
         store->put(store->context, PART_BLOCKS, &key, NULL);
     tables->stored_blocks = tables->stored_blocks - span->blocks + count;
     span->blocks = count;
+    return count;
 }
 
 /* A large program with no tables would cost more to read than its copies do to walk. */
@@ -157,7 +95,7 @@ static bool may_read_code(const struct module_tables *tables, const struct image
     return image->runtime_code || tables->rows.searches < FREE_SEARCHES + tables->misses;
 }
 
-/* Leaves the span's rows where make_rows() would. */
+/* Leaves the span's rows where module_rows_make() would. */
 static void read_pieces(struct module_tables *tables, struct module *module, struct span *span,
                         u64 start)
 {
@@ -167,7 +105,7 @@ static void read_pieces(struct module_tables *tables, struct module *module, str
         if (!(span->wanted_pieces & ~span->read_pieces & BIT(piece)) ||
             !may_read_code(tables, module->image))
             continue;
-        make_rows(rows, module, end - PIECE_SIZE, end, GAPS_READ);
+        module_rows_make(rows, module, end - PIECE_SIZE, end, GAPS_READ);
         row_vec_replace(&span->rows, rows->rows.items, rows->rows.count, end);
         span->read_pieces |= (u16)BIT(piece);
     }
@@ -183,8 +121,8 @@ static void make_span(struct module_tables *tables, struct module *module, u32 n
     struct span *span = span_of(table, number);
     struct rows *rows = &tables->rows;
     u64 start = number * TABLE_SPAN_SIZE;
-    bool has_cfi = make_rows(rows, module, start, start + TABLE_SPAN_SIZE,
-                             table->assumes_fp ? GAPS_BY_FP : GAPS_LEFT);
+    bool has_cfi = module_rows_make(rows, module, start, start + TABLE_SPAN_SIZE,
+                                    table->assumes_fp ? GAPS_BY_FP : GAPS_LEFT);
     if (span->wanted_pieces) {
         if (!span->rows.count)
             row_vec_replace(&span->rows, rows->rows.items, rows->rows.count,
@@ -197,8 +135,11 @@ static void make_span(struct module_tables *tables, struct module *module, u32 n
                 &rows->rows,
                 &(struct row){correction->key, rule_number(rows->numbers, correction->rule)}, 1,
                 correction->key + 1);
-    if (has_cfi || span->is_wanted) /* else the mapping's default will do */
-        store_span(tables, module->id, number, span);
+    bool suits_default = !has_cfi && !span->is_wanted;
+    if (!suits_default && !store_span(tables, module->id, number, span)) {
+        tables->version += !table->lacks_span;
+        table->lacks_span = true;
+    }
 }
 
 static void queue_span(struct module_tables *tables, struct module *module, u64 offset)
@@ -241,39 +182,53 @@ static bool is_in_gap(struct image *image, u64 offset)
            !fde_index_find(image_frame_index(image), address, &(struct address_range){0});
 }
 
+/* Once it is seen to keep frame pointers, all its spans are made anew to go by those. */
+static void review_native(struct module_tables *tables, struct module *module)
+{
+    struct module_table *table = table_of(tables, module);
+    tables->version += !table->is_listed;
+    table->is_listed = true;
+    if (table->assumes_fp || module->image->runtime_code ||
+        !rule_cache_expects_frame_pointers(tables->rules, module))
+        return;
+    table->assumes_fp = true;
+    vec_each (span, &table->spans)
+        span->rows.count = span->wanted_pieces = span->read_pieces = 0;
+    start_to_complete(tables, module);
+}
+
+/* Returns whether its code is newly to be read. Only a miss has a piece looked at twice. */
+static bool want_piece(const struct module_tables *tables, struct image *image, struct span *span,
+                       u64 offset, bool has_missed)
+{
+    u16 piece = piece_at(offset);
+    bool is_wanted = !(span->wanted_pieces & piece) &&
+                     (has_missed || !(span->seen_pieces & piece)) && may_read_code(tables, image) &&
+                     is_in_gap(image, offset);
+    span->seen_pieces |= piece;
+    if (is_wanted)
+        span->wanted_pieces |= piece;
+    return is_wanted;
+}
+
 void module_tables_want(struct module_tables *tables, struct module *module, u64 offset,
                         bool has_missed)
 {
-    table_of(tables, module)->wants++;
+    struct module_table *table = table_of(tables, module);
+    struct image *image = offset < LARGEST_MODULE ? image_of(tables, module) : NULL;
+    table->wants++;
     if (module->key.kind == MODULE_JIT)
         review_jit(tables, module);
-    struct image *image = offset < LARGEST_MODULE ? image_of(tables, module) : NULL;
     if (!image)
         return;
-    struct module_table *table = table_of(tables, module);
-    struct span *span = span_of(table, (u32)(offset / TABLE_SPAN_SIZE));
-    if (!table->assumes_fp && !image->runtime_code &&
-        rule_cache_expects_frame_pointers(tables->rules, module)) {
-        table->assumes_fp = true;
-        vec_each (each, &table->spans)
-            each->rows.count = each->wanted_pieces = each->read_pieces = 0;
-        start_to_complete(tables, module);
-    }
-    bool is_new = !span->is_wanted && !span->blocks && !(table->assumes_fp && table->is_complete);
-    u16 piece = piece_at(offset);
-    bool may_be_gap = !table->assumes_fp && !(span->wanted_pieces & piece) &&
-                      (has_missed || !(span->seen_pieces & piece));
-    bool finds_gap = may_be_gap && may_read_code(tables, image) && is_in_gap(image, offset);
+    review_native(tables, module);
     tables->misses += has_missed;
-    span->seen_pieces |= piece;
-    if (finds_gap)
-        span->wanted_pieces |= piece;
-    if (is_new || finds_gap)
+    struct span *span = span_of(table, (u32)(offset / TABLE_SPAN_SIZE));
+    bool is_new = !span->is_wanted && !span->blocks && !(table->assumes_fp && table->is_complete);
+    if ((!table->assumes_fp && want_piece(tables, image, span, offset, has_missed)) || is_new)
         queue_span(tables, module, offset);
     if (is_new && ++table->wanted_spans == SPANS_TO_PROVE_HOT && !table->assumes_fp)
         start_to_complete(tables, module);
-    tables->version += !table->is_listed;
-    table->is_listed = true;
 }
 
 static void correct(struct module_tables *tables, struct module *module, u64 offset,
@@ -308,8 +263,7 @@ static bool is_trampoline(const struct image *image, u64 offset)
                code, reader.read(reader.context, address, code, sizeof(code)));
 }
 
-/* Only what the address alone proves. Other roots are known by what lies above them on the stack.
- */
+/* Only what the address alone proves. Other roots are known by what lies above them. */
 void module_tables_note_caller(struct module_tables *tables, struct module *module, u64 offset)
 {
     struct image *image = image_of(tables, module);
@@ -332,8 +286,7 @@ void module_tables_reject(struct module_tables *tables, struct module *module, u
     table->rejections++;
     if (module->key.kind == MODULE_JIT)
         review_jit(tables, module);
-    else if (offset <
-             LARGEST_MODULE) /* if it was assumed to keep a frame pointer, so was its function */
+    else if (offset < LARGEST_MODULE) /* its neighbours may have been misjudged too */
         span_of(table, (u32)(offset / TABLE_SPAN_SIZE))->wanted_pieces |= piece_at(offset);
     correct(tables, module, offset, (struct table_rule){0});
 }
@@ -390,7 +343,7 @@ u64 module_tables_list(struct module_tables *tables, const struct module *module
 {
     const struct module_table *table = table_of(tables, module);
     *default_rule =
-        table->assumes_fp && table->is_complete
+        table->assumes_fp && table->is_complete && !table->lacks_span
             ? rule_number(&tables->numbers, table_rule_of_frame_pointer(tables->numbers.arch))
             : 0;
     store_rules(tables);
@@ -412,7 +365,7 @@ bool module_tables_confirm(struct module_tables *tables, struct module *module, 
         return rule_number(&tables->numbers, correction->rule) == rule;
     if (is_guess)
         return is_in_gap(image, offset);
-    make_rows(&tables->rows, module, offset, offset + 1, GAPS_READ);
+    module_rows_make(&tables->rows, module, offset, offset + 1, GAPS_READ);
     return vec_last(&tables->rows.rows)->rule == rule;
 }
 

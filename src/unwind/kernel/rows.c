@@ -91,6 +91,19 @@ void row_vec_replace(row_vec *rows, const struct row *with, size_t count, u64 en
     rows->count = before + count + 1 + after;
 }
 
+struct table_block row_vec_block(const row_vec *rows, size_t first, u64 span_start)
+{
+    size_t next = first + TABLE_BLOCK_ROWS;
+    struct table_block block = {
+        .end = (u16)(next < rows->count ? rows->items[next].start - span_start : TABLE_SPAN_SIZE)};
+    memset(block.starts, UINT8_MAX, sizeof(block.starts));
+    for (size_t i = first; i < MIN(next, rows->count); i++) {
+        block.starts[i - first] = (u16)(rows->items[i].start - span_start);
+        block.rules[i - first] = rows->items[i].rule;
+    }
+    return block;
+}
+
 void rows_add(struct rows *rows, u64 address, struct table_rule rule)
 {
     if (address >= rows->end)

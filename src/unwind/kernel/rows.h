@@ -37,6 +37,8 @@ typedef VEC(struct row) row_vec;
 
 /* Puts `count` rows in place of those from the start of the first up to `end`. */
 void row_vec_replace(row_vec *rows, const struct row *with, size_t count, u64 end);
+/* As many of a span's rows as fit, from the `first`. */
+struct table_block row_vec_block(const row_vec *rows, size_t first, u64 span_start);
 
 /* Addresses are as the file has them. */
 struct rows {
