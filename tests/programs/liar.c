@@ -3,7 +3,8 @@
  * fail. It goes before a stand-in's library, if there is one.
  *
  *     counts    every counter reads a tenth of its count
- *     stacks    a register is left out of each sample, so the others are taken for the wrong ones
+ *     stacks    a register is left out of each sample, so the others are taken for the wrong ones;
+ *               and there is no BPF, which would find them itself
  *     waits     there are no switch records
  *     cpu=N     nothing is sampled on that CPU
  *
@@ -103,5 +104,6 @@ int bpf_object__load(struct bpf_object *obj)
     static int walkers;
     int (*next)(struct bpf_object *) = dlsym(RTLD_NEXT, "bpf_object__load");
     bool is_walker = strstr(bpf_object__name(obj), "walker");
-    return lies_about("btf") && is_walker && !walkers++ ? -EINVAL : next(obj);
+    bool is_refused = lies_about("stacks") || (lies_about("btf") && is_walker && !walkers++);
+    return is_refused ? -EINVAL : next(obj);
 }

@@ -3,8 +3,8 @@
 /* A longer stretch would have more walks spoilt by new maps, and their frames leave the cache. */
 #define SAMPLES_IN_STRETCH 512
 #define RECORDS_IN_STRETCH 4096
-#define RECORDS_WITHOUT_COPIES 32 /* nothing is gained by waiting, so they are used while cached   \
-                                   */
+/* With no copy among them, records gain nothing by waiting, and are used while they are cached. */
+#define RECORDS_WITHOUT_COPIES 32
 #define PREFETCHED KIB
 
 bool delivery_next(struct delivery *delivery, const struct batch *batch,
