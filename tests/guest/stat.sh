@@ -8,7 +8,6 @@ step loop ferv stat -j -e instructions:u,r8:u,armv8_pmuv3/event=8/u,inst_retired
 step perf perf stat -j -e instructions:u ./counted loop 20000000
 step default ferv stat ./counted loop 20000000
 step twelve ferv stat -j -e $twelve,cycles:u ./counted loop 100000000
-step short ferv stat -j -e $twelve,cycles:u ./counted loop 1
 step apart ferv stat -j -e "{instructions:u,r8:u,r8:u,r8:u,r8:u},{cycles:u,r8:u,r8:u,r8:u,r8:u}" ./counted loop 50000000
 step leader ferv record -e '{cycles,instructions}:Su' -o out/leader.data ./counted loop 50000000
 step list ferv list --json hw pmu vendor
@@ -44,3 +43,7 @@ for level in -1 0 1 2 3 4; do
     step "doctor$level" as_user ferv doctor --json
 done
 step perfmon4 with_perfmon ferv doctor --json
+
+# Counters must not change hands during this one. It is last, as the timer keeps so long a wait.
+echo 100000 >/sys/bus/event_source/devices/armv8_pmuv3/perf_event_mux_interval_ms
+step short ferv stat -j -e $twelve,cycles:u ./counted loop 1
