@@ -1,6 +1,7 @@
 /* One body of code that can be mapped: a program, a library, the kernel, a process's JIT code. */
 #pragma once
 
+#include "base/language.h"
 #include "binary/identity.h"
 #include "binary/provider.h"
 
@@ -13,6 +14,7 @@ enum module_kind {
     MODULE_KERNEL_MODULE,
     MODULE_KERNEL_PROGRAM, /* BPF, or a trampoline: one function that the kernel announces */
     MODULE_OTHER,
+    MODULE_INTERPRETED, /* one source file's functions, or those of a language that have none */
 };
 
 /* What a recording's mmap records say to tell two modules with one path apart. No padding. */
@@ -57,8 +59,9 @@ struct module {
     u32 mappings;    /* how many hold it now */
     u32 makers;      /* see jit/jit_makers.h: of a file, or of the process whose JIT code it is */
     struct jit_origin jit;
-    u32 code_epoch; /* changes whenever JIT code may have been written over */
-    u32 wait_code;  /* of the made-up function that labels a wait; else 0 */
+    u32 code_epoch;         /* changes whenever JIT code may have been written over */
+    enum language language; /* of its functions; or of a file, the one that it interprets */
+    u32 wait_code;          /* of the made-up function that labels a wait; else 0 */
 
     const struct module_loader *loader;
     bool loaded, has_sought_detail;

@@ -8,10 +8,11 @@ struct module;
 enum frame_kind {
     FRAME_NATIVE,
     FRAME_JIT,
-    FRAME_OF_RUNTIME, /* a runtime's own tables describe it */
-    FRAME_SIGNAL,     /* a trampoline, whose caller was interrupted and did not call */
-    FRAME_TAIL_CALL,  /* it has jumped to its callee, and is no longer on the stack */
-    FRAME_UNKNOWN,    /* no code is known to be mapped there */
+    FRAME_OF_RUNTIME,  /* a runtime's own tables describe it */
+    FRAME_SIGNAL,      /* a trampoline, whose caller was interrupted and did not call */
+    FRAME_TAIL_CALL,   /* it has jumped to its callee, and is no longer on the stack */
+    FRAME_INTERPRETED, /* its address is made up; see event/interpreted.h */
+    FRAME_UNKNOWN,     /* no code is known to be mapped there */
 };
 
 struct walked_frame {

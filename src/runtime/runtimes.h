@@ -1,7 +1,10 @@
 /* The runtimes that ferv knows. binary/runtime.h says what each provides. */
 #pragma once
 
-#include "binary/elf/image.h"
+#include "runtime/interpreter/interpreter.h"
 
 /* As image_create(), with the names and frames of whichever runtime the file has code of. */
 struct image *runtime_image_create(struct search_site site, struct elf_file *file);
+
+/* NULL unless the binary holds an interpreter. */
+struct interpreter_code *runtime_detect_interpreter(struct image *image);

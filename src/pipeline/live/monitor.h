@@ -22,6 +22,7 @@ struct monitor {
 };
 
 struct monitor_setup {
+    bool shows_native; /* see profile/folding.h */
     bool merges_threads, keeps_cmdlines;
     bool splits_parts; /* see event/hybrid/parts.h */
 };

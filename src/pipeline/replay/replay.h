@@ -15,6 +15,7 @@ struct replay_options {
     u64 since; /* for a folder of windows; 0 for all */
     const char *symfs, *kallsyms;
     const char *cache;   /* perf's build-id cache; NULL for ~/.debug */
+    bool shows_native;   /* interpreters' own frames are not folded; see profile/folding.h */
     bool reads_no_dwarf; /* lines and inline frames are only those that the recording holds */
 };
 

@@ -1,0 +1,21 @@
+/* The languages whose interpreters ferv reads. The programs in bpf/ include this too. */
+#pragma once
+
+/* The values are part of the file format. */
+enum language {
+    LANGUAGE_NONE,
+    LANGUAGE_PYTHON,
+    LANGUAGE_PHP,
+    LANGUAGE_RUBY,
+    LANGUAGE_COUNT,
+};
+
+struct language_facts {
+    const char *name;
+    const char *module;      /* of its functions that have no source file */
+    const char *lock;        /* that a thread must hold to run its code; NULL if it has none */
+    const char *files[4];    /* how the names of the interpreter's own files start */
+    const char *prefixes[8]; /* and those of its functions, in a program that has others too */
+};
+
+const struct language_facts *language_facts(enum language language);

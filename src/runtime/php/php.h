@@ -1,0 +1,6 @@
+/* PHP's interpreter. */
+#pragma once
+
+#include "runtime/interpreter/interpreter.h"
+
+extern const struct interpreter interpreter_php;

@@ -1,0 +1,6 @@
+/* CPython's interpreter. */
+#pragma once
+
+#include "runtime/interpreter/interpreter.h"
+
+extern const struct interpreter interpreter_python;
