@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Installs what the other scripts need, with apt, dnf or pacman. Source it and call install_packages.
+# Installs what the other scripts need, with apt, dnf or pacman, or from conda-forge. Source it, and call
+# install_packages or from_conda.
 
 # A row is: group, then the names for apt, dnf and pacman. A dash means there is none, and the tests
 # that need it skip, or fail with CI=true.
@@ -42,6 +43,15 @@ loads vpx-tools                libvpx-utils                 libvpx
 loads rustc                    rust                         rust
 loads chromium                 chromium                     chromium
 loads default-jdk-headless     -                            -
+runtimes php-cli               php-cli                      php
+runtimes php-fpm               php-fpm                      php-fpm
+runtimes -                     php-opcache                  -
+runtimes ruby                  ruby                         ruby
+runtimes ruby-dev              ruby-devel                   -
+runtimes python3-dev           python3-devel                -
+runtimes python3-numpy         python3-numpy                python-numpy
+runtimes nginx                 nginx                        nginx
+runtimes wrk                   -                            -
 unit  libcmocka-dev            libcmocka-devel              cmocka
 unit  -                        libasan                      -
 unit  -                        libubsan                     -
@@ -90,6 +100,9 @@ test  libc6-dev-arm64-cross    -                            -
 test  gcc-aarch64-linux-gnu    -                            -
 '
 
+# Root's tests run some of what is kept here as another user, who cannot enter root's home.
+if ((EUID == 0)); then cache=/var/cache/ferv-tests; else cache=${XDG_CACHE_HOME:-$HOME/.cache}/ferv-tests; fi
+
 is_installed() {
     case $1 in
     apt-get) [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$2" 2>/dev/null) == installed* ]] ;;
@@ -101,6 +114,26 @@ is_installed() {
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
+
+web_servers() {
+    compgen -G '/etc/init.d/nginx'
+    compgen -G '/etc/init.d/php*-fpm'
+}
+
+# Debian starts a server as it installs it, and at each boot. The tests start their own.
+apt_install() (
+    local policy=/usr/sbin/policy-rc.d before server status=0
+    before=$(web_servers || true)
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install /dev/stdin $policy
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" || status=$?
+    for server in $(web_servers || true); do
+        [[ $before == *"$server"* ]] || as_root update-rc.d "${server##*/}" disable
+    done
+    return $status
+)
 
 # install_packages GROUP...
 install_packages() {
@@ -121,9 +154,19 @@ install_packages() {
     case $manager in
     apt-get)
         as_root apt-get update -qq || true # one stale source need not stop the rest
-        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+        apt_install "${missing[@]}"
         ;;
     dnf) as_root dnf install -y "${missing[@]}" ;;
     pacman) as_root pacman -S --needed --noconfirm "${missing[@]}" ;;
     esac </dev/null >&2
 }
+
+# from_conda NAME PACKAGE...: puts conda-forge's packages in $cache/NAME. Fails without micromamba.
+from_conda() (
+    [[ ! -e $cache/$1.installed ]] || return 0
+    command -v micromamba >/dev/null || return 1
+    echo "installing with micromamba: ${*:2}" >&2
+    umask 022
+    rm -rf "${cache:?}/$1"
+    micromamba create -q -y -p "$cache/$1" -c conda-forge "${@:2}" >/dev/null && touch "$cache/$1.installed"
+)
