@@ -7,8 +7,6 @@
 
 LICENCE;
 
-MAP(walkers, PROG_ARRAY, u32, u32, 1, 0);
-
 static ALWAYS_INLINE int call_walker(void *context, u32 number)
 {
     u32 *event = bpf_map_lookup_elem(&sampled_event, &(u32){0});

@@ -2,15 +2,12 @@
  * Runs walk.h at each sample. Where that reaches a root, its frames are written in place of the
  * kernel's sample. Else the kernel writes its own, with a copy of the stack, for ferv to walk.
  */
-#include "gate.h"
+#include "sample.h"
 
-#include "capture/bpf/walker_settings.h"
 #include "walk.h"
 
 LICENCE;
-SETTINGS(struct walker_settings);
 
-#define NO_ROOM (-28)               /* ENOSPC */
 #define TIME_BETWEEN_MISSES 1900000 /* nanoseconds, between two that a CPU tells of */
 /* A longer walk must be followed by a rest, lest a high rate leave the target no time to run. */
 #define FRAMES_AT_ANY_TIME 2000
@@ -19,6 +16,7 @@ SETTINGS(struct walker_settings);
 /* The kernel's `struct pt_regs`, as far as it is promised to stay as it is. */
 #ifdef FOR_ARM64
 enum {
+    GLOBAL = 28,
     FP = 29,
     LINK = 30,
     SP = 31,
@@ -30,6 +28,7 @@ enum {
 #define IS_64_BIT_USERS(mode) (((mode)&0x1f) == 0)
 #else
 enum {
+    GLOBAL = 0,
     FP = 4,
     LINK = 0,
     SP = 19,
@@ -46,13 +45,6 @@ struct sample_context {
     u64 period;
 };
 
-struct cpu_state {
-    u64 next_miss, next_long_walk;
-    struct walk_state walk;
-};
-
-/* A map that has a value for each CPU cannot have one so large. The kernel never nests these. */
-MAP(cpus, ARRAY, u32, struct cpu_state, 1, 0);
 MAP(views, HASH, u32, struct process_view, 1, BPF_F_NO_PREALLOC);
 MAP(blocks, HASH, struct table_key, struct table_block, 1, BPF_F_NO_PREALLOC);
 MAP(rules, ARRAY, u32, struct table_rule, TABLE_RULES, 0);
@@ -140,18 +132,17 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
     if (!event || !cpu || !take_registers(context, &cpu->walk) || !walk_process(cpu, pid))
         return WRITE_OWN_SAMPLE;
     struct kernel_walk *result = &cpu->walk.result;
-    u32 size = walk_end(&cpu->walk);
-    bool is_miss = result->outcome > KERNEL_WALKED_TOO_DEEP;
-    if (size > settings.largest_walk || (is_miss && !may_tell_of_miss(cpu)))
-        return WRITE_OWN_SAMPLE;
+    cpu->size = walk_end(&cpu->walk);
     result->event = (u8)*event;
     result->pid = pid;
     result->period = context->period;
-    u32 kind = is_miss                           ? OUTPUT_OF_MISSES
-               : *event == settings.switch_event ? OUTPUT_OF_SWITCHES
-                                                 : OUTPUT_OF_WALKS;
-    long failure =
-        bpf_perf_event_output(context, &outputs, number * WALK_OUTPUT_KINDS + kind, result, size);
-    /* A full ring has counted the sample as lost already. */
-    return failure == NO_ROOM || (!failure && !is_miss) ? DROP_OWN_SAMPLE : WRITE_OWN_SAMPLE;
+    if (is_miss(result) && may_tell_of_miss(cpu))
+        write_walk(context, OUTPUT_OF_MISSES, result, sizeof(*result));
+    const struct reader_setup *setup = bpf_map_lookup_elem(&reader_setups, &pid);
+    if (setup && setup->language) {
+        cpu->sp = cpu->walk.saved[SP];
+        cpu->global_register = cpu->walk.saved[GLOBAL];
+        bpf_tail_call(context, &walkers, setup->language);
+    }
+    return write_native_walk(context, cpu);
 }

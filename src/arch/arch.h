@@ -83,7 +83,8 @@ struct arch {
     const char *name; /* as uname gives it */
     u16 elf_machine;
     u8 sp, fp;
-    u8 return_address; /* CFI's column for it */
+    u8 return_address;  /* CFI's column for it */
+    u8 global_register; /* the one in which an interpreter most often keeps its next instruction */
     bool has_link_register;
     bool has_precise_events; /* else its kernel accepts the request, and does nothing about it */
     u8 copy_shortfall;       /* how far before a missing page its kernel may stop copying a stack */

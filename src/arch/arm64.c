@@ -209,6 +209,7 @@ const struct arch arch_arm64 = {
     .copy_shortfall = 128,
     .pointer_mask = BIT(48) - 1,
     .callee_saved = BIT(FP + 1) - BIT(19),
+    .global_register = 28,
     .sample_mask = BIT(PC + 1) - 1,
     .sample_pc = PC,
     .sample_to_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,

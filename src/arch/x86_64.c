@@ -290,6 +290,7 @@ const struct arch arch_x86_64 = {
     .pointer_mask = ~UINT64_C(0),
     .callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
     /* All general registers: hand-written code keeps its CFA in any of them. */
+    .global_register = R15,
     .sample_mask = 0xff01ff,
     .sample_pc = 8,
     .sample_to_dwarf = {RAX,  RBX,  RCX,  RDX,  RSI,  RDI,  RBP,  RSP,  RIP,  NONE, NONE,

@@ -19,7 +19,8 @@ void source_unwind_copy(const struct source_sink *sink, const struct arch *arch,
                                                                        : PERF_SAMPLE_REGS_ABI_64,
                                      .registers = {(u8 *)registers, count, false},
                                      .stack = stack,
-                                     .stack_size = size};
+                                     .stack_size = size,
+                                     .stands_for_time = true};
     if (state->mask || state->is_32_bit)
         sink->unwind(sink->records.context, record, state->mask, reach);
     record->sample.registers = (struct words){0};

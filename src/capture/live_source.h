@@ -18,6 +18,7 @@
 enum stack_reach {
     REACH_NOTHING,
     REACH_WHILE_FRESH, /* the thread has run on, so its memory is good only for a moment */
+    REACH_COPIED,      /* it has run on, but all its stack was copied while it held still */
     REACH_ALL,         /* it holds still */
 };
 

@@ -1,5 +1,14 @@
 #include "event/chain.h"
 
+/* What a sample needs besides its callchain, branches and raw data. */
+#define FIXED_FIELDS_SIZE 256
+
+size_t chain_room(const struct sample *sample)
+{
+    size_t used = FIXED_FIELDS_SIZE + sample->raw_size + sample->branches.count * sizeof(u64);
+    return used < RECORD_MAX_SIZE ? (RECORD_MAX_SIZE - used) / sizeof(u64) : 0;
+}
+
 static unsigned cpu_mode_after(u64 marker)
 {
     if (marker == PERF_CONTEXT_KERNEL)

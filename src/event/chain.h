@@ -40,6 +40,9 @@ static inline void chain_add_frame(u64_vec *chain, const struct walked_frame *fr
     vec_push(chain, frame->address);
 }
 
+/* How many words its callchain may have, beside the rest of its record. */
+size_t chain_room(const struct sample *sample);
+
 /* Branch records do not say whose address each is. */
 static inline unsigned address_cpu_mode(u64 address)
 {

@@ -2,7 +2,8 @@
  * What the kernel's walker writes in place of a sample, as the raw data of a sample of its own.
  * The programs in bpf/ include this too.
  *
- *     | struct kernel_walk | a word for each frame, from the leaf up | the top of the stack |
+ *     | struct kernel_walk | a word for each frame, from the leaf up | top of the stack |
+ * read_stack |
  */
 #pragma once
 
@@ -27,9 +28,10 @@ struct kernel_walk {
     u8 event, outcome;
     u16 frames;
     u16 top_size;
-    u16 has_top;    /* the leaf was left by its frame pointer, which it may not have set */
-    u32 pid;        /* as the kernel knows it, outside any namespace */
-    u32 generation; /* of the view of its process */
+    bool has_read_stack; /* a miss that has one is the sample itself, with a copy of the stack */
+    bool has_top;        /* the leaf was left by its frame pointer, which it may not have set */
+    u32 pid;             /* as the kernel knows it, outside any namespace */
+    u32 generation;      /* of the view of its process */
     u64 period;
     union {
         u64 callers_fp;     /* with a top: the word at the leaf's frame pointer */

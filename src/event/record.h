@@ -64,10 +64,13 @@ struct sample {
     u64 stack_size;        /* the bytes of it that are real */
     u64 stack_reserved;    /* the room it has in the record */
     const u8 *kernel_walk; /* in place of `stack`: see kernel_walk.h. It may be unaligned. */
+    const u8 *read_stack;  /* what the kernel has read beside either: see read_stack.h; or NULL */
     u64 weight, data_source;
     enum walk_end walk_end;
     u64 read_lag;  /* how long its thread may have run before ferv read the rest of its stack */
     bool is_early; /* the CPU noted `ip` some time before the interrupt that took the stack */
+    bool stands_for_time; /* a source says so, before it has the stack walked */
+    bool is_read_late;    /* its interpreted frames had to be read from a thread that ran on */
     const struct interval_list *intervals; /* that a sample of waiting stands for; or NULL */
 };
 

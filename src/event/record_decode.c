@@ -1,6 +1,8 @@
 #include <sys/mman.h>
 
 #include "event/record.h"
+
+#include "event/read_stack.h"
 #include "event/waiting.h"
 
 #define TRAILER_FIELDS                                                                             \
@@ -165,6 +167,16 @@ static void decode_sample(struct cursor *cursor, const struct perf_event_attr *a
     sample->is_early = is_early(attr, record);
 }
 
+static bool take_read_stack(struct sample *sample, size_t at)
+{
+    struct read_stack stack;
+    if (sample->raw_size < at + sizeof(stack))
+        return false;
+    sample->read_stack = sample->raw + at;
+    memcpy(&stack, sample->read_stack, sizeof(stack));
+    return sample->raw_size >= at + stack.size;
+}
+
 /* Makes it the sample that the kernel's walker has written it in place of. */
 static bool take_kernel_walk(const struct evlist *events, struct record *record)
 {
@@ -173,10 +185,12 @@ static bool take_kernel_walk(const struct evlist *events, struct record *record)
     if (sample->raw_size < sizeof(walk))
         return false;
     memcpy(&walk, sample->raw, sizeof(walk));
-    if (walk.event >= events->events.count ||
-        sample->raw_size < sizeof(walk) + walk.frames * sizeof(u64) + walk.top_size)
+    size_t size = sizeof(walk) + walk.frames * sizeof(u64) + walk.top_size;
+    bool is_miss = walk.outcome > KERNEL_WALKED_TOO_DEEP;
+    if (walk.event >= events->events.count || sample->raw_size < size ||
+        (walk.has_read_stack && !take_read_stack(sample, size)))
         return false;
-    if (walk.outcome > KERNEL_WALKED_TOO_DEEP) {
+    if (is_miss && !walk.has_read_stack) {
         record->type = RECORD_WALK_MISS;
         record->miss = walk;
         return true;
@@ -187,7 +201,8 @@ static bool take_kernel_walk(const struct evlist *events, struct record *record)
         event->attr.sample_type & PERF_SAMPLE_PERIOD ? walk.period : event->attr.sample_period;
     if (event->attr.exclude_callchain_kernel)
         sample->callchain.count = 0;
-    sample->kernel_walk = TAKE(sample->raw);
+    sample->kernel_walk = is_miss ? NULL : sample->raw;
+    sample->raw = NULL;
     sample->raw_size = 0;
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strpool.h"
+#include "event/interpreted.h"
 #include "event/record.h"
 
 struct throttle {
@@ -49,7 +50,8 @@ struct tally {
     TABLE(struct throttle) throttled;
     TABLE(struct cut_place) cut_places; /* see unwind/cut_places.h */
     struct strpool strings;
-    u64 chains, callerless_chains; /* of user code, by frame pointers */
+    u64 interpreted, marks[MARK_COUNT]; /* samples that have such frames, and each mark */
+    u64 chains, callerless_chains;      /* of user code, by frame pointers */
 };
 
 void tally_add(struct tally *tally, const struct record *record);

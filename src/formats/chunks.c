@@ -19,12 +19,14 @@ enum chunk_kind {
     CHUNK_OMISSIONS = 7,
     CHUNK_LOCKS = 10,
     CHUNK_CMDLINES = 11,
+    CHUNK_FUNCTIONS = 12,
 };
 
 enum {
     MODULE_IS_FINISHED = 1,
     MODULE_HAD_DEBUG_INFO = 2,
     MODULE_IS_FOREIGN = 4,
+    MODULE_LANGUAGE = 16, /* times its number, of which there are as many */
 };
 
 /* Takes `body`. */
@@ -103,7 +105,7 @@ void chunk_write_module(buffer *bytes, const struct recording *recording,
         module->identity.mtime,
         (module->is_finished ? MODULE_IS_FINISHED : 0U) |
             (module->had_debug_info ? MODULE_HAD_DEBUG_INFO : 0U) |
-            (module->is_foreign ? MODULE_IS_FOREIGN : 0U),
+            (module->is_foreign ? MODULE_IS_FOREIGN : 0U) | module->language * MODULE_LANGUAGE,
     };
     buffer body = {0};
     buffer_string(&body, module->key.path);
@@ -134,6 +136,8 @@ static bool read_module(struct recording *recording, struct cursor *body)
     module.identity.mtime = cursor_uleb(body);
     u64 flags = cursor_uleb(body);
     module.is_foreign = flags & MODULE_IS_FOREIGN;
+    u64 language = flags / MODULE_LANGUAGE % MODULE_LANGUAGE;
+    module.language = language < LANGUAGE_COUNT ? (enum language)language : LANGUAGE_NONE;
     module.is_finished = flags & MODULE_IS_FINISHED;
     module.had_debug_info = flags & MODULE_HAD_DEBUG_INFO;
     const char *problem = cursor_string(body);
@@ -242,6 +246,35 @@ static bool read_cmdlines(struct recording *recording, struct cursor *body)
     return true;
 }
 
+void chunk_add_function(buffer *entries, const struct interpreted_function *function)
+{
+    buffer_uleb(entries, function->address / INTERPRETED_LINES);
+    buffer_uleb(entries, function->kind);
+    buffer_uleb(entries, function->first_line);
+    buffer_string(entries, function->name);
+    buffer_string(entries, function->file);
+}
+
+void chunk_write_functions(buffer *bytes, const struct recording *recording, buffer *entries)
+{
+    write_chunk(bytes, recording, CHUNK_FUNCTIONS, entries);
+}
+
+static bool read_functions(struct recording *recording, struct cursor *body)
+{
+    while (cursor_left(body)) {
+        struct interpreted_function function = {.address = cursor_uleb(body) * INTERPRETED_LINES};
+        function.kind = (u8)cursor_uleb(body);
+        function.first_line = (u32)cursor_uleb(body);
+        function.name = cursor_string(body);
+        function.file = cursor_string(body);
+        if (body->failed)
+            return false;
+        recording_add_function(recording, function);
+    }
+    return true;
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -253,6 +286,8 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return named_locks_read(&body, &recording->locks, &recording->strings);
     case CHUNK_CMDLINES:
         return read_cmdlines(recording, &body);
+    case CHUNK_FUNCTIONS:
+        return read_functions(recording, &body);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
     case CHUNK_OMISSIONS:

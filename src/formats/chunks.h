@@ -26,6 +26,9 @@ void chunk_write_intervals(buffer *bytes, const struct recording *recording, buf
 /* Appends a RECORD_CMDLINE to `entries`, which the second then takes. */
 void chunk_add_cmdline(buffer *entries, const struct record *record);
 void chunk_write_cmdlines(buffer *bytes, const struct recording *recording, buffer *entries);
+/* The same for an interpreted function. */
+void chunk_add_function(buffer *entries, const struct interpreted_function *function);
+void chunk_write_functions(buffer *bytes, const struct recording *recording, buffer *entries);
 
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {

@@ -30,8 +30,16 @@ struct stored_module *recording_find_module(struct recording *recording, const c
     return table_find(&recording->modules, wanted.key);
 }
 
+void recording_add_function(struct recording *recording, struct interpreted_function function)
+{
+    function.name = strpool_add(&recording->strings, function.name);
+    function.file = strpool_add(&recording->strings, function.file);
+    table_get(&recording->functions, function.address)->function = function;
+}
+
 void recording_deinit(struct recording *recording)
 {
+    table_deinit(&recording->functions);
     evlist_deinit(&recording->events);
     evlist_deinit(&recording->counted);
     counts_deinit(&recording->counts);

@@ -6,6 +6,7 @@
 #include "binary/name_table.h"
 #include "event/counts.h"
 #include "event/evlist.h"
+#include "event/interpreted.h"
 #include "formats/intervals_io.h"
 #include "machine/books/books.h"
 
@@ -32,8 +33,14 @@ struct stored_module {
     struct file_identity identity;
     struct name_table *names; /* owned, until a module takes it */
     const char *problem;      /* as in `struct module` */
+    enum language language;   /* that it interprets */
     bool is_finished;
     bool had_debug_info, is_foreign;
+};
+
+struct stored_function {
+    u64 key; /* its address */
+    struct interpreted_function function;
 };
 
 /* What a process calls itself from `time` on. */
@@ -82,6 +89,7 @@ struct recording {
     u32 format_version; /* 0 if ferv did not write it */
     const char *target; /* what was recorded, in words */
     TABLE(struct stored_module) modules;
+    TABLE(struct stored_function) functions; /* when reading */
     stored_locks locks;
     VEC(struct stored_cmdline) cmdlines; /* when reading */
     u64 facts[FACT_COUNT];
@@ -111,4 +119,6 @@ void recording_get_given_up(const struct recording *recording, u64 *amounts);
 
 struct stored_module *recording_find_module(struct recording *recording, const char *path,
                                             const struct module_key *key);
+/* Copies its strings. */
+void recording_add_function(struct recording *recording, struct interpreted_function function);
 void recording_deinit(struct recording *recording);

@@ -123,6 +123,7 @@ void writer_deinit(struct writer *writer)
     buffer_deinit(&writer->records);
     buffer_deinit(&writer->intervals);
     buffer_deinit(&writer->cmdlines);
+    buffer_deinit(&writer->functions);
     buffer_deinit(&writer->ready);
     idmap_deinit(&writer->locks);
 }
@@ -158,6 +159,8 @@ void writer_flush(struct writer *writer)
         chunk_write_intervals(&writer->ready, writer->recording, &writer->intervals);
     if (writer->cmdlines.count)
         chunk_write_cmdlines(&writer->ready, writer->recording, &writer->cmdlines);
+    if (writer->functions.count)
+        chunk_write_functions(&writer->ready, writer->recording, &writer->functions);
     if (writer->records.count) {
         if (writer->compressor)
             compress_records(writer);

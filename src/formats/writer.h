@@ -17,6 +17,7 @@ struct writer {
     buffer records;   /* the kernel's, not yet compressed */
     buffer intervals; /* of those, for their chunk */
     buffer cmdlines;  /* the same */
+    buffer functions; /* the same; see chunk_add_function() */
     buffer ready;     /* ferv's chunks may be appended here at any time */
     struct ZSTD_CCtx_s *compressor;
     struct idmap locks; /* those whose names have been written, by address */

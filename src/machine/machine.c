@@ -282,11 +282,19 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
     return NULL;
 }
 
+const struct map *machine_find_interpreted(const struct machine *machine, u64 address)
+{
+    const struct known_function *known =
+        idmap_get(&machine->functions, address / INTERPRETED_LINES);
+    return known ? &known->map : NULL;
+}
+
 const struct map *machine_find_map(const struct machine *machine, const struct thread *thread,
                                    unsigned cpu_mode, u64 address)
 {
     if (cpu_mode == PERF_RECORD_MISC_USER)
-        return address_space_find(&thread->process->space, address);
+        return interpreted_language(address) ? machine_find_interpreted(machine, address)
+                                             : address_space_find(&thread->process->space, address);
     if (cpu_mode != PERF_RECORD_MISC_KERNEL)
         return NULL;
     const struct map *map = address_space_find(&machine->kernel_parts, address);
@@ -298,6 +306,10 @@ void machine_deinit(struct machine *machine)
     size_t position = 0;
     for (struct thread *thread; (thread = idmap_next(&machine->threads, &position));)
         thread_destroy(machine, thread);
+    position = 0;
+    for (struct known_function *known; (known = idmap_next(&machine->functions, &position));)
+        free(known);
+    idmap_deinit(&machine->functions);
     idmap_deinit(&machine->threads);
     idmap_deinit(&machine->processes);
     address_space_deinit(&machine->kernel_parts);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/idmap.h"
+#include "event/interpreted.h"
 #include "machine/address_space.h"
 #include "machine/module_set.h"
 
@@ -38,10 +39,16 @@ struct exited_thread {
     u64 time;
 };
 
+struct known_function {
+    struct map map;
+    struct interpreted_function function;
+};
+
 /* A zeroed machine is empty. */
 struct machine {
     struct module_set modules;
     struct idmap threads, processes;
+    struct idmap functions;            /* see functions.h; by address, without the line */
     struct address_space kernel_parts; /* modules and programs, which may lie inside `kernel` */
     struct map kernel;
     u64 kernel_reference; /* where this symbol lay, or 0 */
@@ -60,6 +67,8 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
 /* Adds the thread if it is unknown. Valid until the next machine_apply(). */
 struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid);
 
+/* The map of the interpreted function that has this address, or NULL. */
+const struct map *machine_find_interpreted(const struct machine *machine, u64 address);
 /* `cpu_mode` is a PERF_RECORD_MISC_ value. NULL where nothing is known to be mapped. */
 const struct map *machine_find_map(const struct machine *machine, const struct thread *thread,
                                    unsigned cpu_mode, u64 address);

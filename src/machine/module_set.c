@@ -139,3 +139,13 @@ struct module *module_set_for_ksymbol(struct module_set *set, const struct recor
     }
     return module;
 }
+
+struct module *module_set_for_source(struct module_set *set, const char *path,
+                                     enum language language)
+{
+    struct module_key key = {.generation = language, .kind = MODULE_INTERPRETED};
+    struct module *module =
+        module_set_get(set, *path ? path : language_facts(language)->module, &key);
+    module->language = language;
+    return module;
+}

@@ -35,3 +35,6 @@ enum module_kind mmap_module_kind(const struct record *record);
 struct module *module_set_for_mmap(struct module_set *set, const struct record *record);
 struct module *module_set_for_jit(struct module_set *set, i32 pid, u64 time);
 struct module *module_set_for_ksymbol(struct module_set *set, const struct record_ksymbol *symbol);
+/* For the functions of a script, or with an empty path for those of a language that have none. */
+struct module *module_set_for_source(struct module_set *set, const char *path,
+                                     enum language language);

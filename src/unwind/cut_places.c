@@ -58,11 +58,13 @@ static struct walked_frame frame_at(const struct process *process, u64 address)
 /* A sample of waiting may outlive its maps, but it has its frames. */
 static struct walked_frame last_frame(const struct process *process, const struct sample *sample)
 {
-    if (sample->frames.count)
-        return *vec_last(&sample->frames);
-    return sample->callchain.count
-               ? frame_at(process, words_at(sample->callchain, sample->callchain.count - 1))
-               : (struct walked_frame){0};
+    for (size_t i = sample->frames.count; i--;)
+        if (sample->frames.items[i].kind != FRAME_INTERPRETED)
+            return sample->frames.items[i];
+    for (size_t i = sample->callchain.count; i--;)
+        if (!interpreted_language(words_at(sample->callchain, i)))
+            return frame_at(process, words_at(sample->callchain, i));
+    return (struct walked_frame){0};
 }
 
 static void add_cut(struct tally *tally, const struct process *process, const struct sample *sample)
@@ -90,11 +92,25 @@ static void add_chain(struct tally *tally, const struct process *process, struct
         leaf + 1 == chain.count || !frame_at(process, words_at(chain, leaf + 1)).module;
 }
 
+static void add_marks(struct tally *tally, struct words chain)
+{
+    bool is_interpreted = false;
+    for (size_t i = 0; i < chain.count; i++) {
+        u64 address = words_at(chain, i);
+        if (interpreted_language(address) && interpreted_mark(address))
+            tally->marks[interpreted_mark(address)]++;
+        is_interpreted |= interpreted_language(address) != LANGUAGE_NONE;
+    }
+    tally->interpreted += is_interpreted;
+}
+
 void cut_places_add(struct tally *tally, const struct machine *machine, const struct record *record)
 {
     const struct sample *sample = &record->sample;
     if (record->type != PERF_RECORD_SAMPLE)
         return;
+    if (machine->functions.count)
+        add_marks(tally, sample->callchain);
     if (walk_is_cut(sample->walk_end))
         add_cut(tally, idmap_get(&machine->processes, (u32)record->pid), sample);
     else if (sample->walk_end == WALK_NOT_DONE && sample->callchain.count &&

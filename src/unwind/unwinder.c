@@ -9,9 +9,6 @@
 #include "unwind/tail_calls.h"
 #include "unwind/walk.h"
 
-/* What a sample needs besides its callchain, branches and raw data. */
-#define FIXED_FIELDS_SIZE 256
-
 struct unwinder {
     struct walker walker;
     u64_vec chain;
@@ -112,9 +109,8 @@ static bool has_no_user_stack(struct process *process, const struct record *reco
 
 static size_t room_for_frames(const struct sample *sample, size_t kernel_frames)
 {
-    size_t used = FIXED_FIELDS_SIZE + sample->raw_size +
-                  (sample->branches.count + kernel_frames) * sizeof(u64);
-    return used < RECORD_MAX_SIZE ? (RECORD_MAX_SIZE - used) / sizeof(u64) : 0;
+    size_t room = chain_room(sample);
+    return room - MIN(room, kernel_frames);
 }
 
 static bool is_early(const struct unwinder *unwinder, const struct record *record)

@@ -15,6 +15,7 @@
 #define NOT_BUILT "this ferv was built without clang"
 
 EMBED(gate_object, "bpf/gate.bpf.o");
+EMBED(reader_object, "bpf/reader.bpf.o");
 EMBED(trace_object, "bpf/trace.bpf.o");
 EMBED(walker_object, "bpf/walker.bpf.o");
 
@@ -22,6 +23,7 @@ static const struct {
     const char *name, *start, *end;
 } objects[] = {
     [UNIT_GATE] = {"ferv_gate", gate_object, gate_object_end},
+    [UNIT_READER] = {"ferv_reader", reader_object, reader_object_end},
     [UNIT_TRACE] = {"ferv_trace", trace_object, trace_object_end},
     [UNIT_WALKER] = {"ferv_walker", walker_object, walker_object_end},
 };

@@ -12,6 +12,7 @@
 
 enum bpf_unit_name {
     UNIT_GATE,
+    UNIT_READER,
     UNIT_TRACE,
     UNIT_WALKER,
 };

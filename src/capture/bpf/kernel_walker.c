@@ -8,6 +8,7 @@
 #include "base/printable.h"
 #include "base/task.h"
 #include "capture/ibs.h"
+#include "runtime/interpreter/reading.h"
 
 #define SAMPLES_TO_LOAD_FOR 32
 /* All that a walk's record can stand for. */
@@ -36,8 +37,10 @@ struct kernel_walker {
     struct task loading;
     atomic_bool is_loaded; /* or `refusal` is set */
     struct error *refusal;
+    u32 wanted_languages, tried_languages; /* a bit for each */
+    enum language reader;                  /* that is being loaded, if any */
     bool has_told_of_limit;
-    u64 samples, walked;
+    u64 samples, walked, read;
 };
 
 /* A precise sample's stack is not its own, and a tracepoint takes another kind of program. */
@@ -106,6 +109,9 @@ void kernel_walker_destroy(struct kernel_walker *walker)
     if (walker->sampling->is_verbose && walker->stage != STAGE_REFUSED)
         diag_note(walker->diag, "the kernel walked %s of %s stacks",
                   printable_count(walker->walked).text, printable_count(walker->samples).text);
+    if (walker->sampling->is_verbose && walker->tried_languages)
+        diag_note(walker->diag, "the kernel read the interpreted frames of %s",
+                  printable_count(walker->read).text);
     error_destroy(walker->refusal);
     walker_unit_close(&walker->unit);
     free(walker);
@@ -121,7 +127,8 @@ void kernel_walker_attach(struct kernel_walker *walker, u32 event, int fd)
     }
 }
 
-struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind)
+struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind,
+                                            u32 copy_size)
 {
     struct event event = {.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT}};
     sampling_configure(&(struct sampling){.period = 1}, 0, &event);
@@ -131,6 +138,10 @@ struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_o
         event.attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
         event.attr.sample_regs_user = arch->sample_mask;
         event.attr.exclude_callchain_user = 1;
+    }
+    if (kind == OUTPUT_OF_COPIES) {
+        event.attr.sample_type |= PERF_SAMPLE_STACK_USER;
+        event.attr.sample_stack_user = copy_size;
     }
     return event.attr;
 }
@@ -160,6 +171,8 @@ static bool put(void *context, enum table_part part, const void *key, const void
         bpf_map_delete_elem(map, key);
         return true;
     }
+    if (part == PART_READERS)
+        walker->wanted_languages |= 1U << ((const struct reader_setup *)value)->language;
     int cause = -bpf_map_update_elem(map, key, value, BPF_ANY);
     if (cause == E2BIG)
         note_overflow(walker);
@@ -192,11 +205,48 @@ struct error *kernel_walker_load(struct kernel_walker *walker)
 void kernel_walker_count(struct kernel_walker *walker, const struct record *record)
 {
     walker->samples += record->event < KERNEL_WALK_EVENTS && walker->gates[record->event] >= 0;
+    walker->read += record->sample.read_stack != NULL;
     walker->walked += record->sample.kernel_walk != NULL;
+}
+
+static void *load_reader(void *argument)
+{
+    struct kernel_walker *walker = argument;
+    walker->refusal = walker_unit_load_reader(&walker->unit, walker->reader);
+    walker->is_loaded = true;
+    return NULL;
+}
+
+static void finish_reader(struct kernel_walker *walker)
+{
+    task_finish(&walker->loading, load_reader, walker);
+    if (walker->refusal) {
+        bpf_unit_explain(&walker->unit.readers[walker->reader], walker->refusal, walker->diag,
+                         walker->sampling->is_verbose);
+        diag_note(walker->diag, "reading %s frames after each sample, as %s",
+                  language_facts(walker->reader)->name, walker->refusal->message);
+    }
+    error_destroy(TAKE(walker->refusal));
+    walker->reader = LANGUAGE_NONE;
+}
+
+static void load_readers(struct kernel_walker *walker)
+{
+    u32 missing = walker->wanted_languages & ~walker->tried_languages;
+    if (walker->reader && walker->is_loaded)
+        finish_reader(walker);
+    if (walker->reader || !missing)
+        return;
+    walker->reader = (enum language)__builtin_ctz(missing);
+    walker->tried_languages |= 1U << walker->reader;
+    walker->is_loaded = false;
+    walker->loading = (struct task){0};
+    task_start(&walker->loading, load_reader, walker);
 }
 
 void kernel_walker_work(struct kernel_walker *walker)
 {
+    load_readers(walker);
     if (walker->stage == STAGE_WAITING && walker->samples >= SAMPLES_TO_LOAD_FOR) {
         walker->stage = STAGE_LOADING;
         task_start(&walker->loading, load, walker);

@@ -22,7 +22,8 @@ void kernel_walker_destroy(struct kernel_walker *walker);
 void kernel_walker_attach(struct kernel_walker *walker, u32 event, int fd);
 
 /* It is opened on a whole CPU. */
-struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind);
+struct perf_event_attr kernel_walker_output(const struct arch *arch, enum walk_output_kind kind,
+                                            u32 copy_size);
 void kernel_walker_add_output(struct kernel_walker *walker, const struct walk_output *output);
 
 /* Loads the walker now, once it has its outputs. */

@@ -11,6 +11,7 @@
 enum walk_output_kind {
     OUTPUT_OF_MISSES,
     OUTPUT_OF_WALKS,
+    OUTPUT_OF_COPIES,   /* an interpreted stack with a copy of the native one, which was missed */
     OUTPUT_OF_SWITCHES, /* their walks, where they have a ring of their own */
     WALK_OUTPUT_KINDS,
 };

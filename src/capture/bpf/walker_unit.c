@@ -6,7 +6,8 @@
 
 #define FEWEST_WALKS_IN_RING 16
 
-static const char *const shared_maps[] = {"sampled_event", "outputs"};
+static const char *const shared_maps[] = {"sampled_event", "outputs", "walkers"};
+static const char *const walkers_maps[] = {"cpus", "reader_setups"};
 
 static int map_fd(const struct bpf_unit *unit, const char *name)
 {
@@ -37,20 +38,29 @@ struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch
     return bpf_unit_load(&unit->gates);
 }
 
+static struct error *open_beside_gates(struct walker_unit *unit, struct bpf_unit *other,
+                                       enum bpf_unit_name name)
+{
+    TRY(bpf_unit_open(other, name, &unit->settings, sizeof(unit->settings)));
+    array_each (map, shared_maps)
+        bpf_map__reuse_fd(bpf_unit_map(other, *map), map_fd(&unit->gates, *map));
+    return NULL;
+}
+
 static struct error *load_walker(struct walker_unit *unit, struct walker_limits limits)
 {
     struct bpf_unit *walker = &unit->walker;
     bpf_unit_close(walker);
-    TRY(bpf_unit_open(walker, UNIT_WALKER, &unit->settings, sizeof(unit->settings)));
-    array_each (name, shared_maps)
-        bpf_map__reuse_fd(bpf_unit_map(walker, *name), map_fd(&unit->gates, *name));
+    TRY(open_beside_gates(unit, walker, UNIT_WALKER));
     bpf_map__set_max_entries(bpf_unit_map(walker, "cpus"), unit->cpu_limit);
     bpf_map__set_max_entries(bpf_unit_map(walker, "views"), limits.processes);
     bpf_map__set_max_entries(bpf_unit_map(walker, "blocks"), limits.blocks);
+    bpf_map__set_max_entries(bpf_unit_map(walker, "reader_setups"), limits.processes);
     TRY(bpf_unit_load(walker));
     unit->maps[PART_RULES] = map_fd(walker, "rules");
     unit->maps[PART_BLOCKS] = map_fd(walker, "blocks");
     unit->maps[PART_VIEWS] = map_fd(walker, "views");
+    unit->maps[PART_READERS] = map_fd(walker, "reader_setups");
     return NULL;
 }
 
@@ -69,14 +79,37 @@ struct error *walker_unit_load_walker(struct walker_unit *unit, struct walker_li
     return error_new("this kernel is too old: it takes Linux 6.1");
 }
 
+static void offer(const struct walker_unit *unit, u32 place, const struct bpf_program *program)
+{
+    int fd = bpf_program__fd(program);
+    bpf_map_update_elem(map_fd(&unit->gates, "walkers"), &place, &fd, BPF_ANY);
+}
+
 void walker_unit_start(const struct walker_unit *unit)
 {
-    int program = bpf_program__fd(bpf_unit_program(&unit->walker, "walk_sample"));
-    bpf_map_update_elem(map_fd(&unit->gates, "walkers"), &(u32){0}, &program, BPF_ANY);
+    offer(unit, 0, bpf_unit_program(&unit->walker, "walk_sample"));
+}
+
+struct error *walker_unit_load_reader(struct walker_unit *unit, enum language language)
+{
+    struct bpf_unit *reader = &unit->readers[language];
+    AUTO_FREE char *name = xasprintf("read_%u", language);
+    TRY(open_beside_gates(unit, reader, UNIT_READER));
+    array_each (map, walkers_maps)
+        bpf_map__reuse_fd(bpf_unit_map(reader, *map), map_fd(&unit->walker, *map));
+    bpf_map__set_max_entries(bpf_unit_map(reader, "readings"), unit->cpu_limit);
+    struct bpf_program *wanted = bpf_unit_program(reader, name), *program = NULL;
+    while ((program = bpf_object__next_program(reader->object, program)))
+        bpf_program__set_autoload(program, program == wanted);
+    TRY(bpf_unit_load(reader));
+    offer(unit, language, wanted);
+    return NULL;
 }
 
 void walker_unit_close(struct walker_unit *unit)
 {
+    array_each (reader, unit->readers)
+        bpf_unit_close(reader);
     bpf_unit_close(&unit->walker);
     bpf_unit_close(&unit->gates);
 }

@@ -1,7 +1,8 @@
-/* The two objects of the kernel's walker, and their maps. */
+/* The objects of the kernel's walker, and their maps. */
 #pragma once
 
 #include "arch/arch.h"
+#include "base/language.h"
 #include "capture/bpf/bpf_unit.h"
 #include "capture/bpf/walker_settings.h"
 #include "unwind/kernel/table_store.h"
@@ -23,7 +24,7 @@ struct walk_output {
 
 /* A zeroed one is closed. Errors are parts of sentences. */
 struct walker_unit {
-    struct bpf_unit gates, walker;
+    struct bpf_unit gates, walker, readers[LANGUAGE_COUNT];
     struct walker_settings settings;
     u32 cpu_limit;
     int maps[TABLE_PARTS];
@@ -36,6 +37,8 @@ struct error *walker_unit_load_gates(struct walker_unit *unit, const struct arch
 struct error *walker_unit_load_walker(struct walker_unit *unit,
                                       struct walker_limits limits) MUST_CHECK;
 void walker_unit_start(const struct walker_unit *unit);
+/* After that, any thread may. The walker calls it at once. */
+struct error *walker_unit_load_reader(struct walker_unit *unit, enum language language) MUST_CHECK;
 void walker_unit_close(struct walker_unit *unit);
 
 /* Returns its descriptor. */

@@ -4,6 +4,7 @@
 #include "capture/perf/delivery.h"
 #include "capture/perf/drain.h"
 #include "capture/process/snapshot.h"
+#include "event/roles.h"
 
 /* For a live view. Reading an event interrupts the CPUs that it runs on. */
 #define READING_INTERVAL (5 * SECOND)
@@ -18,6 +19,7 @@ struct ring_source {
     struct drain *drain;
     struct delivery delivery;
     u32 user_events;
+    u64 time_events; /* a bit for each of the first that measure time */
     u64 last_time, next_reading;
     u64 reported_lost[RING_KINDS]; /* by the kernel's LOST records */
 };
@@ -38,14 +40,18 @@ static void add_sample(struct ring_source *rings, const struct batch_entry *entr
     record->sample.period *= entry->weight;
     if (rings->sampler.walker)
         kernel_walker_count(rings->sampler.walker, record);
+    if (record->event >= rings->user_events)
+        record->type = RECORD_SWITCH_STACK;
+    record->sample.stands_for_time =
+        record->event < 64 && (rings->time_events & BIT(record->event));
     if (event_copies_stack(attr))
         rings->sink.unwind(rings->sink.records.context, record, attr->sample_regs_user,
                            REACH_WHILE_FRESH);
     if (entry->has_lost_stack && (*end == WALK_CUT_STACK || walk_family(*end) == WALK_CUT_LATE))
         *end = WALK_CUT_BACKLOG;
-    if (record->event >= rings->user_events)
-        record->type = RECORD_SWITCH_STACK;
-    else if (*end == WALK_COMPLETED || walk_family(*end) == WALK_CUT_LATE)
+    if (record->type == PERF_RECORD_SAMPLE &&
+        (record->sample.is_read_late || *end == WALK_COMPLETED ||
+         walk_family(*end) == WALK_CUT_LATE))
         drain_hurry(rings->drain);
     if (!record->sample.counts.count)
         hand_over(rings, record);
@@ -155,6 +161,10 @@ static struct error *open_rings(struct live_source *source, const struct source_
     struct ring_source *rings = (struct ring_source *)source;
     rings->sink = setup->sink;
     rings->user_events = (u32)setup->events->events.count;
+    for (u32 i = 0; i < MIN(rings->user_events, 64); i++) {
+        enum role role = event_role(&setup->events->events.items[i]);
+        rings->time_events |= (u64)(role == ROLE_CLOCK || role == ROLE_CYCLES) << i;
+    }
     TRY(sampler_open(&rings->sampler, setup));
     if (rings->sampler.walker && setup->sampling->unwind == UNWIND_KERNEL)
         TRY(kernel_walker_load(rings->sampler.walker));

@@ -439,9 +439,12 @@ static void add_walk_outputs(struct sampler *sampler, const struct arch *arch)
 {
     u64 read_format = sampler->events->events.items[sampler->side_band].attr.read_format;
     bool has_own_ring = sampler_ring_of(sampler, sampler->wait_stacks) == RING_SWITCH_STACKS;
+    u32 copy_size = 0;
+    vec_each (event, &sampler->events->events)
+        copy_size = MAX(copy_size, event->attr.sample_stack_user);
     sampler->walk_outputs = (u32)sampler->events->events.count;
     for (enum walk_output_kind kind = 0; kind < OUTPUT_OF_SWITCHES + (u32)has_own_ring; kind++) {
-        struct perf_event_attr attr = kernel_walker_output(arch, kind);
+        struct perf_event_attr attr = kernel_walker_output(arch, kind, copy_size);
         attr.read_format = read_format & READ_FORMAT_LOST;
         evlist_add(sampler->events, &attr, "bpf-output")->carries_walks = true;
     }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "binary/module.h"
 #include "capture/process/map_watch.h"
 #include "capture/process/process_memory.h"
 #include "capture/ptrace/tracer.h"
@@ -28,7 +29,8 @@ struct sampled_thread {
     u64 last_period;
     u64 turns, last_active, round;
     struct kept_stack running;
-    bool is_in_wait; /* one that has been handed over */
+    bool is_interpreter; /* it has been seen in one */
+    bool is_in_wait;     /* one that has been handed over */
 };
 
 struct ptrace_source {
@@ -71,12 +73,12 @@ static void copy_stack(struct ptrace_source *sampler, i32 tid, const struct thre
 
 /* Its stack lasts until the next walk. */
 static struct sample unwind_copy(struct ptrace_source *sampler, const struct tracee *tracee,
-                                 const struct thread_state *state)
+                                 const struct thread_state *state, enum stack_reach reach)
 {
     struct record record = {.pid = tracee->pid, .tid = tracee->tid};
     for (bool has_looked = false;; has_looked = true) {
         source_unwind_copy(&sampler->sink, sampler->arch, state, sampler->stack,
-                           sampler->stack_size, REACH_ALL, &record);
+                           sampler->stack_size, reach, &record);
         if (has_looked || !walk_is_cut(record.sample.walk_end))
             return record.sample;
         /* It may have loaded a library since the last look. */
@@ -148,12 +150,22 @@ static bool was_found_waking(const struct ptrace_source *sampler,
                                     : kind != CAUSE_CALL;
 }
 
-static void finish_sample(struct ptrace_source *sampler, const struct tracee *tracee)
+static bool has_interpreter(struct walked_frames frames)
+{
+    vec_each (frame, &frames)
+        if (frame->module && frame->module->language)
+            return true;
+    return false;
+}
+
+static void finish_sample(struct ptrace_source *sampler, const struct tracee *tracee,
+                          enum stack_reach reach)
 {
     struct sampled_thread *thread = tracee->data;
     struct thread_times now;
     if (sampler->stopped.mask && read_times(tracee->tid, &now)) {
-        struct sample stack = unwind_copy(sampler, tracee, &sampler->stopped);
+        struct sample stack = unwind_copy(sampler, tracee, &sampler->stopped, reach);
+        thread->is_interpreter |= has_interpreter(stack.frames);
         bool was_held_up = now.totals.was_ready >= thread->was_ready + LEAST_READY_TIME;
         kept_stack_set(&thread->running, &stack);
         add_look(
@@ -168,15 +180,16 @@ static void finish_sample(struct ptrace_source *sampler, const struct tracee *tr
     sampler->stopped.mask = 0;
 }
 
-/* The thread runs on at once, unless its stack may go on past the copy. */
+/* The thread runs on at once, unless it has frames that the copy may lack. */
 static void start_sample(struct ptrace_source *sampler, const struct tracee *tracee)
 {
     sampler->awaited -= sampler->awaited != 0;
     if (!thread_state_read(sampler->arch, tracee->tid, &sampler->stopped))
         return;
     copy_stack(sampler, tracee->tid, &sampler->stopped);
-    if (sampler->stack_size == STACK_COPY)
-        finish_sample(sampler, tracee);
+    const struct sampled_thread *thread = tracee->data;
+    if (sampler->stack_size == STACK_COPY || (thread->is_interpreter && sampler->with_stacks))
+        finish_sample(sampler, tracee, REACH_ALL);
 }
 
 /*
@@ -208,7 +221,7 @@ static void look_at_blocked(struct ptrace_source *sampler, const struct tracee *
         return;
     if (has_run || !thread->is_in_wait) {
         copy_stack(sampler, tracee->tid, state);
-        stack = unwind_copy(sampler, tracee, state);
+        stack = unwind_copy(sampler, tracee, state, REACH_ALL);
         look = thread_state_as_look(sampler->arch, state, &stack);
     }
     thread->is_in_wait = true;
@@ -330,7 +343,7 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
     if (event == TRACEE_INTERRUPTED)
         start_sample(sampler, tracee);
     if (event == TRACEE_RESUMED)
-        finish_sample(sampler, tracee);
+        finish_sample(sampler, tracee, REACH_COPIED);
     /* Then the exec was another thread's, which takes over this id with totals of its own. */
     thread->is_started &= !(event == TRACEE_EXECUTED && thread->has_exited);
     if (event == TRACEE_EXECUTED || event == TRACEE_EXITING) {

@@ -1,5 +1,6 @@
 #include "pipeline/live/live_machine.h"
 
+#include "pipeline/interpreted/interpreters.h"
 #include "pipeline/live/sample_memory.h"
 #include "pipeline/live/walk_pool.h"
 #include "unwind/kernel/kernel_tables.h"
@@ -11,6 +12,7 @@ void live_machine_init(struct live_machine *live, const struct arch *arch,
     *live = (struct live_machine){.arch = arch, .unwinder = unwinder_create(arch)};
     unwinder_restore_tail_calls(live->unwinder);
     live_modules_init(&live->modules, &live->machine, search, permits);
+    live->interpreters = interpreters_create(&live->machine, arch, search->diag, &live->names);
 }
 
 void live_machine_deinit(struct live_machine *live)
@@ -18,6 +20,7 @@ void live_machine_deinit(struct live_machine *live)
     if (live->kernel)
         kernel_tables_deinit(live->kernel);
     free(live->kernel);
+    interpreters_destroy(live->interpreters);
     walk_pool_destroy(live->pool);
     unwinder_destroy(live->unwinder);
     machine_deinit(&live->machine);
@@ -28,10 +31,14 @@ void live_machine_clear(struct live_machine *live, const struct debug_search *se
                         const struct permits *permits)
 {
     struct kernel_tables *kernel = TAKE(live->kernel);
+    struct record_sink names = live->names;
+    interpreters_serve_kernel(live->interpreters, NULL);
     live_machine_deinit(live);
     live_machine_init(live, live->arch, search, permits);
+    live->names = names;
     if ((live->kernel = kernel)) {
         kernel_tables_clear(kernel);
+        interpreters_serve_kernel(live->interpreters, kernel);
         unwinder_serve_kernel(live->unwinder, kernel);
     }
 }
@@ -40,6 +47,7 @@ void live_machine_serve_kernel(struct live_machine *live, const struct table_sto
 {
     live->kernel = xalloc(sizeof(*live->kernel));
     kernel_tables_init(live->kernel, store, live->arch);
+    interpreters_serve_kernel(live->interpreters, live->kernel);
     unwinder_serve_kernel(live->unwinder, live->kernel);
 }
 
@@ -51,6 +59,7 @@ void live_machine_apply(struct live_machine *live, struct record *record)
         machine_apply(&live->machine, record);
     if (live->kernel)
         kernel_tables_apply(live->kernel, &live->machine, record);
+    interpreters_apply(live->interpreters, record);
 }
 
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
@@ -67,6 +76,7 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
     if (live->kernel && reach == REACH_WHILE_FRESH && !record->sample.kernel_walk)
         kernel_tables_learn(live->kernel, process, &record->sample);
     unwinder_review(live->unwinder, record);
+    interpreters_add_frames(live->interpreters, record, register_mask, reach);
 }
 
 void live_machine_foresee(struct live_machine *live, const struct coming_sample *samples,

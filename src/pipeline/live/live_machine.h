@@ -10,6 +10,8 @@ struct live_machine {
     struct machine machine;
     struct live_modules modules;
     struct unwinder *unwinder;
+    struct interpreters *interpreters;
+    struct record_sink names;     /* may be set, to be given the names that programs give threads */
     struct walk_pool *pool;       /* NULL until samples have come in numbers */
     struct kernel_tables *kernel; /* NULL until the kernel walks stacks too */
 };

@@ -18,15 +18,14 @@ static void take_record(void *context, struct record *record)
     const struct evlist *events = &monitor->session.request->events;
     if (record->type != PERF_RECORD_SAMPLE || monitor->is_frozen)
         return;
-    const struct thread *thread =
-        machine_thread(&monitor->session.observer.live.machine, record->pid, record->tid);
-    if (record->event < monitor->session.observer.setup.event_count) {
-        profile_add(&monitor->fresh, thread, &events->events.items[record->event], record);
-        return;
-    }
-    struct record wait = *record;
-    wait.event = 0;
-    profile_add(&monitor->fresh, thread, &monitor->waiting, &wait);
+    struct machine *machine = &monitor->session.observer.live.machine;
+    const struct thread *thread = machine_thread(machine, record->pid, record->tid);
+    bool is_wait = record->event >= monitor->session.observer.setup.event_count;
+    struct record shown = *record;
+    shown.event = is_wait ? 0 : record->event;
+    folder_apply(&monitor->folder, machine, thread, &shown);
+    profile_add(&monitor->fresh, thread,
+                is_wait ? &monitor->waiting : &events->events.items[record->event], &shown);
 }
 
 static void apply_cmdline(void *machine, struct record *record)
@@ -79,7 +78,7 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                            struct monitor_setup setup, const struct diag *diag)
 {
     struct live_session *session = &monitor->session;
-    *monitor = (struct monitor){0};
+    *monitor = (struct monitor){.folder.shows_native = setup.shows_native};
     live_session_init(session, request, &monitor->watched, diag);
     session->supervisor.check_interval = TARGET_CHECK_INTERVAL;
     profile_init(&monitor->fresh, &session->observer.live.machine,
@@ -112,6 +111,7 @@ void monitor_close(struct monitor *monitor)
     profile_deinit(&monitor->shown);
     profile_deinit(&monitor->fresh);
     books_deinit(&monitor->books);
+    folder_deinit(&monitor->folder);
 }
 
 static void take_waits_so_far(struct monitor *monitor)

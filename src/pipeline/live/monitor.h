@@ -6,6 +6,7 @@
 
 #include "pipeline/live/session.h"
 #include "pipeline/record/cmdline_watch.h"
+#include "profile/folding.h"
 #include "profile/profile.h"
 
 struct monitor {
@@ -16,6 +17,7 @@ struct monitor {
     struct target watched;
     struct books books;   /* of the last few seconds */
     struct event waiting; /* only its attr, by which samples of waiting are read */
+    struct folder folder;
     u64 seed;
     struct cmdline_watch cmdlines;
     bool keeps_cmdlines;

@@ -156,6 +156,7 @@ void observer_init(struct observer *observer, const struct observer_setup *setup
 {
     *observer = (struct observer){.setup = *setup};
     live_machine_init(&observer->live, setup->arch, setup->search, setup->permits);
+    observer->live.names = (struct record_sink){pass_on, observer};
     if (setup->sampling->with_waits)
         observer->waits = waits_create(
             &(struct waits_setup){.machine = &observer->live.machine,

@@ -6,6 +6,7 @@
 #include "event/waiting.h"
 #include "formats/chunks.h"
 #include "machine/data.h"
+#include "machine/functions.h"
 
 #define MAX_CODE_SIZE MIB
 #define HOT_FUNCTION_PERCENT 0.5
@@ -35,6 +36,7 @@ static struct stored_module describe(const struct module *module)
     return (struct stored_module){.key = {module->path, module->key},
                                   .identity = module->identity,
                                   .problem = module_problem(module),
+                                  .language = module->language,
                                   .is_foreign = module->is_foreign};
 }
 
@@ -53,11 +55,25 @@ static void write_identity(struct name_store *store, struct module *module)
     chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
 }
 
+/* Its code may be gone in a moment, and no file has it. So it is written at once. */
+static void write_function(struct name_store *store, u64 address)
+{
+    const struct interpreted_function *function = machine_find_function(store->machine, address);
+    if (idmap_get(&store->functions, function->address))
+        return;
+    idmap_set(&store->functions, function->address, store);
+    chunk_add_function(&store->writer->functions, function);
+}
+
 /* `module` may be NULL. */
 static void note_place(struct name_store *store, struct module *module, u64 offset, bool is_leaf)
 {
     if (!module)
         return;
+    if (module->key.kind == MODULE_INTERPRETED) {
+        write_function(store, interpreted_address_in(module, offset));
+        return;
+    }
     struct sampled_place wanted = {.key = {module->id, offset}};
     bool is_new;
     table_add(&store->places, wanted.key, &is_new)->samples += is_leaf;
@@ -358,4 +374,5 @@ void name_store_deinit(struct name_store *store)
 {
     table_deinit(&store->places);
     vec_deinit(&store->has_identity);
+    idmap_deinit(&store->functions);
 }

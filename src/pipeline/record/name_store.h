@@ -40,6 +40,7 @@ struct name_store {
     TABLE(struct sampled_place) places;
     struct noted_place recent[RECENT_PLACES]; /* some of those, by a hash */
     VEC(bool) has_identity;                   /* by module id: whether the file has been given it */
+    struct idmap functions;  /* the interpreted ones that it has been given, by address */
     code_outlines *outlines; /* may be set, to spare later recordings the decoding */
     bool has_kernel;
     u64 samples;

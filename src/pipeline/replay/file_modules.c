@@ -34,6 +34,7 @@ static void identify(struct file_modules *files, struct module *module)
     if (stored) {
         module->identity = stored->identity;
         module->is_foreign = stored->is_foreign;
+        module->language = stored->language;
     }
     if (files->recording->format_version)
         return;

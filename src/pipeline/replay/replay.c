@@ -10,6 +10,7 @@
 #include "event/hybrid/parts.h"
 #include "event/waiting.h"
 #include "formats/gmon.h"
+#include "machine/functions.h"
 #include "pipeline/replay/core_speeds.h"
 #include "pipeline/replay/gap_rows.h"
 #include "pipeline/replay/turns.h"
@@ -62,7 +63,7 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                           const struct diag *diag)
 {
     const char *home = getenv("HOME");
-    *replay = (struct replay){.unwinds = true};
+    *replay = (struct replay){.unwinds = true, .folder.shows_native = options->shows_native};
     replay->cache = options->cache ? xstrdup(options->cache)
                     : home         ? xasprintf("%s/.debug", home)
                                    : NULL;
@@ -79,6 +80,8 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                                                    .search = &replay->search,
                                                    .recording_date = replay->file.mtime,
                                                    .kallsyms_path = options->kallsyms});
+    vec_each (stored, &replay->recording.functions)
+        machine_add_function(&replay->machine, &stored->function);
     replay->arch = arch_of(&replay->recording);
     replay->unwinder = unwinder_create(replay->arch);
     return NULL;
@@ -98,6 +101,7 @@ void replay_close(struct replay *replay)
     vec_deinit(&replay->clipped.parts);
     vec_deinit(&replay->first_event_parts);
     path_feed_deinit(&replay->feed);
+    folder_deinit(&replay->folder);
     free(replay->cache);
 }
 
@@ -263,6 +267,7 @@ bool replay_next(struct replay *replay, struct record *record, struct thread **t
             replay->recording.events.events.items[record->event].is_left_out)
             continue;
         *thread = machine_thread(&replay->machine, record->pid, record->tid);
+        folder_apply(&replay->folder, &replay->machine, *thread, record);
         if (replay->historian && record->type == PERF_RECORD_SAMPLE)
             profile_add_to_history(replay->historian, *thread, &replay->recording.events, record);
         return true;

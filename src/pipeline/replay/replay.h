@@ -8,6 +8,7 @@
 #include "pipeline/replay/path_feed.h"
 #include "pipeline/replay/window_series.h"
 #include "profile/core_shares.h"
+#include "profile/folding.h"
 
 struct replay_options {
     const char *path;
@@ -39,6 +40,7 @@ struct replay {
     struct debug_search search;
     struct file_modules modules;
     struct unwinder *unwinder;
+    struct folder folder;
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;

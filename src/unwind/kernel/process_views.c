@@ -137,6 +137,12 @@ void process_views_add(struct process_views *views, const struct process *proces
               xclone(&(struct known_process){.kernel_pid = kernel_pid}, sizeof(*known)));
 }
 
+u32 process_views_kernel_pid(const struct process_views *views, i32 pid)
+{
+    const struct known_process *known = idmap_get(&views->known, (u32)pid);
+    return known ? known->kernel_pid : 0;
+}
+
 void process_views_clear(struct process_views *views)
 {
     size_t position = 0;

@@ -14,6 +14,8 @@ struct process_views {
 /* The kernel has no view of this process, which it knows as `kernel_pid`. */
 void process_views_add(struct process_views *views, const struct process *process, u32 kernel_pid);
 void process_views_remove(struct process_views *views, i32 pid);
+/* 0 while it is unknown. */
+u32 process_views_kernel_pid(const struct process_views *views, i32 pid);
 /* Removes all, also from the store. */
 void process_views_clear(struct process_views *views);
 void process_views_deinit(struct process_views *views);

@@ -4,9 +4,10 @@
 #include "unwind/kernel/table_format.h"
 
 enum table_part {
-    PART_RULES,  /* u32, struct table_rule */
-    PART_BLOCKS, /* struct table_key, struct table_block */
-    PART_VIEWS,  /* the kernel's pid as a u32, struct process_view */
+    PART_RULES,   /* u32, struct table_rule */
+    PART_BLOCKS,  /* struct table_key, struct table_block */
+    PART_VIEWS,   /* the kernel's pid as a u32, struct process_view */
+    PART_READERS, /* the same, struct reader_setup */
     TABLE_PARTS,
 };
 

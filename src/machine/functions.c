@@ -1,0 +1,71 @@
+#include "machine/functions.h"
+
+/* The names of one module. */
+struct function_names {
+    struct name_provider provider;
+    const struct machine *machine;
+    const struct module *module;
+};
+
+static const struct interpreted_function *function_at(struct name_provider *self, u64 offset)
+{
+    const struct function_names *names = (struct function_names *)self;
+    return machine_find_function(names->machine, interpreted_address_in(names->module, offset));
+}
+
+static bool provide_symbol(struct name_provider *self, u64 offset, UNUSED u64 time,
+                           struct symbol *symbol)
+{
+    const struct interpreted_function *function = function_at(self, offset);
+    if (function)
+        *symbol = (struct symbol){.start = offset - offset % INTERPRETED_LINES,
+                                  .size = INTERPRETED_LINES,
+                                  .name = function->name};
+    return function != NULL;
+}
+
+static void provide_source(struct name_provider *self, u64 offset, UNUSED u64 time,
+                           source_frames *frames)
+{
+    const struct interpreted_function *function = function_at(self, offset);
+    if (function && *function->file)
+        vec_push(frames, (struct source_frame){NULL, function->file, offset % INTERPRETED_LINES});
+}
+
+static void destroy(struct name_provider *self)
+{
+    free(self);
+}
+
+static struct module *module_of(struct machine *machine, const char *file, enum language language)
+{
+    static const struct name_provider_ops ops = {provide_symbol, provide_source, NULL, destroy};
+    struct module *module = module_set_for_source(&machine->modules, file, language);
+    struct function_names names = {{.ops = &ops}, machine, module};
+    if (!module->loaded)
+        module->names = xclone(&names, sizeof(names));
+    module->loaded = true;
+    return module;
+}
+
+void machine_add_function(struct machine *machine, const struct interpreted_function *function)
+{
+    u64 address = function->address;
+    enum language language = interpreted_language(address);
+    if (!language || address % INTERPRETED_LINES || machine_find_function(machine, address))
+        return;
+    struct known_function known = {{address, address + INTERPRETED_LINES,
+                                    address - interpreted_address(language, 0),
+                                    module_of(machine, function->file, language), true},
+                                   *function};
+    known.function.name = strpool_add(&machine->modules.strings, function->name);
+    known.function.file = strpool_add(&machine->modules.strings, function->file);
+    idmap_set(&machine->functions, address / INTERPRETED_LINES, xclone(&known, sizeof(known)));
+}
+
+const struct interpreted_function *machine_find_function(const struct machine *machine, u64 address)
+{
+    const struct known_function *known =
+        idmap_get(&machine->functions, address / INTERPRETED_LINES);
+    return known ? &known->function : NULL;
+}

@@ -1,0 +1,293 @@
+#include "pipeline/interpreted/interpreters.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/process/process_memory.h"
+#include "event/chain.h"
+#include "pipeline/interpreted/native_roles.h"
+#include "pipeline/interpreted/thread_reader.h"
+
+#define FIRST_NAMING_PAUSE (10 * MILLISECOND)
+#define LONGEST_NAMING_PAUSE SECOND
+#define LONGEST_THREAD_NAME 200
+
+struct interpreters {
+    struct machine *machine;
+    const struct record_sink *names;
+    struct roster roster;
+    struct namer namer;
+    struct thread_reader reader;
+    struct idmap threads;
+    native_frames natives;
+    script_frames scripts;
+    walked_frame_vec frames;
+    u64_vec chain;
+};
+
+/* One sample, on its way. */
+struct work {
+    struct interpreters *all;
+    struct record *record;
+    struct read_request request;
+    struct read_thread *thread;
+    struct read_stack stack;
+    const script_frames *scripts;
+    bool is_late;
+};
+
+struct interpreters *interpreters_create(struct machine *machine, const struct arch *arch,
+                                         const struct diag *diag, const struct record_sink *names)
+{
+    struct interpreters *interpreters =
+        xclone(&(struct interpreters){.machine = machine, .names = names}, sizeof(*interpreters));
+    roster_init(&interpreters->roster, diag);
+    namer_init(&interpreters->namer, machine);
+    thread_reader_init(&interpreters->reader, arch, &interpreters->namer);
+    return interpreters;
+}
+
+void interpreters_serve_kernel(struct interpreters *interpreters, struct kernel_tables *tables)
+{
+    if (!tables)
+        roster_clear(&interpreters->roster);
+    interpreters->roster.kernel = tables;
+}
+
+static void thread_destroy(struct read_thread *thread)
+{
+    if (thread)
+        read_thread_deinit(thread);
+    free(thread);
+}
+
+void interpreters_destroy(struct interpreters *interpreters)
+{
+    size_t position = 0;
+    for (struct read_thread *thread; (thread = idmap_next(&interpreters->threads, &position));)
+        thread_destroy(thread);
+    idmap_deinit(&interpreters->threads);
+    thread_reader_deinit(&interpreters->reader);
+    namer_deinit(&interpreters->namer);
+    roster_deinit(&interpreters->roster);
+    vec_deinit(&interpreters->natives);
+    vec_deinit(&interpreters->scripts);
+    vec_deinit(&interpreters->frames);
+    vec_deinit(&interpreters->chain);
+    free(interpreters);
+}
+
+static void forget_thread(struct interpreters *interpreters, i32 tid)
+{
+    thread_destroy(idmap_get(&interpreters->threads, (u32)tid));
+    idmap_remove(&interpreters->threads, (u32)tid);
+}
+
+void interpreters_apply(struct interpreters *interpreters, const struct record *record)
+{
+    if (record->type != PERF_RECORD_EXIT && record->type != PERF_RECORD_FORK &&
+        !record_is_exec(record))
+        return;
+    forget_thread(interpreters, record->tid);
+    if (record->pid == record->tid)
+        roster_remove(&interpreters->roster, record->pid);
+}
+
+static struct read_thread *thread_of(struct interpreters *interpreters,
+                                     const struct read_request *request)
+{
+    struct read_thread *thread = idmap_get(&interpreters->threads, (u32)request->tid);
+    if (thread && thread->generation == request->entry->setup.generation)
+        return thread;
+    thread_destroy(thread);
+    thread = xzalloc(1, sizeof(*thread));
+    thread->generation = request->entry->setup.generation;
+    idmap_set(&interpreters->threads, (u32)request->tid, thread);
+    return thread;
+}
+
+static size_t read_process(void *record, u64 address, u8 *bytes, size_t size)
+{
+    const struct record *sample = record;
+    size_t done = process_memory_read(sample->tid, address, bytes, size);
+    return done || sample->pid == sample->tid
+               ? done
+               : process_memory_read(sample->pid, address, bytes, size); /* it may have ended */
+}
+
+static u64 sampled_register(const struct arch *arch, u64 mask, const struct sample *sample,
+                            u8 dwarf_number)
+{
+    for (size_t i = 0; mask && i < sample->registers.count; mask &= mask - 1, i++)
+        if (arch->sample_to_dwarf[__builtin_ctzll(mask)] == dwarf_number)
+            return words_at(sample->registers, i);
+    return 0;
+}
+
+static void use_mark(struct work *work, enum interpreted_mark mark)
+{
+    struct interpreters *all = work->all;
+    all->scripts.count = 0;
+    vec_push(&all->scripts,
+             (struct script_frame){
+                 .frame = namer_mark(&all->namer, work->request.entry->setup.language, mark),
+                 .is_entry = true});
+    work->scripts = &all->scripts;
+    work->stack = (struct read_stack){0};
+}
+
+static void use_threads(struct work *work)
+{
+    work->scripts = &work->thread->frames;
+    work->stack = work->thread->stack;
+}
+
+/* Returns false if the kernel has not read it, or has met a page that only ferv can bring in. */
+static bool use_kernels(struct work *work)
+{
+    const u8 *bytes = work->record->sample.read_stack;
+    if (!bytes)
+        return false;
+    struct read_stack stack = read_items_of(bytes).stack;
+    if (stack.language != work->request.entry->setup.language || stack.outcome == READ_UNREADABLE)
+        return false;
+    namer_name_stack(&work->all->namer, &work->request.process, bytes, &work->all->scripts);
+    work->scripts = &work->all->scripts;
+    work->stack = stack;
+    return true;
+}
+
+/* A later reading stands for time, and for nothing else that an event may count. */
+static void use_late_reading(struct work *work)
+{
+    struct sample *sample = &work->record->sample;
+    struct read_thread *thread = work->thread;
+    bool is_leaving = work->record->type == RECORD_SWITCH_STACK;
+    thread_reader_read_late(&work->all->reader, thread, &work->request);
+    sample->is_read_late = true;
+    if (thread->blocked_sp == work->request.sp &&
+        thread->blocked_pc == sample->frames.items->address) {
+        use_threads(work);
+    } else if (!is_leaving && !sample->stands_for_time) {
+        return;
+    } else if (is_leaving || !thread->is_running || thread->is_waking) {
+        use_mark(work, MARK_MOVED_ON);
+    } else {
+        use_threads(work);
+        work->is_late = work->stack.outcome <= READ_TOO_DEEP;
+    }
+}
+
+/* A thread is mostly named as it starts, and seldom later. */
+static void name_thread(const struct work *work)
+{
+    const struct interpreter *interpreter = work->request.entry->code->interpreter;
+    const struct record *sample = work->record;
+    struct read_thread *thread = work->thread;
+    u64 now = sample->time ? sample->time : clock_now();
+    AUTO_BUFFER name = {0};
+    if (!interpreter->name_thread || !work->all->names->add || !work->stack.language ||
+        now < thread->next_naming)
+        return;
+    thread->naming_pause =
+        MIN(MAX(2 * thread->naming_pause, FIRST_NAMING_PAUSE), LONGEST_NAMING_PAUSE);
+    thread->next_naming = now + thread->naming_pause;
+    if (!interpreter->name_thread(&work->request.process, &work->stack, &name))
+        return;
+    name.count = MIN(name.count, LONGEST_THREAD_NAME);
+    const char *text = buffer_as_text(&name);
+    if (*text &&
+        !text_equal(text, machine_thread(work->all->machine, sample->pid, sample->tid)->comm))
+        record_sink_add(work->all->names, &(struct record){.type = PERF_RECORD_COMM,
+                                                           .time = now,
+                                                           .pid = sample->pid,
+                                                           .tid = sample->tid,
+                                                           .comm = text});
+}
+
+/* Puts `frames` in place of the user's part of the chain, as far as a record has room. */
+static void replace_stack(struct interpreters *all, struct sample *sample)
+{
+    size_t kept = 0;
+    all->chain.count = 0;
+    for (size_t i = 0; !i || *vec_last(&all->chain) != PERF_CONTEXT_USER; i++)
+        vec_push(&all->chain, words_at(sample->callchain, i));
+    for (size_t room = chain_room(sample);
+         kept < all->frames.count && all->chain.count + 2 <= room;)
+        chain_add_frame(&all->chain, &all->frames.items[kept++]);
+    if (kept < all->frames.count)
+        sample->walk_end = WALK_CUT_DEPTH;
+    sample->callchain = words_of(&all->chain);
+    sample->frames = (struct walked_frames){all->frames.items, kept};
+}
+
+/* What lies above the outermost frame that was read is not its caller. */
+static void cut_above_scripts(walked_frame_vec *frames, const script_frames *scripts)
+{
+    while (vec_last(frames)->address != vec_last(scripts)->frame.address)
+        frames->count--;
+}
+
+static void join(struct work *work)
+{
+    struct interpreters *all = work->all;
+    struct sample *sample = &work->record->sample;
+    bool is_too_deep = work->stack.outcome == READ_TOO_DEEP;
+    struct splice_input input = {.natives = &all->natives,
+                                 .scripts = work->scripts,
+                                 .is_whole = !walk_is_cut(sample->walk_end) && !is_too_deep,
+                                 .is_in_kernel =
+                                     record_cpu_mode(work->record) == PERF_RECORD_MISC_KERNEL};
+    if (work->is_late) {
+        input.recent = &work->thread->recent;
+        input.records = &all->reader.records;
+        input.unpaired = namer_mark(&all->namer, work->stack.language, MARK_UNPAIRED);
+    } else if (work->stack.language) {
+        native_roles_find_lock(work->request.entry, &all->namer, &work->stack, &all->natives);
+    }
+    splice_frames(&input, &all->frames);
+    if (is_too_deep) {
+        cut_above_scripts(&all->frames, work->scripts);
+        sample->walk_end = WALK_CUT_DEPTH;
+    }
+    replace_stack(all, sample);
+}
+
+static void find_scripts(struct work *work, enum stack_reach reach)
+{
+    if (reach == REACH_ALL) {
+        thread_reader_read_still(&work->all->reader, work->thread, &work->request);
+        use_threads(work);
+    } else if (!use_kernels(work)) {
+        use_late_reading(work);
+    }
+    if (work->stack.outcome > READ_TOO_DEEP)
+        use_mark(work, MARK_DAMAGED);
+}
+
+void interpreters_add_frames(struct interpreters *interpreters, struct record *record,
+                             u64 register_mask, enum stack_reach reach)
+{
+    const struct arch *arch = interpreters->reader.arch;
+    struct sample *sample = &record->sample;
+    struct code_reader memory = {read_process, record};
+    const struct roster_entry *entry = roster_find(&interpreters->roster, record, memory);
+    if (!entry || reach == REACH_NOTHING ||
+        !native_roles_find(entry, &interpreters->namer, sample, &interpreters->natives))
+        return;
+    struct work work = {
+        .all = interpreters,
+        .record = record,
+        .request = {entry,
+                    {entry->code, entry->setup.own, memory},
+                    record->pid,
+                    record->tid,
+                    record->time,
+                    sampled_register(arch, register_mask, sample, arch->sp),
+                    sampled_register(arch, register_mask, sample, arch->global_register)}};
+    work.thread = thread_of(interpreters, &work.request);
+    find_scripts(&work, reach);
+    if (!work.scripts || !work.scripts->count)
+        return;
+    join(&work);
+    name_thread(&work);
+}

@@ -1,0 +1,79 @@
+#include "pipeline/interpreted/native_roles.h"
+
+static bool is_in_loop(const struct interpreter_code *code, u64 address)
+{
+    vec_each (part, &code->loops)
+        if (address >= part->start && address < part->end)
+            return true;
+    return false;
+}
+
+static struct native_frame own_frame(const struct roster_entry *entry, struct namer *namer,
+                                     const struct walked_frame *frame)
+{
+    const struct interpreter_code *code = entry->code;
+    u64 address = frame->address - entry->bias;
+    if (is_in_loop(code, address))
+        return (struct native_frame){.frame = *frame, .role = NATIVE_LOOP};
+    size_t before = vec_count_up_to(&code->builtins, start, address);
+    const struct builtin *builtin = before ? &code->builtins.items[before - 1] : NULL;
+    if (!builtin || address >= builtin->end)
+        return (struct native_frame){.frame = *frame, .role = NATIVE_OWN};
+    return (struct native_frame){
+        *frame, namer_builtin(namer, code->interpreter->language, builtin->name), NATIVE_BUILTIN};
+}
+
+/* Code that the interpreter has made is its own. Before a loop, it only names what that runs. */
+static void claim_jit_code(native_frames *natives)
+{
+    for (size_t i = natives->count; i--;) {
+        struct native_frame *native = &natives->items[i];
+        bool is_root = i + 1 == natives->count;
+        if (native->frame.kind != FRAME_JIT || (!is_root && native[1].role == NATIVE_FOREIGN))
+            continue;
+        native->role =
+            i && native[-1].role == NATIVE_LOOP && !is_root && native[1].role != NATIVE_LOOP
+                ? NATIVE_TRAMPOLINE
+                : NATIVE_OWN;
+    }
+}
+
+bool native_roles_find(const struct roster_entry *entry, struct namer *namer,
+                       const struct sample *sample, native_frames *natives)
+{
+    bool has_loop = false;
+    natives->count = 0;
+    vec_each (frame, &sample->frames) {
+        vec_push(natives, frame->module == entry->module
+                              ? own_frame(entry, namer, frame)
+                              : (struct native_frame){.frame = *frame, .role = NATIVE_FOREIGN});
+        has_loop |= vec_last(natives)->role == NATIVE_LOOP;
+    }
+    claim_jit_code(natives);
+    /* The loop lies beyond the cut, so the last frame stands in for it. */
+    if (!natives->count || !walk_is_cut(sample->walk_end) ||
+        vec_last(natives)->role != NATIVE_OWN ||
+        (has_loop && vec_last(natives)->frame.kind != FRAME_JIT))
+        return has_loop;
+    vec_last(natives)->role = NATIVE_LOOP;
+    return true;
+}
+
+void native_roles_find_lock(const struct roster_entry *entry, struct namer *namer,
+                            const struct read_stack *stack, native_frames *natives)
+{
+    const struct interpreter *interpreter = entry->code->interpreter;
+    struct native_frame *callee = NULL;
+    vec_each (native, natives) {
+        if (native->role != NATIVE_FOREIGN)
+            break;
+        callee = native;
+    }
+    struct symbol symbol;
+    if (!interpreter->waits_for_lock || !callee || !callee->frame.module ||
+        !module_symbol(callee->frame.module, callee->frame.offset, 0, &symbol) ||
+        !interpreter->waits_for_lock(stack, symbol.name))
+        return;
+    callee->role = NATIVE_LOCK;
+    callee->label = namer_mark(namer, interpreter->language, MARK_LOCK);
+}

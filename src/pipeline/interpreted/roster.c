@@ -1,0 +1,127 @@
+#include "pipeline/interpreted/roster.h"
+
+#include "runtime/runtimes.h"
+#include "unwind/kernel/kernel_tables.h"
+
+void roster_init(struct roster *roster, const struct diag *diag)
+{
+    *roster = (struct roster){.diag = diag};
+}
+
+static void tell_kernel(const struct roster *roster, u32 kernel_pid,
+                        const struct reader_setup *setup)
+{
+    if (roster->kernel && kernel_pid) {
+        const struct table_store *store = &roster->kernel->modules.store;
+        store->put(store->context, PART_READERS, &kernel_pid, setup);
+    }
+}
+
+void roster_clear(struct roster *roster)
+{
+    size_t position = 0;
+    for (struct roster_entry *entry; (entry = idmap_next(&roster->processes, &position));) {
+        tell_kernel(roster, entry->kernel_pid, NULL);
+        free(entry);
+    }
+    idmap_deinit(&roster->processes);
+    roster->processes = (struct idmap){0};
+}
+
+void roster_deinit(struct roster *roster)
+{
+    roster->kernel = NULL;
+    roster_clear(roster);
+    vec_each (module, &roster->modules)
+        if (module->code)
+            module->code->interpreter->destroy(module->code);
+    vec_deinit(&roster->modules);
+}
+
+void roster_remove(struct roster *roster, i32 pid)
+{
+    AUTO_FREE struct roster_entry *entry = idmap_get(&roster->processes, (u32)pid);
+    if (!entry)
+        return;
+    tell_kernel(roster, entry->kernel_pid, NULL);
+    idmap_remove(&roster->processes, (u32)pid);
+}
+
+static struct interpreter_code *survey(const struct roster *roster, struct module *module)
+{
+    struct image *image = module->key.kind == MODULE_FILE ? module_image(module) : NULL;
+    struct interpreter_code *code = image ? runtime_detect_interpreter(image) : NULL;
+    if (!code)
+        return NULL;
+    const struct interpreter *interpreter = code->interpreter;
+    const char *name = language_facts(interpreter->language)->name;
+    if (code->is_known) {
+        module->language = interpreter->language;
+        return code;
+    }
+    diag_warn(roster->diag, "%s has only native frames: it is %s %s, and ferv knows %s",
+              module->label, name, *code->version ? code->version : "of an unknown version",
+              interpreter->versions);
+    interpreter->destroy(code);
+    return NULL;
+}
+
+static const struct interpreter_code *code_of(struct roster *roster, struct module *module)
+{
+    if (module->id >= roster->modules.count)
+        vec_extend_to(&roster->modules, (size_t)module->id + 1);
+    struct surveyed_module *known = &roster->modules.items[module->id];
+    if (!known->is_surveyed)
+        *known = (struct surveyed_module){true, survey(roster, module)};
+    return known->code;
+}
+
+static struct roster_entry *attach(struct roster *roster, i32 pid, const struct walked_frame *frame,
+                                   struct code_reader memory)
+{
+    struct module *module = frame->module;
+    const struct interpreter_code *code = code_of(roster, module);
+    struct roster_entry entry = {
+        .code = code,
+        .module = module,
+        .bias = frame->address - provider_address_of(module->names, frame->offset),
+        .setup = {.language = module->language, .generation = ++roster->last_generation}};
+    if (!code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
+        return NULL;
+    struct roster_entry *kept = xclone(&entry, sizeof(entry));
+    idmap_set(&roster->processes, (u32)pid, kept);
+    return kept;
+}
+
+/* The innermost frame that is an interpreter's, or NULL. */
+static const struct walked_frame *find_frame(struct roster *roster, struct walked_frames frames)
+{
+    const struct module *last = NULL;
+    vec_each (frame, &frames) {
+        if (frame->module != last && frame->module && code_of(roster, frame->module))
+            return frame;
+        last = frame->module;
+    }
+    return NULL;
+}
+
+const struct roster_entry *roster_find(struct roster *roster, const struct record *record,
+                                       struct code_reader memory)
+{
+    const struct walked_frame *frame = find_frame(roster, record->sample.frames);
+    struct roster_entry *entry = idmap_get(&roster->processes, (u32)record->pid);
+    if (frame && entry &&
+        (frame->module != entry->module ||
+         frame->address - entry->bias !=
+             provider_address_of(frame->module->names, frame->offset))) {
+        roster_remove(roster, record->pid);
+        entry = NULL;
+    }
+    if (frame && !entry)
+        entry = attach(roster, record->pid, frame, memory);
+    if (entry && !entry->kernel_pid && roster->kernel) {
+        entry->kernel_pid = process_views_kernel_pid(&roster->kernel->views, record->pid);
+        tell_kernel(roster, entry->kernel_pid, &entry->setup);
+    }
+    return entry;
+}

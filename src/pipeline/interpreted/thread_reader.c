@@ -1,0 +1,106 @@
+#include "pipeline/interpreted/thread_reader.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/process/thread_state.h"
+
+#define LATE_TRIES 5
+
+void thread_reader_init(struct thread_reader *reader, const struct arch *arch, struct namer *namer)
+{
+    *reader = (struct thread_reader){.arch = arch, .namer = namer};
+}
+
+void thread_reader_deinit(struct thread_reader *reader)
+{
+    memory_cache_deinit(&reader->cache);
+    table_deinit(&reader->records);
+    free(reader->reading);
+}
+
+void read_thread_deinit(struct read_thread *thread)
+{
+    vec_deinit(&thread->plan);
+    vec_deinit(&thread->frames);
+    recent_places_deinit(&thread->recent);
+}
+
+static void read_once(struct thread_reader *reader, struct read_thread *thread,
+                      const struct read_request *request, bool is_moving)
+{
+    if (!reader->reading)
+        reader->reading = xzalloc(1, sizeof(*reader->reading));
+    struct reading *reading = reader->reading;
+    reading->sp = request->sp;
+    reading->global_register = is_moving ? 0 : request->global_register;
+    reading->is_first_thread = request->pid == request->tid;
+    reading->is_moving = is_moving;
+    memcpy(reading->stack.thread, thread->found, sizeof(thread->found));
+    interpreter_read(request->entry->code->interpreter, &request->entry->setup,
+                     memory_cache_begin(&reader->cache, request->tid, &thread->plan), reading);
+    memory_cache_end(&reader->cache, &thread->plan);
+    memcpy(thread->found, reading->stack.thread, sizeof(thread->found));
+    thread->stack = reading->stack;
+}
+
+static void name_frames(struct thread_reader *reader, struct read_thread *thread,
+                        const struct read_request *request)
+{
+    namer_name_stack(reader->namer, &request->process, reader->reading->bytes, &thread->frames);
+}
+
+void thread_reader_read_still(struct thread_reader *reader, struct read_thread *thread,
+                              const struct read_request *request)
+{
+    read_once(reader, thread, request, false);
+    name_frames(reader, thread, request);
+    thread->read_time = 0;
+}
+
+static u64 place_of(const script_frames *frames)
+{
+    u64 hash = frames->count ? frames->items->position : 0;
+    for (size_t i = 0; i < MIN(frames->count, 2); i++)
+        hash = hash_mix(hash, frames->items[i].frame.address);
+    return hash;
+}
+
+/*
+ * A thread that has been woken and has no CPU yet is not told from a running one, but by its place.
+ * It may wait for its language's lock anywhere, so no futex makes a place of waiting.
+ */
+static void judge_place(const struct thread_reader *reader, struct read_thread *thread,
+                        const struct thread_state *blocked)
+{
+    const struct syscall *call = blocked ? syscall_by_number(reader->arch, blocked->syscall) : NULL;
+    u64 place = place_of(&thread->frames), *known = &thread->waiting_places[place % WAITING_PLACES];
+    if (call && !text_starts(call->name, "futex"))
+        *known = place;
+    thread->is_waking = !blocked && place && *known == place;
+}
+
+void thread_reader_read_late(struct thread_reader *reader, struct read_thread *thread,
+                             const struct read_request *request)
+{
+    struct thread_state state;
+    if (request->time && request->time < thread->read_time)
+        return;
+    thread->read_time = clock_now();
+    if (!thread->plan.count) /* which would take so long that it is likely torn */
+        read_once(reader, thread, request, true);
+    int tries = 0;
+    do
+        read_once(reader, thread, request, true);
+    while (thread->stack.outcome > READ_TOO_DEEP && ++tries < LATE_TRIES);
+    enum thread_activity activity = thread_state_peek(reader->arch, request->tid, &state);
+    bool is_blocked = activity == THREAD_BLOCKED;
+    if (is_blocked) /* it may have come there only since */
+        read_once(reader, thread, request, false);
+    name_frames(reader, thread, request);
+    thread->blocked_sp = is_blocked ? thread_state_sp(reader->arch, &state) : 0;
+    thread->blocked_pc = is_blocked ? state.registers[reader->arch->sample_pc] : 0;
+    judge_place(reader, thread, is_blocked ? &state : NULL);
+    thread->is_running = activity == THREAD_RUNNING;
+    steadiness_note(&reader->records, &thread->recent,
+                    thread->is_running ? &thread->frames : &(script_frames){0});
+}
