@@ -64,7 +64,29 @@ static bool is_open(const struct connection *connection)
            S_ISSOCK(status.st_mode) && status.st_ino == connection->inode;
 }
 
-static bool await_reply(int fd, int *descriptor)
+/* Returns whether this was ferv's word of an interpreter. */
+static bool heed(u64 word)
+{
+    if (word == ~channel.proof)
+        __atomic_store_n(&channel.greeting.has_interpreter, true, __ATOMIC_RELAXED);
+    return word == ~channel.proof;
+}
+
+static bool has_interpreter(void)
+{
+    return __atomic_load_n(&channel.greeting.has_interpreter, __ATOMIC_RELAXED);
+}
+
+/* It takes nothing from the socket, as another thread may be waiting for a reply. */
+static bool is_told_to_wait(void)
+{
+    u64 word = 0;
+    struct msghdr packet = {.msg_iov = &(struct iovec){&word, sizeof(word)}, .msg_iovlen = 1};
+    return next.syscall(SYS_recvmsg, channel.own.fd, &packet, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+           heed(word);
+}
+
+static u64 receive(int fd, int *descriptor)
 {
     u64 reply = 0;
     union {
@@ -75,12 +97,17 @@ static bool await_reply(int fd, int *descriptor)
                             .msg_iovlen = 1,
                             .msg_control = &control,
                             .msg_controllen = descriptor ? sizeof(control) : 0};
-    if (TEMP_FAILURE_RETRY(next.syscall(SYS_recvmsg, fd, &packet, MSG_CMSG_CLOEXEC)) <= 0 ||
-        reply != channel.proof)
-        return false;
-    if (descriptor && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
+    if (TEMP_FAILURE_RETRY(next.syscall(SYS_recvmsg, fd, &packet, MSG_CMSG_CLOEXEC)) <= 0)
+        return 0;
+    if (reply == channel.proof && descriptor && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
         memcpy(descriptor, CMSG_DATA(&control.header), sizeof(int));
-    return true;
+    return reply;
+}
+
+static bool await_reply(int fd, int *descriptor)
+{
+    u64 reply = receive(fd, descriptor);
+    return (heed(reply) ? receive(fd, descriptor) : reply) == channel.proof;
 }
 
 static bool exchange(int fd, struct heap_message *message, const void *more, size_t size,
@@ -89,6 +116,7 @@ static bool exchange(int fd, struct heap_message *message, const void *more, siz
     struct iovec parts[] = {{message, sizeof(*message)}, {(void *)more, size}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
     message->secret = channel.secret;
+    message->has_interpreter = has_interpreter();
     message->pid = (u32)channel.pid;
     message->tid = (u32)next.syscall(SYS_gettid);
     message->time = next_time(CLOCK_MONOTONIC);
@@ -267,11 +295,16 @@ enum link_result link_send(struct heap_message *message, const void *more, size_
     /* A child that only starts a program needs no introduction. */
     if (!channel.own.inode && send_apart(message, more, size, descriptor) == LINK_SENT)
         return LINK_SENT;
-    if (!message->waits && is_open(&channel.own)) {
+    bool is_ready = !message->waits && is_open(&channel.own);
+    bool must_wait =
+        !message->waits && size && (has_interpreter() || (is_ready && is_told_to_wait()));
+    if (is_ready && !must_wait) {
         if (exchange(channel.own.fd, message, more, size, NULL))
             return LINK_SENT;
         if (errno != EFAULT && errno != EMSGSIZE)
             return LINK_BROKEN;
+    }
+    if (is_ready || must_wait) {
         message->waits = true;
         size = 0;
     }

@@ -16,7 +16,7 @@ enum link_result {
 struct link_greeting {
     const struct heap_range *allocators; /* which must last */
     size_t allocator_count;
-    bool has_go;
+    bool has_go, has_interpreter;
 };
 
 /* Takes the value of HEAP_VARIABLE, which may be NULL. Returns whether it is one. */
@@ -38,8 +38,8 @@ void link_allow_connecting(bool is_allowed);
 bool link_may_connect(void);
 
 /*
- * `more` follows the message. If it is a stack and cannot be read, the thread waits instead. With
- * `descriptor`, gives the one in the reply, close-on-exec; or -1.
+ * `more` follows the message. If it is a stack that cannot be read, or is an interpreter's, the
+ * thread waits instead. With `descriptor`, gives the one in the reply, close-on-exec; or -1.
  */
 enum link_result link_send(struct heap_message *message, const void *more, size_t size,
                            int *descriptor);

@@ -36,14 +36,24 @@ bool reporter_tell(struct heap_message *message, const void *more, size_t size, 
     return result == LINK_SENT;
 }
 
+static bool has_interpreter(void)
+{
+    static const char *const functions[] = {"_PyEval_EvalFrameDefault", "execute_ex",
+                                            "ruby_run_node"};
+    array_each (name, functions)
+        if (objects_find(objects_first(), *name))
+            return true;
+    return false;
+}
+
 void reporter_start(void)
 {
     reporter.main_stack_end =
         &__libc_stack_end ? (uintptr_t)__libc_stack_end + 4 * sizeof(void *) : (uintptr_t)environ;
     reporter.has_go = object_function(objects_first(), "crosscall2");
     if (reporter.stage == REPORTING &&
-        !link_start(
-            (struct link_greeting){reporter.allocators, reporter.allocator_count, reporter.has_go}))
+        !link_start((struct link_greeting){reporter.allocators, reporter.allocator_count,
+                                           reporter.has_go, has_interpreter()}))
         reporter.stage = ALONE;
     if (reporter.has_gaps)
         reporter_omit(OBSTACLE_READ_ONLY, "");

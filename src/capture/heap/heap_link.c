@@ -11,13 +11,15 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "capture/process/proc.h"
 
 EMBED(heap_library, "libferv-heap.so");
 
 struct peer {
     int fd;
     i32 pid;
-    bool has_greeted;
+    bool has_greeted, knows_of_interpreter;
+    i32 last_tid; /* that outer_tid() has found */
 };
 
 static void add_to_variable(const char *name, const char *before, const char *after)
@@ -83,7 +85,7 @@ static void accept_peers(struct heap_link *link, i32_vec *newcomers)
         struct ucred credentials = {0};
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof(credentials)});
         idmap_set(&link->peers, (u32)fd,
-                  xclone(&(struct peer){fd, credentials.pid, false}, sizeof(struct peer)));
+                  xclone(&(struct peer){.fd = fd, .pid = credentials.pid}, sizeof(struct peer)));
         vec_push(newcomers, fd);
     }
 }
@@ -104,6 +106,41 @@ static void reply(const struct peer *peer, u64 proof, int descriptor)
             MSG_NOSIGNAL);
 }
 
+static bool is_known_as(const struct peer *peer, i32 tid, u32 inner_tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.pid == peer->pid &&
+           status.inner_tid == (i32)inner_tid;
+}
+
+/* For a process in another pid namespace, whose own ids mean other threads here. */
+static i32 outer_tid(struct peer *peer, const struct heap_message *message)
+{
+    /* Only an interpreter's frames need the very thread, which is then waiting. */
+    if (!message->has_interpreter || !message->waits || message->tid == message->pid)
+        return peer->pid;
+    if (peer->last_tid && is_known_as(peer, peer->last_tid, message->tid))
+        return peer->last_tid;
+    i32_vec tids = {0};
+    proc_list_threads(peer->pid, &tids);
+    peer->last_tid = peer->pid;
+    vec_each (tid, &tids)
+        if (is_known_as(peer, *tid, message->tid))
+            peer->last_tid = *tid;
+    vec_deinit(&tids);
+    return peer->last_tid;
+}
+
+static void tell_of_interpreter(const struct heap_link *link, struct peer *peer,
+                                const struct heap_sink *sink)
+{
+    if (link->packet.message.has_interpreter || peer->knows_of_interpreter || !peer->has_greeted ||
+        !sink->has_interpreter(sink->context, peer->pid))
+        return;
+    peer->knows_of_interpreter = true;
+    reply(peer, ~link->proof, -1);
+}
+
 /*
  * Reads all that is queued by now. Returns false when the connection is over. Anyone can connect,
  * but only the command has the secret.
@@ -115,17 +152,20 @@ static bool read_peer(struct heap_link *link, struct peer *peer, const struct he
     ioctl(peer->fd, FIONREAD, &queued);
     for (ssize_t left = queued, size; left >= 0; left -= size) {
         size = recv(peer->fd, &link->packet, sizeof(link->packet), 0);
+        /* It has ended with ferv's word unread. What it had sent is still there. */
+        if (size < 0 && errno == ECONNRESET)
+            size = recv(peer->fd, &link->packet, sizeof(link->packet), 0);
         if (size < (ssize_t)sizeof(*message))
             return size < 0 && errno == EAGAIN;
         peer->has_greeted |= message->news <= HEAP_HELLO_AGAIN && message->secret == link->secret;
         if (message->secret != link->secret ||
             (!peer->has_greeted && message->news < HEAP_LAUNCHES))
             return false;
-        if ((i32)message->pid !=
-            peer->pid) /* in another pid namespace, its ids mean other threads */
-            message->tid = (u32)peer->pid;
+        if ((i32)message->pid != peer->pid)
+            message->tid = (u32)outer_tid(peer, message);
         bool gets_library =
             sink->add(sink->context, peer->pid, &link->packet, (size_t)size - sizeof(*message));
+        tell_of_interpreter(link, peer, sink);
         if (message->waits)
             reply(peer, link->proof, gets_library ? link->library : -1);
     }

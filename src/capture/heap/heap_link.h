@@ -21,6 +21,7 @@ struct heap_sink {
     bool (*add)(void *context, i32 pid, const struct heap_packet *packet, size_t size);
     /* It has ended, changed its program or closed the connection. */
     void (*closed)(void *context, i32 pid);
+    bool (*has_interpreter)(void *context, i32 pid);
     void *context;
 };
 

@@ -4,6 +4,10 @@
  * socket's abstract address, what every message bears, what every reply consists of, where ferv
  * holds the library open, and the number of the program's launch. Anyone can take the address once
  * ferv has gone, but lacks the proof.
+ *
+ * An interpreter's frames are not on the stack, so its threads wait at each sample while ferv reads
+ * them. The library sees one that is linked in. Of one that is loaded later ferv tells it, unasked,
+ * with the complement of the proof.
  */
 #pragma once
 
@@ -73,7 +77,8 @@ struct heap_message {
     uint16_t waits;        /* for a reply */
     uint16_t is_untracked; /* its free will not be told */
     uint16_t obstacle;
-    uint16_t has_go; /* in a hello */
+    uint8_t has_go; /* in a hello */
+    uint8_t has_interpreter;
     uint64_t time;
     uint64_t ticket;
     uint64_t address, size;

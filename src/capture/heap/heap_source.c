@@ -172,6 +172,12 @@ static void note_closed(void *context, i32 pid)
     }
 }
 
+static bool has_interpreter(void *context, i32 pid)
+{
+    const struct program *program = running_program(context, pid);
+    return program && program->has_interpreter;
+}
+
 static bool is_alive(i32 pid)
 {
     struct proc_times times;
@@ -195,8 +201,8 @@ static void end_closed_programs(struct heap_source *heap)
 static bool pump_once(struct heap_source *heap)
 {
     u64 start = clock_now();
-    bool has_more =
-        heap_link_pump(&heap->link, &(struct heap_sink){add_message, note_closed, heap});
+    bool has_more = heap_link_pump(
+        &heap->link, &(struct heap_sink){add_message, note_closed, has_interpreter, heap});
     end_closed_programs(heap);
     heap->has_lost_records |=
         !kernel_feed_read(&heap->feed, &(struct feed_sink){mappings_add_record, &heap->mappings});

@@ -207,6 +207,8 @@ u32 program_site_of_message(struct program *program, const struct heap_packet *p
         program_look(program); /* it may have loaded a library */
         unwind(program->owner, packet, stack_size, &record);
     }
+    vec_each (frame, &record.sample.frames)
+        program->has_interpreter |= frame->module && frame->module->language;
     return find_site(program, &record);
 }
 

@@ -24,6 +24,7 @@ struct program {
     const char *comm;
     bool is_closed, has_ended;
     bool is_replacing_itself, is_sandboxed;
+    bool has_interpreter; /* a stack has shown one */
     /* The library's, and then the allocators'. Empty where the library is not. */
     VEC(struct heap_range) followed;
     u64 allocated; /* with what an allocator adds to each block */

@@ -32,6 +32,15 @@ static u64 status_number(const char *text, const char *key, int base)
     return value ? strtoull(value, NULL, base) : 0;
 }
 
+/* The field has one number for each pid namespace, the innermost last. */
+static i32 innermost_id(const char *text, const char *field, i32 id)
+{
+    char *at = (char *)text_field(text, field);
+    for (; at && *at >= '0' && *at <= '9'; at += *at == '\t')
+        id = (i32)strtol(at, &at, 10);
+    return id;
+}
+
 bool proc_read_status(i32 id, struct proc_status *status)
 {
     AUTO_FREE char *text =
@@ -52,11 +61,8 @@ bool proc_read_status(i32 id, struct proc_status *status)
     const char *ids = text_field(text, "Uid");
     for (int column = 0; ids && column < 4; column++)
         status->file_uid = (u32)strtoul(ids, (char **)&ids, 10);
-    status->inner_pid = status->pid;
-    /* One number for each pid namespace, the innermost last. */
-    char *at = (char *)text_field(text, "NStgid");
-    for (; at && *at >= '0' && *at <= '9'; at += *at == '\t')
-        status->inner_pid = (i32)strtol(at, &at, 10);
+    status->inner_pid = innermost_id(text, "NStgid", status->pid);
+    status->inner_tid = innermost_id(text, "NSpid", id);
     return true;
 }
 

@@ -9,7 +9,7 @@
 
 struct proc_status {
     i32 pid; /* of the process, when asked about a thread */
-    i32 parent, inner_pid, tracer;
+    i32 parent, inner_pid, inner_tid, tracer;
     u32 uid, file_uid; /* the real one, and the owner of the files that it makes */
     u64 capabilities, handled_signals;
     u64 switches; /* of the one thread */
