@@ -157,7 +157,6 @@ static void print_object_facts(void)
     OFFSET(type_methods, PyTypeObject, tp_methods);
     OFFSET(type_dict_offset, PyTypeObject, tp_dictoffset);
     OFFSET(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
-    OFFSET(module_name, PyModuleDef, m_name);
 #if MINOR >= 11
     OFFSET(keys_count, PyDictKeysObject, dk_nentries);
     OFFSET(keys_indices, PyDictKeysObject, dk_indices);

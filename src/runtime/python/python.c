@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 
+#include "runtime/python/python_builtins.h"
 #include "runtime/python/python_lines.h"
 #include "runtime/python/python_reader.h"
 #include "runtime/python/python_releases.h"
+#include "runtime/python/python_thread_name.h"
 
 #define LOOP "_PyEval_EvalFrameDefault"
 #define TABLE_COOKIE "xdebugpy"
@@ -19,6 +21,7 @@ struct python_code {
     struct interpreter_code code;
     struct export runtime, code_type;
     struct python_setup setup;
+    struct arena names;
 };
 
 /* How `_PyRuntime` starts, from 3.13. */
@@ -51,7 +54,10 @@ static unsigned find_version(struct elf_file *file, char *text, size_t size)
     int length = snprintf(text, size, "%u.%u.%u", major, minor, version >> 8 & 255);
     if (level != LEVEL_FINAL)
         snprintf(text + length, size - (size_t)length, "%s%u",
-                 level == LEVEL_ALPHA ? "a" : level < LEVEL_CANDIDATE ? "b" : "rc", version & 15);
+                 level == LEVEL_ALPHA      ? "a"
+                 : level < LEVEL_CANDIDATE ? "b"
+                                           : "rc",
+                 version & 15);
     return major == 3 && level >= LEVEL_CANDIDATE ? minor : 0;
 }
 
@@ -115,9 +121,9 @@ bool python_setup_measure(struct python_setup *setup)
     const struct python_offsets *at = &layout->at;
     setup->thread_size = SIZE_FOR(at->thread_next, at->thread_interpreter, at->thread_id,
                                   at->thread_frame, at->thread_base_frame, layout->thread_cframe);
-    setup->frame_size =
-        SIZE_FOR(at->frame_previous, at->frame_code, at->frame_place, at->frame_owner,
-                 at->frame_copy, layout->frame_is_entry, layout->frame_state, layout->frame_stack_top);
+    setup->frame_size = SIZE_FOR(at->frame_previous, at->frame_code, at->frame_place,
+                                 at->frame_owner, at->frame_copy, layout->frame_is_entry,
+                                 layout->frame_state, layout->frame_stack_top);
     setup->code_size = SIZE_FOR(at->object_type, at->object_size, at->code_name, at->code_file,
                                 at->code_first_line, at->code_lines, layout->code_first_traceable);
     return SIZE_FOR(setup->thread_size, setup->frame_size, setup->code_size) < READING_OBJECT_SIZE;
@@ -139,8 +145,10 @@ static struct interpreter_code *detect(struct image *image)
         python->runtime.address && python->code_type.address &&
         find_layout(elf_file_code(file), python->runtime.address, minor, &python->setup.layout) &&
         has_known_objects(file, python) && python_setup_measure(&python->setup);
-    if (code->is_known)
+    if (code->is_known) {
         function_add_parts(image, loop.address, &code->loops);
+        python_find_builtins(image, &python->setup.layout, code, &python->names);
+    }
     return code;
 }
 
@@ -148,6 +156,7 @@ static void destroy(struct interpreter_code *code)
 {
     vec_deinit(&code->loops);
     vec_deinit(&code->builtins);
+    arena_deinit(&((struct python_code *)code)->names);
     free(code);
 }
 
@@ -189,4 +198,5 @@ const struct interpreter interpreter_python = {
     .spell = spell,
     .read_lines = python_read_lines,
     .waits_for_lock = waits_for_lock,
+    .name_thread = python_name_thread,
 };

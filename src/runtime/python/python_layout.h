@@ -28,7 +28,6 @@ struct python_layout {
     u16 text_compact_data, text_kind_shift; /* the bits for "compact" and "ASCII" follow the kind */
     u16 type_name, type_basic_size, type_methods, type_dict_offset, type_shared_keys;
     u16 keys_count, keys_indices, values_items;
-    u16 module_name; /* in a PyModuleDef */
     u16 code_basic_size, frame_basic_size;
 };
 

@@ -52,8 +52,9 @@ static ALWAYS_INLINE bool python_step_object(struct reading *reading,
     reading->words[PYTHON_LAST] = PYTHON_CALLED_BY_C;
     return reading_check(reading, is_running || !reading->is_moving ||
                                       reading_u64(reading, layout->at.frame_previous)) &&
-           reading_add_frame(reading, (struct raw_frame){reading_u64(reading, layout->at.frame_code),
-                                                         0, place, RAW_IS_ENTRY});
+           reading_add_frame(reading,
+                             (struct raw_frame){reading_u64(reading, layout->at.frame_code), 0,
+                                                place, RAW_IS_ENTRY});
 }
 
 /* A frame saves the top of its stack when it calls another, and drops it when it goes on. */
@@ -92,12 +93,13 @@ static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
     u64 frame = reading->words[PYTHON_FRAME];
     if (!reading->index || reading->words[PYTHON_LAST] == PYTHON_NO_CALLEE) {
         reading->words[PYTHON_LAST] = PYTHON_NO_CALLEE;
-        if (frame && layout->cframe_frame)
+        if (frame && layout->thread_root_cframe)
             frame = reading_word(reading, frame + layout->cframe_frame);
     }
     if (!frame || !reading_visit(reading, frame) ||
         !python_load(reading, frame, setup->frame_size) ||
-        !(layout->frame_state ? python_step_object(reading, layout) : python_step_frame(reading, layout)))
+        !(layout->frame_state ? python_step_object(reading, layout)
+                              : python_step_frame(reading, layout)))
         return false;
     reading->words[PYTHON_FRAME] = reading_u64(reading, layout->at.frame_previous);
     if (reading->words[PYTHON_FRAME])
@@ -172,7 +174,7 @@ static ALWAYS_INLINE u32 python_locate(struct reading *reading, const void *own,
     if (offset / PYTHON_INSTRUCTION < function->size)
         return (u32)(offset / PYTHON_INSTRUCTION);
     /* A frame that has not begun points just before its code, and a leaf may be half made. */
-    reading_check(reading, offset + PYTHON_INSTRUCTION == 0 ||
-                               (!reading->index && !reading->is_moving));
+    reading_check(reading,
+                  offset + PYTHON_INSTRUCTION == 0 || (!reading->index && !reading->is_moving));
     return 0;
 }

@@ -6,9 +6,9 @@
  *
  *     | guard | ...  sp  ...frames... | pthread | guard | ... the next thread's ... | pthread |
  *
- * So a thread's own is the nearest above sp, unless it has no state. To tell, the struct is searched
- * for the start and size of its stack, which every libc keeps side by side somewhere. The process's
- * first thread has its struct elsewhere, and so no such pair.
+ * So a thread's own is the nearest above sp, unless it has no state. To tell, the struct is
+ * searched for the start and size of its stack, which every libc keeps side by side somewhere. The
+ * process's first thread has its struct elsewhere, and so no such pair.
  *
  * What was found is the hint for next time: `stack.thread` holds the state, and the pthread_t with
  * the stack's size above it.
@@ -73,7 +73,7 @@ static ALWAYS_INLINE bool python_stack_holds(const struct reading *reading, u64 
 static ALWAYS_INLINE u64 python_top(const struct reading *reading,
                                     const struct python_layout *layout, u64 state)
 {
-    if (layout->cframe_frame) {
+    if (layout->thread_root_cframe) {
         u64 cframe = reading_u64(reading, layout->thread_cframe);
         return cframe == state + layout->thread_root_cframe ? 0 : cframe;
     }
@@ -172,7 +172,8 @@ static ALWAYS_INLINE bool python_walk(struct reading *reading, const struct pyth
     if (!state && !next)
         return python_end_walk(reading);
     if (!state) {
-        reading->words[PYTHON_CURSOR] = reading_word(reading, next + layout->at.interpreter_threads);
+        reading->words[PYTHON_CURSOR] =
+            reading_word(reading, next + layout->at.interpreter_threads);
         reading->words[PYTHON_NEXT_INTERPRETER] =
             reading_word(reading, next + layout->at.interpreter_next);
         return reading_visit(reading, next + 1);
