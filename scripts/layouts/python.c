@@ -127,13 +127,15 @@ static void print_stack_facts(void)
 #elif MINOR == 11
     OFFSET(frame_is_entry, _PyInterpreterFrame, is_entry);
 #endif
-#if MINOR >= 14
-    OFFSET(frame_stack_top, _PyInterpreterFrame, stackpointer);
+#if MINOR >= 13
+    OFFSET(frame_return, _PyInterpreterFrame, return_offset);
 #elif MINOR >= 11
     OFFSET(frame_stack_top, _PyInterpreterFrame, stacktop);
 #endif
 #if MINOR >= 11
     OFFSET(code_first_traceable, PyCodeObject, _co_firsttraceable);
+    OFFSET(code_locals, PyCodeObject, co_nlocalsplus);
+    OFFSET(code_stack, PyCodeObject, co_stacksize);
 #endif
 #if HAS_COPIES
     OFFSET(code_copies_entries, _PyCodeArray, entries);

@@ -123,7 +123,7 @@ bool python_setup_measure(struct python_setup *setup)
                                   at->thread_frame, at->thread_base_frame, layout->thread_cframe);
     setup->frame_size = SIZE_FOR(at->frame_previous, at->frame_code, at->frame_place,
                                  at->frame_owner, at->frame_copy, layout->frame_is_entry,
-                                 layout->frame_state, layout->frame_stack_top);
+                                 layout->frame_state, layout->frame_stack_top, layout->frame_return);
     setup->code_size = SIZE_FOR(at->object_type, at->object_size, at->code_name, at->code_file,
                                 at->code_first_line, at->code_lines, layout->code_first_traceable);
     return SIZE_FOR(setup->thread_size, setup->frame_size, setup->code_size) < READING_OBJECT_SIZE;

@@ -23,8 +23,8 @@ struct python_layout {
 
     u16 main_thread; /* from `runtime_interpreters` */
     u16 thread_cframe, thread_root_cframe, cframe_frame;
-    u16 frame_is_entry, frame_state, frame_state_running, frame_stack_top;
-    u16 code_first_traceable, code_copies_entries;
+    u16 frame_is_entry, frame_state, frame_state_running, frame_stack_top, frame_return;
+    u16 code_first_traceable, code_locals, code_stack, code_copies_entries;
     u16 text_compact_data, text_kind_shift; /* the bits for "compact" and "ASCII" follow the kind */
     u16 type_name, type_basic_size, type_methods, type_dict_offset, type_shared_keys;
     u16 keys_count, keys_indices, values_items;

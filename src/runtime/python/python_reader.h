@@ -15,14 +15,19 @@
 #include "runtime/python/python_threads.h"
 
 #define PYTHON_INSTRUCTION 2
+#define PYTHON_OWNED_BY_THREAD 0
 #define PYTHON_OWNED_BY_LOOP 3
 #define PYTHON_OWNED_BY_C 4
+#define PYTHON_CHUNK_SIZE (16 * KIB) /* a thread's frames lie end to end in such chunks */
+#define PYTHON_CHUNK_HEADER 24
+#define PYTHON_HAS_NOT_CALLED RAW_OWN_FLAG
+#define PYTHON_GAP_SHIFT 8 /* in a frame's flags */
 
 /* What the last step has met. */
 enum python_callee {
     PYTHON_NO_CALLEE,
     PYTHON_CALLED_BY_C,
-    PYTHON_CALLED_INLINE,
+    PYTHON_RESUMED_INLINE, /* a generator. Any other callee is given by its address. */
 };
 
 /* Where a string's characters are. */
@@ -57,33 +62,48 @@ static ALWAYS_INLINE bool python_step_object(struct reading *reading,
                                                 place, RAW_IS_ENTRY});
 }
 
-/* A frame saves the top of its stack when it calls another, and drops it when it goes on. */
-static ALWAYS_INLINE bool python_is_calling(const struct reading *reading,
+/*
+ * Whether the frame that is loaded can have made the call whose frame follows it. From 3.13 its first
+ * call leaves a mark. Before, it saves the top of its stack for as long as a call lasts.
+ */
+static ALWAYS_INLINE bool python_has_called(const struct reading *reading,
                                             const struct python_layout *layout)
 {
-    return layout->minor >= 14 ? reading_u64(reading, layout->frame_stack_top) != 0
-                               : (i32)reading_u32(reading, layout->frame_stack_top) >= 0;
+    return layout->frame_return ? reading_u16(reading, layout->frame_return) != 0
+                                : (i32)reading_u32(reading, layout->frame_stack_top) >= 0;
+}
+
+/* How large the frame must be for its callee to lie where it does; or 0 if that says nothing. */
+static ALWAYS_INLINE u64 python_gap(u64 frame, u8 owner, u64 callee)
+{
+    return owner == PYTHON_OWNED_BY_THREAD && callee - frame < PYTHON_CHUNK_SIZE &&
+                   callee % (4 * KIB) != PYTHON_CHUNK_HEADER
+               ? callee - frame
+               : 0;
 }
 
 static ALWAYS_INLINE bool python_step_frame(struct reading *reading,
-                                            const struct python_layout *layout)
+                                            const struct python_layout *layout, u64 frame)
 {
     u8 owner = reading_u8(reading, layout->at.frame_owner);
+    u64 callee = reading->words[PYTHON_LAST], flags = 0;
     if (owner >= PYTHON_OWNED_BY_LOOP) {
         reading_mark_entry(reading);
         reading->words[PYTHON_LAST] = PYTHON_CALLED_BY_C;
         return reading_check(reading, owner <= PYTHON_OWNED_BY_C);
     }
-    if (reading->is_moving && reading->words[PYTHON_LAST] == PYTHON_CALLED_INLINE &&
-        !reading_check(reading, python_is_calling(reading, layout)))
-        return false;
+    u64 code = reading_u64(reading, layout->at.frame_code) & ~PYTHON_REFERENCE_TAGS;
+    if (reading->is_moving && callee >= PYTHON_RESUMED_INLINE)
+        flags = python_gap(frame, owner, callee) << PYTHON_GAP_SHIFT |
+                (python_has_called(reading, layout) ? 0 : PYTHON_HAS_NOT_CALLED);
     bool is_entry = layout->frame_is_entry && reading_u8(reading, layout->frame_is_entry);
-    reading->words[PYTHON_LAST] = is_entry ? PYTHON_CALLED_BY_C : PYTHON_CALLED_INLINE;
+    reading->words[PYTHON_LAST] = is_entry                          ? PYTHON_CALLED_BY_C
+                                  : owner == PYTHON_OWNED_BY_THREAD ? frame
+                                                                    : PYTHON_RESUMED_INLINE;
     return reading_add_frame(
         reading, (struct raw_frame){
-                     reading_u64(reading, layout->at.frame_code) & ~PYTHON_REFERENCE_TAGS,
-                     layout->at.frame_copy ? reading_u32(reading, layout->at.frame_copy) : 0,
-                     reading_u64(reading, layout->at.frame_place), is_entry ? RAW_IS_ENTRY : 0});
+                     code, layout->at.frame_copy ? reading_u32(reading, layout->at.frame_copy) : 0,
+                     reading_u64(reading, layout->at.frame_place), flags | is_entry * RAW_IS_ENTRY});
 }
 
 static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
@@ -99,7 +119,7 @@ static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
     if (!frame || !reading_visit(reading, frame) ||
         !python_load(reading, frame, setup->frame_size) ||
         !(layout->frame_state ? python_step_object(reading, layout)
-                              : python_step_frame(reading, layout)))
+                              : python_step_frame(reading, layout, frame)))
         return false;
     reading->words[PYTHON_FRAME] = reading_u64(reading, layout->at.frame_previous);
     if (reading->words[PYTHON_FRAME])
@@ -163,6 +183,19 @@ static ALWAYS_INLINE u64 python_instructions(struct reading *reading,
                         copies + layout->code_copies_entries + frame->variant * sizeof(u64));
 }
 
+/* A frame that has returned stays in memory, and points to whichever has taken its caller's place. */
+static ALWAYS_INLINE bool python_fits_callee(struct reading *reading,
+                                             const struct python_layout *layout,
+                                             const struct raw_frame *frame)
+{
+    u64 gap = frame->flags >> PYTHON_GAP_SHIFT;
+    if (frame->flags & PYTHON_HAS_NOT_CALLED || !gap)
+        return !(frame->flags & PYTHON_HAS_NOT_CALLED);
+    u64 slots = (u32)reading_word(reading, frame->function + layout->code_locals) +
+                (u32)reading_word(reading, frame->function + layout->code_stack);
+    return gap == layout->at.frame_locals + slots * sizeof(u64);
+}
+
 static ALWAYS_INLINE u32 python_locate(struct reading *reading, const void *own,
                                        const struct raw_frame *frame,
                                        const struct read_function *function)
@@ -170,6 +203,7 @@ static ALWAYS_INLINE u32 python_locate(struct reading *reading, const void *own,
     const struct python_layout *layout = &((const struct python_setup *)own)->layout;
     if (!layout->at.code_instructions || !function->name)
         return (u32)frame->place;
+    reading_check(reading, !reading->is_moving || python_fits_callee(reading, layout, frame));
     u64 offset = frame->place - python_instructions(reading, layout, frame);
     if (offset / PYTHON_INSTRUCTION < function->size)
         return (u32)(offset / PYTHON_INSTRUCTION);

@@ -1,6 +1,7 @@
 #include "runtime/python/python_thread_name.h"
 
 #include "base/text.h"
+#include "runtime/interpreter/read.h"
 #include "runtime/python/python_reader.h"
 
 #define WORD sizeof(u64)
@@ -19,14 +20,6 @@ static const struct python_layout *layout_of(const struct interpreted_process *p
     return &((const struct python_setup *)process->setup)->layout;
 }
 
-static void put_utf8(buffer *text, u32 character)
-{
-    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    buffer_u8(text, (u8)(more ? 0xff80U >> more | character >> 6 * more : character));
-    while (more--)
-        buffer_u8(text, 0x80 | (character >> 6 * more & 0x3f));
-}
-
 static bool read_text(const struct interpreted_process *process, u64 object, buffer *text)
 {
     const struct python_layout *layout = layout_of(process);
@@ -40,11 +33,8 @@ static bool read_text(const struct interpreted_process *process, u64 object, buf
         !memory_read_all(memory, found.is_indirect ? memory_word(memory, found.data) : found.data,
                          bytes, size))
         return false;
-    for (size_t at = 0; at < size; at += found.width) {
-        u32 character = 0;
-        memcpy(&character, bytes + at, found.width);
-        put_utf8(text, character);
-    }
+    code_points_put(bytes, size, found.width, text);
+    text->count--;
     return true;
 }
 

@@ -1,0 +1,60 @@
+"""Threads that each have a stack of their own, among many that only wait."""
+import ctypes
+import hashlib
+import os
+import threading
+
+from witness import spin
+
+
+class Worker(threading.Thread):
+    def run(self):
+        vars(self)  # gives it a real dictionary
+        spin()
+
+
+def first():
+    spin()
+
+
+def second():
+    spin()
+
+
+def forker():
+    child = os.fork()
+    if not child:
+        spin()
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def hasher():
+    """It runs without the GIL."""
+    hashlib.pbkdf2_hmac("sha256", b"a", b"b", 100000)
+
+
+def in_foreign_thread(function):
+    libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+    callback = ctypes.CFUNCTYPE(ctypes.c_long, ctypes.c_void_p)(function)
+    libc.pthread_create(ctypes.byref(thread), None, callback, None)
+    libc.pthread_join(thread, None)
+
+
+def run(*threads):
+    for thread in threads:
+        thread.start()
+    spin()
+    for thread in threads:
+        thread.join()
+
+
+run(threading.Thread(target=forker))
+threading.stack_size(256 * 1024)
+done = threading.Event()
+for _ in range(200):
+    threading.Thread(target=done.wait).start()
+run(threading.Thread(target=first, name="a name of more than 15 bytes"), threading.Thread(target=second, name="zwölf"),
+    Worker(name="subclass"), threading.Thread(target=hasher, name="hasher"))
+in_foreign_thread(lambda _: spin())
+done.set()
