@@ -156,7 +156,7 @@ static u64 type_methods(const struct search *search, u64 name)
     const struct python_layout *layout = search->layout;
     u64 type = name - layout->type_name;
     bool is_type = !word_at(search, name - WORD) &&
-                   word_at(search, type + layout->type_basic_size) - 1 < LARGEST_OBJECT &&
+                   word_at(search, type + layout->type_basic_size) < LARGEST_OBJECT &&
                    word_at(search, type + layout->type_basic_size + WORD) < LARGEST_OBJECT &&
                    word_at(search, type + layout->at.type_flags) <= UINT32_MAX;
     return is_type ? word_at(search, type + layout->type_methods) : 0;
