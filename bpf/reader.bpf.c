@@ -92,12 +92,20 @@ static ALWAYS_INLINE int read_sample(void *context, turn *seek, turn *step, turn
     return write_both(context, cpu, &state->reading);
 }
 
+/* The verifier wants 0 or 1, and does not know that a bool in memory is either. */
+static ALWAYS_INLINE long ends_loop(bool goes_on)
+{
+    long ends = !goes_on;
+    READING_OPAQUE(ends);
+    return ends & 1;
+}
+
 #define TURN(language, name)                                                                       \
     static long language##_turn_##name(UNUSED u32 index, struct job *job)                          \
     {                                                                                              \
         const struct reader reader = {language##_seek, language##_step, language##_describe,       \
                                       language##_locate};                                          \
-        return !reading_##name(job->reading, &reader, job->setup);                                 \
+        return ends_loop(reading_##name(job->reading, &reader, job->setup));                       \
     }
 
 /* Its program is named after its `enum language`. */
