@@ -1,0 +1,7 @@
+/* Decodes the table that gives the line of each position in a function. */
+#pragma once
+
+#include "runtime/interpreter/interpreter.h"
+
+bool ruby_read_lines(const struct interpreted_process *process,
+                     const struct read_function *function, line_rows *rows);
