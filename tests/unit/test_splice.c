@@ -101,6 +101,7 @@ TEST(a_later_reading_gets_only_native_frames_that_are_known_to_belong)
     struct reader_of_thread reader = {0};
     note(&reader, "12", 3);
     check("oLoo", "12", &reader, "o12Loo");
+    check("obL", "12", &reader, "ob12L");
     check("oLof", "12", &reader, "o12L?of");
     note(&reader, "12", 20);
     check("oLof", "12", &reader, "o12Lof");

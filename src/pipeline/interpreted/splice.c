@@ -16,7 +16,9 @@ static const struct native_frame *native_at(const struct splice *splice, size_t 
 static void add_native(struct splice *splice)
 {
     const struct native_frame *native = native_at(splice, splice->natives--);
-    if (native->role == NATIVE_BUILTIN || native->role == NATIVE_LOCK)
+    /* No reading vouches for a builtin that C code has called, above all the groups. */
+    bool is_vouched_for = splice->groups_done || !splice->input->recent;
+    if ((native->role == NATIVE_BUILTIN && is_vouched_for) || native->role == NATIVE_LOCK)
         vec_push(splice->frames, native->label);
     if (native->role != NATIVE_TRAMPOLINE || !splice->natives)
         vec_push(splice->frames, native->frame);
