@@ -7,7 +7,7 @@ export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5
  * @typedef {{name: string, counted: string, unit: string, total: number, samples: number}} ProfileEvent
  * @typedef {[number, string, ...number[]] | null} CodeRow
  * @typedef {{name: string, dso: string, note: string | null, problems?: string[], events?: string[],
- *            assembly?: CodeRow[], source?: CodeRow[]}} Code
+ *            path?: string, assembly?: CodeRow[], source?: CodeRow[]}} Code
  * @typedef {{symbol: string, baseline: number, delta: number, cost_before: number, cost_after: number,
  *            significant: boolean, change: string, wait?: string | null}} Change
  * @typedef {{explanation: string | null, warnings: string[], wall_seconds?: number | null,
@@ -16,7 +16,7 @@ export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5
  *            parts?: {pmu: string, percent: number, time_percent: number | null}[]}} Summary
  * @typedef {{summary: Summary, code?: Code[], difference?: {rows: Change[], waiting?: {rows: Change[]}},
  *            span: number, steps: number, foldedBelow: number, events: ProfileEvent[], lanes: string[],
- *            names: [string, string, number][]}} Facts
+ *            names: [string, string, number, string?][]}} Facts
  * @typedef {{event: number, lane: number, step: number, first: number, end: number}} Run cells that lie together
  * @typedef {{event: number, lane: number | null, range: [number, number] | null}} Scope
  * @typedef {{self: Float64Array, total: Float64Array}} Weights by node, or by name

@@ -27,9 +27,9 @@ function shareCell(part, whole) {
 /** A row that chooses its function. Tab reaches one row of a table, and the arrows the rest.
  * @param {TableContext} context @param {number} name @param {HTMLElement[]} figures */
 function functionRow({ profile, chosen, choose }, name, figures) {
-  const [text, file, kind] = profile.facts.names[name], row = make("tr", "");
+  const [text, file, kind, path] = profile.facts.names[name], row = make("tr", "");
   row.append(...figures, make("td", kind === Kind.inlined ? `${text} (inlined)` : text, "name"), make("td", file, "file"));
-  row.title = text;
+  row.title = path ? `${text} in ${path}` : text;
   row.tabIndex = -1;
   row.setAttribute("aria-current", String(name === chosen));
   row.onclick = () => choose(name);
@@ -117,8 +117,8 @@ function codeRow(line, columns, isAssembly) {
 
 /** @param {import("./model.js").Facts} facts @param {number} name @param {"source" | "assembly"} [wanted] */
 export function showCode(facts, name, wanted = "source") {
-  const [text, file] = facts.names[name] ?? [];
-  const code = facts.code?.find((one) => one.name === text && one.dso === file);
+  const [text, file, , path] = facts.names[name] ?? [];
+  const code = facts.code?.find((one) => one.name === text && one.dso === file && one.path === path);
   const kinds = /** @type {const} */ (["source", "assembly"]).filter((kind) => code?.[kind]);
   const kind = kinds.includes(wanted) && (wanted === "assembly" || !code?.problems?.length) ? wanted : kinds.at(-1);
   const events = code?.events ?? [], lines = (kind && code?.[kind]) || [];
@@ -129,6 +129,6 @@ export function showCode(facts, name, wanted = "source") {
   showChoice(byId("code-kinds"), kinds.map((one) => (one === "source" ? "Source" : "Assembly")), kind ? kinds.indexOf(kind) : null,
     (index) => showCode(facts, name, kinds[index]));
   fill("code", events.map((event) => make("th", event, "figure")), rows);
-  const shares = lines.map((line) => Number(line?.[2] ?? 0)), box = byId("code").parentElement;
+  const shares = lines.map((line) => Number(line?.[code?.path ? 3 : 2] ?? 0)), box = byId("code").parentElement;
   box?.scrollTo(0, (rows[shares.indexOf(Math.max(...shares))]?.offsetTop ?? 0) - box.clientHeight / 2);
 }

@@ -27,6 +27,7 @@ void module_set_image(struct module *module, struct image *image)
 
 void module_deinit(struct module *module)
 {
+    vec_deinit(&module->source);
     if (module->detail)
         module->detail->ops->destroy(module->detail);
     if (module->names)

@@ -4,6 +4,7 @@
 #include "base/language.h"
 #include "binary/identity.h"
 #include "binary/provider.h"
+#include "binary/script_text.h"
 
 /* The values are part of the file format. */
 enum module_kind {
@@ -63,6 +64,9 @@ struct module {
     enum language language; /* of its functions; or of a file, the one that it interprets */
     u32 wait_code;          /* of the made-up function that labels a wait; else 0 */
 
+    text_lines source; /* of a script, as far as it is known; the module set has the strings */
+    u64 source_hash;   /* of all of it */
+
     const struct module_loader *loader;
     bool loaded, has_sought_detail;
     struct name_provider *names;  /* owned; NULL if there are none */
@@ -74,6 +78,14 @@ struct module {
 static inline bool module_is_kernel(const struct module *module)
 {
     return module->key.kind >= MODULE_KERNEL && module->key.kind <= MODULE_KERNEL_PROGRAM;
+}
+
+/* It is one source file. `module` may be NULL. */
+static inline bool module_is_script(const struct module *module)
+{
+    return module && module->key.kind == MODULE_INTERPRETED &&
+           (*module->path != '[' ||
+            strcmp(module->path, language_facts(module->language)->module) != 0);
 }
 
 void module_set_image(struct module *module, struct image *image);

@@ -29,7 +29,7 @@ struct option_group {
     size_t offset;
 };
 
-#define MAX_OPTION_GROUPS 8
+#define MAX_OPTION_GROUPS 9
 
 struct command {
     const char *name;

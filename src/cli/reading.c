@@ -7,6 +7,7 @@
 #include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
+#include "analysis/verdict/script_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -113,6 +114,12 @@ const struct option reading_options[] = {
 const struct option event_options[] = {
     {'e', "event", "NAME", set_text, SETTING(event),
      "only this event, or one kind of core's part of it, such as cpu_atom/cycles/", 0},
+    {0},
+};
+
+const struct option native_options[] = {
+    {0, "native", NULL, set_true, 0,
+     "show the frames of the Python, PHP or Ruby interpreter itself, beside the script's", 0},
     {0},
 };
 
@@ -251,7 +258,7 @@ struct error *reading_keep_parallelism(struct reading *reading)
 
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
-    *reading = (struct reading){.out.fd = STDOUT_FILENO};
+    *reading = (struct reading){.filter = &settings->filter, .out.fd = STDOUT_FILENO};
     profile_init(&reading->profile, &reading->replay.machine, (struct profile_setup){0});
     symbolizer_init(
         &reading->symbolizer, &reading->profile.locations,
@@ -289,6 +296,12 @@ void reading_note_gaps(struct reading *reading)
     caveats_of_books(&reading->caveats, &replay->recording.books, reading->profile.entries.count);
     if (replay->unwinds)
         caveats_of_stacks(&reading->caveats, &replay->tally, replay->recording.format_version);
+    caveats_of_marks(&reading->caveats, &replay->tally);
+    if (!tally_walked(&replay->tally))
+        caveats_of_bare_interpreter(&reading->caveats, &reading->profile);
+    if (!replay->folder.shows_native)
+        caveats_of_folding(&reading->caveats, reading->filter, &reading->profile,
+                           &reading->symbolizer);
 }
 
 void reading_load(struct reading *reading, const struct sample_filter *filter)
@@ -302,8 +315,9 @@ void reading_load(struct reading *reading, const struct sample_filter *filter)
     reading_note_gaps(reading);
     caveats_of_profile(&reading->caveats, &reading->profile);
     caveats_of_ticks(&reading->caveats, &reading->profile);
-    reading->names =
-        (struct name_caveats){.filter = filter, .events = &reading->replay.recording.events};
+    reading->names = (struct name_caveats){.filter = filter,
+                                           .events = &reading->replay.recording.events,
+                                           .folds = !reading->replay.folder.shows_native};
     name_caveats_update(&reading->names, &reading->caveats, &reading->profile,
                         &reading->symbolizer);
 }

@@ -25,12 +25,14 @@ struct reading_settings {
 extern const struct option input_options[];   /* for a struct replay_options */
 extern const struct option reading_options[]; /* for a struct reading_settings */
 extern const struct option event_options[];   /* for the same */
+extern const struct option native_options[];  /* for a bool that shows native frames */
 extern const struct option hybrid_options[];  /* for a bool that splits parts */
 
 option_setter set_sort_order; /* struct sort_order; not the keys that need a parallelism */
 
 struct reading {
     struct console console;
+    const struct sample_filter *filter; /* of its settings, which outlive it */
     struct replay replay;
     struct profile profile;
     struct parallelism parallelism; /* see reading_keep_parallelism() */

@@ -156,6 +156,8 @@ const struct option recording_options[] = {
      "stop after this long, and end the command", 0},
     {0, "no-cmdline", NULL, set_true, REQUEST(omits_cmdlines),
      "leave command lines and process titles out of the recording", 0},
+    {0, "no-source", NULL, set_true, REQUEST(omits_source),
+     "leave the sampled lines of scripts out of the recording", 0},
     {0},
 };
 

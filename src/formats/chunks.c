@@ -9,6 +9,8 @@
 
 #define MAX_PIECE_SIZE (60 * KIB)
 
+#define LONGEST_SOURCE_LINE 500
+
 enum chunk_kind {
     CHUNK_START = 1,
     CHUNK_MODULE = 2,
@@ -20,6 +22,7 @@ enum chunk_kind {
     CHUNK_LOCKS = 10,
     CHUNK_CMDLINES = 11,
     CHUNK_FUNCTIONS = 12,
+    CHUNK_SOURCE = 13,
 };
 
 enum {
@@ -275,6 +278,34 @@ static bool read_functions(struct recording *recording, struct cursor *body)
     return true;
 }
 
+void chunk_write_source(buffer *bytes, const struct recording *recording,
+                        const struct stored_source *source)
+{
+    buffer body = {0};
+    buffer_string(&body, source->key);
+    buffer_uleb(&body, source->hash);
+    vec_each (line, &source->lines) {
+        AUTO_FREE char *start = xstrndup(line->text, strnlen(line->text, LONGEST_SOURCE_LINE));
+        buffer_uleb(&body, line->key);
+        buffer_string(&body, start);
+    }
+    write_chunk(bytes, recording, CHUNK_SOURCE, &body);
+}
+
+static bool read_source(struct recording *recording, struct cursor *body)
+{
+    struct stored_source source = {.key = cursor_string(body)};
+    source.hash = cursor_uleb(body);
+    while (cursor_left(body) && !body->failed) {
+        u64 number = cursor_uleb(body);
+        table_get(&source.lines, number)->text = cursor_string(body);
+    }
+    if (!body->failed)
+        recording_add_source(recording, &source);
+    table_deinit(&source.lines);
+    return !body->failed;
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -288,6 +319,8 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return read_cmdlines(recording, &body);
     case CHUNK_FUNCTIONS:
         return read_functions(recording, &body);
+    case CHUNK_SOURCE:
+        return read_source(recording, &body);
     case CHUNK_FACTS:
         return read_facts(recording, &body);
     case CHUNK_OMISSIONS:

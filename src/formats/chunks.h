@@ -29,6 +29,8 @@ void chunk_write_cmdlines(buffer *bytes, const struct recording *recording, buff
 /* The same for an interpreted function. */
 void chunk_add_function(buffer *entries, const struct interpreted_function *function);
 void chunk_write_functions(buffer *bytes, const struct recording *recording, buffer *entries);
+void chunk_write_source(buffer *bytes, const struct recording *recording,
+                        const struct stored_source *source);
 
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {

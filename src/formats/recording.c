@@ -37,8 +37,25 @@ void recording_add_function(struct recording *recording, struct interpreted_func
     table_get(&recording->functions, function.address)->function = function;
 }
 
+void recording_add_source(struct recording *recording, const struct stored_source *source)
+{
+    bool is_new;
+    struct stored_source *known =
+        table_add(&recording->sources, strpool_add(&recording->strings, source->key), &is_new);
+    known->hash = is_new || known->hash == source->hash ? source->hash : 0;
+    if (!known->hash) {
+        table_deinit(&known->lines);
+        return;
+    }
+    vec_each (line, &source->lines)
+        table_get(&known->lines, line->key)->text = strpool_add(&recording->strings, line->text);
+}
+
 void recording_deinit(struct recording *recording)
 {
+    vec_each (source, &recording->sources)
+        table_deinit(&source->lines);
+    table_deinit(&recording->sources);
     table_deinit(&recording->functions);
     evlist_deinit(&recording->events);
     evlist_deinit(&recording->counted);

@@ -43,6 +43,13 @@ struct stored_function {
     struct interpreted_function function;
 };
 
+/* Some lines of a script. */
+struct stored_source {
+    const char *key; /* its path */
+    u64 hash; /* of the whole file; 0 if it is unknown or has had several, and then no lines */
+    TABLE(struct text_line) lines;
+};
+
 /* What a process calls itself from `time` on. */
 struct stored_cmdline {
     u64 time;
@@ -90,6 +97,7 @@ struct recording {
     const char *target; /* what was recorded, in words */
     TABLE(struct stored_module) modules;
     TABLE(struct stored_function) functions; /* when reading */
+    TABLE(struct stored_source) sources;     /* the same */
     stored_locks locks;
     VEC(struct stored_cmdline) cmdlines; /* when reading */
     u64 facts[FACT_COUNT];
@@ -121,4 +129,6 @@ struct stored_module *recording_find_module(struct recording *recording, const c
                                             const struct module_key *key);
 /* Copies its strings. */
 void recording_add_function(struct recording *recording, struct interpreted_function function);
+/* The same. It adds to what is known of that script, if the hashes agree. */
+void recording_add_source(struct recording *recording, const struct stored_source *source);
 void recording_deinit(struct recording *recording);

@@ -1,7 +1,9 @@
 #include "profile/history.h"
 
 #include "base/clock.h"
+#include "event/chain.h"
 #include "event/hybrid/parts.h"
+#include "event/interpreted.h"
 #include "event/roles.h"
 
 #define POLLED_BLUR (5 * MILLISECOND) /* a usual tick of the ptrace sampler, and a little */
@@ -124,6 +126,15 @@ static bool measures_running(const struct evlist *events, u32 event)
     return false;
 }
 
+static bool awaits_interpreter_lock(const struct event *event, const struct record *record)
+{
+    struct chain_reader chain = chain_read(&event->attr, record);
+    for (struct chain_frame frame; chain_next(&chain, &frame);)
+        if (interpreted_language(frame.address) && interpreted_mark(frame.address) == MARK_LOCK)
+            return true;
+    return false;
+}
+
 struct history_sample *history_add_sample(struct history *history, const struct evlist *events,
                                           const struct record *record)
 {
@@ -144,7 +155,8 @@ struct history_sample *history_add_sample(struct history *history, const struct 
     }
     struct wait_label label = wait_label_of_code(wait_code_at(record->sample.ip));
     sample->code = wait_label_code(label);
-    sample->address = record->sample.address;
+    sample->address =
+        awaits_interpreter_lock(event, record) ? INTERPRETER_LOCK_ADDRESS : record->sample.address;
     if (!intervals) /* another recorder's */
         return sample;
     sample->medium = intervals->cause.medium;

@@ -11,6 +11,8 @@
 
 #define NO_SAMPLE UINT32_MAX
 #define NO_LIFE UINT32_MAX
+/* The address of a process's GIL, or its like. Each of its waiters may have a futex of its own. */
+#define INTERPRETER_LOCK_ADDRESS 1
 
 struct history_sample {
     u64 time;
@@ -21,6 +23,7 @@ struct history_sample {
     u32 stack, location; /* these two and the next are set where there is a profile */
     const char *command; /* its process's command line, or else its thread's name */
     u8 medium;
+    bool is_interpreting; /* it ran in an interpreter; set where there is a profile */
 };
 
 /*

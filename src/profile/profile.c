@@ -163,6 +163,8 @@ void profile_add_to_history(struct profile *profile, const struct thread *thread
                                       record->sample.ip, record->time);
     sample->stack = intern_stack(profile, thread, &events->events.items[record->event].attr, record,
                                  sample->location);
+    const struct module *module = profile->locations.all.items[sample->location].module;
+    sample->is_interpreting = module && module->language;
     sample->command = history_name_life(&profile->history, thread);
     name_variable(&profile->history, thread, sample);
     profile->stacks = stacks;

@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "binary/aliases.h"
 #include "binary/demangle.h"
+#include "binary/script_text.h"
+#include "machine/functions.h"
 
 #define MOST_FOLDED_SHOWN 7
 
@@ -39,6 +42,32 @@ static void name_function(struct symbolizer *symbolizer, struct function *functi
             strpool_printf(&symbolizer->strings, "%s%s", function->name, buffer_as_text(&shown));
 }
 
+/* Each of Python's packages has an __init__.py, which is known by its folder. */
+static const char *telling_end(const struct module *script)
+{
+    const char *end = script->path + strlen(script->path);
+    if (!text_ends(script->path, "/__init__.py"))
+        return script->label;
+    for (end -= strlen("/__init__.py"); end > script->path && end[-1] != '/';)
+        end--;
+    return end;
+}
+
+static void describe_script(struct symbolizer *symbolizer, struct function *function)
+{
+    const struct interpreted_function *script =
+        function_is_script(function)
+            ? machine_find_function(symbolizer->locations->machine,
+                                    interpreted_address_in(function->module, function->key.start))
+            : NULL;
+    function->first_line = script ? script->first_line : 0;
+    function->is_top_level = script && script_is_top_level(function->name);
+    function->label = function->is_top_level
+                          ? strpool_printf(&symbolizer->strings, "%s (%s)", function->name,
+                                           telling_end(function->module))
+                          : function->name;
+}
+
 static u32 function_of_symbol(struct symbolizer *symbolizer, const struct location *location,
                               enum function_kind kind, const struct symbol *symbol)
 {
@@ -54,6 +83,7 @@ static u32 function_of_symbol(struct symbolizer *symbolizer, const struct locati
         function->may_be_ada = symbol->may_be_ada;
         name_function(symbolizer, function, symbol->aliases);
         function->module = location->module;
+        describe_script(symbolizer, function);
     }
     function->is_doubtful |= symbol->is_doubtful;
     return table_id(&symbolizer->functions, function);
@@ -110,7 +140,8 @@ static struct location_names look_up(struct symbolizer *symbolizer, const struct
     source_frames *source = &symbolizer->source;
     u32 real = real_function(symbolizer, location, &names.symbol_offset);
     source->count = 0;
-    if (location->module && (symbolizer->inlines || symbolizer->lines))
+    if (location->module &&
+        (symbolizer->inlines || symbolizer->lines || module_is_script(location->module)))
         module_source(location->module, location->key.offset, location->key.time, source);
     const struct source_frame *innermost = source->count ? source->items : NULL;
     add_frame(symbolizer, real, innermost);

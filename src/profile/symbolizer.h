@@ -1,6 +1,7 @@
 /* Names locations, each once: their function, the calls inlined there, and their source lines. */
 #pragma once
 
+#include "event/interpreted.h"
 #include "profile/locations.h"
 
 enum function_kind {
@@ -23,10 +24,13 @@ struct function {
         u64 start;
         u32 kind, cpu_mode;
     } key;
-    const char *name; /* to show: its own, and those of the functions that were folded into it */
+    const char *name;  /* to show: its own, and those of the functions that were folded into it */
+    const char *label; /* for views with no modules: `name`, with the file of top-level code */
     struct module *module;
     VEC(struct spelling) spellings; /* all that it can be asked for by: its own, then its aliases */
+    u32 first_line;                 /* of a script's function; else 0 */
     bool is_folded;
+    bool is_top_level;            /* a script's code outside any function */
     bool is_doubtful, may_be_ada; /* as in `struct symbol` */
 };
 
@@ -86,6 +90,28 @@ static inline const struct function *symbolizer_function(const struct symbolizer
 static inline bool function_has_name(const struct function *function)
 {
     return function->key.kind != FUNCTION_STRIPPED && function->key.kind != FUNCTION_UNKNOWN;
+}
+
+/* A script's function, a builtin or a mark. */
+static inline bool function_is_interpreted(const struct function *function)
+{
+    return function->module && function->module->key.kind == MODULE_INTERPRETED;
+}
+
+static inline bool function_is_script(const struct function *function)
+{
+    return module_is_script(function->module);
+}
+
+static inline enum interpreted_mark function_mark(const struct function *function)
+{
+    return function_is_interpreted(function) ? interpreted_mark(function->key.start) : MARK_NONE;
+}
+
+/* It is native code in an interpreter's own file. */
+static inline bool function_is_of_interpreter(const struct function *function)
+{
+    return function->module && function->module->language && !function_is_interpreted(function);
 }
 
 static inline bool function_is_kernel(const struct function *function)

@@ -48,9 +48,9 @@ static bool sets_length(const struct inquiry *inquiry, const struct suspect *chi
     const struct symbolizer *symbolizer = inquiry->lineup.symbolizer;
     bool is_command =
         life->comm && (text_equal(life->comm, "sleep") || text_equal(life->comm, "timeout"));
-    bool is_plain = place->count <= 1 || place->time / place->count >= LONG_SLEEP ||
-                    (place->site != NO_FRAME &&
-                     text_equal(symbolizer_function(symbolizer, place->site)->name, "main"));
+    bool is_plain =
+        place->count <= 1 || place->time / place->count >= LONG_SLEEP ||
+        (place->site != NO_FRAME && function_is_main(symbolizer_function(symbolizer, place->site)));
     i32 pid = is_command || chief->life == inquiry->path.last_life ? 0 : life->pid;
     return (place->key.subject == ON_TIMER || is_command) && life->key == life->pid && is_plain &&
            (double)busy_time_beside(inquiry, life, pid) > BUSY_BESIDE_TIMER * inquiry->whole;

@@ -7,6 +7,7 @@
 #define IDLE_PART 50    /* of its life, at most, is all that an idle thread works */
 #define LEAVING_TIME (10 * MILLISECOND)
 #define MOST_WRAPPERS 6
+#define DEPTH_OF_SCRIPTS 1000 /* their interpreter's frames, above them, may be folded away */
 
 /* The samples of waiting that have one stack, and wait on the same kind of thing. */
 struct variety {
@@ -217,7 +218,8 @@ static u32 telling_site(struct grouping *grouping, const struct variety *variety
     const struct function *found =
         wrappers ? symbolizer_function(grouping->symbolizer, frames[wrappers]) : NULL;
     return found && function_has_name(found) && !function_is_library(found) &&
-                   !function_is_start(found)
+                   !function_is_start(found) &&
+                   !function_is_script(symbolizer_function(grouping->symbolizer, frames[0]))
                ? frames[wrappers]
                : variety->story.site;
 }
@@ -239,6 +241,7 @@ static void make_places(struct grouping *grouping)
         place->site = site;
         place->sample = variety->sample;
         place->label = variety->story.label;
+        place->language = variety->story.language;
     }
     vec_deinit(&heaviest);
 }
@@ -261,12 +264,14 @@ static u32 depth_of(struct grouping *grouping, u32 stack)
 {
     u32 depth = 0;
     profile_list_locations(grouping->profile, stack, &grouping->locations);
+    bool has_scripts = script_rank_among(grouping->symbolizer, &grouping->locations);
     vec_each (location, &grouping->locations) {
         struct location_names names = symbolizer_name(grouping->symbolizer, *location);
-        depth +=
-            !function_is_library(symbolizer_function(grouping->symbolizer, names_own_frame(names)));
+        const struct function *function =
+            symbolizer_function(grouping->symbolizer, names_own_frame(names));
+        depth += has_scripts ? function_is_script(function) : !function_is_library(function);
     }
-    return depth;
+    return depth + (has_scripts ? DEPTH_OF_SCRIPTS : 0);
 }
 
 static void place_samples(struct grouping *grouping)

@@ -18,6 +18,7 @@ struct place {
     u32 site;   /* a frame, or NO_FRAME */
     u32 sample; /* one with its heaviest stack */
     const char *label;
+    enum language language; /* as in `struct wait_story` */
     u64 time;
     u64 count; /* of those after which their threads went on */
     u32 threads, idle_threads;

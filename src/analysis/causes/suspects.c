@@ -50,7 +50,7 @@ static size_t first_own_frame(const struct lineup *lineup, const u32 *frames, si
 {
     for (size_t i = 0; i < count; i++) {
         const struct function *function = symbolizer_function(lineup->symbolizer, frames[i]);
-        if (!is_installed_library(function))
+        if (function_is_script(function) || !is_installed_library(function))
             return text_equal(function->name, "main") ? 0 : i;
     }
     return 0;
@@ -62,6 +62,7 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
     profile_list_locations(lineup->profile, facts->key.stack, &lineup->locations);
     if (!lineup->locations.count)
         vec_push(&lineup->locations, facts->key.location);
+    enum script_rank rank = script_rank_among(lineup->symbolizer, &lineup->locations);
     facts->first = (u32)lineup->frames.count;
     facts->leaf = NO_FRAME;
     vec_each (location, &lineup->locations) {
@@ -71,9 +72,12 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
             bool is_user = !function_is_kernel(function), has_name = function_has_name(function);
             facts->leaf = facts->leaf == NO_FRAME && is_user && has_name ? frame : facts->leaf;
             nameless = nameless == NO_FRAME && is_user ? frame : nameless;
-            if (has_name && !frame_is_library(lineup->symbolizer, frame) &&
+            if (has_name && !frame_is_library_in(lineup->symbolizer, frame, rank) &&
                 !function_is_start(function))
                 vec_push(&lineup->frames, frame);
+            else if (rank && lineup->frames.count == facts->first &&
+                     function_is_interpreted(function) && !function_mark(function))
+                facts->leaf = frame;
         }
     }
     u32 last_resort = facts->leaf == NO_FRAME ? nameless : facts->leaf;
@@ -223,7 +227,7 @@ static u32 employer_of(struct lineup *lineup, const charge_list *charges, u32 fu
     }
     return chief.key != NO_FRAME && chief.time >= LARGE_SHARE * charged &&
                    for_chief < ONE_CALLER * sampled &&
-                   !text_equal(lineup->symbolizer->functions.items[chief.key].name, "main")
+                   !function_is_main(&lineup->symbolizer->functions.items[chief.key])
                ? (u32)chief.key
                : function;
 }
@@ -235,7 +239,7 @@ static u32 find_large_caller(const struct lineup *lineup, const weights *totals,
     vec_each (each, totals) {
         const struct function *function = &lineup->symbolizer->functions.items[each->key];
         if (each->time >= LARGE_SHARE * all && each->depth > best.depth &&
-            !text_equal(function->name, "main"))
+            !function_is_main(function))
             best = *each;
     }
     return (u32)best.key;

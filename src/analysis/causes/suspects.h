@@ -33,7 +33,7 @@ struct stack_facts {
         u32 stack, location;
     } key;
     u32 first, count; /* in `frames`: from the innermost one that is the user's own, outwards */
-    u32 leaf;         /* the frame that it was in, whoever's that is */
+    u32 leaf; /* the frame that it was in, whoever's that is; or what the user's script called */
 };
 
 struct lineup {

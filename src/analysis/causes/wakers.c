@@ -5,6 +5,7 @@
  */
 #include "analysis/causes/wakers.h"
 
+#include "analysis/causes/interpreter_lock.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -394,10 +395,28 @@ static bool is_aside(const struct inference *inference, const struct life_segmen
                waker->exit - MIN(waker->exit, waker->segments.items[0].start);
 }
 
+static void find_interpreting(struct inference *inference, const struct question *question)
+{
+    u32_vec others = {0};
+    vec_each (turn, &inference->recent) {
+        const struct life *life = life_at(inference, turn->life);
+        if (life != question->life && life->pid == question->life->pid)
+            vec_push(&others, turn->life);
+    }
+    u32 holder = interpreter_lock_holder(inference->history, question->wait, &others);
+    if (holder != NO_LIFE)
+        add_waker(inference, question->wait, holder, !inference->history->heard_wakes);
+    vec_deinit(&others);
+}
+
 static void answer(struct inference *inference, const struct question *question)
 {
     struct life_segment *wait = question->wait;
     bool is_woken = wait->ending.kind == ENDING_WOKEN;
+    if (segment_awaits_interpreter(inference->history, wait)) {
+        find_interpreting(inference, question);
+        return;
+    }
     u32 found = is_woken                ? history_find_life(inference->history, wait->ending.who)
                 : needs_inference(wait) ? find_exit(inference, question)
                                         : NO_LIFE;

@@ -1,5 +1,7 @@
 #include "analysis/causes/walk.h"
 
+#include "analysis/causes/interpreter_lock.h"
+
 #include <math.h>
 
 #define MOST_HOPS 8
@@ -116,11 +118,14 @@ static double time_in_state(const struct life *life, enum run_state state, u64 f
 }
 
 /* When it last ran, up to the end of a wait; or that wait's start. */
-static u64 time_of_waking(const struct life *waker, const struct life_segment *wait, u64 blur)
+static u64 time_of_waking(const struct history *history, const struct life *waker,
+                          const struct life_segment *wait)
 {
-    for (size_t i = life_count_before(waker, wait->end + blur);
+    bool is_held = segment_awaits_interpreter(history, wait);
+    for (size_t i = life_count_before(waker, wait->end + history->blur);
          i-- && waker->segments.items[i].end > wait->start;)
-        if (waker->segments.items[i].state == STATE_RUNNING)
+        if (is_held ? segment_may_hold(history, &waker->segments.items[i])
+                    : waker->segments.items[i].state == STATE_RUNNING)
             return MIN(waker->segments.items[i].end, wait->end);
     return wait->start;
 }
@@ -178,10 +183,10 @@ static void follow_wait(const struct leg *leg, struct walker at, const struct li
     at.weight *= (double)wait->time / (double)(wait->end - wait->start) / (double)MAX(ways, 1);
     for (size_t i = 0; i < MAX(ways, 1); i++) {
         u32 waker = ways ? waker_of(walk->wakers, wait, i) : at.life;
-        u64 woken =
-            ways ? MIN(MAX(time_of_waking(life_at(walk, waker), wait, walk->history->blur), start),
-                       at.time)
-                 : start;
+        u64 woken = ways
+                        ? MIN(MAX(time_of_waking(walk->history, life_at(walk, waker), wait), start),
+                              at.time)
+                        : start;
         charge_wait(walk, wait, woken, at.time,
                     at.weight * (double)(wait->end - wait->start) / (double)wait->time);
         note_crossing(walk, wait, (double)(woken - start) * at.weight);

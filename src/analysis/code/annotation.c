@@ -4,6 +4,7 @@
 
 #include "analysis/code/loops.h"
 #include "analysis/code/objdump.h"
+#include "analysis/code/script_lines.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "event/hybrid/parts.h"
@@ -130,10 +131,28 @@ static struct error *prepare(struct annotator *annotator)
                                                   "Install Capstone (libcapstone).");
 }
 
+static struct error *init_interpreted(struct annotation *annotation, struct annotator *annotator)
+{
+    const struct function *function =
+        &annotator->symbolizer->functions.items[annotation->site.function];
+    annotation->name = function->name;
+    if (!function_is_script(function))
+        return error_remedy(
+            error_new("%s is part of %s, and has no source", function->name,
+                      language_facts(function->module->language)->name),
+            "'ferv report -g' shows the functions that call it, and --native its native code.");
+    annotation->is_script = true;
+    annotation->first_line = function->first_line;
+    annotation_weigh(annotation, annotator);
+    return NULL;
+}
+
 struct error *annotation_init(struct annotation *annotation, struct annotator *annotator,
                               const struct site *site)
 {
     *annotation = (struct annotation){.site = *site};
+    if (site->module->key.kind == MODULE_INTERPRETED)
+        return init_interpreted(annotation, annotator);
     struct symbol *symbol = &annotation->symbol;
     struct name_provider *names = module_detail(site->module);
     bool is_known = names && names->ops->symbol(names, site->offset, site->time, symbol);
@@ -193,7 +212,7 @@ static char *note_skid(const struct annotation *annotation, const struct annotat
     return NULL;
 }
 
-/* Each event that has samples gets a column. Returns their places by event. */
+/* Each event that has samples gets a column, or a script's two. Returns their places by event. */
 static u32 *choose_columns(struct annotation *annotation, const struct annotator *annotator)
 {
     size_t count = annotator->events->events.count;
@@ -205,8 +224,11 @@ static u32 *choose_columns(struct annotation *annotation, const struct annotator
     annotation->columns.count = 0;
     for (u32 event = 0; event < count; event++) {
         places[event] = (u32)annotation->columns.count;
-        if (totals[event].samples || (event + 1 == count && !annotation->columns.count))
-            vec_push(&annotation->columns, (struct event_column){event, {0}, totals[event]});
+        if (!totals[event].samples && (event + 1 < count || annotation->columns.count))
+            continue;
+        vec_push(&annotation->columns, (struct event_column){event, {0}, totals[event], false});
+        if (annotation->is_script)
+            vec_push(&annotation->columns, (struct event_column){event, {0}, totals[event], true});
     }
     return places;
 }
@@ -222,6 +244,10 @@ void annotation_weigh(struct annotation *annotation, const struct annotator *ann
     const struct profile *profile = annotator->profile;
     AUTO_FREE u32 *places = choose_columns(annotation, annotator);
     annotation->weights.count = 0;
+    if (annotation->is_script) {
+        script_lines_weigh(annotation, annotator, places);
+        return;
+    }
     vec_extend_to(&annotation->weights, annotation->instructions.count * annotation->columns.count);
     vec_each (entry, &profile->entries) {
         const struct location *location =
@@ -259,6 +285,7 @@ void annotation_deinit(struct annotation *annotation)
     vec_deinit(&annotation->instructions);
     vec_deinit(&annotation->frames);
     vec_deinit(&annotation->loops);
+    vec_deinit(&annotation->script_lines);
     vec_deinit(&annotation->columns);
     vec_deinit(&annotation->weights);
     free(annotation->skid_note);

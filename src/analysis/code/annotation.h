@@ -6,6 +6,7 @@
 #include "arch/listing.h"
 
 #define NO_INSTRUCTION UINT32_MAX
+#define NO_CALLEE UINT32_MAX
 
 struct annotator_options {
     struct source_search sources;
@@ -55,6 +56,12 @@ struct loop {
 struct event_column {
     u32 event;
     struct weight own, whole; /* of the subject, and of the profile */
+    bool is_total;            /* it has what a script's lines call; the one before it has not */
+};
+
+struct script_line {
+    u32 number;
+    u32 callee; /* the script's function that it spends most in, or NO_CALLEE */
 };
 
 struct annotation {
@@ -65,9 +72,12 @@ struct annotation {
     VEC(struct annotated) instructions;
     source_frames frames;
     VEC(struct loop) loops; /* by their first instruction */
+    bool is_script;         /* it has these in place of all the above, in order */
+    u32 first_line;
+    VEC(struct script_line) script_lines;
 
     VEC(struct event_column) columns;
-    VEC(struct weight) weights; /* for each instruction, one for each column */
+    VEC(struct weight) weights; /* for each instruction or line, one for each column */
     char *skid_note;            /* may be NULL */
     struct strpool strings;
 };
@@ -85,6 +95,13 @@ void annotator_deinit(struct annotator *annotator);
 static inline struct weight *annotation_weights(const struct annotation *annotation, size_t index)
 {
     return &annotation->weights.items[index * annotation->columns.count];
+}
+
+/* What a share of the subject is of. Both of a script's columns are of its total. */
+static inline struct weight annotation_local(const struct annotation *annotation, size_t column)
+{
+    const struct event_column *own = &annotation->columns.items[column];
+    return own[annotation->is_script && !own->is_total].own;
 }
 
 /* Of the instructions from `first` to `last`. */

@@ -1,5 +1,6 @@
 #include "analysis/code/sites.h"
 
+#include "analysis/stacks/scripts.h"
 #include "base/text.h"
 
 enum match {
@@ -38,7 +39,7 @@ static void add_entry(const struct site_search *search, const struct profile_ent
         &search->symbolizer->locations->all.items[entry->key.location];
     const struct named_frame *frames = &search->symbolizer->frames.items[names.first];
     const struct function *own = symbolizer_function(search->symbolizer, names_own_frame(names));
-    if (own->key.kind == FUNCTION_UNKNOWN || !entry->weight.samples ||
+    if (own->key.kind == FUNCTION_UNKNOWN || !entry->weight.samples || function_is_script(own) ||
         !filter_accepts_context(search->filter, context) ||
         !filter_accepts_function(search->filter, own))
         return;
@@ -58,12 +59,46 @@ static void add_entry(const struct site_search *search, const struct profile_ent
     }
 }
 
+/* A script's function ranks by its own time, and the user's by that of the libraries it calls too.
+ */
+static void add_scripts(const struct site_search *search, const struct profile_entry *entry,
+                        u32 only, u32_vec *stack, found_table *all)
+{
+    struct symbolizer *symbolizer = search->symbolizer;
+    const struct context *context = &search->profile->contexts.items[entry->key.context];
+    if (!entry->weight.samples || !filter_accepts_context(search->filter, context))
+        return;
+    script_list_stack(search->profile, entry, stack);
+    size_t users = script_find(symbolizer, stack, 0, script_rank_among(symbolizer, stack));
+    for (size_t at = 0; (at = script_find(symbolizer, stack, at, RANK_NONE)) < stack->count; at++) {
+        const struct location *location = &symbolizer->locations->all.items[stack->items[at]];
+        u32 frame = names_own_frame(symbolizer_name(symbolizer, stack->items[at]));
+        u32 function = symbolizer->frames.items[frame].function;
+        if ((only != ANY_FUNCTION && function != only) ||
+            !filter_accepts_function(search->filter, symbolizer_function(symbolizer, frame)))
+            continue;
+        struct found wanted = {.key = {0, 0, function, NOT_INLINED}};
+        struct found *found = table_get(all, wanted.key);
+        found->site =
+            (struct site){location->module, location->key.offset, 0, function, NOT_INLINED};
+        if (context->key.event == search->event && (!at || at == users))
+            found->period += entry->weight.period;
+        found->other_samples += entry->weight.samples;
+    }
+}
+
 /* The table is sorted, and can no longer be searched. */
 static found_table find_all(const struct site_search *search, u32 only)
 {
     found_table all = {0};
-    vec_each (entry, &search->profile->entries)
+    u32_vec stack = {0};
+    bool has_scripts = profile_has_scripts(search->profile);
+    vec_each (entry, &search->profile->entries) {
         add_entry(search, entry, only, &all);
+        if (has_scripts)
+            add_scripts(search, entry, only, &stack, &all);
+    }
+    vec_deinit(&stack);
     vec_sort(&all, compare_found);
     return all;
 }
@@ -102,7 +137,9 @@ void sites_hottest(const struct site_search *search, size_t count, site_list *si
 {
     found_table all = find_all(search, ANY_FUNCTION);
     vec_each (found, &all)
-        if (found->site.inlined == NOT_INLINED && sites->count < count)
+        if (found->site.inlined == NOT_INLINED && sites->count < count &&
+            (found->site.module->key.kind != MODULE_INTERPRETED ||
+             module_is_script(found->site.module)))
             vec_push(sites, found->site);
     table_deinit(&all);
 }
@@ -132,9 +169,21 @@ static enum match match_of_spelling(const struct spelling *spelling, const char 
     return best;
 }
 
+static enum match match_of_interpreted(const struct function *function, const char *wanted)
+{
+    const char *name = function->name;
+    if (text_equal(function->label, wanted))
+        return MATCH_WHOLE;
+    if (text_ends(name, wanted) && strchr(":.#\\", name[strlen(name) - strlen(wanted) - 1]))
+        return MATCH_UNQUALIFIED;
+    return strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
+}
+
 static enum match match_of(const struct function *function, const char *wanted)
 {
     enum match best = text_equal(function->name, wanted) ? MATCH_WHOLE : MATCH_NONE;
+    if (function_is_interpreted(function))
+        return best ? best : match_of_interpreted(function, wanted);
     vec_each (spelling, &function->spellings) {
         enum match match = match_of_spelling(spelling, wanted);
         best = MAX(best, match);
@@ -152,7 +201,9 @@ static struct error *no_such_function(const struct site_search *search, const fo
     size_t listed = 0;
     vec_each (found, all) {
         const char *whole = functions[subject_of(&found->site)].name;
-        AUTO_FREE char *bare = xstrndup(whole, MAX(strcspn(whole, "(<"), 1));
+        bool is_script = module_is_script(found->site.module);
+        AUTO_FREE char *bare =
+            xstrndup(whole, is_script ? strlen(whole) : MAX(strcspn(whole, "(<"), 1));
         const char *last = strrchr(bare, ':');
         nearest_offer(&nearest, bare);
         nearest_offer(&nearest, last ? last + 1 : bare);
@@ -163,18 +214,29 @@ static struct error *no_such_function(const struct site_search *search, const fo
     struct error *error = error_new("no sample fell in a function called '%s'", name);
     if (!listed)
         return error_remedy(error, "No sample here has a function's name.");
-    return error_remedy(
-        error, "%sThe hottest are %s. An inlined function is known only in code built with -g.",
-        suggestion, buffer_as_text(&hottest));
+    return error_remedy(error, "%sThe hottest are %s. %s", suggestion, buffer_as_text(&hottest),
+                        profile_has_scripts(search->profile)
+                            ? NATIVE_ADVICE
+                            : "An inlined function is known only in code built with -g.");
+}
+
+/* Of functions that match equally well, the user's own is the one that is meant. */
+static unsigned grade_of(const struct function *function, const char *wanted)
+{
+    enum match match = match_of(function, wanted);
+    enum script_rank rank = function_is_script(function) ? script_rank_of(function)
+                            : function->module && function->module->language ? RANK_NONE
+                                                                             : RANK_OWN;
+    return match ? match * (RANK_OWN + 1) + rank : 0;
 }
 
 struct error *sites_named(const struct site_search *search, const char *name, site_list *sites)
 {
     found_table all = find_all(search, ANY_FUNCTION);
-    enum match best = MATCH_NONE;
+    unsigned best = 0;
     vec_each (found, &all) {
-        enum match match =
-            match_of(&search->symbolizer->functions.items[subject_of(&found->site)], name);
+        unsigned match =
+            grade_of(&search->symbolizer->functions.items[subject_of(&found->site)], name);
         if (match > best)
             sites->count = 0;
         if (match && match >= best)

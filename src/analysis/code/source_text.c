@@ -7,22 +7,12 @@
 #include "base/text.h"
 
 #define MAX_SOURCE_SIZE (64 * MIB)
-#define TAB_WIDTH 4
 
-static void read_lines(struct source_file *file, int fd)
+static void read_lines(struct source_files *files, struct source_file *file, int fd)
 {
-    AUTO_BUFFER raw = {0};
-    buffer text = {0};
-    size_t column = 0;
-    file_read_rest(fd, &raw);
-    vec_each (byte, &raw) {
-        size_t width = *byte == '\t' ? TAB_WIDTH - column % TAB_WIDTH : *byte != '\r';
-        buffer_fill(&text, *byte == '\t' || !*byte ? ' ' : *byte, width);
-        column = *byte == '\n' ? 0 : column + width;
-    }
-    char *rest = file->text = buffer_as_text(&text);
-    for (const char *line; (line = text_next_line(&rest));)
-        vec_push(&file->lines, line);
+    AUTO_BUFFER bytes = {0};
+    file_read_rest(fd, &bytes);
+    text_lines_split(&file->lines, &files->strings, &bytes);
 }
 
 /* A binary or a recording may name any file, and what is shown here may end up in a shared page. */
@@ -98,20 +88,47 @@ static void load(struct source_files *files, struct source_file *file, const str
                 : "%s has changed since %s was built, so its line numbers may no longer match.",
             place, module->label);
     if (fd >= 0 && (!is_newer || is_users))
-        read_lines(file, fd);
+        read_lines(files, file, fd);
     file->has_changed = is_newer;
+    string_vec_deinit(&places);
+}
+
+/* Nothing tells whether the file at a script's path is still the one that ran. */
+static void load_script(struct source_files *files, struct source_file *file,
+                        const struct module *module)
+{
+    string_vec places = {0};
+    AUTO_CLOSE int fd = -1;
+    vec_each (line, &module->source)
+        vec_push(&file->lines, *line);
+    if (!file->lines.count)
+        list_places(files->search, file->key.path, true, &places);
+    for (size_t i = 0; i < places.count && fd < 0; i++)
+        fd = open_source(places.items[i], &(struct file_identity){0});
+    if (fd >= 0)
+        read_lines(files, file, fd);
+    if (*file->key.path == '<')
+        file->problem =
+            strpool_printf(&files->strings, "%s is no file, so it has no source.", file->key.path);
+    else if (!file->lines.count)
+        file->problem = strpool_printf(
+            &files->strings,
+            "the source of %s was not kept: it could not be read, it changed after the program "
+            "started, or --no-source was given. Say where it is with --source-dir.",
+            file->key.path);
     string_vec_deinit(&places);
 }
 
 const struct source_file *source_files_get(struct source_files *files, const char *path,
                                            const struct module *module)
 {
-    struct source_file wanted = {
-        .key = {strpool_add(&files->strings, path), module->identity.mtime}};
+    bool is_script = module->key.kind == MODULE_INTERPRETED;
+    struct source_file wanted = {.key = {strpool_add(&files->strings, path),
+                                         is_script ? module->source_hash : module->identity.mtime}};
     bool is_new;
     struct source_file *file = table_add(&files->files, wanted.key, &is_new);
     if (is_new)
-        load(files, file, module);
+        (is_script ? load_script : load)(files, file, module);
     return file;
 }
 
@@ -122,10 +139,8 @@ void source_files_init(struct source_files *files, const struct source_search *s
 
 void source_files_deinit(struct source_files *files)
 {
-    vec_each (file, &files->files) {
-        free(file->text);
+    vec_each (file, &files->files)
         vec_deinit(&file->lines);
-    }
     table_deinit(&files->files);
     strpool_deinit(&files->strings);
 }

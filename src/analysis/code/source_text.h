@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/strpool.h"
 #include "binary/module.h"
+#include "binary/script_text.h"
 
 struct source_search {
     string_vec folders; /* tried with each tail of a file's path */
@@ -14,10 +15,9 @@ struct source_search {
 struct source_file {
     struct {
         const char *path;
-        u64 build_date;
+        u64 build_date; /* of a script, its hash */
     } key;
-    char *text;
-    VEC(const char *) lines;
+    text_lines lines;
     const char *problem; /* a sentence, or NULL */
     bool has_changed;
 };
@@ -39,5 +39,5 @@ const struct source_file *source_files_get(struct source_files *files, const cha
 /* With tabs as spaces, or NULL. It lasts as long as the set. */
 static inline const char *source_file_line(const struct source_file *file, u32 number)
 {
-    return number && number <= file->lines.count ? file->lines.items[number - 1] : NULL;
+    return text_line(&file->lines, number);
 }

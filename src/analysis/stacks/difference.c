@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/counts/spread.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "event/waiting.h"
 
@@ -58,8 +59,48 @@ struct adding {
 
 static const char *plain_name(struct difference *difference, const struct function *function)
 {
-    return strpool_add_n(&difference->strings, function->name,
-                         length_without_marks(function->name));
+    return function_is_interpreted(function) ? strpool_add(&difference->strings, function->label)
+                                             : strpool_add_n(&difference->strings, function->name,
+                                                             length_without_marks(function->name));
+}
+
+static bool has_script(const struct profile *profile, const char *path)
+{
+    vec_each (entry, &profile->locations.machine->modules.entries)
+        if (module_is_script(entry->module) && text_equal(entry->module->path, path))
+            return true;
+    return false;
+}
+
+static size_t common_end(const char *a, const char *b)
+{
+    size_t length = 0, left = strlen(a), right = strlen(b);
+    while (length < MIN(left, right) && a[left - length - 1] == b[right - length - 1])
+        length++;
+    return length;
+}
+
+/*
+ * A script may have been moved or renamed between the runs. Its function is then the one of that
+ * name in a script that has gone: the only one, or the one whose path ends most like its own.
+ */
+static const char *old_path(const struct adding *adding, const char *name, const char *path)
+{
+    const struct difference *difference = adding->difference;
+    const char *best = path;
+    size_t candidates = 0, longest = 0;
+    struct function_change same = {.key = {name, path, false}};
+    if (adding->side == BEFORE || table_find(&difference->functions, same.key))
+        return path;
+    vec_each (old, &difference->functions) {
+        if (old->key.name != name || !old->key.script ||
+            has_script(adding->selection->profile, old->key.script))
+            continue;
+        size_t length = common_end(path, old->key.script);
+        best = !candidates++ || length > longest ? old->key.script : best;
+        longest = MAX(longest, length);
+    }
+    return candidates == 1 || text_equal(path_base(best), path_base(path)) ? best : path;
 }
 
 static void charge_frame(struct adding *adding, u32 frame)
@@ -74,7 +115,10 @@ static void charge_frame(struct adding *adding, u32 frame)
     u32 *row = &adding->rows.items[number];
     if (!*row) {
         struct function_change wanted = {
-            .key = {plain_name(difference, function), function_is_kernel(function)}};
+            .key = {plain_name(difference, function), NULL, function_is_kernel(function)}};
+        if (function_is_script(function))
+            wanted.key.script = old_path(adding, wanted.key.name,
+                                         strpool_add(&difference->strings, function->module->path));
         struct function_change *change = table_get(&difference->functions, wanted.key);
         change->dso = strpool_add(&difference->strings, function->key.dso);
         *row = table_id(&difference->functions, change) + 1;

@@ -10,7 +10,8 @@
 
 struct function_change {
     struct {
-        const char *name; /* without the marks of a compiler's clones */
+        const char *name;   /* without the marks of a compiler's clones */
+        const char *script; /* its path in the old run; NULL for any other code */
         u64 is_kernel;
     } key;
     const char *dso;

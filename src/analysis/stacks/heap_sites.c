@@ -1,5 +1,7 @@
 #include "analysis/stacks/heap_sites.h"
 
+#include "analysis/stacks/scripts.h"
+
 /* The real function's, with the line in it from which any inlined code was called. */
 static struct named_frame outer_frame(struct symbolizer *symbolizer, u32 location)
 {
@@ -7,15 +9,36 @@ static struct named_frame outer_frame(struct symbolizer *symbolizer, u32 locatio
     return symbolizer->frames.items[names.first + names.count - 1];
 }
 
+/* Under a script, the site and its caller are the user's own functions. Returns their count. */
+static size_t find_site(const struct profile *profile, struct symbolizer *symbolizer,
+                        const struct profile_entry *entry, u32 found[2])
+{
+    u32 callers = profile_callers(profile, symbolizer, entry);
+    u32_vec stack = {0};
+    size_t count = 0;
+    profile_list_locations(profile, entry->key.stack, &stack);
+    enum script_rank rank = script_rank_among(symbolizer, &stack);
+    for (size_t at = 0;
+         count < 2 && (at = script_find(symbolizer, &stack, at, rank)) < stack.count;)
+        found[count++] = stack.items[at++];
+    vec_deinit(&stack);
+    if (count)
+        return count;
+    found[count++] = entry->key.location;
+    if (callers >= STACK_FIRST_NODE)
+        found[count++] = profile_node(profile, callers)->key.location;
+    return count;
+}
+
 static struct heap_site *site_of(heap_sites *sites, const struct profile *profile,
                                  struct symbolizer *symbolizer, const struct profile_entry *entry)
 {
-    u32 callers = profile_callers(profile, symbolizer, entry);
-    struct named_frame frame = outer_frame(symbolizer, entry->key.location);
+    u32 found[2];
+    bool has_caller = find_site(profile, symbolizer, entry, found) > 1;
+    struct named_frame frame = outer_frame(symbolizer, found[0]);
     struct heap_site wanted = {.key = {frame.function, frame.line, UINT32_MAX, 0}};
-    if (callers >= STACK_FIRST_NODE)
-        wanted.key.caller =
-            outer_frame(symbolizer, profile_node(profile, callers)->key.location).function;
+    if (has_caller)
+        wanted.key.caller = outer_frame(symbolizer, found[1]).function;
     struct heap_site *site = table_get(sites, wanted.key);
     site->file = frame.file;
     return site;

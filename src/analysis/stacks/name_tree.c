@@ -21,12 +21,19 @@ void name_tree_clear(struct name_tree *tree)
     name_tree_child(tree, UINT32_MAX, UINT32_MAX);
 }
 
-u32 name_tree_name(struct name_tree *tree, const char *text, const char *dso, enum name_kind kind)
+static struct stack_name *find_name(struct name_tree *tree, const char *text, const char *dso,
+                                    const char *path, enum name_kind kind)
 {
     struct stack_name wanted = {
-        {strpool_add(&tree->strings, text),
-         strpool_add(&tree->strings, tree->naming == NAMING_BY_TEXT ? "" : dso), kind}};
-    const struct stack_name *name = table_get(&tree->names, wanted.key);
+        .key = {strpool_add(&tree->strings, text),
+                strpool_add(&tree->strings, tree->naming == NAMING_BY_TEXT ? "" : dso),
+                path ? strpool_add(&tree->strings, path) : NULL, kind}};
+    return table_get(&tree->names, wanted.key);
+}
+
+u32 name_tree_name(struct name_tree *tree, const char *text, const char *dso, enum name_kind kind)
+{
+    const struct stack_name *name = find_name(tree, text, dso, NULL, kind);
     return table_id(&tree->names, name);
 }
 
@@ -57,6 +64,17 @@ static enum name_kind kind_of(const struct function *function)
                                                              : NAME_OF_USER;
 }
 
+static u32 name_of_function(struct name_tree *tree, const struct function *function)
+{
+    bool has_files = tree->naming == NAMING_BY_TEXT_AND_FILE;
+    struct stack_name *name =
+        find_name(tree, has_files ? function->name : function->label, function->key.dso,
+                  has_files && function_is_script(function) ? function->module->path : NULL,
+                  kind_of(function));
+    name->first_line = function->first_line;
+    return table_id(&tree->names, name);
+}
+
 static u32 name_of(struct stack_namer *namer, u32 frame)
 {
     struct name_tree *tree = namer->tree;
@@ -69,7 +87,7 @@ static u32 name_of(struct stack_namer *namer, u32 frame)
     if (!*known && tree->naming == NAMING_BY_FUNCTION)
         *known = frame + 1;
     else if (!*known)
-        *known = name_tree_name(tree, function->name, function->key.dso, kind_of(function)) + 1;
+        *known = name_of_function(tree, function) + 1;
     return *known - 1;
 }
 

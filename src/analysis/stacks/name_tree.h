@@ -34,8 +34,10 @@ enum name_kind {
 struct stack_name {
     struct {
         const char *text, *dso;
+        const char *path; /* of a script, where files tell names apart; else NULL */
         u64 kind;
     } key;
+    u32 first_line; /* in that script */
 };
 
 struct name_node {

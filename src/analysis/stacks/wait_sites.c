@@ -22,12 +22,13 @@ static u32 code_of_bare_label(const struct location *location)
 }
 
 /* Short waits and long ones share it. */
-static char *name_of(const struct function *site, enum wait_kind kind, u32 code)
+static char *name_of(const struct function *site, struct wait_story story, u32 code)
 {
+    const char *object = story.kind == WAIT_INTERPRETER_LOCK ? language_facts(story.language)->lock
+                                                             : objects[story.kind];
     struct wait_label label = wait_label_of_code(code);
     label.is_estimate = false;
-    AUTO_FREE char *cause =
-        objects[kind] ? xasprintf("[blocked on %s]", objects[kind]) : wait_label_name(label);
+    AUTO_FREE char *cause = object ? xasprintf("[blocked on %s]", object) : wait_label_name(label);
     return xasprintf("%s %s", site->name, cause);
 }
 
@@ -43,8 +44,7 @@ void wait_sites_relabel(struct profile *profile, struct symbolizer *symbolizer,
         struct wait_story story = wait_story_of(symbolizer, &path);
         if (story.site == NO_FRAME)
             continue;
-        AUTO_FREE char *name =
-            name_of(symbolizer_function(symbolizer, story.site), story.kind, code);
+        AUTO_FREE char *name = name_of(symbolizer_function(symbolizer, story.site), story, code);
         entry->key.location =
             locations_of_label(locations, &machine->modules, name, WAITING_MODULE, code);
         entry->key.stack = profile_push_frame(profile, stack_parent(profile, entry->key.stack),

@@ -130,6 +130,8 @@ static bool is_users_own(const struct symbolizer *symbolizer, u32 frame)
     static const char *const installed[] = {"/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/nix/"};
     const struct function *function = symbolizer_function(symbolizer, frame);
     bool is_installed = !function->module;
+    if (function_is_script(function))
+        return script_rank_of(function) == RANK_OWN;
     array_each (folder, installed)
         is_installed = is_installed || text_starts(function->module->path, *folder);
     return !frame_is_library(symbolizer, frame) &&
@@ -157,7 +159,8 @@ static struct suspect prefer_command(const struct search *search, struct suspect
     if (chief.key.command == last->command || history->lives.items[chief.life].pid == last->pid)
         return function && !function_has_name(function) ? chief : code;
     return function && is_users_own(symbolizer, code.frame) &&
-                   count_runs(history, chief.key.command) < MANY_RUNS
+                   (function_is_script(function) ||
+                    count_runs(history, chief.key.command) < MANY_RUNS)
                ? code
                : chief;
 }
@@ -218,14 +221,30 @@ static void list_victims(const struct search *search, const struct suspect *chie
     cause->victims.count = MIN(cause->victims.count, CAUSE_VICTIMS);
 }
 
+/* An interpreter's lock is waited for in every function, and is one all the same. */
+static const struct place *longest_lock(const struct inquiry *inquiry)
+{
+    const struct place *longest = NULL, *interpreter = NULL;
+    u64 interpreter_time = 0;
+    vec_each (place, &inquiry->places.all) {
+        bool is_interpreters = place->key.kind == WAIT_INTERPRETER_LOCK;
+        const struct place **best = is_interpreters ? &interpreter : &longest;
+        interpreter_time += is_interpreters ? place->time : 0;
+        if (place->key.subject == ON_LOCK && (!*best || place->time > (*best)->time))
+            *best = place;
+    }
+    return longest && longest->time >= interpreter_time ? longest : interpreter;
+}
+
 static void find_lock(struct cause *cause, const struct inquiry *inquiry,
                       const struct recording *recording)
 {
-    vec_each (place, &inquiry->places.all)
-        if (place->key.subject == ON_LOCK && (!cause->lock || place->time > cause->lock->time))
-            cause->lock = place;
-    if (!cause->lock)
+    if (!(cause->lock = longest_lock(inquiry)))
         return;
+    if (cause->lock->key.kind == WAIT_INTERPRETER_LOCK) {
+        cause->lock_name = xstrdup(language_facts(cause->lock->language)->lock);
+        return;
+    }
     if (cause->lock->key.kind == WAIT_OWN_LOCK) {
         cause->lock_name =
             xstrdup(symbolizer_function(inquiry->lineup.symbolizer, cause->lock->site)->name);

@@ -18,7 +18,7 @@ void unnamed_add(struct unnamed_tally *tally, const struct function *function, u
     sums->all += period;
     sums->folded += function->is_folded ? period : 0;
     sums->doubtful += function->is_doubtful ? period : 0;
-    if (function_has_name(function))
+    if (function_has_name(function) || (tally->folds && function_is_of_interpreter(function)))
         return;
     sums->unnamed += period;
     struct unnamed_module wanted = {.key = {function->module, event}};
@@ -148,7 +148,7 @@ void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally)
 void name_caveats_update(struct name_caveats *own, string_vec *caveats,
                          const struct profile *profile, struct symbolizer *symbolizer)
 {
-    struct unnamed_tally tally = {.filter = own->filter, .names = own->events};
+    struct unnamed_tally tally = {.filter = own->filter, .names = own->events, .folds = own->folds};
     size_t kept = 0;
     for (size_t i = 0; i < caveats->count; i++) {
         if (i - own->first < own->count)

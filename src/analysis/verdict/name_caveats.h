@@ -20,6 +20,7 @@ struct unnamed_event {
 struct unnamed_tally {
     const struct sample_filter *filter; /* may be set first, for unnamed_add_profile() */
     const struct evlist *names;         /* may be set, to say which event a share is of */
+    bool folds;                         /* may be set: an interpreter's own names are not missed */
     VEC(struct unnamed_event) events;
     TABLE(struct unnamed_module) modules;
 };
@@ -31,10 +32,11 @@ void unnamed_add_profile(struct unnamed_tally *tally, const struct profile *prof
 void unnamed_deinit(struct unnamed_tally *tally);
 void caveats_of_names(string_vec *caveats, const struct unnamed_tally *tally);
 
-/* The sentences about one profile, as a run of a list. Set the first two; either may be NULL. */
+/* The sentences about one profile, as a run of a list. Set the first three, as in a tally. */
 struct name_caveats {
     const struct sample_filter *filter;
     const struct evlist *events;
+    bool folds;
     size_t first, count;
 };
 

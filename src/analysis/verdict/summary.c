@@ -34,6 +34,8 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
     /* What comes before the user's first function says nothing. */
     while (hot->callers.count) {
         const struct function *last = &symbolizer->functions.items[*vec_last(&hot->callers)];
+        if (script_rank_of(last) >= RANK_PACKAGE)
+            break;
         if (!function_is_start(last) && (function_is_kernel(last) || !function_is_library(last)))
             break;
         hot->callers.count--;
@@ -65,7 +67,7 @@ static void read_source(struct hot_line *hot, const struct module *module, strin
     source_files_init(&files, NULL);
     const struct source_file *file = source_files_get(&files, hot->file, module);
     const char *text = source_file_line(file, hot->line);
-    if (text && module->identity.mtime)
+    if (text && (module->identity.mtime || module_is_script(module)))
         hot->text = xstrdup(text + strspn(text, " "));
     if (file->has_changed && !string_vec_contains(caveats, file->problem))
         vec_push(caveats, xstrdup(file->problem));

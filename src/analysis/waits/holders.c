@@ -51,9 +51,9 @@ static void choose_stops(struct holders *holders, const struct lock_row *ranked,
     const struct locks *locks = holders->locks;
     for (size_t i = 0; i < holders->wakers.history->samples.count; i++) {
         const struct lock_row *row = row_of_sample(locks, i);
-        holders->stops[i] =
-            !row || !(is_part[table_id(&locks->rows, row)] ||
-                      (row->key.type == ranked->key.type && row->key.site == ranked->key.site));
+        holders->stops[i] = !row || !(is_part[table_id(&locks->rows, row)] ||
+                                      (row->key.type == ranked->key.type &&
+                                       (row->key.site == ranked->key.site || row->is_of_script)));
     }
 }
 

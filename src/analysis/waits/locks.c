@@ -47,6 +47,14 @@ static const char *name_of(struct locks *locks, const struct variable *variable,
                   : strpool_add(&locks->symbolizer->strings, name);
 }
 
+/* A script's lock may give each waiter a futex of its own, so only its call site tells it apart. */
+static u64 address_of(const struct wait_story *story, const struct sample *sample)
+{
+    return story->kind == WAIT_INTERPRETER_LOCK                      ? INTERPRETER_LOCK_ADDRESS
+           : story->language && story->kind != WAIT_SHARED_SEMAPHORE ? 0
+                                                                     : sample->address;
+}
+
 static void add_wait(struct locks *locks, const struct thread *thread, const struct record *record)
 {
     const struct sample *sample = &record->sample;
@@ -55,24 +63,30 @@ static void add_wait(struct locks *locks, const struct thread *thread, const str
     locks->slept += story.kind == WAIT_SLEEP ? sample->period : 0;
     locks->unexplained += story.is_unexplained ? sample->period : 0;
     if (!sample->weight || story.kind == WAIT_RUNNABLE ||
-        !(sample->address || wait_is_on_lock(story.kind) || story.kind == WAIT_FUTEX))
+        (story.language && story.kind == WAIT_SLEEP) ||
+        !(sample->address || wait_is_on_lock(story.kind) || story.kind == WAIT_FUTEX ||
+          story.language))
         return;
-    const struct stored_lock *stored = table_find(locks->stored, sample->address);
+    u64 address = address_of(&story, sample);
+    const struct stored_lock *stored = table_find(locks->stored, address);
     /* glibc's rwlocks and conditions each have two futexes, side by side. */
-    u64 inside = stored || !sample->address     ? 0
+    u64 inside = stored || !address             ? 0
                  : story.kind == WAIT_RWLOCK    ? 8 + sample->address % 8
                  : story.kind == WAIT_CONDITION ? sample->address % 8
                                                 : 0;
     struct lock_row wanted = {
-        .key = {sample->address - inside, wait_kind_name(story.kind), record->pid, story.site}};
+        .key = {address - inside, wait_kind_name(story.kind), record->pid, story.site}};
     struct variable variable;
     bool is_new;
     struct lock_row *row = table_add(&locks->rows, wanted.key, &is_new);
     *vec_last(&locks->sample_rows) = table_id(&locks->rows, row) + 1;
     row->group = wait_is_on_lock(story.kind) ? LOCKS_OF_USER : LOCKS_OTHER_WAITS;
-    if (stored)
+    row->is_of_script = story.language;
+    if (story.kind == WAIT_INTERPRETER_LOCK)
+        row->name = language_facts(story.language)->lock;
+    else if (stored)
         row->name = stored->name;
-    else if (is_new && sample->address &&
+    else if (is_new && address &&
              process_find_variable(thread->process, sample->address, &variable))
         row->name = name_of(locks, &variable, inside);
     waits_add(&row->waits,

@@ -30,6 +30,7 @@ struct lock_row {
     enum lock_group group;
     const char *name; /* of a lock in static data or outside the process, or NULL */
     struct lock_waits waits;
+    bool is_of_script; /* interpreted frames have told its type */
 };
 
 typedef VEC(struct lock_row) lock_rows;

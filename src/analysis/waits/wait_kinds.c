@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "analysis/waits/script_waits.h"
 #include "base/text.h"
 #include "event/waiting.h"
 
@@ -37,9 +38,9 @@ static const struct clue functions[] = {
 const char *wait_kind_name(enum wait_kind kind)
 {
     static const char *const names[WAIT_KIND_COUNT] = {
-        "runnable", "mutex",     "rwlock",    "semaphore",  "file lock",
-        "lock",     "condition", "semaphore", "join",       "futex",
-        "child",    "io",        "sleep",     "page fault", "unknown"};
+        "runnable", "mutex",     "rwlock",     "semaphore", "file lock", "interpreter lock",
+        "lock",     "condition", "semaphore",  "join",      "futex",     "child",
+        "io",       "sleep",     "page fault", "unknown"};
     return names[kind];
 }
 
@@ -106,6 +107,8 @@ bool function_is_library(const struct function *function)
         "syscall", "flock",   "fcntl", "fcntl64",   "fcntl64_nocancel_adjusted",
         "lockf",   "lockf64", "semop", "semtimedop"};
     const char *space = strchr(function->name, ' '), *name = function->name;
+    if (function_is_interpreted(function))
+        return script_rank_of(function) < RANK_OWN;
     if (space && (size_t)(space - name) < strcspn(name, "<("))
         name = space + 1; /* after a template's return type */
     array_each (module, modules)
@@ -131,12 +134,27 @@ bool frame_is_library(const struct symbolizer *symbolizer, u32 frame)
     return function_is_library(symbolizer_function(symbolizer, frame));
 }
 
+bool frame_is_library_in(const struct symbolizer *symbolizer, u32 frame, enum script_rank rank)
+{
+    if (rank && !script_stack_owns(symbolizer, frame, rank))
+        return true;
+    return !function_is_script(symbolizer_function(symbolizer, frame)) &&
+           frame_is_library(symbolizer, frame);
+}
+
+bool function_is_main(const struct function *function)
+{
+    return function->is_top_level || text_equal(function->name, "main");
+}
+
 bool function_is_start(const struct function *function)
 {
     static const char *const names[] = {"_start",       "start_thread",   "clone",
                                         "clone3",       "thread_start",   "runtime.goexit",
                                         "runtime.main", "runtime.mstart", "runtime.clone"};
     const char *name = function->name + (text_starts(function->name, "__") ? 2 : 0);
+    if (function_is_interpreted(function))
+        return false;
     array_each (each, names)
         if (text_equal(name, *each))
             return true;
@@ -199,7 +217,7 @@ static enum wait_kind kind_by_passage(struct passage passage, struct futex_trait
                                       const struct function *site)
 {
     if (!passage.unnamed)
-        return kind_by_own_name(site);
+        return function_is_script(site) ? WAIT_FUTEX : kind_by_own_name(site);
     return passage.named || !futex.is_shared ? WAIT_FUTEX
            : passage.unnamed > 1             ? WAIT_SHARED_SEMAPHORE
                                              : WAIT_MUTEX;
@@ -249,9 +267,10 @@ static struct wait_story with_own_lock(struct wait_story story, struct symbolize
     return story;
 }
 
-struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
+static struct wait_story native_story(struct symbolizer *symbolizer, const u32_vec *locations)
 {
-    struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME};
+    struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME, LANGUAGE_NONE};
+    enum script_rank rank = script_rank_among(symbolizer, locations);
     struct wait_label label = {0};
     struct passage passage = {0};
     vec_each (location, locations) {
@@ -262,18 +281,28 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
             if (location == locations->items) {
                 story = story_of_leaf(function);
                 label = label_of(function);
-            } else if (!frame_is_library(symbolizer, frame) &&
+            } else if (!frame_is_library_in(symbolizer, frame, rank) &&
                        !(is_futex && wraps_futex(function))) {
                 story.site = frame;
                 conclude(&story, label.futex, passage, function);
                 return with_own_lock(story, symbolizer, location,
                                      locations->count - (size_t)(location - locations->items));
-            } else if (is_futex && !function_is_kernel(function)) {
+            } else if (is_futex && !function_is_kernel(function) &&
+                       !function_is_interpreted(function) &&
+                       (!rank || function_is_library(function))) {
                 refine(&story, function);
                 *(function_has_name(function) ? &passage.named : &passage.unnamed) += 1;
             }
         }
     }
     conclude(&story, label.futex, passage, NULL);
+    return story;
+}
+
+struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *locations)
+{
+    struct wait_story story = native_story(symbolizer, locations);
+    if (story.kind != WAIT_RUNNABLE)
+        script_wait_refine(&story, symbolizer, locations);
     return story;
 }

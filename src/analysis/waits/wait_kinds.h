@@ -1,7 +1,7 @@
 /* What a sample of waiting was waiting for, and on whose behalf. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/stacks/scripts.h"
 
 enum wait_kind {
     WAIT_RUNNABLE,
@@ -9,7 +9,8 @@ enum wait_kind {
     WAIT_RWLOCK,
     WAIT_SHARED_SEMAPHORE, /* processes lock with these; threads mostly signal with theirs */
     WAIT_FILE_LOCK,
-    WAIT_OWN_LOCK, /* of a program's own making, which waits by some other means */
+    WAIT_INTERPRETER_LOCK, /* the GIL, or its like */
+    WAIT_OWN_LOCK,         /* of a program's own making, which waits by some other means */
     WAIT_CONDITION,
     WAIT_SEMAPHORE,
     WAIT_JOIN,
@@ -29,6 +30,7 @@ struct wait_story {
     const char *label;   /* its name, to be shown */
     bool is_unexplained; /* it was blocked, and no cause was seen */
     u32 site;            /* the first frame outside the C library and the lock's own; or NO_FRAME */
+    enum language language; /* whose frames have told the kind, if any have */
 };
 
 /* `locations` are the sample's stack, from the label up. */
@@ -40,6 +42,10 @@ const char *wait_kind_name(enum wait_kind kind);
 bool function_is_library(const struct function *function);
 /* The same, or it lies in one of their headers, whatever it is called. */
 bool frame_is_library(const struct symbolizer *symbolizer, u32 frame);
+/* The same in a stack of that rank; see script_stack_owns(). */
+bool frame_is_library_in(const struct symbolizer *symbolizer, u32 frame, enum script_rank rank);
+/* main(), or a script's top level: all that a program does is done for it. */
+bool function_is_main(const struct function *function);
 /* One of those that come before a program's or a thread's own first function. */
 bool function_is_start(const struct function *function);
 /* Whether a name has the word, as "take_lock" and "TakeLock" have "lock", and "clock" has not. */

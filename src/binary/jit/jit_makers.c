@@ -55,7 +55,8 @@ static const struct maker makers[] = {
     {{"ruby", "libruby"}, "ruby_init", "Run ruby, 3.3 or later, with --yjit-perf.", NULL, false},
     {{"python", "libpython"},
      "Py_Initialize",
-     "Run python, 3.12 or later, with -X perf. Code that a library compiles is named only if that "
+     "With -g, ferv names Python's own functions. Code that a library compiles is named only if "
+     "that "
      "library writes a perf map.",
      "Python lists only its own functions there, and not the code that a library compiles.",
      false},

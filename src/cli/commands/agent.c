@@ -24,6 +24,7 @@ struct settings {
     struct console console;
     struct pusher *pusher;
     struct packer packer; /* the pusher's */
+    bool shows_native;
 };
 
 static struct error *set_window(void *field, const char *value)
@@ -52,20 +53,26 @@ static const struct option options[] = {
      "debug information to hold, for lines and inline frames (default: 16M)", 0},
     {0, "no-cmdline", NULL, set_true, SETTING(request.record.omits_cmdlines),
      "leave command lines and process titles out of the windows", 0},
+    {0, "no-source", NULL, set_true, SETTING(request.record.omits_source),
+     "leave the sampled lines of scripts out of the windows", 0},
     {0, "duration", "TIME", set_seconds, SETTING(request.record.duration), "stop after this long",
      0},
     {0},
 };
 
-static struct error *read_window(void *packer, const char *path, struct parcel *parcel)
+static struct error *read_window(void *context, const char *path, struct parcel *parcel)
 {
+    struct settings *settings = context;
     struct export_settings export = EXPORT_DEFAULTS;
     struct reading reading;
-    export.reading.input =
-        (struct replay_options){.path = path, .force = true, .reads_no_dwarf = true};
+    export.reading.input = (struct replay_options){.path = path,
+                                                   .force = true,
+                                                   .shows_native = settings->shows_native,
+                                                   .reads_no_dwarf = true};
     struct error *error = reading_open(&reading, &export.reading);
     reading.console.is_quiet = true;
-    return reading_close(&reading, error ? error : reading_pack(&reading, &export, packer, parcel));
+    return reading_close(
+        &reading, error ? error : reading_pack(&reading, &export, &settings->packer, parcel));
 }
 
 static void push_window(void *context, const char *path)
@@ -122,8 +129,7 @@ static struct error *serve(struct settings *settings)
     if (!request->record.events.events.count)
         TRY(evlist_parse(&request->record.events, "cpu-clock"));
     if (settings->push.settings.url) {
-        TRY(pusher_create(&settings->push.settings,
-                          (struct window_reader){read_window, &settings->packer},
+        TRY(pusher_create(&settings->push.settings, (struct window_reader){read_window, settings},
                           &settings->pusher));
         request->on_window = push_window;
         request->context = settings;
@@ -166,6 +172,7 @@ const struct command agent_command = {
     {{target_options, SETTING(request.record.target)},
      {options, 0},
      {push_options, SETTING(push)},
+     {native_options, SETTING(shows_native)},
      {agent_sampling_options, SETTING(request.record)}},
     run,
 };

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "analysis/stacks/scripts.h"
 #include "analysis/stacks/wait_sites.h"
 #include "cli/annotating.h"
 #include "cli/browsing.h"
@@ -104,13 +105,18 @@ static struct error *annotate(struct reading *reading, struct settings *settings
     site_list sites = {0};
     reading->profile.merges_threads = true;
     reading->symbolizer.inlines &= settings->symbol != NULL;
-    reading->profile.keeps_stacks = settings->reading.critical_path;
+    reading->profile.keeps_stacks =
+        settings->reading.critical_path || profile_has_scripts(&reading->profile);
     reading_load(reading, &settings->reading.filter);
     if (settings->reading.critical_path)
         wait_sites_move_to_calls(&reading->profile, &reading->symbolizer);
     struct annotator annotator;
     reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
     struct error *error = find_sites(reading, settings, &sites);
+    if (!error && !settings->reading.input.shows_native && profile_has_scripts(&reading->profile) &&
+        function_is_of_interpreter(&reading->symbolizer.functions.items[sites.items[0].function]))
+        vec_push(&reading->caveats,
+                 xstrdup("these are only its samples outside scripts. " NATIVE_ADVICE));
     struct browser_input input = {
         .annotator = &annotator, .listing_style = settings->annotating.style, .sites = &sites};
     bool has_run = false;
@@ -154,6 +160,7 @@ const struct command annotate_command = {
      {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},
      {annotating_options, SETTING(annotating)},
+     {native_options, SETTING(reading.input.shows_native)},
      {reading_options, SETTING(reading)}},
     run,
 };

@@ -302,6 +302,8 @@ const struct command diff_command = {
     "diff",
     "Compare two recordings (default: perf.data.old and perf.data), function by function",
     "[OLD NEW]",
-    {{options, 0}, {reading_options, SETTING(reading)}},
+    {{options, 0},
+     {native_options, SETTING(reading.input.shows_native)},
+     {reading_options, SETTING(reading)}},
     run,
 };

@@ -121,6 +121,7 @@ const struct command export_command = {
      {options, 0},
      {hybrid_options, SETTING(export.reading.splits_parts)},
      {push_options, SETTING(push)},
+     {native_options, SETTING(export.reading.input.shows_native)},
      {reading_options, SETTING(export.reading)},
      {annotating_options, SETTING(export.annotating)}},
     run,

@@ -8,7 +8,7 @@
 struct settings {
     struct record_request request;
     struct heap_outcome outcome;
-    bool as_json;
+    bool as_json, shows_native;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -20,6 +20,8 @@ static const struct option options[] = {
      "stop after this long, and end the command", 0},
     {0, "no-cmdline", NULL, set_true, SETTING(request.omits_cmdlines),
      "leave command lines and process titles out of the recording", 0},
+    {0, "no-source", NULL, set_true, SETTING(request.omits_source),
+     "leave the sampled lines of scripts out of the recording", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
     {0},
 };
@@ -65,6 +67,7 @@ static struct error *profile(struct settings *settings, int *exit_code)
     struct error *error = recording_make(request, &console, exit_code);
     console_deinit(&console);
     TRY(error);
+    input.input.shows_native = settings->shows_native;
     if (!(error = read_back_open(&reading, &input, request)))
         print_heap(&reading, settings);
     return reading_close(&reading, error);
@@ -85,5 +88,9 @@ static struct error *run(char **arguments, int *exit_code)
 }
 
 const struct command heap_command = {
-    "heap", "Show who allocates memory, and who holds it", "[--] COMMAND...", {{options, 0}}, run,
+    "heap",
+    "Show who allocates memory, and who holds it",
+    "[--] COMMAND...",
+    {{options, 0}, {native_options, SETTING(shows_native)}},
+    run,
 };

@@ -190,7 +190,8 @@ const struct command lock_contention_command = {
      {live_options, 0},
      {ring_and_unwind_options, SETTING(request)},
      {input_options, SETTING(reading.input)},
-     {table_options, 0}},
+     {table_options, 0},
+     {native_options, SETTING(reading.input.shows_native)}},
     run_contention,
 };
 
@@ -205,7 +206,11 @@ const struct command lock_record_command = {
 };
 
 const struct command lock_report_command = {
-    "lock report", "Show the waits for locks in a recording",
-    NULL,          {{input_options, SETTING(reading.input)}, {table_options, 0}},
+    "lock report",
+    "Show the waits for locks in a recording",
+    NULL,
+    {{input_options, SETTING(reading.input)},
+     {table_options, 0},
+     {native_options, SETTING(reading.input.shows_native)}},
     run_report,
 };

@@ -419,6 +419,7 @@ const struct command report_command = {
      {event_options, SETTING(reading)},
      {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},
+     {native_options, SETTING(reading.input.shows_native)},
      {reading_options, SETTING(reading)},
      {annotating_options, SETTING(annotating)}},
     run,

@@ -11,6 +11,7 @@
 struct settings {
     struct record_request request;
     const char *page;
+    bool shows_native;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -24,6 +25,7 @@ static struct error *write_page(const struct settings *settings, struct console 
 {
     struct export_settings export = EXPORT_DEFAULTS;
     struct reading reading;
+    export.reading.input.shows_native = settings->shows_native;
     export.format = export_format_named("html");
     struct error *error = read_back_open(&reading, &export.reading, &settings->request);
     TRY(reading_close(&reading, error ? error : reading_export(&reading, &export, settings->page)));
@@ -32,10 +34,12 @@ static struct error *write_page(const struct settings *settings, struct console 
 }
 
 /* What the recorder has said is not said again by the reader. */
-static struct error *summarise(const struct record_request *request, struct console *earlier)
+static struct error *summarise(const struct record_request *request, bool shows_native,
+                               struct console *earlier)
 {
     struct reading_settings settings = READING_DEFAULTS;
     struct reading reading;
+    settings.input.shows_native = shows_native;
     struct error *error = read_back_open(&reading, &settings, request);
     reading.out.fd = STDERR_FILENO;
     vec_each (text, &earlier->said)
@@ -78,7 +82,7 @@ static struct error *profile(struct settings *settings, int *exit_code)
     request->is_read_back = true;
     struct error *error = recording_make(request, &console, exit_code);
     if (!error)
-        error = summarise(request, &console);
+        error = summarise(request, settings->shows_native, &console);
     const struct event *sampled = request->events.events.items;
     if (!error && sampled->falls_back_quietly && event_counts_time(&sampled->attr))
         diag_note(&console.diag,
@@ -111,6 +115,7 @@ const struct command run_command = {
     {{target_options, SETTING(request.target)},
      {sampling_options, SETTING(request)},
      {recording_options, SETTING(request)},
-     {options, 0}},
+     {options, 0},
+     {native_options, SETTING(shows_native)}},
     run,
 };

@@ -71,7 +71,8 @@ static struct error *script(struct reading *reading, const struct settings *sett
     const struct recording *recording = &reading->replay.recording;
     unsigned fields =
         field_choice_apply(&settings->style.fields, &recording->events.events.items[0].attr);
-    struct unnamed_tally unnamed = {.names = &recording->events};
+    struct unnamed_tally unnamed = {.names = &recording->events,
+                                    .folds = !settings->reading.input.shows_native};
     TRY(field_choice_check(&settings->style.fields, &recording->events));
     reading->replay.unwinds = !settings->style.hides_stacks;
     reading->symbolizer.inlines &= reading->replay.unwinds;
@@ -113,6 +114,7 @@ const struct command script_command = {
     {{input_options, SETTING(reading.input)},
      {options, 0},
      {event_options, SETTING(reading)},
+     {native_options, SETTING(reading.input.shows_native)},
      {reading_options, SETTING(reading)}},
     run,
 };

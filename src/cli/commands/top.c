@@ -4,6 +4,7 @@
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
 #include "analysis/verdict/name_caveats.h"
+#include "analysis/verdict/script_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "cli/browsing.h"
@@ -17,6 +18,8 @@
 
 #define DEFAULT_FREQUENCY 999
 #define NAME_WIDTH 100
+#define LOOK_INTERVAL (100 * MILLISECOND)
+#define LOOKING_TIME (5 * SECOND) /* a later start would take the screen from under the user */
 
 struct settings {
     struct record_request request;
@@ -24,17 +27,19 @@ struct settings {
     struct report_options report;
     enum screen_choice screen;
     u64 delay, rows;
-    bool shows_samples, as_json, splits_parts, as_wall_time;
+    bool shows_samples, as_json, splits_parts, as_wall_time, shows_native;
 };
 
 /*
  * Waiting costs the target something at each switch, so it is followed only while it is shown. The
- * key for it ends one viewer and starts another; this is what lasts from one to the next.
+ * key for it ends one viewer and starts another, as does the sight of an interpreter, whose
+ * functions come only with stacks. This is what lasts from one to the next.
  */
 struct sitting {
     struct console console;
     u64 turns; /* viewers that have been shown */
-    bool goes_on, as_wall_time;
+    bool goes_on, as_wall_time, was_wall_time;
+    bool has_seen_scripts, reads_scripts;
     u64 delay, deadline;
     char *failure; /* why the last switch was undone, or NULL */
 };
@@ -44,6 +49,7 @@ struct viewer {
     struct sitting *sitting;
     struct monitor monitor;
     struct symbolizer symbolizer;
+    u64 next_look; /* for an interpreter */
     string_vec warnings;
     size_t lasting_warnings; /* the first few; the rest are worked out again at each update */
 };
@@ -71,16 +77,34 @@ static const struct option options[] = {
     {0},
 };
 
+static bool looks_for_scripts(const struct viewer *viewer)
+{
+    return !viewer->settings->request.sampling.stacks && !viewer->sitting->has_seen_scripts &&
+           clock_now() < viewer->monitor.session.supervisor.start_time + LOOKING_TIME;
+}
+
+/* Returns false when this viewer is over. */
 static bool wait_for_samples(void *context, int fd, u64 until)
 {
-    return run_loop_turn(&((struct viewer *)context)->monitor.session.loop, fd, until);
+    struct viewer *viewer = context;
+    struct sitting *sitting = viewer->sitting;
+    if (!looks_for_scripts(viewer))
+        return run_loop_turn(&viewer->monitor.session.loop, fd, until);
+    if (!run_loop_turn(&viewer->monitor.session.loop, fd, MIN(until, viewer->next_look)))
+        return false;
+    if (clock_now() < viewer->next_look)
+        return true;
+    viewer->next_look = clock_now() + LOOK_INTERVAL;
+    if (profile_busy_interpreter(&viewer->monitor.fresh))
+        sitting->goes_on = sitting->has_seen_scripts = sitting->reads_scripts = true;
+    return !sitting->goes_on;
 }
 
 static void update(void *context, bool zeroes)
 {
     struct viewer *viewer = context;
     struct monitor *monitor = &viewer->monitor;
-    struct unnamed_tally unnamed = {0};
+    struct unnamed_tally unnamed = {.folds = !viewer->settings->shows_native};
     while (viewer->warnings.count > viewer->lasting_warnings)
         free(viewer->warnings.items[--viewer->warnings.count]);
     monitor_update(monitor, zeroes);
@@ -92,6 +116,9 @@ static void update(void *context, bool zeroes)
     caveats_of_books(&viewer->warnings, &monitor->books, false);
     caveats_of_names(&viewer->warnings, &unnamed);
     caveats_of_stacks(&viewer->warnings, &monitor->session.observer.tally, true);
+    caveats_of_marks(&viewer->warnings, &monitor->session.observer.tally);
+    if (!viewer->settings->request.sampling.stacks && !looks_for_scripts(viewer))
+        caveats_of_bare_interpreter(&viewer->warnings, &monitor->shown);
     caveats_of_sampling(&viewer->warnings, &monitor->session.observer.tally,
                         clock_now() - monitor->session.supervisor.start_time);
     unnamed_deinit(&unnamed);
@@ -166,7 +193,9 @@ static struct error *print_updates(struct viewer *viewer)
     for (bool goes_on = true; goes_on && !out.failure;) {
         u64 due = clock_now() + viewer->settings->delay;
         while (goes_on && clock_now() < due)
-            goes_on = run_loop_turn(&viewer->monitor.session.loop, -1, due);
+            goes_on = wait_for_samples(viewer, -1, due);
+        if (viewer->sitting->goes_on)
+            break;
         if (!goes_on)
             live_session_stop(&viewer->monitor.session);
         update(viewer, false);
@@ -200,6 +229,7 @@ static struct error *show(struct viewer *viewer)
                                             .arch = monitor->session.arch,
                                             .options = &settings->annotating.annotator});
     monitor->session.observer.live.modules.vmlinux = settings->annotating.vmlinux;
+    sitting->as_wall_time = sitting->was_wall_time = settings->as_wall_time;
     if (settings->request.target.takes_what_it_can) /* the screen is about to hide what was said */
         vec_push(&viewer->warnings, xstrdup(*vec_last(&console->said)));
     vec_each (omission, &settings->request.target.omissions)
@@ -260,16 +290,20 @@ static struct error *top(struct settings *settings, struct sitting *sitting, boo
     settings->report.with_children = sampling->stacks;
     if (settings->as_wall_time)
         TRY(ask_for_wall_time(&settings->request, drops_events));
+    bool inlines = sampling->stacks;
+    if (sitting->reads_scripts && !sampling->stacks)
+        sampling->stacks = STACKS_UNWOUND;
     AUTO_FREE struct viewer *viewer = xzalloc(1, sizeof(*viewer));
     viewer->settings = settings;
     viewer->sitting = sitting;
     symbolizer_init(&viewer->symbolizer, &viewer->monitor.fresh.locations,
-                    (struct symbolizer_setup){.inlines = sampling->stacks,
+                    (struct symbolizer_setup){.inlines = inlines,
                                               .lines = sort_order_has_lines(order),
                                               .demangles = true});
     struct error *error =
         monitor_open(&viewer->monitor, &settings->request,
-                     (struct monitor_setup){.merges_threads = !sort_order_has(order, "pid") &&
+                     (struct monitor_setup){.shows_native = settings->shows_native,
+                                            .merges_threads = !sort_order_has(order, "pid") &&
                                                               !sort_order_has(order, "tid") &&
                                                               !sort_order_has(order, "cpu"),
                                             .keeps_cmdlines = sort_order_has(order, "cmdline"),
@@ -322,7 +356,8 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         if (error && turns && turns == sitting.turns && !sitting.failure) {
             sitting.failure = xasprintf("cannot switch: %s", error->message);
             error_destroy(TAKE(error));
-            sitting.as_wall_time = !sitting.as_wall_time;
+            sitting.as_wall_time = sitting.was_wall_time;
+            sitting.reads_scripts = false;
             sitting.goes_on = true;
         }
         sitting.goes_on &= !error;
@@ -340,6 +375,7 @@ const struct command top_command = {
      {sampling_options, SETTING(request)},
      {stack_options, SETTING(request.sampling)},
      {options, 0},
+     {native_options, SETTING(shows_native)},
      {hybrid_options, SETTING(splits_parts)},
      {screen_options, SETTING(screen)},
      {annotating_options, SETTING(annotating)}},

@@ -21,6 +21,7 @@ void live_machine_deinit(struct live_machine *live)
         kernel_tables_deinit(live->kernel);
     free(live->kernel);
     interpreters_destroy(live->interpreters);
+    script_sources_deinit(&live->sources);
     walk_pool_destroy(live->pool);
     unwinder_destroy(live->unwinder);
     machine_deinit(&live->machine);
@@ -77,6 +78,7 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
         kernel_tables_learn(live->kernel, process, &record->sample);
     unwinder_review(live->unwinder, record);
     interpreters_add_frames(live->interpreters, record, register_mask, reach);
+    script_sources_note(&live->sources, &live->machine, &live->modules.roots, record);
 }
 
 void live_machine_foresee(struct live_machine *live, const struct coming_sample *samples,

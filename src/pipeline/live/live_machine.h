@@ -4,6 +4,7 @@
 
 #include "capture/live_source.h"
 #include "capture/process/live_modules.h"
+#include "pipeline/interpreted/sources.h"
 
 struct live_machine {
     const struct arch *arch; /* may be NULL */
@@ -11,6 +12,7 @@ struct live_machine {
     struct live_modules modules;
     struct unwinder *unwinder;
     struct interpreters *interpreters;
+    struct script_sources sources;
     struct record_sink names;     /* may be set, to be given the names that programs give threads */
     struct walk_pool *pool;       /* NULL until samples have come in numbers */
     struct kernel_tables *kernel; /* NULL until the kernel walks stacks too */

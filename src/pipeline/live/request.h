@@ -20,6 +20,7 @@ struct record_request {
     bool keeps_stdout;         /* the command's output goes to standard error */
     bool with_counts;          /* counters run beside it, for the verdict */
     bool omits_cmdlines;       /* no process's arguments are written, nor ferv's own */
+    bool omits_source;         /* nor any lines of scripts */
     char *const *command_line; /* ferv's own, for the header */
     /* What the source did not see, in sentences, once it has stopped. May be NULL. */
     const string_vec *omissions;

@@ -72,6 +72,8 @@ static void note_place(struct name_store *store, struct module *module, u64 offs
         return;
     if (module->key.kind == MODULE_INTERPRETED) {
         write_function(store, interpreted_address_in(module, offset));
+        if (!store->omits_source)
+            source_store_note(&store->sources, module, offset);
         return;
     }
     struct sampled_place wanted = {.key = {module->id, offset}};
@@ -354,6 +356,7 @@ bool name_store_finish(struct name_store *store, struct recording *recording,
     const struct sampled_place *places = store->places.items;
     bool go_on = true;
     list_build_ids(store, recording);
+    source_store_finish(&store->sources, store->machine, store->writer);
     vec_sort(&store->places, compare_places); /* the table is not searched again */
     share_allowance(store);
     for (size_t first = 0, end = 0; first < store->places.count && go_on; first = end) {
@@ -373,6 +376,7 @@ void name_store_init(struct name_store *store, struct machine *machine, struct w
 void name_store_deinit(struct name_store *store)
 {
     table_deinit(&store->places);
+    table_deinit(&store->sources);
     vec_deinit(&store->has_identity);
     idmap_deinit(&store->functions);
 }

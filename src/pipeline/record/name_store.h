@@ -5,6 +5,7 @@
 #include "base/diag.h"
 #include "formats/writer.h"
 #include "machine/machine.h"
+#include "pipeline/record/source_store.h"
 
 struct sampled_place {
     struct {
@@ -42,6 +43,8 @@ struct name_store {
     VEC(bool) has_identity;                   /* by module id: whether the file has been given it */
     struct idmap functions;  /* the interpreted ones that it has been given, by address */
     code_outlines *outlines; /* may be set, to spare later recordings the decoding */
+    source_store sources;
+    bool omits_source; /* may be set */
     bool has_kernel;
     u64 samples;
 };

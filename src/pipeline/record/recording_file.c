@@ -80,6 +80,7 @@ void recording_file_start(struct recording_file *file, const struct record_reque
     tracefs_describe(&request->events, &file->recording.tracing_data);
     file->bookkeeper = &observer->bookkeeper;
     name_store_init(&file->names, &observer->live.machine, &file->writer);
+    file->names.omits_source = request->omits_source;
     writer_init(&file->writer, &file->file, &file->recording,
                 request->sampling.with_waits ? WAITS_LATENESS : 0);
     file->keeps_cmdlines = !request->omits_cmdlines;

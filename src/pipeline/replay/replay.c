@@ -59,6 +59,24 @@ static struct error *open_input(struct replay *replay, const struct replay_optio
     return reader_create(&replay->file, diag, &replay->recording, &replay->reader);
 }
 
+static void add_sources(struct module_set *modules, struct recording *recording)
+{
+    vec_each (entry, &modules->entries) {
+        struct module *module = entry->module;
+        const struct stored_source *source =
+            module_is_script(module)
+                ? table_find(&recording->sources, strpool_add(&recording->strings, module->path))
+                : NULL;
+        if (!source)
+            continue;
+        vec_each (line, &source->lines)
+            vec_push(&module->source,
+                     (struct text_line){line->key, strpool_add(&modules->strings, line->text)});
+        vec_sort(&module->source, compare_u64);
+        module->source_hash = source->hash;
+    }
+}
+
 struct error *replay_open(struct replay *replay, const struct replay_options *options,
                           const struct diag *diag)
 {
@@ -82,6 +100,7 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                                                    .kallsyms_path = options->kallsyms});
     vec_each (stored, &replay->recording.functions)
         machine_add_function(&replay->machine, &stored->function);
+    add_sources(&replay->machine.modules, &replay->recording);
     replay->arch = arch_of(&replay->recording);
     replay->unwinder = unwinder_create(replay->arch);
     return NULL;

@@ -43,6 +43,8 @@ static void merge(struct recording *whole, struct recording *part)
         merge_module(whole, module);
     vec_each (stored, &part->functions)
         recording_add_function(whole, stored->function);
+    vec_each (source, &part->sources)
+        recording_add_source(whole, source);
     whole->facts[FACT_START_DATE] = part->facts[FACT_START_DATE];
     whole->facts[FACT_WALL_TIME] += part->facts[FACT_WALL_TIME];
     books_add(&whole->books, &part->books);

@@ -102,10 +102,13 @@ static void put_cause(buffer *text, const struct summary_view *view)
     const struct cause *cause = &summary->cause;
     const struct culprit *chief = cause->rows.items;
     const char *leaf = frame_name(view->symbolizer, chief->leaf);
-    bool is_held = cause->lock && chief->place != cause->lock;
+    bool is_held = cause->lock && chief->place != cause->lock &&
+                   !(chief->place && chief->place->key.kind == WAIT_INTERPRETER_LOCK);
+    bool interprets = is_held && cause->lock->key.kind == WAIT_INTERPRETER_LOCK && !chief->place;
     buffer_text(text, cause->saving < 0                  ? " The longest wait is in "
                       : summary->bound >= BOUND_RUNQUEUE ? " The work that needs it is mainly in "
                       : is_held && is_of_own_lock(view)  ? " Its largest part goes to a holder in "
+                      : interprets                       ? " It is held most by "
                       : chief->time < SMALL_CAUSE * cause->whole
                           ? " The largest part of the time goes to "
                       : cause->lock && !is_held ? " Who held it is unknown. The wait is in "
@@ -143,6 +146,9 @@ static void put_lock(buffer *text, const struct summary_view *view)
                 text,
                 " That contention is the cause: it has %.0f%% of the busy threads' wall time.",
                 MIN(100 * (double)lock->time / cause->whole, 100));
+    } else if (lock->key.kind == WAIT_INTERPRETER_LOCK) {
+        buffer_printf(text, " The lock is %s, which lets one thread of a process run %s at a time.",
+                      cause->lock_name, language_facts(lock->language)->name);
     } else if (cause->lock_name) {
         buffer_printf(text, " The %s is ", wait_kind_name(lock->key.kind));
         printable_put_short(text, cause->lock_name, 2 * NAME_WIDTH);

@@ -19,8 +19,10 @@ static void print_victims(struct out *out, const struct summary_view *view)
             printable_put(&out->text, place->label);
         else
             frame_put(&out->text, view->symbolizer, place->site, view->width / 3);
-        const char *what =
-            place->key.kind == WAIT_IO ? wait_subject_name(place->key.subject) : NULL;
+        const char *what = place->key.kind == WAIT_IO ? wait_subject_name(place->key.subject)
+                           : place->key.kind == WAIT_INTERPRETER_LOCK
+                               ? language_facts(place->language)->lock
+                               : NULL;
         out_line(out, ": %s, %u thread%s", what ? what : wait_kind_name(place->key.kind),
                  place->threads, place->threads == 1 ? "" : "s");
     }

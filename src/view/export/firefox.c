@@ -148,7 +148,32 @@ static void put_stacks(struct writing *writing)
     end_table(json, count);
 }
 
-/* Frames, functions and strings all have one row for each name. */
+/* The paths of scripts follow the names among the strings. */
+static void put_files(struct writing *writing)
+{
+    struct json *json = &writing->json;
+    size_t count = writing->names.count, next = count;
+    COLUMN(json, "fileName", count,
+           name_at(writing, i)->key.path ? json_integer(json, NULL, next++)
+                                         : json_string(json, NULL, NULL));
+    COLUMN(json, "lineNumber", count,
+           name_at(writing, i)->first_line
+               ? json_integer(json, NULL, name_at(writing, i)->first_line)
+               : json_string(json, NULL, NULL));
+}
+
+static void put_strings(struct writing *writing)
+{
+    json_open(&writing->json, "stringArray", '[');
+    for (size_t i = 0; i < writing->names.count; i++)
+        json_string(&writing->json, NULL, name_at(writing, i)->key.text);
+    for (size_t i = 0; i < writing->names.count; i++)
+        if (name_at(writing, i)->key.path)
+            json_string(&writing->json, NULL, name_at(writing, i)->key.path);
+    json_close(&writing->json, ']');
+}
+
+/* Frames and functions have one row for each name. */
 static void put_names(struct writing *writing)
 {
     struct json *json = &writing->json;
@@ -164,9 +189,10 @@ static void put_names(struct writing *writing)
     COLUMN(json, "name", count, json_integer(json, NULL, i));
     CONSTANTS(json, count, "false", "isJS", "relevantForJS");
     CONSTANTS(json, count, "-1", "resource");
-    CONSTANTS(json, count, "null", "fileName", "lineNumber", "columnNumber");
+    put_files(writing);
+    CONSTANTS(json, count, "null", "columnNumber");
     end_table(json, count);
-    COLUMN(json, "stringArray", count, json_string(json, NULL, name_at(writing, i)->key.text));
+    put_strings(writing);
 }
 
 static void put_empty_tables(struct json *json)

@@ -49,7 +49,8 @@ enum {
     FUNCTION_ID = 1,
     FUNCTION_NAME,
     FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILE
+    FUNCTION_FILE,
+    FUNCTION_START_LINE
 };
 
 static void put_number(buffer *message, unsigned field, u64 number)
@@ -112,10 +113,12 @@ static u32 function_id(struct pprof_encoder *encoder, const struct named_frame *
     if (!is_new)
         return id;
     put_number(&message, FUNCTION_ID, id);
-    put_text(encoder, &message, FUNCTION_NAME, function->name);
-    if (!encoder->style.is_brief)
+    put_text(encoder, &message, FUNCTION_NAME, function->label);
+    /* pprof cuts what is in angle brackets out of a name that equals its system's name. */
+    if (!encoder->style.is_brief && !function_is_interpreted(function))
         put_text(encoder, &message, FUNCTION_SYSTEM_NAME, function->key.name);
     put_text(encoder, &message, FUNCTION_FILE, frame->file);
+    put_number(&message, FUNCTION_START_LINE, function->first_line);
     put_inner(&encoder->profile, FUNCTION, &message);
     return id;
 }

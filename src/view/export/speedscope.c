@@ -72,7 +72,9 @@ static void put_frames(struct json *json, const struct name_tree *stacks)
     vec_each (name, &stacks->names) {
         json_open(json, NULL, '{');
         json_string(json, "name", name->key.text);
-        json_string(json, "file", name->key.dso);
+        json_string(json, "file", name->key.path ? name->key.path : name->key.dso);
+        if (name->key.path && name->first_line)
+            json_integer(json, "line", name->first_line);
         json_close(json, '}');
     }
     json_close(json, ']');

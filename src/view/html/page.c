@@ -99,6 +99,8 @@ static void put_names(struct json *json, const struct name_tree *stacks)
         json_string(json, NULL, buffer_as_text(&text));
         json_string(json, NULL, name->key.dso);
         json_integer(json, NULL, name->key.kind);
+        if (name->key.path)
+            json_string(json, NULL, name->key.path);
         json_close(json, ']');
     }
     json_close(json, ']');

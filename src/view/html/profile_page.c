@@ -40,14 +40,28 @@ static void put_listing(struct json *json, const char *key, const struct export 
         json_string(json, NULL, listing.rows.items[i].text);
         for (size_t column = 0;
              listing.rows.items[i].has_cost && column < annotation->columns.count; column++)
-            if (annotation->columns.items[column].own.samples)
+            if (annotation_local(annotation, column).samples)
                 json_number(json, NULL, listing_percent(&listing, i, column), 2);
         json_close(json, ']');
     }
     json_close(json, ']');
-    if (!only_lines)
+    if (!only_lines || annotation->is_script)
         json_strings(json, "problems", &listing.problems);
     listing_deinit(&listing);
+}
+
+static void put_columns(struct json *json, const struct export *export,
+                        const struct annotation *annotation)
+{
+    json_open(json, "events", '[');
+    for (size_t i = 0; i < annotation->columns.count; i++) {
+        const struct event_column *column = &annotation->columns.items[i];
+        const char *event = export->selection.events->events.items[column->event].name;
+        AUTO_FREE char *heading = xasprintf("%s%s", event, column->is_total ? ", with calls" : "");
+        if (annotation_local(annotation, i).samples)
+            json_string(json, NULL, heading);
+    }
+    json_close(json, ']');
 }
 
 static void put_code(struct json *json, const struct export *export, const struct site *site)
@@ -60,15 +74,13 @@ static void put_code(struct json *json, const struct export *export, const struc
     json_string(json, "dso", function->key.dso);
     struct error *error = annotation_init(&annotation, export->annotator, site);
     json_string(json, "note", error ? error->message : annotation.skid_note);
-    if (!error) {
-        json_open(json, "events", '[');
-        vec_each (column, &annotation.columns)
-            if (column->own.samples)
-                json_string(json, NULL, export->selection.events->events.items[column->event].name);
-        json_close(json, ']');
+    if (!error)
+        put_columns(json, export, &annotation);
+    if (annotation.is_script)
+        json_string(json, "path", site->module->path);
+    else if (!error)
         put_listing(json, "assembly", export, &annotation, false);
-    }
-    if (!error && export->shows_source && annotation.frames.count)
+    if (annotation.is_script || (!error && export->shows_source && annotation.frames.count))
         put_listing(json, "source", export, &annotation, true);
     json_close(json, '}');
     error_destroy(error);

@@ -2,11 +2,16 @@
 
 #include "view/listing/instructions.h"
 #include "view/listing/lines.h"
+#include "view/listing/script.h"
 
 void listing_init(struct listing *listing, const struct annotation *annotation,
                   const struct listing_style *style, struct source_files *sources)
 {
     *listing = (struct listing){.annotation = annotation, .style = style, .sources = sources};
+    if (annotation->is_script) {
+        listing_add_script(listing);
+        return;
+    }
     if (style->only_lines)
         listing_add_lines(listing);
     else

@@ -10,19 +10,25 @@ void listing_add(struct listing *listing, struct listing_row row, const struct w
         vec_push(&listing->weights, weights ? weights[i] : (struct weight){0});
 }
 
-const char *listing_source_line(struct listing *listing, const char *file, u32 line)
+const struct source_file *listing_source_file(struct listing *listing, const char *file)
 {
     const struct source_file *source =
         source_files_get(listing->sources, file, listing->annotation->site.module);
     if (source->problem && !string_vec_contains(&listing->problems, source->problem))
         vec_push(&listing->problems, xstrdup(source->problem));
-    return source_file_line(source, line);
+    return source;
+}
+
+const char *listing_source_line(struct listing *listing, const char *file, u32 line)
+{
+    return source_file_line(listing_source_file(listing, file), line);
 }
 
 double listing_share(const struct listing *listing, struct weight weight, size_t column)
 {
     const struct event_column *of = &listing->annotation->columns.items[column];
-    struct weight whole = listing->style->is_global ? of->whole : of->own;
+    struct weight whole =
+        listing->style->is_global ? of->whole : annotation_local(listing->annotation, column);
     return listing->style->counts_hits ? percent_of(weight.samples, whole.samples)
                                        : percent_of(weight.period, whole.period);
 }

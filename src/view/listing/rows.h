@@ -48,7 +48,8 @@ double listing_heat(const struct listing *listing, size_t row);
 /* The cell of one column, 8 wide. */
 void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column);
 
-/* For the two ways of building one. */
+/* For the ways of building one. */
 void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights);
-/* The text of a line, or NULL; notes a problem with its file. */
+/* These note a problem with the file. The second gives NULL for a line that is not at hand. */
+const struct source_file *listing_source_file(struct listing *listing, const char *file);
 const char *listing_source_line(struct listing *listing, const char *file, u32 line);

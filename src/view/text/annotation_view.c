@@ -25,6 +25,11 @@ void annotation_put_title(buffer *line, const struct annotation *annotation,
     buffer_text(line, annotation->host ? ", in " : " in ");
     printable_put(line, annotation->site.module->label);
     vec_each (column, &annotation->columns) {
+        if (column->is_total) {
+            buffer_printf(line, ", %.2f%% with all that it calls",
+                          percent_of(column->own.period, column->whole.period));
+            continue;
+        }
         buffer_printf(line, "%s %.2f%% of ", column == annotation->columns.items ? ":" : ",",
                       percent_of(column->own.period, column->whole.period));
         printable_put(line, event_of(events, column));
@@ -41,13 +46,22 @@ static void print_heading(struct out *out, const struct listing *listing,
     out_newline(out);
     if (annotation->skid_note)
         out_line(out, "Note: %s", annotation->skid_note);
-    buffer_printf(&out->text, "\n%*s | %s of ", (int)(8 * annotation->columns.count),
-                  style->shows_samples ? "Samples" : "Percent",
-                  style->only_lines     ? "Source code"
-                  : style->shows_source ? "Source code & Disassembly"
-                                        : "Disassembly");
-    printable_put(&out->text, annotation->site.module->label);
+    buffer_u8(&out->text, '\n');
+    if (annotation->is_script)
+        vec_each (column, &annotation->columns)
+            buffer_printf(&out->text, "%8s", column->is_total ? "Total" : "Self");
+    else
+        buffer_printf(&out->text, "%*s", (int)(8 * annotation->columns.count),
+                      style->shows_samples ? "Samples" : "Percent");
+    buffer_printf(&out->text, " | %s of ",
+                  style->only_lines || annotation->is_script ? "Source code"
+                  : style->shows_source                      ? "Source code & Disassembly"
+                                                             : "Disassembly");
+    printable_put(&out->text, annotation->is_script ? annotation->site.module->path
+                                                    : annotation->site.module->label);
     vec_each (column, &annotation->columns) {
+        if (column->is_total)
+            continue;
         buffer_text(&out->text, column == annotation->columns.items ? " for " : ", ");
         printable_put(&out->text, event_of(events, column));
     }
@@ -77,6 +91,21 @@ void annotation_print_text(struct out *out, const struct listing *listing,
     out_newline(out);
 }
 
+/* A script's total goes into the object of its event. */
+static void put_cost(struct json *json, const struct annotation *annotation,
+                     const struct evlist *events, size_t index, double percent,
+                     struct weight weight)
+{
+    const struct event_column *column = &annotation->columns.items[index];
+    if (!column->is_total)
+        json_open(json, event_of(events, column), '{');
+    json_number(json, column->is_total ? "total_percent" : "percent", percent, PERCENT_DECIMALS);
+    json_integer(json, column->is_total ? "total_samples" : "samples", weight.samples);
+    json_integer(json, column->is_total ? "total_period" : "period", weight.period);
+    if (column->is_total || !annotation->is_script)
+        json_close(json, '}');
+}
+
 /* An object that is keyed by event. */
 static void put_costs(struct json *json, const struct listing *listing, const struct evlist *events,
                       u32 first, u32 last)
@@ -85,11 +114,7 @@ static void put_costs(struct json *json, const struct listing *listing, const st
     json_open(json, "events", '{');
     for (size_t i = 0; i < annotation->columns.count; i++) {
         struct weight weight = annotation_sum(annotation, i, first, last);
-        json_open(json, event_of(events, &annotation->columns.items[i]), '{');
-        json_number(json, "percent", listing_share(listing, weight, i), PERCENT_DECIMALS);
-        json_integer(json, "samples", weight.samples);
-        json_integer(json, "period", weight.period);
-        json_close(json, '}');
+        put_cost(json, annotation, events, i, listing_share(listing, weight, i), weight);
     }
     json_close(json, '}');
 }
@@ -141,6 +166,32 @@ static void put_instruction(struct json *json, struct listing *listing, const st
     json_close(json, '}');
 }
 
+static void put_script(struct json *json, struct listing *listing, const struct evlist *events)
+{
+    const struct annotation *annotation = listing->annotation;
+    const char *file = annotation->site.module->path;
+    json_string(json, "file", file);
+    json_integer(json, "first_line", annotation->first_line);
+    json_open(json, "lines", '[');
+    for (size_t row = 0; row < listing->rows.count; row++) {
+        u32 number = listing->rows.items[row].instruction;
+        if (listing->rows.items[row].kind != LISTING_SOURCE)
+            continue;
+        json_open(json, NULL, '{');
+        json_integer(json, "line", number);
+        json_string(json, "text",
+                    listing->style->shows_source ? listing_source_line(listing, file, number)
+                                                 : NULL);
+        json_open(json, "events", '{');
+        for (size_t i = 0; i < annotation->columns.count; i++)
+            put_cost(json, annotation, events, i, listing_percent(listing, row, i),
+                     listing_weight(listing, row, i));
+        json_close(json, '}');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 void annotation_print_json(struct json *json, struct listing *listing, const struct evlist *events)
 {
     const struct annotation *annotation = listing->annotation;
@@ -150,15 +201,12 @@ void annotation_print_json(struct json *json, struct listing *listing, const str
     json_string(json, "dso", annotation->site.module->label);
     json_string(json, "note", annotation->skid_note);
     json_open(json, "events", '{');
-    vec_each (column, &annotation->columns) {
-        json_open(json, event_of(events, column), '{');
-        json_number(json, "percent", percent_of(column->own.period, column->whole.period),
-                    PERCENT_DECIMALS);
-        json_integer(json, "samples", column->own.samples);
-        json_integer(json, "period", column->own.period);
-        json_close(json, '}');
-    }
+    vec_each (column, &annotation->columns)
+        put_cost(json, annotation, events, (size_t)(column - annotation->columns.items),
+                 percent_of(column->own.period, column->whole.period), column->own);
     json_close(json, '}');
+    if (annotation->is_script)
+        put_script(json, listing, events);
     json_open(json, "loops", '[');
     vec_each (loop, &annotation->loops) {
         json_open(json, NULL, '{');

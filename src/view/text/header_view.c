@@ -231,6 +231,14 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         json_integer(json, "cut", tally_cut(tally));
         json_close(json, '}');
     }
+    if (tally->interpreted) {
+        json_open(json, "interpreted", '{');
+        json_integer(json, "samples", tally->interpreted);
+        json_integer(json, "damaged", tally->marks[MARK_DAMAGED]);
+        json_integer(json, "moved_on", tally->marks[MARK_MOVED_ON]);
+        json_integer(json, "unpaired", tally->marks[MARK_UNPAIRED]);
+        json_close(json, '}');
+    }
     stack_shares_print_json(json, tally);
     if (tally_cut(tally))
         print_cuts_json(json, tally);

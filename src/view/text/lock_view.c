@@ -158,7 +158,7 @@ void locks_print(struct out *out, struct json *json, struct holders *holders, en
                     add_holder(&of_holders, locks->symbolizer, row, holder, json);
             culprit_list_deinit(&found);
             has_estimates |= row->waits.is_estimate;
-            has_unknowns |= !row->key.address;
+            has_unknowns |= !row->key.address && !row->is_of_script;
         }
         if (table == tables && !ranked.count && !json)
             print_absence(out, locks);

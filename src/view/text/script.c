@@ -20,7 +20,7 @@ static void put_symbol(buffer *line, const struct function *function, bool with_
         return;
     }
     printable_put(line, function->name);
-    if (with_offset) {
+    if (with_offset && !function_is_interpreted(function)) {
         buffer_text(line, "+0x");
         buffer_number(line, offset, 16, 0, 0);
     }
@@ -50,6 +50,10 @@ static void put_frame(buffer *line, const struct script_printer *printer,
     if ((fields & FIELD_DSO) && !is_inlined) {
         buffer_u8(line, ' ');
         put_dso(line, printer->locations->all.items[text->key.location].module);
+        if (function_is_script(function) && named->line) {
+            line->count--;
+            buffer_printf(line, ":%u)", named->line);
+        }
         /* Inside the brackets, where parsers still find the frame's name and its module. */
         line->count -= is_tail_call;
         buffer_text(line, is_tail_call ? " [tail call])" : "");

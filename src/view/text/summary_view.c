@@ -140,6 +140,7 @@ static void print_path(struct out *out, const struct summary_view *view,
     for (size_t i = 0; i + 1 < hot->callers.count; i++) {
         step.count = 0;
         if (hot->callers.count > FEW_CALLERS &&
+            script_rank_of(function_at(view, *vec_last(&hot->callers))) != RANK_PACKAGE &&
             function_is_library(function_at(view, hot->callers.items[i])))
             continue;
         size_t width = brief_name_put(&step, function_at(view, hot->callers.items[i])->name,

@@ -101,7 +101,7 @@ static void reload(struct view *base, struct browser *browser)
     u32 instruction = selected_instruction(view);
     annotation_weigh(&view->annotation, browser->input->annotator);
     list(view, browser);
-    if (was_on_cost && !view->style.only_lines)
+    if (was_on_cost && (!view->style.only_lines || view->annotation.is_script))
         select_instruction(view, browser, instruction);
 }
 
@@ -118,10 +118,12 @@ static void draw_headings(struct annotate_view *view, struct browser *browser)
     buffer_u8(&text, ' ');
     vec_each (column, &annotation->columns) {
         buffer_u8(&text, ' ');
-        printable_put_window(
-            &text,
-            annotation->columns.count > 1 ? events->events.items[column->event].name : "Percent", 0,
-            COST_WIDTH - 1);
+        printable_put_window(&text,
+                             annotation->is_script ? (column->is_total ? "  Total" : "   Self")
+                             : annotation->columns.count > 1
+                                 ? events->events.items[column->event].name
+                                 : "Percent",
+                             0, COST_WIDTH - 1);
     }
     buffer_printf(&text, "  of %s", view->style.is_global ? "all" : "the function");
     screen_put(&browser->screen, 1, 0, SIZE_MAX, buffer_as_text(&text), LOOK_HEADING);
@@ -182,6 +184,17 @@ static void open_callee(struct annotate_view *view, struct browser *browser,
     else
         browser_say(browser, "%s has no samples.", line->target_name);
     vec_deinit(&sites);
+}
+
+static void follow_script(const struct annotate_view *view, struct browser *browser)
+{
+    u32 callee = NO_CALLEE;
+    vec_each (line, &view->annotation.script_lines)
+        callee = line->number == selected_instruction(view) ? line->callee : callee;
+    if (callee == NO_CALLEE)
+        browser_say(browser, "No sample is in a script's function that this line calls.");
+    else
+        browser_annotate(browser, callee);
 }
 
 static void follow(struct annotate_view *view, struct browser *browser)
@@ -256,6 +269,8 @@ static bool act(struct view *base, struct browser *browser, enum action action)
         select_match(view, browser);
     else if (action == ACTION_NEXT || action == ACTION_PREVIOUS)
         select_hot_spot(view, browser, action == ACTION_PREVIOUS, false);
+    else if (action == ACTION_OPEN && view->annotation.is_script)
+        follow_script(view, browser);
     else if (action == ACTION_OPEN)
         follow(view, browser);
     else if (action == ACTION_RETURN && view->returns.count)

@@ -3,7 +3,7 @@
 #include "analysis/stacks/tree_walk.h"
 #include "base/printable.h"
 #include "view/names.h"
-#include "view/tui/annotate_view.h"
+#include "view/tui/scripts_view.h"
 
 #define FIRST_ROW 2
 
@@ -232,7 +232,7 @@ static bool act(struct view *base, struct browser *browser, enum action action)
 {
     struct flame_view *view = (struct flame_view *)base;
     if (action == ACTION_ANNOTATE && view->selected) {
-        browser_annotate(browser, view->boxes.items[view->selected].function);
+        browser_open_function(browser, view->boxes.items[view->selected].function);
     } else if (action == ACTION_OPEN || (action == ACTION_BACK && view->zoom.count)) {
         path_to(view, action == ACTION_OPEN ? view->selected : 0, &view->zoom);
         reload(base, browser);

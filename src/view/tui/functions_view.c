@@ -6,9 +6,9 @@
 #include "view/cores.h"
 #include "view/names.h"
 #include "view/report/report_view.h"
-#include "view/tui/annotate_view.h"
 #include "view/tui/flame_view.h"
 #include "view/tui/outline.h"
+#include "view/tui/scripts_view.h"
 
 #define FIRST_ROW 2
 #define ROWS_MEASURED 100
@@ -425,7 +425,7 @@ static bool act(struct view *base, struct browser *browser, enum action action)
     else if (action == ACTION_ANNOTATE && shows_wall_time(browser) && is_on_wait(view))
         toggle(view); /* it has no code, but callers */
     else if (action == ACTION_ANNOTATE && outline->lines.count)
-        browser_annotate(browser, function_of(&outline->lines.items[view->scroller.cursor]));
+        browser_open_function(browser, function_of(&outline->lines.items[view->scroller.cursor]));
     else if (choose_rows(view, browser, action))
         list_rows(view, view->outline.report);
     else

@@ -4,8 +4,8 @@
 
 #include "view/tui/screen.h"
 
-#define ANYWHERE (IN_FUNCTIONS | IN_FLAME | IN_ANNOTATION | IN_TEXT)
-#define IN_PROFILE (IN_FUNCTIONS | IN_FLAME | IN_ANNOTATION)
+#define ANYWHERE (IN_FUNCTIONS | IN_FLAME | IN_ANNOTATION | IN_SCRIPTS | IN_TEXT)
+#define IN_PROFILE (IN_FUNCTIONS | IN_FLAME | IN_ANNOTATION | IN_SCRIPTS)
 #define ENTER '\r', '\n', KEY_ENTER
 
 enum mode {
@@ -65,6 +65,8 @@ static const struct binding {
      "next event, previous event"},
     {ACTION_OPEN, IN_FLAME, ALWAYS, {ENTER}, "Enter", "zoom to the box"},
     {ACTION_ANNOTATE, IN_FLAME, ALWAYS, {'a'}, "a", "annotate the function"},
+    {ACTION_OPEN, IN_SCRIPTS, ALWAYS, {ENTER}, "Enter", "the function's source, with its costs"},
+    {ACTION_ANNOTATE, IN_SCRIPTS, ALWAYS, {'a'}, "a", "annotate the native function"},
     {ACTION_NEXT,
      IN_ANNOTATION,
      ALWAYS,

@@ -49,6 +49,7 @@ enum key_scope_bits {
     IN_FLAME = 1 << 1,
     IN_ANNOTATION = 1 << 2,
     IN_TEXT = 1 << 3,
+    IN_SCRIPTS = 1 << 4,
 };
 
 enum action key_action(int key, unsigned scope, bool is_live);

@@ -1,0 +1,7 @@
+/* The functions of scripts that an interpreter's native function, or a builtin, has run for. */
+#pragma once
+
+#include "view/tui/view.h"
+
+/* Opens that list, if the function has one; or else its annotation. */
+void browser_open_function(struct browser *browser, u32 function);
