@@ -1,0 +1,2 @@
+<?php
+App\Shop\spin();
