@@ -21,7 +21,9 @@ struct walked_frame {
     u64 offset;            /* in the module; with none, the address */
     u64 sp;                /* 0 if unknown */
     enum frame_kind kind;
-    bool is_read_later; /* from the process, and not from the sample's copy */
+    bool is_read_later;   /* from the process, and not from the sample's copy */
+    bool is_global_saved; /* then `global_register` is where on the stack that is */
+    u64 global_register;  /* see `struct arch`; 0 if unknown */
 };
 
 typedef VEC(struct walked_frame) walked_frame_vec;

@@ -63,7 +63,8 @@ static struct leaf leaf_at(const struct address_space *space, u64 pc)
         return (struct leaf){{.address = pc, .offset = pc, .kind = FRAME_UNKNOWN}, .name = ""};
     u64 offset = map_offset_of(map, pc), address;
     enum frame_kind kind = map->module->key.kind == MODULE_JIT ? FRAME_JIT : FRAME_NATIVE;
-    struct leaf leaf = {{pc, map->module, offset, 0, kind, false}, .name = ""};
+    struct leaf leaf = {{.address = pc, .module = map->module, .offset = offset, .kind = kind},
+                        .name = ""};
     struct image *image = image_at(map->module, offset, &address);
     struct address_range range;
     if (!image || !image_function_range(image, address, &range))

@@ -378,9 +378,11 @@ static size_t restore_below(struct tail_query *query, walked_frame_vec *frames, 
         vec_push(frames, caller);
         memmove(frames->items + index + 1, frames->items + index,
                 (frames->count - 1 - index) * sizeof(caller));
-        frames->items[index] =
-            (struct walked_frame){address, path->jumps[count].module, path->jumps[count].offset,
-                                  0,       FRAME_TAIL_CALL,           caller.is_read_later};
+        frames->items[index] = (struct walked_frame){.address = address,
+                                                     .module = path->jumps[count].module,
+                                                     .offset = path->jumps[count].offset,
+                                                     .kind = FRAME_TAIL_CALL,
+                                                     .is_read_later = caller.is_read_later};
     }
     return count;
 }

@@ -88,7 +88,12 @@ static inline size_t walk_room(const struct walk *walk)
 static inline void walk_add(struct walk *walk, const struct map *map, u64 address, u64 sp,
                             enum frame_kind kind)
 {
+    const struct frame *frame = walk->frame;
+    u8 global = walk->arch->global_register;
+    bool has_global = sp && frame->known & BIT(global);
     vec_push(walk->frames, (struct walked_frame){address, map ? map->module : NULL,
                                                  map ? map_offset_of(map, address) : address, sp,
-                                                 kind, walk->memory->live_words != 0});
+                                                 kind, walk->memory->live_words != 0,
+                                                 has_global && frame->saved & BIT(global),
+                                                 has_global ? frame->values[global] : 0});
 }

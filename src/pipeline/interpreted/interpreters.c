@@ -123,6 +123,23 @@ static u64 sampled_register(const struct arch *arch, u64 mask, const struct samp
     return 0;
 }
 
+/* As the innermost loop has it, if the walk can tell: what that has called may have saved it. */
+static u64 loops_register(const struct interpreters *all, u64 mask, const struct sample *sample)
+{
+    const struct arch *arch = all->reader.arch;
+    const struct native_frame *loop = all->natives.items;
+    while (loop->role != NATIVE_LOOP && loop < vec_last(&all->natives))
+        loop++;
+    u64 value = loop->frame.global_register;
+    u64 place = value - sampled_register(arch, mask, sample, arch->sp);
+    if (!loop->frame.is_global_saved)
+        return value ? value : sampled_register(arch, mask, sample, arch->global_register);
+    if (place >= sample->stack_size || sample->stack_size - place < sizeof(value))
+        return 0;
+    memcpy(&value, sample->stack + place, sizeof(value));
+    return value;
+}
+
 static void use_mark(struct work *work, enum interpreted_mark mark)
 {
     struct interpreters *all = work->all;
@@ -274,16 +291,15 @@ void interpreters_add_frames(struct interpreters *interpreters, struct record *r
     if (!entry || reach == REACH_NOTHING ||
         !native_roles_find(entry, &interpreters->namer, sample, &interpreters->natives))
         return;
-    struct work work = {
-        .all = interpreters,
-        .record = record,
-        .request = {entry,
-                    {entry->code, entry->setup.own, memory},
-                    record->pid,
-                    record->tid,
-                    record->time,
-                    sampled_register(arch, register_mask, sample, arch->sp),
-                    sampled_register(arch, register_mask, sample, arch->global_register)}};
+    struct work work = {.all = interpreters,
+                        .record = record,
+                        .request = {entry,
+                                    {entry->code, entry->setup.own, memory},
+                                    record->pid,
+                                    record->tid,
+                                    record->time,
+                                    sampled_register(arch, register_mask, sample, arch->sp),
+                                    loops_register(interpreters, register_mask, sample)}};
     work.thread = thread_of(interpreters, &work.request);
     find_scripts(&work, reach);
     if (!work.scripts || !work.scripts->count)

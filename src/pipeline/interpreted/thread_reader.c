@@ -32,7 +32,7 @@ static void read_once(struct thread_reader *reader, struct read_thread *thread,
         reader->reading = xzalloc(1, sizeof(*reader->reading));
     struct reading *reading = reader->reading;
     reading->sp = request->sp;
-    reading->global_register = is_moving ? 0 : request->global_register;
+    reading->global_register = request->global_register;
     reading->is_first_thread = request->pid == request->tid;
     reading->is_moving = is_moving;
     memcpy(reading->stack.thread, thread->found, sizeof(thread->found));

@@ -57,7 +57,7 @@ struct reading_memo {
 struct reading {
     /* Given. */
     u64 sp;                        /* of the thread's innermost native frame */
-    u64 global_register;           /* r15 or x28, as that frame has it; 0 if unknown */
+    u64 global_register;           /* r15 or x28 at the sample, even if it has moved; or 0 */
     bool is_first_thread;          /* its id is its process's */
     bool is_moving;                /* it may be running meanwhile */
     struct reading_memory *memory; /* outside the kernel */
