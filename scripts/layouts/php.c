@@ -17,6 +17,8 @@ AT(PHP_FRAME_FUNCTION, zend_execute_data, func);
 AT(PHP_FRAME_THIS, zend_execute_data, This.value);
 AT(PHP_FRAME_INFO, zend_execute_data, This.u1.type_info);
 AT(PHP_FRAME_CALLER, zend_execute_data, prev_execute_data);
+SAME(PHP_FRAME_SIZE, ZEND_CALL_FRAME_SLOT * sizeof(zval));
+SAME(PHP_SLOT_SIZE, sizeof(zval));
 AT(PHP_FUNCTION_TYPE, zend_op_array, type);
 AT(PHP_FUNCTION_FLAGS, zend_op_array, fn_flags);
 AT(PHP_FUNCTION_NAME, zend_op_array, function_name);
@@ -32,7 +34,6 @@ AT(PHP_OP_EXTENDED, zend_op, extended_value);
 AT(PHP_OP_LINE, zend_op, lineno);
 AT(PHP_OP_CODE, zend_op, opcode);
 SAME(PHP_OP_SIZE, sizeof(zend_op));
-SAME(offsetof(zend_op_array, line_end), offsetof(zend_op_array, line_start) + 4);
 
 SAME(PHP_TYPE_STRING, IS_STRING);
 SAME(PHP_TYPE_MASK, GC_TYPE_MASK);
@@ -63,6 +64,8 @@ int main(void)
     VALUE(api, ZEND_MODULE_API_NO);
     OFFSET(bailout, zend_executor_globals, bailout);
     OFFSET(frame, zend_executor_globals, current_execute_data);
+    OFFSET(variable_count, zend_op_array, last_var);
+    OFFSET(temporary_count, zend_op_array, T);
     OFFSET(op_count, zend_op_array, last);
     OFFSET(ops, zend_op_array, opcodes);
     OFFSET(file, zend_op_array, filename);

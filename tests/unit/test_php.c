@@ -104,7 +104,8 @@ static u64 op_of(struct fake *fake, u64 frame, u64 index)
 /* It has saved its op 1, and becomes the innermost. */
 static u64 push(struct fake *fake, u64 function, u32 info)
 {
-    u64 frame = allocate(fake, 80), current = fake->php.globals + fake->php.layout.frame;
+    u64 frame = allocate(fake, PHP_FRAME_SIZE),
+        current = fake->php.globals + fake->php.layout.frame;
     put(fake, frame + PHP_FRAME_FUNCTION, function, 8);
     put(fake, frame + PHP_FRAME_OP, op_of(fake, frame, 1), 8);
     put(fake, frame + PHP_FRAME_INFO, info, 4);
@@ -218,6 +219,16 @@ FAKE_TEST(a_moving_caller_must_be_in_a_call_of_its_own)
     assert_reads("damaged");
 }
 
+FAKE_TEST(a_moving_callee_must_lie_beyond_its_caller)
+{
+    u64 root = push_main(fake);
+    push_leaf(fake);
+    fake->reading.is_moving = true;
+    assert_reads("leaf:0 {main}:11| ");
+    put(fake, function_of(fake, root) + fake->php.layout.temporary_count, 100, 4);
+    assert_reads("damaged");
+}
+
 FAKE_TEST(a_call_that_is_being_set_up_is_no_stack)
 {
     push_leaf(fake);
@@ -270,6 +281,7 @@ RUN_TESTS(FAKE_CASE(the_leafs_line_is_the_registers_or_none_that_may_be_old),
           FAKE_CASE(a_freed_leaf_is_passed_over), FAKE_CASE(a_circle_is_damage),
           FAKE_CASE(so_is_a_name_that_is_huge_or_no_string),
           FAKE_CASE(a_moving_caller_must_be_in_a_call_of_its_own),
+          FAKE_CASE(a_moving_callee_must_lie_beyond_its_caller),
           FAKE_CASE(a_call_that_is_being_set_up_is_no_stack),
           FAKE_CASE(waiting_generators_come_from_the_inside_out),
           FAKE_CASE(only_the_thread_that_runs_php_has_its_frames))

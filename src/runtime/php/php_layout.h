@@ -13,6 +13,8 @@ enum php_offset {
     PHP_FRAME_THIS = 32,
     PHP_FRAME_INFO = 40,
     PHP_FRAME_CALLER = 48,
+    PHP_FRAME_SIZE = 80, /* without the slots that follow */
+    PHP_SLOT_SIZE = 16,
 
     PHP_FUNCTION_TYPE = 0,
     PHP_FUNCTION_FLAGS = 4,
@@ -65,7 +67,7 @@ struct php_layout {
     u32 version; /* 802 for 8.2 */
     u32 api;
     u16 bailout, frame; /* in the globals */
-    u16 op_count, ops, file, first_line, reserved;
+    u16 variable_count, temporary_count, op_count, ops, file, first_line, reserved;
     u16 generator_frame, generator_inner, generator_placeholder;
 };
 

@@ -15,6 +15,7 @@
 /* A thread's stack is taken to be larger than this, so that another's lies farther off. */
 #define PHP_STACK_REACH (128 * KIB)
 #define PHP_LOWEST_POINTER (64 * KIB)
+#define PHP_DISTANCE_SHIFT 32 /* above it, a frame's flags have how far on its callee lies */
 
 /* Where a VM has the leaf's op. */
 enum php_op_place {
@@ -36,7 +37,7 @@ _Static_assert(sizeof(struct php_setup) <= READER_SETUP_WORDS * sizeof(u64), "it
 
 enum php_word {
     PHP_NEXT,      /* frame */
-    PHP_CALLEE,    /* how the last frame was called: PHP_FRAME_IS_CALLING or 0 */
+    PHP_CALLEE,    /* the last frame, if the VM itself has pushed it */
     PHP_GENERATOR, /* the next of a chain of `yield from` */
     PHP_LOW,       /* the frames from here up to, but without, PHP_HIGH are in the wrong order */
     PHP_HIGH,
@@ -239,9 +240,12 @@ static ALWAYS_INLINE bool php_step_frame(struct reading *reading, const struct p
         return false;
     bool is_top = reading_u32(reading, PHP_FRAME_INFO) & PHP_CALL_TOP;
     struct raw_frame frame = {.function = reading_u64(reading, PHP_FRAME_FUNCTION),
-                              .place = reading_u64(reading, PHP_FRAME_OP),
-                              .flags = reading->words[PHP_CALLEE]};
-    bool is_plain = frame.flags && !is_top;
+                              .place = reading_u64(reading, PHP_FRAME_OP)};
+    u64 callee = reading->words[PHP_CALLEE];
+    if (callee)
+        frame.flags = PHP_FRAME_IS_CALLING | MIN(callee - address, UINT32_MAX)
+                                                 << PHP_DISTANCE_SHIFT;
+    bool is_plain = callee && !is_top;
     reading->words[PHP_NEXT] = reading_u64(reading, PHP_FRAME_CALLER);
     reading->words[PHP_CALLEE] = 0;
     if (!frame.function) {
@@ -256,7 +260,7 @@ static ALWAYS_INLINE bool php_step_frame(struct reading *reading, const struct p
         frame.flags |= RAW_IS_ENTRY;
     if (!is_plain && !php_examine(reading, setup, &frame))
         return !reading->stack.outcome;
-    reading->words[PHP_CALLEE] = is_top ? 0 : PHP_FRAME_IS_CALLING;
+    reading->words[PHP_CALLEE] = is_top ? 0 : address;
     return reading_add_frame(reading, frame);
 }
 
@@ -297,6 +301,7 @@ static ALWAYS_INLINE u16 php_class_text(struct reading *reading, u64 scope)
                ?: php_add_string(reading, scope, reading_word(reading, scope + PHP_CLASS_NAME));
 }
 
+/* A script's `address` and `size` are its ops', and `detail` is how many slots its frame has. */
 static ALWAYS_INLINE void php_describe(struct reading *reading, const void *own,
                                        const struct raw_frame *frame,
                                        struct read_function *function)
@@ -316,6 +321,8 @@ static ALWAYS_INLINE void php_describe(struct reading *reading, const void *own,
     } else if (reading_check(reading, php_is_script(type))) {
         function->address = reading_u64(reading, layout->ops);
         function->size = reading_u32(reading, layout->op_count);
+        function->detail = (u64)reading_u32(reading, layout->variable_count) +
+                           reading_u32(reading, layout->temporary_count);
         function->first_line = reading_u32(reading, layout->first_line);
         function->file = php_text(reading, reading_u64(reading, layout->file));
     }
@@ -357,6 +364,9 @@ static ALWAYS_INLINE u32 php_locate(struct reading *reading, UNUSED const void *
     if (frame->flags & PHP_FRAME_IS_DELEGATING && code != PHP_YIELD_FROM)
         reading_check(reading, php_visit_op(reading, op - PHP_OP_SIZE) == PHP_YIELD_FROM ||
                                    !reading->is_moving);
-    reading_check(reading, !must_be_in_call || php_is_call(code));
+    /* What is left of an earlier call may lie in the slots of a larger frame. */
+    bool is_clear =
+        frame->flags >> PHP_DISTANCE_SHIFT >= PHP_FRAME_SIZE + function->detail * PHP_SLOT_SIZE;
+    reading_check(reading, !must_be_in_call || (php_is_call(code) && is_clear));
     return (u32)reading->words[PHP_LAST_LINE];
 }
