@@ -76,10 +76,13 @@ static bool is_builtin(const struct machine *machine, const struct walked_frame 
 static size_t drop_own(walked_frame_vec *frames, const struct machine *machine, size_t first)
 {
     size_t kept = frames->count;
-    bool is_inside = false;
+    bool is_inside = false, was_interpreted = false;
     for (size_t i = frames->count; i-- > first;) {
         const struct walked_frame *frame = &frames->items[i];
         bool is_interpreted = frame->kind == FRAME_INTERPRETED;
+        /* A loop's frame follows its builtin's, and may be the JIT's. */
+        is_inside |= was_interpreted && frame->module && frame->module->key.kind == MODULE_JIT;
+        was_interpreted = is_interpreted;
         is_inside =
             is_interpreted ? !is_builtin(machine, frame) : is_interpreters(frame, is_inside);
         if (is_interpreted || !is_inside)

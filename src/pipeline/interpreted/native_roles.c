@@ -24,7 +24,7 @@ static struct native_frame own_frame(const struct roster_entry *entry, struct na
 }
 
 /* Code that the interpreter has made is its own. Before a loop, it only names what that runs. */
-static void claim_jit_code(native_frames *natives)
+static void claim_jit_code(const struct interpreter_code *code, native_frames *natives)
 {
     for (size_t i = natives->count; i--;) {
         struct native_frame *native = &natives->items[i];
@@ -35,6 +35,8 @@ static void claim_jit_code(native_frames *natives)
             i && native[-1].role == NATIVE_LOOP && !is_root && native[1].role != NATIVE_LOOP
                 ? NATIVE_TRAMPOLINE
                 : NATIVE_OWN;
+        if (code->jumps_to_jit_code && !is_root && native[1].role == NATIVE_OWN)
+            native->role = NATIVE_LOOP;
     }
 }
 
@@ -43,13 +45,13 @@ bool native_roles_find(const struct roster_entry *entry, struct namer *namer,
 {
     bool has_loop = false;
     natives->count = 0;
-    vec_each (frame, &sample->frames) {
+    vec_each (frame, &sample->frames)
         vec_push(natives, frame->module == entry->module
                               ? own_frame(entry, namer, frame)
                               : (struct native_frame){.frame = *frame, .role = NATIVE_FOREIGN});
-        has_loop |= vec_last(natives)->role == NATIVE_LOOP;
-    }
-    claim_jit_code(natives);
+    claim_jit_code(entry->code, natives);
+    vec_each (native, natives)
+        has_loop |= native->role == NATIVE_LOOP;
     /* The loop lies beyond the cut, so the last frame stands in for it. */
     if (!natives->count || !walk_is_cut(sample->walk_end) ||
         vec_last(natives)->role != NATIVE_OWN ||

@@ -22,6 +22,7 @@ struct interpreter_code {
     bool is_known;    /* if not, nothing more is asked of it */
     /* The native code that runs frames: each call of it stands for those up to an entry. */
     address_range_vec loops;
+    bool jumps_to_jit_code;       /* which then has the loop's native frame */
     VEC(struct builtin) builtins; /* sorted */
 };
 

@@ -43,6 +43,7 @@ static void learn(struct php_code *code, struct image *image, const struct php_l
     };
     find_code(file, loop, &code->setup);
     function_add_parts(image, loop, &code->base.loops);
+    code->base.jumps_to_jit_code = code->setup.op_place == PHP_OP_IN_REGISTER;
     code->base.is_known = true;
 }
 
