@@ -1,7 +1,6 @@
 #include "profile/history.h"
 
 #include "base/clock.h"
-#include "event/chain.h"
 #include "event/hybrid/parts.h"
 #include "event/interpreted.h"
 #include "event/roles.h"
@@ -126,13 +125,13 @@ static bool measures_running(const struct evlist *events, u32 event)
     return false;
 }
 
-static bool awaits_interpreter_lock(const struct event *event, const struct record *record)
+/* The address of the innermost interpreted frame, or 0. */
+static u64 find_interpreted(const struct record *record)
 {
-    struct chain_reader chain = chain_read(&event->attr, record);
-    for (struct chain_frame frame; chain_next(&chain, &frame);)
-        if (interpreted_language(frame.address) && interpreted_mark(frame.address) == MARK_LOCK)
-            return true;
-    return false;
+    for (size_t i = 0; i < record->sample.callchain.count; i++)
+        if (interpreted_language(words_at(record->sample.callchain, i)))
+            return words_at(record->sample.callchain, i);
+    return 0;
 }
 
 struct history_sample *history_add_sample(struct history *history, const struct evlist *events,
@@ -147,6 +146,8 @@ struct history_sample *history_add_sample(struct history *history, const struct 
     if (!is_wait && !measures_running(events, record->event))
         return sample;
     struct life *life = life_of(history, record->pid, record->tid);
+    u64 interpreted = find_interpreted(record);
+    life->language = interpreted ? interpreted_language(interpreted) : life->language;
     sample->life = table_id(&history->lives, life);
     sample->worth = is_wait || event_counts_time(&event->attr) ? record->sample.period : 0;
     if (!is_wait) {
@@ -155,8 +156,8 @@ struct history_sample *history_add_sample(struct history *history, const struct 
     }
     struct wait_label label = wait_label_of_code(wait_code_at(record->sample.ip));
     sample->code = wait_label_code(label);
-    sample->address =
-        awaits_interpreter_lock(event, record) ? INTERPRETER_LOCK_ADDRESS : record->sample.address;
+    sample->address = interpreted_mark(interpreted) == MARK_LOCK ? INTERPRETER_LOCK_ADDRESS
+                                                                 : record->sample.address;
     if (!intervals) /* another recorder's */
         return sample;
     sample->medium = intervals->cause.medium;

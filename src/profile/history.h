@@ -51,6 +51,7 @@ struct life {
     i32 parent_pid;             /* of its process; 0 if unknown */
     u64 birth, exit;            /* each 0 if it lies outside the recording */
     u64 ran;
+    enum language language; /* of the scripts that it was seen to run */
     VEC(struct life_segment) segments;
     u32_vec samples; /* those of running, in order */
 };

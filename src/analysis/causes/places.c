@@ -340,8 +340,10 @@ static void judge_idleness(struct grouping *grouping)
     }
     vec_each (own, &grouping->thread_places) {
         struct place *place = &places->all.items[own->key.place];
+        bool is_between_scripts =
+            grouping->history->lives.items[own->key.life].language && own->depth < DEPTH_OF_SCRIPTS;
         if (own->depth > shallowest[own->key.life] && own->count >= FEWEST_ROUNDS &&
-            may_be_busy(grouping, place))
+            !is_between_scripts && may_be_busy(grouping, place))
             place->is_idle = false;
     }
 }

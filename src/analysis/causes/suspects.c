@@ -71,6 +71,8 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
             const struct function *function = symbolizer_function(lineup->symbolizer, frame);
             bool is_user = !function_is_kernel(function), has_name = function_has_name(function);
             facts->leaf = facts->leaf == NO_FRAME && is_user && has_name ? frame : facts->leaf;
+            facts->is_unread |=
+                function_mark(function) == MARK_MOVED_ON || function_mark(function) == MARK_DAMAGED;
             nameless = nameless == NO_FRAME && is_user ? frame : nameless;
             if (has_name && !frame_is_library_in(lineup->symbolizer, frame, rank) &&
                 !function_is_start(function))
@@ -113,7 +115,8 @@ static struct stack_facts facts_of(struct lineup *lineup, u32 number)
     const struct history *history = lineup->history;
     const struct history_sample *sample = &history->samples.items[number];
     struct stack_facts facts = own_facts_of(lineup, number);
-    if (facts.count || !sample->code || wait_label_of_code(sample->code).state != STATE_RUNNABLE)
+    if ((facts.count && !facts.is_unread) || !sample->code ||
+        wait_label_of_code(sample->code).state != STATE_RUNNABLE)
         return facts;
     const struct life *life = &history->lives.items[sample->life];
     size_t count = history_count_samples(history, life, sample->time);

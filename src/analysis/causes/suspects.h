@@ -34,6 +34,7 @@ struct stack_facts {
     } key;
     u32 first, count; /* in `frames`: from the innermost one that is the user's own, outwards */
     u32 leaf; /* the frame that it was in, whoever's that is; or what the user's script called */
+    bool is_unread; /* it has a mark in place of its script's frames */
 };
 
 struct lineup {

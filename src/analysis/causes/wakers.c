@@ -299,12 +299,28 @@ static bool is_fit(const struct inference *inference, const struct question *que
     return has_a_sign || ending->kind == ENDING_INSIDE || kind == CAUSE_SEMAPHORE;
 }
 
+/* From Ruby 3.3, a thread that runs no script is told of every wait, and so is always just there.
+ */
+static bool is_rubys_timer(const struct inference *inference, const struct question *question,
+                           const struct turn *turn)
+{
+    const struct life *life = life_at(inference, turn->life);
+    if (question->life->language != LANGUAGE_RUBY || life->language ||
+        life->pid != question->life->pid)
+        return false;
+    const struct life_segment *last =
+        history_next_wait(inference->history, life, turn->segment, -1);
+    const struct syscall *call = last ? history_label(inference->history, last).call : NULL;
+    return call && text_starts(call->name, "epoll");
+}
+
 static int points_of(const struct inference *inference, const struct question *question,
                      const struct turn *turn)
 {
     const struct life *life = life_at(inference, turn->life);
     u64 end = question->wait->end, delay = end - MIN(end, turn->end);
-    if (life == question->life || turn->end <= question->wait->start || delay > LONGEST_DELAY)
+    if (life == question->life || turn->end <= question->wait->start || delay > LONGEST_DELAY ||
+        is_rubys_timer(inference, question, turn))
         return UNFIT;
     int points = points_for_timing(inference->history, life, turn, end) +
                  points_for_holding(question, life, turn->life);

@@ -61,7 +61,7 @@ enum script_rank script_rank_among(struct symbolizer *symbolizer, const u32_vec 
     return highest;
 }
 
-static bool is_installed(const struct module *module)
+bool module_is_installed(const struct module *module)
 {
     static const char *const places[] = {"/lib/", "/lib64/", "/gems/"};
     array_each (place, places)
@@ -77,7 +77,7 @@ bool script_stack_owns(const struct symbolizer *symbolizer, u32 frame, enum scri
         return script_rank_of(function) >= rank;
     return symbolizer->frames.items[frame].file && function->module &&
            function->module->key.kind == MODULE_FILE && !function_is_of_interpreter(function) &&
-           !is_installed(function->module);
+           !module_is_installed(function->module);
 }
 
 size_t script_find(struct symbolizer *symbolizer, const u32_vec *locations, size_t from,
@@ -123,32 +123,49 @@ static int compare_shares(const void *left, const void *right)
                    ((const struct script_share *)left)->period);
 }
 
-struct location_sum {
-    u32 key;
-    u64 period;
-};
-
-void scripts_beside(const struct selection *selection, u32 function, script_shares *shares)
+u64 script_shares_by_line(const struct selection *selection, u32 function, script_shares *shares)
 {
     struct symbolizer *symbolizer = selection->symbolizer;
-    TABLE(struct location_sum) lines = {0};
     u32_vec stack = {0};
+    u64 all = 0;
     vec_each (entry, &selection->profile->entries) {
         script_list_stack(selection->profile, entry, &stack);
+        if (!selection_has(selection, entry) ||
+            (function != EVERY_FUNCTION && !has_function(symbolizer, &stack, function)))
+            continue;
         size_t at = script_find(symbolizer, &stack, 0, script_rank_among(symbolizer, &stack));
-        if (at < stack.count && selection_has(selection, entry) &&
-            has_function(symbolizer, &stack, function))
-            table_get(&lines, stack.items[at])->period += entry->weight.period;
+        all += entry->weight.period;
+        if (at < stack.count)
+            table_get(shares, stack.items[at])->period += entry->weight.period;
     }
+    vec_each (share, shares)
+        share->frame = names_own_frame(symbolizer_name(symbolizer, share->key));
+    vec_sort(shares, compare_shares);
+    vec_deinit(&stack);
+    return all;
+}
+
+u64 script_shares_by_function(const struct selection *selection, u32 function,
+                              script_shares *shares)
+{
+    script_shares lines = {0};
+    u64 all = script_shares_by_line(selection, function, &lines);
     vec_each (line, &lines) {
-        u32 own = names_own_frame(symbolizer_name(symbolizer, line->key));
-        const struct named_frame *frame = &symbolizer->frames.items[own];
-        struct script_share *share = table_get(shares, frame->function);
-        share->line = line->period >= share->in_line ? frame->line : share->line;
-        share->in_line = MAX(share->in_line, line->period);
+        bool is_new;
+        struct script_share *share =
+            table_add(shares, selection->symbolizer->frames.items[line->frame].function, &is_new);
+        share->frame = is_new ? line->frame : share->frame;
         share->period += line->period;
     }
     vec_sort(shares, compare_shares);
     table_deinit(&lines);
-    vec_deinit(&stack);
+    return all;
+}
+
+u64 script_shares_sum(const script_shares *shares)
+{
+    u64 sum = 0;
+    vec_each (share, shares)
+        sum += share->period;
+    return sum;
 }

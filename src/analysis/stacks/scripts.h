@@ -31,16 +31,25 @@ void script_list_stack(const struct profile *profile, const struct profile_entry
                        u32_vec *locations);
 bool profile_has_scripts(const struct profile *profile);
 
+bool module_is_installed(const struct module *module);
+
+/* Time that is charged to the user's innermost frame of each stack. */
 struct script_share {
-    u32 key;  /* the function */
-    u32 line; /* its heaviest */
-    u64 period, in_line;
+    u32 key;   /* a location or a function */
+    u32 frame; /* of its heaviest line */
+    u64 period;
 };
 
+/* The heaviest first, and so not to be searched. */
 typedef TABLE(struct script_share) script_shares;
 
+#define EVERY_FUNCTION UINT32_MAX
+
 /*
- * The user's innermost function in each stack that has `function`, the heaviest first. `shares` is
- * empty before, and cannot be searched afterwards.
+ * These fill an empty table from the stacks that have `function`, by line or by function. They
+ * return the period of all those stacks, with a script or without.
  */
-void scripts_beside(const struct selection *selection, u32 function, script_shares *shares);
+u64 script_shares_by_line(const struct selection *selection, u32 function, script_shares *shares);
+u64 script_shares_by_function(const struct selection *selection, u32 function,
+                              script_shares *shares);
+u64 script_shares_sum(const script_shares *shares);

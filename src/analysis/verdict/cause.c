@@ -205,6 +205,13 @@ static int compare_victims(const void *left, const void *right)
     return a_locks != b_locks ? COMPARE(b_locks, a_locks) : COMPARE(b->time, a->time);
 }
 
+/* An interpreter has threads of its own, which wait for as long as any script runs. */
+static bool is_interpreters_own(const struct search *search, const struct place *place)
+{
+    return place->site != NO_FRAME &&
+           function_is_of_interpreter(symbolizer_function(search->lineup->symbolizer, place->site));
+}
+
 static void list_victims(const struct search *search, const struct suspect *chief)
 {
     struct cause *cause = search->cause;
@@ -213,7 +220,7 @@ static void list_victims(const struct search *search, const struct suspect *chie
                                 time_of(search, &blame->charges, chief)};
         bool is_cause = chief->key.kind == SUSPECT_WAIT && chief->key.id == blame->place;
         if (!is_cause && victim.place->key.subject != ON_CHILD &&
-            victim.place->key.kind != WAIT_JOIN &&
+            victim.place->key.kind != WAIT_JOIN && !is_interpreters_own(search, victim.place) &&
             victim.time > SMALLEST_VICTIM * search->evidence->wall * SECOND)
             vec_push(&cause->victims, victim);
     }

@@ -89,6 +89,28 @@ static void find_lines(struct summary *summary, const struct report *report, str
     }
 }
 
+/* A script's time is mostly in what its lines call. Returns false if most is not a script's. */
+static bool find_script_lines(struct summary *summary, const struct selection *selection,
+                              string_vec *caveats)
+{
+    script_shares shares = {0};
+    u64 all = script_shares_by_line(selection, EVERY_FUNCTION, &shares);
+    bool is_most = script_shares_sum(&shares) > all / 2;
+    vec_each (share, &shares) {
+        const struct named_frame *frame = &selection->symbolizer->frames.items[share->frame];
+        struct hot_line hot = {frame->file, frame->line, frame->function,
+                               percent_of(share->period, summary->total.period), NULL};
+        if (!is_most || !hot.line || hot.percent < SMALLEST_PERCENT ||
+            summary->lines.count == SUMMARY_LINES)
+            continue;
+        read_source(&hot, symbolizer_function(selection->symbolizer, share->frame)->module,
+                    caveats);
+        vec_push(&summary->lines, hot);
+    }
+    table_deinit(&shares);
+    return is_most;
+}
+
 static int compare_places(const void *left, const void *right)
 {
     return COMPARE(((const struct place *)right)->time, ((const struct place *)left)->time);
@@ -181,6 +203,12 @@ void summary_build(struct summary *summary, const struct recording *recording,
     find_functions(summary, &report);
     report_deinit(&report);
     call_tree_deinit(&tree);
+    struct selection selection = {profile, symbolizer,     &recording->events,
+                                  filter,  summary->event, false};
+    summary->has_script_lines =
+        profile_has_scripts(profile) && find_script_lines(summary, &selection, caveats);
+    if (summary->has_script_lines)
+        return;
     setup.tree = NULL;
     rank_by(&report, setup, &options, "srcline");
     find_lines(summary, &report, caveats);

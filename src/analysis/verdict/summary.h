@@ -41,6 +41,7 @@ struct summary {
     core_shares cores;
     VEC(struct hot_function) functions;
     VEC(struct hot_line) lines;
+    bool has_script_lines; /* they are the user's, each with the library code that it calls */
 
     bool has_verdict;
     enum bound bound;

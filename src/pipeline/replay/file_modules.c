@@ -126,13 +126,16 @@ static struct image *open_image(const struct file_modules *files, const struct m
 
 static void load_file(struct file_modules *files, struct module *module)
 {
+    /* The others are opened only to see whether a futex is one of their variables. */
+    bool is_sampled = !files->recording->format_version ||
+                      recording_find_module(files->recording, module->path, &module->key);
     bool is_wrong;
     struct image *image = open_image(files, module, &module->problem, &is_wrong);
     if (image && files->wants_source)
         image_prefetch_source(image);
     if (image)
         module_set_image(module, image);
-    else if (is_wrong)
+    else if (is_wrong && is_sampled)
         diag_warn(files->search->diag, "no names for %s: %s", module->path, module->problem);
 }
 

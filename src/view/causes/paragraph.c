@@ -108,7 +108,7 @@ static void put_cause(buffer *text, const struct summary_view *view)
     buffer_text(text, cause->saving < 0                  ? " The longest wait is in "
                       : summary->bound >= BOUND_RUNQUEUE ? " The work that needs it is mainly in "
                       : is_held && is_of_own_lock(view)  ? " Its largest part goes to a holder in "
-                      : interprets                       ? " It is held most by "
+                      : interprets                       ? " Its chief holder is "
                       : chief->time < SMALL_CAUSE * cause->whole
                           ? " The largest part of the time goes to "
                       : cause->lock && !is_held ? " Who held it is unknown. The wait is in "

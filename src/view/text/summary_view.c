@@ -178,7 +178,10 @@ static void print_functions(struct out *out, const struct summary_view *view)
 static void print_lines(struct out *out, const struct summary_view *view)
 {
     if (view->summary->lines.count)
-        prose_print_heading(out, view->has_colour, "Hottest lines");
+        prose_print_heading(out, view->has_colour,
+                            view->summary->has_script_lines
+                                ? "Hottest lines, each with the library code that it calls"
+                                : "Hottest lines");
     vec_each (hot, &view->summary->lines) {
         AUTO_FREE char *place = xasprintf("%s:%u", path_base(hot->file), hot->line);
         buffer_printf(&out->text, " %5.1f%%  ", hot->percent);

@@ -1,4 +1,4 @@
-/* The functions of scripts that an interpreter's native function, or a builtin, has run for. */
+/* The functions of scripts that an interpreter's function, a builtin or a library's has run for. */
 #pragma once
 
 #include "view/tui/view.h"
