@@ -1,0 +1,1 @@
+spin("<top (required)>", "Kernel#load", "<main>")
