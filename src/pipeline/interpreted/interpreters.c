@@ -281,6 +281,20 @@ static void find_scripts(struct work *work, enum stack_reach reach)
         use_mark(work, MARK_DAMAGED);
 }
 
+/* A new thread waits for its language's lock before it has any frames. */
+static bool may_wait_to_start(const struct roster_entry *entry, const struct record *record,
+                              enum stack_reach reach)
+{
+    return entry->code->interpreter->waits_for_lock && record->sample.frames.count &&
+           record->tid != record->pid &&
+           (record->type == RECORD_SWITCH_STACK || reach == REACH_ALL);
+}
+
+static bool is_starting(const struct work *work)
+{
+    return !work->is_late && work->stack.state && !work->scripts->count;
+}
+
 void interpreters_add_frames(struct interpreters *interpreters, struct record *record,
                              u64 register_mask, enum stack_reach reach)
 {
@@ -288,8 +302,10 @@ void interpreters_add_frames(struct interpreters *interpreters, struct record *r
     struct sample *sample = &record->sample;
     struct code_reader memory = {read_process, record};
     const struct roster_entry *entry = roster_find(&interpreters->roster, record, memory);
-    if (!entry || reach == REACH_NOTHING ||
-        !native_roles_find(entry, &interpreters->namer, sample, &interpreters->natives))
+    if (!entry || reach == REACH_NOTHING)
+        return;
+    bool has_loop = native_roles_find(entry, &interpreters->namer, sample, &interpreters->natives);
+    if (!has_loop && !may_wait_to_start(entry, record, reach))
         return;
     struct work work = {.all = interpreters,
                         .record = record,
@@ -302,7 +318,7 @@ void interpreters_add_frames(struct interpreters *interpreters, struct record *r
                                     loops_register(interpreters, register_mask, sample)}};
     work.thread = thread_of(interpreters, &work.request);
     find_scripts(&work, reach);
-    if (!work.scripts || !work.scripts->count)
+    if (!work.scripts || (has_loop ? !work.scripts->count : !is_starting(&work)))
         return;
     join(&work);
     name_thread(&work);
