@@ -1,6 +1,7 @@
 #include "runtime/ruby/ruby_layouts.h"
 
-/* As scripts/layouts/ruby.c prints them. */
+/* As scripts/layouts/ruby.c prints them, but for 3.0 and 4.0, which are worked out from their
+ * structs. */
 static const struct ruby_layout layouts[] = {
     {.version = 300,
      .thread_context = 40,

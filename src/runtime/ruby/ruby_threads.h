@@ -13,6 +13,8 @@
 /* With no limit set, the first thread claims all the memory below its stack, and others' stacks. */
 #define RUBY_LARGEST_STACK (1024 * MIB)
 
+#define RUBY_SHALLOW_STACK (32 * KIB)
+
 /* The indexes of `reading->words`. */
 enum ruby_word {
     RUBY_AT_RACTOR,
@@ -36,7 +38,7 @@ struct ruby_thread {
     bool holds_sp;
 };
 
-/* Fails if it is not a thread that has frames, as one that has ended is not. */
+/* Fails if it is not a thread that has a native stack, as one that has ended is not. */
 static ALWAYS_INLINE bool ruby_load_thread(struct reading *reading, const struct ruby_setup *setup,
                                            struct ruby_thread *thread)
 {
@@ -58,7 +60,7 @@ static ALWAYS_INLINE bool ruby_load_thread(struct reading *reading, const struct
     thread->frame = reading_u64(reading, RUBY_CONTEXT_FRAME);
     thread->frames_end = reading_u64(reading, RUBY_CONTEXT_STACK) +
                          reading_u64(reading, RUBY_CONTEXT_STACK_WORDS) * sizeof(u64);
-    return start && thread->frame;
+    return start;
 }
 
 /* 0 for a thread that is waiting for a native one to run it. */
@@ -77,7 +79,7 @@ static ALWAYS_INLINE bool ruby_choose(struct reading *reading, const struct ruby
     reading->stack.thread[0] = thread->address;
     reading->stack.state = thread->unblock ? 0 : RUBY_CANNOT_BE_WOKEN;
     reading->words[RUBY_AT_FRAME] = thread->frame;
-    reading->words[RUBY_FRAMES_END] = thread->frames_end;
+    reading->words[RUBY_FRAMES_END] = thread->frame ? thread->frames_end : 0;
     return false;
 }
 
@@ -112,11 +114,23 @@ static ALWAYS_INLINE bool ruby_enter_next_ractor(struct reading *reading,
     return true;
 }
 
+/*
+ * From 3.3 on, a new thread waits for the GVL before it notes where its stack is. But a pthread_t
+ * is an address at the top of that stack.
+ */
+static ALWAYS_INLINE bool ruby_is_starting(struct reading *reading, const struct ruby_setup *setup,
+                                           struct ruby_thread *thread)
+{
+    thread->frame = 0;
+    return ruby_native_id(reading, setup, thread) - reading->sp < RUBY_SHALLOW_STACK;
+}
+
 static ALWAYS_INLINE bool ruby_try_next_thread(struct reading *reading,
                                                const struct ruby_setup *setup)
 {
     struct ruby_thread thread = {.address = reading->words[RUBY_AT_THREAD]};
-    if (ruby_load_thread(reading, setup, &thread) && thread.holds_sp) {
+    if (ruby_load_thread(reading, setup, &thread) ? thread.holds_sp
+                                                  : ruby_is_starting(reading, setup, &thread)) {
         reading->stack.thread[1] = ruby_native_id(reading, setup, &thread);
         return ruby_choose(reading, &thread);
     }

@@ -6,7 +6,7 @@ def b_inner(number) = b_leaf(number) + Math.cbrt(1)
 def a_outer(number) = a_inner(number)
 def b_outer(number) = b_inner(number)
 
-stop = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + Float(ARGV[0])
+stop = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + Float(ARGV.fetch(0, 0.6))
 while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < stop
   number = 0
   while number < 10_000
