@@ -1,0 +1,27 @@
+"""Spends its time in functions of the interpreter's that are written in C."""
+import re
+import time
+
+TEXT = "ab" * 100000
+
+
+def key(value):
+    return sum(range(100))
+
+
+def by_key():
+    sorted(range(1000), key=key)
+
+
+def searching():
+    re.search("[ab][cd]", TEXT)
+
+
+def replacing():
+    TEXT.replace("ab", "c")
+
+
+for function in [by_key, searching, replacing]:
+    end = time.thread_time() + 0.05
+    while time.thread_time() < end:
+        function()
