@@ -110,6 +110,8 @@ struct arch {
      * middle of other instructions.
      */
     size_t (*find_way_to)(const u8 *code, size_t size, u64 address, u64 target);
+    /* Finds as roughly a direct jump out of `code`, from `at` on. Returns where to go on, or 0. */
+    size_t (*next_exit)(const u8 *code, size_t size, size_t at, u64 address, u64 *target);
     /* Decodes one instruction, and applies it to the registers but for a call's or return's effect.
      */
     bool (*trace_step)(struct frame_trace *trace, const u8 *code, size_t size, u64 address,

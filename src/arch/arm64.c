@@ -92,6 +92,17 @@ static size_t find_way_to(const u8 *code, size_t size, u64 address, u64 target)
     return 0;
 }
 
+static size_t next_exit(const u8 *code, size_t size, size_t at, u64 address, u64 *target)
+{
+    for (; at + INSTRUCTION_SIZE <= size; at += INSTRUCTION_SIZE) {
+        u32 word = load_u32(code + at, false);
+        *target = address + at + (u64)(signed_bits(word, 0, 26) * INSTRUCTION_SIZE);
+        if (matches(word, 0xfc000000, 0x14000000) && *target - address >= size) /* b */
+            return at + INSTRUCTION_SIZE;
+    }
+    return 0;
+}
+
 /* A load or store of one register or a pair, with the base updated before, after or not at all. */
 struct transfer {
     i64 offset;
@@ -222,6 +233,7 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .call_before = call_before,
     .find_way_to = find_way_to,
+    .next_exit = next_exit,
     .trace_step = trace_step,
     .read_plt_stub = read_plt_stub,
     .is_signal_return = is_signal_return,

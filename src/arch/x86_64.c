@@ -127,6 +127,22 @@ static size_t find_way_to(const u8 *code, size_t size, u64 address, u64 target)
     return 0;
 }
 
+static size_t next_exit(const u8 *code, size_t size, size_t at, u64 address, u64 *target)
+{
+    /* By opcode, how many bytes follow. A conditional jump is 0x0f, 0x8N and four. */
+    static const u8 sizes[256] = {[JUMP_OPCODE] = 4, [0xeb] = 1, [0x0f] = 5};
+    for (; at < size; at++) {
+        size_t next = at + 1 + sizes[code[at]];
+        if (next == at + 1 || next > size || (code[at] == 0x0f && code[at + 1] >> 4 != 8))
+            continue;
+        i64 step = next == at + 2 ? (int8_t)code[at + 1] : (i32)load_u32(code + next - 4, false);
+        *target = address + next + (u64)step;
+        if (*target - address >= size)
+            return at + 1;
+    }
+    return 0;
+}
+
 static u8 dwarf_number(ZydisRegister name)
 {
     static const u8 in_encoding_order[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
@@ -303,6 +319,7 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .call_before = call_before,
     .find_way_to = find_way_to,
+    .next_exit = next_exit,
     .trace_step = trace_step,
     .read_plt_stub = read_plt_stub,
     .is_signal_return = is_signal_return,

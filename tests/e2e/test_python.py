@@ -6,13 +6,12 @@ import shlex
 
 import pytest
 
-from harness import as_user, compile_to, ferv, record, run, samples, shared_folder
-from interpreters import PYTHONS, SYSTEM_PYTHON, each, script
-from skips import require
+from harness import as_user, compile_to, record, run, samples
+from interpreters import PYTHONS, each, script
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
-LINES = 1 << 20
+PLACE = re.compile(r"(.*\.py|<.*>)(?::(\d+))?")
 EXACT_WAYS = {"root": [], "ptrace": ["--sampler", "ptrace"]}
 every_way = pytest.mark.parametrize("way", [*EXACT_WAYS, "user"])
 
@@ -29,8 +28,8 @@ def record_python(interpreter, name, *arguments, way="root", flags=(), options=(
 
 def scripted(sample):
     """Name, file and line of each Python frame, from the leaf up."""
-    return tuple((frame.symbol, frame.dso, frame.address % LINES) for frame in sample.frames
-                 if frame.dso.endswith((".py", ">")))
+    places = [(frame.symbol, PLACE.fullmatch(frame.dso)) for frame in sample.frames]
+    return tuple((name, place[1], int(place[2] or 0)) for name, place in places if place)
 
 
 def names(sample):
@@ -44,10 +43,6 @@ def spun(found):
         if names(sample)[:2] == ["burn", "spin"]:
             stacks[sample.tid][scripted(sample)[2:]] += 1
     return stacks
-
-
-def without_lines(stack):
-    return tuple(frame[:2] for frame in stack)
 
 
 def assert_as_told(told, found):

@@ -1,5 +1,7 @@
 #include "pipeline/interpreted/native_roles.h"
 
+#include "runtime/interpreter/builtin_jumps.h"
+
 static bool is_in_loop(const struct interpreter_code *code, u64 address)
 {
     vec_each (part, &code->loops)
@@ -8,8 +10,15 @@ static bool is_in_loop(const struct interpreter_code *code, u64 address)
     return false;
 }
 
+static bool calls_by_pointer(const struct roster_entry *entry, const struct walked_frame *caller)
+{
+    return caller && caller->module == entry->module &&
+           pointer_calls_include(entry->code->pointer_calls, caller->address + 1 - entry->bias);
+}
+
 static struct native_frame own_frame(const struct roster_entry *entry, struct namer *namer,
-                                     const struct walked_frame *frame)
+                                     const struct walked_frame *frame,
+                                     const struct walked_frame *caller)
 {
     const struct interpreter_code *code = entry->code;
     u64 address = frame->address - entry->bias;
@@ -17,7 +26,8 @@ static struct native_frame own_frame(const struct roster_entry *entry, struct na
         return (struct native_frame){.frame = *frame, .role = NATIVE_LOOP};
     size_t before = vec_count_up_to(&code->builtins, start, address);
     const struct builtin *builtin = before ? &code->builtins.items[before - 1] : NULL;
-    if (!builtin || address >= builtin->end)
+    if (!builtin || address >= builtin->end ||
+        (builtin->is_jumped_to && !calls_by_pointer(entry, caller)))
         return (struct native_frame){.frame = *frame, .role = NATIVE_OWN};
     return (struct native_frame){
         *frame, namer_builtin(namer, code->interpreter->language, builtin->name), NATIVE_BUILTIN};
@@ -47,7 +57,8 @@ bool native_roles_find(const struct roster_entry *entry, struct namer *namer,
     natives->count = 0;
     vec_each (frame, &sample->frames)
         vec_push(natives, frame->module == entry->module
-                              ? own_frame(entry, namer, frame)
+                              ? own_frame(entry, namer, frame,
+                                          frame < vec_last(&sample->frames) ? frame + 1 : NULL)
                               : (struct native_frame){.frame = *frame, .role = NATIVE_FOREIGN});
     claim_jit_code(entry->code, natives);
     vec_each (native, natives)

@@ -13,6 +13,7 @@
 struct builtin {
     u64 start, end;
     const char *name;
+    bool is_jumped_to; /* it only may stand for the builtin: see builtin_jumps.h */
 };
 
 /* The first member of what a language knows of one binary. */
@@ -22,8 +23,9 @@ struct interpreter_code {
     bool is_known;    /* if not, nothing more is asked of it */
     /* The native code that runs frames: each call of it stands for those up to an entry. */
     address_range_vec loops;
-    bool jumps_to_jit_code;       /* which then has the loop's native frame */
-    VEC(struct builtin) builtins; /* sorted */
+    bool jumps_to_jit_code;              /* which then has the loop's native frame */
+    VEC(struct builtin) builtins;        /* sorted */
+    struct pointer_calls *pointer_calls; /* if any of those is jumped to */
 };
 
 /* In UTF-8, and empty where there is none. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "runtime/interpreter/builtin_jumps.h"
 #include "runtime/python/python_builtins.h"
 #include "runtime/python/python_lines.h"
 #include "runtime/python/python_reader.h"
@@ -121,9 +122,9 @@ bool python_setup_measure(struct python_setup *setup)
     const struct python_offsets *at = &layout->at;
     setup->thread_size = SIZE_FOR(at->thread_next, at->thread_interpreter, at->thread_id,
                                   at->thread_frame, at->thread_base_frame, layout->thread_cframe);
-    setup->frame_size = SIZE_FOR(at->frame_previous, at->frame_code, at->frame_place,
-                                 at->frame_owner, at->frame_copy, layout->frame_is_entry,
-                                 layout->frame_state, layout->frame_stack_top, layout->frame_return);
+    setup->frame_size = SIZE_FOR(
+        at->frame_previous, at->frame_code, at->frame_place, at->frame_owner, at->frame_copy,
+        layout->frame_is_entry, layout->frame_state, layout->frame_stack_top, layout->frame_return);
     setup->code_size = SIZE_FOR(at->object_type, at->object_size, at->code_name, at->code_file,
                                 at->code_first_line, at->code_lines, layout->code_first_traceable);
     return SIZE_FOR(setup->thread_size, setup->frame_size, setup->code_size) < READING_OBJECT_SIZE;
@@ -156,6 +157,7 @@ static void destroy(struct interpreter_code *code)
 {
     vec_deinit(&code->loops);
     vec_deinit(&code->builtins);
+    pointer_calls_destroy(code->pointer_calls);
     arena_deinit(&((struct python_code *)code)->names);
     free(code);
 }

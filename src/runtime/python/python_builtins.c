@@ -14,6 +14,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "runtime/interpreter/builtin_jumps.h"
 
 #define WORD sizeof(u64)
 #define LARGEST_SEGMENT (64 * MIB)
@@ -46,7 +47,9 @@ struct search {
     const struct python_layout *layout;
     pieces data; /* with its relocations applied, as if loaded at 0 */
     struct piece constants;
+    GElf_Shdr text;
     VEC(struct named_function) found;
+    u64_vec pointers; /* to code */
 };
 
 static u8 *piece_at(const struct piece *piece, u64 address, u64 size)
@@ -112,6 +115,7 @@ static void load(struct search *search, struct elf_file *file)
 {
     struct elf_section constants = elf_file_section(file, ".rodata");
     search->constants = read_piece(file, constants.header.sh_addr, constants.header.sh_size);
+    search->text = elf_file_section(file, ".text").header;
     static const char *const names[] = {".data", ".data.rel.ro"};
     array_each (name, names) {
         struct elf_section data = elf_file_section(file, *name);
@@ -178,7 +182,10 @@ static u64 spec_methods(const struct search *search, u64 name)
 static void find_owners(struct search *search, const struct piece *data)
 {
     for (u64 offset = -data->start % WORD; offset + WORD <= data->size; offset += WORD) {
-        const char *owner = name_at(search, load_u64(data->bytes + offset, false));
+        u64 word = load_u64(data->bytes + offset, false);
+        const char *owner = name_at(search, word);
+        if (word - search->text.sh_addr < search->text.sh_size)
+            vec_push(&search->pointers, word);
         if (!owner)
             continue;
         add_methods(search, owner, module_methods(search, data->start + offset));
@@ -209,7 +216,17 @@ static void add_builtin(struct image *image, const struct named_function *functi
     const char *name = text_equal(function->owner, "builtins")
                            ? arena_printf(names, "%s", function->name)
                            : arena_printf(names, "%s.%s", function->owner, function->name);
-    vec_push(&code->builtins, (struct builtin){range.start, range.end, name});
+    vec_push(&code->builtins, (struct builtin){range.start, range.end, name, false});
+}
+
+static void search_deinit(struct search *search)
+{
+    vec_each (piece, &search->data)
+        free(piece->bytes);
+    free(search->constants.bytes);
+    vec_deinit(&search->data);
+    vec_deinit(&search->found);
+    vec_deinit(&search->pointers);
 }
 
 void python_find_builtins(struct image *image, const struct python_layout *layout,
@@ -229,9 +246,6 @@ void python_find_builtins(struct image *image, const struct python_layout *layou
         if (has_one_name)
             add_builtin(image, &found[first], code, names);
     }
-    vec_each (piece, &search.data)
-        free(piece->bytes);
-    free(search.constants.bytes);
-    vec_deinit(&search.data);
-    vec_deinit(&search.found);
+    builtin_jumps_add(image, &search.pointers, code);
+    search_deinit(&search);
 }
