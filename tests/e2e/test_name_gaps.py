@@ -12,7 +12,7 @@ from test_names import SHARED, split_debug
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
-FLAGS = {"node": "--perf-basic-prof", "libjvm.so": "DumpPerfMapAtExit", "python3.12": "-X perf",
+FLAGS = {"node": "--perf-basic-prof", "libjvm.so": "DumpPerfMapAtExit", "python3.12": "that library",
          "libcoreclr.so": "DOTNET_PerfMapEnabled", "luajit": "LUAJIT_USE_PERFTOOLS", "beam.smp": "+JPperf",
          "php8.2": "opcache.jit_debug", "ruby": "--yjit-perf", "nodes": "does not know what wrote"}
 

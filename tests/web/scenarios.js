@@ -80,6 +80,11 @@ const scenarios = {
     assert.ok(await page.locator("#code tr.hot").count());
   },
 
+  async script(page) {
+    assert.match(await page.locator("#code tr.hot").first().textContent(), /%.*%.*for i in range/);
+    assert.equal(await page.getByRole("button", { name: "Assembly" }).count(), 0);
+  },
+
   async large(page) {
     assert.match(await page.textContent("#warnings"), /smaller calls/);
     assert.equal((await selfOf(page)).hot, "25.00%");
