@@ -117,8 +117,10 @@ static void update(void *context, bool zeroes)
     caveats_of_names(&viewer->warnings, &unnamed);
     caveats_of_stacks(&viewer->warnings, &monitor->session.observer.tally, true);
     caveats_of_marks(&viewer->warnings, &monitor->session.observer.tally);
+    struct profile located = monitor->shown;
+    located.locations = monitor->fresh.locations;
     if (!viewer->settings->request.sampling.stacks && !looks_for_scripts(viewer))
-        caveats_of_bare_interpreter(&viewer->warnings, &monitor->shown);
+        caveats_of_bare_interpreter(&viewer->warnings, &located);
     caveats_of_sampling(&viewer->warnings, &monitor->session.observer.tally,
                         clock_now() - monitor->session.supervisor.start_time);
     unnamed_deinit(&unnamed);
