@@ -186,7 +186,8 @@ static void use_late_reading(struct work *work)
         use_threads(work);
     } else if (!is_leaving && !sample->stands_for_time) {
         return;
-    } else if (is_leaving || !thread->is_running || thread->is_waking) {
+    } else if (is_leaving || !thread->is_running || thread->is_waking ||
+               (!thread->frames.count && !thread->stack.outcome)) {
         use_mark(work, MARK_MOVED_ON);
     } else {
         use_threads(work);
