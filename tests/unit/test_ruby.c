@@ -289,7 +289,8 @@ static const char *read_lines(struct process *process, struct method method)
     struct read_function function = {
         .size = CODE_WORDS, .address = method.body, .detail = method.code};
     line_rows rows = {0};
-    bool is_read = interpreter_ruby.read_lines(&running, &function, &rows);
+    bool is_read = interpreter_ruby.read_lines(&running, &function,
+                                               (struct function_texts){.file = "file"}, &rows);
     process->said.count = 0;
     vec_each (row, &rows)
         buffer_printf(&process->said, "%u:%u ", row->position, row->line);
@@ -320,6 +321,9 @@ TEST(lines_come_from_counts_and_then_bits_while_the_function_lasts)
         put(process, table + 16, UINT32_MAX);
         assert_string_equal(read_lines(process, method), "!");
         put(process, table + 16, 3);
+        put(process, method.body + RUBY_BODY_PATH, add_string(process, "next"));
+        assert_string_equal(read_lines(process, method), "!");
+        put(process, method.body + RUBY_BODY_PATH, add_string(process, "file"));
         put(process, method.body + RUBY_BODY_CODE, process->threads[1].inner.code);
         assert_string_equal(read_lines(process, method), "!");
     }

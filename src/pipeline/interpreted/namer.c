@@ -79,20 +79,28 @@ struct walked_frame namer_mark(struct namer *namer, enum language language,
     return frame_at(namer, address);
 }
 
-static void name_function(struct namer *namer, const struct interpreted_process *process,
-                          const struct read_items *items, const struct read_function *read,
-                          struct named_function *named)
+/* They last until the next call. */
+static struct function_texts texts_of(struct namer *namer, const struct read_items *items,
+                                      const struct read_function *read)
 {
-    const struct interpreter *interpreter = process->code->interpreter;
-    namer->texts.count = namer->name.count = 0;
+    namer->texts.count = 0;
     read_items_put_text(items, read->name, &namer->texts);
     size_t scope = namer->texts.count;
     read_items_put_text(items, read->scope, &namer->texts);
     size_t file = namer->texts.count;
     read_items_put_text(items, read->file, &namer->texts);
     const char *all = (const char *)namer->texts.items;
-    interpreter->spell(process, read, (struct function_texts){all, all + scope, all + file},
-                       &namer->name);
+    return (struct function_texts){all, all + scope, all + file};
+}
+
+static void name_function(struct namer *namer, const struct interpreted_process *process,
+                          const struct read_items *items, const struct read_function *read,
+                          struct named_function *named)
+{
+    const struct interpreter *interpreter = process->code->interpreter;
+    struct function_texts texts = texts_of(namer, items, read);
+    namer->name.count = 0;
+    interpreter->spell(process, read, texts, &namer->name);
     const char *name = buffer_as_text(&namer->name);
     named->is_builtin = read->flags & READ_IS_BUILTIN;
     if (*name)
@@ -100,7 +108,7 @@ static void name_function(struct namer *namer, const struct interpreted_process 
             named->is_builtin
                 ? namer_builtin(namer, interpreter->language, name)
                 : add_function(namer, interpreter->language,
-                               (struct interpreted_function){0, name, all + file, read->first_line,
+                               (struct interpreted_function){0, name, texts.file, read->first_line,
                                                              INTERPRETED_SCRIPT});
 }
 
@@ -119,7 +127,8 @@ static u32 find_function(struct namer *namer, const struct interpreted_process *
     if (!named->frame.module)
         name_function(namer, process, items, &read, named);
     if (named->frame.module && !named->is_builtin && !named->has_lines && interpreter->read_lines) {
-        named->has_lines = interpreter->read_lines(process, &read, &named->lines);
+        named->has_lines =
+            interpreter->read_lines(process, &read, texts_of(namer, items, &read), &named->lines);
         named->lines.count = named->has_lines ? named->lines.count : 0;
     }
     return table_id(&namer->functions, named);

@@ -67,7 +67,8 @@ struct interpreter {
     /* The rest may be NULL. Without this one, a frame's position is its line. */
     /* Appends sorted rows. Fails if the function is no longer the one that was described. */
     bool (*read_lines)(const struct interpreted_process *process,
-                       const struct read_function *function, line_rows *rows);
+                       const struct read_function *function, struct function_texts texts,
+                       line_rows *rows);
     /*
      * Whether a thread waits for the language's one lock. `callee` is the function of another
      * binary that the interpreter is calling, such as "pthread_cond_wait".

@@ -1,6 +1,7 @@
 #include "runtime/python/python_lines.h"
 
 #include "runtime/python/python_reader.h"
+#include "runtime/python/python_texts.h"
 
 #define LARGEST_TABLE (4 * MIB)
 #define NO_LINE_STEP (-128)
@@ -90,8 +91,9 @@ static bool is_alive(const struct python_layout *layout, u64 references)
     return layout->is_free_threaded || ((u32)references && !(u16)(references >> 32));
 }
 
+/* Code that is made next takes the very addresses of the last, so only its names may differ. */
 static bool is_unchanged(const struct interpreted_process *process,
-                         const struct read_function *function)
+                         const struct read_function *function, struct function_texts texts)
 {
     const struct python_setup *setup = process->setup;
     const struct python_offsets *at = &setup->layout.at;
@@ -100,11 +102,14 @@ static bool is_unchanged(const struct interpreted_process *process,
            is_alive(&setup->layout, load_u64(code, false)) &&
            load_u64(code + at->object_type, false) == setup->code_type &&
            load_u64(code + at->code_lines, false) == function->detail &&
-           load_u32(code + at->code_first_line, false) == function->first_line;
+           load_u32(code + at->code_first_line, false) == function->first_line &&
+           python_is_text(process, load_u64(code + at->code_name, false), texts.name) &&
+           python_is_text(process, load_u64(code + at->code_file, false), texts.file);
 }
 
 bool python_read_lines(const struct interpreted_process *process,
-                       const struct read_function *function, line_rows *rows)
+                       const struct read_function *function, struct function_texts texts,
+                       line_rows *rows)
 {
     const struct python_layout *layout = &((const struct python_setup *)process->setup)->layout;
     u64 size = memory_word(process->memory, function->detail + layout->at.object_size);
@@ -113,7 +118,7 @@ bool python_read_lines(const struct interpreted_process *process,
     AUTO_FREE u8 *bytes = xalloc(size + 1);
     if (!memory_read_all(process->memory, function->detail + layout->at.bytes_data, bytes,
                          size + 1) ||
-        bytes[size] || !is_unchanged(process, function))
+        bytes[size] || !is_unchanged(process, function, texts))
         return false;
     struct cursor table = cursor_over(bytes, size, false);
     u64 covered = python_decode_lines(layout->minor, &table, function->first_line, rows);

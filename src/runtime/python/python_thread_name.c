@@ -1,8 +1,7 @@
 #include "runtime/python/python_thread_name.h"
 
-#include "base/text.h"
-#include "runtime/interpreter/read.h"
 #include "runtime/python/python_reader.h"
+#include "runtime/python/python_texts.h"
 
 #define WORD sizeof(u64)
 #define MOST_ATTRIBUTES 256
@@ -18,32 +17,6 @@ struct attributes {
 static const struct python_layout *layout_of(const struct interpreted_process *process)
 {
     return &((const struct python_setup *)process->setup)->layout;
-}
-
-static bool read_text(const struct interpreted_process *process, u64 object, buffer *text)
-{
-    const struct python_layout *layout = layout_of(process);
-    struct code_reader memory = process->memory;
-    struct python_text found =
-        python_text(layout, object, (u32)memory_word(memory, object + layout->at.text_state),
-                    memory_word(memory, object + layout->at.text_length));
-    u8 bytes[READING_TEXT_SIZE];
-    size_t size = MIN(found.size, sizeof(bytes));
-    if (!found.width ||
-        !memory_read_all(memory, found.is_indirect ? memory_word(memory, found.data) : found.data,
-                         bytes, size))
-        return false;
-    code_points_put(bytes, size, found.width, text);
-    text->count--;
-    return true;
-}
-
-static bool is_text(const struct interpreted_process *process, u64 object, const char *wanted)
-{
-    AUTO_BUFFER text = {0};
-    return memory_word(process->memory, object + layout_of(process)->at.text_length) ==
-               strlen(wanted) &&
-           read_text(process, object, &text) && text_equal(buffer_as_text(&text), wanted);
 }
 
 /* From 3.11 an instance has a dictionary only if one is asked for. Until then, just its values. */
@@ -101,7 +74,7 @@ static u64 read_attribute(const struct interpreted_process *process, u64 object,
     u64 count = memory_word(memory, own.keys + layout->keys_count), stride;
     u64 key = find_first_key(process, own.keys, &stride);
     for (u64 i = 0; i < MIN(count, MOST_ATTRIBUTES); i++, key += stride)
-        if (is_text(process, memory_word(memory, key), name))
+        if (python_is_text(process, memory_word(memory, key), name))
             return memory_word(memory, own.values ? own.values + layout->values_items + i * WORD
                                                   : key + WORD);
     return 0;
@@ -138,10 +111,10 @@ bool python_name_thread(const struct interpreted_process *process, const struct 
         return false;
     u64 root = find_root_frame(process, stack->thread[0]);
     u64 code = memory_word(memory, root + layout->at.frame_code) & ~PYTHON_REFERENCE_TAGS;
-    if (!is_text(process, memory_word(memory, code + layout->at.code_name),
-                 layout->minor >= 11 ? "Thread._bootstrap" : "_bootstrap"))
+    if (!python_is_text(process, memory_word(memory, code + layout->at.code_name),
+                        layout->minor >= 11 ? "Thread._bootstrap" : "_bootstrap"))
         return false;
     u64 self = memory_word(memory, root + layout->at.frame_locals) & ~PYTHON_REFERENCE_TAGS;
     u64 text = read_attribute(process, self, "_name");
-    return text && read_text(process, text, name);
+    return text && python_read_text(process, text, name);
 }

@@ -1,48 +1,22 @@
 #include "runtime/ruby/ruby_attach.h"
 
-#include "runtime/ruby/ruby_objects.h"
+#include "runtime/ruby/ruby_values.h"
 
 #define LARGEST_SEARCH MIB /* among a binary's variables */
 #define LARGEST_RACTOR (2 * KIB)
 
-/* Returns its type, or 0. */
-static u64 read_object(struct code_reader memory, u64 value,
-                       u64 words[static RUBY_OBJECT_SIZE / sizeof(u64)])
-{
-    return ruby_is_object(value) && memory_read_all(memory, value, words, RUBY_OBJECT_SIZE)
-               ? words[0] & RUBY_TYPE_MASK
-               : 0;
-}
-
-/* Where they are, or 0. */
-static u64 array_items(struct code_reader memory, u64 array)
-{
-    u64 words[RUBY_OBJECT_SIZE / sizeof(u64)];
-    if (read_object(memory, array, words) != RUBY_ARRAY)
-        return 0;
-    return words[0] & RUBY_IS_EMBEDDED_ARRAY ? array + RUBY_ARRAY_EMBEDDED
-                                             : words[RUBY_ARRAY_ITEMS / sizeof(u64)];
-}
-
 static bool symbol_is(struct code_reader memory, const struct ruby_setup *setup, u64 entry,
                       const char *name)
 {
-    u64 words[RUBY_OBJECT_SIZE / sizeof(u64)], string = memory_word(memory, entry);
-    char found[32];
-    if (read_object(memory, string, words) != RUBY_STRING)
-        return false;
-    struct ruby_bytes bytes = ruby_string_bytes(&setup->layout, string, words);
-    return bytes.size == strlen(name) &&
-           memory_read_all(memory, bytes.address, found, bytes.size) &&
-           memcmp(found, name, bytes.size) == 0;
+    return ruby_string_is(memory, &setup->layout, memory_word(memory, entry), name);
 }
 
 /* Of a symbol that Ruby makes as it starts, at or after `first`; or 0. */
 static u32 find_serial(struct code_reader memory, const struct ruby_setup *setup, const char *name,
                        u32 first, u32 end)
 {
-    u64 arrays = array_items(memory, memory_word(memory, setup->symbols)),
-        entries = arrays ? array_items(memory, memory_word(memory, arrays)) : 0;
+    u64 arrays = ruby_array_items(memory, memory_word(memory, setup->symbols)),
+        entries = arrays ? ruby_array_items(memory, memory_word(memory, arrays)) : 0;
     for (u32 serial = first; entries && serial < end; serial++)
         if (symbol_is(memory, setup, entries + 2 * sizeof(u64) * serial, name))
             return serial;
@@ -108,7 +82,7 @@ static bool measure_ractor(struct code_reader memory, u64 thread, struct ruby_se
 static bool is_hidden_array(struct code_reader memory, u64 value)
 {
     u64 words[RUBY_OBJECT_SIZE / sizeof(u64)];
-    return read_object(memory, value, words) == RUBY_ARRAY &&
+    return ruby_read_object(memory, value, words) == RUBY_ARRAY &&
            !words[RUBY_OBJECT_CLASS / sizeof(u64)];
 }
 

@@ -5,7 +5,7 @@
  */
 #include "runtime/ruby/ruby_lines.h"
 
-#include "runtime/ruby/ruby_layouts.h"
+#include "runtime/ruby/ruby_values.h"
 
 #define LARGEST_FUNCTION (4 * MIB) /* in words */
 #define COUNTED_WORDS 54
@@ -39,6 +39,21 @@ static bool read_table(const struct interpreted_process *process,
                            sizeof(*table)) &&
            (u32)memory_word(process->memory, body + RUBY_BODY_SIZE) == function->size &&
            memory_word(process->memory, body + RUBY_BODY_CODE) == function->detail;
+}
+
+/* Code that is made next may take the very addresses of the last. */
+static bool is_in_file(const struct interpreted_process *process,
+                       const struct read_function *function, const char *file)
+{
+    const struct ruby_setup *setup = process->setup;
+    struct code_reader memory = process->memory;
+    u64 path = memory_word(memory, function->address + RUBY_BODY_PATH),
+        paths = ruby_array_items(memory, path);
+    if (paths)
+        path = memory_word(memory, paths + sizeof(u64)); /* the real one, if it has one */
+    if (paths && !ruby_is_object(path))
+        path = memory_word(memory, paths);
+    return ruby_string_is(memory, &setup->layout, path, file);
 }
 
 static size_t index_size(u32 words)
@@ -79,7 +94,8 @@ static bool add_rows(const struct line_index *index, u32 words, const u8 *entrie
 }
 
 bool ruby_read_lines(const struct interpreted_process *process,
-                     const struct read_function *function, line_rows *rows)
+                     const struct read_function *function, struct function_texts texts,
+                     line_rows *rows)
 {
     const struct ruby_setup *setup = process->setup;
     struct line_table table, after;
@@ -92,6 +108,6 @@ bool ruby_read_lines(const struct interpreted_process *process,
     return memory_read_all(process->memory, table.entries, entries, table.count * entry_size) &&
            memory_read_all(process->memory, table.index, index, size) &&
            read_table(process, function, &after) && after.entries == table.entries &&
-           after.index == table.index &&
+           after.index == table.index && is_in_file(process, function, texts.file) &&
            add_rows(index, function->size, entries, table.count, entry_size, rows);
 }

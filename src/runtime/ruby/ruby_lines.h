@@ -4,4 +4,5 @@
 #include "runtime/interpreter/interpreter.h"
 
 bool ruby_read_lines(const struct interpreted_process *process,
-                     const struct read_function *function, line_rows *rows);
+                     const struct read_function *function, struct function_texts texts,
+                     line_rows *rows);
