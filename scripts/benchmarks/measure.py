@@ -55,6 +55,15 @@ def install(group: str) -> None:
                    check=True)
 
 
+def from_conda(name: str, *packages: str) -> pathlib.Path:
+    """The prefix in which they are installed."""
+    result = subprocess.run(["bash", "-c", 'source "$0"; from_conda "$@" && printf %s "$cache/$1"',
+                             ROOT / "scripts" / "packages.sh", name, *packages], stdout=subprocess.PIPE, check=False)
+    if result.returncode:
+        sys.exit(f"cannot install {' and '.join(packages)} from conda-forge, which takes micromamba")
+    return pathlib.Path(os.fsdecode(result.stdout))
+
+
 def run(*words: str) -> Cost:
     """GNU time gives the peak memory, which in a direct child would start at this script's own."""
     with tempfile.NamedTemporaryFile("r") as figures:

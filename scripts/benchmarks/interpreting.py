@@ -1,0 +1,182 @@
+"""What reading their frames costs Python, PHP and Ruby programs, beside py-spy and rbspy."""
+import collections
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Callable, Iterator
+
+from benchmarks import inputs
+from benchmarks.measure import FERV, PROGRAMS, Loss, Measurement, Row, from_conda, install, run, started
+from benchmarks.serving import SCALE
+
+RATE = "999"
+USERS: dict[str, list[str]] = {
+    "root": [], "an ordinary user": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]}
+WARM_SECONDS = 0.4
+REQUEST_SECONDS = 0.015
+REQUESTS = 9
+INTERPRETERS = {"Python": ["/usr/bin/python3", "steady.py"], "PHP": ["/usr/bin/php", "steady.php"],
+                "Ruby": ["/usr/bin/ruby", "steady.rb"]}
+NATIVE = ["sqlite3", ":memory:"]
+REAL_PROGRAMS = {
+    "Python": ["/usr/bin/python3", "-c", inputs.PYTHON],
+    "Ruby": ["/usr/bin/ruby", "-rrdoc", "-rrdoc/rdoc", "-e", """
+        text = File.read($LOADED_FEATURES.grep(/rdoc.markup.rb|rdoc.rb/).last).scan(/^ *# ?(.*\\n)/).join
+        loop { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(text) }"""],
+}
+
+Recorder = Callable[[int], list[str]]
+Stack = list[tuple[str, str]]  # of files and functions
+
+
+class Server:
+    """A program that does some work for each line, and answers with a line."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", form: str) -> None:
+        self.process, self.form, self.count = process, form, 20000
+        self.request()
+        self.count = round(self.count * REQUEST_SECONDS / self.typical_seconds())
+
+    def request(self) -> float:
+        assert self.process.stdin and self.process.stdout
+        start = time.perf_counter()
+        self.process.stdin.write(f"{self.form.format(self.count)}\n".encode())
+        self.process.stdin.flush()
+        self.process.stdout.readline()
+        return time.perf_counter() - start
+
+    def typical_seconds(self) -> float:
+        return statistics.median(self.request() for _ in range(REQUESTS))
+
+    def slowdown(self, recorder: Recorder) -> float:
+        """One process is timed before, under and after the recorder: two would differ by more than it costs."""
+        before = self.typical_seconds()
+        with started(*recorder(self.process.pid)) as profiler:
+            warm = time.monotonic() + WARM_SECONDS
+            while time.monotonic() < warm:
+                self.request()
+            during = self.typical_seconds()
+            if profiler.poll() is not None:
+                sys.exit(f"{' '.join(recorder(self.process.pid))} failed")
+            profiler.send_signal(signal.SIGINT)
+            profiler.wait()
+        return 2 * during / (before + self.typical_seconds()) - 1
+
+
+@contextlib.contextmanager
+def serving(command: list[str]) -> Iterator[Server]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Server(process, inputs.SQL + ";" if NATIVE[0] in command else "{}")
+
+
+@contextlib.contextmanager
+def in_open_folder() -> Iterator[None]:
+    """With all that an ordinary user is to run."""
+    before = os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(PROGRAMS / "interpreted", f"{folder}/open")
+        shutil.copy(FERV, f"{folder}/open")
+        os.chmod(folder, 0o755)
+        shutil.chown(f"{folder}/open", 65534 if os.geteuid() == 0 else os.geteuid())
+        os.chdir(f"{folder}/open")
+        try:
+            yield
+        finally:
+            os.chdir(before)
+
+
+def peer(language: str, *more: str) -> Recorder:
+    """It leaves folded stacks in peer.txt."""
+    name, *options = {"Python": ["py-spy", "--format=raw", "--nolineno", "--output=peer.txt"],
+                      "Ruby": ["rbspy", "--format=collapsed", "--silent", "--raw-file=peer.gz", "--file=peer.txt"],
+                      }[language]
+    program = str(from_conda("spies", "py-spy", "rbspy") / "bin" / name)
+    return lambda pid: [program, "record", "--rate", RATE, *options, *more, "--pid", str(pid)]
+
+
+def slowdowns(user: list[str]) -> dict[str, Loss]:
+    def ferv(pid: int) -> list[str]:
+        return [*user, "./ferv", "record", "-q", "-g", "-F", RATE, "-o", "slow.data", "-p", str(pid)]
+
+    with in_open_folder(), contextlib.ExitStack() as stack:
+        servers = {name: stack.enter_context(serving([*user, *command]))
+                   for name, command in {"native": NATIVE, **INTERPRETERS}.items()}
+        turns = [[server.slowdown(ferv) for server in servers.values()] for _ in range(max(3, round(19 * SCALE)))]
+    return dict(zip(servers, map(Loss, zip(*turns))))
+
+
+def peers_slowdown(language: str) -> Loss:
+    with in_open_folder(), serving(INTERPRETERS[language]) as server:
+        recorder = peer(language)
+        return Loss([server.slowdown(recorder) for _ in range(max(3, round(7 * SCALE)))])
+
+
+def interpreters_slowdown() -> Iterator[Row]:
+    if os.geteuid():
+        yield Row("slowdown of interpreters", "not measured: it takes root", target="1 point", met=False)
+        return
+    install("runtimes")
+    peers = {"Python": ("py-spy", peers_slowdown("Python")), "Ruby": ("rbspy", peers_slowdown("Ruby"))}
+    for who, user in USERS.items():
+        losses = slowdowns(user)
+        native = losses.pop("native")
+        for language, loss in losses.items():
+            more = loss.percent - native.percent
+            yield Row(f"slowdown of {language} at {RATE} Hz, as {who}", str(loss), f"sqlite3 {native}",
+                      f"{more:+.1f} points", "1 point", more <= 1)
+            if language in peers:
+                name, theirs = peers[language]
+                yield Row("the same", str(loss), f"{name} {theirs}", f"{loss.percent / theirs.percent:.2f} of that",
+                          "a tenth", loss.percent <= theirs.percent / 10)
+
+
+def shares(stacks: list[tuple[Stack, int]]) -> dict[tuple[str, str], float]:
+    """In percent, with what they call. Tools qualify names in their own ways, so only the last word counts."""
+    counts: collections.Counter[tuple[str, str]] = collections.Counter()
+    for stack, count in stacks:
+        counts.update({(os.path.basename(file), re.split("[ .#]", name)[-1]): count for file, name in stack
+                       if file.endswith((".py", ".rb"))})
+    total = sum(count for _, count in stacks)
+    return {function: 100 * count / total for function, count in counts.items()}
+
+
+def own_stacks(pid: int, seconds: int) -> list[tuple[Stack, int]]:
+    run(FERV, "record", "-g", "-F", RATE, "-o", "shares.data", "-p", str(pid), "--duration", str(seconds))
+    text = subprocess.check_output([FERV, "script", "-i", "shares.data", "-F", "tid,ip,sym,dso"], text=True)
+    return [([(file, name) for name, file in re.findall(r"^\t *\w+ (.*) \((.*?)(?::\d+)?\)$", sample, re.M)], 1)
+            for sample in text.strip().split("\n\n")]
+
+
+def peers_stacks(language: str, pid: int, seconds: int) -> list[tuple[Stack, int]]:
+    """rbspy gives a method in C the file of its caller."""
+    run(*peer(language, "--duration", str(seconds))(pid))
+    lines = [line.rsplit(" ", 1) for line in pathlib.Path("peer.txt").read_text().splitlines()]
+    return [([(file, name) for name, file in re.findall(r"([^;]*?) (?:\(|- )([^;]*\.(?:py|rb))\b[^;]*", stack)
+              if "[c function]" not in name], int(count)) for stack, count in lines]
+
+
+def interpreters_shares() -> Iterator[Row]:
+    install("runtimes")
+    seconds = max(2, round(8 * SCALE))
+    for language, name, work in [("Python", "py-spy", "ast and difflib"), ("Ruby", "rbspy", "RDoc")]:
+        with started(*REAL_PROGRAMS[language]) as target:
+            time.sleep(1)
+            ours, theirs = shares(own_stacks(target.pid, seconds)), shares(peers_stacks(language, target.pid, seconds))
+        gaps = {function: abs(ours.get(function, 0) - theirs.get(function, 0)) for function in {*ours, *theirs}
+                if max(ours.get(function, 0), theirs.get(function, 0)) >= 2}
+        worst = max(gaps, key=lambda function: gaps[function])
+        yield Row(f"shares of {len(gaps)} functions of {work}: the furthest apart, `{worst[1]}`",
+                  f"{ours.get(worst, 0):.1f}%", f"{name} {theirs.get(worst, 0):.1f}%",
+                  f"{gaps[worst]:.1f} points; the median is {statistics.median(gaps.values()):.1f}", "3 points",
+                  gaps[worst] <= 3)
+
+
+MEASUREMENTS: list[Measurement] = [interpreters_slowdown, interpreters_shares]
