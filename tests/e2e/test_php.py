@@ -163,6 +163,11 @@ listen = {folder}/fpm.socket
 pm = static
 pm.max_children = 2
 """
+PAGES = """
+function request()
+    return wrk.format(nil, math.random() < 0.5 and "/slow_page.php" or "/quick_page.php")
+end
+"""
 
 
 def is_listening(port):
@@ -181,14 +186,14 @@ def busy_site(has_opcache):
     folder = os.getcwd()
     pathlib.Path("nginx.conf").write_text(NGINX.format(port=port, root=script("php/slow_page.php").parent))
     pathlib.Path("fpm.conf").write_text(FPM.format(folder=folder))
+    pathlib.Path("pages.lua").write_text(PAGES)
     options = ["-d", "zend_extension=opcache", *OPCACHE] if has_opcache else []
     with contextlib.ExitStack() as stack:
         master = stack.enter_context(started(*as_user(), fpm, "-n", "-F", "-p", folder, "-y", "fpm.conf", *options))
         stack.enter_context(started(*as_user(), "/usr/sbin/nginx", "-p", folder, "-e", "stderr", "-c", "nginx.conf"))
         wait_until(lambda: len(run("pgrep", "-P", master.pid, status=None).stdout.split()) == 2 and is_listening(port))
         assert ("opcache.so" in pathlib.Path(f"/proc/{master.pid}/maps").read_text()) == has_opcache
-        for page in ["slow", "quick"]:
-            stack.enter_context(started("wrk", "-t1", "-c1", "-d300", f"http://127.0.0.1:{port}/{page}_page.php"))
+        stack.enter_context(started("wrk", "-t1", "-c2", "-d300", "-s", "pages.lua", f"http://127.0.0.1:{port}/"))
         yield master.pid
 
 
@@ -204,7 +209,7 @@ def test_a_slow_page_is_named_at_once(has_opcache):
             said = ferv("run", "-p", master, "--", *cpu_timer(0.15, *workers), prefix=prefix).stderr
             verdict = " ".join(re.search(r"(?s)Profile of .*? wall,", said)[0].split())
             assert f"Report::checksum (slow_page.php:{line})" in verdict, said
-        terminal.ferv("top", "-d", 0.1, "--tree", "-p", master, prefix="" if has_opcache else " ".join(as_user()))
+        terminal.ferv("top", "-d", 0.3, "--tree", "-p", master, prefix="" if has_opcache else " ".join(as_user()))
         terminal.press(see=r"^>.* Report::checksum$")
         terminal.press("Enter", see=rf"(9\d|100)\.\d\d +{line}\b.*// @slow")
         terminal.leave("q", "q")

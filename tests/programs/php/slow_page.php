@@ -10,4 +10,4 @@ class Report
     }
 }
 
-echo (new Report)->checksum(2000000), "\n";
+echo (new Report)->checksum(4000000), "\n";
