@@ -80,6 +80,12 @@ def test_a_program_that_is_all_in_a_package():
     assert (cause["symbol"], cause["line"]) == ("parse", line("parse", "site-packages/package.py"))
 
 
+def test_the_top_level_answers_only_for_its_own_lines():
+    ferv("run", *app("", path=script("views/top_level.py")))
+    causes = {row["symbol"]: row for row in summary()["causes"]}
+    assert causes["<module>"]["line"] == line("top", "top_level.py") and {"first", "second"} & set(causes), causes
+
+
 def check_interpreter_lock(interpreter, who):
     name = {"python": "the GIL", "ruby": "the GVL"}[interpreter.language]
     ferv("run", *app("gil", interpreter), prefix=who())

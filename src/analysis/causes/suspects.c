@@ -174,7 +174,10 @@ bool lineup_matches(struct lineup *lineup, const struct suspect *suspect,
     if (suspect->key.kind == SUSPECT_WAIT)
         return is_in_call_of(lineup, &lineup->places->all.items[suspect->key.id], charge);
     struct stack_facts facts = facts_of(lineup, charge->sample);
-    return index_of(lineup, facts, suspect->key.id) < facts.count;
+    u32 index = index_of(lineup, facts, suspect->key.id);
+    /* A script's top level calls everything, and answers only for its own lines. */
+    return index < facts.count &&
+           (!index || !lineup->symbolizer->functions.items[suspect->key.id].is_top_level);
 }
 
 bool lineup_is_directly_in(struct lineup *lineup, const struct suspect *work,

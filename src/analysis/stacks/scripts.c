@@ -11,6 +11,8 @@ static const struct folder {
 } folders[] = {
     {LANGUAGE_PYTHON, RANK_PACKAGE, "/site-packages/"},
     {LANGUAGE_PYTHON, RANK_PACKAGE, "/dist-packages/"},
+    {LANGUAGE_PYTHON, RANK_PACKAGE, "<__array_function__ "}, /* numpy generates these */
+    {LANGUAGE_PYTHON, RANK_PACKAGE, "<attrs generated "},
     {LANGUAGE_PYTHON, RANK_STANDARD, "/lib/python3."},
     {LANGUAGE_PYTHON, RANK_STANDARD, "/lib64/python3."},
     {LANGUAGE_PYTHON, RANK_STANDARD, "<frozen "},

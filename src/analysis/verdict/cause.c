@@ -205,11 +205,13 @@ static int compare_victims(const void *left, const void *right)
     return a_locks != b_locks ? COMPARE(b_locks, a_locks) : COMPARE(b->time, a->time);
 }
 
-/* An interpreter has threads of its own, which wait for as long as any script runs. */
+/* An interpreter and its library have threads of their own, which wait whenever a script works. */
 static bool is_interpreters_own(const struct search *search, const struct place *place)
 {
-    return place->site != NO_FRAME &&
-           function_is_of_interpreter(symbolizer_function(search->lineup->symbolizer, place->site));
+    if (place->site == NO_FRAME || place->key.subject == ON_LOCK)
+        return false;
+    const struct function *site = symbolizer_function(search->lineup->symbolizer, place->site);
+    return function_is_of_interpreter(site) || script_rank_of(site) == RANK_STANDARD;
 }
 
 static void list_victims(const struct search *search, const struct suspect *chief)
