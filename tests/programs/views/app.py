@@ -2,6 +2,7 @@
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -31,15 +32,17 @@ def mixed():
 
 
 def until(seconds, work, *arguments):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    """A loop that asked the kernel for the time would be preempted just there, and be read there by a late reader."""
+    ended = []
+    signal.signal(signal.SIGPROF, lambda *_: ended.append(True))
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    while not ended:
         work(*arguments)
 
 
 def crunch():
-    end = time.thread_time() + 0.1
-    while time.thread_time() < end:
-        for i in range(20000): end += 0 * i  # noqa: E701 @crunch
+    total = 0
+    for i in range(2500000): total += i * i  # noqa: E701 @crunch
 
 
 def hold(lock):

@@ -1,10 +1,7 @@
 # Each mode has one known cause. A comment marks the line that a view should name.
-def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
-
 def crunch
-  stop = cpu_time + 0.15
   i = 0
-  i += 1 while i % 20000 > 0 || cpu_time < stop # @crunch
+  i += 1 while i < 16_000_000 # @crunch
 end
 
 def hold(lock)

@@ -1,19 +1,14 @@
 """The top level has more time than any function that it calls."""
-import time
 
 
-def first(end):
-    while time.thread_time() < end:
-        sum(range(5000))
+def first():
+    sum(range(4000000))
 
 
-def second(end):
-    while time.thread_time() < end:
-        sum(range(5000))
+def second():
+    sum(range(4000000))
 
 
-first(time.thread_time() + 0.05)
-second(time.thread_time() + 0.05)
-end = time.thread_time() + 0.15
-while time.thread_time() < end:
-    sum(range(5000))  # @top
+first()
+second()
+sum(range(12000000))  # @top
