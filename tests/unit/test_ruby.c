@@ -324,6 +324,9 @@ TEST(lines_come_from_counts_and_then_bits_while_the_function_lasts)
         put(process, method.body + RUBY_BODY_PATH, add_string(process, "next"));
         assert_string_equal(read_lines(process, method), "!");
         put(process, method.body + RUBY_BODY_PATH, add_string(process, "file"));
+        put(process, method.body + RUBY_BODY_FIRST_LINE, 5);
+        assert_string_equal(read_lines(process, method), "!");
+        put(process, method.body + RUBY_BODY_FIRST_LINE, 0);
         put(process, method.body + RUBY_BODY_CODE, process->threads[1].inner.code);
         assert_string_equal(read_lines(process, method), "!");
     }

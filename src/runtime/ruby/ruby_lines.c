@@ -29,12 +29,16 @@ struct line_index {
     struct index_block blocks[];
 };
 
-/* Fails if the function has been freed. */
+/* Fails if the function has been freed. Another of its size may well have its addresses. */
 static bool read_table(const struct interpreted_process *process,
                        const struct read_function *function, struct line_table *table)
 {
     const struct ruby_setup *setup = process->setup;
     u64 body = function->address;
+    u32 line = (u32)memory_word(process->memory, body + RUBY_BODY_FIRST_LINE);
+    if (!(function->flags & RUBY_IS_CLAUSE) &&
+        ruby_first_line(&setup->layout, line) != function->first_line)
+        return false;
     return memory_read_all(process->memory, body + setup->layout.body_lines, table,
                            sizeof(*table)) &&
            (u32)memory_word(process->memory, body + RUBY_BODY_SIZE) == function->size &&

@@ -28,6 +28,8 @@ enum ruby_type {
 
 enum ruby_function_flags {
     RUBY_IS_SINGLETON = READ_OWN_FLAG,
+    RUBY_IS_CLAUSE = READ_OWN_FLAG
+                     << 1, /* its code is a rescue's, and its first line the method's */
 };
 
 struct ruby_bytes {
@@ -57,6 +59,12 @@ static ALWAYS_INLINE u64 ruby_load(struct reading *reading, u64 value)
 static ALWAYS_INLINE bool ruby_expect(struct reading *reading, u64 value, enum ruby_type type)
 {
     return reading_check(reading, ruby_load(reading, value) == type);
+}
+
+/* Up to 3.1 the field is a Ruby integer. `eval` can make it negative. */
+static ALWAYS_INLINE u32 ruby_first_line(const struct ruby_layout *layout, u32 field)
+{
+    return (i32)field < 0 ? 0 : field >> (layout->version < 302);
 }
 
 /* Where the string's bytes are, given its first four words. */
@@ -151,18 +159,23 @@ static ALWAYS_INLINE u64 ruby_class_variable(struct reading *reading,
                          : ruby_table_variable(reading, serial);
 }
 
-/* The class or module that a method is named for: a singleton class stands for its one object. */
+/*
+ * The class or module that a method is named for. A singleton class stands for its one object, and
+ * its text is kept under an address that says so.
+ */
 static ALWAYS_INLINE void ruby_add_scope(struct reading *reading, const struct ruby_setup *setup,
                                          u64 owner, struct read_function *function)
 {
     const struct ruby_layout *layout = &setup->layout;
-    u64 class = owner, type = ruby_load(reading, class);
-    if (type == RUBY_CLASS && reading_u64(reading, 0) & layout->singleton_flag)
-        function->flags |= RUBY_IS_SINGLETON;
-    function->scope = reading_known_text(reading, owner);
+    u16 known = reading_known_text(reading, owner | RUBY_IS_SINGLETON);
+    function->flags |= known ? RUBY_IS_SINGLETON : 0;
+    function->scope = known ? known : reading_known_text(reading, owner);
     if (function->scope)
         return;
-    if (function->flags & RUBY_IS_SINGLETON) {
+    u64 class = owner, type = ruby_load(reading, class);
+    if (type == RUBY_CLASS && reading_u64(reading, 0) & layout->singleton_flag) {
+        function->flags |= RUBY_IS_SINGLETON;
+        owner |= RUBY_IS_SINGLETON;
         class = ruby_class_variable(reading, setup, class, layout->class_attached,
                                     setup->attached_serial);
         type = ruby_load(reading, class);

@@ -195,12 +195,13 @@ static ALWAYS_INLINE u64 ruby_describe_script(struct reading *reading,
     function->address = ruby_load_body(reading, frame->function);
     function->size = reading_u32(reading, RUBY_BODY_SIZE);
     function->detail = reading_u64(reading, RUBY_BODY_CODE);
-    if (namer != frame->function)
+    if (namer != frame->function) {
+        function->flags = RUBY_IS_CLAUSE;
         ruby_load_body(reading, namer);
+    }
     u64 label = reading_u64(reading, RUBY_BODY_LABEL);
-    /* Up to 3.1 it is a Ruby integer. `eval` can make it negative. */
-    i32 line = (i32)reading_u32(reading, RUBY_BODY_FIRST_LINE) >> (setup->layout.version < 302);
-    function->first_line = (u32)MAX(line, 0);
+    function->first_line =
+        ruby_first_line(&setup->layout, reading_u32(reading, RUBY_BODY_FIRST_LINE));
     function->file = ruby_add_path(reading, setup, reading_u64(reading, RUBY_BODY_PATH));
     if (ruby_is_internal(reading, function->file))
         *function = (struct read_function){.item = ITEM_FUNCTION, .flags = READ_IS_BUILTIN};

@@ -27,7 +27,10 @@ module Shop
     spin("<class:Cart>", "<module:Shop>", "<main>")
 
     def price = super
-    def self.open = spin("Shop::Cart.open", "<main>")
+    def self.open = new.fill
+    def fill = Cart.count
+    def self.count = Cart.total
+    def self.total = spin("Shop::Cart.total", "Shop::Cart.count", "Shop::Cart#fill", "Shop::Cart.open", "<main>")
     def <=>(_other) = spin("Shop::Cart#<=>", "Comparable#<", "<main>")
     def größe_of_a_name_that_is_too_long_to_be_embedded = spin("Shop::Cart##{__method__}", "<main>")
     def method_missing(*) = spin("Shop::Cart#method_missing", "<main>")
