@@ -103,7 +103,8 @@ long(0)
 
 # The code of each is freed, and its memory used for the next.
 3.times do |number|
-  eval("def made#{number} = spin('Object#made#{number}', 'block in <main>', 'Integer#times', '<main>')", nil, "/made", number + 1)
+  eval("def made#{number} = spin('Object#made#{number}', 'block in <main>', 'Integer#times', '<main>')",
+       nil, "/made", number + 1)
   send("made#{number}")
   Object.remove_method("made#{number}")
   GC.start
