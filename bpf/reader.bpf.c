@@ -42,6 +42,10 @@ static ALWAYS_INLINE void read_thread(struct reader_state *state, const struct c
     bool is_known = thread->tid == (u32)ids && thread->generation == job->setup->generation;
     reading->sp = cpu->sp;
     reading->global_register = cpu->global_register;
+    _Static_assert(READING_GLOBAL_SLOTS == WALK_GLOBAL_SLOTS, "they are copied");
+    for (int i = 0; i < WALK_GLOBAL_SLOTS; i++)
+        reading->global_slots[i] = cpu->walk.global_slots[i];
+    reading->global_count = cpu->walk.global_count;
     reading->is_first_thread = (u32)ids == ids >> 32;
     reading->stack.thread[0] = is_known ? thread->found[0] : 0;
     reading->stack.thread[1] = is_known ? thread->found[1] : 0;

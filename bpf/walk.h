@@ -118,6 +118,16 @@ static ALWAYS_INLINE u64 slot_of(const struct walk_state *state, const struct ta
                : slot;
 }
 
+static ALWAYS_INLINE void note_global_slot(struct walk_state *state, u64 slot)
+{
+    u64 count = state->global_count;
+    WALK_OPAQUE(count);
+    if (slot && count < WALK_GLOBAL_SLOTS) {
+        state->global_slots[count] = slot;
+        state->global_count++;
+    }
+}
+
 static ALWAYS_INLINE bool leave_by_offsets(const struct walk_context *walk,
                                            const struct table_rule *rule)
 {
@@ -134,6 +144,7 @@ static ALWAYS_INLINE bool leave_by_offsets(const struct walk_context *walk,
                                           : slot_of(state, rule, cfa, rule->fp_at);
     if (slot)
         state->fp_slot = slot;
+    note_global_slot(state, slot_of(state, rule, cfa, rule->global_at));
     state->pc = state->link & walk->arch->pointer_mask;
     state->sp = cfa;
     state->is_interrupted = false;
@@ -187,7 +198,7 @@ static ALWAYS_INLINE void walk_begin(const struct walk_context *walk)
     struct walk_state *state = walk->state;
     state->result = (struct kernel_walk){.generation = (u32)walk->view->generation,
                                          .outcome = KERNEL_WALKED_TOO_DEEP};
-    state->fp_slot = state->count = 0;
+    state->fp_slot = state->count = state->global_count = 0;
     state->is_interrupted = true;
     state->is_at_root = false;
     state->window_start = WALK_NO_WINDOW;

@@ -7,6 +7,7 @@
 #define WALK_WINDOW 512 /* a read costs about as much as this many bytes do */
 #define WALK_CACHE_SIZE 1024
 #define WALK_SAVED_WORDS 64
+#define WALK_GLOBAL_SLOTS 4
 #define WALK_NO_WINDOW 1
 
 /* Keeps the compiler from turning what is done with `value` into a branch, or dropping a check. */
@@ -14,9 +15,10 @@
 
 struct walk_state {
     u64 pc, sp, fp, link;
-    u64 fp_slot;                 /* if not 0, the frame pointer lies there, unread */
-    u64 saved[WALK_SAVED_WORDS]; /* the leaf's registers */
-    u32 count;
+    u64 fp_slot;                         /* if not 0, the frame pointer lies there, unread */
+    u64 saved[WALK_SAVED_WORDS];         /* the leaf's registers */
+    u64 global_slots[WALK_GLOBAL_SLOTS]; /* the first at which the global register is saved */
+    u32 count, global_count;
     bool is_interrupted, is_at_root;
     u64 window_start;
     u64 window[WALK_WINDOW / WALK_WORD];

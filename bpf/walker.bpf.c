@@ -109,6 +109,7 @@ static ALWAYS_INLINE bool walk_process(struct cpu_state *cpu, u32 pid)
     struct walk_context walk = {&cpu->walk, bpf_map_lookup_elem(&views, &pid), &settings.arch};
     if (!walk.view) {
         cpu->walk.result = (struct kernel_walk){.outcome = KERNEL_MISSED_PROCESS};
+        cpu->walk.global_count = 0;
         return true;
     }
     walk_begin(&walk);

@@ -101,9 +101,10 @@ def test_names_files_and_lines_of_every_kind_of_frame(interpreter, way):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("way", WAYS)
 def test_lines_of_loops_in_which_the_vm_saves_no_place(way):
-    found = record_shapes(SYSTEM_PHP, way, ["arithmetic"], milliseconds=200)
+    found = record_shapes(SYSTEM_PHP, way, ["arithmetic", "comparison"], milliseconds=150)
     quarter, rest = (found[f"arithmetic@{mark}", "{main}@main"] for mark in ["quarter", "rest"])
-    assert quarter + rest > max(200, 0.9 * sum(count for stack, count in found.items() if stack)), found
+    compared = found["comparison@comparison", "{main}@main"]
+    assert min(quarter + rest, compared) > 0.35 * sum(count for stack, count in found.items() if stack) > 100, found
     assert quarter / (quarter + rest) == pytest.approx(0.25, abs=0.12)
 
 

@@ -26,6 +26,7 @@
 #define READING_HUGE_TEXT (64 * KIB) /* and so long a one is damage */
 #define READING_MEMOS 256
 #define READING_WORDS 8
+#define READING_GLOBAL_SLOTS 4
 #define READER_SETUP_WORDS 47
 
 /* Keeps the compiler from dropping a check that only the verifier needs. */
@@ -56,8 +57,11 @@ struct reading_memo {
 
 struct reading {
     /* Given. */
-    u64 sp;                        /* of the thread's innermost native frame */
-    u64 global_register;           /* r15 or x28 at the sample, even if it has moved; or 0 */
+    u64 sp;              /* of the thread's innermost native frame */
+    u64 global_register; /* r15 or x28 at the sample, even if it has moved; or 0 */
+    /* The kernel gives the leaf's register, and where the innermost frames have saved it. */
+    u64 global_slots[READING_GLOBAL_SLOTS];
+    u32 global_count;
     bool is_first_thread;          /* its id is its process's */
     bool is_moving;                /* it may be running meanwhile */
     struct reading_memory *memory; /* outside the kernel */

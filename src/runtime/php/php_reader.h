@@ -104,6 +104,16 @@ static ALWAYS_INLINE bool php_is_compiled(struct reading *reading, const struct 
     return handler < setup->code_start || handler >= setup->code_end;
 }
 
+/* What the VM has called may have put the register aside. Returns 0 if it holds none of the ops. */
+static ALWAYS_INLINE u64 php_register_op(struct reading *reading, u64 ops, u32 count)
+{
+    u64 op = reading->global_register;
+    for (u32 i = 0; i < READING_GLOBAL_SLOTS; i++)
+        if (i < reading->global_count && !php_has_op(ops, count, op))
+            op = reading_word(reading, reading->global_slots[i]);
+    return php_has_op(ops, count, op) ? op : 0;
+}
+
 /* The op that the leaf is at, or 0. Its function is loaded. */
 static ALWAYS_INLINE u64 php_leaf_op(struct reading *reading, const struct php_setup *setup,
                                      u64 saved)
@@ -113,11 +123,10 @@ static ALWAYS_INLINE u64 php_leaf_op(struct reading *reading, const struct php_s
     if (setup->op_place == PHP_OP_HIDDEN || php_is_compiled(reading, setup))
         return 0;
     if (setup->op_place == PHP_OP_IN_REGISTER) {
-        if (php_has_op(ops, count, reading->global_register))
-            return reading->global_register;
-        /* Else what has been called has taken the register, unless that is from another moment. */
-        if (reading->is_moving)
-            return 0;
+        u64 op = php_register_op(reading, ops, count);
+        /* Without one, the VM is between two frames or deep in a helper, and has saved its op. */
+        if (op || reading->is_moving)
+            return op;
     }
     return php_has_op(ops, count, saved) ? saved : 0;
 }

@@ -30,7 +30,7 @@ struct cfi_state {
     enum cfa_kind cfa;
     u64 base;
     i64 base_slot, cfa_offset;
-    struct location fp, return_address, sp;
+    struct location fp, return_address, sp, global;
 };
 
 struct cfi_run {
@@ -60,6 +60,8 @@ static struct table_rule rule_of(const struct arch *arch, const struct cfi_state
                               .cfa_offset = (i32)state->cfa_offset,
                               .return_at = (i32)link.offset,
                               .fp_at = (i32)fp.offset};
+    if (state->global.kind == AT_CFA && fits(state->global.offset))
+        rule.global_at = (i32)state->global.offset;
     bool is_simple = state->cfa != CFA_UNKNOWN && table_base_of(arch, state->base, &rule.base) &&
                      fits(state->base_slot) && fits(state->cfa_offset) && fits(link.offset) &&
                      fits(fp.offset) && link.kind <= AT_CFA && fp.kind != ELSEWHERE &&
@@ -98,10 +100,11 @@ static void advance_by(struct cfi_run *run, u64 steps)
 
 static struct location *location_of(struct cfi_run *run, struct cfi_state *state, u64 number)
 {
-    return number == run->arch->return_address ? &state->return_address
-           : number == run->arch->fp           ? &state->fp
-           : number == run->arch->sp           ? &state->sp
-                                               : &run->ignored;
+    return number == run->arch->return_address    ? &state->return_address
+           : number == run->arch->fp              ? &state->fp
+           : number == run->arch->sp              ? &state->sp
+           : number == run->arch->global_register ? &state->global
+                                                  : &run->ignored;
 }
 
 static void locate(struct cfi_run *run, u64 number, enum location_kind kind, i64 offset)

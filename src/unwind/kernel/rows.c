@@ -51,6 +51,7 @@ struct table_rule table_rule_of(const struct arch *arch, const struct rule *rule
     made.cfa_offset = rule->cfa_offset;
     made.return_at = rule_saved_at(rule, arch->return_address);
     made.fp_at = rule_saved_at(rule, arch->fp);
+    made.global_at = rule_saved_at(rule, arch->global_register);
     return made;
 }
 

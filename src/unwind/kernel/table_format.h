@@ -44,6 +44,7 @@ struct table_rule {
     u16 flags;
     i32 base_slot, cfa_offset;
     i32 return_at, fp_at; /* from the CFA; 0 for one that is still in its register */
+    i32 global_at;        /* the same for the arch's global register, which only readers use */
 };
 
 struct table_key {

@@ -110,6 +110,17 @@ function arithmetic()
     return $sum;
 }
 
+// Nor does this comparison, whose helpers use the VM's register for their own ends.
+function comparison()
+{
+    $long = str_repeat('1', 3000);
+    for ($i = 0, $sum = 0; $i < 100; $i++) {
+        $short = mt_rand(1, 9) . 'x';
+        $sum += $long == $short; // @comparison
+    }
+    return $sum;
+}
+
 foreach (array_slice($argv, 2) as $name) {
     $shape = "App\\Shop\\$name";
     for ($end = cpu_ms() + $argv[1]; cpu_ms() < $end;)
