@@ -70,8 +70,9 @@ def php_stacks():
         for sample in samples())
 
 
-def record_shapes(interpreter, way, shapes, *php_options, milliseconds=25, env=()):
-    record("env", *env, interpreter.path, "-n", *php_options, script("php/shapes.php"), milliseconds, *shapes,
+def record_shapes(interpreter, way, shapes, *php_options, milliseconds=7, env=()):
+    """They take turns, so that a stall of ferv's cannot hide one from late readings."""
+    record("env", *env, interpreter.path, "-n", *php_options, script("php/shapes.php"), milliseconds, *shapes * 4,
            options=["-F", 1999, *WAYS[way]])
     return php_stacks()
 
@@ -101,7 +102,7 @@ def test_names_files_and_lines_of_every_kind_of_frame(interpreter, way):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("way", WAYS)
 def test_lines_of_loops_in_which_the_vm_saves_no_place(way):
-    found = record_shapes(SYSTEM_PHP, way, ["arithmetic", "comparison"], milliseconds=150)
+    found = record_shapes(SYSTEM_PHP, way, ["arithmetic", "comparison"], milliseconds=40)
     quarter, rest = (found[f"arithmetic@{mark}", "{main}@main"] for mark in ["quarter", "rest"])
     compared = found["comparison@comparison", "{main}@main"]
     assert min(quarter + rest, compared) > 0.35 * sum(count for stack, count in found.items() if stack) > 100, found
