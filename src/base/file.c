@@ -223,3 +223,10 @@ char *path_find_program(const char *name)
     string_vec_deinit(&folders);
     return found ? found : xstrdup(name);
 }
+
+char *file_read_link(const char *link)
+{
+    char text[PATH_MAX];
+    ssize_t size = readlink(link, text, sizeof(text));
+    return size > 0 ? xstrndup(text, (size_t)size) : NULL;
+}

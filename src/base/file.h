@@ -56,3 +56,5 @@ const char *path_base(const char *path);
 char *path_folder(const char *path);
 /* Where PATH has it, or else the name itself. The caller frees. */
 char *path_find_program(const char *name);
+/* The caller frees it. NULL if it cannot be read. */
+char *file_read_link(const char *link);

@@ -1,5 +1,9 @@
 #include "base/language.h"
 
+#include <ctype.h>
+
+#include "base/text.h"
+
 const struct language_facts *language_facts(enum language language)
 {
     static const struct language_facts facts[LANGUAGE_COUNT] = {
@@ -14,4 +18,21 @@ const struct language_facts *language_facts(enum language language)
             {"Ruby", "[ruby]", "the GVL", {"ruby", "libruby"}, {"rb_", "ruby_", "vm_"}},
     };
     return &facts[language];
+}
+
+enum language language_of_file(const char *name)
+{
+    for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
+        array_each (start, language_facts(language)->files)
+            if (*start && text_starts(name, *start) && !isalpha((u8)name[strlen(*start)]))
+                return language;
+    return LANGUAGE_NONE;
+}
+
+bool language_has_prefix(enum language language, const char *function)
+{
+    array_each (prefix, language_facts(language)->prefixes)
+        if (*prefix && text_starts(function, *prefix))
+            return true;
+    return false;
 }

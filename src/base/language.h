@@ -1,6 +1,8 @@
 /* The languages whose interpreters ferv reads. The programs in bpf/ include this too. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The values are part of the file format. */
 enum language {
     LANGUAGE_NONE,
@@ -19,3 +21,6 @@ struct language_facts {
 };
 
 const struct language_facts *language_facts(enum language language);
+/* Whose interpreter a file is by its name alone, such as "php-fpm8.2" or "libpython3.12.so". */
+enum language language_of_file(const char *name);
+bool language_has_prefix(enum language language, const char *function);

@@ -1,6 +1,5 @@
 #include "profile/folding.h"
 
-#include "base/text.h"
 #include "event/chain.h"
 #include "machine/functions.h"
 
@@ -41,14 +40,6 @@ static void take_apart(struct folder *folder, const struct machine *machine,
     }
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count && prefixes[i]; i++)
-        if (text_starts(text, prefixes[i]))
-            return true;
-    return false;
-}
-
 /*
  * A program that embeds an interpreter has functions of its own in the same file. There, the
  * interpreter's are those with its prefixes, and what they call until a builtin is reached.
@@ -59,11 +50,9 @@ static bool is_interpreters(const struct walked_frame *frame, bool has_its_calle
     struct symbol symbol;
     if (!module || !module->language)
         return module && module->key.kind == MODULE_JIT && has_its_caller;
-    const struct language_facts *facts = language_facts(module->language);
-    return has_its_caller ||
-           starts_with_any(module->label, facts->files, ARRAY_SIZE(facts->files)) ||
+    return has_its_caller || language_of_file(module->label) ||
            (module_symbol(module, frame->offset, 0, &symbol) &&
-            starts_with_any(symbol.name, facts->prefixes, ARRAY_SIZE(facts->prefixes)));
+            language_has_prefix(module->language, symbol.name));
 }
 
 static bool is_builtin(const struct machine *machine, const struct walked_frame *frame)

@@ -211,7 +211,7 @@ def test_a_slow_page_is_named_at_once(has_opcache):
             said = ferv("run", "-p", master, "--", *cpu_timer(0.15, *workers), prefix=prefix).stderr
             verdict = " ".join(re.search(r"(?s)Profile of .*? wall,", said)[0].split())
             assert f"Report::checksum (slow_page.php:{line})" in verdict, said
-        terminal.ferv("top", "-d", 0.3, "--tree", "-p", master, prefix="" if has_opcache else " ".join(as_user()))
+        terminal.ferv("top", "-d", 0.3, "-p", master, prefix="" if has_opcache else " ".join(as_user()))
         terminal.press(see=r"^>.* Report::checksum$")
         terminal.press("Enter", see=rf"(9\d|100)\.\d\d +{line}\b.*// @slow")
         terminal.leave("q", "q")

@@ -1,14 +1,12 @@
 #include "analysis/verdict/script_caveats.h"
 
-#include <ctype.h>
-
 #include "analysis/stacks/scripts.h"
 #include "base/text.h"
 
 #define FEWEST_MARKED 25 /* the first few of any run come before ferv is ready for them */
 #define FEWEST_SAMPLES 5
 #define BUSY_PERCENT 20.0
-#define EXACT_READING "Run it as root, or with --sampler ptrace."
+#define EXACT_READING "They are exact with --sampler ptrace, and as root from about 0.1 s on."
 
 void caveats_of_marks(string_vec *caveats, const struct tally *tally)
 {
@@ -34,16 +32,6 @@ void caveats_of_marks(string_vec *caveats, const struct tally *tally)
                            buffer_as_text(&text)));
 }
 
-static enum language language_by_name(const struct module *module)
-{
-    for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
-        array_each (start, language_facts(language)->files)
-            if (*start && module->key.kind == MODULE_FILE && text_starts(module->label, *start) &&
-                !isalpha((u8)module->label[strlen(*start)]))
-                return language;
-    return LANGUAGE_NONE;
-}
-
 enum language profile_busy_interpreter(const struct profile *profile)
 {
     const struct module_set *modules = &profile->locations.machine->modules;
@@ -56,8 +44,9 @@ enum language profile_busy_interpreter(const struct profile *profile)
         by_module[location->module->id] += entry->weight.samples;
         all += entry->weight.samples;
     }
-    for (u32 id = 0; id < modules->entries.count; id++)
-        samples[language_by_name(module_set_at(modules, id))] += by_module[id];
+    vec_each (entry, &modules->entries)
+        if (entry->module->key.kind == MODULE_FILE)
+            samples[language_of_file(entry->module->label)] += by_module[entry->module->id];
     for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
         if (samples[language] >= FEWEST_SAMPLES &&
             percent_of(samples[language], all) >= BUSY_PERCENT)
@@ -77,9 +66,8 @@ void caveats_of_bare_interpreter(string_vec *caveats, const struct profile *prof
 static bool sounds_native(const char *name)
 {
     for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++)
-        array_each (prefix, language_facts(language)->prefixes)
-            if (*prefix && text_starts(name, *prefix))
-                return true;
+        if (language_has_prefix(language, name))
+            return true;
     return false;
 }
 

@@ -10,13 +10,6 @@
 #include "capture/process/proc.h"
 #include "capture/process/process_memory.h"
 
-static char *read_link(const char *link)
-{
-    char text[PATH_MAX];
-    ssize_t size = readlink(link, text, sizeof(text));
-    return size > 0 ? xstrndup(text, (size_t)size) : NULL;
-}
-
 /* Lock files come and go, and their users know them by name. */
 static char *without_deletion(char *path)
 {
@@ -29,7 +22,7 @@ char *lock_file_of_descriptor(i32 tid, i32 fd)
 {
     AUTO_FREE char *link =
         fd == AT_FDCWD ? xasprintf("/proc/%d/cwd", tid) : xasprintf("/proc/%d/fd/%d", tid, fd);
-    return without_deletion(read_link(link));
+    return without_deletion(file_read_link(link));
 }
 
 bool lock_is_lease(i32 tid)
@@ -67,7 +60,7 @@ char *shared_mapping_read_name(i32 tid, const struct shared_mapping *mapping)
 {
     AUTO_FREE char *link =
         xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
-    return read_link(link);
+    return file_read_link(link);
 }
 
 /* sem_open() maps a new semaphore under a temporary name, and then links it to the real one. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/language.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "capture/permits.h"
@@ -224,6 +225,19 @@ static void note_omission(struct target *target, const i32_vec *pids, const char
     vec_push(&target->omissions, buffer_as_text(&text));
 }
 
+static char *program_of(i32 pid)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+    return file_read_link(link);
+}
+
+static bool is_interpreters_worker(i32 pid, i32 parent)
+{
+    AUTO_FREE char *own = program_of(pid);
+    AUTO_FREE char *parents = program_of(parent);
+    return own && parents && text_equal(own, parents) && language_of_file(path_base(own));
+}
+
 static void settle_descendants(struct target *target, const census *all, i32_vec *refused)
 {
     size_t roots = target->pids.count;
@@ -231,7 +245,8 @@ static void settle_descendants(struct target *target, const census *all, i32_vec
     vec_each (process, all) {
         if (process->is_root || process->key == getpid() || !has_root_above(all, process))
             continue;
-        if (target->takes_tree)
+        if (target->takes_tree ||
+            (target->takes_workers && is_interpreters_worker(process->key, process->times.parent)))
             take_if_permitted(target, process->key, refused);
         else if (!process->is_above_ferv)
             vec_push(&left_out, process->key);

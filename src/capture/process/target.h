@@ -9,6 +9,7 @@ struct target {
     i32_vec pids, tids;
     const char *pattern, *user; /* target_check() turns these into pids */
     bool takes_tree;            /* and adds the descendants that there are */
+    bool takes_workers;         /* or only those that run their parent's interpreter */
     i32_vec cpus;               /* empty for all */
     bool system_wide;
     const char *cgroup;

@@ -289,6 +289,7 @@ static struct error *top(struct settings *settings, struct sitting *sitting, boo
     if (sort_order_has_scope(order, KEY_OF_BRANCH))
         return error_usage("top has no branch records to sort by");
     sampling->usual_frequency = DEFAULT_FREQUENCY;
+    settings->request.target.takes_workers = true;
     settings->report.with_children = sampling->stacks;
     if (settings->as_wall_time)
         TRY(ask_for_wall_time(&settings->request, drops_events));
