@@ -248,6 +248,10 @@ VERSIONS_TEST(a_generator_that_has_yielded_is_no_root, 8)
     put(process, thread.inner + process->at->frame_previous, 0);
     if (process->layout->frame_state)
         put_bytes(process, thread.inner + process->layout->frame_state, 0xff, 1);
+    else
+        put_bytes(process, thread.inner + process->at->frame_owner, 1, 1);
+    if (process->layout->frame_is_entry)
+        put_bytes(process, thread.inner + process->layout->frame_is_entry, true, 1);
     assert_string_equal(read_thread(process, 0), "!");
 }
 

@@ -55,16 +55,17 @@ static ALWAYS_INLINE bool python_step_object(struct reading *reading,
     u64 place = last < 0 ? 0 : (u32)last / (layout->minor < 10 ? PYTHON_INSTRUCTION : 1);
     bool is_running = reading_u8(reading, layout->frame_state) == layout->frame_state_running;
     reading->words[PYTHON_LAST] = PYTHON_CALLED_BY_C;
-    return reading_check(reading, is_running || !reading->is_moving ||
-                                      reading_u64(reading, layout->at.frame_previous)) &&
+    /* A frame that has returned still points to its caller, but a generator that has yielded does not. */
+    bool has_caller = reading_u64(reading, layout->at.frame_previous);
+    return reading_check(reading, is_running || has_caller || !reading->is_moving) &&
            reading_add_frame(reading,
                              (struct raw_frame){reading_u64(reading, layout->at.frame_code), 0,
                                                 place, RAW_IS_ENTRY});
 }
 
 /*
- * Whether the frame that is loaded can have made the call whose frame follows it. From 3.13 its first
- * call leaves a mark. Before, it saves the top of its stack for as long as a call lasts.
+ * Whether the frame that is loaded can have made the call whose frame follows it. From 3.13 its
+ * first call leaves a mark. Before, it saves the top of its stack for as long as a call lasts.
  */
 static ALWAYS_INLINE bool python_has_called(const struct reading *reading,
                                             const struct python_layout *layout)
@@ -97,13 +98,18 @@ static ALWAYS_INLINE bool python_step_frame(struct reading *reading,
         flags = python_gap(frame, owner, callee) << PYTHON_GAP_SHIFT |
                 (python_has_called(reading, layout) ? 0 : PYTHON_HAS_NOT_CALLED);
     bool is_entry = layout->frame_is_entry && reading_u8(reading, layout->frame_is_entry);
+    /* A generator that has yielded leads nowhere. */
+    if (reading->is_moving && owner != PYTHON_OWNED_BY_THREAD &&
+        !reading_check(reading, reading_u64(reading, layout->at.frame_previous)))
+        return false;
     reading->words[PYTHON_LAST] = is_entry                          ? PYTHON_CALLED_BY_C
                                   : owner == PYTHON_OWNED_BY_THREAD ? frame
                                                                     : PYTHON_RESUMED_INLINE;
     return reading_add_frame(
-        reading, (struct raw_frame){
-                     code, layout->at.frame_copy ? reading_u32(reading, layout->at.frame_copy) : 0,
-                     reading_u64(reading, layout->at.frame_place), flags | is_entry * RAW_IS_ENTRY});
+        reading,
+        (struct raw_frame){
+            code, layout->at.frame_copy ? reading_u32(reading, layout->at.frame_copy) : 0,
+            reading_u64(reading, layout->at.frame_place), flags | is_entry * RAW_IS_ENTRY});
 }
 
 static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
@@ -124,7 +130,6 @@ static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
     reading->words[PYTHON_FRAME] = reading_u64(reading, layout->at.frame_previous);
     if (reading->words[PYTHON_FRAME])
         return true;
-    /* A generator that has yielded leads nowhere. */
     bool is_root = reading->words[PYTHON_LAST] == PYTHON_CALLED_BY_C;
     reading->words[PYTHON_FRAME] = reading->words[PYTHON_OUTER_FRAME];
     reading->words[PYTHON_OUTER_FRAME] = 0;
@@ -183,7 +188,8 @@ static ALWAYS_INLINE u64 python_instructions(struct reading *reading,
                         copies + layout->code_copies_entries + frame->variant * sizeof(u64));
 }
 
-/* A frame that has returned stays in memory, and points to whichever has taken its caller's place. */
+/* A frame that has returned stays in memory, and points to whichever has taken its caller's place.
+ */
 static ALWAYS_INLINE bool python_fits_callee(struct reading *reading,
                                              const struct python_layout *layout,
                                              const struct raw_frame *frame)
