@@ -91,7 +91,10 @@ static bool find_layout(struct code_reader file, u64 runtime, unsigned minor,
     if (!release)
         return false;
     *layout = release->layout;
-    return take_table(file, runtime, release, &layout->at);
+    /* The table lacks some fields of frames and of code, so those two must be as the headers say. */
+    return take_table(file, runtime, release, &layout->at) &&
+           layout->at.frame_locals == release->layout.at.frame_locals &&
+           layout->at.code_instructions == release->layout.at.code_instructions;
 }
 
 /* A fork of CPython, or a build that traces references, has objects of other sizes. */
