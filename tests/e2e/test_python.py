@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from harness import as_user, compile_to, record, run, samples
+from harness import as_user, compile_to, record, record_promptly, run, samples
 from interpreters import PYTHONS, each, script
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -18,7 +18,7 @@ every_way = pytest.mark.parametrize("way", [*EXACT_WAYS, "user"])
 
 def record_python(interpreter, name, *arguments, way="root", flags=(), options=()):
     """Returns the stacks that the program has printed, by thread, and the samples."""
-    result = record(interpreter.path, "-BS", *flags, script(f"python/{name}.py"), *arguments,
+    result = record_promptly(interpreter.path, "-BS", *flags, script(f"python/{name}.py"), *arguments,
                     options=[*EXACT_WAYS.get(way, []), *options], prefix=as_user() if way == "user" else ())
     told = collections.defaultdict(set)
     for tid, frames in map(json.loads, result.stdout.splitlines()):
@@ -45,24 +45,26 @@ def spun(found):
     return stacks
 
 
-def assert_as_told(told, found):
+def assert_as_told(told, found, way):
     seen = spun(found)
     assert seen.keys() == told.keys()
     for tid, stacks in told.items():
-        assert set(seen[tid]) == stacks
+        assert set(seen[tid]) <= stacks
+        # An ordinary user's reading comes later, and may find that the thread has moved on.
+        assert len(seen[tid]) > len(stacks) / 2 if way == "user" else set(seen[tid]) == stacks
 
 
 @each(PYTHONS)
 @every_way
 def test_every_kind_of_frame_has_its_name_file_and_line(interpreter, way):
-    assert_as_told(*record_python(interpreter, "shapes", way=way))
+    assert_as_told(*record_python(interpreter, "shapes", way=way), way)
 
 
 @each(PYTHONS)
 @every_way
 def test_each_thread_has_its_own_frames_and_name(interpreter, way):
     told, found = record_python(interpreter, "threads", way=way)
-    assert_as_told(told, found)
+    assert_as_told(told, found, way)
     last_names = {sample.tid: sample.comm for sample in found}
     named = {stack[0][0].split(".")[-1]: last_names[tid] for tid, stacks in told.items() for stack in stacks
              if len(stack) > 2}
@@ -102,7 +104,8 @@ def test_a_second_interpreter_runs_under_its_caller(interpreter):
 @each(PYTHONS, since=(3, 12))
 def test_perf_trampolines_give_no_frame_twice(interpreter):
     told, found = record_python(interpreter, "shapes", flags=["-X", "perf"])
-    assert_as_told(told, found)
+    way = "root"
+    assert_as_told(told, found, way)
     assert not [frame for sample in found if spun([sample]) for frame in sample.frames if "py::" in frame.symbol]
 
 

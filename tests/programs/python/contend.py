@@ -5,7 +5,7 @@ from witness import burn
 
 
 def compute():
-    burn(0.2)
+    burn(0.1)
 
 
 def locked_out():

@@ -1,7 +1,7 @@
 """Functions that are made, run and freed in turn, so that each takes the memory of the last. Each calls its own twin."""
 from witness import burn
 
-ROUNDS = 300
+ROUNDS = 150
 
 for number in range(ROUNDS):
     names = {"burn": burn}

@@ -3,7 +3,7 @@ import asyncio
 import contextlib
 import sys
 
-from witness import spin
+from witness import linger, spin
 
 
 def generator():
@@ -123,3 +123,4 @@ sorted([1], key=lambda _: spin())
 traced()
 größe()
 far_lines()
+linger()

@@ -4,27 +4,31 @@ import hashlib
 import os
 import threading
 
-from witness import spin
+from witness import linger, spin
 
 
 class Worker(threading.Thread):
     def run(self):
         vars(self)  # gives it a real dictionary
         spin()
+        linger()
 
 
 def first():
     spin()
+    linger()
 
 
 def second():
     spin()
+    linger()
 
 
 def forker():
     child = os.fork()
     if not child:
         spin()
+        linger()
         os._exit(0)
     os.waitpid(child, 0)
 
@@ -32,6 +36,7 @@ def forker():
 def hasher():
     """It runs without the GIL."""
     hashlib.pbkdf2_hmac("sha256", b"a", b"b", 100000)
+    linger()
 
 
 def in_foreign_thread(function):
@@ -57,4 +62,5 @@ for _ in range(200):
 run(threading.Thread(target=first, name="a name of more than 15 bytes"), threading.Thread(target=second, name="zwölf"),
     Worker(name="subclass"), threading.Thread(target=hasher, name="hasher"))
 in_foreign_thread(lambda _: spin())
+linger()
 done.set()

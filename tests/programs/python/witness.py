@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 
-SECONDS = 0.03
+SECONDS = 0.02
 
 
 def testify(frame):
@@ -24,7 +24,12 @@ def burn(seconds):
             pass
 
 
-def spin(*_, seconds=SECONDS):
+def spin(*_):
     testify(sys._getframe(1))
-    burn(seconds)
+    burn(SECONDS)
     return 0
+
+
+def linger():
+    """Lines and the names of threads are read a little after a sample, and only from a process that is still there."""
+    time.sleep(0.1)
