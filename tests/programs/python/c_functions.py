@@ -17,11 +17,11 @@ def searching():
     re.search("[ab][cd]", TEXT)
 
 
-def replacing():
-    TEXT.replace("ab", "c")
+def splitting():
+    TEXT.split("ba")
 
 
-for function in [by_key, searching, replacing]:
+for function in [by_key, searching, splitting]:
     end = time.thread_time() + 0.05
     while time.thread_time() < end:
         function()
