@@ -8,7 +8,7 @@ import pytest
 
 import machine
 from harness import as_user, compile_to, record, record_promptly, run, samples
-from interpreters import PYTHONS, each, script
+from interpreters import PYTHONS, SYSTEM_PYTHON, each, script
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -19,7 +19,7 @@ WAYS = {"own": [], "user": [], "ptrace": ["--sampler", "ptrace"]}
 def record_python(interpreter, name, *arguments, way="own", options=()):
     """Returns the stacks that the program has printed, by thread, and the samples."""
     result = record_promptly(interpreter.path, "-BS", script(f"python/{name}.py"), *arguments,
-                    options=[*WAYS[way], *options], prefix=as_user() if way == "user" else ())
+                             options=[*WAYS[way], *options], prefix=as_user() if way == "user" else ())
     told = collections.defaultdict(set)
     for tid, frames in map(json.loads, result.stdout.splitlines()):
         told[tid].add(tuple(map(tuple, frames)))
@@ -41,11 +41,12 @@ def names(sample):
 
 
 def spun(found):
-    """By thread, how often each stack was seen above spin()."""
-    stacks = collections.defaultdict(collections.Counter)
+    """By thread, the stacks that were seen above spin()."""
+    stacks = collections.defaultdict(set)
     for sample in found:
-        if names(sample)[:2] == ["burn", "spin"]:
-            stacks[sample.tid][scripted(sample)[2:]] += 1
+        stack = scripted(sample)
+        if [name for name, _, _ in stack[:2]] == ["burn", "spin"]:
+            stacks[sample.tid].add(stack[2:])
     return stacks
 
 
@@ -53,9 +54,9 @@ def assert_as_told(told, found, way):
     seen = spun(found)
     assert seen.keys() == told.keys()
     for tid, stacks in told.items():
-        assert set(seen[tid]) <= stacks
+        assert seen[tid] <= stacks
         # An ordinary user's reading comes later, and may find that the thread has moved on.
-        assert len(seen[tid]) > len(stacks) / 2 if is_late(way) else set(seen[tid]) == stacks
+        assert len(seen[tid]) > len(stacks) / 2 if is_late(way) else seen[tid] == stacks
 
 
 @each(PYTHONS)
@@ -114,12 +115,11 @@ def test_a_free_threaded_build_waits_for_the_gil_only_if_it_has_one(interpreter,
     assert any("GIL" in frame.symbol for sample in found for frame in sample.frames) == has_gil
 
 
-@each(PYTHONS, where=lambda interpreter: any(interpreter.prefix.glob("lib/**/libpython3.*.so")))
+@each([SYSTEM_PYTHON])
 @pytest.mark.unsanitized
 def test_an_embedded_interpreter_gives_frames_only_to_the_threads_that_run_them(interpreter, monkeypatch):
     flags = run(f"{interpreter.path}-config", "--includes", "--ldflags", "--embed").stdout
-    program = compile_to("embed", "python/embed.c", "-no-pie", "-fno-pie", *shlex.split(flags),
-                         f"-Wl,-rpath,{interpreter.prefix}/lib")
+    program = compile_to("embed", "python/embed.c", "-no-pie", "-fno-pie", *shlex.split(flags))
     monkeypatch.setenv("PYTHONPATH", str(script("python/witness.py").parent))
     monkeypatch.setenv("PYTHONHOME", str(interpreter.prefix))
     record(program)

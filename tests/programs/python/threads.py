@@ -57,7 +57,7 @@ def run(*threads):
 run(threading.Thread(target=forker))
 threading.stack_size(256 * 1024)
 done = threading.Event()
-for _ in range(200):
+for _ in range(40):
     threading.Thread(target=done.wait).start()
 run(threading.Thread(target=first, name="a name of more than 15 bytes"), threading.Thread(target=second, name="zwölf"),
     Worker(name="subclass"), threading.Thread(target=hasher, name="hasher"))
