@@ -83,7 +83,8 @@ def test_each_thread_has_its_own_frames_and_name(interpreter, way):
 @each(PYTHONS)
 @pytest.mark.unsanitized
 def test_an_ordinary_user_seldom_gets_a_callee_under_the_wrong_caller(interpreter):
-    pairs = [names(sample)[:2] for sample in record_python(interpreter, "brief_calls", 0.6, way="user")[1]]
+    found = record_python(interpreter, "brief_calls", 0.6, way="user", options=["-F", "4000"])[1]
+    pairs = [names(sample)[:2] for sample in found]
     leaves = [pair for pair in pairs if pair and pair[0].endswith("_leaf")]
     assert len(leaves) > 20
     assert sum(leaf != f"{caller}_leaf" for leaf, caller in leaves) <= 2 + len(leaves) / 20
@@ -112,7 +113,7 @@ def test_a_free_threaded_build_waits_for_the_gil_only_if_it_has_one(interpreter,
     monkeypatch.setenv("PYTHON_GIL", str(int(has_gil)))
     found = record_python(interpreter, "contend", options=["--off-cpu"])[1]
     assert any("compute" in names(sample) for sample in found)
-    assert any("GIL" in frame.symbol for sample in found for frame in sample.frames) == has_gil
+    assert any("[waiting for the GIL]" in sample.user for sample in found) == has_gil
 
 
 @each([SYSTEM_PYTHON])
