@@ -9,6 +9,7 @@
 
 #define FIRST_NAMING_PAUSE (10 * MILLISECOND)
 #define LONGEST_NAMING_PAUSE SECOND
+#define LONGEST_FIRST_LAG (10 * MILLISECOND)
 #define LONGEST_THREAD_NAME 200
 
 struct interpreters {
@@ -173,6 +174,14 @@ static bool use_kernels(struct work *work)
     return true;
 }
 
+/* ferv is slow to meet a new program, which by then has left its start-up behind. */
+static bool has_moved_on(const struct read_thread *thread, u64 sample_time)
+{
+    return !thread->is_running || thread->is_waking ||
+           (!thread->frames.count && !thread->stack.outcome) ||
+           (sample_time && sample_time + LONGEST_FIRST_LAG < thread->first_read_time);
+}
+
 /* A later reading stands for time, and for nothing else that an event may count. */
 static void use_late_reading(struct work *work)
 {
@@ -186,8 +195,7 @@ static void use_late_reading(struct work *work)
         use_threads(work);
     } else if (!is_leaving && !sample->stands_for_time) {
         return;
-    } else if (is_leaving || !thread->is_running || thread->is_waking ||
-               (!thread->frames.count && !thread->stack.outcome)) {
+    } else if (is_leaving || has_moved_on(thread, work->record->time)) {
         use_mark(work, MARK_MOVED_ON);
     } else {
         use_threads(work);

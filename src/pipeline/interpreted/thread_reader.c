@@ -86,6 +86,7 @@ void thread_reader_read_late(struct thread_reader *reader, struct read_thread *t
     if (request->time && request->time < thread->read_time)
         return;
     thread->read_time = clock_now();
+    thread->first_read_time = thread->first_read_time ? thread->first_read_time : thread->read_time;
     if (!thread->plan.count) /* which would take so long that it is likely torn */
         read_once(reader, thread, request, true);
     int tries = 0;
