@@ -134,7 +134,7 @@ def test_waits_have_their_stacks_and_calls():
     result = ferv("run", *IN_KERNEL, "-o", "perf.data", "/usr/bin/python3", "-c",
                   "import time\nfor _ in range(400): time.sleep(0.001)")
     assert walked_share(result) > MOSTLY
-    sleeps = [sample for sample in samples() if sample.frames[0].symbol == "[blocked in clock_nanosleep]"]
+    sleeps = [sample for sample in samples("--native") if sample.frames[0].symbol == "[blocked in clock_nanosleep]"]
     assert sum(sample.period for sample in sleeps) > 200 * 10 ** 6
     assert all("nanosleep" in sample.user[0] and sample.user[-1] == "_start" for sample in sleeps)
 

@@ -304,10 +304,10 @@ def test_python(version, flag):
               "def b(): hot()\ndef a(): b()\na()\nprint(os.getpid())")
     pid = record(f"python{version}", "-X", flag, "-c", script).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map" if flag == "perf" else f"/tmp/jit-{pid}.dump")
-    found = [sample for sample in samples() if "py::hot:<string>" in sample.user]
+    found = [sample for sample in samples() if "hot" in sample.user]
     assert len(found) > 50
-    assert_whole(found, [])
-    assert {tuple(name.split(":")[2] for name in s.user if name.startswith("py::")) for s in found} == {
+    assert_whole([sample for sample in samples("--native") if "hot" in sample.user], [])
+    assert {tuple(f.symbol for f in s.frames if "<string>" in f.symbol + f.dso) for s in found} == {
         ("hot", "b", "a", "<module>")}
 
 
