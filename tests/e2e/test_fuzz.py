@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 import machine
-from harness import PROGRAMS, ROOT, build, ferv, need, run
+from harness import PROGRAMS, ROOT, build, ferv, need, run, started, status_of, wait_until
+from interpreters import ALL, SYSTEM_PYTHON, script
 from perfdata import two_threads
 from skips import require
 
@@ -26,6 +27,8 @@ def recording():
     two_threads().write()
     yield from map(read, ["perf.data", *(ROOT / "tests" / "data").glob("*.data")])
     ferv("run", "--sampler", "ptrace", build("chain.c"), 20)
+    yield read("perf.data")
+    ferv("run", "--sampler", "ptrace", "-F", 200, SYSTEM_PYTHON.path, "-S", script("interpreted/work.py"), "split", 1)
     yield read("perf.data")
     if not machine.has_perf_events():
         return
@@ -59,6 +62,40 @@ def unwinder():
 
 def kernel_walker():
     return unwinder()
+
+
+def binary_of(pid):
+    """The file that holds a process's interpreter, and how far it lies from its own addresses."""
+    maps = re.findall(r"(?m)^(\w+)-.* (/.*)$", pathlib.Path(f"/proc/{pid}/maps").read_text())
+    start, path = next((each for each in maps if re.search(r"/lib(python|php|ruby)[^/]*$", each[1])), maps[0])
+    is_fixed = read(path)[16] == 2
+    return path, 0 if is_fixed else int(start, 16)
+
+
+def snapshot(binary, bias, pid, tid):
+    wait_until(lambda: status_of(tid)[0] == "S")
+    sp = int(pathlib.Path(f"/proc/{tid}/syscall").read_text().split()[-2], 16)
+    pathlib.Path("situation").write_bytes(struct.pack("=3QI4B", bias, sp, 0, tid, 0, pid == tid, 1, 0))
+    result = run(FUZZER, "-detect_leaks=0", "situation", text=False,
+                 env={**os.environ, "FUZZ_TARGET": "snapshot", "FUZZ_INTERPRETERS": binary})
+    assert pid != tid or int(re.search(rb"(\d+) frames", result.stderr)[1]) >= 6, binary
+    return result.stdout
+
+
+def interpreter():
+    """What is read of each thread of each real interpreter."""
+    require(machine.may_attach(), "Yama's leave to attach")
+    binaries = []
+    for each in ALL:
+        need(each.path)
+        with started(each.path, script(f"interpreted/varied.{each.suffix}")) as target:
+            assert target.stdout.readline(), target.stderr.read()
+            path, bias = binary_of(target.pid)
+            for tid in map(int, os.listdir(f"/proc/{target.pid}/task")):
+                seed = snapshot(path, bias, target.pid, tid)
+                yield seed[:28] + bytes([len(binaries)]) + seed[29:]
+        binaries.append(path)
+    os.environ["FUZZ_INTERPRETERS"] = ":".join(binaries)
 
 
 def perf_map():
@@ -110,7 +147,7 @@ def events():
 
 
 @pytest.mark.parametrize("seeds", [recording, names, unwinder, kernel_walker, perf_map, jitdump, gmon, go_table,
-                                   events], ids=lambda seeds: seeds.__name__)
+                                   events, interpreter], ids=lambda seeds: seeds.__name__)
 def test_fuzz(seeds, monkeypatch):
     require(FUZZER.exists(), "the fuzzer, which the preset clang builds")
     libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]
@@ -123,6 +160,7 @@ def test_fuzz(seeds, monkeypatch):
         pathlib.Path(f"seeds/{number}").write_bytes(seed)
     made_up = {"SYSFS_PATH": "sys", "TRACEFS_PATH": "tracing", "LIBPFM_FORCE_PMU": "ix86arch"}
     result = subprocess.run([FUZZER, f"-max_total_time={seconds}", "-timeout=60", "-close_fd_mask=2", "-seed=1",
+                             "-len_control=100",  # the default, but for a fuzzer with a mutator of its own
                              f"-artifact_prefix={FUZZER.parent}/{name}-", corpus, "seeds"], capture_output=True,
                             text=True, errors="replace", env={**os.environ, "FUZZ_TARGET": name, **made_up})
     assert result.returncode == 0, result.stderr[-5000:]

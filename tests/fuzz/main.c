@@ -4,6 +4,15 @@
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
+size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned seed);
+
+size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned seed)
+{
+    const char *name = getenv("FUZZ_TARGET");
+    return name && text_equal(name, "interpreter") && mutate_interpreter(bytes, size, seed)
+               ? size
+               : LLVMFuzzerMutate(bytes, size, largest);
+}
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
@@ -18,7 +27,9 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
                    {"gmon", fuzz_gmon},
                    {"go_table", fuzz_go_table},
                    {"events", fuzz_events},
-                   {"kernel_walker", fuzz_kernel_walker}};
+                   {"kernel_walker", fuzz_kernel_walker},
+                   {"interpreter", fuzz_interpreter},
+                   {"snapshot", fuzz_snapshot}};
     const char *name = getenv("FUZZ_TARGET");
     array_each (target, targets) {
         if (name && text_equal(name, target->name)) {
