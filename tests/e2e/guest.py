@@ -2,6 +2,7 @@
 import collections
 import functools
 import os
+import pathlib
 import shutil
 
 from harness import ROOT, build, need, run, shared_folder
@@ -25,9 +26,19 @@ PROGRAMS = {
     "hops": ["hops.c", "-DIN_ONE"],
     "towering": ["towering.c"],
     "crowd": ["crowd.c"],
+    "hyperbolic": ["interpreted/hyperbolic.c", "-shared", "-fPIC"],
 }
 
 Step = collections.namedtuple("Step", "stdout stderr status data")
+
+
+def add_interpreted(folder):
+    """The scripts, and what the guest's Python and PHP need of all that a boot leaves out."""
+    libraries = pathlib.Path(CACHE, "arm64-guest/sysroot/usr/lib")
+    shutil.copytree(ROOT / "tests" / "programs" / "interpreted", folder)
+    shutil.copytree(*libraries.glob("python3.*/encodings"), folder / "encodings")
+    for path in libraries.glob("*/libicu[ud]*.so.??"):
+        shutil.copy(path, folder)
 
 
 @functools.lru_cache(maxsize=None)
@@ -40,6 +51,8 @@ def boot(script, cpus=1, kernel=""):
     shutil.copy(FERV, folder / "ferv")
     for name, (source, *flags) in PROGRAMS.items():
         shutil.copy(build(source, *flags, compiler="aarch64-linux-gnu-gcc"), folder / name)
+    if script == "walker":
+        add_interpreted(folder / "interpreted")
     run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
         env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800", "ARM64_GUEST_CPUS": str(cpus),
              "ARM64_GUEST_KERNEL": kernel})

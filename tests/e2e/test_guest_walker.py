@@ -3,6 +3,8 @@ import pytest
 
 import guest
 from harness import CHAIN, assert_whole, samples, walked_share, within
+from interpreters import LANGUAGES
+from test_interpreters import PAIRS, assert_lines, assert_split, pairs
 
 pytestmark = [pytest.mark.guest, pytest.mark.parametrize("kernel", ["", guest.NEWER_KERNEL], ids=["6.1", "6.12"])]
 
@@ -40,3 +42,16 @@ def test_leaves_prologues_and_stubs_have_their_caller(kernel):
 def test_samples_in_the_kernel_have_both_halves(name, kernel):
     inside = [s for s in walked(name, kernel) if "el0_svc" in [frame.symbol for frame in s.frames] and s.user]
     assert len(inside) > 10 and not [sample for sample in inside if sample.is_cut]
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_interpreted_callers_are_paired_with_c_functions(language, kernel):
+    counts = pairs(walked(language, kernel))
+    assert set(counts) == PAIRS and min(counts.values()) > 30, counts
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_interpreted_frames_for_an_ordinary_user(language, kernel):
+    path = guest.step("walker", f"{language}-user", kernel=kernel).data
+    assert_split(samples("-i", path))
+    assert_lines(LANGUAGES[language].suffix, "-i", path)
