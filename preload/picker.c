@@ -3,6 +3,7 @@
 #include "next.h"
 
 #define CHEAP_PAUSE_NS 250000
+#define PAUSE_PER_WAIT 5
 /* Slow enough that a short burst still gets some thousands of samples. */
 #define GROWTH 1.001
 #define SHRINKAGE_A_PAUSE 0.002
@@ -26,7 +27,9 @@ static u64 draw_gap(struct picker *picker)
 static void adapt(struct picker *picker, u64 size, double stands_for)
 {
     u64 now = next_time(CLOCK_MONOTONIC);
-    double pauses = (double)(now - picker->last_time) / CHEAP_PAUSE_NS, stride = picker->stride + 1;
+    double pauses = (double)(now - picker->last_time) /
+                    (CHEAP_PAUSE_NS + PAUSE_PER_WAIT * (double)picker->wait);
+    double stride = picker->stride + 1;
     picker->seed += picker->last_time ? 0 : now;
     picker->last_time = now;
     stride = pauses < 1 ? stride * GROWTH : stride / (1 + SHRINKAGE_A_PAUSE * pauses);
@@ -94,4 +97,9 @@ double picker_weigh(struct picker *picker, u64 size, uintptr_t caller)
     picker->busy = picker->stride ? picker->busy | (is_sure ? 0 : picker_bit_of(caller)) : 0;
     picker->small = picker->credit ? 0 : MIN(picker->large, PICKER_SIZEABLE);
     return stands_for;
+}
+
+void picker_note_wait(struct picker *picker)
+{
+    picker->wait = next_time(CLOCK_MONOTONIC) - picker->last_time;
 }

@@ -29,6 +29,7 @@ struct picker {
     double stride, mean; /* allocations for each sample, less one; and their size */
     double bytes;        /* all so far */
     u64 last_time, seed;
+    u64 wait; /* of the last sample, for ferv to read an interpreter's frames */
 };
 
 static inline u64 picker_bit_of(uintptr_t caller)
@@ -49,3 +50,6 @@ static inline bool picker_skips(struct picker *picker, u64 size, uintptr_t calle
 
 /* For any other allocation: how many like it the sample stands for, or 0 if it is skipped too. */
 double picker_weigh(struct picker *picker, u64 size, uintptr_t caller);
+/* The thread has waited ever since that call. Samples are then cheap only if they are further
+ * apart. */
+void picker_note_wait(struct picker *picker);

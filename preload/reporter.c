@@ -94,6 +94,8 @@ static void tell_with_stack(struct heap_message *message)
     message->waits = !stack_size;
     reporter.has_sampled = true;
     reporter_tell(message, (const void *)(uintptr_t)message->sp, stack_size, NULL);
+    if (message->has_interpreter)
+        picker_note_wait(message->news == HEAP_ALLOCATED ? &this_thread.blocks : &this_thread.maps);
 }
 
 void reporter_consider(uintptr_t block, size_t size, CALLER_PARAMETERS)
