@@ -2,14 +2,6 @@
 
 #include "runtime/interpreter/builtin_jumps.h"
 
-static bool is_in_loop(const struct interpreter_code *code, u64 address)
-{
-    vec_each (part, &code->loops)
-        if (address >= part->start && address < part->end)
-            return true;
-    return false;
-}
-
 static bool calls_by_pointer(const struct roster_entry *entry, const struct walked_frame *caller)
 {
     return caller && caller->module == entry->module &&
@@ -22,7 +14,7 @@ static struct native_frame own_frame(const struct roster_entry *entry, struct na
 {
     const struct interpreter_code *code = entry->code;
     u64 address = frame->address - entry->bias;
-    if (is_in_loop(code, address))
+    if (loops_include(code, address))
         return (struct native_frame){.frame = *frame, .role = NATIVE_LOOP};
     size_t before = vec_count_up_to(&code->builtins, start, address);
     const struct builtin *builtin = before ? &code->builtins.items[before - 1] : NULL;

@@ -76,8 +76,18 @@ static const struct interpreter_code *code_of(struct roster *roster, struct modu
     return known->code;
 }
 
-static struct roster_entry *attach(struct roster *roster, i32 pid, const struct walked_frame *frame,
-                                   struct code_reader memory)
+/* While an interpreter starts, attaching would fail, and slowly, at each sample. */
+static bool may_run_scripts(const struct roster_entry *entry, const struct sample *sample)
+{
+    vec_each (frame, &sample->frames)
+        if (frame->kind == FRAME_JIT || (frame->module == entry->module &&
+                                         loops_include(entry->code, frame->address - entry->bias)))
+            return true;
+    return walk_is_cut(sample->walk_end);
+}
+
+static struct roster_entry *attach(struct roster *roster, const struct record *record,
+                                   const struct walked_frame *frame, struct code_reader memory)
 {
     struct module *module = frame->module;
     const struct interpreter_code *code = code_of(roster, module);
@@ -86,10 +96,11 @@ static struct roster_entry *attach(struct roster *roster, i32 pid, const struct 
         .module = module,
         .bias = frame->address - provider_address_of(module->names, frame->offset),
         .setup = {.language = module->language, .generation = ++roster->last_generation}};
-    if (!code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
+    if (!may_run_scripts(&entry, &record->sample) ||
+        !code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
         return NULL;
     struct roster_entry *kept = xclone(&entry, sizeof(entry));
-    idmap_set(&roster->processes, (u32)pid, kept);
+    idmap_set(&roster->processes, (u32)record->pid, kept);
     return kept;
 }
 
@@ -118,7 +129,7 @@ const struct roster_entry *roster_find(struct roster *roster, const struct recor
         entry = NULL;
     }
     if (frame && !entry)
-        entry = attach(roster, record->pid, frame, memory);
+        entry = attach(roster, record, frame, memory);
     if (entry && !entry->kernel_pid && roster->kernel) {
         entry->kernel_pid = process_views_kernel_pid(&roster->kernel->views, record->pid);
         tell_kernel(roster, entry->kernel_pid, &entry->setup);

@@ -79,6 +79,14 @@ struct interpreter {
                         buffer *name);
 };
 
+static inline bool loops_include(const struct interpreter_code *code, u64 address)
+{
+    vec_each (part, &code->loops)
+        if (address >= part->start && address < part->end)
+            return true;
+    return false;
+}
+
 static inline bool memory_read_all(struct code_reader memory, u64 address, void *to, size_t size)
 {
     return memory.read(memory.context, address, to, size) == size;
