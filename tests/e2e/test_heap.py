@@ -58,7 +58,9 @@ def test_programs_that_replace_themselves_and_libraries_that_go():
               "    library = ctypes.CDLL(f'./{name}.so'); library['in_' + name](); _ctypes.dlclose(library._handle)\n"
               "os.execvp('ls', ['ls'])")
     found = heap("/usr/bin/python3", "-c", script)
-    assert [site(found, name, "exit_bytes") for name in ["in_a", "in_b"]] == [3000000] * 2
+    assert site(found, "<module>", "exit_bytes") >= 6000000
+    kept = samples("-e", "live-at-exit")
+    assert [sum(s.period for s in kept if s.user[:1] == [name]) for name in ["in_a", "in_b"]] == [3000000] * 2
 
 
 def test_the_command_keeps_its_status_and_output():

@@ -2,6 +2,7 @@
 import bisect
 import collections
 import contextlib
+import itertools
 import json
 import os
 import pathlib
@@ -84,8 +85,13 @@ def functions(sample):
 
 
 def assert_split(found, stolen_ns=0):
-    """Time that a hypervisor took is on perf's clock and not on the program's, so it widens the margin."""
+    """
+    Whole rounds count, and not the first: ferv is then still studying the interpreter. Time that a hypervisor took is
+    on perf's clock and not on the program's, so it widens the margin.
+    """
     burning = [(functions(sample), sample.period) for sample in found if "burn" in functions(sample)]
+    burning = list(itertools.dropwhile(lambda each: "fifth" not in each[0], burning))
+    burning = list(itertools.dropwhile(lambda each: "half" not in each[0], burning))
     assert len(burning) > 100, collections.Counter(tuple(sample.user[:3]) for sample in found).most_common(5)
     periods = collections.Counter()
     for names, period in burning:
@@ -117,7 +123,7 @@ def assert_lines(suffix, *options):
 
 def check_split(interpreter, start, way, own):
     start(way, *work(interpreter, "split", ROUNDS))
-    assert assert_split(samples(), own.stolen_ns) > 0.7 * ROUNDS * 50e6
+    assert assert_split(samples(), own.stolen_ns) > 0.7 * (ROUNDS - 1) * 50e6
     assert_lines(interpreter.suffix)
 
 

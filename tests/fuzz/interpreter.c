@@ -48,7 +48,7 @@ static const struct interpreter_code *code_of(u8 binary)
         if (!codes[count] || !codes[count]->is_known)
             abort();
     }
-    return codes[binary % count];
+    return codes[binary % MAX(count, 1)];
 }
 
 static void name_all(const struct interpreted_process *process, const u8 *bytes,
