@@ -85,10 +85,11 @@ static ALWAYS_INLINE int write_both(void *context, struct cpu_state *cpu, struct
 
 static ALWAYS_INLINE int read_sample(void *context, turn *seek, turn *step, turn *emit)
 {
-    u32 number = bpf_get_smp_processor_id(), pid = bpf_get_current_pid_tgid() >> 32;
+    u32 number = bpf_get_smp_processor_id();
     struct cpu_state *cpu = bpf_map_lookup_elem(&cpus, &number);
     struct reader_state *state = bpf_map_lookup_elem(&readings, &number);
-    const struct reader_setup *setup = bpf_map_lookup_elem(&reader_setups, &pid);
+    const struct reader_setup *setup =
+        cpu ? bpf_map_lookup_elem(&reader_setups, &cpu->setup_key) : NULL;
     if (!cpu || !state || !setup)
         return WRITE_OWN_SAMPLE;
     struct job job = {&state->reading, setup};

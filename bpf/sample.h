@@ -14,7 +14,8 @@ SETTINGS(struct walker_settings);
 struct cpu_state {
     u64 next_miss, next_long_walk;
     u64 sp, global_register; /* of the sample */
-    u32 size;                /* of the walk's result, with what follows it */
+    u32 setup_key;
+    u32 size; /* of the walk's result, with what follows it */
     struct walk_state walk;
 };
 

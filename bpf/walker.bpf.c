@@ -125,6 +125,25 @@ static ALWAYS_INLINE bool may_tell_of_miss(struct cpu_state *cpu)
     return true;
 }
 
+/* A worker may be forked, and end, before ferv hears of it. */
+static ALWAYS_INLINE const struct reader_setup *find_setup(struct cpu_state *cpu, u32 pid)
+{
+    cpu->setup_key = pid;
+    const struct reader_setup *setup = bpf_map_lookup_elem(&reader_setups, &cpu->setup_key);
+    if (setup || cpu->walk.result.outcome != KERNEL_MISSED_PROCESS)
+        return setup;
+    for (u32 i = 0; i < READER_FAMILIES; i++) {
+        u64 birthmark;
+        cpu->setup_key = READER_FIRST_FAMILY + i;
+        if (!(setup = bpf_map_lookup_elem(&reader_setups, &cpu->setup_key)))
+            break;
+        if (walk_read(&birthmark, sizeof(birthmark), setup->birthmark_at) &&
+            birthmark == setup->birthmark)
+            return setup;
+    }
+    return NULL;
+}
+
 SEC("perf_event") int walk_sample(struct sample_context *context)
 {
     u32 number = bpf_get_smp_processor_id(), pid = bpf_get_current_pid_tgid() >> 32;
@@ -139,7 +158,7 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
     result->period = context->period;
     if (is_miss(result) && may_tell_of_miss(cpu))
         write_walk(context, OUTPUT_OF_MISSES, result, sizeof(*result));
-    const struct reader_setup *setup = bpf_map_lookup_elem(&reader_setups, &pid);
+    const struct reader_setup *setup = find_setup(cpu, pid);
     if (setup && setup->language) {
         cpu->sp = cpu->walk.saved[SP];
         cpu->global_register = cpu->walk.saved[GLOBAL];

@@ -6,6 +6,7 @@
 
 #include "analysis/verdict/book_caveats.h"
 #include "analysis/verdict/caveats.h"
+#include "analysis/verdict/script_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/file.h"
 #include "base/printable.h"
@@ -41,6 +42,7 @@ static void print_closing_line(struct console *console, const char *path,
     caveats_of_sampling(&caveats, tally, result->busy_time);
     caveats_of_books(&caveats, &result->books, false);
     caveats_of_stacks(&caveats, tally, true);
+    caveats_of_marks(&caveats, tally);
     console_warn_all(console, &caveats);
     string_vec_deinit(&caveats);
     tally_put_stack_shares(&stacks, tally);

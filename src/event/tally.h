@@ -50,7 +50,7 @@ struct tally {
     TABLE(struct throttle) throttled;
     TABLE(struct cut_place) cut_places; /* see unwind/cut_places.h */
     struct strpool strings;
-    u64 interpreted, marks[MARK_COUNT]; /* samples that have such frames, and each mark */
+    u64 interpreted, marks[MARK_COUNT]; /* running samples with such frames, and each mark */
     u64 chains, callerless_chains;      /* of user code, by frame pointers */
 };
 

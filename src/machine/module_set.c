@@ -35,6 +35,7 @@ void module_set_deinit(struct module_set *set)
         free(entry->module);
     }
     table_deinit(&set->entries);
+    idmap_deinit(&set->scripts);
     strpool_deinit(&set->strings);
 }
 
@@ -140,12 +141,35 @@ struct module *module_set_for_ksymbol(struct module_set *set, const struct recor
     return module;
 }
 
+static void label_with_folder(struct module_set *set, struct module *module)
+{
+    const char *start = path_base(module->path);
+    start -= start > module->path;
+    while (start > module->path && start[-1] != '/')
+        start--;
+    module->label = strpool_add(&set->strings, start);
+}
+
+/* Each part of a web application has its views.py. */
+static void tell_apart(struct module_set *set, struct module *script)
+{
+    struct module *first = idmap_get(&set->scripts, (u64)script->label);
+    if (!first) {
+        idmap_set(&set->scripts, (u64)script->label, script);
+        return;
+    }
+    label_with_folder(set, first);
+    label_with_folder(set, script);
+}
+
 struct module *module_set_for_source(struct module_set *set, const char *path,
                                      enum language language)
 {
     struct module_key key = {.generation = language, .kind = MODULE_INTERPRETED};
     struct module *module =
         module_set_get(set, *path ? path : language_facts(language)->module, &key);
+    if (!module->language && *path != '<')
+        tell_apart(set, module);
     module->language = language;
     return module;
 }

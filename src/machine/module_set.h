@@ -1,6 +1,7 @@
 /* Every module that a recording has mapped, and how a record names one. A zeroed set is empty. */
 #pragma once
 
+#include "base/idmap.h"
 #include "base/strpool.h"
 #include "binary/module.h"
 #include "event/record.h"
@@ -17,6 +18,7 @@ struct module_entry {
 
 struct module_set {
     TABLE(struct module_entry) entries;
+    struct idmap scripts; /* the first with each base name, by that string */
     struct strpool strings;
     const struct module_loader *loader; /* given to each new module */
 };

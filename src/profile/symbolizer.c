@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/aliases.h"
 #include "binary/demangle.h"
@@ -198,4 +199,9 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     vec_deinit(&symbolizer->by_location);
     strpool_deinit(&symbolizer->strings);
     vec_deinit(&symbolizer->source);
+}
+
+const char *function_file_label(const struct function *function, const char *file)
+{
+    return function_is_script(function) ? function->key.dso : path_base(file);
 }

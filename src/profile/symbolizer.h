@@ -118,3 +118,6 @@ static inline bool function_is_kernel(const struct function *function)
 {
     return function->key.cpu_mode == PERF_RECORD_MISC_KERNEL;
 }
+
+/* How to show `file`, in which a line of the function lies. */
+const char *function_file_label(const struct function *function, const char *file);

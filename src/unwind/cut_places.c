@@ -93,13 +93,6 @@ static void add_chain(struct tally *tally, const struct process *process, struct
         leaf + 1 == chain.count || !frame_at(process, words_at(chain, leaf + 1)).module;
 }
 
-/* Nothing can be read of such a thread in time. Readers take it to be where it last ran. */
-static bool is_preempted(const struct sample *sample)
-{
-    return address_is_wait_label(sample->ip) &&
-           wait_label_of_code(wait_code_at(sample->ip)).state == STATE_RUNNABLE;
-}
-
 static void add_marks(struct tally *tally, struct words chain)
 {
     bool is_interpreted = false;
@@ -117,7 +110,7 @@ void cut_places_add(struct tally *tally, const struct machine *machine, const st
     const struct sample *sample = &record->sample;
     if (record->type != PERF_RECORD_SAMPLE)
         return;
-    if (machine->functions.count && !is_preempted(sample))
+    if (machine->functions.count && !address_is_wait_label(sample->ip))
         add_marks(tally, sample->callchain);
     if (walk_is_cut(sample->walk_end))
         add_cut(tally, idmap_get(&machine->processes, (u32)record->pid), sample);

@@ -114,7 +114,8 @@ static void load_script(struct source_files *files, struct source_file *file,
         file->problem = strpool_printf(
             &files->strings,
             "the source of %s was not kept: it could not be read, it changed after the program "
-            "started, or --no-source was given. Say where it is with --source-dir.",
+            "started, the recorder was killed, or --no-source was given. Say where it is with "
+            "--source-dir.",
             file->key.path);
     string_vec_deinit(&places);
 }

@@ -247,7 +247,8 @@ static void load_readers(struct kernel_walker *walker)
 void kernel_walker_work(struct kernel_walker *walker)
 {
     load_readers(walker);
-    if (walker->stage == STAGE_WAITING && walker->samples >= SAMPLES_TO_LOAD_FOR) {
+    if (walker->stage == STAGE_WAITING &&
+        (walker->sampling->is_agent || walker->samples >= SAMPLES_TO_LOAD_FOR)) {
         walker->stage = STAGE_LOADING;
         task_start(&walker->loading, load, walker);
     }

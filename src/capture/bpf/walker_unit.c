@@ -2,6 +2,7 @@
 
 #include "capture/process/target.h"
 #include "event/kernel_walk.h"
+#include "runtime/interpreter/reading.h"
 #include "unwind/kernel/rows.h"
 
 #define FEWEST_WALKS_IN_RING 16
@@ -55,7 +56,8 @@ static struct error *load_walker(struct walker_unit *unit, struct walker_limits 
     bpf_map__set_max_entries(bpf_unit_map(walker, "cpus"), unit->cpu_limit);
     bpf_map__set_max_entries(bpf_unit_map(walker, "views"), limits.processes);
     bpf_map__set_max_entries(bpf_unit_map(walker, "blocks"), limits.blocks);
-    bpf_map__set_max_entries(bpf_unit_map(walker, "reader_setups"), limits.processes);
+    bpf_map__set_max_entries(bpf_unit_map(walker, "reader_setups"),
+                             limits.processes + READER_FAMILIES);
     TRY(bpf_unit_load(walker));
     unit->maps[PART_RULES] = map_fd(walker, "rules");
     unit->maps[PART_BLOCKS] = map_fd(walker, "blocks");

@@ -143,6 +143,8 @@ static void pump(struct live_source *source, bool wants_all)
          delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
         vec_each (next, &rings->delivery.records)
             add_entry(rings, next->entry, &next->record);
+    if (rings->sampler.walker) /* these samples may have called for a load */
+        kernel_walker_work(rings->sampler.walker);
     if (batch->counts.side_band_was_full) /* the count comes only with that ring's next record */
         hand_over(rings, &(struct record){.type = RECORD_LOST_SIDE_BAND, .time = rings->last_time});
     add_loss(rings, RING_SAMPLES, batch->counts.dropped);

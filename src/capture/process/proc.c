@@ -220,3 +220,15 @@ bool proc_maps_next(struct proc_maps *maps, struct record_mmap *map)
     map->path = *at ? at : "//anon";
     return true;
 }
+
+u64 proc_read_auxiliary(i32 id, u64 type)
+{
+    u64 entries[64][2];
+    AUTO_FREE char *path = xasprintf("/proc/%d/auxv", id);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, entries, sizeof(entries));
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof(*entries); i++)
+        if (entries[i][0] == type)
+            return entries[i][1];
+    return 0;
+}

@@ -19,6 +19,9 @@ struct proc_status {
 /* With id 0, ferv's own. */
 bool proc_read_status(i32 id, struct proc_status *status);
 
+/* An entry of the vector that its exec gave it, or 0. */
+u64 proc_read_auxiliary(i32 id, u64 type);
+
 /* Whether /proc was mounted for another pid namespace, so that its ids mean other processes. */
 bool proc_is_foreign(void);
 

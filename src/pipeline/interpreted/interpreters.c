@@ -2,10 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/process/process_memory.h"
 #include "event/chain.h"
 #include "pipeline/interpreted/native_roles.h"
-#include "pipeline/interpreted/thread_reader.h"
+#include "pipeline/interpreted/poller.h"
 
 #define FIRST_NAMING_PAUSE (10 * MILLISECOND)
 #define LONGEST_NAMING_PAUSE SECOND
@@ -18,6 +17,7 @@ struct interpreters {
     struct roster roster;
     struct namer namer;
     struct thread_reader reader;
+    struct poller poller;
     struct idmap threads;
     native_frames natives;
     script_frames scripts;
@@ -33,7 +33,7 @@ struct work {
     struct read_thread *thread;
     struct read_stack stack;
     const script_frames *scripts;
-    bool is_late;
+    const struct recent_places *recent; /* NULL unless `scripts` are of another moment */
 };
 
 struct interpreters *interpreters_create(struct machine *machine, const struct arch *arch,
@@ -67,6 +67,7 @@ void interpreters_destroy(struct interpreters *interpreters)
     for (struct read_thread *thread; (thread = idmap_next(&interpreters->threads, &position));)
         thread_destroy(thread);
     idmap_deinit(&interpreters->threads);
+    poller_deinit(&interpreters->poller);
     thread_reader_deinit(&interpreters->reader);
     namer_deinit(&interpreters->namer);
     roster_deinit(&interpreters->roster);
@@ -79,6 +80,7 @@ void interpreters_destroy(struct interpreters *interpreters)
 
 static void forget_thread(struct interpreters *interpreters, i32 tid)
 {
+    poller_remove(&interpreters->poller, tid);
     thread_destroy(idmap_get(&interpreters->threads, (u32)tid));
     idmap_remove(&interpreters->threads, (u32)tid);
 }
@@ -93,26 +95,27 @@ void interpreters_apply(struct interpreters *interpreters, const struct record *
         roster_remove(&interpreters->roster, record->pid);
 }
 
+u64 interpreters_due(const struct interpreters *interpreters)
+{
+    return poller_due(&interpreters->poller);
+}
+
+void interpreters_work(struct interpreters *interpreters, u64 now)
+{
+    poller_work(&interpreters->poller, &interpreters->reader, &interpreters->roster, now);
+}
+
 static struct read_thread *thread_of(struct interpreters *interpreters,
                                      const struct read_request *request)
 {
     struct read_thread *thread = idmap_get(&interpreters->threads, (u32)request->tid);
     if (thread && thread->generation == request->entry->setup.generation)
         return thread;
-    thread_destroy(thread);
+    forget_thread(interpreters, request->tid);
     thread = xzalloc(1, sizeof(*thread));
     thread->generation = request->entry->setup.generation;
     idmap_set(&interpreters->threads, (u32)request->tid, thread);
     return thread;
-}
-
-static size_t read_process(void *record, u64 address, u8 *bytes, size_t size)
-{
-    const struct record *sample = record;
-    size_t done = process_memory_read(sample->tid, address, bytes, size);
-    return done || sample->pid == sample->tid
-               ? done
-               : process_memory_read(sample->pid, address, bytes, size); /* it may have ended */
 }
 
 static u64 sampled_register(const struct arch *arch, u64 mask, const struct sample *sample,
@@ -182,6 +185,36 @@ static bool has_moved_on(const struct read_thread *thread, u64 sample_time)
            (sample_time && sample_time + LONGEST_FIRST_LAG < thread->first_read_time);
 }
 
+static bool have_same_functions(const script_frames *a, const script_frames *b)
+{
+    for (size_t i = 0; i < MIN(a->count, b->count); i++)
+        if ((a->items[i].frame.address ^ b->items[i].frame.address) >= (i ? 1 : INTERPRETED_LINES))
+            return false;
+    return a->count == b->count;
+}
+
+/* Of a thread that blocks, only a polled reading is fair. One that agrees with it may say more. */
+static void use_fair_reading(struct work *work)
+{
+    static const struct recent_places nowhere;
+    struct poller *poller = &work->all->poller;
+    struct read_thread *thread = work->thread;
+    const script_frames *polled = poller_find(poller, work->request.tid, work->request.time);
+    bool is_gone = has_moved_on(thread, work->request.time);
+    if (thread->blocked_sp || thread->is_waking)
+        poller_add(poller, thread, &work->request, work->record->sample.period);
+    if (polled && (is_gone || !have_same_functions(polled, &thread->frames))) {
+        work->scripts = polled;
+        work->stack = (struct read_stack){.language = (u8)work->request.entry->setup.language};
+        work->recent = &nowhere;
+    } else if (is_gone) {
+        use_mark(work, MARK_MOVED_ON);
+    } else {
+        use_threads(work);
+        work->recent = work->stack.outcome <= READ_TOO_DEEP ? &thread->recent : NULL;
+    }
+}
+
 /* A later reading stands for time, and for nothing else that an event may count. */
 static void use_late_reading(struct work *work)
 {
@@ -193,13 +226,10 @@ static void use_late_reading(struct work *work)
     if (thread->blocked_sp == work->request.sp &&
         thread->blocked_pc == sample->frames.items->address) {
         use_threads(work);
-    } else if (!is_leaving && !sample->stands_for_time) {
-        return;
-    } else if (is_leaving || has_moved_on(thread, work->record->time)) {
+    } else if (is_leaving) {
         use_mark(work, MARK_MOVED_ON);
-    } else {
-        use_threads(work);
-        work->is_late = work->stack.outcome <= READ_TOO_DEEP;
+    } else if (sample->stands_for_time) {
+        use_fair_reading(work);
     }
 }
 
@@ -211,7 +241,7 @@ static void name_thread(const struct work *work)
     struct read_thread *thread = work->thread;
     u64 now = sample->time ? sample->time : clock_now();
     AUTO_BUFFER name = {0};
-    if (!interpreter->name_thread || !work->all->names->add || !work->stack.language ||
+    if (!interpreter->name_thread || !work->all->names->add || !work->stack.size ||
         now < thread->next_naming)
         return;
     thread->naming_pause =
@@ -263,8 +293,8 @@ static void join(struct work *work)
                                  .is_whole = !walk_is_cut(sample->walk_end) && !is_too_deep,
                                  .is_in_kernel =
                                      record_cpu_mode(work->record) == PERF_RECORD_MISC_KERNEL};
-    if (work->is_late) {
-        input.recent = &work->thread->recent;
+    if (work->recent) {
+        input.recent = work->recent;
         input.records = &all->reader.records;
         input.unpaired = namer_mark(&all->namer, work->stack.language, MARK_UNPAIRED);
     } else if (work->stack.language) {
@@ -301,7 +331,7 @@ static bool may_wait_to_start(const struct roster_entry *entry, const struct rec
 
 static bool is_starting(const struct work *work)
 {
-    return !work->is_late && work->stack.state && !work->scripts->count;
+    return !work->recent && work->stack.state && !work->scripts->count;
 }
 
 void interpreters_add_frames(struct interpreters *interpreters, struct record *record,
@@ -309,22 +339,19 @@ void interpreters_add_frames(struct interpreters *interpreters, struct record *r
 {
     const struct arch *arch = interpreters->reader.arch;
     struct sample *sample = &record->sample;
-    struct code_reader memory = {read_process, record};
-    const struct roster_entry *entry = roster_find(&interpreters->roster, record, memory);
+    struct work work = {.all = interpreters,
+                        .record = record,
+                        .request = {.pid = record->pid, .tid = record->tid, .time = record->time}};
+    const struct roster_entry *entry =
+        roster_find(&interpreters->roster, record, read_request_memory(&work.request));
     if (!entry || reach == REACH_NOTHING)
         return;
     bool has_loop = native_roles_find(entry, &interpreters->namer, sample, &interpreters->natives);
     if (!has_loop && !may_wait_to_start(entry, record, reach))
         return;
-    struct work work = {.all = interpreters,
-                        .record = record,
-                        .request = {entry,
-                                    {entry->code, entry->setup.own, memory},
-                                    record->pid,
-                                    record->tid,
-                                    record->time,
-                                    sampled_register(arch, register_mask, sample, arch->sp),
-                                    loops_register(interpreters, register_mask, sample)}};
+    read_request_set_entry(&work.request, entry);
+    work.request.sp = sampled_register(arch, register_mask, sample, arch->sp);
+    work.request.global_register = loops_register(interpreters, register_mask, sample);
     work.thread = thread_of(interpreters, &work.request);
     find_scripts(&work, reach);
     if (!work.scripts || (has_loop ? !work.scripts->count : !is_starting(&work)))

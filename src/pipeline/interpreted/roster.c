@@ -1,5 +1,8 @@
 #include "pipeline/interpreted/roster.h"
 
+#include <elf.h>
+
+#include "capture/process/proc.h"
 #include "runtime/runtimes.h"
 #include "unwind/kernel/kernel_tables.h"
 
@@ -26,6 +29,9 @@ void roster_clear(struct roster *roster)
     }
     idmap_deinit(&roster->processes);
     roster->processes = (struct idmap){0};
+    for (u32 i = 0; i < MIN(roster->family_count, READER_FAMILIES); i++)
+        tell_kernel(roster, READER_FIRST_FAMILY + i, NULL);
+    roster->family_count = 0;
 }
 
 void roster_deinit(struct roster *roster)
@@ -86,6 +92,29 @@ static bool may_run_scripts(const struct roster_entry *entry, const struct sampl
     return walk_is_cut(sample->walk_end);
 }
 
+static void note_family(struct roster *roster, const struct roster_entry *entry)
+{
+    for (u32 i = 0; i < MIN(roster->family_count, READER_FAMILIES); i++)
+        if (roster->families[i].setup.birthmark == entry->setup.birthmark)
+            return;
+    u32 place = roster->family_count++ % READER_FAMILIES;
+    roster->families[place] = *entry;
+    tell_kernel(roster, READER_FIRST_FAMILY + place, &entry->setup);
+}
+
+/* For a process that has ended, and whose frames the kernel has read as its family's. */
+static bool take_familys_setup(const struct roster *roster, struct roster_entry *entry)
+{
+    for (u32 i = 0; i < MIN(roster->family_count, READER_FAMILIES); i++) {
+        const struct roster_entry *family = &roster->families[i];
+        if (family->module == entry->module && family->bias == entry->bias) {
+            memcpy(entry->setup.own, family->setup.own, sizeof(entry->setup.own));
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct roster_entry *attach(struct roster *roster, const struct record *record,
                                    const struct walked_frame *frame, struct code_reader memory)
 {
@@ -96,8 +125,13 @@ static struct roster_entry *attach(struct roster *roster, const struct record *r
         .module = module,
         .bias = frame->address - provider_address_of(module->names, frame->offset),
         .setup = {.language = module->language, .generation = ++roster->last_generation}};
-    if (!may_run_scripts(&entry, &record->sample) ||
-        !code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
+    if (!may_run_scripts(&entry, &record->sample))
+        return NULL;
+    entry.setup.birthmark_at = proc_read_auxiliary(record->tid, AT_RANDOM);
+    entry.setup.birthmark = memory_word(memory, entry.setup.birthmark_at);
+    bool is_familys =
+        !entry.setup.birthmark && record->sample.read_stack && take_familys_setup(roster, &entry);
+    if (!is_familys && !code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
         return NULL;
     struct roster_entry *kept = xclone(&entry, sizeof(entry));
     idmap_set(&roster->processes, (u32)record->pid, kept);
@@ -133,6 +167,8 @@ const struct roster_entry *roster_find(struct roster *roster, const struct recor
     if (entry && !entry->kernel_pid && roster->kernel) {
         entry->kernel_pid = process_views_kernel_pid(&roster->kernel->views, record->pid);
         tell_kernel(roster, entry->kernel_pid, &entry->setup);
+        if (entry->setup.birthmark)
+            note_family(roster, entry);
     }
     return entry;
 }

@@ -25,7 +25,8 @@ struct roster {
     struct kernel_tables *kernel;        /* NULL until the kernel walks stacks too */
     VEC(struct surveyed_module) modules; /* by id */
     struct idmap processes;
-    u32 last_generation;
+    struct roster_entry families[READER_FAMILIES]; /* the latest; see `struct reader_setup` */
+    u32 family_count, last_generation;
 };
 
 void roster_init(struct roster *roster, const struct diag *diag);

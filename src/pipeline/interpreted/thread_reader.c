@@ -2,9 +2,32 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/process/process_memory.h"
 #include "capture/process/thread_state.h"
 
 #define LATE_TRIES 5
+
+/* A thread may have ended while its process goes on. */
+static size_t read_process(void *context, u64 address, u8 *bytes, size_t size)
+{
+    const struct read_request *request = context;
+    size_t done = process_memory_read(request->tid, address, bytes, size);
+    return done || request->pid == request->tid
+               ? done
+               : process_memory_read(request->pid, address, bytes, size);
+}
+
+struct code_reader read_request_memory(struct read_request *request)
+{
+    return (struct code_reader){read_process, request};
+}
+
+void read_request_set_entry(struct read_request *request, const struct roster_entry *entry)
+{
+    request->entry = entry;
+    request->process =
+        (struct interpreted_process){entry->code, entry->setup.own, read_request_memory(request)};
+}
 
 void thread_reader_init(struct thread_reader *reader, const struct arch *arch, struct namer *namer)
 {
@@ -15,6 +38,7 @@ void thread_reader_deinit(struct thread_reader *reader)
 {
     memory_cache_deinit(&reader->cache);
     table_deinit(&reader->records);
+    vec_deinit(&reader->polled);
     free(reader->reading);
 }
 
@@ -40,12 +64,21 @@ static void read_once(struct thread_reader *reader, struct read_thread *thread,
                      memory_cache_begin(&reader->cache, request->tid, &thread->plan), reading);
     memory_cache_end(&reader->cache, &thread->plan);
     memcpy(thread->found, reading->stack.thread, sizeof(thread->found));
-    thread->stack = reading->stack;
+}
+
+static void read_moving(struct thread_reader *reader, struct read_thread *thread,
+                        const struct read_request *request)
+{
+    int tries = 0;
+    do
+        read_once(reader, thread, request, true);
+    while (reader->reading->stack.outcome > READ_TOO_DEEP && ++tries < LATE_TRIES);
 }
 
 static void name_frames(struct thread_reader *reader, struct read_thread *thread,
                         const struct read_request *request)
 {
+    thread->stack = reader->reading->stack;
     namer_name_stack(reader->namer, &request->process, reader->reading->bytes, &thread->frames);
 }
 
@@ -65,6 +98,11 @@ static u64 place_of(const script_frames *frames)
     return hash;
 }
 
+static bool is_waiting_place(const struct read_thread *thread, u64 place)
+{
+    return place && thread->waiting_places[place % WAITING_PLACES] == place;
+}
+
 /*
  * A thread that has been woken and has no CPU yet is not told from a running one, but by its place.
  * It may wait for its language's lock anywhere, so no futex makes a place of waiting.
@@ -73,10 +111,10 @@ static void judge_place(const struct thread_reader *reader, struct read_thread *
                         const struct thread_state *blocked)
 {
     const struct syscall *call = blocked ? syscall_by_number(reader->arch, blocked->syscall) : NULL;
-    u64 place = place_of(&thread->frames), *known = &thread->waiting_places[place % WAITING_PLACES];
+    u64 place = place_of(&thread->frames);
     if (call && !text_starts(call->name, "futex"))
-        *known = place;
-    thread->is_waking = !blocked && place && *known == place;
+        thread->waiting_places[place % WAITING_PLACES] = place;
+    thread->is_waking = !blocked && is_waiting_place(thread, place);
 }
 
 void thread_reader_read_late(struct thread_reader *reader, struct read_thread *thread,
@@ -89,10 +127,7 @@ void thread_reader_read_late(struct thread_reader *reader, struct read_thread *t
     thread->first_read_time = thread->first_read_time ? thread->first_read_time : thread->read_time;
     if (!thread->plan.count) /* which would take so long that it is likely torn */
         read_once(reader, thread, request, true);
-    int tries = 0;
-    do
-        read_once(reader, thread, request, true);
-    while (thread->stack.outcome > READ_TOO_DEEP && ++tries < LATE_TRIES);
+    read_moving(reader, thread, request);
     enum thread_activity activity = thread_state_peek(reader->arch, request->tid, &state);
     bool is_blocked = activity == THREAD_BLOCKED;
     if (is_blocked) /* it may have come there only since */
@@ -104,4 +139,26 @@ void thread_reader_read_late(struct thread_reader *reader, struct read_thread *t
     thread->is_running = activity == THREAD_RUNNING;
     steadiness_note(&reader->records, &thread->recent,
                     thread->is_running ? &thread->frames : &(script_frames){0});
+}
+
+static bool is_running(const struct thread_reader *reader, i32 tid)
+{
+    return thread_state_peek(reader->arch, tid, &(struct thread_state){0}) == THREAD_RUNNING;
+}
+
+bool thread_reader_poll(struct thread_reader *reader, struct read_thread *thread,
+                        const struct read_request *request, script_frames *frames)
+{
+    if (!is_running(reader, request->tid))
+        return false;
+    read_moving(reader, thread, request);
+    if (reader->reading->stack.outcome != READ_WHOLE || !is_running(reader, request->tid))
+        return false;
+    namer_name_stack(reader->namer, &request->process, reader->reading->bytes, &reader->polled);
+    if (!reader->polled.count || is_waiting_place(thread, place_of(&reader->polled)))
+        return false;
+    script_frames old = *frames;
+    *frames = reader->polled;
+    reader->polled = old;
+    return true;
 }

@@ -35,6 +35,7 @@ struct thread_reader {
     const struct arch *arch;
     struct namer *namer;
     struct memory_cache cache;
+    script_frames polled;
     struct reading *reading; /* NULL until it is needed */
     place_records records;
 };
@@ -46,6 +47,10 @@ struct read_request {
     u64 time, sp, global_register;
 };
 
+/* It reads the process through the request's ids, so the request must stay where it is. */
+void read_request_set_entry(struct read_request *request, const struct roster_entry *entry);
+struct code_reader read_request_memory(struct read_request *request);
+
 void thread_reader_init(struct thread_reader *reader, const struct arch *arch, struct namer *namer);
 void thread_reader_deinit(struct thread_reader *reader);
 void read_thread_deinit(struct read_thread *thread);
@@ -55,3 +60,6 @@ void thread_reader_read_still(struct thread_reader *reader, struct read_thread *
                               const struct read_request *request);
 void thread_reader_read_late(struct thread_reader *reader, struct read_thread *thread,
                              const struct read_request *request);
+/* Replaces `frames` if the thread is running a script just now, and returns whether it is. */
+bool thread_reader_poll(struct thread_reader *reader, struct read_thread *thread,
+                        const struct read_request *request, script_frames *frames);

@@ -17,6 +17,8 @@ void run_loop_add(struct run_loop *loop, struct chore chore)
 
 static u64 due_time(const struct chore *chore)
 {
+    if (chore->next)
+        return chore->next(chore->context);
     return !chore->is_wanted || chore->is_wanted(chore->context) ? chore->due : UINT64_MAX;
 }
 

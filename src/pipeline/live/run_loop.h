@@ -9,6 +9,7 @@ struct chore {
     void (*run)(void *context, u64 now);
     /* While this is false the chore waits, and wakes nobody. May be NULL. */
     bool (*is_wanted)(void *context);
+    u64 (*next)(void *context); /* if not NULL, it gives the time in place of the next two */
     void *context;
     u64 due;
     u64 interval;           /* 0 to run once. Turns that were missed are not made up for. */

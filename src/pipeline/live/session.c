@@ -2,6 +2,7 @@
 
 #include "binary/elf/debuginfod.h"
 #include "capture/host.h"
+#include "pipeline/interpreted/interpreters.h"
 #include "unwind/kernel/kernel_tables.h"
 
 /* How often perf maps are looked at. An agent may have a whole machine's to watch. */
@@ -85,6 +86,16 @@ static void make_tables(void *context, UNUSED u64 now)
         module_tables_work(&live->kernel->modules);
 }
 
+static u64 time_to_poll(void *live)
+{
+    return interpreters_due(((struct live_machine *)live)->interpreters);
+}
+
+static void poll_interpreters(void *live, UNUSED u64 now)
+{
+    interpreters_work(((struct live_machine *)live)->interpreters, clock_now());
+}
+
 struct error *live_session_open(struct live_session *session, const struct record_sink *sink)
 {
     struct record_request *request = session->request;
@@ -106,6 +117,9 @@ struct error *live_session_open(struct live_session *session, const struct recor
                                 .context = &session->observer.live.modules,
                                 .interval = request->sampling.is_agent ? AGENT_WATCH_INTERVAL
                                                                        : WATCH_INTERVAL});
+    run_loop_add(&session->loop, (struct chore){.run = poll_interpreters,
+                                                .next = time_to_poll,
+                                                .context = &session->observer.live});
     run_loop_add(&session->loop, (struct chore){.run = make_tables,
                                                 .is_wanted = has_tables_to_make,
                                                 .context = &session->observer.live,

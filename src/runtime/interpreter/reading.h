@@ -28,6 +28,10 @@
 #define READING_WORDS 8
 #define READING_GLOBAL_SLOTS 4
 #define READER_SETUP_WORDS 47
+/* The kernel has setups by pid, and under these keys a few for forks that it has not been told of.
+ */
+#define READER_FAMILIES 8
+#define READER_FIRST_FAMILY 0xffffff00U
 
 /* Keeps the compiler from dropping a check that only the verifier needs. */
 #define READING_OPAQUE(value) __asm__ volatile("" : "+r"(value))
@@ -36,6 +40,7 @@
 struct reader_setup {
     u32 language;
     u32 generation;              /* never the same in two */
+    u64 birthmark_at, birthmark; /* a random word from its exec, which only its forks share */
     u64 own[READER_SETUP_WORDS]; /* the language's own struct: addresses and offsets */
 };
 

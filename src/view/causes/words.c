@@ -20,7 +20,8 @@ void frame_put(buffer *line, const struct symbolizer *symbolizer, u32 frame, siz
     if (!named->file)
         return;
     buffer_text(line, " (");
-    printable_put_short(line, path_base(named->file), width);
+    printable_put_short(
+        line, function_file_label(symbolizer_function(symbolizer, frame), named->file), width);
     buffer_printf(line, ":%u)", named->line);
 }
 

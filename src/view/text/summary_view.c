@@ -183,7 +183,8 @@ static void print_lines(struct out *out, const struct summary_view *view)
                                 ? "Hottest lines, each with the library code that it calls"
                                 : "Hottest lines");
     vec_each (hot, &view->summary->lines) {
-        AUTO_FREE char *place = xasprintf("%s:%u", path_base(hot->file), hot->line);
+        AUTO_FREE char *place = xasprintf(
+            "%s:%u", function_file_label(function_at(view, hot->function), hot->file), hot->line);
         buffer_printf(&out->text, " %5.1f%%  ", hot->percent);
         size_t used = INDENT + printable_put_short(&out->text, place, view->width / 2) + 5;
         buffer_text(&out->text, hot->text ? "  " : "  in ");
