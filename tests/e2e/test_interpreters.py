@@ -181,6 +181,40 @@ def test_an_ordinary_user_is_not_given_wrong_pairs(interpreter):
     assert min(callers["left"], callers["right"]) > 0.2 * callers["pairs"] > 50, callers
 
 
+def bursts(way, kind, count):
+    return launch(way, SYSTEM_PYTHON.path, "-S", script("interpreted/bursts.py"), kind, count)
+
+
+@pytest.mark.timed
+@pytest.mark.unsanitized
+def test_an_ordinary_user_sees_both_ends_of_a_burst():
+    """A reading that follows each sample gives `first` under 40%, and loses a sixth of all."""
+    bursts("user", "turns", 1000)
+    found = [sample.user for sample in samples()]
+    first, last, unread = (sum(name in stack for stack in found)
+                           for name in ["first", "last", "[Python frames not read in time]"])
+    assert abs(first / (first + last) - 0.5) < 0.08 and unread < 0.07 * len(found), (first, last, unread)
+
+
+@pytest.mark.timed
+@pytest.mark.unsanitized
+def test_the_kernel_reads_forks_that_ferv_has_not_heard_of():
+    said = bursts("kernel", "forks", 400).stderr
+    read = int(re.search(r"read the interpreted frames of ([\d,]+)", said)[1].replace(",", ""))
+    found = samples()
+    first_samples = {sample.pid: sample for sample in reversed(found)}
+    assert len(first_samples) > 300 and len(found) - read < len(first_samples), said
+
+
+def test_scripts_of_one_name_are_shown_with_their_folders():
+    for part in ["users", "orders"]:
+        os.mkdir(part)
+        pathlib.Path(part, "views.py").write_text("def index():\n    for _ in range(3000000):\n        pass\n")
+    record(SYSTEM_PYTHON.path, "-S", "-c",
+           "import users.views, orders.views; users.views.index(); orders.views.index()")
+    assert {row["dso"] for row in rows() if row["symbol"] == "index"} == {"users/views.py", "orders/views.py"}
+
+
 @each(SYSTEM)
 @pytest.mark.parametrize("way", ["kernel", "user"])
 @pytest.mark.unsanitized
