@@ -47,7 +47,8 @@ static void write_chunk(buffer *bytes, const struct recording *recording, enum c
         buffer_u32(bytes, (u32)body->count);
         buffer_u32(bytes, (u32)done);
         buffer_u32(bytes, (u32)size);
-        buffer_put(bytes, body->items + done, size);
+        if (size)
+            buffer_put(bytes, body->items + done, size);
         buffer_align(bytes, start, sizeof(u64));
         record_end(bytes, start);
         done += size;
