@@ -21,13 +21,13 @@ struct reader_state {
         u32 tid, generation;
         u64 found[2];
     } threads[KNOWN_THREADS];
-    struct reading reading;
+    struct thread_reading reading;
 };
 
 MAP(readings, ARRAY, u32, struct reader_state, 1, 0);
 
 struct job {
-    struct reading *reading;
+    struct thread_reading *reading;
     const struct reader_setup *setup;
 };
 
@@ -37,7 +37,7 @@ static ALWAYS_INLINE void read_thread(struct reader_state *state, const struct c
                                       struct job *job, turn *seek, turn *step, turn *emit)
 {
     u64 ids = bpf_get_current_pid_tgid();
-    struct reading *reading = job->reading;
+    struct thread_reading *reading = job->reading;
     struct known_thread *thread = &state->threads[(u32)ids % KNOWN_THREADS];
     bool is_known = thread->tid == (u32)ids && thread->generation == job->setup->generation;
     reading->sp = cpu->sp;
@@ -60,7 +60,8 @@ static ALWAYS_INLINE void read_thread(struct reader_state *state, const struct c
 }
 
 /* The reading's raw frames have served, so the two are joined in their place. */
-static ALWAYS_INLINE int write_both(void *context, struct cpu_state *cpu, struct reading *reading)
+static ALWAYS_INLINE int write_both(void *context, struct cpu_state *cpu,
+                                    struct thread_reading *reading)
 {
     struct kernel_walk *result = &cpu->walk.result, *both = (void *)reading->frames;
     u64 read = reading_end(reading), walked = cpu->size;

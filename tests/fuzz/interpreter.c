@@ -73,10 +73,11 @@ static void name_all(const struct interpreted_process *process, const u8 *bytes,
 }
 
 /* Returns the last reading, or NULL. The second has the first's hint at the thread. */
-static const struct reading *read_twice(struct situation situation, struct code_reader memory,
-                                        struct cursor other_stack, size_t *frame_count)
+static const struct thread_reading *read_twice(struct situation situation,
+                                               struct code_reader memory, struct cursor other_stack,
+                                               size_t *frame_count)
 {
-    static struct reading reading;
+    static struct thread_reading reading;
     const struct interpreter_code *code = code_of(situation.binary);
     struct reader_setup setup = {.language = code->interpreter->language};
     struct interpreted_process process = {code, setup.own, memory};
@@ -203,7 +204,7 @@ void fuzz_snapshot(const u8 *bytes, size_t size)
     memcpy(&situation, bytes, MIN(size, sizeof(situation)));
     fwrite(&situation, sizeof(situation), 1, stdout);
     struct snapshot snapshot = {.tid = (i32)situation.tid};
-    const struct reading *reading =
+    const struct thread_reading *reading =
         read_twice(situation, (struct code_reader){read_and_print, &snapshot},
                    cursor_over("", 0, false), &frame_count);
     if (reading)

@@ -15,7 +15,7 @@ struct fake {
     u64 used;
     struct reader_setup setup;
     struct php_setup php;
-    struct reading reading;
+    struct thread_reading reading;
     buffer said;
 };
 

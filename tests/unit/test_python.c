@@ -22,7 +22,7 @@ struct process {
     struct python_setup setup;
     const struct python_layout *layout;
     const struct python_offsets *at;
-    struct reading reading;
+    struct thread_reading reading;
     buffer said;
 };
 

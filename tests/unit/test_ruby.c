@@ -28,7 +28,7 @@ struct process {
     size_t version;
     struct ruby_setup setup;
     struct thread threads[THREADS];
-    struct reading reading;
+    struct thread_reading reading;
     buffer said;
 };
 

@@ -54,7 +54,7 @@ static void read_once(struct thread_reader *reader, struct read_thread *thread,
 {
     if (!reader->reading)
         reader->reading = xzalloc(1, sizeof(*reader->reading));
-    struct reading *reading = reader->reading;
+    struct thread_reading *reading = reader->reading;
     reading->sp = request->sp;
     reading->global_register = request->global_register;
     reading->is_first_thread = request->pid == request->tid;

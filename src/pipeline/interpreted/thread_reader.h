@@ -36,7 +36,7 @@ struct thread_reader {
     struct namer *namer;
     struct memory_cache cache;
     script_frames polled;
-    struct reading *reading; /* NULL until it is needed */
+    struct thread_reading *reading; /* NULL until it is needed */
     place_records records;
 };
 

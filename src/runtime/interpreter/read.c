@@ -18,7 +18,7 @@ bool reading_memory_read(struct reading_memory *memory, void *to, u32 size, u64 
 }
 
 void interpreter_read(const struct interpreter *interpreter, const struct reader_setup *setup,
-                      struct code_reader memory, struct reading *reading)
+                      struct code_reader memory, struct thread_reading *reading)
 {
     struct reading_memory own = {memory};
     reading->memory = &own;

@@ -8,7 +8,7 @@
  * one will do for a start. The result is its `stack`, with the items that follow.
  */
 void interpreter_read(const struct interpreter *interpreter, const struct reader_setup *setup,
-                      struct code_reader memory, struct reading *reading);
+                      struct code_reader memory, struct thread_reading *reading);
 
 /* A stack's bytes, which may be unaligned. It has at least its header, and all of its `size`. */
 struct read_items {

@@ -8,7 +8,7 @@
  *     locate                  gives a frame's position, and checks it against its function
  *
  * Frames come first and fast, as a thread that runs on is changing them. All that lasts from one
- * call to the next is in `struct reading`, of which the verifier remembers nothing.
+ * call to the next is in `struct thread_reading`, of which the verifier remembers nothing.
  *
  * The memory is untrusted. A read that fails gives zeros and marks the reading, which then ends
  * with the call, so a reader need not check each.
@@ -60,7 +60,7 @@ struct reading_memo {
     u32 round, item;
 };
 
-struct reading {
+struct thread_reading {
     /* Given. */
     u64 sp;              /* of the thread's innermost native frame */
     u64 global_register; /* r15 or x28 at the sample, even if it has moved; or 0 */
@@ -92,12 +92,12 @@ struct reading {
 /* `setup` is the language's own part of `struct reader_setup`. */
 struct reader {
     /* These two return whether to be called again. Where `seek` finds none, `step` adds none. */
-    bool (*seek)(struct reading *reading, const void *setup);
-    bool (*step)(struct reading *reading, const void *setup);
+    bool (*seek)(struct thread_reading *reading, const void *setup);
+    bool (*step)(struct thread_reading *reading, const void *setup);
     /* `function` is zeroed. A frame whose function gets no name is left out. */
-    void (*describe)(struct reading *reading, const void *setup, const struct raw_frame *frame,
-                     struct read_function *function);
-    u32 (*locate)(struct reading *reading, const void *setup, const struct raw_frame *frame,
+    void (*describe)(struct thread_reading *reading, const void *setup,
+                     const struct raw_frame *frame, struct read_function *function);
+    u32 (*locate)(struct thread_reading *reading, const void *setup, const struct raw_frame *frame,
                   const struct read_function *function);
 };
 
@@ -109,20 +109,20 @@ bool reading_memory_read(struct reading_memory *memory, void *to, u32 size, u64 
 #endif
 
 /* The first failure counts. Returns false. */
-static ALWAYS_INLINE bool reading_fail(struct reading *reading, enum read_outcome outcome)
+static ALWAYS_INLINE bool reading_fail(struct thread_reading *reading, enum read_outcome outcome)
 {
     if (reading->stack.outcome == READ_WHOLE)
         reading->stack.outcome = (u8)outcome;
     return false;
 }
 
-static ALWAYS_INLINE bool reading_check(struct reading *reading, bool is_sound)
+static ALWAYS_INLINE bool reading_check(struct thread_reading *reading, bool is_sound)
 {
     return is_sound || reading_fail(reading, READ_DAMAGED);
 }
 
 /* For what may well be gone, such as the state that the thread last had: this is no failure. */
-static ALWAYS_INLINE bool reading_try_load(struct reading *reading, u64 address, u64 size)
+static ALWAYS_INLINE bool reading_try_fetch(struct thread_reading *reading, u64 address, u64 size)
 {
     READING_OPAQUE(size);
     if (size > READING_OBJECT_SIZE)
@@ -130,14 +130,14 @@ static ALWAYS_INLINE bool reading_try_load(struct reading *reading, u64 address,
     return reading_memory_read(reading->memory, reading->object, (u32)size, address);
 }
 
-/* Loads the start of an object, whose fields the functions below give until the next load. */
-static ALWAYS_INLINE bool reading_load(struct reading *reading, u64 address, u64 size)
+/* Fetches the start of an object, whose fields the functions below give until the next fetch. */
+static ALWAYS_INLINE bool reading_fetch(struct thread_reading *reading, u64 address, u64 size)
 {
-    return reading_try_load(reading, address, size) || reading_fail(reading, READ_UNREADABLE);
+    return reading_try_fetch(reading, address, size) || reading_fail(reading, READ_UNREADABLE);
 }
 
 #define READING_FIELD(bits)                                                                        \
-    static ALWAYS_INLINE u##bits reading_u##bits(const struct reading *reading, u64 offset)        \
+    static ALWAYS_INLINE u##bits reading_u##bits(const struct thread_reading *reading, u64 offset) \
     {                                                                                              \
         READING_OPAQUE(offset);                                                                    \
         return *(const u##bits *)((const u8 *)reading->object +                                    \
@@ -149,8 +149,8 @@ READING_FIELD(16)
 READING_FIELD(32)
 READING_FIELD(64)
 
-/* It leaves the object that is loaded alone. */
-static ALWAYS_INLINE u64 reading_word(struct reading *reading, u64 address)
+/* It leaves the fetched object alone. */
+static ALWAYS_INLINE u64 reading_word(struct thread_reading *reading, u64 address)
 {
     u64 word;
     return reading_memory_read(reading->memory, &word, sizeof(word), address)
@@ -159,7 +159,7 @@ static ALWAYS_INLINE u64 reading_word(struct reading *reading, u64 address)
 }
 
 /* For each link of a chain that `seek` or `step` follows. Fails where the chain is a circle. */
-static ALWAYS_INLINE bool reading_visit(struct reading *reading, u64 address)
+static ALWAYS_INLINE bool reading_visit(struct thread_reading *reading, u64 address)
 {
     bool is_new = address != reading->landmark;
     if (!(reading->index & (reading->index - 1)))
@@ -168,7 +168,7 @@ static ALWAYS_INLINE bool reading_visit(struct reading *reading, u64 address)
 }
 
 /* Returns false if there is no room for it. */
-static ALWAYS_INLINE bool reading_add_frame(struct reading *reading, struct raw_frame frame)
+static ALWAYS_INLINE bool reading_add_frame(struct thread_reading *reading, struct raw_frame frame)
 {
     u64 count = reading->count;
     READING_OPAQUE(count);
@@ -181,7 +181,7 @@ static ALWAYS_INLINE bool reading_add_frame(struct reading *reading, struct raw_
 }
 
 /* For a runtime that tells only afterwards that the last frame was an entry. */
-static ALWAYS_INLINE void reading_mark_entry(struct reading *reading)
+static ALWAYS_INLINE void reading_mark_entry(struct thread_reading *reading)
 {
     u64 last = (u64)reading->count - 1;
     READING_OPAQUE(last);
@@ -190,7 +190,7 @@ static ALWAYS_INLINE void reading_mark_entry(struct reading *reading)
 }
 
 /* Room for an item of at most READING_TEXT_SIZE and a header; or NULL. */
-static ALWAYS_INLINE void *reading_room(struct reading *reading)
+static ALWAYS_INLINE void *reading_room(struct thread_reading *reading)
 {
     u64 size = reading->stack.size;
     READING_OPAQUE(size);
@@ -200,7 +200,7 @@ static ALWAYS_INLINE void *reading_room(struct reading *reading)
     return NULL;
 }
 
-static ALWAYS_INLINE u16 reading_keep(struct reading *reading, u64 size)
+static ALWAYS_INLINE u16 reading_keep(struct thread_reading *reading, u64 size)
 {
     u16 item = reading->stack.size / READ_UNIT;
     reading->stack.size += (u16)ALIGN_UP(size, READ_UNIT);
@@ -215,14 +215,14 @@ static ALWAYS_INLINE struct reading_memo *reading_memo(struct reading_memo *memo
 }
 
 /* The text that was added for this string object in this reading, if that is still known; or 0. */
-static ALWAYS_INLINE u16 reading_known_text(struct reading *reading, u64 object)
+static ALWAYS_INLINE u16 reading_known_text(struct thread_reading *reading, u64 object)
 {
     const struct reading_memo *memo = reading_memo(reading->texts, object);
     return memo->round == reading->round && memo->key == object ? (u16)memo->item : 0;
 }
 
 /* `size` is in bytes; see `struct read_text` for `width`. Returns 0 if it fails. */
-static ALWAYS_INLINE u16 reading_add_text(struct reading *reading, u64 object, u64 address,
+static ALWAYS_INLINE u16 reading_add_text(struct thread_reading *reading, u64 object, u64 address,
                                           u64 size, u8 width)
 {
     struct read_text *text = reading_room(reading);
@@ -241,14 +241,14 @@ static ALWAYS_INLINE u16 reading_add_text(struct reading *reading, u64 object, u
 
 /* The rest is for whoever runs a reader: begin, seek, turn, step, turn, emit each frame, end. */
 
-static ALWAYS_INLINE void reading_turn(struct reading *reading)
+static ALWAYS_INLINE void reading_turn(struct thread_reading *reading)
 {
     reading->index = 0;
     reading->landmark = UINT64_MAX;
 }
 
 /* The caller has set what is given, and `stack.thread`. */
-static ALWAYS_INLINE void reading_begin(struct reading *reading, enum language language)
+static ALWAYS_INLINE void reading_begin(struct thread_reading *reading, enum language language)
 {
     reading->stack.size = sizeof(reading->stack);
     reading->stack.language = (u8)language;
@@ -262,14 +262,14 @@ static ALWAYS_INLINE void reading_begin(struct reading *reading, enum language l
 }
 
 /* These three return whether to be called again. */
-static ALWAYS_INLINE bool reading_seek(struct reading *reading, const struct reader *reader,
+static ALWAYS_INLINE bool reading_seek(struct thread_reading *reading, const struct reader *reader,
                                        const struct reader_setup *setup)
 {
     return reader->seek(reading, setup->own) && !reading->stack.outcome &&
            reading_check(reading, ++reading->index < READING_SEEKS);
 }
 
-static ALWAYS_INLINE bool reading_step(struct reading *reading, const struct reader *reader,
+static ALWAYS_INLINE bool reading_step(struct thread_reading *reading, const struct reader *reader,
                                        const struct reader_setup *setup)
 {
     if (reading->stack.outcome || !reader->step(reading, setup->own))
@@ -278,7 +278,8 @@ static ALWAYS_INLINE bool reading_step(struct reading *reading, const struct rea
     return !reading->is_cut;
 }
 
-static ALWAYS_INLINE u16 reading_function(struct reading *reading, const struct reader *reader,
+static ALWAYS_INLINE u16 reading_function(struct thread_reading *reading,
+                                          const struct reader *reader,
                                           const struct reader_setup *setup,
                                           const struct raw_frame *frame)
 {
@@ -297,7 +298,7 @@ static ALWAYS_INLINE u16 reading_function(struct reading *reading, const struct 
     return (u16)memo->item;
 }
 
-static ALWAYS_INLINE bool reading_emit(struct reading *reading, const struct reader *reader,
+static ALWAYS_INLINE bool reading_emit(struct thread_reading *reading, const struct reader *reader,
                                        const struct reader_setup *setup)
 {
     u64 index = reading->index;
@@ -323,7 +324,7 @@ static ALWAYS_INLINE bool reading_emit(struct reading *reading, const struct rea
 }
 
 /* Returns the size of `stack` with what follows it. */
-static ALWAYS_INLINE u32 reading_end(struct reading *reading)
+static ALWAYS_INLINE u32 reading_end(struct thread_reading *reading)
 {
     if (reading->is_cut)
         reading_fail(reading, READ_TOO_DEEP);

@@ -57,8 +57,8 @@ enum php_function_flags {
 };
 
 /* PHP has one set of globals. Its place to jump to on a fatal error is on the owner's stack. */
-static ALWAYS_INLINE bool php_owns(const struct reading *reading, const struct php_setup *setup,
-                                   u64 bailout)
+static ALWAYS_INLINE bool php_owns(const struct thread_reading *reading,
+                                   const struct php_setup *setup, u64 bailout)
 {
     if (!setup->is_embedded || !bailout)
         return reading->is_first_thread;
@@ -67,11 +67,11 @@ static ALWAYS_INLINE bool php_owns(const struct reading *reading, const struct p
     return bailout - reading->sp < PHP_STACK_REACH;
 }
 
-static ALWAYS_INLINE bool php_seek(struct reading *reading, const void *own)
+static ALWAYS_INLINE bool php_seek(struct thread_reading *reading, const void *own)
 {
     const struct php_setup *setup = own;
     u64 frame = setup->layout.frame - setup->layout.bailout;
-    if (reading_load(reading, setup->globals + setup->layout.bailout, frame + sizeof(u64)) &&
+    if (reading_fetch(reading, setup->globals + setup->layout.bailout, frame + sizeof(u64)) &&
         php_owns(reading, setup, reading_u64(reading, 0)))
         reading->words[PHP_NEXT] = reading_u64(reading, frame);
     return false;
@@ -91,7 +91,8 @@ static ALWAYS_INLINE bool php_is_script(u8 type)
  * The function is loaded. The JIT, whose code keeps no op up to date, either hangs its counters on
  * a function or takes over its first op.
  */
-static ALWAYS_INLINE bool php_is_compiled(struct reading *reading, const struct php_setup *setup)
+static ALWAYS_INLINE bool php_is_compiled(struct thread_reading *reading,
+                                          const struct php_setup *setup)
 {
     u64 slots = 0, first = reading_u64(reading, setup->layout.ops);
     for (u64 i = 0; i < PHP_FUNCTION_RESERVED_SLOTS; i++)
@@ -105,7 +106,7 @@ static ALWAYS_INLINE bool php_is_compiled(struct reading *reading, const struct 
 }
 
 /* What the VM has called may have put the register aside. Returns 0 if it holds none of the ops. */
-static ALWAYS_INLINE u64 php_register_op(struct reading *reading, u64 ops, u32 count)
+static ALWAYS_INLINE u64 php_register_op(struct thread_reading *reading, u64 ops, u32 count)
 {
     u64 op = reading->global_register;
     for (u32 i = 0; i < READING_GLOBAL_SLOTS; i++)
@@ -115,7 +116,7 @@ static ALWAYS_INLINE u64 php_register_op(struct reading *reading, u64 ops, u32 c
 }
 
 /* The op that the leaf is at, or 0. Its function is loaded. */
-static ALWAYS_INLINE u64 php_leaf_op(struct reading *reading, const struct php_setup *setup,
+static ALWAYS_INLINE u64 php_leaf_op(struct thread_reading *reading, const struct php_setup *setup,
                                      u64 saved)
 {
     u64 ops = reading_u64(reading, setup->layout.ops);
@@ -132,7 +133,7 @@ static ALWAYS_INLINE u64 php_leaf_op(struct reading *reading, const struct php_s
 }
 
 /* Returns the op's code. */
-static ALWAYS_INLINE u8 php_visit_op(struct reading *reading, u64 op)
+static ALWAYS_INLINE u8 php_visit_op(struct thread_reading *reading, u64 op)
 {
     if (op != reading->words[PHP_LAST_OP]) {
         reading->words[PHP_LAST_OP] = op;
@@ -147,11 +148,12 @@ static ALWAYS_INLINE bool php_is_frameless(u8 code)
 }
 
 /* Returns the place of a script's frame that is the innermost. */
-static ALWAYS_INLINE u64 php_place_leaf(struct reading *reading, const struct php_setup *setup,
+static ALWAYS_INLINE u64 php_place_leaf(struct thread_reading *reading,
+                                        const struct php_setup *setup,
                                         const struct raw_frame *frame)
 {
     u64 size = setup->layout.reserved + PHP_FUNCTION_RESERVED_SLOTS * sizeof(u64);
-    u64 op = reading_load(reading, frame->function, size)
+    u64 op = reading_fetch(reading, frame->function, size)
                  ? php_leaf_op(reading, setup, frame->place)
                  : 0;
     u8 code = op ? php_visit_op(reading, op) : 0;
@@ -171,7 +173,7 @@ static ALWAYS_INLINE u64 php_place_leaf(struct reading *reading, const struct ph
  * A fiber has a native stack of its own. The loops that ran its resumers are not on it, so those
  * frames join the fiber's outermost ones.
  */
-static ALWAYS_INLINE void php_leave_fiber(struct reading *reading)
+static ALWAYS_INLINE void php_leave_fiber(struct thread_reading *reading)
 {
     u64 last = (u64)reading->count - 1;
     READING_OPAQUE(last);
@@ -181,11 +183,11 @@ static ALWAYS_INLINE void php_leave_fiber(struct reading *reading)
 }
 
 /* For a leaf, and on either side of a native call. Returns whether the frame is one to show. */
-static ALWAYS_INLINE bool php_examine(struct reading *reading, const struct php_setup *setup,
+static ALWAYS_INLINE bool php_examine(struct thread_reading *reading, const struct php_setup *setup,
                                       struct raw_frame *frame)
 {
     bool is_leaf = !reading->index;
-    if (!reading_load(reading, frame->function, PHP_FUNCTION_SCOPE))
+    if (!reading_fetch(reading, frame->function, PHP_FUNCTION_SCOPE))
         return false;
     u8 type = reading_u8(reading, PHP_FUNCTION_TYPE);
     if (type == PHP_INTERNAL_FUNCTION) {
@@ -210,17 +212,18 @@ static ALWAYS_INLINE bool php_examine(struct reading *reading, const struct php_
  * Under `yield from` the innermost generator is resumed directly. A placeholder in the outermost
  * stands for all that wait for it, which are linked from the outside in.
  */
-static ALWAYS_INLINE bool php_step_generator(struct reading *reading, const struct php_setup *setup)
+static ALWAYS_INLINE bool php_step_generator(struct thread_reading *reading,
+                                             const struct php_setup *setup)
 {
     u64 generator = reading->words[PHP_GENERATOR];
     if (!reading_visit(reading, generator) ||
-        !reading_load(reading, generator, setup->layout.generator_inner + sizeof(u64)))
+        !reading_fetch(reading, generator, setup->layout.generator_inner + sizeof(u64)))
         return false;
     u64 frame = reading_u64(reading, setup->layout.generator_frame);
     reading->words[PHP_GENERATOR] = reading_u64(reading, setup->layout.generator_inner);
     if (!reading->words[PHP_GENERATOR] || !frame)
         return true;
-    if (!reading_load(reading, frame, PHP_FRAME_FUNCTION + sizeof(u64)))
+    if (!reading_fetch(reading, frame, PHP_FRAME_FUNCTION + sizeof(u64)))
         return false;
     struct raw_frame raw = {.function = reading_u64(reading, PHP_FRAME_FUNCTION),
                             .place = reading_u64(reading, PHP_FRAME_OP),
@@ -229,7 +232,7 @@ static ALWAYS_INLINE bool php_step_generator(struct reading *reading, const stru
     return true;
 }
 
-static ALWAYS_INLINE bool php_step_reverse(struct reading *reading)
+static ALWAYS_INLINE bool php_step_reverse(struct thread_reading *reading)
 {
     u64 low = reading->words[PHP_LOW]++, high = --reading->words[PHP_HIGH];
     READING_OPAQUE(low);
@@ -241,11 +244,12 @@ static ALWAYS_INLINE bool php_step_reverse(struct reading *reading)
     return true;
 }
 
-static ALWAYS_INLINE bool php_step_frame(struct reading *reading, const struct php_setup *setup)
+static ALWAYS_INLINE bool php_step_frame(struct thread_reading *reading,
+                                         const struct php_setup *setup)
 {
     u64 address = reading->words[PHP_NEXT];
     if (!reading_visit(reading, address) ||
-        !reading_load(reading, address, PHP_FRAME_CALLER + sizeof(u64)))
+        !reading_fetch(reading, address, PHP_FRAME_CALLER + sizeof(u64)))
         return false;
     bool is_top = reading_u32(reading, PHP_FRAME_INFO) & PHP_CALL_TOP;
     struct raw_frame frame = {.function = reading_u64(reading, PHP_FRAME_FUNCTION),
@@ -273,7 +277,7 @@ static ALWAYS_INLINE bool php_step_frame(struct reading *reading, const struct p
     return reading_add_frame(reading, frame);
 }
 
-static ALWAYS_INLINE bool php_step(struct reading *reading, const void *setup)
+static ALWAYS_INLINE bool php_step(struct thread_reading *reading, const void *setup)
 {
     if (reading->words[PHP_GENERATOR])
         return php_step_generator(reading, setup);
@@ -289,9 +293,9 @@ static ALWAYS_INLINE bool php_step(struct reading *reading, const void *setup)
 }
 
 /* `key` is the object by which the text is found again. */
-static ALWAYS_INLINE u16 php_add_string(struct reading *reading, u64 key, u64 string)
+static ALWAYS_INLINE u16 php_add_string(struct thread_reading *reading, u64 key, u64 string)
 {
-    if (!reading_load(reading, string, PHP_STRING_TEXT) ||
+    if (!reading_fetch(reading, string, PHP_STRING_TEXT) ||
         !reading_check(reading,
                        (reading_u32(reading, PHP_STRING_TYPE) & PHP_TYPE_MASK) == PHP_TYPE_STRING))
         return 0;
@@ -299,27 +303,27 @@ static ALWAYS_INLINE u16 php_add_string(struct reading *reading, u64 key, u64 st
                             reading_u64(reading, PHP_STRING_LENGTH), 0);
 }
 
-static ALWAYS_INLINE u16 php_text(struct reading *reading, u64 string)
+static ALWAYS_INLINE u16 php_text(struct thread_reading *reading, u64 string)
 {
     return reading_known_text(reading, string) ?: php_add_string(reading, string, string);
 }
 
-static ALWAYS_INLINE u16 php_class_text(struct reading *reading, u64 scope)
+static ALWAYS_INLINE u16 php_class_text(struct thread_reading *reading, u64 scope)
 {
     return reading_known_text(reading, scope)
                ?: php_add_string(reading, scope, reading_word(reading, scope + PHP_CLASS_NAME));
 }
 
 /* A script's `address` and `size` are its ops', and `detail` is how many slots its frame has. */
-static ALWAYS_INLINE void php_describe(struct reading *reading, const void *own,
+static ALWAYS_INLINE void php_describe(struct thread_reading *reading, const void *own,
                                        const struct raw_frame *frame,
                                        struct read_function *function)
 {
     const struct php_layout *layout = &((const struct php_setup *)own)->layout;
     u64 size = layout->first_line + sizeof(u64);
     /* An internal function is the smaller, and may be the last thing in its mapping. */
-    if (!reading_try_load(reading, frame->function, size) &&
-        !(reading_load(reading, frame->function, PHP_FUNCTION_SCOPE + sizeof(u64)) &&
+    if (!reading_try_fetch(reading, frame->function, size) &&
+        !(reading_fetch(reading, frame->function, PHP_FUNCTION_SCOPE + sizeof(u64)) &&
           reading_check(reading, reading_u8(reading, PHP_FUNCTION_TYPE) == PHP_INTERNAL_FUNCTION)))
         return;
     u8 type = reading_u8(reading, PHP_FUNCTION_TYPE);
@@ -352,7 +356,7 @@ static ALWAYS_INLINE bool php_is_call(u8 code)
            code == PHP_INCLUDE_OR_EVAL || code == PHP_FETCH_OBJ_R || php_is_frameless(code);
 }
 
-static ALWAYS_INLINE u32 php_locate(struct reading *reading, UNUSED const void *setup,
+static ALWAYS_INLINE u32 php_locate(struct thread_reading *reading, UNUSED const void *setup,
                                     const struct raw_frame *frame,
                                     const struct read_function *function)
 {

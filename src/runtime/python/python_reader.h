@@ -48,14 +48,15 @@ static ALWAYS_INLINE struct python_text python_text(const struct python_layout *
                                 !is_compact};
 }
 
-static ALWAYS_INLINE bool python_step_object(struct reading *reading,
+static ALWAYS_INLINE bool python_step_object(struct thread_reading *reading,
                                              const struct python_layout *layout)
 {
     i32 last = (i32)reading_u32(reading, layout->at.frame_place);
     u64 place = last < 0 ? 0 : (u32)last / (layout->minor < 10 ? PYTHON_INSTRUCTION : 1);
     bool is_running = reading_u8(reading, layout->frame_state) == layout->frame_state_running;
     reading->words[PYTHON_LAST] = PYTHON_CALLED_BY_C;
-    /* A frame that has returned still points to its caller, but a generator that has yielded does not. */
+    /* A frame that has returned still points to its caller, but a generator that has yielded does
+     * not. */
     bool has_caller = reading_u64(reading, layout->at.frame_previous);
     return reading_check(reading, is_running || has_caller || !reading->is_moving) &&
            reading_add_frame(reading,
@@ -67,7 +68,7 @@ static ALWAYS_INLINE bool python_step_object(struct reading *reading,
  * Whether the frame that is loaded can have made the call whose frame follows it. From 3.13 its
  * first call leaves a mark. Before, it saves the top of its stack for as long as a call lasts.
  */
-static ALWAYS_INLINE bool python_has_called(const struct reading *reading,
+static ALWAYS_INLINE bool python_has_called(const struct thread_reading *reading,
                                             const struct python_layout *layout)
 {
     return layout->frame_return ? reading_u16(reading, layout->frame_return) != 0
@@ -83,7 +84,7 @@ static ALWAYS_INLINE u64 python_gap(u64 frame, u8 owner, u64 callee)
                : 0;
 }
 
-static ALWAYS_INLINE bool python_step_frame(struct reading *reading,
+static ALWAYS_INLINE bool python_step_frame(struct thread_reading *reading,
                                             const struct python_layout *layout, u64 frame)
 {
     u8 owner = reading_u8(reading, layout->at.frame_owner);
@@ -112,7 +113,7 @@ static ALWAYS_INLINE bool python_step_frame(struct reading *reading,
             reading_u64(reading, layout->at.frame_place), flags | is_entry * RAW_IS_ENTRY});
 }
 
-static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
+static ALWAYS_INLINE bool python_step(struct thread_reading *reading, const void *own)
 {
     const struct python_setup *setup = own;
     const struct python_layout *layout = &setup->layout;
@@ -137,7 +138,7 @@ static ALWAYS_INLINE bool python_step(struct reading *reading, const void *own)
     return reading_check(reading, is_root) && reading->words[PYTHON_FRAME];
 }
 
-static ALWAYS_INLINE u16 python_add_text(struct reading *reading,
+static ALWAYS_INLINE u16 python_add_text(struct thread_reading *reading,
                                          const struct python_layout *layout, u64 object)
 {
     u16 known = reading_known_text(reading, object);
@@ -153,7 +154,7 @@ static ALWAYS_INLINE u16 python_add_text(struct reading *reading,
                             text.size, text.width);
 }
 
-static ALWAYS_INLINE void python_describe(struct reading *reading, const void *own,
+static ALWAYS_INLINE void python_describe(struct thread_reading *reading, const void *own,
                                           const struct raw_frame *frame,
                                           struct read_function *function)
 {
@@ -177,7 +178,7 @@ static ALWAYS_INLINE void python_describe(struct reading *reading, const void *o
 }
 
 /* In a free-threaded build, each thread but one runs a copy of the instructions. */
-static ALWAYS_INLINE u64 python_instructions(struct reading *reading,
+static ALWAYS_INLINE u64 python_instructions(struct thread_reading *reading,
                                              const struct python_layout *layout,
                                              const struct raw_frame *frame)
 {
@@ -190,7 +191,7 @@ static ALWAYS_INLINE u64 python_instructions(struct reading *reading,
 
 /* A frame that has returned stays in memory, and points to whichever has taken its caller's place.
  */
-static ALWAYS_INLINE bool python_fits_callee(struct reading *reading,
+static ALWAYS_INLINE bool python_fits_callee(struct thread_reading *reading,
                                              const struct python_layout *layout,
                                              const struct raw_frame *frame)
 {
@@ -202,7 +203,7 @@ static ALWAYS_INLINE bool python_fits_callee(struct reading *reading,
     return gap == layout->at.frame_locals + slots * sizeof(u64);
 }
 
-static ALWAYS_INLINE u32 python_locate(struct reading *reading, const void *own,
+static ALWAYS_INLINE u32 python_locate(struct thread_reading *reading, const void *own,
                                        const struct raw_frame *frame,
                                        const struct read_function *function)
 {

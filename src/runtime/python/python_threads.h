@@ -50,19 +50,19 @@ enum python_state {
 };
 
 /* A pointer that leads nowhere is a tear if the thread is running, and worth another try. */
-static ALWAYS_INLINE bool python_load(struct reading *reading, u64 address, u64 size)
+static ALWAYS_INLINE bool python_load(struct thread_reading *reading, u64 address, u64 size)
 {
-    return reading_try_load(reading, address, size) ||
+    return reading_try_fetch(reading, address, size) ||
            reading_fail(reading, reading->is_moving ? READ_DAMAGED : READ_UNREADABLE);
 }
 
-static ALWAYS_INLINE u64 python_hinted_id(const struct reading *reading)
+static ALWAYS_INLINE u64 python_hinted_id(const struct thread_reading *reading)
 {
     return reading->stack.thread[1] % BIT(PYTHON_ID_BITS);
 }
 
 /* Whether `address` is in the hinted stack. */
-static ALWAYS_INLINE bool python_stack_holds(const struct reading *reading, u64 address)
+static ALWAYS_INLINE bool python_stack_holds(const struct thread_reading *reading, u64 address)
 {
     u64 size = (reading->stack.thread[1] >> PYTHON_ID_BITS) * PYTHON_STACK_UNIT;
     return size ? python_hinted_id(reading) - address < size
@@ -70,7 +70,7 @@ static ALWAYS_INLINE bool python_stack_holds(const struct reading *reading, u64 
 }
 
 /* Of the state that is loaded: its innermost frame or, in 3.11 and 3.12, what holds that; or 0. */
-static ALWAYS_INLINE u64 python_top(const struct reading *reading,
+static ALWAYS_INLINE u64 python_top(const struct thread_reading *reading,
                                     const struct python_layout *layout, u64 state)
 {
     if (layout->thread_root_cframe) {
@@ -82,19 +82,20 @@ static ALWAYS_INLINE u64 python_top(const struct reading *reading,
     return base && frame == reading_u64(reading, base) ? 0 : frame;
 }
 
-static ALWAYS_INLINE void python_own(struct reading *reading, const struct python_layout *layout)
+static ALWAYS_INLINE void python_own(struct thread_reading *reading,
+                                     const struct python_layout *layout)
 {
     reading->stack.state = PYTHON_HAS_STATE | reading->is_first_thread * PYTHON_IS_FIRST |
                            layout->is_free_threaded * PYTHON_IS_FREE_THREADED;
 }
 
-static ALWAYS_INLINE bool python_disown(struct reading *reading)
+static ALWAYS_INLINE bool python_disown(struct thread_reading *reading)
 {
     reading->stack.thread[0] = reading->stack.thread[1] = reading->words[PYTHON_FRAME] = 0;
     return false;
 }
 
-static ALWAYS_INLINE bool python_begin_walk(struct reading *reading, enum python_phase phase,
+static ALWAYS_INLINE bool python_begin_walk(struct thread_reading *reading, enum python_phase phase,
                                             u64 interpreter)
 {
     reading->words[PYTHON_PHASE] = phase;
@@ -104,17 +105,18 @@ static ALWAYS_INLINE bool python_begin_walk(struct reading *reading, enum python
     return true;
 }
 
-static ALWAYS_INLINE bool python_try_hint(struct reading *reading, const struct python_setup *setup)
+static ALWAYS_INLINE bool python_try_hint(struct thread_reading *reading,
+                                          const struct python_setup *setup)
 {
     const struct python_layout *layout = &setup->layout;
-    if (!reading_load(reading, setup->interpreters, layout->main_thread + sizeof(u64)))
+    if (!reading_fetch(reading, setup->interpreters, layout->main_thread + sizeof(u64)))
         return false;
     u64 newest = reading->object[0], state = reading->stack.thread[0];
     reading->words[PYTHON_MAIN_ID] = reading_u64(reading, layout->main_thread);
     if (newest != reading->object[1]) {
         reading->words[PYTHON_NEWEST] = newest;
     } else if (state && python_stack_holds(reading, reading->sp) &&
-               reading_try_load(reading, state, setup->thread_size) &&
+               reading_try_fetch(reading, state, setup->thread_size) &&
                reading_u64(reading, layout->at.thread_id) == python_hinted_id(reading) &&
                reading_u64(reading, layout->at.thread_interpreter) == newest) {
         reading->words[PYTHON_FRAME] = python_top(reading, layout, state);
@@ -127,7 +129,8 @@ static ALWAYS_INLINE bool python_try_hint(struct reading *reading, const struct 
     return python_begin_walk(reading, PYTHON_FIND_NEAREST, newest);
 }
 
-static ALWAYS_INLINE void python_offer_nearest(struct reading *reading, u64 state, u64 id, u64 top)
+static ALWAYS_INLINE void python_offer_nearest(struct thread_reading *reading, u64 state, u64 id,
+                                               u64 top)
 {
     bool is_main = reading->is_first_thread && id == reading->words[PYTHON_MAIN_ID];
     u64 distance = id > reading->sp ? id - reading->sp : BIT(PYTHON_ID_BITS);
@@ -143,7 +146,7 @@ static ALWAYS_INLINE void python_offer_nearest(struct reading *reading, u64 stat
 }
 
 /* Until 3.13 a thread may borrow the state of another interpreter, which keeps its maker's id. */
-static ALWAYS_INLINE void python_offer_nested(struct reading *reading,
+static ALWAYS_INLINE void python_offer_nested(struct thread_reading *reading,
                                               const struct python_layout *layout, u64 state, u64 id,
                                               u64 top)
 {
@@ -155,7 +158,7 @@ static ALWAYS_INLINE void python_offer_nested(struct reading *reading,
     reading->stack.thread[0] = state;
 }
 
-static ALWAYS_INLINE bool python_end_walk(struct reading *reading)
+static ALWAYS_INLINE bool python_end_walk(struct thread_reading *reading)
 {
     if (reading->words[PYTHON_PHASE] == PYTHON_FIND_NESTED || !reading->stack.thread[0])
         return false;
@@ -165,7 +168,8 @@ static ALWAYS_INLINE bool python_end_walk(struct reading *reading)
 }
 
 /* Looks at one interpreter or one state. */
-static ALWAYS_INLINE bool python_walk(struct reading *reading, const struct python_setup *setup)
+static ALWAYS_INLINE bool python_walk(struct thread_reading *reading,
+                                      const struct python_setup *setup)
 {
     const struct python_layout *layout = &setup->layout;
     u64 state = reading->words[PYTHON_CURSOR], next = reading->words[PYTHON_NEXT_INTERPRETER];
@@ -189,7 +193,8 @@ static ALWAYS_INLINE bool python_walk(struct reading *reading, const struct pyth
     return true;
 }
 
-static ALWAYS_INLINE bool python_accept(struct reading *reading, const struct python_setup *setup)
+static ALWAYS_INLINE bool python_accept(struct thread_reading *reading,
+                                        const struct python_setup *setup)
 {
     python_own(reading, &setup->layout);
     return reading->words[PYTHON_NEWEST] &&
@@ -197,13 +202,13 @@ static ALWAYS_INLINE bool python_accept(struct reading *reading, const struct py
 }
 
 /* Looks at one word of the pthread. */
-static ALWAYS_INLINE bool python_find_stack(struct reading *reading,
+static ALWAYS_INLINE bool python_find_stack(struct thread_reading *reading,
                                             const struct python_setup *setup)
 {
     u64 id = reading->stack.thread[1], offset = reading->words[PYTHON_CURSOR];
     if (offset >= PYTHON_PTHREAD_SIZE ||
         (offset % READING_OBJECT_SIZE == 0 &&
-         !reading_try_load(reading, id + offset, READING_OBJECT_SIZE)))
+         !reading_try_fetch(reading, id + offset, READING_OBJECT_SIZE)))
         return reading->is_first_thread ? python_accept(reading, setup) : python_disown(reading);
     u64 start = reading->words[PYTHON_LAST], size = reading_u64(reading, offset);
     reading->words[PYTHON_LAST] = size;
@@ -216,7 +221,7 @@ static ALWAYS_INLINE bool python_find_stack(struct reading *reading,
     return reading->sp - start < size ? python_accept(reading, setup) : python_disown(reading);
 }
 
-static ALWAYS_INLINE bool python_seek(struct reading *reading, const void *setup)
+static ALWAYS_INLINE bool python_seek(struct thread_reading *reading, const void *setup)
 {
     switch (reading->words[PYTHON_PHASE]) {
     case PYTHON_TRY_HINT:

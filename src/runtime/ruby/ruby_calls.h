@@ -23,40 +23,42 @@ enum ruby_frame_flags {
 };
 
 /* Of a word that may be any operand. */
-static ALWAYS_INLINE u64 ruby_try_load(struct reading *reading, u64 value)
+static ALWAYS_INLINE u64 ruby_try_load(struct thread_reading *reading, u64 value)
 {
-    return ruby_is_object(value) && reading_try_load(reading, value, RUBY_OBJECT_SIZE)
+    return ruby_is_object(value) && reading_try_fetch(reading, value, RUBY_OBJECT_SIZE)
                ? ruby_type(reading)
                : 0;
 }
 
 /* Loads the cache of the call that ends at `pc`, if one does. */
-static ALWAYS_INLINE bool ruby_load_call(struct reading *reading, const struct ruby_setup *setup,
-                                         u64 pc)
+static ALWAYS_INLINE bool ruby_load_call(struct thread_reading *reading,
+                                         const struct ruby_setup *setup, u64 pc)
 {
-    if (!reading_load(reading, pc - 2 * sizeof(u64), 2 * sizeof(u64)))
+    if (!reading_fetch(reading, pc - 2 * sizeof(u64), 2 * sizeof(u64)))
         return false;
     u64 before = reading_u64(reading, 0), call = reading_u64(reading, sizeof(u64));
     if (!call || ruby_try_load(reading, call) == RUBY_ISEQ)
         call = before;
-    return ruby_is_object(call) && reading_try_load(reading, call, RUBY_CALL_CACHE + sizeof(u64)) &&
+    return ruby_is_object(call) &&
+           reading_try_fetch(reading, call, RUBY_CALL_CACHE + sizeof(u64)) &&
            ruby_try_load(reading, reading_u64(reading, RUBY_CALL_CACHE)) ==
                RUBY_INTERNAL(setup->layout.cache_kind);
 }
 
 /* Of the method in the loaded cache. 0 if it has none, or one that calls others, as `send` does. */
-static ALWAYS_INLINE u64 ruby_cached_id(struct reading *reading)
+static ALWAYS_INLINE u64 ruby_cached_id(struct thread_reading *reading)
 {
     if (ruby_try_load(reading, reading_u64(reading, RUBY_CACHE_METHOD)) != RUBY_METHOD)
         return 0;
     u64 id = reading_u64(reading, RUBY_METHOD_CALLED_ID);
-    return reading_try_load(reading, reading_u64(reading, RUBY_METHOD_DEFINITION), 1) &&
+    return reading_try_fetch(reading, reading_u64(reading, RUBY_METHOD_DEFINITION), 1) &&
                    (reading_u8(reading, 0) & RUBY_DEFINITION_TYPE_MASK) <= RUBY_DEFINED_IN_C
                ? id
                : 0;
 }
 
-static ALWAYS_INLINE bool ruby_may_call(struct reading *reading, const struct ruby_setup *setup,
+static ALWAYS_INLINE bool ruby_may_call(struct thread_reading *reading,
+                                        const struct ruby_setup *setup,
                                         const struct raw_frame *caller,
                                         const struct raw_frame *callee)
 {
@@ -74,16 +76,17 @@ static ALWAYS_INLINE bool ruby_may_call(struct reading *reading, const struct ru
 }
 
 /* Whether the method that is loaded, which the frame's environment named, has the frame's code. */
-static ALWAYS_INLINE bool ruby_method_runs(struct reading *reading, u64 iseq)
+static ALWAYS_INLINE bool ruby_method_runs(struct thread_reading *reading, u64 iseq)
 {
-    return reading_load(reading, reading_u64(reading, RUBY_METHOD_DEFINITION),
-                        RUBY_DEFINITION_ISEQ + sizeof(u64)) &&
+    return reading_fetch(reading, reading_u64(reading, RUBY_METHOD_DEFINITION),
+                         RUBY_DEFINITION_ISEQ + sizeof(u64)) &&
            ((reading_u8(reading, 0) & RUBY_DEFINITION_TYPE_MASK) > RUBY_DEFINED_IN_C ||
             reading_u64(reading, RUBY_DEFINITION_ISEQ) == iseq);
 }
 
 /* Whether frame `reading->index`, which is in Ruby, belongs with its method and with its callee. */
-static ALWAYS_INLINE bool ruby_is_whole(struct reading *reading, const struct ruby_setup *setup,
+static ALWAYS_INLINE bool ruby_is_whole(struct thread_reading *reading,
+                                        const struct ruby_setup *setup,
                                         const struct raw_frame *frame)
 {
     if (frame->flags & RUBY_IS_METHOD &&

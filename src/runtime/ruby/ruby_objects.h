@@ -42,21 +42,22 @@ static ALWAYS_INLINE bool ruby_is_object(u64 value)
     return value >= 4 * KIB && value % sizeof(u64) == 0;
 }
 
-static ALWAYS_INLINE u64 ruby_type(const struct reading *reading)
+static ALWAYS_INLINE u64 ruby_type(const struct thread_reading *reading)
 {
     u64 flags = reading_u64(reading, 0);
     return flags & ((flags & RUBY_TYPE_MASK) == RUBY_INTERNAL(0) ? RUBY_KIND_MASK : RUBY_TYPE_MASK);
 }
 
 /* Returns its type, or 0. */
-static ALWAYS_INLINE u64 ruby_load(struct reading *reading, u64 value)
+static ALWAYS_INLINE u64 ruby_load(struct thread_reading *reading, u64 value)
 {
-    return ruby_is_object(value) && reading_load(reading, value, RUBY_OBJECT_SIZE)
+    return ruby_is_object(value) && reading_fetch(reading, value, RUBY_OBJECT_SIZE)
                ? ruby_type(reading)
                : 0;
 }
 
-static ALWAYS_INLINE bool ruby_expect(struct reading *reading, u64 value, enum ruby_type type)
+static ALWAYS_INLINE bool ruby_expect(struct thread_reading *reading, u64 value,
+                                      enum ruby_type type)
 {
     return reading_check(reading, ruby_load(reading, value) == type);
 }
@@ -80,8 +81,8 @@ static ALWAYS_INLINE struct ruby_bytes ruby_string_bytes(const struct ruby_layou
 }
 
 /* `key` is the object by which reading_known_text() is to find it again. */
-static ALWAYS_INLINE u16 ruby_add_string(struct reading *reading, const struct ruby_setup *setup,
-                                         u64 string, u64 key)
+static ALWAYS_INLINE u16 ruby_add_string(struct thread_reading *reading,
+                                         const struct ruby_setup *setup, u64 string, u64 key)
 {
     if (!ruby_expect(reading, string, RUBY_STRING))
         return 0;
@@ -90,7 +91,7 @@ static ALWAYS_INLINE u16 ruby_add_string(struct reading *reading, const struct r
 }
 
 /* Of the array that is loaded. */
-static ALWAYS_INLINE u64 ruby_item(struct reading *reading, u64 array, u64 index)
+static ALWAYS_INLINE u64 ruby_item(struct thread_reading *reading, u64 array, u64 index)
 {
     u64 items = reading_u64(reading, 0) & RUBY_IS_EMBEDDED_ARRAY
                     ? array + RUBY_ARRAY_EMBEDDED
@@ -104,8 +105,8 @@ static ALWAYS_INLINE u64 ruby_serial(u64 id)
 }
 
 /* The table is an array of arrays, in which each symbol has its string and then itself. */
-static ALWAYS_INLINE u64 ruby_symbol_string(struct reading *reading, const struct ruby_setup *setup,
-                                            u64 id)
+static ALWAYS_INLINE u64 ruby_symbol_string(struct thread_reading *reading,
+                                            const struct ruby_setup *setup, u64 id)
 {
     u64 serial = ruby_serial(id), array = reading_word(reading, setup->symbols);
     if (!ruby_expect(reading, array, RUBY_ARRAY))
@@ -117,14 +118,14 @@ static ALWAYS_INLINE u64 ruby_symbol_string(struct reading *reading, const struc
 }
 
 /* These three are for the class that is loaded, and give 0 if it has no such variable. */
-static ALWAYS_INLINE u64 ruby_table_variable(struct reading *reading, u64 serial)
+static ALWAYS_INLINE u64 ruby_table_variable(struct thread_reading *reading, u64 serial)
 {
     u64 table =
         reading_word(reading, reading_u64(reading, RUBY_CLASS_EXTENSION) + RUBY_EXTENSION_TABLE);
-    if (!table || !reading_load(reading, table, RUBY_TABLE_ENTRIES + sizeof(u64)))
+    if (!table || !reading_fetch(reading, table, RUBY_TABLE_ENTRIES + sizeof(u64)))
         return 0;
     u64 count = MIN(reading_u64(reading, RUBY_TABLE_BOUND), RUBY_TABLE_SEARCH);
-    if (!reading_load(reading, reading_u64(reading, RUBY_TABLE_ENTRIES), count * RUBY_ENTRY_SIZE))
+    if (!reading_fetch(reading, reading_u64(reading, RUBY_TABLE_ENTRIES), count * RUBY_ENTRY_SIZE))
         return 0;
     u64 at = 0, end = count * RUBY_ENTRY_SIZE;
     for (int i = 0; i < RUBY_TABLE_SEARCH && at < end; i++, at += RUBY_ENTRY_SIZE)
@@ -133,12 +134,12 @@ static ALWAYS_INLINE u64 ruby_table_variable(struct reading *reading, u64 serial
     return 0;
 }
 
-static ALWAYS_INLINE u64 ruby_shape_variable(struct reading *reading,
+static ALWAYS_INLINE u64 ruby_shape_variable(struct thread_reading *reading,
                                              const struct ruby_setup *setup, u64 serial)
 {
     u64 shape = reading_u64(reading, 0) >> 32, values = reading_u64(reading, RUBY_CLASS_VARIABLES);
     for (int i = 0; i < RUBY_SHAPE_SEARCH && shape != UINT32_MAX; i++) {
-        if (!reading_load(reading, setup->shapes + shape * RUBY_SHAPE_SIZE, RUBY_SHAPE_SIZE))
+        if (!reading_fetch(reading, setup->shapes + shape * RUBY_SHAPE_SIZE, RUBY_SHAPE_SIZE))
             return 0;
         if (reading_u64(reading, RUBY_SHAPE_NAME) >> 4 == serial)
             return reading_word(reading, values + (reading_u32(reading, RUBY_SHAPE_COUNT) - 1) *
@@ -149,7 +150,7 @@ static ALWAYS_INLINE u64 ruby_shape_variable(struct reading *reading,
 }
 
 /* From 3.3 on it is a field at `offset`. */
-static ALWAYS_INLINE u64 ruby_class_variable(struct reading *reading,
+static ALWAYS_INLINE u64 ruby_class_variable(struct thread_reading *reading,
                                              const struct ruby_setup *setup, u64 class, u64 offset,
                                              u64 serial)
 {
@@ -163,8 +164,9 @@ static ALWAYS_INLINE u64 ruby_class_variable(struct reading *reading,
  * The class or module that a method is named for. A singleton class stands for its one object, and
  * its text is kept under an address that says so.
  */
-static ALWAYS_INLINE void ruby_add_scope(struct reading *reading, const struct ruby_setup *setup,
-                                         u64 owner, struct read_function *function)
+static ALWAYS_INLINE void ruby_add_scope(struct thread_reading *reading,
+                                         const struct ruby_setup *setup, u64 owner,
+                                         struct read_function *function)
 {
     const struct ruby_layout *layout = &setup->layout;
     u16 known = reading_known_text(reading, owner | RUBY_IS_SINGLETON);
@@ -191,7 +193,7 @@ static ALWAYS_INLINE void ruby_add_scope(struct reading *reading, const struct r
  * Loads the method that an environment names, and returns whether there is one. A frame that has
  * matched a regular expression keeps the result in its place, and the method in that.
  */
-static ALWAYS_INLINE bool ruby_load_method(struct reading *reading, u64 value)
+static ALWAYS_INLINE bool ruby_load_method(struct thread_reading *reading, u64 value)
 {
     u64 type = ruby_load(reading, value);
     if (type == RUBY_SVAR)

@@ -44,7 +44,7 @@ struct ruby_frame {
     struct ruby_environment environment;
 };
 
-static ALWAYS_INLINE bool ruby_read_environment(UNUSED struct reading *reading, u64 ep,
+static ALWAYS_INLINE bool ruby_read_environment(UNUSED struct thread_reading *reading, u64 ep,
                                                 struct ruby_environment *environment)
 {
     return reading_memory_read(reading->memory, environment, sizeof(*environment),
@@ -52,19 +52,20 @@ static ALWAYS_INLINE bool ruby_read_environment(UNUSED struct reading *reading, 
 }
 
 /* Loads as many frames at a time as there is room for, and gives the offset of the next. */
-static ALWAYS_INLINE u64 ruby_load_frames(struct reading *reading, u64 frame_size)
+static ALWAYS_INLINE u64 ruby_load_frames(struct thread_reading *reading, u64 frame_size)
 {
     u64 *words = reading->words, at = words[RUBY_AT_FRAME];
     if (at + frame_size > words[RUBY_LOADED_END]) {
         words[RUBY_LOADED_START] = at;
         words[RUBY_LOADED_END] = MIN(at + READING_OBJECT_SIZE, words[RUBY_FRAMES_END]);
-        reading_load(reading, at, words[RUBY_LOADED_END] - at);
+        reading_fetch(reading, at, words[RUBY_LOADED_END] - at);
     }
     words[RUBY_AT_FRAME] += frame_size;
     return at - words[RUBY_LOADED_START];
 }
 
-static ALWAYS_INLINE void ruby_read_frame(struct reading *reading, const struct ruby_layout *layout,
+static ALWAYS_INLINE void ruby_read_frame(struct thread_reading *reading,
+                                          const struct ruby_layout *layout,
                                           struct ruby_frame *frame)
 {
     u64 at = ruby_load_frames(reading, layout->frame_size);
@@ -76,7 +77,7 @@ static ALWAYS_INLINE void ruby_read_frame(struct reading *reading, const struct 
         frame->environment.flags = 0;
 }
 
-static ALWAYS_INLINE u64 ruby_outermost_method(struct reading *reading,
+static ALWAYS_INLINE u64 ruby_outermost_method(struct thread_reading *reading,
                                                struct ruby_environment *environment)
 {
     for (int i = 0; i < RUBY_NESTING_SEARCH; i++) {
@@ -89,8 +90,8 @@ static ALWAYS_INLINE u64 ruby_outermost_method(struct reading *reading,
 }
 
 /* A rescue or ensure clause has a frame of its own. It lends its line to the one that it is in. */
-static ALWAYS_INLINE bool ruby_add_script_frame(struct reading *reading, struct ruby_frame *frame,
-                                                u64 flags)
+static ALWAYS_INLINE bool ruby_add_script_frame(struct thread_reading *reading,
+                                                struct ruby_frame *frame, u64 flags)
 {
     u64 *words = reading->words;
     struct raw_frame raw = {frame->iseq, 0, frame->pc, flags | frame->iseq << RUBY_NAMER_SHIFT};
@@ -107,7 +108,7 @@ static ALWAYS_INLINE bool ruby_add_script_frame(struct reading *reading, struct 
     return reading_add_frame(reading, raw);
 }
 
-static ALWAYS_INLINE bool ruby_step(struct reading *reading, const void *own)
+static ALWAYS_INLINE bool ruby_step(struct thread_reading *reading, const void *own)
 {
     const struct ruby_setup *setup = own;
     u64 *words = reading->words, flags = 0;
@@ -149,17 +150,17 @@ static ALWAYS_INLINE bool ruby_step(struct reading *reading, const void *own)
 }
 
 /* Returns its body. */
-static ALWAYS_INLINE u64 ruby_load_body(struct reading *reading, u64 iseq)
+static ALWAYS_INLINE u64 ruby_load_body(struct thread_reading *reading, u64 iseq)
 {
     if (!ruby_expect(reading, iseq, RUBY_ISEQ))
         return 0;
     u64 body = reading_u64(reading, RUBY_ISEQ_BODY);
-    return reading_load(reading, body, RUBY_BODY_FIRST_LINE + sizeof(u64)) ? body : 0;
+    return reading_fetch(reading, body, RUBY_BODY_FIRST_LINE + sizeof(u64)) ? body : 0;
 }
 
 /* It is a string, or an array of the path as it was given and the absolute one, or nil. */
-static ALWAYS_INLINE u16 ruby_add_path(struct reading *reading, const struct ruby_setup *setup,
-                                       u64 path)
+static ALWAYS_INLINE u16 ruby_add_path(struct thread_reading *reading,
+                                       const struct ruby_setup *setup, u64 path)
 {
     u16 known = reading_known_text(reading, path);
     if (known)
@@ -174,7 +175,7 @@ static ALWAYS_INLINE u16 ruby_add_path(struct reading *reading, const struct rub
 }
 
 /* Ruby has some of its own methods in Ruby, in files such as <internal:array> that are nowhere. */
-static ALWAYS_INLINE bool ruby_is_internal(const struct reading *reading, u16 file)
+static ALWAYS_INLINE bool ruby_is_internal(const struct thread_reading *reading, u16 file)
 {
     u64 at = (u64)file * READ_UNIT, start;
     READING_OPAQUE(at);
@@ -186,7 +187,7 @@ static ALWAYS_INLINE bool ruby_is_internal(const struct reading *reading, u16 fi
 }
 
 /* Returns the string of its name. */
-static ALWAYS_INLINE u64 ruby_describe_script(struct reading *reading,
+static ALWAYS_INLINE u64 ruby_describe_script(struct thread_reading *reading,
                                               const struct ruby_setup *setup,
                                               const struct raw_frame *frame,
                                               struct read_function *function)
@@ -208,7 +209,7 @@ static ALWAYS_INLINE u64 ruby_describe_script(struct reading *reading,
     return label;
 }
 
-static ALWAYS_INLINE void ruby_describe(struct reading *reading, const void *own,
+static ALWAYS_INLINE void ruby_describe(struct thread_reading *reading, const void *own,
                                         const struct raw_frame *frame,
                                         struct read_function *function)
 {
@@ -227,7 +228,7 @@ static ALWAYS_INLINE void ruby_describe(struct reading *reading, const void *own
     ruby_add_scope(reading, setup, owner, function);
 }
 
-static ALWAYS_INLINE u32 ruby_locate(struct reading *reading, UNUSED const void *setup,
+static ALWAYS_INLINE u32 ruby_locate(struct thread_reading *reading, UNUSED const void *setup,
                                      const struct raw_frame *frame,
                                      const struct read_function *function)
 {

@@ -39,19 +39,20 @@ struct ruby_thread {
 };
 
 /* Fails if it is not a thread that has a native stack, as one that has ended is not. */
-static ALWAYS_INLINE bool ruby_load_thread(struct reading *reading, const struct ruby_setup *setup,
+static ALWAYS_INLINE bool ruby_load_thread(struct thread_reading *reading,
+                                           const struct ruby_setup *setup,
                                            struct ruby_thread *thread)
 {
     const struct ruby_layout *layout = &setup->layout;
-    if (!reading_try_load(reading, thread->address, setup->thread_unblock + sizeof(u64)) ||
+    if (!reading_try_fetch(reading, thread->address, setup->thread_unblock + sizeof(u64)) ||
         reading_u64(reading, RUBY_THREAD_VM) != setup->vm)
         return false;
     thread->next = reading_u64(reading, 0);
     thread->native =
         layout->thread_native ? reading_u64(reading, layout->thread_native) : thread->address;
     thread->unblock = reading_u64(reading, setup->thread_unblock);
-    if (!reading_try_load(reading, reading_u64(reading, layout->thread_context),
-                          layout->context_machine + RUBY_MACHINE_SIZE + sizeof(u64)) ||
+    if (!reading_try_fetch(reading, reading_u64(reading, layout->thread_context),
+                           layout->context_machine + RUBY_MACHINE_SIZE + sizeof(u64)) ||
         reading_u64(reading, layout->context_thread) != thread->address)
         return false;
     u64 start = reading_u64(reading, layout->context_machine + RUBY_MACHINE_START),
@@ -64,17 +65,19 @@ static ALWAYS_INLINE bool ruby_load_thread(struct reading *reading, const struct
 }
 
 /* 0 for a thread that is waiting for a native one to run it. */
-static ALWAYS_INLINE u64 ruby_native_id(struct reading *reading, const struct ruby_setup *setup,
+static ALWAYS_INLINE u64 ruby_native_id(struct thread_reading *reading,
+                                        const struct ruby_setup *setup,
                                         const struct ruby_thread *thread)
 {
     return thread->native &&
-                   reading_try_load(reading, thread->native + setup->layout.native_id, sizeof(u64))
+                   reading_try_fetch(reading, thread->native + setup->layout.native_id, sizeof(u64))
                ? reading_u64(reading, 0)
                : 0;
 }
 
 /* Returns false, as the search is over. */
-static ALWAYS_INLINE bool ruby_choose(struct reading *reading, const struct ruby_thread *thread)
+static ALWAYS_INLINE bool ruby_choose(struct thread_reading *reading,
+                                      const struct ruby_thread *thread)
 {
     reading->stack.thread[0] = thread->address;
     reading->stack.state = thread->unblock ? 0 : RUBY_CANNOT_BE_WOKEN;
@@ -83,7 +86,7 @@ static ALWAYS_INLINE bool ruby_choose(struct reading *reading, const struct ruby
     return false;
 }
 
-static ALWAYS_INLINE bool ruby_try_last_thread(struct reading *reading,
+static ALWAYS_INLINE bool ruby_try_last_thread(struct thread_reading *reading,
                                                const struct ruby_setup *setup)
 {
     struct ruby_thread thread = {.address = reading->stack.thread[0]};
@@ -96,13 +99,13 @@ static ALWAYS_INLINE bool ruby_try_last_thread(struct reading *reading,
     return true;
 }
 
-static ALWAYS_INLINE u64 ruby_ring_of_threads(const struct reading *reading,
+static ALWAYS_INLINE u64 ruby_ring_of_threads(const struct thread_reading *reading,
                                               const struct ruby_setup *setup)
 {
     return reading->words[RUBY_AT_RACTOR] - setup->ractor_link + setup->ractor_threads;
 }
 
-static ALWAYS_INLINE bool ruby_enter_next_ractor(struct reading *reading,
+static ALWAYS_INLINE bool ruby_enter_next_ractor(struct thread_reading *reading,
                                                  const struct ruby_setup *setup)
 {
     u64 link = reading_word(reading, reading->words[RUBY_AT_RACTOR]);
@@ -118,14 +121,15 @@ static ALWAYS_INLINE bool ruby_enter_next_ractor(struct reading *reading,
  * From 3.3 on, a new thread waits for the GVL before it notes where its stack is. But a pthread_t
  * is an address at the top of that stack.
  */
-static ALWAYS_INLINE bool ruby_is_starting(struct reading *reading, const struct ruby_setup *setup,
+static ALWAYS_INLINE bool ruby_is_starting(struct thread_reading *reading,
+                                           const struct ruby_setup *setup,
                                            struct ruby_thread *thread)
 {
     thread->frame = 0;
     return ruby_native_id(reading, setup, thread) - reading->sp < RUBY_SHALLOW_STACK;
 }
 
-static ALWAYS_INLINE bool ruby_try_next_thread(struct reading *reading,
+static ALWAYS_INLINE bool ruby_try_next_thread(struct thread_reading *reading,
                                                const struct ruby_setup *setup)
 {
     struct ruby_thread thread = {.address = reading->words[RUBY_AT_THREAD]};
@@ -139,7 +143,7 @@ static ALWAYS_INLINE bool ruby_try_next_thread(struct reading *reading,
     return reading_check(reading, thread.next) && reading_visit(reading, thread.address);
 }
 
-static ALWAYS_INLINE bool ruby_seek(struct reading *reading, const void *setup)
+static ALWAYS_INLINE bool ruby_seek(struct thread_reading *reading, const void *setup)
 {
     if (!reading->index)
         return ruby_try_last_thread(reading, setup);

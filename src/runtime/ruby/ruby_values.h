@@ -1,4 +1,4 @@
-/* Ruby's objects, read with no `struct reading`. */
+/* Ruby's objects, read with no `struct thread_reading`. */
 #pragma once
 
 #include "runtime/interpreter/interpreter.h"
