@@ -13,9 +13,10 @@ const struct language_facts *language_facts(enum language language)
                           "[php]",
                           0,
                           {"php", "libphp", "lsphp"},
-                          {"zend_", "_zend_", "ZEND_", "php_", "execute_ex", "zif_", "zim_"}},
+                          {"zend_", "_zend_", "ZEND_", "php_", "execute_ex", "zif_", "zim_"},
+                          true},
         [LANGUAGE_RUBY] =
-            {"Ruby", "[ruby]", "the GVL", {"ruby", "libruby"}, {"rb_", "ruby_", "vm_"}},
+            {"Ruby", "[ruby]", "the GVL", {"ruby", "libruby"}, {"rb_", "ruby_", "vm_"}, true},
     };
     return &facts[language];
 }

@@ -18,6 +18,7 @@ struct language_facts {
     const char *lock;        /* that a thread must hold to run its code; NULL if it has none */
     const char *files[4];    /* how the names of the interpreter's own files start */
     const char *prefixes[8]; /* and those of its functions, in a program that has others too */
+    bool has_jit;            /* if not, JIT code that it calls is a library's, such as numba's */
 };
 
 const struct language_facts *language_facts(enum language language);

@@ -65,13 +65,15 @@ static bool is_builtin(const struct machine *machine, const struct walked_frame 
 static size_t drop_own(walked_frame_vec *frames, const struct machine *machine, size_t first)
 {
     size_t kept = frames->count;
-    bool is_inside = false, was_interpreted = false;
+    bool is_inside = false;
+    enum language above = LANGUAGE_NONE; /* of the last frame, if that was interpreted */
     for (size_t i = frames->count; i-- > first;) {
         const struct walked_frame *frame = &frames->items[i];
         bool is_interpreted = frame->kind == FRAME_INTERPRETED;
         /* A loop's frame follows its builtin's, and may be the JIT's. */
-        is_inside |= was_interpreted && frame->module && frame->module->key.kind == MODULE_JIT;
-        was_interpreted = is_interpreted;
+        if (above && frame->module && frame->module->key.kind == MODULE_JIT)
+            is_inside = language_facts(above)->has_jit;
+        above = is_interpreted ? interpreted_language(frame->address) : LANGUAGE_NONE;
         is_inside =
             is_interpreted ? !is_builtin(machine, frame) : is_interpreters(frame, is_inside);
         if (is_interpreted || !is_inside)

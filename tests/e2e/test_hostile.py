@@ -35,7 +35,7 @@ def test_what_is_planted_as_a_perf_map(plant):
     pid = record("sh", "-c", f'map=/tmp/perf-$$.map; echo $$; {plant}; touch -hc $map {SECRET}; exec "$@"', "sh",
                  "/usr/bin/python3", "-c", SPIN_IN_JIT_CODE, status=128 + signal.SIGPROF).stdout.strip()
     try:
-        text = ferv("report", "--native").stdout
+        text = ferv("report").stdout
     finally:
         os.remove(f"/tmp/perf-{pid}.map")
     assert "JIT code with no name" in text and SECRET not in text
@@ -49,7 +49,7 @@ def test_a_perf_map_may_belong_to_the_effective_user():
               "shutil.copyfile('made_here', f'/tmp/perf-{os.getpid()}.map')\n")
     pid = record("/usr/bin/python3", "-c", script + SPIN_IN_JIT_CODE, status=128 + signal.SIGPROF).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
-    assert "made_here" in ferv("report", "--native").stdout
+    assert "made_here" in ferv("report").stdout
 
 
 @pytest.mark.parametrize("plant", ["mkfifo app", "ln -s /dev/zero app", "ln -s app app", "mkdir app"])

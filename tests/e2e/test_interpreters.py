@@ -15,7 +15,7 @@ import pytest
 import machine
 from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, record,
                      rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
-from interpreters import ALL, LANGUAGES, PYTHONS, SYSTEM, SYSTEM_PYTHON, each, script
+from interpreters import ALL, LANGUAGES, PYTHONS, SYSTEM, SYSTEM_PYTHON, SYSTEM_RUBY, each, script
 from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -287,6 +287,18 @@ def patch(path, copy, *changes):
         content = content.replace(old.encode("latin1"), new.encode("latin1"))
     pathlib.Path(copy).write_bytes(content)
     os.chmod(copy, 0o755)
+
+
+@each([SYSTEM_RUBY])
+@pytest.mark.unsanitized
+def test_a_build_that_does_not_fit_its_version_gets_native_frames_and_one_line(interpreter):
+    major, minor, micro = interpreter.version
+    path, *words = work(interpreter, "split", 12)
+    library = pathlib.Path(re.search(r"/\S+/libruby\S+", run("ldd", path).stdout)[0])
+    patch(library, library.name, (f"{major}.{minor}.{micro}\0", f"3.{4 if minor == 1 else 1}.{micro}\0"))
+    said = record("env", f"LD_LIBRARY_PATH={os.getcwd()}", path, *words, options=["-F", 1999]).stderr
+    assert " ".join(said.split()).count("is not laid out as in other builds of Ruby") == 1, said
+    assert not any(".rb" in frame.dso for sample in samples() for frame in sample.frames)
 
 
 @each(SYSTEM)

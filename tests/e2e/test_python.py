@@ -1,6 +1,7 @@
 """What is particular to CPython. The programs print the stacks that Python itself sees, and ferv must give those."""
 import collections
 import json
+import os
 import re
 import shlex
 
@@ -129,3 +130,25 @@ def test_an_embedded_interpreter_gives_frames_only_to_the_threads_that_run_them(
         for root in {"main", "visitor", "stranger"} & set(sample.user):
             seen[root] |= {"host", "visit"} & set(names(sample))
     assert seen == {"main": {"host"}, "visitor": {"visit"}, "stranger": set()}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_librarys_jit_code_stays_in_sight_under_its_caller(way):
+    result = record_promptly(SYSTEM_PYTHON.path, "-S", script("python/own_jit.py"), options=WAYS[way],
+                             prefix=as_user() if way == "user" else ())
+    try:
+        found = [sample for sample in samples() if sample.frames and sample.frames[0].symbol == "compiled"]
+    finally:
+        os.remove(f"/tmp/perf-{result.stdout.strip()}.map")
+    assert sum(names(sample) == ["call_compiled", "<module>"] for sample in found) > len(found) / 2 > 50
+
+
+def test_memory_that_may_not_be_read_gives_native_frames_and_one_line():
+    """A process that is not dumpable is refused as Yama refuses one."""
+    code = ("import ctypes, os; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)\n"
+            "os.wait() if os.fork() else sum(i for i in range(8000000))")
+    said = record(SYSTEM_PYTHON.path, "-S", "-c", code, prefix=as_user()).stderr
+    assert " ".join(said.split()).count("may not read its Python's memory") == 1 and "torn" not in said, said
+    found = samples()
+    forked = [sample for sample in found if sample.pid != found[0].pid]
+    assert sum("_PyEval_EvalFrameDefault" in sample.user for sample in forked) > len(forked) / 2 > 10

@@ -48,8 +48,8 @@ static void check(const char *native, const char *script, const struct reader_of
     walked_frame_vec frames = {0};
     AUTO_BUFFER found = {0};
     for (size_t i = strlen(native); i-- && native[i] != '.';)
-        vec_push(&natives,
-                 (struct native_frame){frame_of(native[i]), frame_of('B'), role_of(native[i])});
+        vec_push(&natives, (struct native_frame){frame_of(native[i]), frame_of('B'),
+                                                 role_of(native[i]), false});
     splice_frames(&(struct splice_input){&natives, &scripts, *native != '.', false,
                                          late ? &late->recent : NULL, late ? &late->records : NULL,
                                          frame_of('?')},

@@ -1,6 +1,7 @@
 #include "capture/process/process_memory.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -17,6 +18,12 @@ size_t process_memory_read(i32 tid, u64 address, void *bytes, size_t size)
     struct iovec here = {bytes, size}, there = {(void *)address, size};
     ssize_t done = process_vm_readv(tid, &here, 1, &there, 1, 0);
     return done > 0 ? (size_t)done : 0;
+}
+
+bool process_memory_is_refused(i32 tid)
+{
+    u8 byte;
+    return !process_memory_read(tid, 0, &byte, 1) && errno == EPERM;
 }
 
 /* The mappings of the one loaded copy of a file that holds `address`. Their paths are not kept. */

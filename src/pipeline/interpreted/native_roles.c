@@ -22,7 +22,9 @@ static struct native_frame own_frame(const struct roster_entry *entry, struct na
         (builtin->is_jumped_to && !calls_by_pointer(entry, caller)))
         return (struct native_frame){.frame = *frame, .role = NATIVE_OWN};
     return (struct native_frame){
-        *frame, namer_builtin(namer, code->interpreter->language, builtin->name), NATIVE_BUILTIN};
+        .frame = *frame,
+        .label = namer_builtin(namer, code->interpreter->language, builtin->name),
+        .role = NATIVE_BUILTIN};
 }
 
 /* Code that the interpreter has made is its own. Before a loop, it only names what that runs. */
@@ -42,6 +44,19 @@ static void claim_jit_code(const struct interpreter_code *code, native_frames *n
     }
 }
 
+/* The stack is cut at a frame that seems the interpreter's, so the loop lies beyond. */
+static void stand_in_for_loop(const struct interpreter_code *code, native_frames *natives)
+{
+    struct native_frame *last = vec_last(natives);
+    if (last->frame.kind != FRAME_JIT || language_facts(code->interpreter->language)->has_jit) {
+        last->role = NATIVE_LOOP;
+        return;
+    }
+    last->role =
+        natives->count > 1 && last[-1].role == NATIVE_LOOP ? NATIVE_TRAMPOLINE : NATIVE_FOREIGN;
+    vec_push(natives, (struct native_frame){.role = NATIVE_LOOP, .is_unseen = true});
+}
+
 bool native_roles_find(const struct roster_entry *entry, struct namer *namer,
                        const struct sample *sample, native_frames *natives)
 {
@@ -55,12 +70,11 @@ bool native_roles_find(const struct roster_entry *entry, struct namer *namer,
     claim_jit_code(entry->code, natives);
     vec_each (native, natives)
         has_loop |= native->role == NATIVE_LOOP;
-    /* The loop lies beyond the cut, so the last frame stands in for it. */
     if (!natives->count || !walk_is_cut(sample->walk_end) ||
         vec_last(natives)->role != NATIVE_OWN ||
         (has_loop && vec_last(natives)->frame.kind != FRAME_JIT))
         return has_loop;
-    vec_last(natives)->role = NATIVE_LOOP;
+    stand_in_for_loop(entry->code, natives);
     return true;
 }
 

@@ -3,8 +3,11 @@
 #include <elf.h>
 
 #include "capture/process/proc.h"
+#include "capture/process/process_memory.h"
 #include "runtime/runtimes.h"
 #include "unwind/kernel/kernel_tables.h"
+
+#define TELLING_MISFITS 100 /* a few come while an interpreter starts */
 
 void roster_init(struct roster *roster, const struct diag *diag)
 {
@@ -78,7 +81,7 @@ static const struct interpreter_code *code_of(struct roster *roster, struct modu
         vec_extend_to(&roster->modules, (size_t)module->id + 1);
     struct surveyed_module *known = &roster->modules.items[module->id];
     if (!known->is_surveyed)
-        *known = (struct surveyed_module){true, survey(roster, module)};
+        *known = (struct surveyed_module){.is_surveyed = true, .code = survey(roster, module)};
     return known->code;
 }
 
@@ -115,6 +118,35 @@ static bool take_familys_setup(const struct roster *roster, struct roster_entry 
     return false;
 }
 
+static bool is_refused(struct roster *roster, const struct module *module,
+                       const struct record *record)
+{
+    struct surveyed_module *known = &roster->modules.items[module->id];
+    if (!process_memory_is_refused(record->tid))
+        return false;
+    if (!known->is_refused)
+        diag_warn(roster->diag,
+                  "process %d has only native frames, as ferv may not read its %s's memory. Where "
+                  "kernel.yama.ptrace_scope is 1, start the program under ferv; else it takes sudo",
+                  record->pid, language_facts(module->language)->name);
+    known->is_refused = true;
+    return true;
+}
+
+static bool fits(struct roster *roster, struct roster_entry *entry, struct code_reader memory)
+{
+    const struct interpreter_code *code = entry->code;
+    struct surveyed_module *known = &roster->modules.items[entry->module->id];
+    bool does_fit = code->interpreter->attach(code, entry->bias, memory, entry->setup.own);
+    known->has_fitted |= does_fit;
+    if (!known->has_fitted && entry->setup.birthmark && ++known->misfits == TELLING_MISFITS)
+        diag_warn(
+            roster->diag,
+            "%s has only native frames: its memory is not laid out as in other builds of %s %s",
+            entry->module->label, language_facts(entry->setup.language)->name, code->version);
+    return does_fit;
+}
+
 static struct roster_entry *attach(struct roster *roster, const struct record *record,
                                    const struct walked_frame *frame, struct code_reader memory)
 {
@@ -125,13 +157,13 @@ static struct roster_entry *attach(struct roster *roster, const struct record *r
         .module = module,
         .bias = frame->address - provider_address_of(module->names, frame->offset),
         .setup = {.language = module->language, .generation = ++roster->last_generation}};
-    if (!may_run_scripts(&entry, &record->sample))
+    if (!may_run_scripts(&entry, &record->sample) || is_refused(roster, module, record))
         return NULL;
     entry.setup.birthmark_at = proc_read_auxiliary(record->tid, AT_RANDOM);
     entry.setup.birthmark = memory_word(memory, entry.setup.birthmark_at);
     bool is_familys =
         !entry.setup.birthmark && record->sample.read_stack && take_familys_setup(roster, &entry);
-    if (!is_familys && !code->interpreter->attach(code, entry.bias, memory, entry.setup.own))
+    if (!is_familys && !fits(roster, &entry, memory))
         return NULL;
     struct roster_entry *kept = xclone(&entry, sizeof(entry));
     idmap_set(&roster->processes, (u32)record->pid, kept);

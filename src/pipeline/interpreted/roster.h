@@ -18,6 +18,8 @@ struct roster_entry {
 struct surveyed_module {
     bool is_surveyed;
     struct interpreter_code *code; /* NULL unless it has an interpreter that is known */
+    u32 misfits; /* how often a living process has not fitted it, before any did */
+    bool has_fitted, is_refused;
 };
 
 struct roster {

@@ -20,7 +20,7 @@ static void add_native(struct splice *splice)
     bool is_vouched_for = splice->groups_done || !splice->input->recent;
     if ((native->role == NATIVE_BUILTIN && is_vouched_for) || native->role == NATIVE_LOCK)
         vec_push(splice->frames, native->label);
-    if (native->role != NATIVE_TRAMPOLINE || !splice->natives)
+    if (!native->is_unseen && (native->role != NATIVE_TRAMPOLINE || !splice->natives))
         vec_push(splice->frames, native->frame);
     splice->loops -= native->role == NATIVE_LOOP;
 }

@@ -21,6 +21,7 @@ enum native_role {
 struct native_frame {
     struct walked_frame frame, label;
     enum native_role role;
+    bool is_unseen; /* a loop beyond the cut, which only gives the groups their place */
 };
 
 /* From the leaf up. */
