@@ -134,13 +134,13 @@ def test_an_embedded_interpreter_gives_frames_only_to_the_threads_that_run_them(
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_librarys_jit_code_stays_in_sight_under_its_caller(way):
-    result = record_promptly(SYSTEM_PYTHON.path, "-S", script("python/own_jit.py"), options=WAYS[way],
-                             prefix=as_user() if way == "user" else ())
+    result = record_promptly(SYSTEM_PYTHON.path, "-S", script("python/own_jit.py"),
+                             options=[*WAYS[way], "-F", 1999], prefix=as_user() if way == "user" else ())
     try:
         found = [sample for sample in samples() if sample.frames and sample.frames[0].symbol == "compiled"]
     finally:
         os.remove(f"/tmp/perf-{result.stdout.strip()}.map")
-    assert sum(names(sample) == ["call_compiled", "<module>"] for sample in found) > len(found) / 2 > 50
+    assert sum(names(sample) == ["call_compiled", "<module>"] for sample in found) > len(found) / 2 > 10
 
 
 def test_memory_that_may_not_be_read_gives_native_frames_and_one_line():

@@ -107,7 +107,7 @@ def assert_few_torn(found, most):
 @pytest.mark.parametrize("way, most", [("kernel", 0.005), ("late", 0.02)])
 @pytest.mark.unsanitized
 def test_brief_calls_stay_under_their_callers(interpreter, way, most):
-    record_ruby(interpreter, "brief.rb", options=WAYS[way])
+    record_ruby(interpreter, "brief.rb", options=[*WAYS[way], "-F", 2999])
     assert_few_torn(brief_stacks(), most)
 
 

@@ -15,7 +15,9 @@ void caveats_of_marks(string_vec *caveats, const struct tally *tally)
         double limit;
         const char *words;
     } marks[] = {
-        {MARK_DAMAGED, 2, "have none, as they were torn or unreadable"},
+        {MARK_DAMAGED, 2,
+         "have none, as they were torn or unreadable, and the rest may give very brief calls' time "
+         "to their callers"},
         {MARK_MOVED_ON, 5, "have none, as the thread had stopped before they were read"},
         {MARK_UNPAIRED, 10, "lack the native code that they called, as they were read later"},
     };

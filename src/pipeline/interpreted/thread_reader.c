@@ -117,11 +117,19 @@ static void judge_place(const struct thread_reader *reader, struct read_thread *
     thread->is_waking = !blocked && is_waiting_place(thread, place);
 }
 
+/* One that found nothing may have gone by a stack pointer from before the interpreter's part. */
+static bool has_later_reading(const struct read_thread *thread, const struct read_request *request)
+{
+    bool has_missed_wait =
+        !thread->frames.count && !thread->stack.outcome && request->sp == thread->blocked_sp;
+    return request->time && request->time < thread->read_time && !has_missed_wait;
+}
+
 void thread_reader_read_late(struct thread_reader *reader, struct read_thread *thread,
                              const struct read_request *request)
 {
     struct thread_state state;
-    if (request->time && request->time < thread->read_time)
+    if (has_later_reading(thread, request))
         return;
     thread->read_time = clock_now();
     thread->first_read_time = thread->first_read_time ? thread->first_read_time : thread->read_time;
