@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, Iterator
 
 from benchmarks import inputs
@@ -18,11 +19,12 @@ from benchmarks.measure import FERV, PROGRAMS, Loss, Measurement, Row, from_cond
 from benchmarks.serving import SCALE
 
 RATE = "999"
+FAIR_RATE = "100"  # a peer that falls behind stops the program again at once, and so overcounts deep stacks
 USERS: dict[str, list[str]] = {
     "root": [], "an ordinary user": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]}
 WARM_SECONDS = 0.4
-REQUEST_SECONDS = 0.015
-REQUESTS = 9
+REQUEST_SECONDS = 0.01
+REQUESTS = 15
 INTERPRETERS = {"Python": ["/usr/bin/python3", "steady.py"], "PHP": ["/usr/bin/php", "steady.php"],
                 "Ruby": ["/usr/bin/ruby", "steady.rb"]}
 NATIVE = ["sqlite3", ":memory:"]
@@ -33,48 +35,58 @@ REAL_PROGRAMS = {
         loop { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(text) }"""],
 }
 
+Process = subprocess.Popen[bytes]
 Recorder = Callable[[int], list[str]]
 Stack = list[tuple[str, str]]  # of files and functions
 
 
 class Server:
-    """A program that does some work for each line, and answers with a line."""
+    """
+    A program that does some work for each line, and answers with a line. A twin that is never recorded takes turns
+    with it on one CPU, as a shared machine's speed moves by more than a recorder costs.
+    """
 
-    def __init__(self, process: "subprocess.Popen[bytes]", form: str) -> None:
-        self.process, self.form, self.count = process, form, 20000
-        self.request()
-        self.count = round(self.count * REQUEST_SECONDS / self.typical_seconds())
+    def __init__(self, process: Process, twin: Process, form: str) -> None:
+        self.process, self.twin, self.form, self.count = process, twin, form, 20000
+        for each in [process, twin]:
+            os.sched_setaffinity(each.pid, {max(os.sched_getaffinity(0))})
+            self.request(each)
+        seconds = statistics.median(self.request(process) for _ in range(REQUESTS))
+        self.count = round(self.count * REQUEST_SECONDS / seconds)
 
-    def request(self) -> float:
-        assert self.process.stdin and self.process.stdout
+    def request(self, process: Process) -> float:
+        assert process.stdin and process.stdout
         start = time.perf_counter()
-        self.process.stdin.write(f"{self.form.format(self.count)}\n".encode())
-        self.process.stdin.flush()
-        self.process.stdout.readline()
+        process.stdin.write(f"{self.form.format(self.count)}\n".encode())
+        process.stdin.flush()
+        process.stdout.readline()
         return time.perf_counter() - start
 
-    def typical_seconds(self) -> float:
-        return statistics.median(self.request() for _ in range(REQUESTS))
+    def against_twin(self) -> float:
+        return statistics.median(self.request(self.process) / self.request(self.twin) for _ in range(REQUESTS))
 
     def slowdown(self, recorder: Recorder) -> float:
-        """One process is timed before, under and after the recorder: two would differ by more than it costs."""
-        before = self.typical_seconds()
+        """It is timed before, under and after the recorder, as even twins differ."""
+        before = self.against_twin()
         with started(*recorder(self.process.pid)) as profiler:
             warm = time.monotonic() + WARM_SECONDS
             while time.monotonic() < warm:
-                self.request()
-            during = self.typical_seconds()
+                self.request(self.process)
+            during = self.against_twin()
             if profiler.poll() is not None:
                 sys.exit(f"{' '.join(recorder(self.process.pid))} failed")
             profiler.send_signal(signal.SIGINT)
             profiler.wait()
-        return 2 * during / (before + self.typical_seconds()) - 1
+        return 2 * during / (before + self.against_twin()) - 1
 
 
 @contextlib.contextmanager
 def serving(command: list[str]) -> Iterator[Server]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        yield Server(process, inputs.SQL + ";" if NATIVE[0] in command else "{}")
+    def start() -> Process:
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    with start() as process, start() as twin:
+        yield Server(process, twin, inputs.SQL + ";" if NATIVE[0] in command else "{}")
 
 
 @contextlib.contextmanager
@@ -93,13 +105,13 @@ def in_open_folder() -> Iterator[None]:
             os.chdir(before)
 
 
-def peer(language: str, *more: str) -> Recorder:
+def peer(language: str, rate: str, *more: str) -> Recorder:
     """It leaves folded stacks in peer.txt."""
     name, *options = {"Python": ["py-spy", "--format=raw", "--nolineno", "--output=peer.txt"],
                       "Ruby": ["rbspy", "--format=collapsed", "--silent", "--raw-file=peer.gz", "--file=peer.txt"],
                       }[language]
     program = str(from_conda("spies", "py-spy", "rbspy") / "bin" / name)
-    return lambda pid: [program, "record", "--rate", RATE, *options, *more, "--pid", str(pid)]
+    return lambda pid: [program, "record", "--rate", rate, *options, *more, "--pid", str(pid)]
 
 
 def slowdowns(user: list[str]) -> dict[str, Loss]:
@@ -115,7 +127,7 @@ def slowdowns(user: list[str]) -> dict[str, Loss]:
 
 def peers_slowdown(language: str) -> Loss:
     with in_open_folder(), serving(INTERPRETERS[language]) as server:
-        recorder = peer(language)
+        recorder = peer(language, RATE)
         return Loss([server.slowdown(recorder) for _ in range(max(3, round(7 * SCALE)))])
 
 
@@ -157,7 +169,7 @@ def own_stacks(pid: int, seconds: int) -> list[tuple[Stack, int]]:
 
 def peers_stacks(language: str, pid: int, seconds: int) -> list[tuple[Stack, int]]:
     """rbspy gives a method in C the file of its caller."""
-    run(*peer(language, "--duration", str(seconds))(pid))
+    run(*peer(language, FAIR_RATE, "--duration", str(seconds))(pid))
     lines = [line.rsplit(" ", 1) for line in pathlib.Path("peer.txt").read_text().splitlines()]
     return [([(file, name) for name, file in re.findall(r"([^;]*?) (?:\(|- )([^;]*\.(?:py|rb))\b[^;]*", stack)
               if "[c function]" not in name], int(count)) for stack, count in lines]
@@ -165,11 +177,12 @@ def peers_stacks(language: str, pid: int, seconds: int) -> list[tuple[Stack, int
 
 def interpreters_shares() -> Iterator[Row]:
     install("runtimes")
-    seconds = max(2, round(8 * SCALE))
+    seconds = max(2, round(26 * SCALE))
     for language, name, work in [("Python", "py-spy", "ast and difflib"), ("Ruby", "rbspy", "RDoc")]:
-        with started(*REAL_PROGRAMS[language]) as target:
+        with started(*REAL_PROGRAMS[language]) as target, ThreadPoolExecutor() as pool:
             time.sleep(1)
-            ours, theirs = shares(own_stacks(target.pid, seconds)), shares(peers_stacks(language, target.pid, seconds))
+            meanwhile = pool.submit(peers_stacks, language, target.pid, seconds)
+            ours, theirs = shares(own_stacks(target.pid, seconds)), shares(meanwhile.result())
         gaps = {function: abs(ours.get(function, 0) - theirs.get(function, 0)) for function in {*ours, *theirs}
                 if max(ours.get(function, 0), theirs.get(function, 0)) >= 2}
         worst = max(gaps, key=lambda function: gaps[function])

@@ -173,7 +173,8 @@ def test_the_kernel_pairs_callers_with_c_functions(interpreter):
 @each(SYSTEM)
 @pytest.mark.unsanitized
 def test_an_ordinary_user_is_not_given_wrong_pairs(interpreter):
-    launch("user", *preloading(), *work(interpreter, "pairs", 400))
+    said = " ".join(launch("user", *preloading(), *work(interpreter, "pairs", 400)).stderr.split())
+    assert "lack the native code that they called" in said
     found = samples()
     counts = pairs(found)
     assert counts["sinh", "right"] + counts["cosh", "left"] <= MOST_MISPAIRED * len(found), counts
