@@ -50,6 +50,5 @@ static inline bool picker_skips(struct picker *picker, u64 size, uintptr_t calle
 
 /* For any other allocation: how many like it the sample stands for, or 0 if it is skipped too. */
 double picker_weigh(struct picker *picker, u64 size, uintptr_t caller);
-/* The thread has waited ever since that call. Samples are then cheap only if they are further
- * apart. */
+/* The thread has waited ever since that call, so samples must be further apart to be cheap. */
 void picker_note_wait(struct picker *picker);

@@ -8,7 +8,7 @@ const struct language_facts *language_facts(enum language language)
 {
     static const struct language_facts facts[LANGUAGE_COUNT] = {
         [LANGUAGE_PYTHON] =
-            {"Python", "[python]", "the GIL", {"python", "libpython"}, {"Py", "_Py"}},
+            {"Python", "[python]", "the GIL", {"python", "libpython"}, {"Py", "_Py"}, false},
         [LANGUAGE_PHP] = {"PHP",
                           "[php]",
                           0,

@@ -52,6 +52,8 @@ static size_t lay_out(struct memory_cache *cache, const memory_plan *plan, struc
     size_t count = 0;
     vec_each (block, plan)
         vec_push(&sorted, *block);
+    if (!sorted.items)
+        return 0;
     vec_sort(&sorted, compare_u64);
     vec_each (block, plan) {
         if (idmap_get(&cache->places, block->address))

@@ -28,8 +28,7 @@
 #define READING_WORDS 8
 #define READING_GLOBAL_SLOTS 4
 #define READER_SETUP_WORDS 47
-/* The kernel has setups by pid, and under these keys a few for forks that it has not been told of.
- */
+/* The kernel has setups by pid, and under these keys a few for forks that it has not heard of. */
 #define READER_FAMILIES 8
 #define READER_FIRST_FAMILY 0xffffff00U
 

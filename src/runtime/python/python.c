@@ -91,7 +91,7 @@ static bool find_layout(struct code_reader file, u64 runtime, unsigned minor,
     if (!release)
         return false;
     *layout = release->layout;
-    /* The table lacks some fields of frames and of code, so those two must be as the headers say. */
+    /* The table lacks some fields of frames and of code, so those two must be as in the headers. */
     return take_table(file, runtime, release, &layout->at) &&
            layout->at.frame_locals == release->layout.at.frame_locals &&
            layout->at.code_instructions == release->layout.at.code_instructions;
