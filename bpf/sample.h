@@ -33,11 +33,18 @@ static ALWAYS_INLINE enum walk_output_kind output_of_walk(const struct kernel_wa
     return walk->event == settings.switch_event ? OUTPUT_OF_SWITCHES : OUTPUT_OF_WALKS;
 }
 
-/* Returns whether the kernel is to write its own sample. A full ring has counted it as lost. */
+/* With NO_ROOM, the ring has counted a lost sample, so no more of that one may be written. */
+static ALWAYS_INLINE long write_output(void *context, enum walk_output_kind kind, void *walk,
+                                       u32 size)
+{
+    return bpf_perf_event_output(context, &outputs,
+                                 bpf_get_smp_processor_id() * WALK_OUTPUT_KINDS + kind, walk, size);
+}
+
+/* Returns whether the kernel is to write its own sample. */
 static ALWAYS_INLINE int write_walk(void *context, enum walk_output_kind kind, void *walk, u32 size)
 {
-    long failure = bpf_perf_event_output(
-        context, &outputs, bpf_get_smp_processor_id() * WALK_OUTPUT_KINDS + kind, walk, size);
+    long failure = write_output(context, kind, walk, size);
     return failure && failure != NO_ROOM ? WRITE_OWN_SAMPLE : DROP_OWN_SAMPLE;
 }
 

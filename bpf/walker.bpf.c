@@ -156,8 +156,9 @@ SEC("perf_event") int walk_sample(struct sample_context *context)
     result->event = (u8)*event;
     result->pid = pid;
     result->period = context->period;
-    if (is_miss(result) && may_tell_of_miss(cpu))
-        write_walk(context, OUTPUT_OF_MISSES, result, sizeof(*result));
+    if (is_miss(result) && may_tell_of_miss(cpu) &&
+        write_output(context, OUTPUT_OF_MISSES, result, sizeof(*result)) == NO_ROOM)
+        return DROP_OWN_SAMPLE;
     const struct reader_setup *setup = find_setup(cpu, pid);
     if (setup && setup->language) {
         cpu->sp = cpu->walk.saved[SP];
