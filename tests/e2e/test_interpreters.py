@@ -24,6 +24,7 @@ SPLIT = {"half": 0.5, "third": 0.3, "fifth": 0.2}
 PAIRS = {("sinh", "left"), ("cosh", "right")}
 ROUNDS, FOREVER = 8, 10000
 MOST_MISPAIRED = 0.02  # of an ordinary user's stacks
+PROMPT = pytest.mark.timed  # an ordinary user's shares are right only if ferv reads on time
 
 
 def work(interpreter, *words):
@@ -134,15 +135,15 @@ def test_a_newer_version_is_at_hand(language):
 
 @each(SYSTEM)
 @pytest.mark.parametrize("start, way", [
-    (launch, "kernel"), (attach, "user"), (launch, "ptrace"),
+    (launch, "kernel"), (launch, "ptrace"),
     pytest.param(attach, "kernel", marks=pytest.mark.unsanitized),
-    pytest.param(launch, "user", marks=pytest.mark.unsanitized)])
+    pytest.param(launch, "user", marks=PROMPT), pytest.param(attach, "user", marks=PROMPT)])
 def test_split(interpreter, start, way, own):
     check_split(interpreter, start, way, own)
 
 
 @each(OTHERS)
-@pytest.mark.parametrize("start, way", [(launch, "kernel"), (attach, "user")])
+@pytest.mark.parametrize("start, way", [(launch, "kernel"), pytest.param(attach, "user", marks=PROMPT)])
 @pytest.mark.unsanitized
 def test_split_in_other_versions(interpreter, start, way, own):
     check_split(interpreter, start, way, own)
@@ -211,13 +212,14 @@ def test_scripts_of_one_name_are_shown_with_their_folders():
     for part in ["users", "orders"]:
         os.mkdir(part)
         pathlib.Path(part, "views.py").write_text("def index():\n    for _ in range(3000000):\n        pass\n")
-    record(SYSTEM_PYTHON.path, "-S", "-c",
-           "import users.views, orders.views; users.views.index(); orders.views.index()")
+    record(SYSTEM_PYTHON.path, "-S", "-c", """import users.views, orders.views
+while not all(part + b"/views.py" in open("perf.data", "rb").read() for part in [b"users", b"orders"]):
+    users.views.index(), orders.views.index()""")
     assert {row["dso"] for row in rows() if row["symbol"] == "index"} == {"users/views.py", "orders/views.py"}
 
 
 @each(SYSTEM)
-@pytest.mark.parametrize("way", ["kernel", "user"])
+@pytest.mark.parametrize("way", ["kernel", pytest.param("user", marks=PROMPT)])
 @pytest.mark.unsanitized
 def test_forked_workers(interpreter, way, own):
     workers = launch(way, *work(interpreter, "forks", 4)).stdout.split()

@@ -10,7 +10,7 @@ import shutil
 
 import pytest
 
-from harness import (FOREVER, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root, run,
+from harness import (FOREVER, PROGRAMS, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root, run,
                      shared_folder, started, wait_for_cpu)
 from servers import receiver
 
@@ -23,7 +23,8 @@ USES = {
             ("--duration 1.5 -p {crowd}", "whole stacks")],
     "stat": [("-I 50 ./app", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
-               ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks")],
+               ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks"),
+               ("-g /usr/bin/python3 -S {until_read}", "whole stacks")],
     "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],
     "annotate": [("-i by_perf.data hot", "the hot line")],
     "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
@@ -79,6 +80,7 @@ def threads_of(command):
     pathlib.Path("threads").write_text("")
     pathlib.Path("backlog.sh").write_text('kill -STOP $PPID; "$1" faults 200 1; kill -CONT $PPID')
     programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
+    programs["until_read"] = PROGRAMS / "python/until_read.py"
     for line, expected in USES[command]:
         program = [build("crowd.c"), 300] if "{crowd}" in line else [inputs()[0], FOREVER if "{pid}" in line else 1]
         with started(*program) as target, receiver() as (url, _):

@@ -2,6 +2,8 @@
 import re
 import time
 
+import until_read
+
 TEXT = "ab" * 100000
 
 
@@ -21,7 +23,8 @@ def splitting():
     TEXT.split("ba")
 
 
-for function in [by_key, searching, splitting]:
-    end = time.thread_time() + 0.05
+until_read.wait()
+for function in [by_key, searching, splitting] * 8:
+    end = time.thread_time() + 0.01
     while time.thread_time() < end:
         function()
