@@ -45,6 +45,23 @@ static void read_header(struct trace_formats *formats, struct cursor *cursor)
     }
 }
 
+/*
+ * Each line is `ADDRESS : "TEXT"`. libtraceevent reads outside a line that is cut short, and before
+ * a text that is shorter than the `\n` that it takes off the end, so each gets that end.
+ */
+static void read_strings(struct trace_formats *formats, char *rest)
+{
+    static const char middle[] = " : \"";
+    for (char *line, *text; (line = text_next_line(&rest));) {
+        u64 address = strtoull(line, &text, 16);
+        if (!text_starts(text, middle) || !text_ends(text += strlen(middle), "\""))
+            continue;
+        AUTO_FREE char *ended = xasprintf("\"%.*s%s\"", (int)strlen(text) - 1, text,
+                                          text_ends(text, "\\n\"") ? "" : "\\n");
+        tep_register_print_string(formats->handle, ended, address);
+    }
+}
+
 struct trace_formats *trace_formats_create(const buffer *tracing_data)
 {
     struct trace_formats *formats = xzalloc(1, sizeof(*formats));
@@ -58,7 +75,7 @@ struct trace_formats *trace_formats_create(const buffer *tracing_data)
         read_formats(formats, &cursor, cursor_string(&cursor));
     cursor_bytes(&cursor, cursor_u32(&cursor));
     AUTO_FREE char *strings = take_text(&cursor, cursor_u32(&cursor));
-    tep_parse_printk_formats(formats->handle, strings);
+    read_strings(formats, strings);
     return formats;
 }
 
