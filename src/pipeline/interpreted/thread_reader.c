@@ -125,6 +125,21 @@ static bool has_later_reading(const struct read_thread *thread, const struct rea
     return request->time && request->time < thread->read_time && !has_missed_wait;
 }
 
+/* One that has left meanwhile counts as running, lest its work be taken for a place of waiting. */
+static enum thread_activity read_blocked(struct thread_reader *reader, struct read_thread *thread,
+                                         const struct read_request *request,
+                                         const struct thread_state *before)
+{
+    struct thread_state after;
+    read_once(reader, thread, request, false);
+    enum thread_activity activity = thread_state_peek(reader->arch, request->tid, &after);
+    if (activity == THREAD_BLOCKED && after.syscall == before->syscall &&
+        thread_state_sp(reader->arch, &after) == thread_state_sp(reader->arch, before))
+        return THREAD_BLOCKED;
+    read_moving(reader, thread, request);
+    return activity == THREAD_BLOCKED ? THREAD_RUNNING : activity;
+}
+
 void thread_reader_read_late(struct thread_reader *reader, struct read_thread *thread,
                              const struct read_request *request)
 {
@@ -137,9 +152,9 @@ void thread_reader_read_late(struct thread_reader *reader, struct read_thread *t
         read_once(reader, thread, request, true);
     read_moving(reader, thread, request);
     enum thread_activity activity = thread_state_peek(reader->arch, request->tid, &state);
+    if (activity == THREAD_BLOCKED) /* it may have come there only since */
+        activity = read_blocked(reader, thread, request, &state);
     bool is_blocked = activity == THREAD_BLOCKED;
-    if (is_blocked) /* it may have come there only since */
-        read_once(reader, thread, request, false);
     name_frames(reader, thread, request);
     thread->blocked_sp = is_blocked ? thread_state_sp(reader->arch, &state) : 0;
     thread->blocked_pc = is_blocked ? state.registers[reader->arch->sample_pc] : 0;
