@@ -235,8 +235,10 @@ def test_no_name_comes_from_freed_code(interpreter, way):
     """
     Each piece of code has its own file and line, runs for 1.5 ms, and is freed; the next takes its place in memory.
     A late reading may find a later piece, but never an earlier one. Lines are read by ferv, which sees the kernel's
-    stacks too late for most.
+    stacks too late for most. The program writes no file, since a thread that blocks is given earlier readings.
     """
+    for number in range(200 * (interpreter.language == "php")):
+        pathlib.Path(f"made{number:04}.php").write_text("<?php " + "\n" * (number % 7) + "return sinh(1500);")
     starts = list(map(int, launch(way, *preloading(), *work(interpreter, "reuse", 200)).stdout.split()))
     seen = [(bisect.bisect(starts, sample.time) - 1, int(made[1]), line_of(frame.dso)) for sample in samples()
             for frame in sample.frames if (made := re.search(r"made(\d+)\.", frame.dso))]

@@ -212,6 +212,6 @@ def test_a_slow_page_is_named_at_once(has_opcache):
             verdict = " ".join(re.search(r"(?s)Profile of .*? wall,", said)[0].split())
             assert f"Report::checksum (slow_page.php:{line})" in verdict, said
         terminal.ferv("top", "-d", 0.3, "-p", master, prefix="" if has_opcache else " ".join(as_user()))
-        terminal.press(see=r"^>.* Report::checksum$")
+        terminal.press(see=r"^\d,\d{3} samples(.*\n)+>.* Report::checksum$")  # with fewer, the order may yet change
         terminal.press("Enter", see=rf"(9\d|100)\.\d\d +{line}\b.*// @slow")
         terminal.leave("q", "q")

@@ -10,6 +10,7 @@ import shutil
 
 import pytest
 
+import machine
 from harness import (FOREVER, PROGRAMS, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root, run,
                      shared_folder, started, wait_for_cpu)
 from servers import receiver
@@ -24,7 +25,7 @@ USES = {
     "stat": [("-I 50 ./app", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
                ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks"),
-               ("-g /usr/bin/python3 -S {until_read}", "whole stacks")],
+               ("-g --unwind {unwind} /usr/bin/python3 -S {until_read}", "whole stacks")],
     "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],
     "annotate": [("-i by_perf.data hot", "the hot line")],
     "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
@@ -81,6 +82,7 @@ def threads_of(command):
     pathlib.Path("backlog.sh").write_text('kill -STOP $PPID; "$1" faults 200 1; kill -CONT $PPID')
     programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
     programs["until_read"] = PROGRAMS / "python/until_read.py"
+    unwind = "kernel" if machine.has_bpf() and machine.is_at_least_linux(6, 1) else "copy"
     for line, expected in USES[command]:
         program = [build("crowd.c"), 300] if "{crowd}" in line else [inputs()[0], FOREVER if "{pid}" in line else 1]
         with started(*program) as target, receiver() as (url, _):
@@ -88,7 +90,7 @@ def threads_of(command):
                 target.stdout.readline()
             if "{pid}" in line:
                 wait_for_cpu(target.pid, 0.02)
-            words = line.format(pid=target.pid, crowd=target.pid, url=url, **programs).split()
+            words = line.format(pid=target.pid, crowd=target.pid, url=url, unwind=unwind, **programs).split()
             result = ferv(*command.split(), *words, env=logging_threads())
         assert expected in result.stdout + result.stderr, line
     functions = {int(line.split()[0], 16): line.split()[-1].split(".")[0]

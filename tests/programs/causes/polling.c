@@ -3,11 +3,17 @@
 #include "cause.h"
 
 static atomic_bool is_ready;
+static atomic_int naps;
 
+/* It ends early in a nap. A thread that exits just after one looks as if main had told it to. */
 static KEEP void build_index(void)
 {
-    if (!is_fixed)
-        COMPUTE(1200 * MS);
+    if (is_fixed)
+        return;
+    COMPUTE(1200 * MS);
+    for (int seen = naps; naps == seen;)
+        continue;
+    COMPUTE(1 * MS);
 }
 
 static KEEP void *indexer(void *unused)
@@ -19,8 +25,10 @@ static KEEP void *indexer(void *unused)
 
 static KEEP void poll_until_ready(void)
 {
-    while (!is_ready)
+    while (!is_ready) {
+        naps++;
         usleep(10 * MS);
+    }
 }
 
 int main(int count, char **words)

@@ -63,7 +63,6 @@ function forks($rounds) {
 function reuse($count) {
     for ($number = 0; $number < $count; $number++) {
         $path = sprintf('made%04d.php', $number);
-        file_put_contents($path, '<?php ' . str_repeat("\n", $number % 7) . 'return sinh(1500);');
         echo hrtime(true), "\n";
         include $path;
     }

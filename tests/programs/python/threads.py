@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 
+import until_read
 from witness import linger, spin
 
 
@@ -54,6 +55,7 @@ def run(*threads):
         thread.join()
 
 
+until_read.wait()
 run(threading.Thread(target=forker))
 threading.stack_size(256 * 1024)
 done = threading.Event()

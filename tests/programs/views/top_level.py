@@ -9,6 +9,7 @@ def second():
     sum(range(4000000))
 
 
-first()
-second()
-sum(range(12000000))  # @top
+for _ in range(3):
+    sum(range(12000000))  # @top
+    first()
+    second()
