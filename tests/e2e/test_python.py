@@ -68,8 +68,9 @@ def test_every_kind_of_frame_has_its_name_file_and_line(interpreter, way):
 
 
 @each(PYTHONS)
-@pytest.mark.parametrize("way", ["own", "user"])
+@pytest.mark.parametrize("way", ["own", pytest.param("user", marks=[pytest.mark.timed, pytest.mark.unsanitized])])
 def test_each_thread_has_its_own_frames_and_name(interpreter, way):
+    """Each thread works for 20 ms, within which an ordinary user's ferv must read it."""
     told, found = record_python(interpreter, "threads", way=way)
     assert_as_told(told, found, way)
     last_names = {sample.tid: sample.comm for sample in found}
