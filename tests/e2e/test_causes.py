@@ -127,7 +127,9 @@ def test_gos_runtime_waits_for_a_timer_and_not_for_io(who):
 
 
 @WHO
+@pytest.mark.timed
 def test_a_wait_for_the_disk_is_named_so(who):
+    """Each wait is brief, and an ordinary user's ferv must look while it lasts."""
     require(fsync_waits(), "a disk that fsync waits for")
     profile(BY_NAME["journal"], who)
     flushes = [group for group in report("--summary")["wait_groups"]

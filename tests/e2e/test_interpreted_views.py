@@ -261,7 +261,9 @@ def test_a_recording_without_stacks_says_what_would_name_the_functions():
 
 def test_a_function_whose_lines_and_file_have_moved_is_the_same():
     path = copied()
-    path.write_text("\n" * 7 + path.read_text())
+    path.with_name("other.py").write_text(
+        'while b"/other.py" not in open("perf.data", "rb").read():\n    sum(range(1000000))\n')
+    path.write_text("import other" + "\n" * 7 + path.read_text())
     record(*app("recursion", path=path))
     changes = json.loads(ferv("diff", "--json", "--children", mixed()[1], "perf.data").stdout)["rows"]
     for name in ["spin", "<module> (app.py)"]:
