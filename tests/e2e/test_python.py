@@ -144,6 +144,13 @@ def test_a_librarys_jit_code_stays_in_sight_under_its_caller(way):
     assert sum(names(sample) == ["call_compiled", "<module>"] for sample in found) > len(found) / 2 > 10
 
 
+def test_a_perf_map_may_grow_after_its_first_sample():
+    result = record_promptly(SYSTEM_PYTHON.path, "-S", script("python/late_map.py"), options=WAYS["ptrace"])
+    os.remove(f"/tmp/perf-{result.stdout.strip()}.map")
+    assert {frame.symbol for sample in samples() for frame in sample.frames if "perf-" in frame.dso
+            or "JIT" in frame.dso} == {"later"}
+
+
 def test_memory_that_may_not_be_read_gives_native_frames_and_one_line():
     """A process that is not dumpable is refused as Yama refuses one."""
     code = ("import ctypes, os; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)\n"

@@ -89,7 +89,9 @@ void native_roles_find_lock(const struct roster_entry *entry, struct namer *name
         callee = native;
     }
     struct symbol symbol;
+    /* To name JIT code now would load its perf map, which is still growing. */
     if (!interpreter->waits_for_lock || !callee || !callee->frame.module ||
+        callee->frame.module->key.kind != MODULE_FILE ||
         !module_symbol(callee->frame.module, callee->frame.offset, 0, &symbol) ||
         !interpreter->waits_for_lock(stack, symbol.name))
         return;
