@@ -166,18 +166,6 @@ static bool try_neighbour(struct text_finder *finder, struct record_mmap *copy,
     return false;
 }
 
-static u64 entry_address(i32 tid)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/auxv", tid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    Elf64_auxv_t entry;
-    for (u64 at = 0; file_read_at(fd, &entry, sizeof(entry), at) == sizeof(entry);
-         at += sizeof(entry))
-        if (entry.a_type == AT_ENTRY)
-            return entry.a_un.a_val;
-    return 0;
-}
-
 /* A program that has moved its data too has no mapping left that names it. */
 static void open_program(struct text_finder *finder)
 {
@@ -194,7 +182,7 @@ static void open_program(struct text_finder *finder)
                                                 .flags = MAP_PRIVATE,
                                                 .path = finder->program->path};
     place_text(&finder->program_text, finder->program,
-               entry_address(finder->tid) - finder->program->header.e_entry);
+               proc_read_auxiliary(finder->tid, AT_ENTRY) - finder->program->header.e_entry);
 }
 
 void text_finder_restore(struct text_finder *finder, struct record_mmap *copy,
