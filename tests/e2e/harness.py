@@ -76,6 +76,11 @@ def need_root(reason):
     require(machine.IS_ROOT, f"root, {reason}")
 
 
+def need_walker():
+    require(machine.has_bpf(), "BPF, which takes root and Linux 5.8")
+    require(machine.is_at_least_linux(6, 1), "Linux 6.1")
+
+
 def need_tracepoints():
     require(machine.has_tracepoints(), "tracepoints, which take root and tracefs")
 

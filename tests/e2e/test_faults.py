@@ -8,11 +8,9 @@ import time
 
 import pytest
 
-import machine
-from harness import (CHAIN, FOREVER, assert_whole, build, ferv, ferv_path, report, samples, setting, started,
-                     wait_for_exec, wait_for_recording, wait_until, within)
+from harness import (CHAIN, FOREVER, assert_whole, build, ferv, ferv_path, need_walker, report, samples, setting,
+                     started, wait_for_exec, wait_for_recording, wait_until, within)
 from servers import refuser
-from skips import require
 
 pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads]
 KILLED = pytest.mark.parametrize("options", [["-g"], ["-g", "-z"], ["--off-cpu"]], ids=" ".join)
@@ -103,7 +101,7 @@ def test_a_fork_storm_with_stacks_counts_its_loss_and_names_the_rest():
 
 def test_a_lost_sample_that_the_kernel_could_not_walk_counts_once():
     """ferv is stopped, so its rings fill up and the kernel hears of no new process."""
-    require(machine.has_bpf() and machine.is_at_least_linux(6, 1), "BPF, which takes root, and Linux 6.1")
+    need_walker()
     script = f"""read _ _ _ ferv _ </proc/$PPID/stat; kill -STOP $ferv
                  for i in $(seq {STORM}); do {build('counted.c', '-static')} faults 50; done; kill -CONT $ferv"""
     assert record_each_fault(["-g", "--unwind", "kernel", "-m", 64], "sh", "-c", script) > 0

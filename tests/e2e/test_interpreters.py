@@ -13,10 +13,9 @@ import signal
 import pytest
 
 import machine
-from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, record,
-                     rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
+from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, need_walker,
+                     record, rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
 from interpreters import ALL, LANGUAGES, PYTHONS, SYSTEM, SYSTEM_PYTHON, SYSTEM_RUBY, each, script
-from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
 OTHERS = [interpreter for interpreter in ALL if not interpreter.is_system]
@@ -34,11 +33,6 @@ def work(interpreter, *words):
 
 def preloading():
     return ["env", f"LD_PRELOAD={build('interpreted/hyperbolic.c', '-shared', '-fPIC')}"]
-
-
-def need_walker():
-    require(machine.has_bpf(), "BPF, which takes root and Linux 5.8")
-    require(machine.is_at_least_linux(6, 1), "Linux 6.1")
 
 
 def promptly(prefix=()):

@@ -9,8 +9,8 @@ import pytest
 
 import machine
 from harness import (CHAIN, FOREVER, PROGRAMS, as_user, assert_whole, build, compare_walks, compile_to, ferv,
-                     ferv_path, lying, need, need_perf_record, on_x86, record, report, run, samples, started,
-                     wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, walked_share, within)
+                     ferv_path, lying, need, need_perf_record, need_walker, on_x86, record, report, run, samples,
+                     started, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, walked_share, within)
 from skips import require
 
 IN_KERNEL = ["-v", "--unwind", "kernel"]
@@ -20,9 +20,8 @@ MOSTLY = 0.5  # how soon the tables come is up to the scheduler
 
 
 @pytest.fixture(autouse=True)
-def need_walker(sampling):
-    require(machine.has_bpf(), "BPF, which takes root and Linux 5.8")
-    require(machine.is_at_least_linux(6, 1), "Linux 6.1")
+def walker(sampling):
+    need_walker()
 
 
 def walked(*command, options=(), **more):
