@@ -301,7 +301,7 @@ static bool follow(struct search *search, struct path path)
     }
 }
 
-static struct frame_trace trace_at_start(void)
+struct frame_trace frame_trace_at_start(void)
 {
     struct frame_trace trace = {0};
     for (u8 number = 0; number < ARCH_REGISTERS; number++)
@@ -312,7 +312,7 @@ static struct frame_trace trace_at_start(void)
 bool frame_trace_try(const struct arch *arch, const u8 *code, size_t size, u64 address,
                      struct instruction *instruction, u64 *written)
 {
-    struct frame_trace trace = trace_at_start();
+    struct frame_trace trace = frame_trace_at_start();
     bool is_known = arch->trace_step(&trace, code, size, address, instruction);
     *written = 0;
     for (u8 number = 0; number < ARCH_REGISTERS; number++)
@@ -324,7 +324,7 @@ enum frame_answer frame_trace_run(const struct arch *arch, const struct frame_qu
                                   struct frame_layout *layout)
 {
     struct search search = {.arch = arch, .query = query, .layout = layout};
-    bool found = follow(&search, (struct path){query->pc, trace_at_start()});
+    bool found = follow(&search, (struct path){query->pc, frame_trace_at_start()});
     while (!found && search.open.count)
         found = follow(&search, search.open.items[--search.open.count]);
     search.is_in_doubt |= search.visited.count > query->budget || !query->through_calls;

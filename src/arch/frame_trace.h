@@ -35,6 +35,8 @@ struct frame_trace {
     struct traced_value destination; /* of the last jump through a register */
 };
 
+/* Each register is what it is now. */
+struct frame_trace frame_trace_at_start(void);
 struct traced_value traced_add(struct traced_value value, i64 offset);
 struct traced_value frame_trace_load(const struct frame_trace *trace, struct traced_value address);
 void frame_trace_store(struct frame_trace *trace, struct traced_value address,

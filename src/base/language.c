@@ -17,6 +17,14 @@ const struct language_facts *language_facts(enum language language)
                           true},
         [LANGUAGE_RUBY] =
             {"Ruby", "[ruby]", "the GVL", {"ruby", "libruby"}, {"rb_", "ruby_", "vm_"}, true},
+        [LANGUAGE_JAVA] = {"Java", "[java]", 0, {"libjvm"}, {"JVM_"}, .is_vm = true},
+        [LANGUAGE_JAVASCRIPT] = {"JavaScript",
+                                 "[node]",
+                                 0,
+                                 {"node", "nodejs", "libnode"},
+                                 {"_ZN2v8", "_ZNK2v8", "Builtins_"},
+                                 .is_vm = true,
+                                 .hosts = {"_ZN4node", "_ZNK4node", "napi_"}},
     };
     return &facts[language];
 }
@@ -33,6 +41,14 @@ enum language language_of_file(const char *name)
 bool language_has_prefix(enum language language, const char *function)
 {
     array_each (prefix, language_facts(language)->prefixes)
+        if (*prefix && text_starts(function, *prefix))
+            return true;
+    return false;
+}
+
+bool language_has_host(enum language language, const char *function)
+{
+    array_each (prefix, language_facts(language)->hosts)
         if (*prefix && text_starts(function, *prefix))
             return true;
     return false;

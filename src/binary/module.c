@@ -1,6 +1,7 @@
 #include "binary/module.h"
 
 #include "binary/elf/image.h"
+#include "binary/name_table.h"
 
 #define MOST_ANCESTORS 64
 
@@ -25,13 +26,27 @@ void module_set_image(struct module *module, struct image *image)
     module->problem = NULL;
 }
 
-void module_deinit(struct module *module)
+struct name_table *module_read_names(struct module *module)
 {
-    vec_deinit(&module->source);
+    module->jit.has_read_more = true;
+    return module->jit.read = module->jit.read ? module->jit.read : name_table_create();
+}
+
+void module_drop_names(struct module *module)
+{
     if (module->detail)
         module->detail->ops->destroy(module->detail);
     if (module->names)
         module->names->ops->destroy(module->names);
+    module->names = module->detail = NULL;
+    module->loaded = module->has_sought_detail = false;
+}
+
+void module_deinit(struct module *module)
+{
+    vec_deinit(&module->source);
+    name_table_destroy(module->jit.read);
+    module_drop_names(module);
 }
 
 const char *module_problem(const struct module *module)

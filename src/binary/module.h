@@ -48,6 +48,8 @@ struct jit_origin {
     struct module *program; /* may be NULL */
     struct module *covered; /* a file over whose code it was mapped, and may be a copy of */
     bool is_shared;         /* a child sees what its parent writes later */
+    struct name_table *read; /* owned, and not indexed; see module_read_names() */
+    bool has_read_more;      /* since its names were loaded */
 };
 
 struct module {
@@ -88,8 +90,18 @@ static inline bool module_is_script(const struct module *module)
             strcmp(module->path, language_facts(module->language)->module) != 0);
 }
 
+/* It is of an interpreter whose frames a copy of the stack lacks. `module` may be NULL. */
+static inline bool module_keeps_frames_apart(const struct module *module)
+{
+    return module && module->language && !language_facts(module->language)->is_vm;
+}
+
 void module_set_image(struct module *module, struct image *image);
 void module_deinit(struct module *module);
+/* For JIT code: takes what a recorder reads in its process. It counts from the next load on. */
+struct name_table *module_read_names(struct module *module);
+/* So that they are loaded again. */
+void module_drop_names(struct module *module);
 
 /*
  * Why code in it has no name, such as "it no longer exists"; if it ends in a full stop, the remedy

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/strpool.h"
 
+#define JAVASCRIPT_TOP_LEVEL "(top level)"
+
 struct text_line {
     u64 key; /* its number */
     const char *text;

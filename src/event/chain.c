@@ -53,3 +53,17 @@ bool chain_next(struct chain_reader *reader, struct chain_frame *frame)
     }
     return next_call(reader, frame);
 }
+
+void chain_replace_user_frames(struct sample *sample, const walked_frame_vec *frames, u64_vec *chain)
+{
+    size_t kept = 0;
+    chain->count = 0;
+    for (size_t i = 0; !i || *vec_last(chain) != PERF_CONTEXT_USER; i++)
+        vec_push(chain, words_at(sample->callchain, i));
+    for (size_t room = chain_room(sample); kept < frames->count && chain->count + 2 <= room;)
+        chain_add_frame(chain, &frames->items[kept++]);
+    if (kept < frames->count)
+        sample->walk_end = WALK_CUT_DEPTH;
+    sample->callchain = words_of(chain);
+    sample->frames = (struct walked_frames){frames->items, kept};
+}

@@ -31,6 +31,9 @@ enum interpreted_mark {
     MARK_MOVED_ON, /* in place of all frames: by the reading, the thread had stopped running */
     MARK_DAMAGED,  /* the same: they were torn, or could not be read */
     MARK_LOCK,     /* the frames below wait for the language's one lock */
+    MARK_MONITOR,  /* or for one of Java's monitors */
+    MARK_COLLECTOR,
+    MARK_COMPILER,
     MARK_COUNT,
 };
 

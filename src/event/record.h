@@ -71,6 +71,7 @@ struct sample {
     bool is_early; /* the CPU noted `ip` some time before the interrupt that took the stack */
     bool stands_for_time; /* a source says so, before it has the stack walked */
     bool is_read_late;    /* its interpreted frames had to be read from a thread that ran on */
+    i32 lock_holder;      /* of what its thread is blocked on, if its runtime says; else 0 */
     const struct interval_list *intervals; /* that a sample of waiting stands for; or NULL */
 };
 

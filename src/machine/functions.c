@@ -1,5 +1,7 @@
 #include "machine/functions.h"
 
+#include "base/text.h"
+
 /* The names of one module. */
 struct function_names {
     struct name_provider provider;
@@ -68,4 +70,65 @@ const struct interpreted_function *machine_find_function(const struct machine *m
     const struct known_function *known =
         idmap_get(&machine->functions, address / INTERPRETED_LINES);
     return known ? &known->function : NULL;
+}
+
+static struct walked_frame frame_at(const struct machine *machine, u64 address)
+{
+    const struct map *map = machine_find_interpreted(machine, address);
+    return (struct walked_frame){.address = address,
+                                 .module = map->module,
+                                 .offset = map_offset_of(map, address),
+                                 .kind = FRAME_INTERPRETED};
+}
+
+static bool is_same(const struct interpreted_function *a, const struct interpreted_function *b)
+{
+    return a->first_line == b->first_line && text_equal(a->name, b->name) &&
+           text_equal(a->file, b->file);
+}
+
+struct walked_frame machine_function_frame(struct machine *machine, enum language language,
+                                        struct interpreted_function function)
+{
+    u64 hash = hash_mix(hash_bytes(function.name, strlen(function.name)) + function.first_line,
+                        hash_bytes(function.file, strlen(function.file)));
+    for (;; hash++) {
+        function.address = interpreted_address(
+            language, INTERPRETED_MARKS + hash % (INTERPRETED_FUNCTIONS - INTERPRETED_MARKS));
+        machine_add_function(machine, &function);
+        if (is_same(machine_find_function(machine, function.address), &function))
+            return frame_at(machine, function.address);
+    }
+}
+
+struct walked_frame machine_builtin_frame(struct machine *machine, enum language language, const char *name)
+{
+    return machine_function_frame(
+        machine, language,
+        (struct interpreted_function){.name = name, .file = "", .kind = INTERPRETED_BUILTIN});
+}
+
+static char *name_mark(enum interpreted_mark mark, const struct language_facts *facts)
+{
+    static const char *const words[MARK_COUNT] = {[MARK_UNPAIRED] = "read later",
+                                                  [MARK_MOVED_ON] = "not read in time",
+                                                  [MARK_DAMAGED] = "torn or unreadable",
+                                                  [MARK_MONITOR] = "waiting for a monitor",
+                                                  [MARK_COLLECTOR] = "garbage collector",
+                                                  [MARK_COMPILER] = "compiler"};
+    return mark == MARK_LOCK  ? xasprintf("[waiting for %s]", facts->lock)
+           : mark > MARK_LOCK ? xasprintf("[%s]", words[mark])
+                              : xasprintf("[%s frames %s]", facts->name, words[mark]);
+}
+
+struct walked_frame machine_mark_frame(struct machine *machine, enum language language,
+                                       enum interpreted_mark mark)
+{
+    u64 address = interpreted_address(language, mark);
+    if (!machine_find_function(machine, address)) {
+        AUTO_FREE char *name = name_mark(mark, language_facts(language));
+        machine_add_function(
+            machine, &(struct interpreted_function){address, name, "", 0, INTERPRETED_MARK});
+    }
+    return frame_at(machine, address);
 }

@@ -10,6 +10,14 @@ void machine_add_function(struct machine *machine, const struct interpreted_func
 const struct interpreted_function *machine_find_function(const struct machine *machine,
                                                          u64 address);
 
+/* These give a frame at line 0. They add what is new, at an address that a hash chooses. */
+struct walked_frame machine_function_frame(struct machine *machine, enum language language,
+                                           struct interpreted_function function);
+struct walked_frame machine_builtin_frame(struct machine *machine, enum language language,
+                                          const char *name);
+struct walked_frame machine_mark_frame(struct machine *machine, enum language language,
+                                       enum interpreted_mark mark);
+
 /* A module's offsets are its addresses without the language. */
 static inline u64 interpreted_address_in(const struct module *module, u64 offset)
 {

@@ -133,6 +133,7 @@ static void apply_comm(struct machine *machine, const struct record *record)
     process->jit = process->program = process->displaced.module = NULL;
     process->cmdline = NULL;
     process->makers = 0;
+    process->has_vm = false;
     process->in_exec = true;
     process_changed(machine, process);
 }
@@ -280,6 +281,12 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
     else if (record->type == RECORD_CMDLINE)
         apply_cmdline(machine, record);
     return NULL;
+}
+
+void machine_note_vm(struct machine *machine, struct process *process)
+{
+    process->has_vm = true;
+    process->version = ++machine->last_version;
 }
 
 const struct map *machine_find_interpreted(const struct machine *machine, u64 address)

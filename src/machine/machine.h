@@ -23,6 +23,7 @@ struct process {
     struct map displaced;   /* the last file's code over which it mapped other memory */
     u32 comparisons;        /* that a recorder has made of that code and that memory */
     bool in_exec;           /* it has not yet been seen to run its new program */
+    bool has_vm;            /* a recorder walks its stacks by a virtual machine's own tables */
     u32 root; /* a recorder's number for its view of the file system; children inherit it */
 };
 
@@ -66,6 +67,9 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
 
 /* Adds the thread if it is unknown. Valid until the next machine_apply(). */
 struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid);
+
+/* Sets `has_vm`, which counts as a change to the process. */
+void machine_note_vm(struct machine *machine, struct process *process);
 
 /* The map of the interpreted function that has this address, or NULL. */
 const struct map *machine_find_interpreted(const struct machine *machine, u64 address);

@@ -50,9 +50,13 @@ static bool is_interpreters(const struct walked_frame *frame, bool has_its_calle
     struct symbol symbol;
     if (!module || !module->language)
         return module && module->key.kind == MODULE_JIT && has_its_caller;
-    return has_its_caller || language_of_file(module->label) ||
-           (module_symbol(module, frame->offset, 0, &symbol) &&
-            language_has_prefix(module->language, symbol.name));
+    bool has_host = *language_facts(module->language)->hosts;
+    if (!has_host && (has_its_caller || language_of_file(module->label)))
+        return true;
+    if (!module_symbol(module, frame->offset, 0, &symbol))
+        return has_its_caller;
+    return language_has_prefix(module->language, symbol.name) ||
+           (has_its_caller && !language_has_host(module->language, symbol.name));
 }
 
 static bool is_builtin(const struct machine *machine, const struct walked_frame *frame)
@@ -65,17 +69,22 @@ static bool is_builtin(const struct machine *machine, const struct walked_frame 
 static size_t drop_own(walked_frame_vec *frames, const struct machine *machine, size_t first)
 {
     size_t kept = frames->count;
-    bool is_inside = false;
+    bool is_inside = false, is_vm = false;
     enum language above = LANGUAGE_NONE; /* of the last frame, if that was interpreted */
     for (size_t i = frames->count; i-- > first;) {
         const struct walked_frame *frame = &frames->items[i];
         bool is_interpreted = frame->kind == FRAME_INTERPRETED;
         /* A loop's frame follows its builtin's, and may be the JIT's. */
-        if (above && frame->module && frame->module->key.kind == MODULE_JIT)
+        bool is_jit = frame->module && frame->module->key.kind == MODULE_JIT;
+        if (above && is_jit)
             is_inside = language_facts(above)->has_jit;
+        /* A virtual machine's code is its own only right under the functions that it runs. */
+        if (is_vm && is_jit)
+            is_inside = above;
         above = is_interpreted ? interpreted_language(frame->address) : LANGUAGE_NONE;
-        is_inside =
-            is_interpreted ? !is_builtin(machine, frame) : is_interpreters(frame, is_inside);
+        is_vm = above ? language_facts(above)->is_vm : is_vm;
+        is_inside = is_interpreted ? is_vm || !is_builtin(machine, frame)
+                                   : is_interpreters(frame, is_inside);
         if (is_interpreted || !is_inside)
             frames->items[--kept] = *frame;
     }

@@ -1,6 +1,8 @@
 #include "runtime/runtimes.h"
 
 #include "runtime/go/go.h"
+#include "runtime/java/hotspot.h"
+#include "runtime/node/v8.h"
 #include "runtime/php/php.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
@@ -8,6 +10,7 @@
 static const struct runtime *const runtimes[] = {&runtime_go};
 static const struct interpreter *const interpreters[] = {&interpreter_python, &interpreter_php,
                                                          &interpreter_ruby};
+static const struct vm_kind *const vms[] = {&vm_hotspot, &vm_v8};
 
 struct image *runtime_image_create(struct search_site site, struct elf_file *file)
 {
@@ -28,4 +31,12 @@ struct interpreter_code *runtime_detect_interpreter(struct image *image)
     for (size_t i = 0; i < ARRAY_SIZE(interpreters) && !code; i++)
         code = present & BIT(i) ? interpreters[i]->detect(image) : NULL;
     return code;
+}
+
+struct vm_build *runtime_detect_vm(struct image *image)
+{
+    array_each (kind, vms)
+        if (exports_present(image->file, &(*kind)->symbol, 1))
+            return vm_build_create(*kind, image);
+    return NULL;
 }

@@ -154,7 +154,7 @@ static enum walk_end add_user_frames(struct unwinder *unwinder, u64 register_mas
     enum walk_end end =
         sample->kernel_walk ? kernel_tables_adopt(unwinder->kernel, &unwinder->walker, &start,
                                                   process, sample->kernel_walk, &unwinder->frames)
-        : is_early(unwinder, record) && in_user
+        : is_early(unwinder, record) && in_user && !(live && live->guide)
             ? walk_precise_stack(&unwinder->walker, &start,
                                  record->misc & PERF_RECORD_MISC_EXACT_IP, &unwinder->frames)
             : walk_stack(&unwinder->walker, &start, &unwinder->frames);
@@ -228,7 +228,7 @@ bool unwinder_try(struct unwinder *borrower, u64 register_mask, struct process *
 {
     struct walker *walker = &borrower->walker;
     /* Each of these may have symbols looked up. */
-    if (process->in_exec || !record->sample.stack_size || is_early(borrower, record))
+    if (process->in_exec || process->has_vm || !record->sample.stack_size || is_early(borrower, record))
         return false;
     walker->rules.has_missed = walker->calls.has_missed = false;
     unwinder_apply(borrower, register_mask, process, live, record);

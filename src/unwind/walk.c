@@ -19,6 +19,7 @@ enum step {
     STEP_NO_CODE, /* at the return address */
     STEP_NO_REGISTER,
     STEP_NO_MEMORY,
+    STEP_IN_HEAP,
 };
 
 /* Only for a frame whose rule is a runtime's. */
@@ -296,7 +297,7 @@ static enum step follow_tables(struct walk *walk, const struct rule *rule)
                                                                       : step;
 }
 
-static enum step step_out(struct walk *walk)
+static enum step follow_rule(struct walk *walk)
 {
     const struct rule *rule = walk_rule(walk, walk->frame, walk->map, FROM_TABLES);
     if (rule->is_planted) {
@@ -313,6 +314,22 @@ static enum step step_out(struct walk *walk)
         return follow_tables(walk, rule);
     struct rule kept = *rule;
     return runtime_of(walk)->finish_walk(walk, &kept) ? STEP_ROOT : follow_tables(walk, &kept);
+}
+
+static enum step step_out(struct walk *walk)
+{
+    struct frame_guide *guide = walk->start->live ? walk->start->live->guide : NULL;
+    walk->memory->ran_out &= !guide;
+    switch (guide ? guide->step(guide, walk) : GUIDE_DECLINES) {
+    case GUIDE_HAS_STEPPED:
+        return STEP_DONE;
+    case GUIDE_IS_LOST:
+        return walk->memory->ran_out ? STEP_NO_MEMORY : STEP_BAD_FRAME;
+    case GUIDE_ENDS_IN_HEAP:
+        return STEP_IN_HEAP;
+    default:
+        return follow_rule(walk);
+    }
 }
 
 static enum walk_end why_no_rule(const struct module *module)
@@ -335,6 +352,8 @@ static enum walk_end end_of(const struct walk *walk, enum step step)
     case STEP_BAD_FRAME:
     case STEP_NO_CODE:
         return memory->lag && memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
+    case STEP_IN_HEAP:
+        return WALK_CUT_IN_HEAP;
     case STEP_NO_REGISTER:
         return WALK_CUT_NO_REGISTER;
     default:

@@ -36,6 +36,18 @@ struct walk {
     bool has_loose_sp; /* it came from a frame pointer, which may lie anywhere in its frame */
 };
 
+enum guidance {
+    GUIDE_DECLINES, /* the frame is not one of its own, and has not been added */
+    GUIDE_HAS_STEPPED,
+    GUIDE_IS_LOST,
+    GUIDE_ENDS_IN_HEAP,
+};
+
+/* A virtual machine's part in a walk. It adds the present frame, and sets the caller and its map. */
+struct frame_guide {
+    enum guidance (*step)(struct frame_guide *guide, struct walk *walk);
+};
+
 /* NULL unless there is code at the address. */
 static inline const struct map *walk_code_map(const struct walk *walk, u64 address)
 {

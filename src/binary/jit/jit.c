@@ -65,3 +65,23 @@ struct name_table *jit_names_load(const struct jit_files *files, const struct di
     clear_doubts(&table->symbols);
     return table;
 }
+
+struct name_table *jit_names_add_read(struct name_table *table, const struct name_table *read)
+{
+    struct name_table rest = *read;
+    struct symtab added = {0};
+    table = table ? table : name_table_create();
+    vec_each (symbol, &read->symbols.symbols) {
+        const struct symbol *listed = symtab_find(&table->symbols, symbol->start, symbol->time);
+        bool is_same = listed && listed->start == symbol->start && listed->size == symbol->size &&
+                       !listed->is_doubtful;
+        if (is_same && table->functions.count) /* a jitdump has its code and lines too */
+            continue;
+        vec_push(&added.symbols, *symbol);
+        vec_last(&added.symbols)->name = is_same ? listed->name : symbol->name;
+    }
+    rest.symbols = added;
+    name_table_merge(table, &rest);
+    symtab_deinit(&added);
+    return table;
+}

@@ -39,6 +39,12 @@ bool jit_is_dump_path(const char *path);
 struct name_table *jit_names_load(const struct jit_files *files, const struct diag *diag);
 
 /*
+ * Adds what was read in the process to what its files say, which may be NULL. Where both have the
+ * same code, it keeps their name.
+ */
+struct name_table *jit_names_add_read(struct name_table *table, const struct name_table *read);
+
+/*
  * These return the number of entries that could not be read. A symbol whose time is not known well
  * enough to tell it from another at its address comes out doubtful.
  */

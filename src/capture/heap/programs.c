@@ -208,7 +208,7 @@ u32 program_site_of_message(struct program *program, const struct heap_packet *p
         unwind(program->owner, packet, stack_size, &record);
     }
     vec_each (frame, &record.sample.frames)
-        program->has_interpreter |= frame->module && frame->module->language;
+        program->has_interpreter |= module_keeps_frames_apart(frame->module);
     return find_site(program, &record);
 }
 

@@ -175,6 +175,9 @@ void jit_watch_load(struct jit_watch *watch, struct module *module, struct strpo
     }
     bound_stamps(watch);
     struct name_table *table = jit_names_load(&watch->files, diag);
+    if (module->jit.read)
+        table = jit_names_add_read(table, module->jit.read);
+    module->jit.has_read_more = false;
     module->names = table ? &table->provider : NULL;
     if (!module->makers)
         module->makers = jit_makers_of_program(module->jit.program);
@@ -184,6 +187,8 @@ void jit_watch_load(struct jit_watch *watch, struct module *module, struct strpo
                         "process's memory could not be read to compare them. Let it run for "
                         "longer, or record as root.",
                         module->jit.covered->label)
+        : module->jit.read && watch->files.map < 0 && watch->files.dump < 0
+            ? xasprintf("it had gone before ferv could read it, or ferv does not read its kind. %s", jit_advice(module->makers, false))
             : explain(watch, module->makers);
     module->problem = strpool_add(strings, problem);
 }

@@ -243,7 +243,7 @@ void live_modules_watch(struct live_modules *live)
         const struct thread *first = idmap_get(&live->machine->threads, (u32)module->jit.pid);
         jit_watch_look(watch, !first || first->exit_time);
         module->code_epoch++;
-        if (module->mappings || watch->files.dump >= 0)
+        if (module->mappings || watch->files.dump >= 0 || (module->loaded && module->jit.has_read_more))
             live->jit_modules.items[kept++] = *id;
     }
     live->jit_modules.count = kept;
@@ -322,11 +322,8 @@ void live_modules_reload_jit(struct live_modules *live)
 {
     vec_each (id, &live->jit_modules) {
         struct module *module = module_set_at(&live->machine->modules, *id);
-        if (!jit_watch_has_grown(live->modules.items[*id].jit))
-            continue;
-        module_deinit(module);
-        module->names = NULL;
-        module->loaded = false;
+        if (jit_watch_has_grown(live->modules.items[*id].jit) || module->jit.has_read_more)
+            module_drop_names(module);
     }
 }
 

@@ -153,7 +153,7 @@ static bool was_found_waking(const struct ptrace_source *sampler,
 static bool has_interpreter(struct walked_frames frames)
 {
     vec_each (frame, &frames)
-        if (frame->module && frame->module->language)
+        if (module_keeps_frames_apart(frame->module))
             return true;
     return false;
 }

@@ -1,15 +1,11 @@
 #include "pipeline/interpreted/interpreters.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "event/chain.h"
 #include "pipeline/interpreted/native_roles.h"
 #include "pipeline/interpreted/poller.h"
 
-#define FIRST_NAMING_PAUSE (10 * MILLISECOND)
-#define LONGEST_NAMING_PAUSE SECOND
 #define LONGEST_FIRST_LAG (10 * MILLISECOND)
-#define LONGEST_THREAD_NAME 200
 
 struct interpreters {
     struct machine *machine;
@@ -150,7 +146,7 @@ static void use_mark(struct work *work, enum interpreted_mark mark)
     all->scripts.count = 0;
     vec_push(&all->scripts,
              (struct script_frame){
-                 .frame = namer_mark(&all->namer, work->request.entry->setup.language, mark),
+                 .frame = machine_mark_frame(all->machine, work->request.entry->setup.language, mark),
                  .is_entry = true});
     work->scripts = &all->scripts;
     work->stack = (struct read_stack){0};
@@ -233,47 +229,14 @@ static void use_late_reading(struct work *work)
     }
 }
 
-/* A thread is mostly named as it starts, and seldom later. */
 static void name_thread(const struct work *work)
 {
     const struct interpreter *interpreter = work->request.entry->code->interpreter;
-    const struct record *sample = work->record;
-    struct read_thread *thread = work->thread;
-    u64 now = sample->time ? sample->time : clock_now();
     AUTO_BUFFER name = {0};
-    if (!interpreter->name_thread || !work->all->names->add || !work->stack.size ||
-        now < thread->next_naming)
-        return;
-    thread->naming_pause =
-        MIN(MAX(2 * thread->naming_pause, FIRST_NAMING_PAUSE), LONGEST_NAMING_PAUSE);
-    thread->next_naming = now + thread->naming_pause;
-    if (!interpreter->name_thread(&work->request.process, &work->stack, &name))
-        return;
-    name.count = MIN(name.count, LONGEST_THREAD_NAME);
-    const char *text = buffer_as_text(&name);
-    if (*text &&
-        !text_equal(text, machine_thread(work->all->machine, sample->pid, sample->tid)->comm))
-        record_sink_add(work->all->names, &(struct record){.type = PERF_RECORD_COMM,
-                                                           .time = now,
-                                                           .pid = sample->pid,
-                                                           .tid = sample->tid,
-                                                           .comm = text});
-}
-
-/* Puts `frames` in place of the user's part of the chain, as far as a record has room. */
-static void replace_stack(struct interpreters *all, struct sample *sample)
-{
-    size_t kept = 0;
-    all->chain.count = 0;
-    for (size_t i = 0; !i || *vec_last(&all->chain) != PERF_CONTEXT_USER; i++)
-        vec_push(&all->chain, words_at(sample->callchain, i));
-    for (size_t room = chain_room(sample);
-         kept < all->frames.count && all->chain.count + 2 <= room;)
-        chain_add_frame(&all->chain, &all->frames.items[kept++]);
-    if (kept < all->frames.count)
-        sample->walk_end = WALK_CUT_DEPTH;
-    sample->callchain = words_of(&all->chain);
-    sample->frames = (struct walked_frames){all->frames.items, kept};
+    if (interpreter->name_thread && work->all->names->add && work->stack.size &&
+        thread_naming_is_due(&work->thread->naming, work->record) &&
+        interpreter->name_thread(&work->request.process, &work->stack, &name))
+        thread_naming_offer(work->all->machine, work->all->names, work->record, &name);
 }
 
 /* What lies above the outermost frame that was read is not its caller. */
@@ -296,7 +259,7 @@ static void join(struct work *work)
     if (work->recent) {
         input.recent = work->recent;
         input.records = &all->reader.records;
-        input.unpaired = namer_mark(&all->namer, work->stack.language, MARK_UNPAIRED);
+        input.unpaired = machine_mark_frame(all->machine, work->stack.language, MARK_UNPAIRED);
     } else if (work->stack.language) {
         native_roles_find_lock(work->request.entry, &all->namer, &work->stack, &all->natives);
     }
@@ -305,7 +268,7 @@ static void join(struct work *work)
         cut_above_scripts(&all->frames, work->scripts);
         sample->walk_end = WALK_CUT_DEPTH;
     }
-    replace_stack(all, sample);
+    chain_replace_user_frames(sample, &all->frames, &all->chain);
 }
 
 static void find_scripts(struct work *work, enum stack_reach reach)

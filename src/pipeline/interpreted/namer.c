@@ -1,7 +1,5 @@
 #include "pipeline/interpreted/namer.h"
 
-#include "base/text.h"
-
 /* A program that makes code as it goes has no end of them. */
 #define MOST_FUNCTIONS (128 * KIB)
 
@@ -23,60 +21,6 @@ void namer_deinit(struct namer *namer)
     vec_deinit(&namer->by_item);
     buffer_deinit(&namer->texts);
     buffer_deinit(&namer->name);
-}
-
-static struct walked_frame frame_at(const struct namer *namer, u64 address)
-{
-    const struct map *map = machine_find_interpreted(namer->machine, address);
-    return (struct walked_frame){.address = address,
-                                 .module = map->module,
-                                 .offset = map_offset_of(map, address),
-                                 .kind = FRAME_INTERPRETED};
-}
-
-static bool is_same(const struct interpreted_function *a, const struct interpreted_function *b)
-{
-    return a->first_line == b->first_line && text_equal(a->name, b->name) &&
-           text_equal(a->file, b->file);
-}
-
-static struct walked_frame add_function(struct namer *namer, enum language language,
-                                        struct interpreted_function function)
-{
-    u64 hash = hash_mix(hash_bytes(function.name, strlen(function.name)) + function.first_line,
-                        hash_bytes(function.file, strlen(function.file)));
-    for (;; hash++) {
-        function.address = interpreted_address(
-            language, INTERPRETED_MARKS + hash % (INTERPRETED_FUNCTIONS - INTERPRETED_MARKS));
-        machine_add_function(namer->machine, &function);
-        if (is_same(machine_find_function(namer->machine, function.address), &function))
-            return frame_at(namer, function.address);
-    }
-}
-
-struct walked_frame namer_builtin(struct namer *namer, enum language language, const char *name)
-{
-    return add_function(
-        namer, language,
-        (struct interpreted_function){.name = name, .file = "", .kind = INTERPRETED_BUILTIN});
-}
-
-struct walked_frame namer_mark(struct namer *namer, enum language language,
-                               enum interpreted_mark mark)
-{
-    static const char *const words[MARK_COUNT] = {[MARK_UNPAIRED] = "read later",
-                                                  [MARK_MOVED_ON] = "not read in time",
-                                                  [MARK_DAMAGED] = "torn or unreadable"};
-    const struct language_facts *facts = language_facts(language);
-    u64 address = interpreted_address(language, mark);
-    if (!machine_find_function(namer->machine, address)) {
-        AUTO_FREE char *name = mark == MARK_LOCK
-                                   ? xasprintf("[waiting for %s]", facts->lock)
-                                   : xasprintf("[%s frames %s]", facts->name, words[mark]);
-        machine_add_function(
-            namer->machine, &(struct interpreted_function){address, name, "", 0, INTERPRETED_MARK});
-    }
-    return frame_at(namer, address);
 }
 
 /* They last until the next call. */
@@ -106,8 +50,8 @@ static void name_function(struct namer *namer, const struct interpreted_process 
     if (*name)
         named->frame =
             named->is_builtin
-                ? namer_builtin(namer, interpreter->language, name)
-                : add_function(namer, interpreter->language,
+                ? machine_builtin_frame(namer->machine, interpreter->language, name)
+                : machine_function_frame(namer->machine, interpreter->language,
                                (struct interpreted_function){0, name, texts.file, read->first_line,
                                                              INTERPRETED_SCRIPT});
 }

@@ -34,6 +34,3 @@ void namer_deinit(struct namer *namer);
 /* Replaces `frames` with those of a `struct read_stack` of this process. */
 void namer_name_stack(struct namer *namer, const struct interpreted_process *process,
                       const u8 *read_stack, script_frames *frames);
-struct walked_frame namer_builtin(struct namer *namer, enum language language, const char *name);
-struct walked_frame namer_mark(struct namer *namer, enum language language,
-                               enum interpreted_mark mark);

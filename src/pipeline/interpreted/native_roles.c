@@ -23,7 +23,7 @@ static struct native_frame own_frame(const struct roster_entry *entry, struct na
         return (struct native_frame){.frame = *frame, .role = NATIVE_OWN};
     return (struct native_frame){
         .frame = *frame,
-        .label = namer_builtin(namer, code->interpreter->language, builtin->name),
+        .label = machine_builtin_frame(namer->machine, code->interpreter->language, builtin->name),
         .role = NATIVE_BUILTIN};
 }
 
@@ -96,5 +96,5 @@ void native_roles_find_lock(const struct roster_entry *entry, struct namer *name
         !interpreter->waits_for_lock(stack, symbol.name))
         return;
     callee->role = NATIVE_LOCK;
-    callee->label = namer_mark(namer, interpreter->language, MARK_LOCK);
+    callee->label = machine_mark_frame(namer->machine, interpreter->language, MARK_LOCK);
 }

@@ -118,6 +118,14 @@ static bool take_familys_setup(const struct roster *roster, struct roster_entry 
     return false;
 }
 
+void roster_warn_of_refusal(const struct diag *diag, i32 pid, enum language language)
+{
+    diag_warn(diag,
+              "process %d has only native frames, as ferv may not read its %s's memory. Where "
+              "kernel.yama.ptrace_scope is 1, start the program under ferv; else it takes sudo",
+              pid, language_facts(language)->name);
+}
+
 static bool is_refused(struct roster *roster, const struct module *module,
                        const struct record *record)
 {
@@ -125,10 +133,7 @@ static bool is_refused(struct roster *roster, const struct module *module,
     if (!process_memory_is_refused(record->tid))
         return false;
     if (!known->is_refused)
-        diag_warn(roster->diag,
-                  "process %d has only native frames, as ferv may not read its %s's memory. Where "
-                  "kernel.yama.ptrace_scope is 1, start the program under ferv; else it takes sudo",
-                  record->pid, language_facts(module->language)->name);
+        roster_warn_of_refusal(roster->diag, record->pid, module->language);
     known->is_refused = true;
     return true;
 }

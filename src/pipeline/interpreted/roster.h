@@ -42,3 +42,6 @@ const struct roster_entry *roster_find(struct roster *roster, const struct recor
                                        struct code_reader memory);
 /* It has ended, or runs another program. */
 void roster_remove(struct roster *roster, i32 pid);
+
+/* For a process whose memory may not be read. */
+void roster_warn_of_refusal(const struct diag *diag, i32 pid, enum language language);

@@ -9,6 +9,7 @@
 #include "capture/process/memory_cache.h"
 #include "pipeline/interpreted/roster.h"
 #include "pipeline/interpreted/steadiness.h"
+#include "pipeline/interpreted/thread_naming.h"
 
 #define WAITING_PLACES 8
 
@@ -28,7 +29,7 @@ struct read_thread {
     struct read_stack stack;
     script_frames frames;
 
-    u64 next_naming, naming_pause;
+    struct thread_naming naming;
 };
 
 struct thread_reader {

@@ -1,6 +1,7 @@
 #include "pipeline/live/live_machine.h"
 
 #include "pipeline/interpreted/interpreters.h"
+#include "pipeline/interpreted/vms.h"
 #include "pipeline/live/sample_memory.h"
 #include "pipeline/live/walk_pool.h"
 #include "unwind/kernel/kernel_tables.h"
@@ -13,6 +14,7 @@ void live_machine_init(struct live_machine *live, const struct arch *arch,
     unwinder_restore_tail_calls(live->unwinder);
     live_modules_init(&live->modules, &live->machine, search, permits);
     live->interpreters = interpreters_create(&live->machine, arch, search->diag, &live->names);
+    live->vms = vms_create(&live->machine, arch, search->diag, &live->names);
 }
 
 void live_machine_deinit(struct live_machine *live)
@@ -21,6 +23,7 @@ void live_machine_deinit(struct live_machine *live)
         kernel_tables_deinit(live->kernel);
     free(live->kernel);
     interpreters_destroy(live->interpreters);
+    vms_destroy(live->vms);
     script_sources_deinit(&live->sources);
     walk_pool_destroy(live->pool);
     unwinder_destroy(live->unwinder);
@@ -61,6 +64,13 @@ void live_machine_apply(struct live_machine *live, struct record *record)
     if (live->kernel)
         kernel_tables_apply(live->kernel, &live->machine, record);
     interpreters_apply(live->interpreters, record);
+    vms_apply(live->vms, record);
+}
+
+void live_machine_note_sample(struct live_machine *live, struct record *record)
+{
+    if (record->sample.walk_end == WALK_NOT_DONE)
+        vms_name_code(live->vms, record, sample_memory(record, REACH_WHILE_FRESH).reader);
 }
 
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
@@ -71,12 +81,16 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
     /* A command's counters start inside its exec, a moment before the record of that. */
     process->in_exec |= !thread->is_named && !process->space.maps.count;
     struct live_memory memory = sample_memory(record, reach);
+    if (reach != REACH_NOTHING)
+        memory.guide = vms_find_guide(live->vms, process, record, memory.reader);
     if (!live->pool || record->sample.kernel_walk || !walk_pool_take(live->pool, process, record))
         unwinder_apply(live->unwinder, register_mask, process,
                        reach == REACH_NOTHING ? NULL : &memory, record);
     if (live->kernel && reach == REACH_WHILE_FRESH && !record->sample.kernel_walk)
         kernel_tables_learn(live->kernel, process, &record->sample);
     unwinder_review(live->unwinder, record);
+    if (memory.guide)
+        vms_finish_walk(live->vms, memory.guide, record, reach);
     interpreters_add_frames(live->interpreters, record, register_mask, reach);
     script_sources_note(&live->sources, &live->machine, &live->modules.roots, record);
 }

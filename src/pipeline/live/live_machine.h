@@ -12,6 +12,7 @@ struct live_machine {
     struct live_modules modules;
     struct unwinder *unwinder;
     struct interpreters *interpreters;
+    struct vms *vms;
     struct script_sources sources;
     struct record_sink names;     /* may be set, to be given the names that programs give threads */
     struct walk_pool *pool;       /* NULL until samples have come in numbers */
@@ -30,6 +31,8 @@ void live_machine_serve_kernel(struct live_machine *live, const struct table_sto
 
 /* Any record but a sample. An mmap record may be changed; see live_modules_map(). */
 void live_machine_apply(struct live_machine *live, struct record *record);
+/* Any sample, whether or not it has been unwound. */
+void live_machine_note_sample(struct live_machine *live, struct record *record);
 void live_machine_unwind(struct live_machine *live, struct record *record, u64 register_mask,
                          enum stack_reach reach);
 /* See `struct source_sink`. */

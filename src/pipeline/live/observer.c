@@ -36,6 +36,8 @@ static void pass_on(void *context, struct record *record)
         live_machine_apply(&observer->live, record);
     else if (address_is_wait_label(record->sample.ip))
         name_label(observer, record->sample.ip);
+    else
+        live_machine_note_sample(&observer->live, record);
     deliver(observer, record);
 }
 

@@ -96,6 +96,13 @@ static void catch_cause(struct waits *waits, struct waiter *waiter, struct wait_
         clue_finder_look(&waits->clues, waiter->track.pid, waiter->track.tid, &cause, arguments);
 }
 
+static void catch_look(struct waits *waits, struct waiter *waiter, const struct record_look *look, u64 time)
+{
+    catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), look->arguments, time);
+    if (look->stack->lock_holder && waiter->wait.cause.kind == CAUSE_FUTEX)
+        waiter->wait.clues.ending = (struct ending){ENDING_HOLDER, look->stack->lock_holder};
+}
+
 static bool needs_look(const struct waiter *waiter)
 {
     return waiter->track.state == STATE_BLOCKED && !waiter->track.is_polled &&
@@ -263,7 +270,7 @@ static void add_look(struct waits *waits, const struct record *record)
     if (is_blocked && look->stack) {
         end_wait(waits, waiter, &waiter->wait);
         catch_stack(waits, waiter, &waiter->wait, look->stack);
-        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), look->arguments,
+        catch_look(waits, waiter, look,
                     record->time);
     }
     waits->running_stack = is_blocked ? NULL : look->stack;
@@ -358,7 +365,7 @@ static void look_at(struct waits *waits, struct waiter *waiter)
     wait->look_time = clock_time(&waits->setup.clock);
     wait->look_tick = coarseness_tick(&waits->coarseness);
     if (wait->cause.kind != CAUSE_PAGE_FAULT)
-        catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, &look), look.arguments,
+        catch_look(waits, waiter, &look,
                     waiter->track.since);
 }
 

@@ -210,6 +210,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
     /* Some runtimes write their perf map only as they exit. */
     supervisor_end_command(&recorder->session.supervisor);
     live_modules_watch(&recorder->session.observer.live.modules);
+    live_modules_reload_jit(&recorder->session.observer.live.modules);
     note_facts(recorder, result);
     recording_file_finish(&recorder->output, &recorder->diag);
     books_add(&result->books, &recorder->output.recording.books);

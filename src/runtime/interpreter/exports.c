@@ -56,6 +56,23 @@ u32 exports_present(const struct elf_file *file, const char *const *names, size_
     return found;
 }
 
+void exports_visit(const struct elf_file *file,
+                   void (*visit)(void *context, const char *name, struct export symbol),
+                   void *context)
+{
+    struct symbol_list list = list_symbols(file, SHT_SYMTAB);
+    if (!list.count)
+        list = list_symbols(file, SHT_DYNSYM);
+    const Elf64_Sym *symbols = list.count ? list.symbols->d_buf : NULL;
+    const char *names = list.count ? list.names->d_buf : NULL;
+    if (!symbols || !list.names->d_size || names[list.names->d_size - 1])
+        return;
+    for (const Elf64_Sym *symbol = symbols; symbol < symbols + list.count; symbol++)
+        if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < list.names->d_size)
+            visit(context, names + symbol->st_name,
+                  (struct export){.address = symbol->st_value, .size = symbol->st_size});
+}
+
 static u64 find_slot(const struct elf_file *file, const struct symbol_list *list, size_t symbol)
 {
     u32 type = file->header.e_machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT;

@@ -17,6 +17,10 @@ struct export
 struct export export_find(const struct elf_file *file, const char *name);
 /* For each of `count` names, whether the binary gives it to others. This is one quick pass. */
 u32 exports_present(const struct elf_file *file, const char *const *names, size_t count);
+/* Calls `visit` for each symbol that it defines, in the fuller of its two tables. */
+void exports_visit(const struct elf_file *file,
+                   void (*visit)(void *context, const char *name, struct export symbol),
+                   void *context);
 /* Where a process has the variable: a program that uses a library's may have a copy of its own. */
 u64 export_locate(struct export variable, u64 bias, struct code_reader memory);
 

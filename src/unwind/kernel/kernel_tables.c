@@ -27,7 +27,7 @@ static void note_miss(struct kernel_tables *tables, const struct process *proces
     const struct map *map = address_space_find(&process->space, miss->missed_address);
     if (miss->outcome == KERNEL_MISSED_PROCESS) {
         process_views_add(&tables->views, process, miss->pid);
-    } else if (map && map->executable) {
+    } else if (map && map->executable && !process->has_vm) {
         u64 offset = map_offset_of(map, miss->missed_address);
         module_tables_want(&tables->modules, map->module, offset, true);
         process_views_note_miss(&tables->views, process, miss->missed_address);
@@ -64,11 +64,12 @@ void kernel_tables_learn(struct kernel_tables *tables, const struct process *pro
                          const struct sample *sample)
 {
     const struct walked_frame *frames = sample->frames.items;
-    for (size_t i = 0; i < sample->frames.count; i++)
+    size_t count = process->has_vm ? 0 : sample->frames.count;
+    for (size_t i = 0; i < count; i++)
         if (frames[i].kind != FRAME_UNKNOWN && frames[i].kind != FRAME_TAIL_CALL)
             module_tables_want(&tables->modules, frames[i].module, frames[i].offset, false);
-    if (sample->frames.count > 1 && !walk_is_cut(sample->walk_end))
-        note_root(&tables->modules, &frames[sample->frames.count - 1]);
+    if (count > 1 && !walk_is_cut(sample->walk_end))
+        note_root(&tables->modules, &frames[count - 1]);
     process_views_refresh(&tables->views, process);
 }
 

@@ -91,7 +91,8 @@ void process_views_refresh(struct process_views *views, const struct process *pr
                    known->tables_version == views->tables->version))
         return;
     struct process_view view = {.generation = ++views->last_generation};
-    size_t count = list_mappings(views->tables, process, view.mappings);
+    /* With no mappings the kernel gives up at once, and copies the stack. */
+    size_t count = process->has_vm ? 0 : list_mappings(views->tables, process, view.mappings);
     for (size_t i = count; i < VIEW_MAPPINGS; i++)
         view.mappings[i].start = INT64_MAX;
     if (!known->process_version || !has_all(known, &view))

@@ -164,6 +164,7 @@ static const char *const cut_keys[WALK_END_COUNT] = {
     [WALK_CUT_HOLE] = "untouched_page",
     [WALK_CUT_OTHER_STACK] = "other_stack",
     [WALK_CUT_CHANGING] = "changing",
+    [WALK_CUT_IN_HEAP] = "virtual_thread",
     [WALK_CUT_JIT] = "jit_code",
     [WALK_CUT_NO_FILE] = "no_file",
     [WALK_CUT_NO_CODE] = "no_code",

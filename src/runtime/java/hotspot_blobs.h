@@ -1,0 +1,34 @@
+/* HotSpot's generated code, each piece of which it calls a blob. */
+#pragma once
+
+#include "runtime/java/hotspot_state.h"
+
+enum blob_kind {
+    BLOB_METHOD, /* compiled, or the wrapper of a native one */
+    BLOB_INTERPRETER,
+    BLOB_ADAPTER, /* between the interpreter's way to pass arguments and the compilers' */
+    BLOB_DISPATCH,
+    BLOB_STUB,
+};
+
+/* Where the compiler has noted which methods are running. */
+struct pc_desc {
+    u64 pc;
+    u32 scope;
+};
+
+struct blob {
+    struct vm_code code;
+    enum blob_kind kind;
+    u64 address, identity;
+    u32 frame_size;
+    /* The rest is a method's. */
+    u64 method, stubs, deopt_handlers[2], scopes, metadata;
+    i32 orig_pc_offset;
+    VEC(struct pc_desc) descs; /* sorted */
+};
+
+/* See `struct vm_kind`. */
+struct vm_code *hotspot_read_blob(struct vm *vm, u64 address);
+bool hotspot_has_blob(struct vm *vm, const struct vm_code *code);
+void hotspot_destroy_blob(struct vm_code *code);

@@ -1,0 +1,48 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
+/** Split MILLISECONDS [wait]: divides its work 50, 30 and 20, in rounds that are far shorter than a sample. */
+public class Split {
+    static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
+    static long state = 1;
+
+    static void burn(long turns) {
+        long x = state;
+        for (long i = 0; i < turns; i++) x = (x ^ (x >>> 7)) * 31 + i; // burn
+        state = x;
+    }
+
+    static void half(long turns) {
+        burn(5 * turns); // half
+    }
+
+    static void third(long turns) {
+        burn(3 * turns); // third
+    }
+
+    static void fifth(long turns) {
+        burn(2 * turns); // fifth
+    }
+
+    static void split(long turns) {
+        half(turns);
+        third(turns);
+        fifth(turns);
+    }
+
+    static void measured(long milliseconds) {
+        long end = CLOCK.getCurrentThreadCpuTime() + milliseconds * 1000000;
+        while (CLOCK.getCurrentThreadCpuTime() < end) {
+            for (int i = 0; i < 20; i++) split(1777);
+        }
+    }
+
+    public static void main(String[] words) throws Exception {
+        for (int i = 0; i < 200000; i++) split(i % 64 == 0 ? 50 : 1);
+        if (words.length > 1) {
+            System.out.println("ready");
+            System.in.read();
+        }
+        measured(Long.parseLong(words[0]));
+    }
+}
