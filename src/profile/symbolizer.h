@@ -108,6 +108,12 @@ static inline enum interpreted_mark function_mark(const struct function *functio
     return function_is_interpreted(function) ? interpreted_mark(function->key.start) : MARK_NONE;
 }
 
+/* It stands for a virtual machine's collector or compiler. */
+static inline bool function_is_runtimes_job(const struct function *function)
+{
+    return function_mark(function) == MARK_COLLECTOR || function_mark(function) == MARK_COMPILER;
+}
+
 /* It is native code in an interpreter's own file. */
 static inline bool function_is_of_interpreter(const struct function *function)
 {

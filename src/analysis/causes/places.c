@@ -242,6 +242,7 @@ static void make_places(struct grouping *grouping)
         place->sample = variety->sample;
         place->label = variety->story.label;
         place->language = variety->story.language;
+        place->is_of_runtime = variety->story.is_of_runtime;
     }
     vec_deinit(&heaviest);
 }

@@ -18,7 +18,8 @@ struct place {
     u32 site;   /* a frame, or NO_FRAME */
     u32 sample; /* one with its heaviest stack */
     const char *label;
-    enum language language; /* as in `struct wait_story` */
+    enum language language; /* these two as in `struct wait_story` */
+    bool is_of_runtime;
     u64 time;
     u64 count; /* of those after which their threads went on */
     u32 threads, idle_threads;

@@ -59,6 +59,7 @@ static size_t first_own_frame(const struct lineup *lineup, const u32 *frames, si
 static void read_stack(struct lineup *lineup, struct stack_facts *facts)
 {
     u32 nameless = NO_FRAME;
+    bool is_in_job = false;
     profile_list_locations(lineup->profile, facts->key.stack, &lineup->locations);
     if (!lineup->locations.count)
         vec_push(&lineup->locations, facts->key.location);
@@ -74,12 +75,17 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
             facts->is_unread |=
                 function_mark(function) == MARK_MOVED_ON || function_mark(function) == MARK_DAMAGED;
             nameless = nameless == NO_FRAME && is_user ? frame : nameless;
-            if (has_name && !frame_is_library_in(lineup->symbolizer, frame, rank) &&
-                !function_is_start(function))
+            if (function_is_runtimes_job(function)) { /* how it does that is not the user's to change */
+                is_in_job = true;
+                lineup->frames.count = facts->first;
+                vec_push(&lineup->frames, facts->leaf = frame);
+            } else if (has_name && !frame_is_library_in(lineup->symbolizer, frame, rank) &&
+                !function_is_start(function) && (!is_in_job || function_is_script(function))) {
                 vec_push(&lineup->frames, frame);
-            else if (rank && lineup->frames.count == facts->first &&
-                     function_is_interpreted(function) && !function_mark(function))
+            } else if (rank && lineup->frames.count == facts->first &&
+                     function_is_interpreted(function) && !function_mark(function)) {
                 facts->leaf = frame;
+            }
         }
     }
     u32 last_resort = facts->leaf == NO_FRAME ? nameless : facts->leaf;

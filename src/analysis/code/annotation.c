@@ -113,8 +113,8 @@ static struct error *no_code(const struct annotation *annotation)
                             "Give the kernel's ELF file with -k vmlinux, install its debug "
                             "package, or let root read /proc/kcore in the boot that was recorded.");
     if (module->key.kind == MODULE_JIT)
-        return error_remedy(error, "A perf map has only names. Have the runtime write a jitdump: "
-                                   "node --perf-prof, python -X perf_jit.");
+        return error_remedy(error, "Of Java and node, only hot code is kept. A perf map has only names: have the runtime "
+                                   "write a jitdump, as python -X perf_jit does.");
     return error_remedy(error, "Give a folder that holds the recorded file with --symfs.");
 }
 
@@ -301,6 +301,7 @@ void annotator_init(struct annotator *annotator, struct annotator_setup setup)
                                     .arch = setup.arch,
                                     .options = setup.options};
     source_files_init(&annotator->sources, &setup.options->sources);
+    annotator->sources.modules = &setup.profile->locations.machine->modules;
 }
 
 void annotator_deinit(struct annotator *annotator)

@@ -11,6 +11,7 @@ enum match {
 };
 
 #define ANY_FUNCTION UINT32_MAX
+#define LARGEST_LISTING (16 * MIB)
 
 struct found {
     struct {
@@ -131,6 +132,49 @@ void sites_of_function(const struct site_search *search, u32 function, site_list
         vec_push(sites, found->site);
     table_deinit(&all);
     add_caller(search, function, sites);
+}
+
+/* The functions that a frame of generated code runs follow it. */
+static bool runs_function(struct symbolizer *symbolizer, const u32_vec *stack, u32 function)
+{
+    for (size_t i = 0; i < stack->count && stack->items[i] != LOCATION_CUT; i++) {
+        const struct module *module = symbolizer->locations->all.items[stack->items[i]].module;
+        if (!module || module->key.kind != (i ? MODULE_INTERPRETED : MODULE_JIT))
+            return false;
+        u32 frame = names_own_frame(symbolizer_name(symbolizer, stack->items[i]));
+        if (symbolizer->frames.items[frame].function == function)
+            return true;
+    }
+    return false;
+}
+
+/* Not the interpreter's, and not those that had too few samples to be kept. */
+static bool has_listing(const struct site *site)
+{
+    struct name_provider *names = module_detail(site->module);
+    struct symbol symbol;
+    if (!names || !names->ops->code || !names->ops->symbol(names, site->offset, site->time, &symbol) ||
+        text_equal(symbol.name, "Interpreter"))
+        return false;
+    AUTO_FREE u8 *code = symbol.size <= LARGEST_LISTING ? xalloc(symbol.size + 1) : NULL;
+    return code && names->ops->code(names, &symbol, code);
+}
+
+void sites_of_compiled(const struct site_search *search, u32 function, site_list *sites)
+{
+    found_table all = {0};
+    u32_vec stack = {0};
+    vec_each (entry, &search->profile->entries) {
+        script_list_stack(search->profile, entry, &stack);
+        if (runs_function(search->symbolizer, &stack, function))
+            add_entry(search, entry, ANY_FUNCTION, &all);
+    }
+    vec_sort(&all, compare_found);
+    vec_each (found, &all)
+        if (found->site.inlined == NOT_INLINED && has_listing(&found->site))
+            vec_push(sites, found->site);
+    vec_deinit(&stack);
+    table_deinit(&all);
 }
 
 void sites_hottest(const struct site_search *search, size_t count, site_list *sites)

@@ -31,3 +31,5 @@ void sites_hottest(const struct site_search *search, size_t count, site_list *si
 /* By the best kind of match that there is: whole, unqualified, or any part of a name. */
 struct error *sites_named(const struct site_search *search, const char *name,
                           site_list *sites) MUST_CHECK;
+/* The compiled code that has run a virtual machine's function, in a profile with native frames. */
+void sites_of_compiled(const struct site_search *search, u32 function, site_list *sites);

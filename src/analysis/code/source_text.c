@@ -120,9 +120,20 @@ static void load_script(struct source_files *files, struct source_file *file,
     string_vec_deinit(&places);
 }
 
+static const struct module *script_behind(const struct source_files *files, const char *path,
+                                          const struct module *module)
+{
+    if (files->modules && module->key.kind == MODULE_JIT)
+        vec_each (entry, &files->modules->entries)
+            if (module_is_script(entry->module) && text_equal(entry->module->path, path))
+                return entry->module;
+    return module;
+}
+
 const struct source_file *source_files_get(struct source_files *files, const char *path,
                                            const struct module *module)
 {
+    module = script_behind(files, path, module);
     bool is_script = module->key.kind == MODULE_INTERPRETED;
     struct source_file wanted = {.key = {strpool_add(&files->strings, path),
                                          is_script ? module->source_hash : module->identity.mtime}};

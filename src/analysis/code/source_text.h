@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/strpool.h"
-#include "binary/module.h"
 #include "binary/script_text.h"
+#include "machine/module_set.h"
 
 struct source_search {
     string_vec folders; /* tried with each tail of a file's path */
@@ -24,6 +24,7 @@ struct source_file {
 
 struct source_files {
     const struct source_search *search;
+    const struct module_set *modules; /* may be set, so that JIT code finds its scripts' text */
     TABLE(struct source_file) files;
     struct strpool strings;
 };

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* In the paths of scripts that are not the user's. The first that matches counts. */
+/* In the paths of scripts that are not the user's. The first that matches counts. ^ is the start. */
 static const struct folder {
     enum language language;
     enum script_rank rank;
@@ -23,6 +23,35 @@ static const struct folder {
     {LANGUAGE_RUBY, RANK_STANDARD, "/lib/ruby/"},
     {LANGUAGE_RUBY, RANK_STANDARD, "/share/ruby/"},
     {LANGUAGE_RUBY, RANK_STANDARD, "<internal:"},
+    {LANGUAGE_JAVASCRIPT, RANK_PACKAGE, "/node_modules/"},
+    {LANGUAGE_JAVASCRIPT, RANK_PACKAGE, "/share/nodejs/"},
+    {LANGUAGE_JAVASCRIPT, RANK_STANDARD, "^node:"},
+    {LANGUAGE_JAVA, RANK_STANDARD, "^java/"},
+    {LANGUAGE_JAVA, RANK_STANDARD, "^javax/"},
+    {LANGUAGE_JAVA, RANK_STANDARD, "^jdk/"},
+    {LANGUAGE_JAVA, RANK_STANDARD, "^sun/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/sun/"},
+    /* A class does not say whose it is. These are the libraries that most servers are built on. */
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^ch/qos/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^clojure/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/fasterxml/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/google/common/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/google/gson/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/google/protobuf/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/mysql/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^com/zaxxer/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^io/grpc/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^io/netty/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^jakarta/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^kotlin/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^kotlinx/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/apache/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/eclipse/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/hibernate/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/postgresql/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/slf4j/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^org/springframework/"},
+    {LANGUAGE_JAVA, RANK_PACKAGE, "^scala/"},
 };
 
 /* An installer puts a few lines in bin/ that only call their package. */
@@ -39,7 +68,8 @@ enum script_rank script_rank_of(const struct function *function)
         return RANK_NONE;
     array_each (folder, folders)
         if (folder->language == function->module->language &&
-            strstr(function->module->path, folder->words))
+            (*folder->words == '^' ? text_starts(function->module->path, folder->words + 1)
+                                   : strstr(function->module->path, folder->words) != NULL))
             return folder->rank;
     return is_launcher(function) ? RANK_PACKAGE : RANK_OWN;
 }

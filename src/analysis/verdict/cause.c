@@ -208,8 +208,8 @@ static int compare_victims(const void *left, const void *right)
 /* An interpreter and its library have threads of their own, which wait whenever a script works. */
 static bool is_interpreters_own(const struct search *search, const struct place *place)
 {
-    if (place->site == NO_FRAME || place->key.subject == ON_LOCK)
-        return false;
+    if (place->is_of_runtime || place->site == NO_FRAME || place->key.subject == ON_LOCK)
+        return place->is_of_runtime;
     const struct function *site = symbolizer_function(search->lineup->symbolizer, place->site);
     return function_is_of_interpreter(site) || script_rank_of(site) == RANK_STANDARD;
 }

@@ -32,6 +32,13 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
             break;
     }
     /* What comes before the user's first function says nothing. */
+    for (size_t count = hot->callers.count; count; count--) {
+        const struct function *caller = &symbolizer->functions.items[hot->callers.items[count - 1]];
+        if (script_rank_of(caller) < RANK_PACKAGE || !language_facts(caller->module->language)->is_vm)
+            continue;
+        hot->callers.count = count;
+        break;
+    }
     while (hot->callers.count) {
         const struct function *last = &symbolizer->functions.items[*vec_last(&hot->callers)];
         if (script_rank_of(last) >= RANK_PACKAGE)
@@ -205,6 +212,7 @@ void summary_build(struct summary *summary, const struct recording *recording,
     call_tree_deinit(&tree);
     struct selection selection = {profile, symbolizer,     &recording->events,
                                   filter,  summary->event, false};
+    summary->runtime = runtime_time_of(&selection);
     summary->has_script_lines =
         profile_has_scripts(profile) && find_script_lines(summary, &selection, caveats);
     if (summary->has_script_lines)

@@ -4,6 +4,7 @@
 
 #include "analysis/verdict/cause.h"
 #include "analysis/verdict/evidence.h"
+#include "analysis/verdict/runtime_time.h"
 #include "profile/core_shares.h"
 
 #define SUMMARY_FUNCTIONS 5
@@ -39,6 +40,7 @@ struct summary {
     u32 event;
     struct weight total;
     core_shares cores;
+    struct runtime_time runtime;
     VEC(struct hot_function) functions;
     VEC(struct hot_line) lines;
     bool has_script_lines; /* they are the user's, each with the library code that it calls */

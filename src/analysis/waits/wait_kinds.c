@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "analysis/waits/java_waits.h"
 #include "analysis/waits/script_waits.h"
 #include "base/text.h"
 #include "event/waiting.h"
@@ -144,7 +145,9 @@ bool frame_is_library_in(const struct symbolizer *symbolizer, u32 frame, enum sc
 
 bool function_is_main(const struct function *function)
 {
-    return function->is_top_level || text_equal(function->name, "main");
+    return function->is_top_level || text_equal(function->name, "main") ||
+           (function_is_script(function) && function->module->language == LANGUAGE_JAVA &&
+            text_ends(function->name, ".main"));
 }
 
 bool function_is_start(const struct function *function)
@@ -269,7 +272,7 @@ static struct wait_story with_own_lock(struct wait_story story, struct symbolize
 
 static struct wait_story native_story(struct symbolizer *symbolizer, const u32_vec *locations)
 {
-    struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME, LANGUAGE_NONE};
+    struct wait_story story = {WAIT_UNKNOWN, "", true, NO_FRAME, LANGUAGE_NONE, false};
     enum script_rank rank = script_rank_among(symbolizer, locations);
     struct wait_label label = {0};
     struct passage passage = {0};
@@ -281,7 +284,10 @@ static struct wait_story native_story(struct symbolizer *symbolizer, const u32_v
             if (location == locations->items) {
                 story = story_of_leaf(function);
                 label = label_of(function);
+            } else if (function_is_runtimes_job(function)) {
+                story.is_of_runtime = true;
             } else if (!frame_is_library_in(symbolizer, frame, rank) &&
+                       !java_function_only_waits(function) &&
                        !(is_futex && wraps_futex(function))) {
                 story.site = frame;
                 conclude(&story, label.futex, passage, function);
@@ -304,5 +310,6 @@ struct wait_story wait_story_of(struct symbolizer *symbolizer, const u32_vec *lo
     struct wait_story story = native_story(symbolizer, locations);
     if (story.kind != WAIT_RUNNABLE)
         script_wait_refine(&story, symbolizer, locations);
+    java_wait_refine(&story, symbolizer, locations);
     return story;
 }

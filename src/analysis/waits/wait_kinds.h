@@ -31,6 +31,7 @@ struct wait_story {
     bool is_unexplained; /* it was blocked, and no cause was seen */
     u32 site;            /* the first frame outside the C library and the lock's own; or NO_FRAME */
     enum language language; /* whose frames have told the kind, if any have */
+    bool is_of_runtime;     /* a virtual machine's collector or compiler waits */
 };
 
 /* `locations` are the sample's stack, from the label up. */

@@ -5,10 +5,12 @@
 #include "cli/annotating.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
+#include "machine/functions.h"
 #include "view/text/annotation_view.h"
 #include "view/text/header_view.h"
 
 #define MOST_SITES 10
+#define MOST_COMPILED 2
 
 struct settings {
     struct reading_settings reading;
@@ -16,6 +18,8 @@ struct settings {
     const char *symbol;
     enum screen_choice screen;
     bool as_json;
+    /* The address of a virtual machine's function whose lines have been printed; or 0. */
+    u64 printed_function;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -100,6 +104,43 @@ static struct error *find_sites(struct reading *reading, const struct settings *
                                        "'ferv report' shows what it has.");
 }
 
+/* 0 unless it is a virtual machine's. */
+static u64 address_of_compiled(const struct function *function)
+{
+    return function_is_script(function) && language_facts(function->module->language)->is_vm
+               ? interpreted_address_in(function->module, function->key.start)
+               : 0;
+}
+
+static void add_machine_code(struct reading *reading, const struct settings *settings, u64 address,
+                             site_list *sites)
+{
+    struct symbolizer *symbolizer = &reading->symbolizer;
+    struct site_search search = {&reading->profile, symbolizer, &settings->reading.filter,
+                                 profile_first_event(&reading->profile)};
+    for (u32 location = 0; location < reading->profile.locations.all.count; location++)
+        symbolizer_name(symbolizer, location);
+    for (u32 id = 0; id < symbolizer->functions.count; id++)
+        if (address_of_compiled(&symbolizer->functions.items[id]) == address)
+            sites_of_compiled(&search, id, sites);
+}
+
+/* Folding has dropped the frames of machine code, so this is a second reading. */
+static struct error *print_machine_code(struct reading *reading, struct settings *settings)
+{
+    site_list sites = {0};
+    struct annotator annotator;
+    reading->profile.merges_threads = reading->profile.keeps_stacks = true;
+    reading_load(reading, &settings->reading.filter);
+    reading_init_annotator(reading, &settings->reading, &settings->annotating, &annotator);
+    add_machine_code(reading, settings, settings->printed_function, &sites);
+    sites.count = MIN(sites.count, MOST_COMPILED);
+    struct error *error = print_sites(reading, settings, &annotator, &sites);
+    annotator_deinit(&annotator);
+    vec_deinit(&sites);
+    return error;
+}
+
 static struct error *annotate(struct reading *reading, struct settings *settings)
 {
     site_list sites = {0};
@@ -117,6 +158,11 @@ static struct error *annotate(struct reading *reading, struct settings *settings
         function_is_of_interpreter(&reading->symbolizer.functions.items[sites.items[0].function]))
         vec_push(&reading->caveats,
                  xstrdup("these are only its samples outside scripts. " NATIVE_ADVICE));
+    u64 compiled = error || settings->annotating.style.only_lines
+                       ? 0
+                       : address_of_compiled(&reading->symbolizer.functions.items[sites.items[0].function]);
+    if (compiled && settings->reading.input.shows_native)
+        add_machine_code(reading, settings, compiled, &sites);
     struct browser_input input = {
         .annotator = &annotator, .listing_style = settings->annotating.style, .sites = &sites};
     bool has_run = false;
@@ -124,6 +170,9 @@ static struct error *annotate(struct reading *reading, struct settings *settings
         error = browse(&input, &reading->console, &reading->caveats, &has_run);
     if (!error && !has_run)
         error = print_sites(reading, settings, &annotator, &sites);
+    if (!has_run && !settings->as_json && !settings->reading.input.shows_native &&
+        !settings->reading.critical_path && !reading->replay.file.is_stream)
+        settings->printed_function = compiled;
     console_warn_all(&reading->console, &reading->caveats);
     annotator_deinit(&annotator);
     vec_deinit(&sites);
@@ -144,6 +193,11 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         settings.symbol = operands ? operands[0] : settings.symbol;
         error = reading_open(&reading, &settings.reading);
         error = reading_close(&reading, error ? error : annotate(&reading, &settings));
+    }
+    if (!error && settings.printed_function) {
+        settings.reading.input.shows_native = true;
+        error = reading_open(&reading, &settings.reading);
+        error = reading_close(&reading, error ? error : print_machine_code(&reading, &settings));
     }
     filter_deinit(&settings.reading.filter);
     annotating_deinit(&settings.annotating);

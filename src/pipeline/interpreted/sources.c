@@ -20,7 +20,7 @@
 static bool is_script(int fd)
 {
     static const char *const endings[] = {".py", ".pyw",  ".wsgi", ".php", ".phtml",
-                                          ".rb", ".rake", ".ru",   ".erb"};
+                                          ".rb", ".rake", ".ru",   ".erb", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".java", ".kt", ".scala", ".groovy", ".clj"};
     char link[32], path[PATH_MAX] = {0}, start[sizeof("<?php")] = {0};
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
     if (readlink(link, path, sizeof(path) - 1) < 0)
@@ -36,10 +36,24 @@ static int open_script(int root, i32 tid, const char *path)
 {
     char link[32], folder[PATH_MAX] = {0};
     snprintf(link, sizeof(link), "/proc/%d/cwd", tid);
-    if (*path == '<' || (*path != '/' && readlink(link, folder, sizeof(folder) - 1) < 0))
+    if (*path == '<' || text_starts(path, "node:") || (*path != '/' && readlink(link, folder, sizeof(folder) - 1) < 0))
         return -1;
     AUTO_FREE char *whole = xasprintf("%s/%s", folder, path);
     return file_open_confined(root, whole);
+}
+
+/* A class has only its package and its file's name. Its source may lie where builds keep theirs. */
+static int open_source(int root, i32 tid, const struct module *module)
+{
+    static const char *const folders[] = {"", "src/main/java/", "src/main/kotlin/", "src/"};
+    int fd = -1;
+    if (module->language != LANGUAGE_JAVA)
+        return open_script(root, tid, module->path);
+    for (size_t i = 0; i < ARRAY_SIZE(folders) && fd < 0; i++) {
+        AUTO_FREE char *path = xasprintf("%s%s", folders[i], module->path);
+        fd = open_script(root, tid, path);
+    }
+    return fd;
 }
 
 /* A forked worker runs what its parent had loaded. 0 if it is unknown. */
@@ -103,7 +117,7 @@ void script_sources_note(struct script_sources *sources, struct machine *machine
         state->next_look = now + state->pause;
         struct process *process = machine_thread(machine, record->pid, record->tid)->process;
         AUTO_CLOSE int fd =
-            open_script(roots_find(roots, process, record->tid), record->tid, frame->module->path);
+            open_source(roots_find(roots, process, record->tid), record->tid, frame->module);
         if (fd >= 0)
             look(sources, machine, frame->module, process, fd);
     }

@@ -75,7 +75,7 @@ static bool is_refused(struct vm_roster *roster, struct vm_binary *binary, const
     return binary->is_refused = true;
 }
 
-static void attach(struct vm_roster *roster, struct vm_process *known, const struct map *map,
+static void attach(struct vm_roster *roster, struct vm_process *known, const struct process *process, const struct map *map,
                    const struct record *record, struct code_reader memory)
 {
     struct module *module = map->module;
@@ -85,7 +85,7 @@ static void attach(struct vm_roster *roster, struct vm_process *known, const str
     if (is_refused(roster, binary, record))
         return;
     struct vm_setup setup = {binary->build, roster->arch, roster->machine, module,
-                             map->start - provider_address_of(module->names, map->offset), memory};
+                             map->start - provider_address_of(module->names, map->offset), memory, process->jit};
     if ((known->vm = kind->attach(&setup, &refusal))) {
         module->language = kind->language;
     } else if (refusal) {
@@ -111,7 +111,7 @@ struct vm *vm_roster_find(struct vm_roster *roster, struct process *process,
         const struct map *map = find_binary(roster, process);
         known->version = process->version;
         if (map)
-            attach(roster, known, map, record, memory);
+            attach(roster, known, process, map, record, memory);
     }
     if (known->vm && !process->has_vm)
         machine_note_vm(roster->machine, process);

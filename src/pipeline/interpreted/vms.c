@@ -131,7 +131,7 @@ void vms_finish_walk(struct vms *vms, struct frame_guide *guide, struct record *
     thread->sp = sample->frames.items->sp;
     name_code(vm, sample);
     add_mark(vms, vm, sample);
-    sample->is_read_late |= vm->has_learnt;
+    sample->is_read_late |= vm->is_late;
     if (reach == REACH_ALL)
         sample->lock_holder = find_holder(vms, vm, thread);
     if (vm->kind->name_thread && vms->names->add && thread_naming_is_due(&thread->naming, record) &&

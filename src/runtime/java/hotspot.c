@@ -59,14 +59,16 @@ static struct vm *attach(const struct vm_setup *setup, char **refusal)
 {
     struct hotspot_layout layout;
     struct vm vm;
+    if (!setup->has_code) /* its tables may not have been filled in */
+        return NULL;
     vm_init(&vm, setup);
     const char *lacking =
         hotspot_layout_read(&vm, ((const struct hotspot_build *)setup->build)->exports, &layout);
     u32 major = (u32)vm_number(&vm, layout.major, sizeof(u32));
-    if (major && (major < OLDEST || major > NEWEST))
-        *refusal = major < 9 || major > 99 || layout.heaps == ABSENT
-                       ? xstrdup("Java 8 or older")
-                       : xasprintf("Java %u", major);
+    if (layout.major != ABSENT && layout.heaps == ABSENT) /* then its version is HotSpot's own */
+        *refusal = xstrdup("Java 8 or older");
+    else if (major && (major < OLDEST || major > NEWEST))
+        *refusal = xasprintf("Java %u", major);
     else if (lacking && vm_word(&vm, setup->bias)) /* else the process has gone */
         *refusal = xasprintf("a build of Java whose tables lack %s", lacking);
     return *refusal || lacking || !major ? NULL : hotspot_create(setup, &layout, major);

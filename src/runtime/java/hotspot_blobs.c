@@ -208,5 +208,6 @@ bool hotspot_has_blob(struct vm *vm, const struct vm_code *code)
 void hotspot_destroy_blob(struct vm_code *code)
 {
     vec_deinit(&((struct blob *)code)->descs);
+    table_deinit(&((struct blob *)code)->known_scopes);
     free(code);
 }

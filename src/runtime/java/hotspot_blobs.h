@@ -17,6 +17,13 @@ struct pc_desc {
     u32 scope;
 };
 
+/* One method at such a place. */
+struct scope {
+    u32 key, caller; /* offsets in the blob's table; 0 for none */
+    u32 bytecode;
+    u64 method;
+};
+
 struct blob {
     struct vm_code code;
     enum blob_kind kind;
@@ -26,6 +33,7 @@ struct blob {
     u64 method, stubs, deopt_handlers[2], scopes, metadata;
     i32 orig_pc_offset;
     VEC(struct pc_desc) descs; /* sorted */
+    TABLE(struct scope) known_scopes;
 };
 
 /* See `struct vm_kind`. */

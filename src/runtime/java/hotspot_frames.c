@@ -7,11 +7,13 @@
 
 #define SENDER_SLOT (-1)
 #define METHOD_SLOT (-3)
+#define MONITOR_ENTER 0xc2
 #define FP_SEARCH_WORDS 128
 
 enum spot_facts {
     IS_RETURNED_TO = 1,
-    BUILDS_FRAME = 2, /* the interpreter has not yet set fp for the method that it enters */
+    IS_EXACT = 2,     /* the compiler has noted it */
+    BUILDS_FRAME = 4, /* the interpreter has not yet set fp for the method that it enters */
 };
 
 /* The interpreter's, by their DWARF numbers. */
@@ -79,14 +81,11 @@ static void study_ways(struct hotspot *java, struct blob *blob, const struct fra
     bool has_no_frame = is_method ? frame->pc >= blob->stubs : blob->kind == BLOB_DISPATCH;
     if (frame->interrupted && has_no_frame)
         vec_push(&blob->code.ways, way_out_with_no_frame(arch, &now));
-    if (frame->interrupted) {
-        add_way_ahead(java, blob, frame->pc, false);
-        add_way_ahead(java, blob, frame->pc, true);
-    }
+    /* A caller too may have pushed something, or aligned its stack, and undo that next. */
+    add_way_ahead(java, blob, frame->pc, false);
+    add_way_ahead(java, blob, frame->pc, true);
     if (blob->frame_size)
         vec_push(&blob->code.ways, way_out_by_size(arch, &now, blob->frame_size));
-    if (!frame->interrupted) /* it may have aligned its stack for a call */
-        add_way_ahead(java, blob, frame->pc, false);
     if (blob->kind == BLOB_STUB)
         vec_push(&blob->code.ways, way_out_by_fp(arch, &now));
     if (frame->interrupted && !has_no_frame)
@@ -99,7 +98,7 @@ static void study(struct hotspot *java, struct blob *blob, struct vm_spot *spot,
     struct vm_code *code = &blob->code;
     struct frame_trace now = frame_trace_at_start();
     if (!frame->interrupted && hotspot_describe_return(java, blob, frame->pc, &code->frames)) {
-        spot->facts = IS_RETURNED_TO;
+        spot->facts = IS_RETURNED_TO | IS_EXACT;
         vec_push(&code->ways, way_out_by_size(java->vm.setup.arch, &now, blob->frame_size));
         return;
     }
@@ -225,6 +224,13 @@ static bool leave_unbuilt(struct hotspot *java, struct walk *walk, struct blob *
     return true;
 }
 
+/* The interpreter has already gone on to the next bytecode when it calls the runtime for that. */
+static bool is_entering_monitor(const struct hotspot *java, const struct walk *walk, u64 bytecode)
+{
+    return walk->frames->count && vec_last(walk->frames)->module == java->vm.setup.module &&
+           vm_number(&java->vm, bytecode - 1, 1) == MONITOR_ENTER;
+}
+
 static enum guidance leave_interpreted(struct hotspot *java, struct walk *walk, struct blob *blob)
 {
     struct conventions usual = conventions_of(java);
@@ -244,6 +250,7 @@ static enum guidance leave_interpreted(struct hotspot *java, struct walk *walk, 
     if (bytecode - method->bytecodes >= method->size &&
         !vm_walk_slot(walk, walk->frame, usual.bytecode_slot, &bytecode))
         bytecode = method->bytecodes;
+    bytecode -= is_entering_monitor(java, walk, bytecode);
     add_interpreted(walk, method, bytecode, !walk->frames->count);
     struct way_out way = {{TRACED_LOADED, fp, WORD},
                           {TRACED_LOADED, fp, SENDER_SLOT * WORD},
@@ -273,9 +280,8 @@ static void add_compiled(struct hotspot *java, struct walk *walk, const struct b
     }
 }
 
-enum guidance hotspot_step(struct vm *vm, struct walk *walk)
+static enum guidance step(struct hotspot *java, struct walk *walk)
 {
-    struct hotspot *java = (struct hotspot *)vm;
     struct blob *blob =
         walk->map->module->key.kind == MODULE_JIT ? blob_of(java, walk, walk->frame) : NULL;
     if (!blob)
@@ -286,5 +292,22 @@ enum guidance hotspot_step(struct vm *vm, struct walk *walk)
         return GUIDE_ENDS_IN_HEAP;
     struct vm_spot spot = *spot_of(java, blob, walk->frame);
     add_compiled(java, walk, blob, spot);
+    if (!(spot.facts & IS_EXACT))
+        java->sure_frames = walk->frames->count;
     return follow_any(java, walk, blob, spot) ? GUIDE_HAS_STEPPED : GUIDE_IS_LOST;
+}
+
+/* A wrong way out may find an old return address, and lead through a few old frames. */
+enum guidance hotspot_step(struct vm *vm, struct walk *walk)
+{
+    struct hotspot *java = (struct hotspot *)vm;
+    bool is_interrupted = walk->frame->interrupted;
+    if (!walk->frames->count)
+        java->sure_frames = SIZE_MAX;
+    enum guidance guidance = step(java, walk);
+    if (is_interrupted && guidance)
+        java->sure_frames = walk->frames->count;
+    if (guidance == GUIDE_IS_LOST && !walk->memory->ran_out && !walk->memory->live_words)
+        walk->frames->count = MIN(walk->frames->count, MAX(java->sure_frames, 1));
+    return guidance;
 }

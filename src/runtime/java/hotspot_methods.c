@@ -7,7 +7,7 @@
 #define LONGEST_LINE_TABLE (256 * KIB)
 #define LONG_PAIR 0xff
 #define MOST_METHODS (256 * KIB)
-#define TRUSTED_TIME SECOND
+#define TRUSTED_TIME (2 * SECOND)
 
 static bool is_name(const u8 *bytes, size_t size)
 {
@@ -169,20 +169,21 @@ const struct java_method *hotspot_find_method(struct hotspot *java, u64 address)
     if (java->methods.count > MOST_METHODS)
         hotspot_forget_methods(java);
     struct java_method *method = table_get(&java->methods, address);
-    u32 collections = count_collections(java);
-    java->vm.has_learnt |= !method->frame.module;
-    if (!method->frame.module || method->collections != collections ||
-        method->checked + TRUSTED_TIME < java->vm.time) {
-        method->collections = collections;
-        method->checked = java->collections_checked;
+    struct walked_frame before = method->frame;
+    if (!before.module ||
+        (vm_doubts(&java->vm, &method->age) && (method->collections != count_collections(java) ||
+                                                method->age.checked + TRUSTED_TIME < java->vm.time))) {
+        method->collections = count_collections(java);
         read_method(java, method);
+        vm_note_check(&java->vm, &method->age, before.module && before.address != method->frame.address);
     }
     return method->frame.module ? method : NULL;
 }
 
 struct walked_frame java_method_frame(const struct java_method *method, u64 index)
 {
-    size_t rows = index < method->size ? vec_count_up_to(&method->lines, index, index) : 0;
+    size_t rows = index < method->size ? vec_count_up_to(&method->lines, index, index)
+                                       : method->lines.count == 1;
     return frame_at_line(method->frame,
                          rows && !method->is_hidden ? method->lines.items[rows - 1].line : 0);
 }

@@ -5,7 +5,7 @@
 
 /* NULL unless a method is there. Valid until the next call. */
 const struct java_method *hotspot_find_method(struct hotspot *java, u64 address);
-/* With no line, if `index` is not among its bytecodes. */
+/* If `index` is not among its bytecodes it has no line, unless the method has only one. */
 struct walked_frame java_method_frame(const struct java_method *method, u64 index);
 void hotspot_forget_methods(struct hotspot *java);
 

@@ -15,32 +15,38 @@ static const struct pc_desc *desc_at(const struct blob *blob, u64 pc)
     return count && blob->descs.items[count - 1].pc == pc ? &blob->descs.items[count - 1] : NULL;
 }
 
-/* A scope starts with its caller's offset, its method's number, and its bytecode's plus one. */
-static bool add_scopes(struct hotspot *java, const struct blob *blob, u32 scope,
-                       walked_frame_vec *frames)
+/* It starts with its caller's offset, its method's number, and its bytecode's plus one. */
+static struct scope scope_at(const struct hotspot *java, struct blob *blob, u32 offset)
 {
-    u64 address = 0;
-    for (unsigned depth = 0; scope; depth++) {
-        u8 head[LONGEST_SCOPE_HEAD];
-        if (depth == DEEPEST_INLINING ||
-            !vm_read(&java->vm, blob->scopes + scope, head, sizeof(head)))
-            return false;
-        struct cursor cursor = cursor_over(head, sizeof(head), false);
-        scope = hotspot_unpack(java, &cursor);
-        u64 number = hotspot_unpack(java, &cursor);
-        u32 index = hotspot_unpack(java, &cursor);
-        address = vm_word(&java->vm, blob->metadata + (number - 1) * WORD);
-        const struct java_method *method = hotspot_find_method(java, address);
-        if (!method)
+    struct scope *scope = table_get(&blob->known_scopes, offset);
+    u8 head[LONGEST_SCOPE_HEAD];
+    if (scope->method || !vm_read(&java->vm, blob->scopes + offset, head, sizeof(head)))
+        return *scope;
+    struct cursor cursor = cursor_over(head, sizeof(head), false);
+    scope->caller = hotspot_unpack(java, &cursor);
+    u64 number = hotspot_unpack(java, &cursor);
+    scope->method = vm_word(&java->vm, blob->metadata + (number - 1) * WORD);
+    scope->bytecode = hotspot_unpack(java, &cursor);
+    scope->bytecode -= scope->bytecode != 0;
+    return *scope;
+}
+
+static bool add_scopes(struct hotspot *java, struct blob *blob, u32 offset, walked_frame_vec *frames)
+{
+    struct scope scope = {.caller = offset};
+    for (unsigned depth = 0; scope.caller; depth++) {
+        scope = scope_at(java, blob, scope.caller);
+        const struct java_method *method = hotspot_find_method(java, scope.method);
+        if (!method || depth == DEEPEST_INLINING)
             return false;
         if (!method->is_hidden)
-            vec_push(frames, java_method_frame(method, index - (index != 0)));
+            vec_push(frames, java_method_frame(method, scope.bytecode));
     }
-    return address == blob->method;
+    return scope.method == blob->method;
 }
 
 /* What does not end in the blob's own method has been misread, and leaves only that. */
-static void describe(struct hotspot *java, const struct blob *blob, const struct pc_desc *desc,
+static void describe(struct hotspot *java, struct blob *blob, const struct pc_desc *desc,
                      walked_frame_vec *frames)
 {
     size_t before = frames->count;
@@ -54,7 +60,7 @@ static void describe(struct hotspot *java, const struct blob *blob, const struct
         vec_push(frames, java_method_frame(method, NO_BYTECODE));
 }
 
-bool hotspot_describe_return(struct hotspot *java, const struct blob *blob, u64 address,
+bool hotspot_describe_return(struct hotspot *java, struct blob *blob, u64 address,
                              walked_frame_vec *frames)
 {
     const struct pc_desc *desc = desc_at(blob, address);
@@ -127,7 +133,7 @@ static const struct pc_desc *find_nearest(struct search *search, u64 pc, u64 *un
 
 u64 hotspot_describe(struct vm *vm, struct vm_code *code, u64 address, walked_frame_vec *frames)
 {
-    const struct blob *blob = (struct blob *)code;
+    struct blob *blob = (struct blob *)code;
     if (blob->kind != BLOB_METHOD)
         return code->end;
     struct vm_code_view view = {vm, code};

@@ -20,8 +20,8 @@ struct java_method {
     bool is_hidden;            /* glue that Java's own stack traces leave out */
     u64 bytecodes, size;
     VEC(struct bytecode_line) lines; /* sorted */
-    u64 checked;
-    u32 collections; /* how many there had been then */
+    struct vm_age age;
+    u32 collections; /* how many there had been when it was read */
 };
 
 struct java_thread {
@@ -55,6 +55,7 @@ struct hotspot {
     VEC(struct java_thread) threads; /* sorted by their stacks */
     u64 threads_listed;
     struct java_objects objects;
+    size_t sure_frames; /* of the walk at hand: those before its last guess */
 };
 
 /* These give 0 for a field that is ABSENT. */

@@ -29,6 +29,7 @@ static enum interpreted_mark mark_of(const char *name)
         {"ArrayBufferSweeper", MARK_COLLECTOR},
         {"PageEvacuationJob", MARK_COLLECTOR},
         {"PointersUpdatingJob", MARK_COLLECTOR},
+        {"MemoryAllocator8Unmapper", MARK_COLLECTOR},
         {"Compiler", MARK_COMPILER},
         {"OptimizedCompilationJob", MARK_COMPILER},
         {"OptimizingCompile", MARK_COMPILER},
@@ -52,6 +53,7 @@ static struct vm *attach(const struct vm_setup *setup, char **refusal)
         return NULL;
     struct v8 *v8 = xclone(&(struct v8){.build = build, .layout = &build->layout}, sizeof(*v8));
     vm_init(&v8->vm, setup);
+    v8->maps = xzalloc(V8_KNOWN_MAPS, sizeof(*v8->maps));
     v8->builtins = xzalloc(1, sizeof(*v8->builtins));
     return &v8->vm;
 }
@@ -63,6 +65,7 @@ static void destroy(struct vm *vm)
     v8_forget_functions(v8);
     table_deinit(&v8->misses);
     vec_deinit(&v8->described);
+    free(v8->maps);
     free(v8);
 }
 

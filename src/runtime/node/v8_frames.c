@@ -80,6 +80,7 @@ static void add_mark(struct v8 *v8, struct walk *walk)
 {
     struct walked_frame mark =
         machine_mark_frame(v8->vm.setup.machine, LANGUAGE_JAVASCRIPT, MARK_DAMAGED);
+    v8->vm.is_late = true;
     vm_walk_add(walk, &mark, 1);
 }
 

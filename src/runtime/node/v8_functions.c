@@ -137,7 +137,6 @@ struct js_function v8_read_function(struct v8 *v8, u64 shared)
     bool is_top_level = !v8_number(v8, shared, layout->shared_flags + 4, sizeof(u32)) ||
                         (!start && name && !*name);
     function.script = script ? find_script(v8, script) : 0;
-    v8->vm.has_learnt = true;
     if (!name || v8_type(v8, shared) != layout->shared_type)
         return (struct js_function){0};
     if (!script) {
@@ -232,10 +231,10 @@ void v8_forget_functions(struct v8 *v8)
 static struct found_function *find_known(struct v8 *v8, u64 key)
 {
     struct found_function *found = table_find(&v8->functions, key);
-    if (found && found->identity && vm_doubts(&v8->vm, found->checked)) {
+    if (found && found->identity && vm_doubts(&v8->vm, &found->age)) {
         u64 identity = identity_of(v8, found);
-        found->checked = clock_now();
         found->identity = !identity || identity == found->identity ? found->identity : 0;
+        vm_note_check(&v8->vm, &found->age, false);
     }
     return found && found->identity ? found : NULL;
 }
@@ -247,7 +246,7 @@ static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
     struct found_function *found = table_get(&v8->functions, key);
     found->shared = shared;
     found->identity = identity_of(v8, found);
-    found->checked = clock_now();
+    vm_note_check(&v8->vm, &found->age, false);
     found->function = v8_read_function(v8, shared);
     found->positions.count = 0;
     return found;

@@ -28,10 +28,17 @@ u64 v8_item(const struct v8 *v8, u64 array, i32 index)
 i32 v8_type(const struct v8 *v8, u64 object)
 {
     u64 map = v8_field(v8, object, 0);
+    struct known_map *known = &v8->maps[map / WORD % V8_KNOWN_MAPS];
     u16 type;
-    return v8_is_object(map) && vm_read(&v8->vm, map - 1 + (u64)v8->layout->map_type, &type, sizeof(type))
-               ? type
-               : -1;
+    if (!v8_is_object(map))
+        return -1;
+    if (known->address == map)
+        return known->type;
+    if (!vm_read(&v8->vm, map - 1 + (u64)v8->layout->map_type, &type, sizeof(type)))
+        return -1;
+    if (type && type <= v8->layout->shared_type) /* the maps of V8's own objects never move */
+        *known = (struct known_map){map, type};
+    return type;
 }
 
 bool v8_read_bytes(const struct v8 *v8, u64 array, buffer *bytes)

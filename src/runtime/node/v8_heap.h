@@ -33,7 +33,8 @@ typedef VEC(struct position_row) position_rows;
 /* A function that has been found by its bytecode, or a builtin by its SharedFunctionInfo. */
 struct found_function {
     u64 key;
-    u64 shared, identity, checked;
+    u64 shared, identity;
+    struct vm_age age;
     struct js_function function;
     u32 bytecode_size;
     position_rows positions;
@@ -44,10 +45,18 @@ struct v8_miss {
     u64 key, time;
 };
 
+#define V8_KNOWN_MAPS 509
+
+struct known_map {
+    u64 address;
+    u16 type;
+};
+
 struct v8 {
     struct vm vm;
     const struct v8_build *build;
     const struct v8_layout *layout;
+    struct known_map *maps; /* by a hash */
     TABLE(struct js_script) scripts;
     u64 script_lines; /* in all of those */
     TABLE(struct found_function) functions;

@@ -2,9 +2,12 @@
 
 #include "binary/name_table.h"
 
+#define LONGEST_GAP (3 * MILLISECOND)
+#define LONGEST_TRUST (100 * MILLISECOND)
 #define LARGEST_KEPT_CODE (4 * MIB)
 #define LARGEST_LISTED_CODE MIB
-#define SAMPLES_TO_LIST 8
+#define SAMPLES_TO_LIST 4
+#define LISTED_BYTES_A_SAMPLE 512 /* so that a listing costs about what its samples have */
 
 static void note_part(void *context, const char *name, struct export symbol)
 {
@@ -56,7 +59,7 @@ void vm_begin_sample(struct vm *vm, struct code_reader memory, u64 time)
     vm->dropped.count = 0;
     vm->setup.memory = memory;
     vm->time = time;
-    vm->has_learnt = false;
+    vm->is_late = false;
     vm->last_found = NULL;
 }
 
@@ -71,6 +74,23 @@ void vm_destroy(struct vm *vm)
     vec_deinit(&vm->codes);
     vec_deinit(&vm->dropped);
     vm->kind->destroy(vm);
+}
+
+/*
+ * What one sample has had on its stack cannot be freed, replaced and run by the next. To go by that
+ * is also right for the last samples before a change, which a look now would give the new name.
+ */
+bool vm_doubts(const struct vm *vm, struct vm_age *age)
+{
+    bool is_in_use = vm->time < age->used + LONGEST_GAP && vm->time < age->checked + LONGEST_TRUST;
+    age->used = MAX(age->used, vm->time);
+    return age->checked + LONGEST_GAP < vm->time && !is_in_use;
+}
+
+void vm_note_check(struct vm *vm, struct vm_age *age, bool has_changed)
+{
+    vm->is_late |= has_changed && vm->time < age->checked + 2 * LONGEST_TRUST;
+    *age = (struct vm_age){clock_now(), vm->time};
 }
 
 /* How many end at or before the address. */
@@ -103,12 +123,13 @@ struct vm_code *vm_known_code(struct vm *vm, u64 address)
     size_t index = count_before(vm, address);
     if (index == vm->codes.count || (code = vm->codes.items[index])->start > address)
         return NULL;
-    if (vm_doubts(vm, code->checked)) {
-        code->checked = clock_now();
-        if (!vm->kind->still_has(vm, code)) {
-            drop(vm, index);
-            return NULL;
-        }
+    if (!vm_doubts(vm, &code->age))
+        return vm->last_found = code;
+    bool is_gone = !vm->kind->still_has(vm, code);
+    vm_note_check(vm, &code->age, is_gone);
+    if (is_gone) {
+        drop(vm, index);
+        return NULL;
     }
     return vm->last_found = code;
 }
@@ -118,9 +139,8 @@ struct vm_code *vm_find_code(struct vm *vm, u64 address)
     struct vm_code *code = vm_known_code(vm, address);
     if (code || !(code = vm->kind->read_code(vm, address)))
         return code;
-    vm->has_learnt = true;
     code->first_seen = vm->time;
-    code->checked = clock_now();
+    vm_note_check(vm, &code->age, false);
     size_t index = count_before(vm, code->start);
     while (index < vm->codes.count && vm->codes.items[index]->start < code->end)
         drop(vm, index);
@@ -178,7 +198,7 @@ void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf)
         name_table_add_symbol(module_read_names(jit), symbol);
     code->is_named = true;
     code->samples += is_leaf;
-    if (code->is_listed || code->samples < SAMPLES_TO_LIST || symbol.size > LARGEST_LISTED_CODE)
+    if (code->is_listed || code->samples < SAMPLES_TO_LIST + symbol.size / LISTED_BYTES_A_SAMPLE || symbol.size > LARGEST_LISTED_CODE)
         return;
     code->is_listed = true;
     if (!code->bytes.count && !vm_read_bytes(vm, code->start, symbol.size, &code->bytes))

@@ -15,8 +15,11 @@
 #include "runtime/interpreter/exports.h"
 #include "unwind/walk_state.h"
 
-/* What has been seen to be alive cannot be freed, replaced and run again in less time. */
-#define VM_TRUSTED_TIME (10 * MILLISECOND)
+/* Of something that has been read from the process, and may be freed and replaced there. */
+struct vm_age {
+    u64 checked; /* when it was last read */
+    u64 used;    /* the time of the last sample that had it */
+};
 
 /* Native code that has one job, such as collecting garbage. */
 struct vm_part {
@@ -42,7 +45,8 @@ struct vm_spot {
 struct vm_code {
     u64 start, end;
     const char *name;
-    u64 first_seen, checked;
+    u64 first_seen;
+    struct vm_age age;
     u32 samples; /* in it, and not in its callees */
     bool is_named, is_listed;
     buffer bytes;
@@ -58,6 +62,7 @@ struct vm_setup {
     struct module *module; /* the runtime's binary */
     u64 bias;              /* turns its addresses into the process's */
     struct code_reader memory;
+    bool has_code; /* it has mapped memory for the code that it generates */
 };
 
 /* The first member of what a kind knows of one process. */
@@ -66,7 +71,7 @@ struct vm {
     const struct vm_kind *kind;
     struct vm_setup setup;
     u64 time;       /* of the sample at hand */
-    bool has_learnt; /* for that sample, something had to be read that may not last */
+    bool is_late; /* that sample has shown that reading cannot wait */
     VEC(struct vm_code *) codes;   /* sorted, and never overlapping */
     VEC(struct vm_code *) dropped; /* they last until the next sample */
     struct vm_code *last_found;
@@ -137,11 +142,10 @@ struct code_reader vm_code_reader(struct vm_code_view *view);
 /* Gives the JIT module the name of the code at an address; and of hot code, its bytes and lines. */
 void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf);
 
-/* Whether something that was read at `checked` may have changed by the sample at hand. */
-static inline bool vm_doubts(const struct vm *vm, u64 checked)
-{
-    return checked + VM_TRUSTED_TIME < vm->time;
-}
+/* For a thing that the sample at hand uses: whether it must be looked at again. */
+bool vm_doubts(const struct vm *vm, struct vm_age *age);
+/* It has been, or is new. */
+void vm_note_check(struct vm *vm, struct vm_age *age, bool has_changed);
 
 static inline bool vm_read(const struct vm *vm, u64 address, void *to, size_t size)
 {

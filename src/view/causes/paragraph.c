@@ -127,7 +127,8 @@ static void put_cause(buffer *text, const struct summary_view *view)
         culprit_put_command(text, chief);
     }
     put_share(text, view, chief);
-    if (cause->saving >= 0 && summary->bound < BOUND_RUNQUEUE && !is_of_go_runtime(view, chief))
+    if (cause->saving >= 0 && summary->bound < BOUND_RUNQUEUE && !is_of_go_runtime(view, chief) &&
+        !(chief->frame != NO_FRAME && function_is_runtimes_job(symbolizer_function(view->symbolizer, chief->frame))))
         put_saving(text, view);
 }
 
@@ -176,6 +177,24 @@ static void put_without_causes(buffer *text, const struct summary_view *view)
     }
 }
 
+static void put_runtime(buffer *text, const struct summary *summary)
+{
+    struct runtime_time time = summary->runtime;
+    if (!runtime_time_dominates(time) || bound_is_waiting(summary->bound) ||
+        summary->total.samples < FEWEST_SAMPLES)
+        return;
+    if (time.collector > time.compiler)
+        buffer_printf(text,
+                      " The garbage collector dominates, with %.0f%% of the CPU time: the program "
+                      "allocates too much, or its heap is too small for what it keeps.",
+                      time.collector);
+    else
+        buffer_printf(text,
+                      " The compiler dominates, with %.0f%% of the CPU time: the program is still "
+                      "warming up.",
+                      time.compiler);
+}
+
 char *cause_paragraph(const struct summary_view *view)
 {
     const struct summary *summary = view->summary;
@@ -185,6 +204,7 @@ char *cause_paragraph(const struct summary_view *view)
     buffer_text(&text, sentence);
     if (bound_is_waiting(summary->bound) && evidence_is_idle(&summary->evidence))
         buffer_text(&text, " If it is a server, it is idle: put load on it.");
+    put_runtime(&text, summary);
     if (summary->inquiry.kind == INQUIRY_NONE) {
         put_without_causes(&text, view);
         return buffer_as_text(&text);

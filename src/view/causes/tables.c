@@ -84,7 +84,8 @@ static void print_idle(struct out *out, const struct summary_view *view)
         return;
     buffer_printf(&text, "%u idle thread%s set aside", count, count == 1 ? " is" : "s are");
     vec_each (place, &summary->waits) {
-        if (!place->idle_threads || place->site == NO_FRAME || shown == IDLE_PLACES)
+        if (!place->idle_threads || place->site == NO_FRAME || shown == IDLE_PLACES ||
+            function_is_of_interpreter(symbolizer_function(view->symbolizer, place->site)))
             continue;
         buffer_text(&text, shown++ ? ", " : ", in ");
         brief_name_put(&text, frame_name(view->symbolizer, place->site), NAME_WIDTH);

@@ -80,6 +80,15 @@ static void print_cores(struct out *out, const struct summary_view *view)
     print_wrapped(out, view, buffer_as_text(&text));
 }
 
+static void print_runtime(struct out *out, const struct summary_view *view)
+{
+    struct runtime_time time = view->summary->runtime;
+    AUTO_FREE char *text = xasprintf("Of the CPU time, the garbage collector has %.1f%% and the compiler %.1f%%.",
+                                     time.collector, time.compiler);
+    if (time.is_known)
+        print_wrapped(out, view, text);
+}
+
 static void print_verdict(struct out *out, const struct summary_view *view)
 {
     AUTO_FREE char *text = view->summary->has_verdict ? cause_paragraph(view) : NULL;
@@ -244,6 +253,7 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     print_verdict(out, view);
     print_times(out, view);
     print_cores(out, view);
+    print_runtime(out, view);
     cause_print_tables(out, view);
     print_processes(out, view);
     if (!cause_shows_waits(view) || view->summary->total.samples >= FEW_SAMPLES)
@@ -297,6 +307,12 @@ void summary_put_verdict(struct json *json, const struct summary_view *view)
     json_string(json, "explanation", explanation);
     put_times(json, view->recording);
     core_shares_put_json(json, &view->summary->cores, true);
+    if (view->summary->runtime.is_known) {
+        json_open(json, "runtime", '{');
+        json_number(json, "collector_percent", view->summary->runtime.collector, 4);
+        json_number(json, "compiler_percent", view->summary->runtime.compiler, 4);
+        json_close(json, '}');
+    }
 }
 
 void summary_print_json(struct json *json, const struct summary_view *view)

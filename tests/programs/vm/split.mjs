@@ -4,39 +4,39 @@ import { readSync, writeSync } from "node:fs";
 let state = 1;
 
 function burn(turns) {
-    let x = state;
-    for (let i = 0; i < turns; i++) x = (Math.imul(x ^ (x >>> 7), 31) + i) | 0; // burn
-    state = x;
+  let x = state;
+  for (let i = 0; i < turns; i++) x = (Math.imul(x ^ (x >>> 7), 31) + i) | 0; // burn
+  state = x;
 }
 
 function half(turns) {
-    burn(5 * turns); // half
+  burn(5 * turns); // half
 }
 
 function third(turns) {
-    burn(3 * turns); // third
+  burn(3 * turns); // third
 }
 
 function fifth(turns) {
-    burn(2 * turns); // fifth
+  burn(2 * turns); // fifth
 }
 
 function split(turns) {
-    half(turns);
-    third(turns);
-    fifth(turns);
+  half(turns);
+  third(turns);
+  fifth(turns);
 }
 
 function measured(milliseconds) {
-    const end = process.cpuUsage().user + milliseconds * 1000;
-    while (process.cpuUsage().user < end) {
-        for (let i = 0; i < 20; i++) split(1777);
-    }
+  const end = process.cpuUsage().user + milliseconds * 1000;
+  while (process.cpuUsage().user < end) {
+    for (let i = 0; i < 20; i++) split(1777);
+  }
 }
 
 for (let i = 0; i < 200000; i++) split(i % 64 === 0 ? 50 : 1);
 if (process.argv.length > 3) {
-    writeSync(1, "ready\n");
-    readSync(0, Buffer.alloc(1));
+  writeSync(1, "ready\n");
+  readSync(0, Buffer.alloc(1));
 }
 measured(Number(process.argv[2]));
