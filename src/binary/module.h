@@ -90,10 +90,16 @@ static inline bool module_is_script(const struct module *module)
             strcmp(module->path, language_facts(module->language)->module) != 0);
 }
 
+/* It is a virtual machine's binary, or has functions that one runs. `module` may be NULL. */
+static inline bool module_is_vm(const struct module *module)
+{
+    return module && language_facts(module->language)->is_vm;
+}
+
 /* It is of an interpreter whose frames a copy of the stack lacks. `module` may be NULL. */
 static inline bool module_keeps_frames_apart(const struct module *module)
 {
-    return module && module->language && !language_facts(module->language)->is_vm;
+    return module && module->language && !module_is_vm(module);
 }
 
 void module_set_image(struct module *module, struct image *image);

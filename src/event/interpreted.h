@@ -34,6 +34,7 @@ enum interpreted_mark {
     MARK_MONITOR,  /* or for one of Java's monitors */
     MARK_COLLECTOR,
     MARK_COMPILER,
+    MARK_GONE, /* in place of one function, which had been moved or freed by the reading */
     MARK_COUNT,
 };
 

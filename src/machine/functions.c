@@ -116,7 +116,7 @@ static char *name_mark(enum interpreted_mark mark, const struct language_facts *
                                                   [MARK_MONITOR] = "waiting for a monitor",
                                                   [MARK_COLLECTOR] = "garbage collector",
                                                   [MARK_COMPILER] = "compiler"};
-    return mark == MARK_LOCK  ? xasprintf("[waiting for %s]", facts->lock)
+    return mark == MARK_GONE ? xasprintf("[%s function not read in time]", facts->name) : mark == MARK_LOCK  ? xasprintf("[waiting for %s]", facts->lock)
            : mark > MARK_LOCK ? xasprintf("[%s]", words[mark])
                               : xasprintf("[%s frames %s]", facts->name, words[mark]);
 }

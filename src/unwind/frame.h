@@ -8,6 +8,7 @@ struct live_memory {
     struct code_reader reader;
     /* How long ago the sample was taken. NULL if its thread has held still since. */
     u64 (*lag)(void *context);
+    bool is_only_for_guide;    /* then the stack is not read past its copy */
     struct frame_guide *guide; /* see walk_state.h; may be NULL */
 };
 

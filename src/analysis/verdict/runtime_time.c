@@ -20,7 +20,7 @@ struct runtime_time runtime_time_of(const struct selection *selection)
                 *id == LOCATION_CUT ? NULL : &profile->locations.all.items[*id];
             if (!location || !location->module || location->module->key.kind != MODULE_INTERPRETED)
                 continue;
-            time.is_known |= language_facts(location->module->language)->is_vm;
+            time.is_known |= module_is_vm(location->module);
             periods[interpreted_mark(location->key.offset)] += entry->weight.period;
             break;
         }

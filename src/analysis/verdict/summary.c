@@ -34,7 +34,7 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
     /* What comes before the user's first function says nothing. */
     for (size_t count = hot->callers.count; count; count--) {
         const struct function *caller = &symbolizer->functions.items[hot->callers.items[count - 1]];
-        if (script_rank_of(caller) < RANK_PACKAGE || !language_facts(caller->module->language)->is_vm)
+        if (script_rank_of(caller) < RANK_PACKAGE || !module_is_vm(caller->module))
             continue;
         hot->callers.count = count;
         break;

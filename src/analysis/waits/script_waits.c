@@ -112,7 +112,7 @@ void script_wait_refine(struct wait_story *story, struct symbolizer *symbolizer,
             continue;
         enum language language = function->module->language;
         const struct clue *clue = clue_of(function);
-        if (language_facts(language)->is_vm)
+        if (module_is_vm(function->module))
             return;
         if (function_mark(function) == MARK_LOCK && native != WAIT_PAGE_FAULT) {
             retell(story, WAIT_INTERPRETER_LOCK, language);

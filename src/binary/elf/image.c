@@ -203,6 +203,8 @@ bool image_function_range(struct image *image, u64 address, struct address_range
     }
     if (fde_index_find(image_frame_index(image), address, range))
         return true;
+    if (image->is_in_hurry && !image->tried.symbols)
+        return false;
     const struct symtab *table = symbol_table(image);
     const struct symbol *symbol = symtab_find(table, address, 0);
     if (symbol) {

@@ -28,6 +28,7 @@ struct image {
     struct task opening; /* fills `opened` from `source_file` */
     const struct elf_file *source_file;
     struct dwarf_file opened;
+    bool is_in_hurry; /* may be set: then no function's range is worth reading all symbols for */
     struct {
         bool debug, download, symbols, functions, debug_frame, source;
     } tried;

@@ -107,7 +107,7 @@ static struct error *find_sites(struct reading *reading, const struct settings *
 /* 0 unless it is a virtual machine's. */
 static u64 address_of_compiled(const struct function *function)
 {
-    return function_is_script(function) && language_facts(function->module->language)->is_vm
+    return function_is_script(function) && module_is_vm(function->module)
                ? interpreted_address_in(function->module, function->key.start)
                : 0;
 }

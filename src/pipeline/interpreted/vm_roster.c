@@ -88,6 +88,7 @@ static void attach(struct vm_roster *roster, struct vm_process *known, const str
                              map->start - provider_address_of(module->names, map->offset), memory, process->jit};
     if ((known->vm = kind->attach(&setup, &refusal))) {
         module->language = kind->language;
+        module->image->is_in_hurry = true;
     } else if (refusal) {
         diag_warn(roster->diag, "%s has only native frames: it is %s, and ferv knows %s",
                   module->label, refusal, kind->versions);

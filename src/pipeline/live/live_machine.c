@@ -81,11 +81,10 @@ void live_machine_unwind(struct live_machine *live, struct record *record, u64 r
     /* A command's counters start inside its exec, a moment before the record of that. */
     process->in_exec |= !thread->is_named && !process->space.maps.count;
     struct live_memory memory = sample_memory(record, reach);
-    if (reach != REACH_NOTHING)
-        memory.guide = vms_find_guide(live->vms, process, record, memory.reader);
+    memory.guide = vms_find_guide(live->vms, process, record, memory.reader);
     if (!live->pool || record->sample.kernel_walk || !walk_pool_take(live->pool, process, record))
         unwinder_apply(live->unwinder, register_mask, process,
-                       reach == REACH_NOTHING ? NULL : &memory, record);
+                       reach == REACH_NOTHING && !memory.guide ? NULL : &memory, record);
     if (live->kernel && reach == REACH_WHILE_FRESH && !record->sample.kernel_walk)
         kernel_tables_learn(live->kernel, process, &record->sample);
     unwinder_review(live->unwinder, record);

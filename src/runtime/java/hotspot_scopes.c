@@ -55,7 +55,7 @@ static void describe(struct hotspot *java, struct blob *blob, const struct pc_de
     frames->count = before;
     const struct java_method *method = hotspot_find_method(java, blob->method);
     if (!method)
-        vec_push(frames, machine_mark_frame(java->vm.setup.machine, LANGUAGE_JAVA, MARK_DAMAGED));
+        vec_push(frames, machine_mark_frame(java->vm.setup.machine, LANGUAGE_JAVA, MARK_GONE));
     else if (!method->is_hidden)
         vec_push(frames, java_method_frame(method, NO_BYTECODE));
 }

@@ -51,7 +51,7 @@ struct hotspot {
     u32 major;
     TABLE(struct java_method) methods;
     u32 collections;
-    u64 collections_checked;
+    u64 collections_checked, collections_since;
     VEC(struct java_thread) threads; /* sorted by their stacks */
     u64 threads_listed;
     struct java_objects objects;

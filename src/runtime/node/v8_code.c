@@ -20,11 +20,13 @@ static u64 data_of(const struct v8 *v8, const struct js_code *code)
 static u64 identity_of(const struct v8 *v8, const struct js_code *code)
 {
     u64 head[2], object[4], start[4];
+    u64 number = code->tier == TIER_OPTIMIZED /* which no two compilations share */
+                     ? v8_item(v8, data_of(v8, code), v8->layout->deopt_shared - 1) : 0;
     return vm_read(&v8->vm, code->head - 1, head, sizeof(head)) &&
                    vm_read(&v8->vm, code->object - 1, object, sizeof(object)) &&
                    vm_read(&v8->vm, code->code.start, start, sizeof(start))
                ? hash_mix(hash_mix(hash_bytes(head, sizeof(head)), hash_bytes(start, sizeof(start))),
-                          hash_bytes(object, sizeof(object))) | 1
+                          hash_bytes(object, sizeof(object)) + number) | 1
                : 0;
 }
 
@@ -61,13 +63,13 @@ static bool find_head(const struct v8 *v8, u64 address, struct js_code *code)
     return false;
 }
 
-static void name_code(struct v8 *v8, struct js_code *code, const char *tier)
+static void name_code(struct v8 *v8, struct js_code *code)
 {
     struct machine *machine = v8->vm.setup.machine;
     if (code->function.frame.module)
         code->code.name =
             strpool_printf(&machine->modules.strings, "%s [%s]",
-                           machine_find_function(machine, code->function.frame.address)->name, tier);
+                           machine_find_function(machine, code->function.frame.address)->name, code->compiler);
 }
 
 static void read_optimized(struct v8 *v8, struct js_code *code)
@@ -77,6 +79,7 @@ static void read_optimized(struct v8 *v8, struct js_code *code)
     u64 data = data_of(v8, code), shared = v8_item(v8, data, layout->deopt_shared);
     if (v8_type(v8, shared) != layout->shared_type)
         shared = v8_field(v8, shared, WRAPPED_SHARED);
+    code->owner = shared;
     code->function = v8_read_function(v8, shared);
     v8_read_positions(v8, v8_field(v8, code->object, layout->code_positions), &code->positions);
     v8_read_bytes(v8, v8_item(v8, data, layout->deopt_inlinings), &calls);
@@ -117,20 +120,35 @@ static void read_baseline(struct v8 *v8, struct js_code *code, const struct foun
         code->positions.count = 0;
 }
 
-bool js_code_adopt(struct v8 *v8, struct js_code *code, u64 closure)
+static u64 bytecode_of(const struct v8 *v8, const struct js_code *code)
 {
-    if (code->function.frame.module || code->tier != TIER_BASELINE)
-        return code->function.frame.module;
-    u64 bytecode = data_of(v8, code);
-    if (v8_type(v8, bytecode) != v8->layout->bytecode_type) /* it comes with an interpreter */
-        bytecode = v8_field(v8, bytecode, WORD);
-    const struct found_function *found = v8_find_by_bytecode(v8, bytecode, closure);
-    if (!found)
+    u64 data = data_of(v8, code); /* which may come with a copy of the interpreter */
+    return v8_type(v8, data) == v8->layout->bytecode_type ? data : v8_field(v8, data, WORD);
+}
+
+static bool confirm_baseline(struct v8 *v8, struct js_code *code, u64 closure)
+{
+    const struct found_function *found = v8_find_by_bytecode(v8, code->owner, closure);
+    if (found && found->function.frame.address != code->function.frame.address) {
+        code->function = found->function;
+        code->positions.count = 0;
+        read_baseline(v8, code, found);
+        name_code(v8, code);
+    }
+    return found;
+}
+
+bool js_code_confirm(struct v8 *v8, struct js_code *code, u64 bytecode, u64 closure)
+{
+    if (code->tier == TIER_BASELINE && bytecode != code->owner) { /* one of the two has moved */
+        code->code.age = (struct vm_age){0};
         return false;
-    code->function = found->function;
-    read_baseline(v8, code, found);
-    name_code(v8, code, "baseline");
-    return true;
+    }
+    if (code->tier == TIER_BASELINE)
+        code->is_confirmed |= confirm_baseline(v8, code, closure);
+    else if (!code->is_confirmed)
+        code->is_confirmed = v8_field(v8, closure, v8->layout->function_shared) == code->owner;
+    return code->is_confirmed;
 }
 
 /* Kinds count up: two or three of builtins' own, BUILTIN, REGEXP, WebAssembly's, and scripts'. */
@@ -150,15 +168,20 @@ struct vm_code *v8_read_code(struct vm *vm, u64 address)
     if (!find_head(v8, address, &code))
         return NULL;
     i32 kind = (i32)(v8_number(v8, code.object, v8->layout->code_flags, 1) & KIND_MASK);
-    code.identity = identity_of(v8, &code);
     code.tier = tier_of(v8->layout, kind);
-    if (code.tier == TIER_REGEXP) {
+    code.identity = identity_of(v8, &code);
+    if (code.tier == TIER_BASELINE) {
+        code.compiler = "baseline";
+        code.owner = bytecode_of(v8, &code);
+    } else if (code.tier == TIER_REGEXP) {
+        code.is_confirmed = true;
         code.code.name = "(regular expression)";
         code.function.frame =
             machine_builtin_frame(vm->setup.machine, LANGUAGE_JAVASCRIPT, code.code.name);
     } else if (code.tier == TIER_OPTIMIZED) {
+        code.compiler = kind == v8->layout->baseline_kind + 1 ? "Maglev" : "TurboFan";
         read_optimized(v8, &code);
-        name_code(v8, &code, kind == v8->layout->baseline_kind + 1 ? "Maglev" : "TurboFan");
+        name_code(v8, &code);
     }
     /* The collector may have been at work meanwhile. */
     if (identity_of(v8, &code) != code.identity ||

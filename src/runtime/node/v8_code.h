@@ -23,13 +23,19 @@ struct js_code {
     u64 head;   /* the object that has its instructions */
     u64 object; /* its Code */
     u64 identity;
+    const char *compiler;
+    u64 owner; /* of baseline code its bytecode, and of optimized code its SharedFunctionInfo */
+    bool is_confirmed;
     struct js_function function;
     position_rows positions;
     VEC(struct inlining) inlinings;
 };
 
-/* For baseline code, which does not know its function. Returns whether it now has one. */
-bool js_code_adopt(struct v8 *v8, struct js_code *code, u64 closure);
+/*
+ * The collector may have put other code in its place since the sample. So it counts only once a
+ * frame has been seen to be its own function's. Baseline code learns its function so.
+ */
+bool js_code_confirm(struct v8 *v8, struct js_code *code, u64 bytecode, u64 closure);
 
 /* See `struct vm_kind`. */
 struct vm_code *v8_read_code(struct vm *vm, u64 address);

@@ -79,7 +79,7 @@ static struct vm_spot spot_of(struct v8 *v8, struct js_code *code, const struct 
 static void add_mark(struct v8 *v8, struct walk *walk)
 {
     struct walked_frame mark =
-        machine_mark_frame(v8->vm.setup.machine, LANGUAGE_JAVASCRIPT, MARK_DAMAGED);
+        machine_mark_frame(v8->vm.setup.machine, LANGUAGE_JAVASCRIPT, MARK_GONE);
     v8->vm.is_late = true;
     vm_walk_add(walk, &mark, 1);
 }
@@ -90,11 +90,23 @@ static u64 slot_at(struct walk *walk, i32 offset)
     return vm_walk_slot(walk, walk->frame, offset / WORD, &value) ? value : 0;
 }
 
-static void add_compiled(struct v8 *v8, struct walk *walk, struct js_code *code)
+static u64 register_of(struct walk *walk, i32 number)
 {
-    if (!js_code_adopt(v8, code, slot_at(walk, v8->layout->fp_function))) {
-        if (code->tier != TIER_BUILTIN)
-            add_mark(v8, walk);
+    /* V8 numbers those of x86-64 as its instructions do, and DWARF does not. */
+    static const u8 x86_64[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    u64 dwarf = walk->arch == &arch_x86_64 && (u32)number < sizeof(x86_64) ? x86_64[number] : (u64)number;
+    u64 value;
+    return frame_get(walk->frame, walk->memory, dwarf, &value) ? value : 0;
+}
+
+static void add_compiled(struct v8 *v8, struct walk *walk, struct js_code *code, bool has_frame)
+{
+    u64 bytecode = has_frame ? slot_at(walk, v8->layout->fp_bytecode) : 0;
+    u64 closure = has_frame ? slot_at(walk, v8->layout->fp_function) : 0;
+    if (!closure && walk->frame->interrupted) /* it is being called */
+        closure = register_of(walk, v8->layout->closure_register);
+    if (!js_code_confirm(v8, code, bytecode ? bytecode : code->owner, closure)) {
+        add_mark(v8, walk);
         return;
     }
     v8->described.count = 0;
@@ -135,8 +147,13 @@ static void add_by_frame(struct v8 *v8, struct walk *walk)
              add_interpreted(v8, walk, closure = slot_at(walk, v8->layout->fp_function)))
         return;
     const struct found_function *found = v8_find_by_shared(v8, v8_shared_of(v8, closure));
-    if (found && found->function.frame.module)
+    if (!found || !found->function.frame.module)
+        return;
+    /* Nothing vouches for a script's closure here. A frame that is being built is its caller's time. */
+    if (!found->function.script)
         vm_walk_add(walk, &found->function.frame, 1);
+    else if (!walk->frame->interrupted || walk->map->module->key.kind == MODULE_JIT)
+        add_mark(v8, walk);
 }
 
 static bool is_return_address(struct v8 *v8, struct walk *walk)
@@ -164,12 +181,6 @@ static bool leave_frameless(struct v8 *v8, struct walk *walk, struct js_code *co
     return false;
 }
 
-static u64 register_of(struct walk *walk, i32 number)
-{
-    u64 value;
-    return frame_get(walk->frame, walk->memory, (u64)number, &value) ? value : 0;
-}
-
 enum guidance v8_step(struct vm *vm, struct walk *walk)
 {
     struct v8 *v8 = (struct v8 *)vm;
@@ -188,7 +199,7 @@ enum guidance v8_step(struct vm *vm, struct walk *walk)
         v8->leaf_bytecode = 0;
     vm_walk_add_own(walk);
     if (code && code->tier != TIER_BUILTIN)
-        add_compiled(v8, walk, code);
+        add_compiled(v8, walk, code, !has_no_frame);
     else if (!has_no_frame)
         add_by_frame(v8, walk);
     if (has_no_frame) {

@@ -227,14 +227,22 @@ void v8_forget_functions(struct v8 *v8)
     table_deinit(&v8->scripts);
 }
 
-/* NULL if it is not known, or is no longer what it was. */
-static struct found_function *find_known(struct v8 *v8, u64 key)
+/* Where a new function has all the places of a dead one, only its closure tells them apart. */
+static bool has_other_owner(const struct v8 *v8, const struct found_function *found, u64 closure)
+{
+    u64 shared = v8_field(v8, closure, v8->layout->function_shared);
+    return shared && shared != found->shared && has_bytecode(v8, shared, found->key);
+}
+
+/* NULL if it is not known, or is no longer what it was. `closure` may be 0. */
+static struct found_function *find_known(struct v8 *v8, u64 key, u64 closure)
 {
     struct found_function *found = table_find(&v8->functions, key);
     if (found && found->identity && vm_doubts(&v8->vm, &found->age)) {
         u64 identity = identity_of(v8, found);
-        found->identity = !identity || identity == found->identity ? found->identity : 0;
-        vm_note_check(&v8->vm, &found->age, false);
+        if ((identity && identity != found->identity) || has_other_owner(v8, found, closure))
+            found->identity = 0;
+        vm_note_check(&v8->vm, &found->age, !found->identity);
     }
     return found && found->identity ? found : NULL;
 }
@@ -254,7 +262,9 @@ static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
 
 const struct found_function *v8_find_by_bytecode(struct v8 *v8, u64 bytecode, u64 closure)
 {
-    struct found_function *found = v8_is_object(bytecode) ? find_known(v8, bytecode) : NULL;
+    if (!v8_is_object(bytecode))
+        return NULL;
+    struct found_function *found = find_known(v8, bytecode, closure);
     if (found && found->function.script)
         return found;
     /* A closure that has moved has lost only its first word. */
@@ -271,6 +281,6 @@ const struct found_function *v8_find_by_shared(struct v8 *v8, u64 shared)
 {
     if (!v8_is_object(shared))
         return NULL;
-    const struct found_function *found = find_known(v8, shared);
+    const struct found_function *found = find_known(v8, shared, 0);
     return found ? found : add_found(v8, shared, shared);
 }

@@ -56,6 +56,7 @@ static const struct row {
     ROW(fp_offset, "off_fp_bytecode_offset$"),
     ROW(bytecode_register, "InterpreterBytecodeArrayRegister$"),
     ROW(offset_register, "InterpreterBytecodeOffsetRegister$"),
+    ROW(closure_register, "JSFunctionRegister$"),
     ROW(builtin_exit, "frametype_BuiltinExitFrame$"),
 };
 

@@ -19,7 +19,8 @@ struct v8_layout {
     i32 code_start; /* where a Code has the address of its instructions, or has those themselves */
     i32 code_size, code_flags, code_deopt, code_positions, baseline_kind, first_script_kind;
     i32 deopt_literals, deopt_shared, deopt_inlinings;
-    i32 fp_function, fp_bytecode, fp_offset, bytecode_register, offset_register, builtin_exit;
+    i32 fp_function, fp_bytecode, fp_offset, bytecode_register, offset_register;
+    i32 closure_register, builtin_exit;
     i32 has_instruction_streams; /* their type, if Code and its instructions are two objects */
 };
 

@@ -236,6 +236,7 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         json_open(json, "interpreted", '{');
         json_integer(json, "samples", tally->interpreted);
         json_integer(json, "damaged", tally->marks[MARK_DAMAGED]);
+        json_integer(json, "gone", tally->marks[MARK_GONE]);
         json_integer(json, "moved_on", tally->marks[MARK_MOVED_ON]);
         json_integer(json, "unpaired", tally->marks[MARK_UNPAIRED]);
         json_close(json, '}');
