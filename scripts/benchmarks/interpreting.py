@@ -1,4 +1,4 @@
-"""What reading their frames costs Python, PHP and Ruby programs, beside py-spy and rbspy."""
+"""What reading their frames costs Python, PHP, Ruby, Java and node programs, beside py-spy and rbspy."""
 import collections
 import contextlib
 import os
@@ -27,6 +27,7 @@ REQUEST_SECONDS = 0.01
 REQUESTS = 15
 INTERPRETERS = {"Python": ["/usr/bin/python3", "steady.py"], "PHP": ["/usr/bin/php", "steady.php"],
                 "Ruby": ["/usr/bin/ruby", "steady.rb"]}
+VIRTUAL_MACHINES = {"Java": ["java", "-XX:-UsePerfData", "Steady.java"], "node": ["node", "steady.mjs"]}
 NATIVE = ["sqlite3", ":memory:"]
 REAL_PROGRAMS = {
     "Python": ["/usr/bin/python3", "-c", inputs.PYTHON],
@@ -49,8 +50,9 @@ class Server:
     def __init__(self, process: Process, twin: Process, form: str) -> None:
         self.process, self.twin, self.form, self.count = process, twin, form, 20000
         for each in [process, twin]:
-            os.sched_setaffinity(each.pid, {max(os.sched_getaffinity(0))})
             self.request(each)
+            for tid in os.listdir(f"/proc/{each.pid}/task"):
+                os.sched_setaffinity(int(tid), {max(os.sched_getaffinity(0))})
         seconds = statistics.median(self.request(process) for _ in range(REQUESTS))
         self.count = round(self.count * REQUEST_SECONDS / seconds)
 
@@ -95,6 +97,7 @@ def in_open_folder() -> Iterator[None]:
     before = os.getcwd()
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(PROGRAMS / "interpreted", f"{folder}/open")
+        shutil.copytree(PROGRAMS / "vm", f"{folder}/open", dirs_exist_ok=True)
         shutil.copy(FERV, f"{folder}/open")
         os.chmod(folder, 0o755)
         shutil.chown(f"{folder}/open", 65534 if os.geteuid() == 0 else os.geteuid())
@@ -114,13 +117,13 @@ def peer(language: str, rate: str, *more: str) -> Recorder:
     return lambda pid: [program, "record", "--rate", rate, *options, *more, "--pid", str(pid)]
 
 
-def slowdowns(user: list[str]) -> dict[str, Loss]:
+def slowdowns(user: list[str], commands: dict[str, list[str]]) -> dict[str, Loss]:
     def ferv(pid: int) -> list[str]:
         return [*user, "./ferv", "record", "-q", "-g", "-F", RATE, "-o", "slow.data", "-p", str(pid)]
 
     with in_open_folder(), contextlib.ExitStack() as stack:
         servers = {name: stack.enter_context(serving([*user, *command]))
-                   for name, command in {"native": NATIVE, **INTERPRETERS}.items()}
+                   for name, command in {"native": NATIVE, **commands}.items()}
         turns = [[server.slowdown(ferv) for server in servers.values()] for _ in range(max(3, round(19 * SCALE)))]
     return dict(zip(servers, map(Loss, zip(*turns))))
 
@@ -131,23 +134,33 @@ def peers_slowdown(language: str) -> Loss:
         return Loss([server.slowdown(recorder) for _ in range(max(3, round(7 * SCALE)))])
 
 
-def interpreters_slowdown() -> Iterator[Row]:
+def slowdown_rows(commands: dict[str, list[str]], peers: dict[str, str]) -> Iterator[Row]:
     if os.geteuid():
-        yield Row("slowdown of interpreters", "not measured: it takes root", target="1 point", met=False)
+        yield Row(f"slowdown of {', '.join(commands)}", "not measured: it takes root", target="1 point", met=False)
         return
-    install("runtimes")
-    peers = {"Python": ("py-spy", peers_slowdown("Python")), "Ruby": ("rbspy", peers_slowdown("Ruby"))}
+    peers_losses = {language: peers_slowdown(language) for language in peers}
     for who, user in USERS.items():
-        losses = slowdowns(user)
+        losses = slowdowns(user, commands)
         native = losses.pop("native")
         for language, loss in losses.items():
             more = loss.percent - native.percent
             yield Row(f"slowdown of {language} at {RATE} Hz, as {who}", str(loss), f"sqlite3 {native}",
                       f"{more:+.1f} points", "1 point", more <= 1)
             if language in peers:
-                name, theirs = peers[language]
-                yield Row("the same", str(loss), f"{name} {theirs}", f"{loss.percent / theirs.percent:.2f} of that",
-                          "a tenth", loss.percent <= theirs.percent / 10)
+                theirs = peers_losses[language]
+                yield Row("the same", str(loss), f"{peers[language]} {theirs}",
+                          f"{loss.percent / theirs.percent:.2f} of that", "a tenth",
+                          loss.percent <= theirs.percent / 10)
+
+
+def interpreters_slowdown() -> Iterator[Row]:
+    install("runtimes")
+    yield from slowdown_rows(INTERPRETERS, {"Python": "py-spy", "Ruby": "rbspy"})
+
+
+def vms_slowdown() -> Iterator[Row]:
+    install("test")
+    yield from slowdown_rows(VIRTUAL_MACHINES, {})
 
 
 def shares(stacks: list[tuple[Stack, int]]) -> dict[tuple[str, str], float]:
@@ -192,4 +205,4 @@ def interpreters_shares() -> Iterator[Row]:
                   gaps[worst] <= 3)
 
 
-MEASUREMENTS: list[Measurement] = [interpreters_slowdown, interpreters_shares]
+MEASUREMENTS: list[Measurement] = [interpreters_slowdown, interpreters_shares, vms_slowdown]

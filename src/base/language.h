@@ -1,4 +1,5 @@
-/* The languages whose interpreters and virtual machines ferv reads. The programs in bpf/ include this too. */
+/* The languages whose interpreters and virtual machines ferv reads. The programs in bpf/ include
+ * this too. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +23,7 @@ struct language_facts {
     const char *prefixes[8]; /* and those of its functions, in a program that has others too */
     bool has_jit;            /* if not, JIT code that it calls is a library's, such as numba's */
     bool is_vm;              /* its frames are on the native stack; see runtime/vm/vm.h */
-    const char *hosts[3];    /* prefixes of what shares the interpreter's file, and is not its own */
+    const char *hosts[3]; /* prefixes of what shares the interpreter's file, and is not its own */
 };
 
 const struct language_facts *language_facts(enum language language);

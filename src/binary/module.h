@@ -43,11 +43,11 @@ struct module_loader {
 /* Where a process's JIT code comes from. */
 struct jit_origin {
     i32 pid;
-    struct module *parent;  /* that of the process that it was forked from; or NULL */
-    u64 first_mapped;       /* when such a child first mapped code of its own; or 0 */
-    struct module *program; /* may be NULL */
-    struct module *covered; /* a file over whose code it was mapped, and may be a copy of */
-    bool is_shared;         /* a child sees what its parent writes later */
+    struct module *parent;   /* that of the process that it was forked from; or NULL */
+    u64 first_mapped;        /* when such a child first mapped code of its own; or 0 */
+    struct module *program;  /* may be NULL */
+    struct module *covered;  /* a file over whose code it was mapped, and may be a copy of */
+    bool is_shared;          /* a child sees what its parent writes later */
     struct name_table *read; /* owned, and not indexed; see module_read_names() */
     bool has_read_more;      /* since its names were loaded */
 };

@@ -30,7 +30,8 @@ const char *text_line(const text_lines *lines, u32 number)
 
 bool script_is_top_level(const char *name)
 {
-    static const char *const names[] = {"<module>", "{main}", "<main>", "<top (required)>", JAVASCRIPT_TOP_LEVEL};
+    static const char *const names[] = {"<module>", "{main}", "<main>", "<top (required)>",
+                                        JAVASCRIPT_TOP_LEVEL};
     array_each (each, names)
         if (text_equal(name, *each))
             return true;

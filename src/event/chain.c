@@ -54,7 +54,8 @@ bool chain_next(struct chain_reader *reader, struct chain_frame *frame)
     return next_call(reader, frame);
 }
 
-void chain_replace_user_frames(struct sample *sample, const walked_frame_vec *frames, u64_vec *chain)
+void chain_replace_user_frames(struct sample *sample, const walked_frame_vec *frames,
+                               u64_vec *chain)
 {
     size_t kept = 0;
     chain->count = 0;

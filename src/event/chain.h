@@ -47,7 +47,8 @@ size_t chain_room(const struct sample *sample);
  * Puts `frames` in place of the user's part of its chain, as far as a record has room. The sample
  * then points into both vectors.
  */
-void chain_replace_user_frames(struct sample *sample, const walked_frame_vec *frames, u64_vec *chain);
+void chain_replace_user_frames(struct sample *sample, const walked_frame_vec *frames,
+                               u64_vec *chain);
 
 /* Branch records do not say whose address each is. */
 static inline unsigned address_cpu_mode(u64 address)

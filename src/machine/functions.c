@@ -88,7 +88,7 @@ static bool is_same(const struct interpreted_function *a, const struct interpret
 }
 
 struct walked_frame machine_function_frame(struct machine *machine, enum language language,
-                                        struct interpreted_function function)
+                                           struct interpreted_function function)
 {
     u64 hash = hash_mix(hash_bytes(function.name, strlen(function.name)) + function.first_line,
                         hash_bytes(function.file, strlen(function.file)));
@@ -101,7 +101,8 @@ struct walked_frame machine_function_frame(struct machine *machine, enum languag
     }
 }
 
-struct walked_frame machine_builtin_frame(struct machine *machine, enum language language, const char *name)
+struct walked_frame machine_builtin_frame(struct machine *machine, enum language language,
+                                          const char *name)
 {
     return machine_function_frame(
         machine, language,
@@ -110,15 +111,14 @@ struct walked_frame machine_builtin_frame(struct machine *machine, enum language
 
 static char *name_mark(enum interpreted_mark mark, const struct language_facts *facts)
 {
-    static const char *const words[MARK_COUNT] = {[MARK_UNPAIRED] = "read later",
-                                                  [MARK_MOVED_ON] = "not read in time",
-                                                  [MARK_DAMAGED] = "torn or unreadable",
-                                                  [MARK_MONITOR] = "waiting for a monitor",
-                                                  [MARK_COLLECTOR] = "garbage collector",
-                                                  [MARK_COMPILER] = "compiler"};
-    return mark == MARK_GONE ? xasprintf("[%s function not read in time]", facts->name) : mark == MARK_LOCK  ? xasprintf("[waiting for %s]", facts->lock)
-           : mark > MARK_LOCK ? xasprintf("[%s]", words[mark])
-                              : xasprintf("[%s frames %s]", facts->name, words[mark]);
+    static const char *const words[MARK_COUNT] = {
+        [MARK_UNPAIRED] = "read later",         [MARK_MOVED_ON] = "not read in time",
+        [MARK_DAMAGED] = "torn or unreadable",  [MARK_MONITOR] = "waiting for a monitor",
+        [MARK_COLLECTOR] = "garbage collector", [MARK_COMPILER] = "compiler"};
+    return mark == MARK_GONE   ? xasprintf("[%s function not read in time]", facts->name)
+           : mark == MARK_LOCK ? xasprintf("[waiting for %s]", facts->lock)
+           : mark > MARK_LOCK  ? xasprintf("[%s]", words[mark])
+                               : xasprintf("[%s frames %s]", facts->name, words[mark]);
 }
 
 struct walked_frame machine_mark_frame(struct machine *machine, enum language language,

@@ -364,7 +364,8 @@ static size_t restore_below(struct tail_query *query, walked_frame_vec *frames, 
 {
     struct walked_frame caller = frames->items[index], *callee = &frames->items[index - 1];
     /* A virtual machine's frames are mostly folded away, and its samples cannot wait for this. */
-    if (caller.kind != FRAME_NATIVE || callee->kind != FRAME_NATIVE || module_is_vm(caller.module) || module_is_vm(callee->module))
+    if (caller.kind != FRAME_NATIVE || callee->kind != FRAME_NATIVE ||
+        module_is_vm(caller.module) || module_is_vm(callee->module))
         return 0;
     const struct call_site *site = site_of(query, &caller);
     if (!site || !site->may_hide ||

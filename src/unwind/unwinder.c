@@ -228,7 +228,8 @@ bool unwinder_try(struct unwinder *borrower, u64 register_mask, struct process *
 {
     struct walker *walker = &borrower->walker;
     /* Each of these may have symbols looked up. */
-    if (process->in_exec || process->has_vm || !record->sample.stack_size || is_early(borrower, record))
+    if (process->in_exec || process->has_vm || !record->sample.stack_size ||
+        is_early(borrower, record))
         return false;
     walker->rules.has_missed = walker->calls.has_missed = false;
     unwinder_apply(borrower, register_mask, process, live, record);

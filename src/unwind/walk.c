@@ -391,7 +391,8 @@ enum walk_end walk_stack(struct walker *walker, const struct walk_start *start,
     struct walk walk = {.walker = walker, .start = start, .frames = frames};
     /* Each frame leads to the next, so else the walk would wait for one cache line at a time. */
     prefetch_bytes(start->stack, MIN(start->stack_size, PREFETCHED_STACK));
-    if (!begin(&walk, registers, start->live && start->live->is_only_for_guide ? NULL : start->live)) {
+    if (!begin(&walk, registers,
+               start->live && start->live->is_only_for_guide ? NULL : start->live)) {
         walk_add(&walk, address_space_find(start->space, start->frame.pc), start->frame.pc,
                  walk_sp(&walk), FRAME_UNKNOWN);
         return WALK_CUT_NO_CODE;

@@ -43,7 +43,8 @@ enum guidance {
     GUIDE_ENDS_IN_HEAP,
 };
 
-/* A virtual machine's part in a walk. It adds the present frame, and sets the caller and its map. */
+/* A virtual machine's part in a walk. It adds the present frame, and sets the caller and its map.
+ */
 struct frame_guide {
     enum guidance (*step)(struct frame_guide *guide, struct walk *walk);
 };

@@ -66,11 +66,15 @@ def identify(language, path):
     return Interpreter(language, path, tuple(map(int, words[:3])), "t" in "".join(words[3:]))
 
 
+def others_called(program):
+    folders = [pathlib.Path(folder).absolute() for folder in os.environ.get("FERV_RUNTIMES", "").split(":") if folder]
+    return [path for folder in folders for pattern in [program, f"*/{program}"] for path in folder.glob(pattern)]
+
+
 def installed(language):
     """The system's, even if it is missing, and then the others from the oldest."""
     program = f"bin/{LANGUAGES[language].program}"
-    folders = [pathlib.Path(folder).absolute() for folder in os.environ.get("FERV_RUNTIMES", "").split(":") if folder]
-    paths = [path for folder in folders for pattern in [program, f"*/{program}"] for path in folder.glob(pattern)]
+    paths = others_called(program)
     others = sorted((identify(language, path) for path in paths), key=lambda i: (i.version[:2], i.is_free_threaded))
     return [identify(language, pathlib.Path("/usr", program)), *others]
 

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+import vms
 from harness import (CHAIN, FOREVER, PROGRAMS, assert_whole, build, child_of, ferv, ferv_path, need, need_perf_record,
                      need_root, record, record_promptly, report, run, samples, started, wait_for_cpu,
                      wait_for_recording, within)
@@ -135,7 +136,8 @@ def test_a_file_that_is_missing():
 def test_java_without_frame_pointers_skips_no_caller():
     need("java", "javac")
     run("javac", "-d", ".", PROGRAMS / "Chain.java")
-    record("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:-Inline", "-cp", ".", "Chain")
+    record(*vms.unreadable_command(vms.SYSTEM_JAVA),
+           "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:-Inline", "-cp", ".", "Chain")
     everything, found = samples(), report()
     os.remove(f"/tmp/perf-{everything[-1].pid}.map")
     hot = [sample for sample in everything if sample.user and "Chain.hot" in sample.user[0]]

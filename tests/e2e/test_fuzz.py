@@ -9,10 +9,12 @@ import subprocess
 import pytest
 
 import machine
-from harness import PROGRAMS, ROOT, build, ferv, need, run, started, status_of, wait_until
+import vms
+from harness import FOREVER, PROGRAMS, ROOT, build, ferv, need, run, started, status_of, wait_for_cpu, wait_until
 from interpreters import ALL, SYSTEM_PYTHON, script
 from perfdata import two_threads
 from skips import require
+from ways import waiting
 
 pytestmark = pytest.mark.fuzz
 FUZZER = pathlib.Path(os.environ.get("FERV_FUZZER", ROOT / "build" / "clang" / "fuzz"))
@@ -67,7 +69,7 @@ def kernel_walker():
 def binary_of(pid):
     """The file that holds a process's interpreter, and how far it lies from its own addresses."""
     maps = re.findall(r"(?m)^(\w+)-.* (/.*)$", pathlib.Path(f"/proc/{pid}/maps").read_text())
-    start, path = next((each for each in maps if re.search(r"/lib(python|php|ruby)[^/]*$", each[1])), maps[0])
+    start, path = next((each for each in maps if re.search(r"/lib(python|php|ruby|jvm|node)[^/]*$", each[1])), maps[0])
     is_fixed = read(path)[16] == 2
     return path, 0 if is_fixed else int(start, 16)
 
@@ -96,6 +98,30 @@ def interpreter():
                 yield seed[:28] + bytes([len(binaries)]) + seed[29:]
         binaries.append(path)
     os.environ["FUZZ_INTERPRETERS"] = ":".join(binaries)
+
+
+def vm():
+    """What is read of threads that run in each tier, or wait for a lock."""
+    require(machine.may_attach(), "Yama's leave to attach")
+    binaries = []
+    for each in vms.ALL:
+        for words in [*(vms.split(each, *flags)(FOREVER) for flags in vms.TIERS[each.language].values()),
+                      *([*vms.java(each), "Locks", kind, FOREVER] for kind in vms.LOCKS if each.language == "java")]:
+            with waiting(*words) as target:
+                print(file=target.stdin, flush=True)
+                path, bias = binary_of(target.pid)
+                busiest = vms.busiest_thread(target.pid)
+                wait_for_cpu(busiest, 0.05)
+                waiters = [path.parent.name for path in pathlib.Path(f"/proc/{target.pid}/task").glob("*/comm")
+                           if "Locks" in words and "request" in path.read_text(errors="replace")]
+                for tid in map(int, waiters[:1] or [busiest]):
+                    pathlib.Path("situation").write_bytes(struct.pack("=Q2I", bias, tid, 0))
+                    result = run(FUZZER, "-detect_leaks=0", "situation", text=False,
+                                 env={**os.environ, "FUZZ_TARGET": "vm_snapshot", "FUZZ_VMS": path})
+                    assert re.search(rb"\d+ frames", result.stderr), result.stderr
+                    yield result.stdout[:12] + bytes([len(binaries)]) + result.stdout[13:]
+        binaries.append(path)
+    os.environ["FUZZ_VMS"] = ":".join(binaries)
 
 
 def perf_map():
@@ -147,7 +173,7 @@ def events():
 
 
 @pytest.mark.parametrize("seeds", [recording, names, unwinder, kernel_walker, perf_map, jitdump, gmon, go_table,
-                                   events, interpreter], ids=lambda seeds: seeds.__name__)
+                                   events, interpreter, vm], ids=lambda seeds: seeds.__name__)
 def test_fuzz(seeds, monkeypatch):
     require(FUZZER.exists(), "the fuzzer, which the preset clang builds")
     libc = re.search(r"/\S+/libc\.so\S*", run("ldd", build("chain.c")).stdout)[0]

@@ -1,7 +1,6 @@
 """What holds for Python, PHP and Ruby alike. Each has the same program in tests/programs/interpreted."""
 import bisect
 import collections
-import contextlib
 import itertools
 import json
 import os
@@ -12,10 +11,10 @@ import signal
 
 import pytest
 
-import machine
-from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, need_walker,
-                     record, rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
+from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, record,
+                     rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
 from interpreters import ALL, LANGUAGES, PYTHONS, SYSTEM, SYSTEM_PYTHON, SYSTEM_RUBY, each, script
+from ways import attach, launch, patch, promptly, waiting
 
 pytestmark = pytest.mark.usefixtures("sampling")
 OTHERS = [interpreter for interpreter in ALL if not interpreter.is_system]
@@ -33,45 +32,6 @@ def work(interpreter, *words):
 
 def preloading():
     return ["env", f"LD_PRELOAD={build('interpreted/hyperbolic.c', '-shared', '-fPIC')}"]
-
-
-def promptly(prefix=()):
-    """What to put before ferv, so that no other work makes it late; and before its command, to undo that."""
-    if not machine.has_real_time():
-        return list(prefix), []
-    return ["chrt", "--fifo", 1, *prefix], ["chrt", "--other", 0]
-
-
-def way_of(name):
-    """What to put before ferv, and its options."""
-    if name == "kernel":
-        need_walker()
-    return {"kernel": (list, ["--unwind", "kernel"]), "user": (as_user, []),
-            "ptrace": (list, ["--sampler", "ptrace"])}[name]
-
-
-def launch(way, *command, options=("-F", 1999)):
-    who, own = way_of(way)
-    before, undo = promptly(who())
-    return ferv("record", "-g", "-v", *own, *options, "--", *undo, *command, prefix=before)
-
-
-@contextlib.contextmanager
-def waiting(*command):
-    with started(*command, "wait") as target:
-        assert target.stdout.readline(), target.stderr.read()
-        yield target
-
-
-def attach(way, *command, pid_of=lambda target: target.pid):
-    """All of the command's work is done while ferv is attached."""
-    who, own = way_of(way)
-    with waiting(*who(), *command) as target, \
-            started(*promptly(who())[0], ferv_path(), "record", "-g", "-F", 1999, *own,
-                    "-p", pid_of(target)) as recorder:
-        wait_for_recording()
-        target.communicate("\n")
-        assert recorder.wait() == 0, recorder.stderr.read()
 
 
 def functions(sample):
@@ -277,15 +237,6 @@ def test_pythons_own_perf_support_gives_no_frame_twice(interpreter):
     assert len(found) > 50
     assert {tuple(name for name in sample.user if re.search("burn|split|py::", name)) for sample in found} == {
         ("burn", "split")}
-
-
-def patch(path, copy, *changes):
-    content = pathlib.Path(path).read_bytes()
-    assert changes[0][0].encode("latin1") in content
-    for old, new in changes:
-        content = content.replace(old.encode("latin1"), new.encode("latin1"))
-    pathlib.Path(copy).write_bytes(content)
-    os.chmod(copy, 0o755)
 
 
 @each([SYSTEM_RUBY])

@@ -90,7 +90,7 @@ def test_a_java_monitor_is_a_lock():
             public static void main(String[] words) { new Thread(Held::hold).start(); hold(); } }""")
     run("javac", "Held.java")
     ferv("lock", "record", "java", "-cp", ".", "Held")
-    assert sum(row["total_ns"] for row in locks() if "ObjectMonitor" in str(row["caller"])) > 1e8
+    assert sum(row["total_ns"] for row in locks() if row["caller"] == "Held.hold" and row["type"] == "mutex") > 1e8
 
 
 @WHO

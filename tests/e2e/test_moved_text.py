@@ -53,6 +53,6 @@ def test_node_on_large_pages():
            "const text = JSON.stringify(Array(9999).fill({a: 1})); "
            "while (process.cpuUsage().user < 4e5) JSON.parse(text)")
     # The kernel's part is left out: where fresh huge pages are slow to touch, it is half of the run.
-    own = [row for row in rows() if not row["kernel"]]
+    own = [row for row in rows("--native") if not row["kernel"]]
     assert sum(row["samples"] for row in own if "v8::internal::" in row["symbol"]) > 0.6 * sum(
         row["samples"] for row in own)

@@ -11,6 +11,7 @@ import time
 import pytest
 
 import machine
+import vms
 from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, cpu_timer, ferv, ferv_path, need,
                      need_mounts, need_newer_runtime, record, record_promptly, report, rows, run, samples, share_of,
                      started, tiny_samples, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, within)
@@ -290,8 +291,8 @@ def test_jit_code(mode):
 @pytest.mark.slow
 def test_jit_code_with_no_map_says_what_would_name_it():
     need("node")
-    record("node", "-e", "let x = 0; while (process.cpuUsage().user < 5e5) "
-                         "for (let i = 0; i < 1e7; i++) x = (x * 31 + i) | 0;")
+    record(*vms.unreadable_command(vms.SYSTEM_NODE), "-e", "let x = 0; while (process.cpuUsage().user < 5e5) "
+           "for (let i = 0; i < 1e7; i++) x = (x * 31 + i) | 0;")
     assert rows()[0]["symbol"] == "[JIT code with no name]"
     assert "--perf-basic-prof" in ferv("report").stderr
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import vms
 from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, ferv, need, on_x86, own_share,
                      own_turns, record, record_promptly, report, run, samples, stacks_of, tiny_samples, whole_share,
                      within)
@@ -195,7 +196,7 @@ def test_go_callers_behind_a_switch_of_stacks_are_those_of_the_moment():
 
 
 @pytest.mark.timed
-def test_node():
+def test_node_by_frame_pointers():
     need("node")
     script = """
         function hot() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0; return x; }
@@ -203,7 +204,8 @@ def test_node():
         function a() { return b() + 1; }
         for (const start = process.cpuUsage(); process.cpuUsage(start).user < 7e5;) a();
         console.log(process.pid);"""
-    pid = record_promptly("node", "--perf-basic-prof", "--no-turbo-inlining", "--no-write-protect-code-memory",
+    pid = record_promptly(*vms.unreadable_command(vms.SYSTEM_NODE), "--perf-basic-prof", "--no-turbo-inlining",
+                          "--no-write-protect-code-memory",
                           "--interpreted-frames-native-stack", "-e", script).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
 
@@ -219,10 +221,11 @@ def test_node():
 
 
 @pytest.mark.timed
-def test_java():
+def test_java_by_frame_pointers():
     need("java", "javac")
     run("javac", "-d", ".", PROGRAMS / "Chain.java")
-    record_promptly("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+    record_promptly(*vms.unreadable_command(vms.SYSTEM_JAVA),
+                    "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
                     "-XX:-Inline", "-cp", ".", "Chain")
     everything = samples()
     os.remove(f"/tmp/perf-{everything[-1].pid}.map")

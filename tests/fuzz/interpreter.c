@@ -5,10 +5,9 @@
  */
 #include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
-#include "capture/process/process_memory.h"
 #include "fuzz.h"
+#include "pieces.h"
 #include "pipeline/interpreted/namer.h"
 #include "runtime/runtimes.h"
 
@@ -21,14 +20,6 @@ struct situation {
     u32 tid; /* only for a snapshot */
     u8 binary, is_first_thread, is_moving, unused;
 };
-
-struct piece {
-    u64 address;
-    const u8 *bytes;
-    size_t size;
-};
-
-typedef VEC(struct piece) pieces;
 
 static const struct interpreter_code *code_of(u8 binary)
 {
@@ -101,45 +92,6 @@ static const struct thread_reading *read_twice(struct situation situation,
     return &reading;
 }
 
-/* The piece that has most from `address` on. Watching this search would take most of the time. */
-static __attribute__((no_sanitize("coverage", "undefined"))) struct cursor
-find_piece(const pieces *all, u64 address)
-{
-    const u8 *start = NULL;
-    size_t most = 0;
-    vec_each (piece, all) {
-        u64 offset = address - piece->address;
-        if (offset < piece->size && piece->size - offset > most) {
-            start = piece->bytes + offset;
-            most = piece->size - offset;
-        }
-    }
-    return cursor_over(start ? start : (const u8 *)"", most, false);
-}
-
-/* Zeros follow each piece, so that a length which has grown is still read. */
-static size_t read_pieces(void *all, u64 address, u8 *bytes, size_t size)
-{
-    struct cursor piece = find_piece(all, address);
-    if (!cursor_left(&piece))
-        return 0;
-    memset(bytes, 0, size);
-    memcpy(bytes, piece.at, MIN(size, cursor_left(&piece)));
-    return size;
-}
-
-static pieces list_pieces(const u8 *bytes, size_t size)
-{
-    struct cursor input = cursor_from(cursor_over(bytes, size, false), sizeof(struct situation));
-    pieces all = {0};
-    while (cursor_left(&input) > sizeof(u64) + sizeof(u16)) {
-        u64 address = cursor_u64(&input), length = cursor_u16(&input);
-        length = MIN(length, cursor_left(&input));
-        vec_push(&all, (struct piece){address, cursor_bytes(&input, length), length});
-    }
-    return all;
-}
-
 void fuzz_interpreter(const u8 *bytes, size_t size)
 {
     struct situation situation;
@@ -147,7 +99,7 @@ void fuzz_interpreter(const u8 *bytes, size_t size)
     if (size < sizeof(situation))
         return;
     memcpy(&situation, bytes, sizeof(situation));
-    pieces all = list_pieces(bytes, size);
+    pieces all = list_pieces(bytes, size, sizeof(situation));
     read_twice(situation, (struct code_reader){read_pieces, &all}, find_piece(&all, STACK_ADDRESS),
                &frame_count);
     vec_deinit(&all);
@@ -155,45 +107,7 @@ void fuzz_interpreter(const u8 *bytes, size_t size)
 
 bool mutate_interpreter(u8 *bytes, size_t size, unsigned seed)
 {
-    pieces all = list_pieces(bytes, size);
-    bool is_mine = all.count && rand_r(&seed) % 8;
-    for (int left = is_mine ? 1 + rand_r(&seed) % 3 : 0; left; left--) {
-        struct piece piece = all.items[(size_t)rand_r(&seed) % all.count];
-        u64 pointer = all.items[(size_t)rand_r(&seed) % all.count].address;
-        size_t offset = (size_t)rand_r(&seed) % (piece.size + 1) / sizeof(u64) * sizeof(u64);
-        size_t width = MIN(sizeof(u64), piece.size - offset);
-        u8 *word = bytes + (piece.bytes - bytes) + offset;
-        if (rand_r(&seed) % 3 == 0)
-            memcpy(word, &pointer, width);
-        else if (width)
-            LLVMFuzzerMutate(word, width, width);
-    }
-    vec_deinit(&all);
-    return is_mine;
-}
-
-struct snapshot {
-    i32 tid;
-    pieces kept;
-};
-
-static void print_piece(u64 address, const void *bytes, u16 size)
-{
-    fwrite(&address, sizeof(address), 1, stdout);
-    fwrite(&size, sizeof(size), 1, stdout);
-    fwrite(bytes, 1, size, stdout);
-}
-
-static size_t read_and_print(void *context, u64 address, u8 *bytes, size_t size)
-{
-    struct snapshot *snapshot = context;
-    struct cursor known = find_piece(&snapshot->kept, address);
-    size = process_memory_read(snapshot->tid, address, bytes, size);
-    if (size <= cursor_left(&known))
-        return size;
-    print_piece(address, bytes, (u16)MIN(size, UINT16_MAX));
-    vec_push(&snapshot->kept, (struct piece){address, xclone(bytes, size), size});
-    return size;
+    return mutate_pieces(bytes, size, sizeof(struct situation), seed);
 }
 
 /* Makes a seed: given the situation of a real thread, prints that and all that is read of it. */
@@ -203,14 +117,12 @@ void fuzz_snapshot(const u8 *bytes, size_t size)
     size_t frame_count = 0;
     memcpy(&situation, bytes, MIN(size, sizeof(situation)));
     fwrite(&situation, sizeof(situation), 1, stdout);
-    struct snapshot snapshot = {.tid = (i32)situation.tid};
+    struct snapshot snapshot = {.tid = (i32)situation.tid, .longest = UINT16_MAX};
     const struct thread_reading *reading =
         read_twice(situation, (struct code_reader){read_and_print, &snapshot},
                    cursor_over("", 0, false), &frame_count);
     if (reading)
         print_piece(STACK_ADDRESS, reading->bytes, reading->stack.size);
     fprintf(stderr, "%zu frames\n", frame_count);
-    vec_each (piece, &snapshot.kept)
-        free((void *)piece->bytes);
-    vec_deinit(&snapshot.kept);
+    snapshot_deinit(&snapshot);
 }

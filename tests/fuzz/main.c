@@ -9,7 +9,9 @@ size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned 
 size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned seed)
 {
     const char *name = getenv("FUZZ_TARGET");
-    return name && text_equal(name, "interpreter") && mutate_interpreter(bytes, size, seed)
+    return name && (text_equal(name, "interpreter")
+                        ? mutate_interpreter(bytes, size, seed)
+                        : text_equal(name, "vm") && mutate_vm(bytes, size, seed))
                ? size
                : LLVMFuzzerMutate(bytes, size, largest);
 }
@@ -29,7 +31,9 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
                    {"events", fuzz_events},
                    {"kernel_walker", fuzz_kernel_walker},
                    {"interpreter", fuzz_interpreter},
-                   {"snapshot", fuzz_snapshot}};
+                   {"snapshot", fuzz_snapshot},
+                   {"vm", fuzz_vm},
+                   {"vm_snapshot", fuzz_vm_snapshot}};
     const char *name = getenv("FUZZ_TARGET");
     array_each (target, targets) {
         if (name && text_equal(name, target->name)) {

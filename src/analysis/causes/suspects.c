@@ -75,15 +75,17 @@ static void read_stack(struct lineup *lineup, struct stack_facts *facts)
             facts->is_unread |=
                 function_mark(function) == MARK_MOVED_ON || function_mark(function) == MARK_DAMAGED;
             nameless = nameless == NO_FRAME && is_user ? frame : nameless;
-            if (function_is_runtimes_job(function)) { /* how it does that is not the user's to change */
+            if (function_is_runtimes_job(
+                    function)) { /* how it does that is not the user's to change */
                 is_in_job = true;
                 lineup->frames.count = facts->first;
                 vec_push(&lineup->frames, facts->leaf = frame);
             } else if (has_name && !frame_is_library_in(lineup->symbolizer, frame, rank) &&
-                !function_is_start(function) && (!is_in_job || function_is_script(function))) {
+                       !function_is_start(function) &&
+                       (!is_in_job || function_is_script(function))) {
                 vec_push(&lineup->frames, frame);
             } else if (rank && lineup->frames.count == facts->first &&
-                     function_is_interpreted(function) && !function_mark(function)) {
+                       function_is_interpreted(function) && !function_mark(function)) {
                 facts->leaf = frame;
             }
         }

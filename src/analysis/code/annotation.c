@@ -113,8 +113,10 @@ static struct error *no_code(const struct annotation *annotation)
                             "Give the kernel's ELF file with -k vmlinux, install its debug "
                             "package, or let root read /proc/kcore in the boot that was recorded.");
     if (module->key.kind == MODULE_JIT)
-        return error_remedy(error, "Of Java and node, only hot code is kept. A perf map has only names: have the runtime "
-                                   "write a jitdump, as python -X perf_jit does.");
+        return error_remedy(
+            error,
+            "Of Java and node, only hot code is kept. A perf map has only names: have the runtime "
+            "write a jitdump, as python -X perf_jit does.");
     return error_remedy(error, "Give a folder that holds the recorded file with --symfs.");
 }
 

@@ -153,7 +153,8 @@ static bool has_listing(const struct site *site)
 {
     struct name_provider *names = module_detail(site->module);
     struct symbol symbol;
-    if (!names || !names->ops->code || !names->ops->symbol(names, site->offset, site->time, &symbol) ||
+    if (!names || !names->ops->code ||
+        !names->ops->symbol(names, site->offset, site->time, &symbol) ||
         text_equal(symbol.name, "Interpreter"))
         return false;
     AUTO_FREE u8 *code = symbol.size <= LARGEST_LISTING ? xalloc(symbol.size + 1) : NULL;

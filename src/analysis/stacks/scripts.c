@@ -3,7 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* In the paths of scripts that are not the user's. The first that matches counts. ^ is the start. */
+/* In the paths of scripts that are not the user's. The first that matches counts. ^ is the start.
+ */
 static const struct folder {
     enum language language;
     enum script_rank rank;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 #define FEWEST_MARKED 25 /* the first few of any run come before ferv is ready for them */
-#define FEWEST_GONE 250 /* frames; node starts while ferv is still reading its binary */
+#define FEWEST_GONE 250  /* frames; node starts while ferv is still reading its binary */
 #define NOTABLE_GONE_PERCENT 5.0
 #define FEWEST_SAMPLES 5
 #define BUSY_PERCENT 20.0
@@ -36,8 +36,10 @@ void caveats_of_marks(string_vec *caveats, const struct tally *tally)
                            buffer_as_text(&text)));
     double gone = percent_of(tally->marks[MARK_GONE], tally->interpreted);
     if (tally->marks[MARK_GONE] >= FEWEST_GONE && gone >= NOTABLE_GONE_PERCENT)
-        vec_push(caveats, xasprintf("for each 100 samples, %.0f frames have no name, as the collector "
-                                    "had moved or freed their functions before ferv could read them.", gone));
+        vec_push(caveats,
+                 xasprintf("for each 100 samples, %.0f frames have no name, as the collector "
+                           "had moved or freed their functions before ferv could read them.",
+                           gone));
 }
 
 enum language profile_busy_interpreter(const struct profile *profile)

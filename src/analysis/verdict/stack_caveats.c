@@ -53,7 +53,8 @@ static const struct wording {
                           "directives",
                           true},
     [WALK_CUT_JIT] = {"they reach JIT code that keeps no frame pointer", NULL, true},
-    [WALK_CUT_IN_HEAP] = {"they are of virtual threads, whose outer callers Java has left in its heap", NULL, false},
+    [WALK_CUT_IN_HEAP] =
+        {"they are of virtual threads, whose outer callers Java has left in its heap", NULL, false},
     [WALK_CUT_NO_FILE] = {"they reach code whose file could not be read",
                           "Keep the file in place, and readable, while it is profiled", true},
     [WALK_CUT_NOT_ELF] =

@@ -46,8 +46,8 @@ void java_wait_refine(struct wait_story *story, struct symbolizer *symbolizer,
     if (story->kind != WAIT_CONDITION && story->kind != WAIT_FUTEX && story->kind != WAIT_UNKNOWN)
         return;
     vec_each (location, locations) {
-        const struct function *function =
-            symbolizer_function(symbolizer, names_own_frame(symbolizer_name(symbolizer, *location)));
+        const struct function *function = symbolizer_function(
+            symbolizer, names_own_frame(symbolizer_name(symbolizer, *location)));
         const struct clue *clue = is_java(function) ? clue_of(function) : NULL;
         if (clue) {
             story->kind = clue->kind;

@@ -17,7 +17,8 @@ struct maker {
 static const struct maker makers[] = {
     {{"libjvm"},
      "JNI_CreateJavaVM",
-     "Where ferv cannot read Java itself, run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run 'jcmd PID "
+     "Where ferv cannot read Java itself, run java with -XX:+UnlockDiagnosticVMOptions "
+     "-XX:+DumpPerfMapAtExit, or run 'jcmd PID "
      "Compiler.perfmap' before the recording ends.",
      "Java lists only the code that exists when the map is written: write it later, with 'jcmd PID "
      "Compiler.perfmap'.",
@@ -29,7 +30,8 @@ static const struct maker makers[] = {
      false},
     {{"node", "nodejs", "libnode"},
      "node_module_register",
-     "With -g, ferv names JavaScript's functions. For other code, such as WebAssembly, run node with --perf-basic-prof.",
+     "With -g, ferv names JavaScript's functions. For other code, such as WebAssembly, run node "
+     "with --perf-basic-prof.",
      "Give node --perf-basic-prof, and not --perf-basic-prof-only-functions.",
      true},
     {{"chrome", "chromium", "electron"},

@@ -188,7 +188,8 @@ void jit_watch_load(struct jit_watch *watch, struct module *module, struct strpo
                         "longer, or record as root.",
                         module->jit.covered->label)
         : module->jit.read && watch->files.map < 0 && watch->files.dump < 0
-            ? xasprintf("it had gone before ferv could read it, or ferv does not read its kind. %s", jit_advice(module->makers, false))
+            ? xasprintf("it had gone before ferv could read it, or ferv does not read its kind. %s",
+                        jit_advice(module->makers, false))
             : explain(watch, module->makers);
     module->problem = strpool_add(strings, problem);
 }

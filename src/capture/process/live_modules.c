@@ -243,7 +243,8 @@ void live_modules_watch(struct live_modules *live)
         const struct thread *first = idmap_get(&live->machine->threads, (u32)module->jit.pid);
         jit_watch_look(watch, !first || first->exit_time);
         module->code_epoch++;
-        if (module->mappings || watch->files.dump >= 0 || (module->loaded && module->jit.has_read_more))
+        if (module->mappings || watch->files.dump >= 0 ||
+            (module->loaded && module->jit.has_read_more))
             live->jit_modules.items[kept++] = *id;
     }
     live->jit_modules.count = kept;

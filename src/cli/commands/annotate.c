@@ -158,9 +158,10 @@ static struct error *annotate(struct reading *reading, struct settings *settings
         function_is_of_interpreter(&reading->symbolizer.functions.items[sites.items[0].function]))
         vec_push(&reading->caveats,
                  xstrdup("these are only its samples outside scripts. " NATIVE_ADVICE));
-    u64 compiled = error || settings->annotating.style.only_lines
-                       ? 0
-                       : address_of_compiled(&reading->symbolizer.functions.items[sites.items[0].function]);
+    u64 compiled =
+        error || settings->annotating.style.only_lines
+            ? 0
+            : address_of_compiled(&reading->symbolizer.functions.items[sites.items[0].function]);
     if (compiled && settings->reading.input.shows_native)
         add_machine_code(reading, settings, compiled, &sites);
     struct browser_input input = {

@@ -145,9 +145,9 @@ static void use_mark(struct work *work, enum interpreted_mark mark)
     struct interpreters *all = work->all;
     all->scripts.count = 0;
     vec_push(&all->scripts,
-             (struct script_frame){
-                 .frame = machine_mark_frame(all->machine, work->request.entry->setup.language, mark),
-                 .is_entry = true});
+             (struct script_frame){.frame = machine_mark_frame(
+                                       all->machine, work->request.entry->setup.language, mark),
+                                   .is_entry = true});
     work->scripts = &all->scripts;
     work->stack = (struct read_stack){0};
 }

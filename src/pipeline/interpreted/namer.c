@@ -48,12 +48,12 @@ static void name_function(struct namer *namer, const struct interpreted_process 
     const char *name = buffer_as_text(&namer->name);
     named->is_builtin = read->flags & READ_IS_BUILTIN;
     if (*name)
-        named->frame =
-            named->is_builtin
-                ? machine_builtin_frame(namer->machine, interpreter->language, name)
-                : machine_function_frame(namer->machine, interpreter->language,
-                               (struct interpreted_function){0, name, texts.file, read->first_line,
-                                                             INTERPRETED_SCRIPT});
+        named->frame = named->is_builtin
+                           ? machine_builtin_frame(namer->machine, interpreter->language, name)
+                           : machine_function_frame(
+                                 namer->machine, interpreter->language,
+                                 (struct interpreted_function){
+                                     0, name, texts.file, read->first_line, INTERPRETED_SCRIPT});
 }
 
 /* What has failed is tried again with the next stack. */

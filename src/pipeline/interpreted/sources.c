@@ -19,8 +19,9 @@
 /* A program may give its code any file's name, and a recording may be handed on. */
 static bool is_script(int fd)
 {
-    static const char *const endings[] = {".py", ".pyw",  ".wsgi", ".php", ".phtml",
-                                          ".rb", ".rake", ".ru",   ".erb", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".java", ".kt", ".scala", ".groovy", ".clj"};
+    static const char *const endings[] = {
+        ".py",  ".pyw", ".wsgi", ".php", ".phtml", ".rb",   ".rake", ".ru",    ".erb",    ".js",
+        ".mjs", ".cjs", ".ts",   ".mts", ".cts",   ".java", ".kt",   ".scala", ".groovy", ".clj"};
     char link[32], path[PATH_MAX] = {0}, start[sizeof("<?php")] = {0};
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
     if (readlink(link, path, sizeof(path) - 1) < 0)
@@ -36,7 +37,8 @@ static int open_script(int root, i32 tid, const char *path)
 {
     char link[32], folder[PATH_MAX] = {0};
     snprintf(link, sizeof(link), "/proc/%d/cwd", tid);
-    if (*path == '<' || text_starts(path, "node:") || (*path != '/' && readlink(link, folder, sizeof(folder) - 1) < 0))
+    if (*path == '<' || text_starts(path, "node:") ||
+        (*path != '/' && readlink(link, folder, sizeof(folder) - 1) < 0))
         return -1;
     AUTO_FREE char *whole = xasprintf("%s/%s", folder, path);
     return file_open_confined(root, whole);

@@ -66,7 +66,8 @@ static const struct map *find_binary(struct vm_roster *roster, const struct proc
     return NULL;
 }
 
-static bool is_refused(struct vm_roster *roster, struct vm_binary *binary, const struct record *record)
+static bool is_refused(struct vm_roster *roster, struct vm_binary *binary,
+                       const struct record *record)
 {
     if (!process_memory_is_refused(record->tid))
         return false;
@@ -75,7 +76,8 @@ static bool is_refused(struct vm_roster *roster, struct vm_binary *binary, const
     return binary->is_refused = true;
 }
 
-static void attach(struct vm_roster *roster, struct vm_process *known, const struct process *process, const struct map *map,
+static void attach(struct vm_roster *roster, struct vm_process *known,
+                   const struct process *process, const struct map *map,
                    const struct record *record, struct code_reader memory)
 {
     struct module *module = map->module;
@@ -84,8 +86,13 @@ static void attach(struct vm_roster *roster, struct vm_process *known, const str
     AUTO_FREE char *refusal = NULL;
     if (is_refused(roster, binary, record))
         return;
-    struct vm_setup setup = {binary->build, roster->arch, roster->machine, module,
-                             map->start - provider_address_of(module->names, map->offset), memory, process->jit};
+    struct vm_setup setup = {binary->build,
+                             roster->arch,
+                             roster->machine,
+                             module,
+                             map->start - provider_address_of(module->names, map->offset),
+                             memory,
+                             process->jit};
     if ((known->vm = kind->attach(&setup, &refusal))) {
         module->language = kind->language;
         module->image->is_in_hurry = true;

@@ -72,7 +72,8 @@ static void add_mark(struct vms *vms, const struct vm *vm, struct sample *sample
 {
     enum interpreted_mark mark = MARK_NONE;
     size_t place = 0;
-    for (size_t i = 0; i < sample->frames.count && sample->frames.items[i].kind != FRAME_INTERPRETED; i++) {
+    for (size_t i = 0;
+         i < sample->frames.count && sample->frames.items[i].kind != FRAME_INTERPRETED; i++) {
         enum interpreted_mark own = mark_of(vm, &sample->frames.items[i]);
         if (own && mark != MARK_COLLECTOR) /* which the compiler may set off */
             mark = own;
@@ -100,7 +101,8 @@ static struct vm_thread *thread_of(struct vms *vms, const struct record *record)
 {
     struct vm_thread *thread = idmap_get(&vms->threads, (u32)record->tid);
     if (!thread) {
-        thread = xclone(&(struct vm_thread){.pid = record->pid, .tid = record->tid}, sizeof(*thread));
+        thread =
+            xclone(&(struct vm_thread){.pid = record->pid, .tid = record->tid}, sizeof(*thread));
         idmap_set(&vms->threads, (u32)record->tid, thread);
     }
     return thread;

@@ -18,5 +18,7 @@ static u64 time_since_sample(void *context)
 struct live_memory sample_memory(struct record *record, enum stack_reach reach)
 {
     return (struct live_memory){{read_sampled_process, record},
-                                reach >= REACH_COPIED ? NULL : time_since_sample, reach == REACH_NOTHING, NULL};
+                                reach >= REACH_COPIED ? NULL : time_since_sample,
+                                reach == REACH_NOTHING,
+                                NULL};
 }

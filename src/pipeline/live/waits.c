@@ -96,9 +96,11 @@ static void catch_cause(struct waits *waits, struct waiter *waiter, struct wait_
         clue_finder_look(&waits->clues, waiter->track.pid, waiter->track.tid, &cause, arguments);
 }
 
-static void catch_look(struct waits *waits, struct waiter *waiter, const struct record_look *look, u64 time)
+static void catch_look(struct waits *waits, struct waiter *waiter, const struct record_look *look,
+                       u64 time)
 {
-    catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), look->arguments, time);
+    catch_cause(waits, waiter, wait_cause_of_look(waits->setup.machine, look), look->arguments,
+                time);
     if (look->stack->lock_holder && waiter->wait.cause.kind == CAUSE_FUTEX)
         waiter->wait.clues.ending = (struct ending){ENDING_HOLDER, look->stack->lock_holder};
 }
@@ -270,8 +272,7 @@ static void add_look(struct waits *waits, const struct record *record)
     if (is_blocked && look->stack) {
         end_wait(waits, waiter, &waiter->wait);
         catch_stack(waits, waiter, &waiter->wait, look->stack);
-        catch_look(waits, waiter, look,
-                    record->time);
+        catch_look(waits, waiter, look, record->time);
     }
     waits->running_stack = is_blocked ? NULL : look->stack;
     thread_tracker_look(&waits->tracker, track, look, record->time);
@@ -365,8 +366,7 @@ static void look_at(struct waits *waits, struct waiter *waiter)
     wait->look_time = clock_time(&waits->setup.clock);
     wait->look_tick = coarseness_tick(&waits->coarseness);
     if (wait->cause.kind != CAUSE_PAGE_FAULT)
-        catch_look(waits, waiter, &look,
-                    waiter->track.since);
+        catch_look(waits, waiter, &look, waiter->track.since);
 }
 
 static void look_at_queue(struct waits *waits, size_t limit)

@@ -30,11 +30,21 @@ static struct vm_build *detect(struct image *image)
 static enum interpreted_mark mark_of(const char *name)
 {
     /* The loops of the collectors' threads, and what they have the VM's own thread do. */
-    static const char *const collectors[] = {
-        "GangWorker",   "WorkerThread3run", "GCTaskThread3run", "ConcurrentGCThread3run",
-        "VM_G1",        "VM_Gen",           "VM_Serial",        "VM_Parallel",
-        "VM_Z",         "VM_X",             "VM_Shenandoah",    "VM_CMS",
-        "VM_CGC",       "VM_GC_Op",         "AbstractGangWorker3run"};
+    static const char *const collectors[] = {"GangWorker",
+                                             "WorkerThread3run",
+                                             "GCTaskThread3run",
+                                             "ConcurrentGCThread3run",
+                                             "VM_G1",
+                                             "VM_Gen",
+                                             "VM_Serial",
+                                             "VM_Parallel",
+                                             "VM_Z",
+                                             "VM_X",
+                                             "VM_Shenandoah",
+                                             "VM_CMS",
+                                             "VM_CGC",
+                                             "VM_GC_Op",
+                                             "AbstractGangWorker3run"};
     if (!text_starts(name, "_ZN"))
         return MARK_NONE;
     name += strlen("_ZN");
@@ -50,7 +60,8 @@ static enum interpreted_mark mark_of(const char *name)
 struct vm *hotspot_create(const struct vm_setup *setup, const struct hotspot_layout *layout,
                           u32 major)
 {
-    struct hotspot *java = xclone(&(struct hotspot){.layout = *layout, .major = major}, sizeof(*java));
+    struct hotspot *java =
+        xclone(&(struct hotspot){.layout = *layout, .major = major}, sizeof(*java));
     vm_init(&java->vm, setup);
     return &java->vm;
 }

@@ -18,7 +18,8 @@ static u64 find_in_heap(const struct hotspot *java, u64 heap, u64 address)
 {
     const struct hotspot_layout *layout = &java->layout;
     u64 low = hotspot_word(java, heap + layout->heap_memory, layout->space_low);
-    if (address < low || address >= hotspot_word(java, heap + layout->heap_memory, layout->space_high))
+    if (address < low ||
+        address >= hotspot_word(java, heap + layout->heap_memory, layout->space_high))
         return 0;
     u64 map = hotspot_word(java, heap + layout->heap_map, layout->space_low);
     u64 shift = hotspot_number(java, heap, layout->heap_shift, 1) % 32;
@@ -50,8 +51,8 @@ static bool read_head(const struct hotspot *java, u64 address, buffer *head)
     if (!vm_read_bytes(&java->vm, address - layout->block_size,
                        layout->block_size + layout->nmethod_size, head))
         return false;
-    buffer_consume(head, copied_number(head, layout->block_used, 1) ? layout->block_size
-                                                                    : head->count);
+    buffer_consume(head,
+                   copied_number(head, layout->block_used, 1) ? layout->block_size : head->count);
     return true;
 }
 
@@ -64,9 +65,9 @@ static u64 int_in(const buffer *head, u64 offset)
 static u64 identity_of(const struct hotspot *java, const struct blob *blob, const buffer *head)
 {
     const struct hotspot_layout *layout = &java->layout;
-    return hash_mix(hash_mix(copied_number(head, layout->blob_name, WORD),
-                             int_in(head, layout->blob_size)),
-                    blob->kind == BLOB_METHOD ? int_in(head, layout->nmethod_id) : 0);
+    return hash_mix(
+        hash_mix(copied_number(head, layout->blob_name, WORD), int_in(head, layout->blob_size)),
+        blob->kind == BLOB_METHOD ? int_in(head, layout->nmethod_id) : 0);
 }
 
 /* Up to Java 22 a blob has addresses, and later offsets from itself. */
@@ -78,12 +79,12 @@ static u64 place_in(const struct blob *blob, const buffer *head, u64 pointer, u6
 
 static enum blob_kind kind_by_name(const char *name)
 {
-    return text_ends(name, "nmethod")                 ? BLOB_METHOD
-           : text_equal(name, "Interpreter")          ? BLOB_INTERPRETER
-           : text_starts(name, "I2C/C2I")             ? BLOB_ADAPTER
-           : text_starts(name, "vtable chunks") ||
-                   text_starts(name, "MethodHandles") ? BLOB_DISPATCH
-                                                      : BLOB_STUB;
+    return text_ends(name, "nmethod")        ? BLOB_METHOD
+           : text_equal(name, "Interpreter") ? BLOB_INTERPRETER
+           : text_starts(name, "I2C/C2I")    ? BLOB_ADAPTER
+           : text_starts(name, "vtable chunks") || text_starts(name, "MethodHandles")
+               ? BLOB_DISPATCH
+               : BLOB_STUB;
 }
 
 /* The first and the last lie outside the code. Other tables may follow them. */
@@ -94,12 +95,12 @@ static void read_descs(const struct hotspot *java, struct blob *blob, u64 start,
     vm_read_bytes(&java->vm, start, MIN(end - MIN(end, start), MOST_DESC_BYTES), &bytes);
     for (u64 at = 0; layout->desc_size && at + layout->desc_size <= bytes.count;
          at += layout->desc_size) {
-        struct pc_desc desc = {blob->code.start + int_in(&bytes, at + layout->desc_pc),
-                               (u32)int_in(&bytes, at + layout->desc_scope)};
-        if (desc.pc > blob->code.end || (blob->descs.count && desc.pc < vec_last(&blob->descs)->pc))
+        struct code_note desc = {blob->code.start + int_in(&bytes, at + layout->desc_pc),
+                                 (u32)int_in(&bytes, at + layout->desc_scope)};
+        if (desc.pc > blob->code.end || (blob->notes.count && desc.pc < vec_last(&blob->notes)->pc))
             break;
-        if (desc.scope)
-            vec_push(&blob->descs, desc);
+        if (desc.value)
+            vec_push(&blob->notes, desc);
     }
 }
 
@@ -137,12 +138,12 @@ static void read_compiled(struct hotspot *java, struct blob *blob, const buffer 
     const struct java_method *method = hotspot_find_method(java, blob->method);
     u64 level = copied_number(head, layout->nmethod_level, 1);
     if (method)
-        blob->code.name = strpool_printf(
-            &machine->modules.strings, "%s [%s]",
-            machine_find_function(machine, method->frame.address)->name,
-            level == C2_LEVEL ? "C2"
-            : level           ? "C1"
-                              : "wrapper");
+        blob->code.name =
+            strpool_printf(&machine->modules.strings, "%s [%s]",
+                           machine_find_function(machine, method->frame.address)->name,
+                           level == C2_LEVEL ? "C2"
+                           : level           ? "C1"
+                                             : "wrapper");
 }
 
 /* One blob has hundreds of stubs. The blob shrinks to the one at `address`, or to its gap. */
@@ -207,7 +208,7 @@ bool hotspot_has_blob(struct vm *vm, const struct vm_code *code)
 
 void hotspot_destroy_blob(struct vm_code *code)
 {
-    vec_deinit(&((struct blob *)code)->descs);
+    vec_deinit(&((struct blob *)code)->notes);
     table_deinit(&((struct blob *)code)->known_scopes);
     free(code);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/java/hotspot_state.h"
+#include "runtime/vm/code_notes.h"
 
 enum blob_kind {
     BLOB_METHOD, /* compiled, or the wrapper of a native one */
@@ -11,13 +12,7 @@ enum blob_kind {
     BLOB_STUB,
 };
 
-/* Where the compiler has noted which methods are running. */
-struct pc_desc {
-    u64 pc;
-    u32 scope;
-};
-
-/* One method at such a place. */
+/* One of the methods that are running where the compiler has made a note. */
 struct scope {
     u32 key, caller; /* offsets in the blob's table; 0 for none */
     u32 bytecode;
@@ -32,7 +27,7 @@ struct blob {
     /* The rest is a method's. */
     u64 method, stubs, deopt_handlers[2], scopes, metadata;
     i32 orig_pc_offset;
-    VEC(struct pc_desc) descs; /* sorted */
+    code_notes notes; /* their values are their innermost scopes' offsets */
     TABLE(struct scope) known_scopes;
 };
 

@@ -252,9 +252,8 @@ static enum guidance leave_interpreted(struct hotspot *java, struct walk *walk, 
         bytecode = method->bytecodes;
     bytecode -= is_entering_monitor(java, walk, bytecode);
     add_interpreted(walk, method, bytecode, !walk->frames->count);
-    struct way_out way = {{TRACED_LOADED, fp, WORD},
-                          {TRACED_LOADED, fp, SENDER_SLOT * WORD},
-                          {TRACED_LOADED, fp, 0}};
+    struct way_out way = {
+        {TRACED_LOADED, fp, WORD}, {TRACED_LOADED, fp, SENDER_SLOT * WORD}, {TRACED_LOADED, fp, 0}};
     if (!vm_walk_slot(walk, walk->frame, SENDER_SLOT, &sender))
         way.sp = (struct traced_value){TRACED_SUM, usual.sender_sp, 0};
     return vm_walk_follow(walk, &way) && is_caller(java, walk, blob) ? GUIDE_HAS_STEPPED

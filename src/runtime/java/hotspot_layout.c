@@ -21,8 +21,14 @@ const char *const hotspot_exports[EXPORT_COUNT] = {
     "_ZN12StubCodeDesc5_listE",
 };
 
-#define NEEDED(member, type, field) {type, field, offsetof(struct hotspot_layout, member), true}
-#define IF_ANY(member, type, field) {type, field, offsetof(struct hotspot_layout, member), false}
+#define NEEDED(member, type, field)                                                                \
+    {                                                                                              \
+        type, field, offsetof(struct hotspot_layout, member), true                                 \
+    }
+#define IF_ANY(member, type, field)                                                                \
+    {                                                                                              \
+        type, field, offsetof(struct hotspot_layout, member), false                                \
+    }
 
 /* With no field, a row stands for its type's size. Rows that share a member are alternatives. */
 static const struct row {

@@ -151,7 +151,8 @@ static u32 count_collections(struct hotspot *java)
         u32 count = (u32)hotspot_number(java, vm_word(&java->vm, layout->heap),
                                         layout->heap_collections, sizeof(u32));
         java->collections_checked = clock_now();
-        java->collections_since = count == java->collections ? java->collections_since : java->collections_checked;
+        java->collections_since =
+            count == java->collections ? java->collections_since : java->collections_checked;
         java->collections = count;
     }
     return java->collections;
@@ -172,14 +173,15 @@ const struct java_method *hotspot_find_method(struct hotspot *java, u64 address)
         hotspot_forget_methods(java);
     struct java_method *method = table_get(&java->methods, address);
     struct walked_frame before = method->frame;
-    if (!before.module ||
-        (vm_doubts(&java->vm, &method->age) && (method->collections != count_collections(java) ||
-                                                method->age.checked + TRUSTED_TIME < java->vm.time))) {
+    if (!before.module || (vm_doubts(&java->vm, &method->age) &&
+                           (method->collections != count_collections(java) ||
+                            method->age.checked + TRUSTED_TIME < java->vm.time))) {
         /* One that may have begun since the sample may yet unload what is read now. */
         method->collections = count_collections(java);
         method->collections -= java->collections_since > java->vm.time;
         read_method(java, method);
-        vm_note_check(&java->vm, &method->age, before.module && before.address != method->frame.address);
+        vm_note_check(&java->vm, &method->age,
+                      before.module && before.address != method->frame.address);
     }
     return method->frame.module ? method : NULL;
 }

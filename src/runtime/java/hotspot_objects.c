@@ -23,12 +23,14 @@ static void read_flags(struct hotspot *java)
 {
     const struct hotspot_layout *layout = &java->layout;
     struct java_objects *objects = &java->objects;
-    u64 flag = hotspot_word(java, 0, layout->flags), count = hotspot_word(java, 0, layout->flag_count);
+    u64 flag = hotspot_word(java, 0, layout->flags),
+        count = hotspot_word(java, 0, layout->flag_count);
     for (u64 i = 0; i < MIN(count, MOST_FLAGS); i++, flag += layout->flag_size) {
         char name[32];
         vm_read_text(&java->vm, hotspot_word(java, flag, layout->flag_name), name, sizeof(name));
         bool *value = text_equal(name, "UseCompressedOops") ? &objects->has_narrow_oops
-                      : text_equal(name, "UseCompressedClassPointers") ? &objects->has_narrow_klasses
+                      : text_equal(name, "UseCompressedClassPointers")
+                          ? &objects->has_narrow_klasses
                       : text_equal(name, "UseCompactObjectHeaders") ? &objects->has_compact_headers
                                                                     : NULL;
         if (value)
@@ -84,7 +86,8 @@ static u32 find_in_stream(const struct hotspot *java, u64 klass, const char *nam
 {
     AUTO_BUFFER bytes = {0};
     u64 stream = hotspot_word(java, klass, java->layout.klass_field_stream);
-    vm_read_bytes(&java->vm, stream + LENGTH_SIZE, vm_number(&java->vm, stream, sizeof(u16)), &bytes);
+    vm_read_bytes(&java->vm, stream + LENGTH_SIZE, vm_number(&java->vm, stream, sizeof(u16)),
+                  &bytes);
     struct cursor cursor = cursor_over(bytes.items, bytes.count, false);
     u32 count = hotspot_unpack(java, &cursor);
     hotspot_unpack(java, &cursor); /* of the fields that the runtime adds */
@@ -100,7 +103,8 @@ static u32 find_in_stream(const struct hotspot *java, u64 klass, const char *nam
         u32 field[PARTS];
         array_each (part, field)
             *part = hotspot_unpack(java, &cursor);
-        for (u32 more = field[FLAGS] & (FIELD_IS_INITIALIZED | FIELD_IS_GENERIC | FIELD_IS_CONTENDED);
+        for (u32 more =
+                 field[FLAGS] & (FIELD_IS_INITIALIZED | FIELD_IS_GENERIC | FIELD_IS_CONTENDED);
              more; more &= more - 1)
             hotspot_unpack(java, &cursor);
         if (!(field[ACCESS] & IS_STATIC) && is_called(java, klass, field[NAME], name))
@@ -165,9 +169,10 @@ bool java_string_read(struct hotspot *java, u64 string, buffer *text)
     const struct java_objects *objects = &java->objects;
     AUTO_BUFFER bytes = {0};
     u64 array = java_object_field(java, string, "value");
-    u64 length = array + WORD + (objects->has_compact_headers  ? 0
-                                 : objects->has_narrow_klasses ? sizeof(u32)
-                                                               : WORD);
+    u64 length = array + WORD +
+                 (objects->has_compact_headers  ? 0
+                  : objects->has_narrow_klasses ? sizeof(u32)
+                                                : WORD);
     u64 items = java->major >= 23 ? length + LENGTH_SIZE : ALIGN_UP(length + LENGTH_SIZE, WORD);
     u64 size = vm_number(&java->vm, length, LENGTH_SIZE);
     bool is_wide = read_field(java, string, "coder", 1);

@@ -1,10 +1,4 @@
-/*
- * Which methods run at an address of a compiled one, with those that were inlined.
- *
- * The compilers note that only where a thread may stop: at calls, safepoint polls and traps. So a
- * caller's answer is exact, and any other address gets that of the nearest such place to which
- * control can flow from it. The next one by address may belong to another loop altogether.
- */
+/* Which methods run at an address of a compiled one, with those that were inlined. */
 #pragma once
 
 #include "runtime/java/hotspot_blobs.h"

@@ -44,7 +44,8 @@ static u64 find_thread(struct hotspot *java, u64 sp)
     if (java->threads_listed + java->threads.count * LISTING_PAUSE < java->vm.time)
         list_threads(java);
     const struct java_thread *thread = find_listed(java, sp);
-    return thread && hotspot_word(java, thread->address, java->layout.stack_base) == thread->stack.high
+    return thread && hotspot_word(java, thread->address, java->layout.stack_base) ==
+                         thread->stack.high
                ? thread->address
                : 0;
 }
@@ -88,8 +89,8 @@ static const struct java_thread *owner_of_monitor(const struct hotspot *java, u6
         return NULL;
     bool is_anonymous = owner == ANONYMOUS_OWNER;
     u64 object = vm_word(&java->vm, hotspot_word(java, monitor, layout->monitor_object));
-    const struct java_thread *by_stack =
-        find_listed(java, is_anonymous ? hotspot_word(java, monitor, layout->monitor_locker) : owner);
+    const struct java_thread *by_stack = find_listed(
+        java, is_anonymous ? hotspot_word(java, monitor, layout->monitor_locker) : owner);
     if (by_stack)
         return by_stack;
     vec_each (thread, &java->threads)

@@ -64,7 +64,6 @@ static void destroy(struct vm *vm)
     vm_code_destroy(vm, &v8->builtins->code);
     v8_forget_functions(v8);
     table_deinit(&v8->misses);
-    vec_deinit(&v8->described);
     free(v8->maps);
     free(v8);
 }

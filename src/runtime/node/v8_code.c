@@ -21,12 +21,15 @@ static u64 identity_of(const struct v8 *v8, const struct js_code *code)
 {
     u64 head[2], object[4], start[4];
     u64 number = code->tier == TIER_OPTIMIZED /* which no two compilations share */
-                     ? v8_item(v8, data_of(v8, code), v8->layout->deopt_shared - 1) : 0;
+                     ? v8_item(v8, data_of(v8, code), v8->layout->deopt_shared - 1)
+                     : 0;
     return vm_read(&v8->vm, code->head - 1, head, sizeof(head)) &&
                    vm_read(&v8->vm, code->object - 1, object, sizeof(object)) &&
                    vm_read(&v8->vm, code->code.start, start, sizeof(start))
-               ? hash_mix(hash_mix(hash_bytes(head, sizeof(head)), hash_bytes(start, sizeof(start))),
-                          hash_bytes(object, sizeof(object)) + number) | 1
+               ? hash_mix(
+                     hash_mix(hash_bytes(head, sizeof(head)), hash_bytes(start, sizeof(start))),
+                     hash_bytes(object, sizeof(object)) + number) |
+                     1
                : 0;
 }
 
@@ -42,7 +45,8 @@ static bool read_head(const struct v8 *v8, u64 head, u64 next, struct js_code *c
                            ? v8_field(v8, code->object, layout->code_start)
                            : head - 1 + (u64)layout->code_start;
     code->code.end = code->code.start + v8_number(v8, code->object, layout->code_size, sizeof(u32));
-    return code->code.start - head < LARGEST_HEAD && code->code.end - code->code.start < LARGEST_CODE;
+    return code->code.start - head < LARGEST_HEAD &&
+           code->code.end - code->code.start < LARGEST_CODE;
 }
 
 /* V8 has no index that could be read. But instructions seldom look like two pointers in a row. */
@@ -67,12 +71,12 @@ static void name_code(struct v8 *v8, struct js_code *code)
 {
     struct machine *machine = v8->vm.setup.machine;
     if (code->function.frame.module)
-        code->code.name =
-            strpool_printf(&machine->modules.strings, "%s [%s]",
-                           machine_find_function(machine, code->function.frame.address)->name, code->compiler);
+        code->code.name = strpool_printf(
+            &machine->modules.strings, "%s [%s]",
+            machine_find_function(machine, code->function.frame.address)->name, code->compiler);
 }
 
-static void read_optimized(struct v8 *v8, struct js_code *code)
+static void read_optimized(struct v8 *v8, struct js_code *code, bool is_maglev)
 {
     const struct v8_layout *layout = v8->layout;
     AUTO_BUFFER calls = {0};
@@ -82,12 +86,17 @@ static void read_optimized(struct v8 *v8, struct js_code *code)
     code->owner = shared;
     code->function = v8_read_function(v8, shared);
     v8_read_positions(v8, v8_field(v8, code->object, layout->code_positions), &code->positions);
+    if (!code->positions.count && is_maglev) {
+        v8_deopts_read(v8, &code->deopts, &code->code, data);
+        return;
+    }
     v8_read_bytes(v8, v8_item(v8, data, layout->deopt_inlinings), &calls);
     for (size_t at = 0; at + INLINING_SIZE <= calls.count; at += INLINING_SIZE) {
         i32 literal = (i32)load_u32(calls.items + at + WORD, false);
         const struct found_function *found =
             literal < 0 ? NULL
-                        : v8_find_by_shared(v8, v8_item(v8, v8_item(v8, data, layout->deopt_literals), literal));
+                        : v8_find_by_shared(
+                              v8, v8_item(v8, v8_item(v8, data, layout->deopt_literals), literal));
         vec_push(&code->inlinings,
                  (struct inlining){found ? found->function : code->function,
                                    load_u64(calls.items + at, false), found || literal < 0});
@@ -100,12 +109,14 @@ static void read_baseline(struct v8 *v8, struct js_code *code, const struct foun
     AUTO_BUFFER table = {0};
     AUTO_BUFFER bytecodes = {0};
     v8_read_bytes(v8, v8_field(v8, code->object, v8->layout->code_positions), &table);
-    vm_read_bytes(&v8->vm, found->key - 1 + (u64)v8->layout->bytecode_data, MIN(found->bytecode_size, LARGEST_CODE),
-                  &bytecodes);
+    vm_read_bytes(&v8->vm, found->key - 1 + (u64)v8->layout->bytecode_data,
+                  MIN(found->bytecode_size, LARGEST_CODE), &bytecodes);
     struct cursor sizes = cursor_over(table.items, table.count, false);
     u32 offset = (u32)cursor_uleb(&sizes);
     size_t at = 0;
-    vec_push(&code->positions, (struct position_row){0, found->positions.count ? found->positions.items->position : 0});
+    vec_push(
+        &code->positions,
+        (struct position_row){0, found->positions.count ? found->positions.items->position : 0});
     for (size_t size = 1; size && at < bytecodes.count && cursor_left(&sizes); at += size) {
         u64 position = position_at(&found->positions, (u32)at);
         if (position != vec_last(&code->positions)->position)
@@ -113,17 +124,12 @@ static void read_baseline(struct v8 *v8, struct js_code *code, const struct foun
         offset += (u32)cursor_uleb(&sizes);
         u8 first = bytecodes.items[at];
         bool is_wide = first <= LAST_PREFIX && at + 1 < bytecodes.count;
-        size = v8->build->bytecode_sizes[is_wide ? 1 + first % 2 : 0][bytecodes.items[at + is_wide]];
+        size =
+            v8->build->bytecode_sizes[is_wide ? 1 + first % 2 : 0][bytecodes.items[at + is_wide]];
         size += size && is_wide;
     }
     if (at != bytecodes.count) /* the sizes are not this version's */
         code->positions.count = 0;
-}
-
-static u64 bytecode_of(const struct v8 *v8, const struct js_code *code)
-{
-    u64 data = data_of(v8, code); /* which may come with a copy of the interpreter */
-    return v8_type(v8, data) == v8->layout->bytecode_type ? data : v8_field(v8, data, WORD);
 }
 
 static bool confirm_baseline(struct v8 *v8, struct js_code *code, u64 closure)
@@ -132,6 +138,7 @@ static bool confirm_baseline(struct v8 *v8, struct js_code *code, u64 closure)
     if (found && found->function.frame.address != code->function.frame.address) {
         code->function = found->function;
         code->positions.count = 0;
+        table_deinit(&code->code.spots);
         read_baseline(v8, code, found);
         name_code(v8, code);
     }
@@ -172,15 +179,16 @@ struct vm_code *v8_read_code(struct vm *vm, u64 address)
     code.identity = identity_of(v8, &code);
     if (code.tier == TIER_BASELINE) {
         code.compiler = "baseline";
-        code.owner = bytecode_of(v8, &code);
+        code.owner = v8_bytecode_in(v8, data_of(v8, &code));
     } else if (code.tier == TIER_REGEXP) {
         code.is_confirmed = true;
         code.code.name = "(regular expression)";
         code.function.frame =
             machine_builtin_frame(vm->setup.machine, LANGUAGE_JAVASCRIPT, code.code.name);
     } else if (code.tier == TIER_OPTIMIZED) {
-        code.compiler = kind == v8->layout->baseline_kind + 1 ? "Maglev" : "TurboFan";
-        read_optimized(v8, &code);
+        bool is_maglev = kind == v8->layout->baseline_kind + 1;
+        code.compiler = is_maglev ? "Maglev" : "TurboFan";
+        read_optimized(v8, &code, is_maglev);
         name_code(v8, &code);
     }
     /* The collector may have been at work meanwhile. */
@@ -205,20 +213,52 @@ void v8_destroy_code(struct vm_code *code)
 {
     vec_deinit(&((struct js_code *)code)->positions);
     vec_deinit(&((struct js_code *)code)->inlinings);
+    v8_deopts_deinit(&((struct js_code *)code)->deopts);
     free(code);
+}
+
+static void describe_by_note(struct v8 *v8, const struct js_code *code,
+                             const struct code_note *note, walked_frame_vec *frames)
+{
+    size_t before = frames->count;
+    if (note)
+        v8_deopts_describe(v8, &code->deopts, note, code->owner, frames);
+    if (frames->count == before)
+        vec_push(frames, code->function.frame);
+}
+
+void js_code_describe(struct v8 *v8, struct js_code *code, const struct frame *frame,
+                      walked_frame_vec *frames)
+{
+    const struct code_note *note =
+        frame->interrupted ? NULL : code_notes_at(&code->deopts.notes, frame->pc);
+    if (note)
+        describe_by_note(v8, code, note, frames);
+    else
+        v8_describe(&v8->vm, &code->code,
+                    code->deopts.notes.count ? frame->pc : frame_address(frame), frames);
 }
 
 u64 v8_describe(struct vm *vm, struct vm_code *code, u64 address, walked_frame_vec *frames)
 {
-    const struct v8 *v8 = (struct v8 *)vm;
+    struct v8 *v8 = (struct v8 *)vm;
     const struct js_code *own = (struct js_code *)code;
+    u64 until;
     if (!own->function.frame.module)
         return code->end;
+    if (own->deopts.notes.count) {
+        describe_by_note(v8, own,
+                         code_notes_find_nearest(&own->deopts.notes,
+                                                 (struct vm_code_view){vm, code}, address, &until),
+                         frames);
+        return until;
+    }
     size_t rows = vec_count_up_to(&own->positions, offset, address - code->start);
     u64 position = rows ? own->positions.items[rows - 1].position : 0;
     size_t before = frames->count;
     /* A call's number is higher than that of the call that it is in. */
-    for (u32 limit = (u32)own->inlinings.count + 1, number; (number = position_inlining(position)); limit = number) {
+    for (u32 limit = (u32)own->inlinings.count + 1, number; (number = position_inlining(position));
+         limit = number) {
         const struct inlining *call = number < limit ? &own->inlinings.items[number - 1] : NULL;
         if (!call || !call->is_read) {
             frames->count = before;
@@ -230,5 +270,6 @@ u64 v8_describe(struct vm *vm, struct vm_code *code, u64 address, walked_frame_v
         position = call->position;
     }
     vec_push(frames, v8_frame_at(v8, &own->function, position));
-    return rows < own->positions.count ? code->start + own->positions.items[rows].offset : code->end;
+    return rows < own->positions.count ? code->start + own->positions.items[rows].offset
+                                       : code->end;
 }

@@ -1,7 +1,7 @@
 /* The machine code that V8 has compiled, and the functions that it runs. */
 #pragma once
 
-#include "runtime/node/v8_heap.h"
+#include "runtime/node/v8_deopts.h"
 
 enum code_tier {
     TIER_BUILTIN, /* the interpreter too; only a frame can say which function it runs */
@@ -29,6 +29,7 @@ struct js_code {
     struct js_function function;
     position_rows positions;
     VEC(struct inlining) inlinings;
+    struct v8_deopts deopts; /* only if it has no positions */
 };
 
 /*
@@ -36,6 +37,9 @@ struct js_code {
  * frame has been seen to be its own function's. Baseline code learns its function so.
  */
 bool js_code_confirm(struct v8 *v8, struct js_code *code, u64 bytecode, u64 closure);
+/* Appends the functions that a frame in it runs. */
+void js_code_describe(struct v8 *v8, struct js_code *code, const struct frame *frame,
+                      walked_frame_vec *frames);
 
 /* See `struct vm_kind`. */
 struct vm_code *v8_read_code(struct vm *vm, u64 address);

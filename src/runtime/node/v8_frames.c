@@ -11,6 +11,11 @@
 #define MOST_MISSES 65536
 #define PAGE (4 * KIB)
 
+enum spot_facts {
+    FOLLOWS_CALL = 1,
+    FOLLOWS_NO_CALL,
+};
+
 static bool is_builtin_code(const struct v8 *v8, const struct map *map, u64 address)
 {
     const struct module *own = v8->vm.setup.module;
@@ -49,8 +54,8 @@ static void study_ways(struct v8 *v8, struct js_code *code, u64 pc)
     struct vm_code_view view = {&v8->vm, &code->code};
     struct frame_outlook ahead;
     for (int takes_branch = 0; takes_branch <= 1; takes_branch++) {
-        frame_outlook_take(arch, &(struct outlook_query){vm_code_reader(&view), pc, true, takes_branch},
-                           &ahead);
+        frame_outlook_take(
+            arch, &(struct outlook_query){vm_code_reader(&view), pc, true, takes_branch}, &ahead);
         if (ahead.end != OUTLOOK_GOES_ON)
             break;
     }
@@ -60,20 +65,21 @@ static void study_ways(struct v8 *v8, struct js_code *code, u64 pc)
     if (ahead.end == OUTLOOK_RETURNS || ahead.end == OUTLOOK_JUMPS)
         vec_push(&code->code.ways, way_out_with_no_frame(arch, &ahead.trace));
     if (ahead.end == OUTLOOK_RETURNS || ahead.end == OUTLOOK_SETS_FP ||
-        (code->tier == TIER_BUILTIN && (ahead.end == OUTLOOK_JUMPS || ahead.end == OUTLOOK_GOES_ON)))
+        (code->tier == TIER_BUILTIN &&
+         (ahead.end == OUTLOOK_JUMPS || ahead.end == OUTLOOK_GOES_ON)))
         vec_push(&code->code.ways, way_out_with_no_frame(arch, &now));
 }
 
-static struct vm_spot spot_of(struct v8 *v8, struct js_code *code, const struct frame *frame)
+static struct vm_spot *spot_of(struct v8 *v8, struct js_code *code, const struct frame *frame)
 {
     bool is_new;
     struct vm_spot *spot = vm_spot_of(&code->code, frame, &is_new);
     if (!is_new)
-        return *spot;
+        return spot;
     if (frame->interrupted)
         study_ways(v8, code, frame->pc);
     vm_spot_close(&code->code, spot);
-    return *spot;
+    return spot;
 }
 
 static void add_mark(struct v8 *v8, struct walk *walk)
@@ -94,7 +100,8 @@ static u64 register_of(struct walk *walk, i32 number)
 {
     /* V8 numbers those of x86-64 as its instructions do, and DWARF does not. */
     static const u8 x86_64[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    u64 dwarf = walk->arch == &arch_x86_64 && (u32)number < sizeof(x86_64) ? x86_64[number] : (u64)number;
+    u64 dwarf =
+        walk->arch == &arch_x86_64 && (u32)number < sizeof(x86_64) ? x86_64[number] : (u64)number;
     u64 value;
     return frame_get(walk->frame, walk->memory, dwarf, &value) ? value : 0;
 }
@@ -109,9 +116,14 @@ static void add_compiled(struct v8 *v8, struct walk *walk, struct js_code *code,
         add_mark(v8, walk);
         return;
     }
-    v8->described.count = 0;
-    v8_describe(&v8->vm, &code->code, frame_address(walk->frame), &v8->described);
-    vm_walk_add(walk, v8->described.items, v8->described.count);
+    walked_frame_vec *frames = &code->code.frames;
+    struct vm_spot *spot = spot_of(v8, code, walk->frame);
+    if (!spot->frame_count) {
+        spot->first_frame = (u32)frames->count;
+        js_code_describe(v8, code, walk->frame, frames);
+        spot->frame_count = (u32)frames->count - spot->first_frame;
+    }
+    vm_walk_add(walk, frames->items + spot->first_frame, spot->frame_count);
 }
 
 /* Returns false if it is not the interpreter's frame. */
@@ -128,11 +140,12 @@ static bool add_interpreted(struct v8 *v8, struct walk *walk, u64 closure)
         return is_lost;
     }
     /* The frame's offset is only that of its last call. Both count from the pointer. */
-    u64 first = (u64)layout->bytecode_data - 1, at = v8_is_smi(offset) ? (u64)v8_smi(offset) : first;
+    u64 first = (u64)layout->bytecode_data - 1,
+        at = v8_is_smi(offset) ? (u64)v8_smi(offset) : first;
     if (v8->leaf_bytecode == bytecode && v8->leaf_offset - first < found->bytecode_size)
         at = v8->leaf_offset;
-    struct walked_frame frame =
-        v8_frame_at(v8, &found->function, position_at(&found->positions, (u32)(at - MIN(at, first))));
+    struct walked_frame frame = v8_frame_at(
+        v8, &found->function, position_at(&found->positions, (u32)(at - MIN(at, first))));
     vm_walk_add(walk, &frame, 1);
     return true;
 }
@@ -149,7 +162,8 @@ static void add_by_frame(struct v8 *v8, struct walk *walk)
     const struct found_function *found = v8_find_by_shared(v8, v8_shared_of(v8, closure));
     if (!found || !found->function.frame.module)
         return;
-    /* Nothing vouches for a script's closure here. A frame that is being built is its caller's time. */
+    /* Nothing vouches for a script's closure here. A frame that is being built is its caller's
+     * time. */
     if (!found->function.script)
         vm_walk_add(walk, &found->function.frame, 1);
     else if (!walk->frame->interrupted || walk->map->module->key.kind == MODULE_JIT)
@@ -162,18 +176,18 @@ static bool is_return_address(struct v8 *v8, struct walk *walk)
     u64 pc = walk->caller->pc;
     if (map->module->key.kind != MODULE_JIT && !is_builtin_code(v8, map, pc))
         return walk_check_return(walk, map, pc) != CALL_IMPOSSIBLE;
-    struct vm_code *code =
-        map->module->key.kind == MODULE_JIT ? vm_known_code(&v8->vm, pc) : &v8->builtins->code;
-    bool is_new;
-    struct vm_spot *spot = code ? vm_spot_of(code, walk->caller, &is_new) : NULL;
-    if (spot && is_new)
-        spot->facts = vm_follows_call(&v8->vm, pc);
-    return spot ? spot->facts : vm_follows_call(&v8->vm, pc);
+    struct js_code *code = map->module->key.kind == MODULE_JIT
+                               ? (struct js_code *)vm_known_code(&v8->vm, pc)
+                               : v8->builtins;
+    struct vm_spot *spot = code ? spot_of(v8, code, walk->caller) : NULL;
+    if (spot && !spot->facts)
+        spot->facts = vm_follows_call(&v8->vm, pc) ? FOLLOWS_CALL : FOLLOWS_NO_CALL;
+    return spot ? spot->facts == FOLLOWS_CALL : vm_follows_call(&v8->vm, pc);
 }
 
 static bool leave_frameless(struct v8 *v8, struct walk *walk, struct js_code *code)
 {
-    struct vm_spot spot = spot_of(v8, code, walk->frame);
+    struct vm_spot spot = *spot_of(v8, code, walk->frame);
     for (u32 i = 0; i < spot.way_count; i++)
         if (vm_walk_follow(walk, &code->code.ways.items[spot.first_way + i]) &&
             is_return_address(v8, walk))

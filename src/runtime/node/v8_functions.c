@@ -29,7 +29,8 @@ static void find_lines(void *context, const u8 *characters, size_t count, u8 wid
     const u8 *end = characters + count * width;
     for (const u8 *at = characters; (at = memchr(at, '\n', (size_t)(end - at))); at++) {
         size_t offset = (size_t)(at - characters);
-        if (search->starts->count < INTERPRETED_LINES && (width == 1 || (offset % 2 == 0 && !at[1])))
+        if (search->starts->count < INTERPRETED_LINES &&
+            (width == 1 || (offset % 2 == 0 && !at[1])))
             vec_push(search->starts, search->position + (u32)(offset / width) + 1);
     }
     search->position += (u32)count;
@@ -54,21 +55,23 @@ static u32 find_script(struct v8 *v8, u64 script)
     AUTO_BUFFER text = {0};
     char *name = v8_read_string(v8, v8_field(v8, script, layout->script_name), &text);
     u64 source = v8_field(v8, script, layout->script_source);
-    u64 key = hash_mix(hash_mix(name ? hash_bytes(name, text.count) : 0, v8_field(v8, script, SCRIPT_ID)),
-                       v8_number(v8, source, layout->string_length, sizeof(u32)));
+    u64 key =
+        hash_mix(hash_mix(name ? hash_bytes(name, text.count) : 0, v8_field(v8, script, SCRIPT_ID)),
+                 v8_number(v8, source, layout->string_length, sizeof(u32)));
     if (name && text_starts(name, "file:///"))
         turn_url_into_path(name);
     const char *path = name && *name ? name : "<eval>";
     bool is_full = v8->scripts.count >= MOST_SCRIPTS || v8->script_lines >= MOST_LINES;
-    struct js_script *known = table_get(&v8->scripts, is_full && !table_find(&v8->scripts, key)
-                                                          ? hash_bytes(path, strlen(path))
-                                                          : key);
+    struct js_script *known =
+        table_get(&v8->scripts,
+                  is_full && !table_find(&v8->scripts, key) ? hash_bytes(path, strlen(path)) : key);
     known->path = strpool_add(&v8->vm.setup.machine->modules.strings, path);
     if (!known->line_starts.count && !is_full) {
         struct line_search search = {&known->line_starts, 0};
         known->first_line = v8_smi(v8_field(v8, script, SCRIPT_LINE_OFFSET));
         vec_push(&known->line_starts, 0);
-        if (!v8_visit_string(v8, source, LONGEST_SOURCE, (struct string_sink){find_lines, &search}) ||
+        if (!v8_visit_string(v8, source, LONGEST_SOURCE,
+                             (struct string_sink){find_lines, &search}) ||
             v8_field(v8, script, layout->script_source) != source)
             known->line_starts.count = 0;
         v8->script_lines += known->line_starts.count;
@@ -131,25 +134,28 @@ struct js_function v8_read_function(struct v8 *v8, u64 shared)
     AUTO_BUFFER text = {0};
     i32 start = -1;
     u64 scope = v8_field(v8, shared, layout->shared_name), script = script_of(v8, shared);
-    const char *name = v8_type(v8, scope) == layout->scope_type ? read_scope(v8, scope, &text, &start)
-                                                                : v8_read_string(v8, scope, &text);
+    const char *name = v8_type(v8, scope) == layout->scope_type
+                           ? read_scope(v8, scope, &text, &start)
+                           : v8_read_string(v8, scope, &text);
     /* It is its script's first function, or node's wrapper around a CommonJS module. */
-    bool is_top_level = !v8_number(v8, shared, layout->shared_flags + 4, sizeof(u32)) ||
-                        (!start && name && !*name);
+    bool is_top_level =
+        !v8_number(v8, shared, layout->shared_flags + 4, sizeof(u32)) || (!start && name && !*name);
     function.script = script ? find_script(v8, script) : 0;
     if (!name || v8_type(v8, shared) != layout->shared_type)
         return (struct js_function){0};
     if (!script) {
-        function.frame = *name ? machine_builtin_frame(machine, LANGUAGE_JAVASCRIPT, name) : function.frame;
+        function.frame =
+            *name ? machine_builtin_frame(machine, LANGUAGE_JAVASCRIPT, name) : function.frame;
         return function;
     }
     const struct js_script *known = &v8->scripts.items[function.script - 1];
     function.first_line = is_top_level ? 1 : start < 0 ? 0 : line_of(known, (u32)start);
     AUTO_FREE char *made_up = xasprintf("(anonymous:%u)", function.first_line);
     name = is_top_level ? JAVASCRIPT_TOP_LEVEL : *name ? name : made_up;
-    function.frame = machine_function_frame(
-        machine, LANGUAGE_JAVASCRIPT,
-        (struct interpreted_function){0, name, known->path, function.first_line, INTERPRETED_SCRIPT});
+    function.frame =
+        machine_function_frame(machine, LANGUAGE_JAVASCRIPT,
+                               (struct interpreted_function){
+                                   0, name, known->path, function.first_line, INTERPRETED_SCRIPT});
     return function;
 }
 
@@ -168,7 +174,8 @@ void v8_read_positions(const struct v8 *v8, u64 table, position_rows *rows)
     v8_read_bytes(v8, table, &bytes);
     u32 offset = UINT32_MAX; /* which stands for the function's entry */
     u64 position = 0;
-    for (struct cursor cursor = cursor_over(bytes.items, bytes.count, false); cursor_left(&cursor);) {
+    for (struct cursor cursor = cursor_over(bytes.items, bytes.count, false);
+         cursor_left(&cursor);) {
         offset += (u32)(cursor_uleb(&cursor) >> (v8->layout->major >= 14 ? 2 : 1));
         position += (u64)zigzag_decode(cursor_uleb(&cursor));
         if (!cursor.failed && !(position & 1)) /* else it is in V8's own source */
@@ -209,7 +216,8 @@ static u64 identity_of(const struct v8 *v8, const struct found_function *found)
         return 0;
     u64 script = shared[(u32)v8->layout->shared_script / WORD % ARRAY_SIZE(shared)];
     return hash_mix(hash_mix(hash_bytes(own, sizeof(own)), hash_bytes(shared, 3 * WORD)),
-                    script ^ v8_field(v8, script, SCRIPT_ID)) | 1;
+                    script ^ v8_field(v8, script, SCRIPT_ID)) |
+           1;
 }
 
 static void forget_found(struct v8 *v8)
@@ -247,6 +255,16 @@ static struct found_function *find_known(struct v8 *v8, u64 key, u64 closure)
     return found && found->identity ? found : NULL;
 }
 
+u64 v8_bytecode_in(const struct v8 *v8, u64 data)
+{
+    for (i64 offset = 0; offset <= 2 * WORD; offset += WORD) {
+        u64 object = offset ? v8_field(v8, data, offset) : data;
+        if (v8_type(v8, object) == v8->layout->bytecode_type)
+            return object;
+    }
+    return 0;
+}
+
 static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
 {
     if (v8->functions.count > MOST_FUNCTIONS)
@@ -257,6 +275,10 @@ static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
     vm_note_check(&v8->vm, &found->age, false);
     found->function = v8_read_function(v8, shared);
     found->positions.count = 0;
+    u64 bytecode = key == shared ? v8_bytecode_in(v8, v8_field(v8, shared, SHARED_DATA)) : key;
+    found->bytecode_size = (u32)v8_smi(v8_field(v8, bytecode, V8_ARRAY_LENGTH));
+    v8_read_positions(v8, v8_field(v8, bytecode, v8->layout->bytecode_positions),
+                      &found->positions);
     return found;
 }
 
@@ -272,8 +294,6 @@ const struct found_function *v8_find_by_bytecode(struct v8 *v8, u64 bytecode, u6
     if (v8_type(v8, bytecode) != v8->layout->bytecode_type || !has_bytecode(v8, shared, bytecode))
         return NULL;
     found = add_found(v8, bytecode, shared);
-    found->bytecode_size = (u32)v8_smi(v8_field(v8, bytecode, V8_ARRAY_LENGTH));
-    v8_read_positions(v8, v8_field(v8, bytecode, v8->layout->bytecode_positions), &found->positions);
     return found->function.script ? found : NULL;
 }
 

@@ -14,6 +14,9 @@ struct js_function v8_read_function(struct v8 *v8, u64 shared);
 /* Its SharedFunctionInfo, or 0 if it is no closure now. */
 u64 v8_shared_of(const struct v8 *v8, u64 closure);
 
+/* Of a function's data, which is its bytecode or something that has it. 0 if it is neither. */
+u64 v8_bytecode_in(const struct v8 *v8, u64 data);
+
 /* These give NULL on failure. The result is valid until the next call. */
 const struct found_function *v8_find_by_bytecode(struct v8 *v8, u64 bytecode, u64 closure);
 const struct found_function *v8_find_by_shared(struct v8 *v8, u64 shared);

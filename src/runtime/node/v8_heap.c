@@ -2,7 +2,6 @@
 
 #include "runtime/interpreter/read.h"
 
-#define LARGEST_TABLE (16 * MIB)
 #define LONGEST_NAME 1024
 #define PIECE_LENGTH (32 * KIB)
 #define MOST_PARTS 256
@@ -47,7 +46,7 @@ bool v8_read_bytes(const struct v8 *v8, u64 array, buffer *bytes)
     u64 size = (u32)v8_smi(v8_field(v8, array, V8_ARRAY_LENGTH));
     bytes->count = 0;
     return (type == v8->layout->byte_array_type || type == v8->layout->trusted_bytes_type) &&
-           size <= LARGEST_TABLE && vm_read_bytes(&v8->vm, array - 1 + V8_ARRAY_ITEMS, size, bytes);
+           vm_read_bytes(&v8->vm, array - 1 + V8_ARRAY_ITEMS, size, bytes);
 }
 
 struct string_part {

@@ -62,7 +62,6 @@ struct v8 {
     TABLE(struct found_function) functions;
     TABLE(struct v8_miss) misses;
     struct js_code *builtins; /* stands for all that are in the binary, wherever that is mapped */
-    walked_frame_vec described;
     /* From a leaf that has no frame, for its caller: the interpreter's two registers. */
     u64 leaf_bytecode, leaf_offset;
 };

@@ -8,9 +8,13 @@
 #define SMALLEST_BUILTINS (512 * KIB)
 #define LARGEST_CONSTANT 4096
 
-#define ROW(member, start) {start, offsetof(struct v8_layout, member)}
+#define ROW(member, start)                                                                         \
+    {                                                                                              \
+        start, offsetof(struct v8_layout, member)                                                  \
+    }
 
-/* By the start of a name, which goes on with the type. Rows that share a member are alternatives. */
+/* By the start of a name, which goes on with the type. Rows that share a member are alternatives.
+ */
 static const struct row {
     const char *start;
     size_t place;
@@ -98,6 +102,12 @@ static void note_export(void *context, const char *name, struct export symbol)
         build->layout.major = constant_at(survey, symbol);
     } else if (text_equal(name, "_ZN2v88internal7Version6minor_E")) {
         build->layout.minor = constant_at(survey, symbol);
+    } else if (symbol.size <= sizeof(build->operand_counts) &&
+               text_equal(name, "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_"
+                                "17TranslationOpcodeEE6counts")) {
+        build->operation_count = (u32)(survey->file.read(survey->file.context, symbol.address,
+                                                         (u8 *)build->operand_counts, symbol.size) /
+                                       sizeof(u32));
     } else if (count <= V8_MOST_BYTECODES &&
                text_equal(name, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE")) {
         for (size_t i = 0; i < ARRAY_SIZE(build->bytecode_sizes); i++)
@@ -131,7 +141,8 @@ static void complete(struct v8_layout *layout)
     }
 }
 
-/* They have no CFI, and nothing else that is so large lacks it. A stripped file has no other sign. */
+/* They have no CFI, and nothing else that is so large lacks it. A stripped file has no other sign.
+ */
 static struct address_range find_builtins(struct image *image)
 {
     const struct fde_index *index = image_frame_index(image);

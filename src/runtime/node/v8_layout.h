@@ -25,12 +25,15 @@ struct v8_layout {
 };
 
 #define V8_MOST_BYTECODES 256
+#define V8_MOST_OPERATIONS 128
 
 struct v8_build {
     struct vm_build build;
     struct v8_layout layout;
-    struct address_range builtins;        /* the machine code that is in the binary */
+    struct address_range builtins;           /* the machine code that is in the binary */
     u8 bytecode_sizes[3][V8_MOST_BYTECODES]; /* by the width of their operands; or all 0 */
+    u32 operand_counts[V8_MOST_OPERATIONS];  /* see v8_deopts.h */
+    u32 operation_count;                     /* 0 in a stripped file */
 };
 
 void v8_build_read(struct image *image, struct v8_build *build);

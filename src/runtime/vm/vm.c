@@ -4,6 +4,7 @@
 
 #define LONGEST_GAP (3 * MILLISECOND)
 #define LONGEST_TRUST (100 * MILLISECOND)
+#define LARGEST_READ (16 * MIB)
 #define LARGEST_KEPT_CODE (4 * MIB)
 #define LARGEST_LISTED_CODE MIB
 #define SAMPLES_TO_LIST 4
@@ -14,7 +15,8 @@ static void note_part(void *context, const char *name, struct export symbol)
     struct vm_build *build = context;
     enum interpreted_mark mark = symbol.size ? build->kind->mark_of(name) : MARK_NONE;
     if (mark)
-        vec_push(&build->parts, (struct vm_part){symbol.address, symbol.address + symbol.size, mark});
+        vec_push(&build->parts,
+                 (struct vm_part){symbol.address, symbol.address + symbol.size, mark});
 }
 
 struct vm_build *vm_build_create(const struct vm_kind *kind, struct image *image)
@@ -155,7 +157,8 @@ static size_t read_code(void *context, u64 address, u8 *bytes, size_t size)
     const struct vm_code_view *view = context;
     struct vm_code *code = view->code;
     struct code_reader memory = view->vm->setup.memory;
-    if (!code->bytes.count && code->end > code->start && code->end - code->start <= LARGEST_KEPT_CODE)
+    if (!code->bytes.count && code->end > code->start &&
+        code->end - code->start <= LARGEST_KEPT_CODE)
         vm_read_bytes(view->vm, code->start, code->end - code->start, &code->bytes);
     u64 at = address - code->start;
     if (at >= code->bytes.count)
@@ -180,10 +183,10 @@ static void list_lines(struct vm *vm, struct vm_code *code, struct name_table *n
         until = MIN(MAX(until, at + 1), code->end);
         u64 address = frames.count ? frames.items->address : 0;
         if (address % INTERPRETED_LINES)
-            name_table_add_source(
-                names, (struct line_range){at, until - at, code->first_seen, 0, 1},
-                &(struct source_frame){NULL, frames.items->module->path,
-                                       (u32)(address % INTERPRETED_LINES)});
+            name_table_add_source(names,
+                                  (struct line_range){at, until - at, code->first_seen, 0, 1},
+                                  &(struct source_frame){NULL, frames.items->module->path,
+                                                         (u32)(address % INTERPRETED_LINES)});
     }
     vec_deinit(&frames);
 }
@@ -193,12 +196,16 @@ void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf)
     struct vm_code *code = vm_find_code(vm, address);
     if (!code || !code->name)
         return;
-    struct symbol symbol = {.start = code->start, .size = code->end - code->start, .name = code->name, .time = code->first_seen};
+    struct symbol symbol = {.start = code->start,
+                            .size = code->end - code->start,
+                            .name = code->name,
+                            .time = code->first_seen};
     if (!code->is_named)
         name_table_add_symbol(module_read_names(jit), symbol);
     code->is_named = true;
     code->samples += is_leaf;
-    if (code->is_listed || code->samples < SAMPLES_TO_LIST + symbol.size / LISTED_BYTES_A_SAMPLE || symbol.size > LARGEST_LISTED_CODE)
+    if (code->is_listed || code->samples < SAMPLES_TO_LIST + symbol.size / LISTED_BYTES_A_SAMPLE ||
+        symbol.size > LARGEST_LISTED_CODE)
         return;
     code->is_listed = true;
     if (!code->bytes.count && !vm_read_bytes(vm, code->start, symbol.size, &code->bytes))
@@ -210,7 +217,7 @@ void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf)
 bool vm_read_bytes(const struct vm *vm, u64 address, size_t size, buffer *bytes)
 {
     bytes->count = 0;
-    bool is_read = vm_read(vm, address, buffer_append(bytes, size), size);
+    bool is_read = size <= LARGEST_READ && vm_read(vm, address, buffer_append(bytes, size), size);
     bytes->count = is_read ? size : 0;
     return is_read;
 }

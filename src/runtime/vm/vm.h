@@ -70,8 +70,8 @@ struct vm {
     struct frame_guide guide;
     const struct vm_kind *kind;
     struct vm_setup setup;
-    u64 time;       /* of the sample at hand */
-    bool is_late; /* that sample has shown that reading cannot wait */
+    u64 time;                      /* of the sample at hand */
+    bool is_late;                  /* that sample has shown that reading cannot wait */
     VEC(struct vm_code *) codes;   /* sorted, and never overlapping */
     VEC(struct vm_code *) dropped; /* they last until the next sample */
     struct vm_code *last_found;

@@ -128,7 +128,8 @@ static void put_cause(buffer *text, const struct summary_view *view)
     }
     put_share(text, view, chief);
     if (cause->saving >= 0 && summary->bound < BOUND_RUNQUEUE && !is_of_go_runtime(view, chief) &&
-        !(chief->frame != NO_FRAME && function_is_runtimes_job(symbolizer_function(view->symbolizer, chief->frame))))
+        !(chief->frame != NO_FRAME &&
+          function_is_runtimes_job(symbolizer_function(view->symbolizer, chief->frame))))
         put_saving(text, view);
 }
 

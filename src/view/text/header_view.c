@@ -152,24 +152,15 @@ void quality_print_text(struct out *out, const struct tally *tally)
 }
 
 static const char *const cut_keys[WALK_END_COUNT] = {
-    [WALK_CUT_STACK] = "copy_ended",
-    [WALK_CUT_LATE] = "too_late",
-    [WALK_CUT_NO_RULE] = "no_rule",
-    [WALK_CUT_BAD_FRAME] = "bad_tables",
-    [WALK_CUT_DEPTH] = "too_deep",
-    [WALK_CUT_UNSUPPORTED] = "unsupported",
-    [WALK_CUT_PRECISE] = "precise",
-    [WALK_CUT_BACKLOG] = "backlog",
-    [WALK_CUT_UNKNOWN] = "unknown",
-    [WALK_CUT_HOLE] = "untouched_page",
-    [WALK_CUT_OTHER_STACK] = "other_stack",
-    [WALK_CUT_CHANGING] = "changing",
-    [WALK_CUT_IN_HEAP] = "virtual_thread",
-    [WALK_CUT_JIT] = "jit_code",
-    [WALK_CUT_NO_FILE] = "no_file",
-    [WALK_CUT_NO_CODE] = "no_code",
-    [WALK_CUT_NO_REGISTER] = "no_register",
-    [WALK_CUT_NOT_ELF] = "not_elf",
+    [WALK_CUT_STACK] = "copy_ended",        [WALK_CUT_LATE] = "too_late",
+    [WALK_CUT_NO_RULE] = "no_rule",         [WALK_CUT_BAD_FRAME] = "bad_tables",
+    [WALK_CUT_DEPTH] = "too_deep",          [WALK_CUT_UNSUPPORTED] = "unsupported",
+    [WALK_CUT_PRECISE] = "precise",         [WALK_CUT_BACKLOG] = "backlog",
+    [WALK_CUT_UNKNOWN] = "unknown",         [WALK_CUT_HOLE] = "untouched_page",
+    [WALK_CUT_OTHER_STACK] = "other_stack", [WALK_CUT_CHANGING] = "changing",
+    [WALK_CUT_IN_HEAP] = "virtual_thread",  [WALK_CUT_JIT] = "jit_code",
+    [WALK_CUT_NO_FILE] = "no_file",         [WALK_CUT_NO_CODE] = "no_code",
+    [WALK_CUT_NO_REGISTER] = "no_register", [WALK_CUT_NOT_ELF] = "not_elf",
     [WALK_CUT_REMAPPED] = "remapped",
 };
 

@@ -83,8 +83,9 @@ static void print_cores(struct out *out, const struct summary_view *view)
 static void print_runtime(struct out *out, const struct summary_view *view)
 {
     struct runtime_time time = view->summary->runtime;
-    AUTO_FREE char *text = xasprintf("Of the CPU time, the garbage collector has %.1f%% and the compiler %.1f%%.",
-                                     time.collector, time.compiler);
+    AUTO_FREE char *text =
+        xasprintf("Of the CPU time, the garbage collector has %.1f%% and the compiler %.1f%%.",
+                  time.collector, time.compiler);
     if (time.is_known)
         print_wrapped(out, view, text);
 }

@@ -1,4 +1,5 @@
-/* A node add-on with one function, throughC(callback). It declares the little of N-API that it needs. */
+/* A node add-on with one function, throughC(callback). It declares the little of N-API that it
+ * needs. */
 #include <stddef.h>
 
 int napi_get_cb_info(void *, void *, size_t *, void **, void **, void **);
