@@ -17,7 +17,7 @@ const struct language_facts *language_facts(enum language language)
                           true},
         [LANGUAGE_RUBY] =
             {"Ruby", "[ruby]", "the GVL", {"ruby", "libruby"}, {"rb_", "ruby_", "vm_"}, true},
-        [LANGUAGE_JAVA] = {"Java", "[java]", 0, {"libjvm"}, {"JVM_"}, .is_vm = true},
+        [LANGUAGE_JAVA] = {"Java", "[java]", 0, {"libjvm"}, {"JVM_"}, true, .is_vm = true},
         [LANGUAGE_JAVASCRIPT] = {"JavaScript",
                                  "[node]",
                                  0,

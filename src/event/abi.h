@@ -54,7 +54,8 @@ enum walk_end {
     /* Of WALK_CUT_LATE again. */
     WALK_CUT_REMAPPED, /* the kernel went by the tables of code that was no longer there */
     /* Of WALK_CUT_NO_RULE again. */
-    WALK_CUT_IN_HEAP, /* a virtual thread has left its outer frames there */
+    WALK_CUT_IN_HEAP,  /* a virtual thread has left its outer frames there */
+    WALK_CUT_VM_ENDED, /* its process had, before its virtual machine's tables were read */
     WALK_END_COUNT,
 };
 
@@ -82,6 +83,7 @@ static inline enum walk_end walk_family(enum walk_end end)
     case WALK_CUT_NO_CODE:
     case WALK_CUT_NOT_ELF:
     case WALK_CUT_IN_HEAP:
+    case WALK_CUT_VM_ENDED:
         return WALK_CUT_NO_RULE;
     case WALK_CUT_NO_REGISTER:
         return WALK_CUT_BAD_FRAME;

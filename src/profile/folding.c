@@ -69,7 +69,8 @@ static bool is_builtin(const struct machine *machine, const struct walked_frame 
 static size_t drop_own(walked_frame_vec *frames, const struct machine *machine, size_t first)
 {
     size_t kept = frames->count;
-    bool is_inside = false, is_vm = false;
+    bool is_inside = false;
+    enum language vm = LANGUAGE_NONE;    /* of the last interpreted frame, if that has one */
     enum language above = LANGUAGE_NONE; /* of the last frame, if that was interpreted */
     for (size_t i = frames->count; i-- > first;) {
         const struct walked_frame *frame = &frames->items[i];
@@ -78,13 +79,14 @@ static size_t drop_own(walked_frame_vec *frames, const struct machine *machine, 
         bool is_jit = frame->module && frame->module->key.kind == MODULE_JIT;
         if (above && is_jit)
             is_inside = language_facts(above)->has_jit;
-        /* A virtual machine's code is its own only right under the functions that it runs. */
-        if (is_vm && is_jit)
-            is_inside = above;
+        /* V8's code is its own only right under the functions that it runs: WebAssembly has none.
+         */
+        if (vm && is_jit)
+            is_inside = above || (is_inside && language_facts(vm)->has_jit);
         above = is_interpreted ? interpreted_language(frame->address) : LANGUAGE_NONE;
-        is_vm = above ? language_facts(above)->is_vm : is_vm;
-        is_inside = is_interpreted ? is_vm || !is_builtin(machine, frame)
-                                   : is_interpreters(frame, is_inside);
+        vm = !above ? vm : language_facts(above)->is_vm ? above : LANGUAGE_NONE;
+        is_inside =
+            is_interpreted ? vm || !is_builtin(machine, frame) : is_interpreters(frame, is_inside);
         if (is_interpreted || !is_inside)
             frames->items[--kept] = *frame;
     }

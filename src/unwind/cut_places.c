@@ -37,7 +37,7 @@ static bool is_haskell(const struct process *process, const struct walked_frame 
 static struct code_maker maker_of(const struct process *process, const struct walked_frame *frame,
                                   enum walk_end end)
 {
-    if (process && process->has_vm) /* then no flag would help */
+    if (end == WALK_CUT_IN_HEAP || end == WALK_CUT_VM_ENDED) /* no flag would help */
         return (struct code_maker){0};
     if (end == WALK_CUT_NO_RULE && is_haskell(process, frame))
         return (struct code_maker){"Haskell",

@@ -20,6 +20,7 @@ enum step {
     STEP_NO_REGISTER,
     STEP_NO_MEMORY,
     STEP_IN_HEAP,
+    STEP_VM_ENDED,
 };
 
 /* Only for a frame whose rule is a runtime's. */
@@ -325,6 +326,8 @@ static enum step step_out(struct walk *walk)
         return STEP_DONE;
     case GUIDE_IS_LOST:
         return walk->memory->ran_out ? STEP_NO_MEMORY : STEP_BAD_FRAME;
+    case GUIDE_IS_TOO_LATE:
+        return STEP_VM_ENDED;
     case GUIDE_ENDS_IN_HEAP:
         return STEP_IN_HEAP;
     default:
@@ -352,6 +355,8 @@ static enum walk_end end_of(const struct walk *walk, enum step step)
     case STEP_BAD_FRAME:
     case STEP_NO_CODE:
         return memory->lag && memory->live_words ? WALK_CUT_LATE : WALK_CUT_BAD_FRAME;
+    case STEP_VM_ENDED:
+        return WALK_CUT_VM_ENDED;
     case STEP_IN_HEAP:
         return WALK_CUT_IN_HEAP;
     case STEP_NO_REGISTER:

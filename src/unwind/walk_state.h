@@ -40,6 +40,7 @@ enum guidance {
     GUIDE_DECLINES, /* the frame is not one of its own, and has not been added */
     GUIDE_HAS_STEPPED,
     GUIDE_IS_LOST,
+    GUIDE_IS_TOO_LATE, /* the process has ended */
     GUIDE_ENDS_IN_HEAP,
 };
 

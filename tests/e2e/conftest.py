@@ -12,6 +12,7 @@ import harness
 import machine
 import skips
 
+SANITIZED_ONE_IN = 3  # of the variants of a test that records
 LONGEST_TEST_SECONDS = 300
 BRING_THEIR_OWN_LIMITS = {"guest", "fuzz", "shipping"}
 
@@ -105,10 +106,10 @@ def pytest_collection_modifyitems(config, items):
     variants = collections.defaultdict(list)
     for item in items:
         variants[item.function].append(item)
-    # Timed tests leave a CPU idle, and their variants differ in the target more than in ferv's code.
+    # Variants differ in the target more than in ferv's code. Timed tests also leave a CPU idle.
     for each in variants.values():
-        for item in each[1:-1]:
-            if "timed" in marks_of(item):
+        for number, item in enumerate(each[1:-1], 1):
+            if "timed" in marks_of(item) or ("sampling" in item.fixturenames and number % SANITIZED_ONE_IN):
                 item.add_marker(pytest.mark.unsanitized)
     if config.getoption("--quick"):
         items[:] = [item for item in items if "sampling" not in item.fixturenames or item is variants[item.function][0]]

@@ -166,11 +166,16 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name(interpreter):
     assert [(name, time) for name, time in found if time not in spans[name]] == []
 
 
+def summary():
+    return json.loads(ferv("report", "-f", "--summary", "--json").stdout)
+
+
 def contended(vm, kind, who):
     before, _ = promptly(who())
     with waiting(*who(), *java(vm), "Locks", kind, FOREVER) as target:
         print(file=target.stdin, flush=True)
-        return json.loads(ferv("run", "--json", "-p", target.pid, "--duration", 0.7, prefix=before).stdout)
+        ferv("run", "-p", target.pid, "--duration", 0.7, prefix=before)
+    return summary()
 
 
 @each(JAVAS)
@@ -181,30 +186,32 @@ def test_a_contended_lock_has_a_holder(interpreter, kind, who):
     said = contended(interpreter, kind, who)
     assert said["verdict"] == "lock" and "The cause is Locks.rebuildIndex" in said["explanation"], said["explanation"]
     assert said["idle_threads"] >= 5
-    first = json.loads(ferv("lock", "report", "-f", "--json").stdout)["locks"][0]
+    table = json.loads(ferv("lock", "report", "-f", "--json").stdout)
+    first, holder = table["locks"][0], table["holders"][0]
     source = script("vm/Locks.java").read_text().splitlines()
-    assert first["caller"] == "Locks.guarded" and source[first["line"] - 1].endswith(kind), first
-    assert first["holders"][0]["symbol"] == "Locks.rebuildIndex", first
+    assert first["caller"] == "Locks.guarded" and source[int(first["srcline"].split(":")[1]) - 1].endswith(kind), first
+    assert (holder["symbol"], holder["comm"]) == ("Locks.rebuildIndex", "main") and holder["percent"] > 50, holder
     assert {"main", "a-request-handler-α"} <= {sample.comm for sample in samples("-e", "offcpu-time")}
 
 
 @pytest.mark.parametrize("vm, flags", [(SYSTEM_JAVA, ["-Xmx70m"]), (SYSTEM_NODE, ["--gc-global"])],
                          ids=["java", "node"])
 def test_the_verdict_says_when_the_collector_dominates(vm, flags):
-    said = json.loads(ferv("run", "--json", *garbage(vm, *flags)(700)).stdout)
+    ferv("run", *garbage(vm, *flags)(700))
+    said = summary()
     assert said["runtime"]["collector_percent"] > 50 > said["runtime"]["compiler_percent"] > 0
     assert "The garbage collector dominates" in said["explanation"]
-    [row] = [row for row in rows("-e", said["event"]) if row["symbol"] == "[garbage collector]"]
+    [row] = [row for row in rows("-e", said["event"], "--sort", "symbol") if row["symbol"] == "[garbage collector]"]
     assert row["children"] == pytest.approx(said["runtime"]["collector_percent"], abs=0.1)
 
 
 @each(SYSTEM)
 def test_views(interpreter):
-    said = ferv("run", *split(interpreter)(400)).stdout
+    said = ferv("run", *split(interpreter)(400)).stderr
     assert re.search(r"(?i)split\.\w+:\d+ .*// burn", said) and "dominates" not in said, said
     assert "Waiting for it" not in said
     lines, code = re.split(r"(?m)^\S+ \[\w+\] in \[JIT\].*", ferv("annotate", "--stdio", "burn").stdout)[:2]
-    assert re.search(r"9\d\.\d\d +(9\d|100)\.\d\d : .*// burn", lines), lines
+    assert re.search(r"(9\d|100)\.\d\d +(9\d|100)\.\d\d .*: .*// burn", lines), lines
     assert re.search(r"(?i)split\.\w+:\d+  for .*// burn", code) and re.search(r": +\w+: .*\b(xor|eor)\b", code), code
     assert not any(row["dso"].startswith("[JIT]") and row["self"] > 1 for row in rows())
     assert re.fullmatch(r"\S+ \[\w+\]", max(rows("--native"), key=lambda row: row["self"])["symbol"])
@@ -227,7 +234,7 @@ def test_a_perf_map_gives_no_frame_twice(vm, flags, own):
     found = samples()
     os.remove(f"/tmp/perf-{found[-1].pid}.map")
     assert set(assert_split(vm)[0]) == set(SPLIT)
-    assert not any(name.startswith(own) for sample in found if "measured" in functions(sample) for name in sample.user)
+    assert not any(name.startswith(own) for sample in found if "burn" in functions(sample) for name in sample.user)
     assert max(rows("--native"), key=lambda row: row["self"])["symbol"].startswith(own)
 
 

@@ -82,6 +82,12 @@ def unreadable(vm):
     home, name = vm.path.resolve().parents[1], LACKING[vm.language]
     library = next(home.glob("lib/server/libjvm.so" if vm.language == "java" else "lib/libnode.so.*"), None)
     library = library or next(map(pathlib.Path, re.findall(r"/\S+/libnode\S+", run("ldd", vm.path).stdout)), vm.path)
+    if vm.language == "java":  # it takes its home from where its library is
+        (folder / "lib" / "server").mkdir(parents=True)
+        for part in [*home.glob("conf"), *home.glob("lib/*"), *home.glob("lib/server/*.jsa")]:
+            if part.name != "server":
+                (folder / part.relative_to(home)).symlink_to(part)
+        folder = folder / "lib" / "server"
     patch(library, folder / library.name, (f"{name}\0", f"{name[:-1]}_\0"))
     if vm.language == "java":
         return vm, f"-XXaltjvm={folder}"

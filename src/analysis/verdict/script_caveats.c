@@ -36,10 +36,11 @@ void caveats_of_marks(string_vec *caveats, const struct tally *tally)
                            buffer_as_text(&text)));
     double gone = percent_of(tally->marks[MARK_GONE], tally->interpreted);
     if (tally->marks[MARK_GONE] >= FEWEST_GONE && gone >= NOTABLE_GONE_PERCENT)
-        vec_push(caveats,
-                 xasprintf("for each 100 samples, %.0f frames have no name, as the collector "
-                           "had moved or freed their functions before ferv could read them.",
-                           gone));
+        vec_push(
+            caveats,
+            xasprintf("for each 100 samples, %.0f frames have no name, as their functions had been "
+                      "moved or freed, or their process had ended, before ferv could read them.",
+                      gone));
 }
 
 enum language profile_busy_interpreter(const struct profile *profile)

@@ -55,6 +55,8 @@ static const struct wording {
     [WALK_CUT_JIT] = {"they reach JIT code that keeps no frame pointer", NULL, true},
     [WALK_CUT_IN_HEAP] =
         {"they are of virtual threads, whose outer callers Java has left in its heap", NULL, false},
+    [WALK_CUT_VM_ENDED] = {"their process ended before ferv could read what it had compiled",
+                           "Let it run for longer", false},
     [WALK_CUT_NO_FILE] = {"they reach code whose file could not be read",
                           "Keep the file in place, and readable, while it is profiled", true},
     [WALK_CUT_NOT_ELF] =

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/process/proc.h"
+#include "pipeline/interpreted/class_sources.h"
 
 #define LARGEST_SCRIPT (2 * MIB)
 #define MOST_BYTES (32 * MIB)
@@ -44,17 +45,17 @@ static int open_script(int root, i32 tid, const char *path)
     return file_open_confined(root, whole);
 }
 
-/* A class has only its package and its file's name. Its source may lie where builds keep theirs. */
 static int open_source(int root, i32 tid, const struct module *module)
 {
-    static const char *const folders[] = {"", "src/main/java/", "src/main/kotlin/", "src/"};
-    int fd = -1;
     if (module->language != LANGUAGE_JAVA)
         return open_script(root, tid, module->path);
-    for (size_t i = 0; i < ARRAY_SIZE(folders) && fd < 0; i++) {
-        AUTO_FREE char *path = xasprintf("%s%s", folders[i], module->path);
-        fd = open_script(root, tid, path);
-    }
+    AUTO_FREE char *line = proc_read_command_line(tid);
+    string_vec places = {0};
+    int fd = -1;
+    class_sources_list(line, module->path, &places);
+    for (size_t i = 0; i < places.count && fd < 0; i++)
+        fd = open_script(root, tid, places.items[i]);
+    string_vec_deinit(&places);
     return fd;
 }
 

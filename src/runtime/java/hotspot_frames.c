@@ -97,7 +97,7 @@ static void study(struct hotspot *java, struct blob *blob, struct vm_spot *spot,
 {
     struct vm_code *code = &blob->code;
     struct frame_trace now = frame_trace_at_start();
-    if (!frame->interrupted && hotspot_describe_return(java, blob, frame->pc, &code->frames)) {
+    if (!frame->interrupted && hotspot_describe_noted(java, blob, frame->pc, &code->frames)) {
         spot->facts = IS_RETURNED_TO | IS_EXACT;
         vec_push(&code->ways, way_out_by_size(java->vm.setup.arch, &now, blob->frame_size));
         return;
@@ -105,7 +105,9 @@ static void study(struct hotspot *java, struct blob *blob, struct vm_spot *spot,
     if (!frame->interrupted && !vm_follows_call(&java->vm, frame->pc))
         return;
     spot->facts = frame->interrupted ? 0 : IS_RETURNED_TO;
-    hotspot_describe(&java->vm, code, frame->pc, &code->frames);
+    /* A sample's time is mostly that of the instruction before. */
+    if (!hotspot_describe_noted(java, blob, frame->pc, &code->frames))
+        hotspot_describe(&java->vm, code, frame->pc, &code->frames);
     study_ways(java, blob, frame);
 }
 
@@ -160,9 +162,10 @@ static bool is_caller(struct hotspot *java, struct walk *walk, const struct blob
         return callee->kind == BLOB_STUB &&
                walk_check_return(walk, walk->caller_map, caller->pc) != CALL_IMPOSSIBLE;
     struct blob *blob = blob_of(java, walk, caller);
-    if (!blob || blob->kind == BLOB_INTERPRETER)
-        return blob && method_in(java, walk, caller);
-    return is_return_barrier(blob) || (spot_of(java, blob, caller)->facts & IS_RETURNED_TO);
+    if (blob && blob->kind == BLOB_INTERPRETER)
+        return method_in(java, walk, caller) || vm_has_ended(&java->vm);
+    return blob &&
+           (is_return_barrier(blob) || (spot_of(java, blob, caller)->facts & IS_RETURNED_TO));
 }
 
 /* The spot is a copy, as a recursion adds to the same code. */
@@ -243,15 +246,18 @@ static enum guidance leave_interpreted(struct hotspot *java, struct walk *walk, 
     if (!vm_walk_slot(walk, walk->frame, METHOD_SLOT, &address))
         address = register_of(walk, usual.method);
     const struct java_method *method = hotspot_find_method(java, address);
-    if (!method) {
+    if (method) {
+        if (bytecode - method->bytecodes >= method->size &&
+            !vm_walk_slot(walk, walk->frame, usual.bytecode_slot, &bytecode))
+            bytecode = method->bytecodes;
+        bytecode -= is_entering_monitor(java, walk, bytecode);
+        add_interpreted(walk, method, bytecode, !walk->frames->count);
+    } else {
         vm_walk_add_own(walk);
-        return GUIDE_IS_LOST;
+        if (!vm_has_ended(&java->vm))
+            return GUIDE_IS_LOST;
+        vm_walk_add_gone(&java->vm, walk);
     }
-    if (bytecode - method->bytecodes >= method->size &&
-        !vm_walk_slot(walk, walk->frame, usual.bytecode_slot, &bytecode))
-        bytecode = method->bytecodes;
-    bytecode -= is_entering_monitor(java, walk, bytecode);
-    add_interpreted(walk, method, bytecode, !walk->frames->count);
     struct way_out way = {
         {TRACED_LOADED, fp, WORD}, {TRACED_LOADED, fp, SENDER_SLOT * WORD}, {TRACED_LOADED, fp, 0}};
     if (!vm_walk_slot(walk, walk->frame, SENDER_SLOT, &sender))
@@ -306,6 +312,8 @@ enum guidance hotspot_step(struct vm *vm, struct walk *walk)
     enum guidance guidance = step(java, walk);
     if (is_interrupted && guidance)
         java->sure_frames = walk->frames->count;
+    if (guidance == GUIDE_IS_LOST && vm_has_ended(vm))
+        return GUIDE_IS_TOO_LATE;
     if (guidance == GUIDE_IS_LOST && !walk->memory->ran_out && !walk->memory->live_words)
         walk->frames->count = MIN(walk->frames->count, MAX(java->sure_frames, 1));
     return guidance;

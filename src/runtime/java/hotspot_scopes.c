@@ -52,8 +52,8 @@ static void describe(struct hotspot *java, struct blob *blob, const struct code_
         vec_push(frames, java_method_frame(method, NO_BYTECODE));
 }
 
-bool hotspot_describe_return(struct hotspot *java, struct blob *blob, u64 address,
-                             walked_frame_vec *frames)
+bool hotspot_describe_noted(struct hotspot *java, struct blob *blob, u64 address,
+                            walked_frame_vec *frames)
 {
     const struct code_note *note = code_notes_at(&blob->notes, address);
     if (note)

@@ -203,10 +203,7 @@ struct vm_code *v8_read_code(struct vm *vm, u64 address)
 bool v8_has_code(struct vm *vm, const struct vm_code *code)
 {
     const struct js_code *own = (const struct js_code *)code;
-    const struct v8 *v8 = (struct v8 *)vm;
-    u8 any;
-    return identity_of(v8, own) == own->identity ||
-           !vm_read(vm, vm->setup.bias + v8->build->builtins.start, &any, sizeof(any));
+    return identity_of((struct v8 *)vm, own) == own->identity || vm_has_ended(vm);
 }
 
 void v8_destroy_code(struct vm_code *code)

@@ -82,14 +82,6 @@ static struct vm_spot *spot_of(struct v8 *v8, struct js_code *code, const struct
     return spot;
 }
 
-static void add_mark(struct v8 *v8, struct walk *walk)
-{
-    struct walked_frame mark =
-        machine_mark_frame(v8->vm.setup.machine, LANGUAGE_JAVASCRIPT, MARK_GONE);
-    v8->vm.is_late = true;
-    vm_walk_add(walk, &mark, 1);
-}
-
 static u64 slot_at(struct walk *walk, i32 offset)
 {
     u64 value;
@@ -113,7 +105,7 @@ static void add_compiled(struct v8 *v8, struct walk *walk, struct js_code *code,
     if (!closure && walk->frame->interrupted) /* it is being called */
         closure = register_of(walk, v8->layout->closure_register);
     if (!js_code_confirm(v8, code, bytecode ? bytecode : code->owner, closure)) {
-        add_mark(v8, walk);
+        vm_walk_add_gone(&v8->vm, walk);
         return;
     }
     walked_frame_vec *frames = &code->code.frames;
@@ -136,7 +128,7 @@ static bool add_interpreted(struct v8 *v8, struct walk *walk, u64 closure)
         bool is_lost = v8_is_object(bytecode) && v8_is_smi(offset) &&
                        v8_type(v8, bytecode) == layout->bytecode_type;
         if (is_lost)
-            add_mark(v8, walk);
+            vm_walk_add_gone(&v8->vm, walk);
         return is_lost;
     }
     /* The frame's offset is only that of its last call. Both count from the pointer. */
@@ -167,7 +159,7 @@ static void add_by_frame(struct v8 *v8, struct walk *walk)
     if (!found->function.script)
         vm_walk_add(walk, &found->function.frame, 1);
     else if (!walk->frame->interrupted || walk->map->module->key.kind == MODULE_JIT)
-        add_mark(v8, walk);
+        vm_walk_add_gone(&v8->vm, walk);
 }
 
 static bool is_return_address(struct v8 *v8, struct walk *walk)

@@ -8,6 +8,7 @@
 
 /* What no constant gives, and no version has moved. */
 #define SHARED_DATA 8
+#define INTERPRETER_DATA_BYTECODE 8
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_ID 64
 #define DEBUG_INFO_SCRIPT 24
@@ -199,12 +200,20 @@ struct walked_frame v8_frame_at(const struct v8 *v8, const struct js_function *f
                              : 0);
 }
 
-/* It has the bytecode itself, or by way of its baseline code or its own copy of the interpreter. */
+/* Baseline code may have it, and a function's own copy of the interpreter, or the first the second.
+ */
+u64 v8_bytecode_in(const struct v8 *v8, u64 data)
+{
+    if (v8_type(v8, data) == v8->layout->code_type)
+        data = v8_field(v8, data, v8->layout->code_deopt);
+    if (v8_type(v8, data) != v8->layout->bytecode_type)
+        data = v8_field(v8, data, INTERPRETER_DATA_BYTECODE);
+    return v8_type(v8, data) == v8->layout->bytecode_type ? data : 0;
+}
+
 static bool has_bytecode(const struct v8 *v8, u64 shared, u64 bytecode)
 {
-    u64 data = v8_field(v8, shared, SHARED_DATA);
-    return data == bytecode || v8_field(v8, data, WORD) == bytecode ||
-           v8_field(v8, data, 2 * WORD) == bytecode;
+    return v8_bytecode_in(v8, v8_field(v8, shared, SHARED_DATA)) == bytecode;
 }
 
 /* A dead object stays as it was until its page is swept, so both are looked at. 0 on failure. */
@@ -255,16 +264,6 @@ static struct found_function *find_known(struct v8 *v8, u64 key, u64 closure)
     return found && found->identity ? found : NULL;
 }
 
-u64 v8_bytecode_in(const struct v8 *v8, u64 data)
-{
-    for (i64 offset = 0; offset <= 2 * WORD; offset += WORD) {
-        u64 object = offset ? v8_field(v8, data, offset) : data;
-        if (v8_type(v8, object) == v8->layout->bytecode_type)
-            return object;
-    }
-    return 0;
-}
-
 static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
 {
     if (v8->functions.count > MOST_FUNCTIONS)
@@ -291,7 +290,7 @@ const struct found_function *v8_find_by_bytecode(struct v8 *v8, u64 bytecode, u6
         return found;
     /* A closure that has moved has lost only its first word. */
     u64 shared = v8_field(v8, closure, v8->layout->function_shared);
-    if (v8_type(v8, bytecode) != v8->layout->bytecode_type || !has_bytecode(v8, shared, bytecode))
+    if (!has_bytecode(v8, shared, bytecode))
         return NULL;
     found = add_found(v8, bytecode, shared);
     return found->function.script ? found : NULL;

@@ -2,7 +2,9 @@
 
 #define SEARCH_BUDGET 512
 #define MOST_PATHS 16
-#define BRANCH_DISTANCE 4 /* in instructions: a branch is mostly not taken */
+#define RETURN_DISTANCE 32 /* a loop leaves by its return once, and goes round to its poll often   \
+                            */
+#define BRANCH_DISTANCE 4  /* in instructions: a branch is mostly not taken */
 
 const struct code_note *code_notes_at(const code_notes *notes, u64 pc)
 {
@@ -48,6 +50,7 @@ static struct path take_shortest(struct search *search)
 static const struct code_note *find_nearest(struct search *search, u64 pc, u64 *until)
 {
     bool is_straight = true;
+    u32 furthest = UINT32_MAX;
     search->paths[search->path_count++] = (struct path){pc, 0};
     for (unsigned i = 0; i < SEARCH_BUDGET && search->path_count; i++) {
         struct path path = take_shortest(search);
@@ -60,9 +63,11 @@ static const struct code_note *find_nearest(struct search *search, u64 pc, u64 *
         *until = is_straight ? next : *until;
         is_straight &= step.flow == FLOW_NEXT;
         const struct code_note *note = code_notes_at(search->notes, next);
-        if (note || step.flow == FLOW_RETURN)
+        if (note || path.distance > furthest)
             return note;
-        if (step.flow != FLOW_JUMP && step.flow != FLOW_TRAP && next < search->end)
+        if (step.flow == FLOW_RETURN)
+            furthest = MIN(furthest, path.distance + RETURN_DISTANCE);
+        else if (step.flow != FLOW_JUMP && step.flow != FLOW_TRAP && next < search->end)
             search->paths[search->path_count++] = (struct path){next, path.distance + 1};
         if (step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH)
             add_path(search, step.target,

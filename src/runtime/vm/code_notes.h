@@ -17,6 +17,6 @@ typedef VEC(struct code_note) code_notes;
 
 /* NULL if there is none. */
 const struct code_note *code_notes_at(const code_notes *notes, u64 pc);
-/* NULL if the code returns first. Sets `until` to where the answer may next differ. */
+/* NULL if the code returns long before one. Sets `until` to where the answer may next differ. */
 const struct code_note *code_notes_find_nearest(const code_notes *notes, struct vm_code_view view,
                                                 u64 pc, u64 *until);

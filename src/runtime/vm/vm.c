@@ -214,6 +214,13 @@ void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf)
     list_lines(vm, code, module_read_names(jit));
 }
 
+bool vm_has_ended(const struct vm *vm)
+{
+    const struct name_provider *names = vm->setup.module->names;
+    u8 any;
+    return !vm_read(vm, vm->setup.bias + provider_address_of(names, 0), &any, sizeof(any));
+}
+
 bool vm_read_bytes(const struct vm *vm, u64 address, size_t size, buffer *bytes)
 {
     bytes->count = 0;

@@ -164,6 +164,8 @@ static inline u64 vm_word(const struct vm *vm, u64 address)
     return vm_number(vm, address, WORD);
 }
 
+/* Whether the process has ended, so that nothing more can be read. */
+bool vm_has_ended(const struct vm *vm);
 /* Replaces `bytes`, and leaves it empty on failure. */
 bool vm_read_bytes(const struct vm *vm, u64 address, size_t size, buffer *bytes);
 /* A C string, cut to fit; empty if it cannot be read. */

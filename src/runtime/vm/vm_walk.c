@@ -33,6 +33,13 @@ void vm_walk_add(struct walk *walk, const struct walked_frame *frames, size_t co
     }
 }
 
+void vm_walk_add_gone(struct vm *vm, struct walk *walk)
+{
+    struct walked_frame mark = machine_mark_frame(vm->setup.machine, vm->kind->language, MARK_GONE);
+    vm_walk_add(walk, &mark, 1);
+    vm->is_late = true;
+}
+
 bool vm_walk_slot(struct walk *walk, const struct frame *frame, int words, u64 *value)
 {
     u64 fp, sp = frame->values[walk->arch->sp];

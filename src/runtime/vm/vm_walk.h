@@ -12,6 +12,8 @@ void vm_spot_close(const struct vm_code *code, struct vm_spot *spot);
 void vm_walk_add_own(struct walk *walk);
 /* Adds functions that it runs, as far as there is room. */
 void vm_walk_add(struct walk *walk, const struct walked_frame *frames, size_t count);
+/* In their place, a mark that they could not be read. */
+void vm_walk_add_gone(struct vm *vm, struct walk *walk);
 
 /* The word that is `words` from the frame pointer. One below sp has not been written yet. */
 bool vm_walk_slot(struct walk *walk, const struct frame *frame, int words, u64 *value);
