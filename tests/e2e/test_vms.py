@@ -1,5 +1,6 @@
 """Java and node, with no flag. Each has the same programs in tests/programs/vm."""
 import collections
+import itertools
 import json
 import os
 import pathlib
@@ -105,9 +106,10 @@ def test_a_container(interpreter):
 
 
 def spinning(vm, shape, *words):
-    """The commonest stack of the hot loop, which nearly all must have."""
+    """The commonest stack from the hot loop up, which nearly all must have. The loop may call into the runtime."""
     record(*shapes(vm)(shape, 400, *words), options=["--sampler", "ptrace"])
-    stacks = collections.Counter(tuple(sample.user) for sample in samples() if functions(sample)[:1] == ["spin"])
+    stacks = collections.Counter(tuple(itertools.dropwhile(lambda name: not name.endswith("spin"), sample.user))
+                                 for sample in samples() if functions(sample)[:1] == ["spin"])
     [(stack, count)] = stacks.most_common(1)
     assert count > max(0.9 * stacks.total(), 20) and "[cut]" not in stack, stacks
     return stack

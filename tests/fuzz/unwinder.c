@@ -84,7 +84,7 @@ void fuzz_unwinder(const u8 *bytes, size_t size)
     record.misc |= size & 4 ? PERF_RECORD_MISC_EXACT_IP : 0;
     struct unwinder *unwinder = unwinder_create(arch);
     unwinder_apply(unwinder, arch->sample_mask, process_of(&machine),
-                   &(struct live_memory){{read_input, &input}, lag}, &record);
+                   &(struct live_memory){.reader = {read_input, &input}, .lag = lag}, &record);
     unwinder_review(unwinder, &record);
     unwinder_destroy(unwinder);
 }
