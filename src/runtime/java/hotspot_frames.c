@@ -260,8 +260,11 @@ static enum guidance leave_interpreted(struct hotspot *java, struct walk *walk, 
     }
     struct way_out way = {
         {TRACED_LOADED, fp, WORD}, {TRACED_LOADED, fp, SENDER_SLOT * WORD}, {TRACED_LOADED, fp, 0}};
+    /* On ARM64 a frame may lie in what its interpreted caller had set aside and did not fill. */
     if (!vm_walk_slot(walk, walk->frame, SENDER_SLOT, &sender))
         way.sp = (struct traced_value){TRACED_SUM, usual.sender_sp, 0};
+    else if (frame_get(walk->frame, walk->memory, fp, &address) && sender <= address)
+        way.sp = (struct traced_value){TRACED_SUM, fp, 2 * WORD};
     return vm_walk_follow(walk, &way) && is_caller(java, walk, blob) ? GUIDE_HAS_STEPPED
                                                                      : GUIDE_IS_LOST;
 }
