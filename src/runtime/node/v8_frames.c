@@ -7,6 +7,7 @@
 #define MARKER_SLOT (-1)
 #define EXIT_TARGET_SLOT 3 /* the builtin in C++ that an exit frame calls */
 #define LAST_ENTRY_MARKER 4
+#define REGEXP_SAVED_WORDS 10
 #define MISS_TIME (200 * MILLISECOND)
 #define MOST_MISSES 65536
 #define PAGE (4 * KIB)
@@ -187,6 +188,20 @@ static bool leave_frameless(struct v8 *v8, struct walk *walk, struct js_code *co
     return false;
 }
 
+/* On ARM64 it saves registers over fp: after the usual pair, or in older V8s before it. */
+static bool leave_regexp(struct v8 *v8, struct walk *walk)
+{
+    u8 fp = walk->arch->fp;
+    for (int pair = 0; pair <= REGEXP_SAVED_WORDS; pair += REGEXP_SAVED_WORDS) {
+        struct way_out way = {{TRACED_LOADED, fp, (pair + 1) * WORD},
+                              {TRACED_SUM, fp, (REGEXP_SAVED_WORDS + 2) * WORD},
+                              {TRACED_LOADED, fp, pair * WORD}};
+        if (vm_walk_follow(walk, &way) && is_return_address(v8, walk))
+            return true;
+    }
+    return false;
+}
+
 enum guidance v8_step(struct vm *vm, struct walk *walk)
 {
     struct v8 *v8 = (struct v8 *)vm;
@@ -211,6 +226,9 @@ enum guidance v8_step(struct vm *vm, struct walk *walk)
     if (has_no_frame) {
         v8->leaf_bytecode = register_of(walk, v8->layout->bytecode_register);
         v8->leaf_offset = register_of(walk, v8->layout->offset_register);
+        return GUIDE_HAS_STEPPED;
     }
-    return has_no_frame || vm_walk_follow_fp(walk) ? GUIDE_HAS_STEPPED : GUIDE_IS_LOST;
+    bool saves_over_fp = code && code->tier == TIER_REGEXP && walk->arch->has_link_register;
+    bool has_left = saves_over_fp ? leave_regexp(v8, walk) : vm_walk_follow_fp(walk);
+    return has_left ? GUIDE_HAS_STEPPED : GUIDE_IS_LOST;
 }

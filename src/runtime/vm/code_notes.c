@@ -2,9 +2,9 @@
 
 #define SEARCH_BUDGET 512
 #define MOST_PATHS 16
-#define RETURN_DISTANCE 32 /* a loop leaves by its return once, and goes round to its poll often   \
-                            */
-#define BRANCH_DISTANCE 4  /* in instructions: a branch is mostly not taken */
+/* A loop leaves by its return once, and goes round to its poll often. */
+#define RETURN_DISTANCE 32
+#define BRANCH_DISTANCE 4 /* in instructions: a branch is mostly not taken */
 
 const struct code_note *code_notes_at(const code_notes *notes, u64 pc)
 {
