@@ -93,21 +93,27 @@ static void add_last_losses(struct ring_source *rings, const struct event_figure
 }
 
 /* Notes the event that has been off its counter for longest. */
-static void read_events(struct ring_source *rings, bool is_last)
+static struct event_figures *read_events(struct ring_source *rings, bool with_lost)
 {
-    const struct sampler *sampler = &rings->sampler;
     u64 *given_up = rings->sink.given_up;
-    bool with_lost = is_last && (ring_set_was_full(&sampler->rings, RING_SAMPLES) ||
-                                 ring_set_was_full(&sampler->rings, RING_SWITCHES) ||
-                                 ring_set_was_full(&sampler->rings, RING_SIDE_BAND));
-    AUTO_FREE struct event_figures *figures = xzalloc(sampler->open.events, sizeof(*figures));
-    event_set_read(&sampler->open, with_lost, figures);
+    struct event_figures *figures = xzalloc(rings->sampler.open.events, sizeof(*figures));
+    event_set_read(&rings->sampler.open, with_lost, figures);
     for (const struct event_figures *own = figures; own < figures + rings->user_events; own++) {
         if (own->due > own->ran && own->due - own->ran >= MAX(given_up[GIVEN_UP_TIME], SKEW)) {
             given_up[GIVEN_UP_TIME] = own->due - own->ran;
             given_up[GIVEN_UP_OUT_OF] = MAX(given_up[GIVEN_UP_OUT_OF], own->due);
         }
     }
+    return figures;
+}
+
+static void give_last_account(struct ring_source *rings)
+{
+    const struct sampler *sampler = &rings->sampler;
+    bool with_lost = ring_set_was_full(&sampler->rings, RING_SAMPLES) ||
+                     ring_set_was_full(&sampler->rings, RING_SWITCHES) ||
+                     ring_set_was_full(&sampler->rings, RING_SIDE_BAND);
+    AUTO_FREE struct event_figures *figures = read_events(rings, with_lost);
     if (with_lost)
         add_last_losses(rings, figures);
     sampler_give_account(sampler, figures, &rings->sink);
@@ -138,7 +144,13 @@ static void pump(struct live_source *source, bool wants_all)
     struct ring_source *rings = (struct ring_source *)source;
     if (rings->sampler.walker)
         kernel_walker_work(rings->sampler.walker);
-    const struct batch *batch = drain_take(rings->drain, wants_all);
+    /* The counts come first: a batch can take long, as when it meets a JVM, and they would then be
+     * of samples that are still to come. */
+    bool reads = wants_all ||
+                 (rings->last_time >= rings->next_reading && !rings->sampler.open.holders.count &&
+                  rings->sampler.open.open.count <= MOST_READ_OFTEN);
+    AUTO_FREE struct event_figures *figures = reads ? read_events(rings, false) : NULL;
+    const struct batch *batch = drain_take(rings->drain, reads);
     for (size_t at = 0;
          delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
         vec_each (next, &rings->delivery.records)
@@ -150,11 +162,9 @@ static void pump(struct live_source *source, bool wants_all)
     add_loss(rings, RING_SAMPLES, batch->counts.dropped);
     rings->sink.given_up[GIVEN_UP_DROPPED] += batch->counts.dropped;
     rings->sink.given_up[GIVEN_UP_THINNED] += batch->counts.thinned;
-    if (wants_all || rings->last_time >= rings->next_reading) {
+    if (reads) {
         rings->next_reading = rings->last_time + READING_INTERVAL;
-        if (wants_all || (!rings->sampler.open.holders.count &&
-                          rings->sampler.open.open.count <= MOST_READ_OFTEN))
-            read_events(rings, false);
+        sampler_give_account(&rings->sampler, figures, &rings->sink);
     }
 }
 
@@ -201,7 +211,7 @@ static u64 stop(struct live_source *source)
     if (rings->drain) {
         drain_stop(rings->drain);
         pump(source, false);
-        read_events(rings, true);
+        give_last_account(rings);
     }
     drain_destroy(TAKE(rings->drain));
     delivery_deinit(&rings->delivery);
