@@ -59,6 +59,14 @@ static char *empty_brackets(const char *name, char open, char close)
     return buffer_as_text(&text);
 }
 
+/* In a name such as "java.util.Map.get", what follows the first part of the package, or NULL. */
+static const char *after_package(const char *name)
+{
+    const char *type = name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+    bool has_package = type > name && type[-1] == '.' && isupper((u8)*type) && strchr(type, '.');
+    return has_package ? strchr(name, '.') + 1 : NULL;
+}
+
 /* What follows the outermost scope, or NULL. The type of a conversion is not cut. */
 static const char *after_scope(const char *name)
 {
@@ -71,7 +79,7 @@ static const char *after_scope(const char *name)
             depth += (unsigned)((strchr("<({", *at) != NULL) - (depth && strchr(">)}", *at)));
         at += MAX(sign, 1);
     }
-    return NULL;
+    return after_package(name);
 }
 
 static size_t put_one_name(buffer *line, const char *name, size_t width)

@@ -72,6 +72,14 @@ TEST(rust_keeps_its_traits_whole)
     assert_brief("a::<impl b::U for c::T>::next", 10, "next");
 }
 
+TEST(java_gives_up_its_package_first)
+{
+    assert_brief("java.util.regex.Pattern$BnM.optimize", 30, "regex.Pattern$BnM.optimize");
+    assert_brief("java.util.regex.Pattern$BnM.optimize", 20, "Pattern$BnM.optimize");
+    assert_brief("java.util.regex.Pattern.<init>", 14, "Pattern.<init>");
+    assert_brief("checksum.constprop.0", 15, "checks...prop.0");
+}
+
 TEST(folded_functions_that_do_not_fit_say_that_there_are_more)
 {
     assert_brief("a::one(int) | b::two(int)", 20, "a::one() | b::two()");
@@ -152,5 +160,5 @@ RUN_TESTS(CASE(a_jitdump_is_read_on_after_damage),
           CASE(each_language_is_demangled), CASE(plain_names_that_look_mangled_are_kept),
           CASE(the_signs_of_operators_are_not_brackets),
           CASE(conversions_lambdas_and_expressions_keep_their_own_names),
-          CASE(rust_keeps_its_traits_whole),
+          CASE(rust_keeps_its_traits_whole), CASE(java_gives_up_its_package_first),
           CASE(folded_functions_that_do_not_fit_say_that_there_are_more))

@@ -32,12 +32,13 @@ static void follow_heaviest(struct hot_function *hot, const graph_nodes *nodes,
             break;
     }
     /* What comes before the user's first function says nothing. */
+    enum script_rank highest = RANK_STANDARD;
     for (size_t count = hot->callers.count; count; count--) {
         const struct function *caller = &symbolizer->functions.items[hot->callers.items[count - 1]];
-        if (script_rank_of(caller) < RANK_PACKAGE || !module_is_vm(caller->module))
+        if (script_rank_of(caller) <= highest || !module_is_vm(caller->module))
             continue;
+        highest = script_rank_of(caller);
         hot->callers.count = count;
-        break;
     }
     while (hot->callers.count) {
         const struct function *last = &symbolizer->functions.items[*vec_last(&hot->callers)];
