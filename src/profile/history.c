@@ -134,6 +134,16 @@ static u64 find_interpreted(const struct record *record)
     return 0;
 }
 
+static bool has_script_frame(const struct record *record)
+{
+    for (size_t i = 0; i < record->sample.callchain.count; i++) {
+        u64 address = words_at(record->sample.callchain, i);
+        if (interpreted_language(address) && !interpreted_mark(address))
+            return true;
+    }
+    return false;
+}
+
 struct history_sample *history_add_sample(struct history *history, const struct evlist *events,
                                           const struct record *record)
 {
@@ -148,6 +158,7 @@ struct history_sample *history_add_sample(struct history *history, const struct 
     struct life *life = life_of(history, record->pid, record->tid);
     u64 interpreted = find_interpreted(record);
     life->language = interpreted ? interpreted_language(interpreted) : life->language;
+    life->runs_scripts = life->runs_scripts || (interpreted && has_script_frame(record));
     sample->life = table_id(&history->lives, life);
     sample->worth = is_wait || event_counts_time(&event->attr) ? record->sample.period : 0;
     if (!is_wait) {

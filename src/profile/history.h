@@ -52,6 +52,7 @@ struct life {
     u64 birth, exit;            /* each 0 if it lies outside the recording */
     u64 ran;
     enum language language; /* of the scripts that it was seen to run */
+    bool runs_scripts;      /* and was not only seen to collect or compile for them */
     VEC(struct life_segment) segments;
     u32_vec samples; /* those of running, in order */
 };

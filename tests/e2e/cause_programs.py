@@ -64,6 +64,7 @@ CASES = [
     Case("healthy", "healthy.c", "", "cpu", "solve_system", "cpu",
          "await_job await_ticket await_event await_command heartbeat check_residual"),
     Case("helper", "helper.c", "", "cpu", "load_input", "cpu", "crunch"),
+    Case("ticker", "ticker.c", "", "cpu", "sum_readings", "cpu", "send_heartbeat"),
     *(Case(f"ending-{way}", "endings.c", way, "sleep", "fetch_answer", "sleep", "animate", saving=None)
       for way in ["stop", "exit", "asleep"]),
     Case("blink", "blink.c", "", "unclear", None, None, "greet", has_path=False, saving=None),

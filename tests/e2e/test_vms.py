@@ -207,6 +207,18 @@ def test_the_verdict_says_when_the_collector_dominates(vm, flags):
     assert row["children"] == pytest.approx(said["runtime"]["collector_percent"], abs=0.1)
 
 
+@pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])
+@pytest.mark.unsanitized
+def test_the_runtimes_own_threads_answer_only_for_the_pauses_that_they_make(who):
+    """The VM thread sleeps between its safepoints, and the program runs meanwhile."""
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+SafepointALot", "-XX:GuaranteedSafepointInterval=5"]
+    ferv("run", *split(SYSTEM_JAVA, *flags)(600), prefix=who())
+    on_path = collections.Counter()
+    for sample in samples("-f", "--critical-path"):
+        on_path[sample.comm] += sample.period
+    assert on_path["main"] > 3 * on_path["VM Thread"], on_path
+
+
 @each(SYSTEM)
 def test_views(interpreter):
     said = ferv("run", *split(interpreter)(400)).stderr
@@ -218,6 +230,25 @@ def test_views(interpreter):
     assert not any(row["dso"].startswith("[JIT]") and row["self"] > 1 for row in rows())
     assert re.fullmatch(r"\S+ \[\w+\]", max(rows("--native"), key=lambda row: row["self"])["symbol"])
     assert re.search(r"measured;\S*split;\S*half;\S*burn \d", ferv("export", "--format", "folded", "-o", "-").stdout)
+
+
+@pytest.mark.unsanitized
+def test_a_main_call_path_ends_in_the_users_code():
+    said = ferv("run", *shapes(SYSTEM_JAVA, "-Xint")("serve", 1500)).stderr
+    assert re.search(r"<- Shapes\.lambda\$serve\$\d\n", said) and "doFilter" not in said, said
+
+
+@each(SYSTEM)
+@pytest.mark.unsanitized
+def test_top_does_not_take_its_first_reading_for_time_without_samples(interpreter):
+    with waiting(*split(interpreter)(FOREVER)) as target:
+        print(file=target.stdin, flush=True)
+        with started(ferv_path(), "top", "-g", "--json", "-p", target.pid, "-d", 0.2) as top:
+            screens = [top.stdout.readline()]
+            while "burn" not in screens[-1]:
+                screens.append(top.stdout.readline() or pytest.fail("top ended"))
+            top.terminate()
+    assert [line for screen in screens for line in json.loads(screen)["warnings"] if "is sampled only" in line] == []
 
 
 @each(SYSTEM)

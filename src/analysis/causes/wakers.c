@@ -7,6 +7,7 @@
 
 #include "analysis/causes/interpreter_lock.h"
 #include "base/clock.h"
+#include "base/language.h"
 #include "base/text.h"
 
 #define USUAL_DELAY (300 * MICROSECOND) /* from a wake-up to a turn */
@@ -17,9 +18,10 @@
 #define RECENT_EXITS 1024
 #define EXIT_BLURS 3 /* a polled thread's wait may seem to end so long before its child does */
 #define MOST_WAKERS 8
-#define NEIGHBOURHOOD 256 /* bytes: the futexes of one queue */
-#define SAME_OBJECT 8     /* bytes: a condition has two */
-#define ASIDE_PART 20     /* of a life */
+#define NEIGHBOURHOOD 256   /* bytes: the futexes of one queue */
+#define SAME_OBJECT 8       /* bytes: a condition has two */
+#define ASIDE_PART 20       /* of a life, or of a sleep */
+#define MOST_SINCE_SLEEP 16 /* segments */
 #define FEWEST_POLLS 3
 #define MOST_GENERATIONS 16
 #define UNFIT INT32_MIN
@@ -403,12 +405,44 @@ static bool is_killed_asleep(const struct inference *inference, const struct que
 }
 
 /* A thread that is told to stop and is then joined has not held anything up before that. */
-static bool is_aside(const struct inference *inference, const struct life_segment *wait)
+static bool is_told_to_stop(const struct life *waker, const struct life_segment *wait)
 {
-    const struct life *waker = life_at(inference, waker_of(inference->wakers, wait, 0));
     return waker->segments.count && waker->exit && waker->exit <= wait->end + EXIT_DELAY &&
            (wait->end - wait->start) * ASIDE_PART <
                waker->exit - MIN(waker->exit, waker->segments.items[0].start);
+}
+
+/* Nor has one that comes out of a long sleep, and only then gets in the way for a moment. */
+static bool interrupts(const struct history *history, const struct life *waker,
+                       const struct life_segment *wait)
+{
+    size_t count = life_count_before(waker, wait->start);
+    for (size_t i = count - MIN(count, MOST_SINCE_SLEEP); i < count; i++) {
+        const struct life_segment *sleep = &waker->segments.items[i];
+        if (sleep->state == STATE_BLOCKED && sleep->end <= wait->start + history->blur &&
+            (wait->end - MIN(wait->end, sleep->end)) * ASIDE_PART < sleep->time &&
+            is_timed(history, sleep))
+            return true;
+    }
+    return false;
+}
+
+/* Nor has a virtual machine's own thread, such as its collector, before it stops the program. */
+static bool is_runtimes(const struct life *waker, const struct life *life)
+{
+    return language_facts(life->language)->is_vm && life->runs_scripts && !waker->runs_scripts &&
+           waker->pid == life->pid;
+}
+
+static bool is_aside(const struct inference *inference, const struct question *question)
+{
+    const struct life_segment *wait = question->wait;
+    const struct life *waker = life_at(inference, waker_of(inference->wakers, wait, 0));
+    enum cause_kind kind = question->label.kind;
+    bool may_be_futex = kind == CAUSE_FUTEX || kind == CAUSE_TOO_SHORT || kind == CAUSE_UNKNOWN;
+    return is_told_to_stop(waker, wait) ||
+           (may_be_futex &&
+            (is_runtimes(waker, question->life) || interrupts(inference->history, waker, wait)));
 }
 
 static void find_interpreting(struct inference *inference, const struct question *question)
@@ -442,7 +476,7 @@ static void answer(struct inference *inference, const struct question *question)
         find_polled(inference, question);
     else if (!is_woken && question->label.kind != CAUSE_PAGE_FAULT)
         choose_among_recent(inference, question);
-    wait->is_aside = wait->waker_count && !wait->is_poll && is_aside(inference, wait);
+    wait->is_aside = wait->waker_count && !wait->is_poll && is_aside(inference, question);
 }
 
 void wakers_init(struct wakers *wakers, struct history *history)

@@ -1,11 +1,16 @@
+import com.sun.net.httpserver.HttpServer;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.math.BigInteger;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
 
 /** Shapes SHAPE MILLISECONDS: reaches one hot loop in the ways that Java has. */
 public class Shapes {
@@ -84,6 +89,12 @@ public class Shapes {
             case "copy":
                 copy();
                 break;
+            case "streams":
+                streams();
+                break;
+            case "serve":
+                serve();
+                break;
             case "unload":
                 unload();
                 break;
@@ -91,6 +102,27 @@ public class Shapes {
                 Runnable task = Shapes::yielding;
                 ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task)).join();
         }
+    }
+
+    /** Many small methods, which go through the tiers while it runs. */
+    static void streams() {
+        while (System.nanoTime() < end) {
+            state += IntStream.range(0, 200).mapToObj(i -> BigInteger.valueOf(i).pow(9).toString())
+                .filter(text -> text.matches(".*(12|7)+3.*")).sorted().count();
+        }
+    }
+
+    /** It asks itself once, so that a library's frames lie outside its own. */
+    static void serve() throws Exception {
+        HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 1);
+        server.createContext("/", exchange -> {
+            streams();
+            System.exit(0);
+        });
+        server.start();
+        Socket client = new Socket("127.0.0.1", server.getAddress().getPort());
+        client.getOutputStream().write("GET / HTTP/1.0\r\n\r\n".getBytes());
+        client.getInputStream().read();
     }
 }
 
