@@ -5,6 +5,7 @@ import os
 import pathlib
 import shutil
 
+import vms
 from harness import ROOT, build, need, run, shared_folder
 from skips import require
 
@@ -41,6 +42,18 @@ def add_interpreted(folder):
         shutil.copy(path, folder)
 
 
+def add_vms(folder):
+    """Gives a cache of their own, so that other boots need not unpack Java and node."""
+    cache = f"{CACHE}/arm64-guest/vms"
+    usual = pathlib.Path(CACHE, "arm64-guest/packages").read_text().split()
+    sysroot = run(ROOT / "scripts" / "arm64-guest", "sysroot", *usual, "default-jre-headless", "nodejs", timeout=900,
+                  env={**os.environ, "XDG_CACHE_HOME": cache}).stdout.strip()
+    shutil.copytree(vms.classes(), folder)
+    for path in pathlib.Path(sysroot).glob("usr/lib/*/libicu*.so.??"):
+        shutil.copy(path, folder)
+    return cache
+
+
 @functools.lru_cache(maxsize=None)
 def boot(script, cpus=1, kernel=""):
     """The folder that the script ran in. Each is run once. `kernel` is a series, if not Debian's own."""
@@ -53,9 +66,10 @@ def boot(script, cpus=1, kernel=""):
         shutil.copy(build(source, *flags, compiler="aarch64-linux-gnu-gcc"), folder / name)
     if script == "walker":
         add_interpreted(folder / "interpreted")
+    room = {"XDG_CACHE_HOME": add_vms(folder / "vm"), "ARM64_GUEST_MEMORY": "4096"} if script == "vms" else {}
     run(ROOT / "scripts" / "arm64-guest", "run", folder, "--", "sh", f"{script}.sh", timeout=900,
         env={**os.environ, "XDG_CACHE_HOME": CACHE, "ARM64_GUEST_TIMEOUT": "800", "ARM64_GUEST_CPUS": str(cpus),
-             "ARM64_GUEST_KERNEL": kernel})
+             "ARM64_GUEST_KERNEL": kernel, **room})
     return folder
 
 
