@@ -145,6 +145,15 @@ def test_stubs_and_builtins_have_names_and_callers(vm, shape, leaf):
     assert len(named) > max(0.5 * len(inside), 30), collections.Counter(sample.frames[0] for sample in inside)
 
 
+@each(NODES)
+@pytest.mark.unsanitized
+def test_webassembly_has_its_callers_and_holds_up_none_of_nodes_threads(interpreter):
+    said = ferv("run", *shapes(interpreter)("wasm", 700)).stderr
+    found = [sample for sample in samples() if "wasm" in functions(sample)]
+    assert sum(not any("not read" in name for name in sample.user) for sample in found) > max(0.9 * len(found), 100)
+    assert "Waiting for it" not in said, said
+
+
 @each(JAVAS, since=(21,))
 @pytest.mark.unsanitized
 def test_a_virtual_thread_is_whole_or_says_why_not(interpreter):

@@ -19,7 +19,7 @@ record() {
     record java-split as_user $java Split 1500
     record java-lambda env $java -Xint Shapes lambda 700
     record java-streams env $java Shapes streams 600
-    step java-locks ferv run -o out/java-locks.data /usr/bin/chrt --other 0 $java Locks monitor 40
+    step java-locks ferv run -o out/java-locks.data /usr/bin/chrt --other 0 $java Locks monitor 150
 }
 record node-split as_user node vm/split.mjs 1500
 record node-match env node vm/shapes.cjs match 100

@@ -438,11 +438,11 @@ static bool is_aside(const struct inference *inference, const struct question *q
 {
     const struct life_segment *wait = question->wait;
     const struct life *waker = life_at(inference, waker_of(inference->wakers, wait, 0));
-    enum cause_kind kind = question->label.kind;
-    bool may_be_futex = kind == CAUSE_FUTEX || kind == CAUSE_TOO_SHORT || kind == CAUSE_UNKNOWN;
-    return is_told_to_stop(waker, wait) ||
-           (may_be_futex &&
-            (is_runtimes(waker, question->life) || interrupts(inference->history, waker, wait)));
+    /* node hears by a descriptor of the work that it gave to its pool. */
+    bool awaits_pool =
+        question->label.kind == CAUSE_DESCRIPTOR && question->life->language == LANGUAGE_JAVASCRIPT;
+    return is_told_to_stop(waker, wait) || interrupts(inference->history, waker, wait) ||
+           (!awaits_pool && is_runtimes(waker, question->life));
 }
 
 static void find_interpreting(struct inference *inference, const struct question *question)

@@ -205,13 +205,22 @@ static int compare_victims(const void *left, const void *right)
     return a_locks != b_locks ? COMPARE(b_locks, a_locks) : COMPARE(b->time, a->time);
 }
 
+/* It is of a thread of node's that runs no script, wherever libuv was loaded from. */
+static bool is_beside_scripts(const struct history *history, const struct place *place)
+{
+    const struct life *life = &history->lives.items[history->samples.items[place->sample].life];
+    const struct life *first = table_find(&history->lives, life->pid);
+    return !life->runs_scripts && first && language_facts(first->language)->is_vm;
+}
+
 /* An interpreter and its library have threads of their own, which wait whenever a script works. */
 static bool is_interpreters_own(const struct search *search, const struct place *place)
 {
     if (place->is_of_runtime || place->site == NO_FRAME || place->key.subject == ON_LOCK)
         return place->is_of_runtime;
     const struct function *site = symbolizer_function(search->lineup->symbolizer, place->site);
-    return function_is_of_interpreter(site) || script_rank_of(site) == RANK_STANDARD;
+    return function_is_of_interpreter(site) || script_rank_of(site) == RANK_STANDARD ||
+           is_beside_scripts(search->inquiry->history, place);
 }
 
 static void list_victims(const struct search *search, const struct suspect *chief)

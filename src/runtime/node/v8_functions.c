@@ -142,6 +142,11 @@ struct js_function v8_read_function(struct v8 *v8, u64 shared)
     bool is_top_level =
         !v8_number(v8, shared, layout->shared_flags + 4, sizeof(u32)) || (!start && name && !*name);
     function.script = script ? find_script(v8, script) : 0;
+    /* An exported function has no name here. It is seen where its wrapper was inlined. */
+    if (script && text_starts(v8->scripts.items[function.script - 1].path, "wasm://")) {
+        name = "(WebAssembly)";
+        script = function.script = 0;
+    }
     if (!name || v8_type(v8, shared) != layout->shared_type)
         return (struct js_function){0};
     if (!script) {

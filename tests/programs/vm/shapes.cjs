@@ -58,5 +58,13 @@ const shapes = {
   replace,
   match,
   parse,
+  wasm,
 };
 shapes[shape]();
+
+// Its one function counts its argument down.
+function wasm() {
+  const code = Buffer.from("0061736d0100000001050160017f0003020100070801047370696e00000a10010e000340200041016b22000d000b0b", "hex");
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code));
+  for (let i = 0; i % 1000 || goesOn(); i++) exports.spin(20000);
+}
