@@ -16,7 +16,7 @@ void frame_outlook_take(const struct arch *arch, const struct outlook_query *que
 {
     bool takes_branch = query->takes_branch;
     u64 pc = query->pc;
-    *outlook = (struct frame_outlook){OUTLOOK_GOES_ON, frame_trace_at_start()};
+    *outlook = (struct frame_outlook){OUTLOOK_GOES_ON, frame_trace_at_start(), pc};
     for (unsigned i = 0; i < BUDGET && !outlook->end; i++) {
         u8 code[INSTRUCTION_MAX_SIZE];
         struct instruction step;
@@ -25,6 +25,7 @@ void frame_outlook_take(const struct arch *arch, const struct outlook_query *que
         if (!arch->trace_step(&next, code, size, pc, &step) || step.flow == FLOW_TRAP)
             return;
         struct traced_value fp = next.registers[arch->fp];
+        outlook->last_pc = pc;
         outlook->end = end_at(&step);
         if (query->stops_at_fp && (fp.kind != TRACED_SUM || fp.base != arch->fp || fp.offset))
             outlook->end = fp.kind == TRACED_LOADED ? OUTLOOK_POPS_FP : OUTLOOK_SETS_FP;

@@ -30,6 +30,7 @@ struct outlook_query {
 struct frame_outlook {
     enum outlook_end end;
     struct frame_trace trace;
+    u64 last_pc; /* of the last instruction that it looked at */
 };
 
 /* The caller's registers, in terms of those of the interrupted frame. */

@@ -147,6 +147,16 @@ def test_stubs_and_builtins_have_names_and_callers(vm, shape, leaf):
 
 @each(NODES)
 @pytest.mark.unsanitized
+def test_baseline_code_that_has_no_frame_yet_has_its_name_and_its_caller(interpreter):
+    record(*shapes(interpreter, *TIERS["node"]["baseline"])("calls", 700), options=FAST)
+    found = [sample for sample in samples() if "calls" in functions(sample)]
+    leaves = [sample for sample in found if "(anonymous:1)" in sample.user]
+    assert sum(functions(sample)[0] == "middle" for sample in leaves) > max(0.995 * len(leaves), 100)
+    assert sum(any("not read" in name for name in sample.user) for sample in found) < 0.005 * len(found)
+
+
+@each(NODES)
+@pytest.mark.unsanitized
 def test_webassembly_has_its_callers_and_holds_up_none_of_nodes_threads(interpreter):
     said = ferv("run", *shapes(interpreter)("wasm", 700)).stderr
     found = [sample for sample in samples() if "wasm" in functions(sample)]

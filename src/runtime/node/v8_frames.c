@@ -8,6 +8,7 @@
 #define EXIT_TARGET_SLOT 3 /* the builtin in C++ that an exit frame calls */
 #define LAST_ENTRY_MARKER 4
 #define REGEXP_SAVED_WORDS 10
+#define LONGEST_PROLOGUE 128
 #define MISS_TIME (200 * MILLISECOND)
 #define MOST_MISSES 65536
 #define PAGE (4 * KIB)
@@ -48,6 +49,19 @@ static struct js_code *find_generated(struct v8 *v8, struct walk *walk, u64 addr
     return (struct js_code *)code;
 }
 
+/* On x86-64, baseline code starts by calling a builtin that builds its frame. */
+static bool awaits_its_frame(struct v8 *v8, struct js_code *code, u64 pc)
+{
+    struct vm_code_view view = {&v8->vm, &code->code};
+    struct frame_outlook first;
+    if (code->tier != TIER_BASELINE || pc > code->code.start + LONGEST_PROLOGUE)
+        return false;
+    frame_outlook_take(
+        v8->vm.setup.arch,
+        &(struct outlook_query){vm_code_reader(&view), code->code.start, true, false}, &first);
+    return first.end == OUTLOOK_CALLS && pc <= first.last_pc;
+}
+
 /* The ways out of code that has no frame at `pc`. */
 static void study_ways(struct v8 *v8, struct js_code *code, u64 pc)
 {
@@ -66,6 +80,7 @@ static void study_ways(struct v8 *v8, struct js_code *code, u64 pc)
     if (ahead.end == OUTLOOK_RETURNS || ahead.end == OUTLOOK_JUMPS)
         vec_push(&code->code.ways, way_out_with_no_frame(arch, &ahead.trace));
     if (ahead.end == OUTLOOK_RETURNS || ahead.end == OUTLOOK_SETS_FP ||
+        awaits_its_frame(v8, code, pc) ||
         (code->tier == TIER_BUILTIN &&
          (ahead.end == OUTLOOK_JUMPS || ahead.end == OUTLOOK_GOES_ON)))
         vec_push(&code->code.ways, way_out_with_no_frame(arch, &now));

@@ -59,6 +59,7 @@ const shapes = {
   match,
   parse,
   wasm,
+  calls,
 };
 shapes[shape]();
 
@@ -67,4 +68,11 @@ function wasm() {
   const code = Buffer.from("0061736d0100000001050160017f0003020100070801047370696e00000a10010e000340200041016b22000d000b0b", "hex");
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(code));
   for (let i = 0; i % 1000 || goesOn(); i++) exports.spin(20000);
+}
+
+// So many small functions that the first instructions of each miss the cache.
+function calls() {
+  const leaves = Array.from({ length: 3000 }, (_, i) => new Function("x", `return x + ${i}`));
+  const middle = (leaf) => leaf(1) + 1;
+  while (goesOn()) for (let i = 0; i < 30000; i++) state = middle(leaves[i % leaves.length]);
 }
