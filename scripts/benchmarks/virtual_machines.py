@@ -45,18 +45,28 @@ def stacks(*options: str) -> list[Stack]:
     return [re.findall(r"^\t *\w+ (.*) \((.*?)(?::\d+)?\)$", sample, re.M) for sample in text.strip().split("\n\n")]
 
 
-def own_counts(endings: tuple[str, ...]) -> Counts:
-    """As the peers count: a builtin's or a stub's time is its caller's, and the runtime's own is left out."""
+def is_generated(stack: Stack) -> bool:
+    return bool(stack) and "perf-" in stack[0][1]
+
+
+def counts_in_java() -> Counts:
+    """As the Flight Recorder counts: only while a thread runs Java's own code, and not the JVM's or a library's."""
+    return collections.Counter(stack[1][0] for stack in stacks("--native")
+                               if is_generated(stack) and len(stack) > 1 and stack[1][1].endswith(".java"))
+
+
+def counts_in_script(ending: str) -> Counts:
+    """As node counts: a builtin's time is its caller's, and the runtime's own is left out."""
     counts: Counts = collections.Counter()
     for stack in stacks():
         if not any(name in ("[compiler]", "[garbage collector]") for name, _ in stack):
-            counts.update([name for name, file in stack if file.endswith(endings)][:1])
+            counts.update([name for name, file in stack if file.endswith(ending)][:1])
     return counts
 
 
 def judge(work: str, ours: Counts, peer: str, theirs: Counts) -> Iterator[Row]:
     native = stacks("--native")
-    generated = [stack for stack in native if stack and "perf-" in stack[0][1]]
+    generated = [stack for stack in native if is_generated(stack)]
     named = 100 * sum(len(stack) > 1 and "perf-" not in stack[1][1] and not stack[1][0].startswith("[")
                       for stack in generated) / len(generated)
     whole = 100 * sum(stack[-1][0] != "[cut]" for stack in native if stack) / len(native)
@@ -82,7 +92,7 @@ def vms_javac() -> Iterator[Row]:
     text = subprocess.check_output(["jfr", "print", "--events", "jdk.ExecutionSample", "--stack-depth", "1",
                                     "real.jfr"], text=True)
     theirs = collections.Counter(re.findall(r"stackTrace = \[\n\s*(\S+?)\(", text))
-    yield from judge("javac", own_counts((".java",)), "Java Flight Recorder", theirs)
+    yield from judge("javac", counts_in_java(), "Java Flight Recorder", theirs)
 
 
 def vms_tsc() -> Iterator[Row]:
@@ -100,7 +110,7 @@ def vms_tsc() -> Iterator[Row]:
     frames = {node["id"]: node["callFrame"] for node in profile["nodes"]}
     theirs = collections.Counter(frames[each]["functionName"] or f"(anonymous:{frames[each]['lineNumber'] + 1})"
                                  for each in profile["samples"] if frames[each]["url"].endswith("typescript.js"))
-    yield from judge("tsc", own_counts(("typescript.js",)), "node --cpu-prof", theirs)
+    yield from judge("tsc", counts_in_script("typescript.js"), "node --cpu-prof", theirs)
 
 
 def first_sample(pid: int) -> float:
