@@ -71,11 +71,12 @@ static bool apply_offsets(struct walk *walk, const struct rule *rule)
             frame_set_saved(walk->caller, rule->saved[i].number, slot);
     }
     frame_set(walk->caller, walk->arch->sp, cfa);
+    if (!rule->return_register)
+        return true;
     u64 pc;
-    if (rule->return_register && !frame_get(frame, walk->memory, rule->return_register - 1, &pc))
+    if (!frame_get(frame, walk->memory, rule->return_register - 1, &pc))
         return false;
-    if (rule->return_register)
-        frame_set(walk->caller, walk->arch->return_address, pc);
+    frame_set(walk->caller, walk->arch->return_address, pc);
     return true;
 }
 

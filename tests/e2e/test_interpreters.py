@@ -137,6 +137,16 @@ def test_an_ordinary_user_is_not_given_wrong_pairs(interpreter):
     assert min(callers["left"], callers["right"]) > 0.2 * callers["pairs"] > 50, callers
 
 
+@each([SYSTEM_PYTHON])
+@pytest.mark.unsanitized
+def test_a_loop_in_step_with_the_samples_is_not_given_wrong_pairs(interpreter):
+    launch("user", *preloading(), *work(interpreter, "pairs_in_step", 400))
+    found = samples()
+    counts = pairs(found)
+    assert sum("pairs_in_step" in functions(sample) for sample in found) > 250
+    assert counts["sinh", "right"] + counts["cosh", "left"] <= MOST_MISPAIRED * len(found), counts
+
+
 def bursts(way, kind, count):
     return launch(way, SYSTEM_PYTHON.path, "-S", script("interpreted/bursts.py"), kind, count)
 

@@ -128,6 +128,33 @@ TEST(callers_that_change_between_readings_are_never_paired)
     }
 }
 
+/* Of readings that all find the same, while this share of glances does not. */
+static u64 paired_in_step(u64 percent_elsewhere, u64 *glances)
+{
+    struct reader_of_thread reader = {0};
+    u64 seed = 1, paired = 0;
+    for (int i = 0; i < 20000; i++) {
+        note(&reader, "12", 1);
+        paired += steadiness_of_stack(&reader.records, &reader.recent);
+        if (!steadiness_wants_glance(&reader.records, &reader.recent))
+            continue;
+        script_frames seen = scripts_of(random_below(&seed, 100) < percent_elsewhere ? "13" : "12");
+        steadiness_note_glance(&reader.recent, &seen);
+        vec_deinit(&seen);
+        ++*glances;
+    }
+    reader_deinit(&reader);
+    return paired;
+}
+
+TEST(a_loop_in_step_with_the_samples_does_not_pass_for_standing_still)
+{
+    u64 glances = 0;
+    assert_in_range(paired_in_step(0, &glances), 19980, 20000);
+    assert_in_range(glances, 2000, 3000);
+    assert_in_range(paired_in_step(50, &glances), 0, 20);
+}
+
 TEST(all_that_was_read_later_is_kept)
 {
     struct reader_of_thread reader = {0};
@@ -214,6 +241,7 @@ RUN_TESTS(CASE(each_group_goes_above_its_loop),
           CASE(stacks_that_do_not_reach_one_root_are_joined_at_the_leaf),
           CASE(a_later_reading_gets_only_native_frames_that_are_known_to_belong),
           CASE(callers_that_change_between_readings_are_never_paired),
+          CASE(a_loop_in_step_with_the_samples_does_not_pass_for_standing_still),
           CASE(all_that_was_read_later_is_kept),
           CASE(the_interpreters_own_frames_fold_into_the_frame_above),
           CASE(a_program_that_embeds_it_keeps_its_own_functions),

@@ -199,6 +199,8 @@ static void use_fair_reading(struct work *work)
     bool is_gone = has_moved_on(thread, work->request.time);
     if (thread->blocked_sp || thread->is_waking)
         poller_add(poller, thread, &work->request, work->record->sample.period);
+    if (steadiness_wants_glance(&work->all->reader.records, &thread->recent))
+        poller_glance(poller, thread, &work->request);
     if (polled && (is_gone || !have_same_functions(polled, &thread->frames))) {
         work->scripts = polled;
         work->stack = (struct read_stack){.language = (u8)work->request.entry->setup.language};

@@ -23,6 +23,13 @@ void poller_deinit(struct poller *poller)
     for (struct polled_thread *polled; (polled = idmap_next(&poller->threads, &position));)
         polled_destroy(polled);
     idmap_deinit(&poller->threads);
+    vec_deinit(&poller->glance.frames);
+}
+
+static u32 next_random(struct poller *poller, u64 now)
+{
+    poller->seed = hash_mix(poller->seed, now);
+    return (u32)poller->seed;
 }
 
 void poller_add(struct poller *poller, struct read_thread *thread,
@@ -38,8 +45,22 @@ void poller_add(struct poller *poller, struct read_thread *thread,
     polled->until = thread->read_time + INTERVALS_AFTER_A_BLOCK * polled->interval;
 }
 
+void poller_glance(struct poller *poller, struct read_thread *thread,
+                   const struct read_request *request)
+{
+    struct glance *glance = &poller->glance;
+    if (glance->thread)
+        return;
+    glance->thread = thread;
+    glance->request = *request;
+    glance->due = thread->read_time + next_random(poller, thread->read_time) %
+                                          (MIN(thread->read_gap, LONGEST_INTERVAL) + 1);
+}
+
 void poller_remove(struct poller *poller, i32 tid)
 {
+    if (poller->glance.request.tid == tid)
+        poller->glance.thread = NULL;
     struct polled_thread *polled = idmap_get(&poller->threads, (u32)tid);
     if (polled)
         polled_destroy(polled);
@@ -61,14 +82,35 @@ static void poll_thread(struct polled_thread *polled, struct thread_reader *read
  */
 static u64 next_step(struct poller *poller, u64 mean, u64 now)
 {
-    poller->seed = hash_mix(poller->seed, now);
-    return (u64)(-log((double)((u32)poller->seed + 1.0) / 0x1p32) * (double)mean);
+    return (u64)(-log((next_random(poller, now) + 1.0) / 0x1p32) * (double)mean);
+}
+
+/* NULL if the thread's process is no longer the one that it was read in. */
+static const struct roster_entry *entry_of(const struct roster *roster,
+                                           const struct read_thread *thread, i32 pid)
+{
+    const struct roster_entry *entry = idmap_get(&roster->processes, (u32)pid);
+    return entry && entry->setup.generation == thread->generation ? entry : NULL;
+}
+
+static void take_glance(struct glance *glance, struct thread_reader *reader,
+                        const struct roster *roster)
+{
+    struct read_thread *thread = TAKE(glance->thread);
+    const struct roster_entry *entry = entry_of(roster, thread, glance->request.pid);
+    if (!entry)
+        return;
+    read_request_set_entry(&glance->request, entry);
+    if (thread_reader_poll(reader, thread, &glance->request, &glance->frames))
+        steadiness_note_glance(&thread->recent, &glance->frames);
 }
 
 void poller_work(struct poller *poller, struct thread_reader *reader, const struct roster *roster,
                  u64 now)
 {
     size_t done = 0;
+    if (poller->glance.thread && now >= poller->glance.due)
+        take_glance(&poller->glance, reader, roster);
     for (size_t left = poller->threads.count; left && done < READINGS_AT_ONCE;) {
         struct polled_thread *polled = idmap_next(&poller->threads, &poller->position);
         if (!polled) {
@@ -76,9 +118,8 @@ void poller_work(struct poller *poller, struct thread_reader *reader, const stru
             continue;
         }
         left--;
-        const struct roster_entry *entry = idmap_get(&roster->processes, (u32)polled->request.pid);
-        if (now > polled->until || !entry ||
-            entry->setup.generation != polled->thread->generation) {
+        const struct roster_entry *entry = entry_of(roster, polled->thread, polled->request.pid);
+        if (now > polled->until || !entry) {
             poller_remove(poller, polled->request.tid);
         } else if (now >= polled->due) {
             polled->due = now + next_step(poller, polled->interval, now);
@@ -92,7 +133,7 @@ void poller_work(struct poller *poller, struct thread_reader *reader, const stru
 u64 poller_due(const struct poller *poller)
 {
     size_t position = 0;
-    u64 due = UINT64_MAX;
+    u64 due = poller->glance.thread ? poller->glance.due : UINT64_MAX;
     for (const struct polled_thread *polled; (polled = idmap_next(&poller->threads, &position));)
         due = MIN(due, polled->due);
     return MAX(due, poller->rests_until);

@@ -2,6 +2,7 @@
 
 #define FEWEST_RETURNS 12
 #define RETURNS_FOR_A_STRAY 100
+#define RETURNS_FOR_A_GLANCE 8 /* once a place has had its first ones */
 #define MOST_PLACES (256 * KIB)
 
 static void list_places(const script_frames *frames, u64_vec *places)
@@ -19,10 +20,14 @@ static void list_places(const script_frames *frames, u64_vec *places)
     }
 }
 
+static bool agree(const u64_vec *now, const u64_vec *then, size_t index)
+{
+    return index < MIN(now->count, then->count) && now->items[index] == then->items[index];
+}
+
 static bool was_there(const struct recent_places *recent, size_t ago, size_t index)
 {
-    const u64_vec *now = &recent->readings[0], *then = &recent->readings[ago];
-    return index < MIN(now->count, then->count) && now->items[index] == then->items[index];
+    return agree(&recent->readings[0], &recent->readings[ago], index);
 }
 
 void steadiness_note(place_records *records, struct recent_places *recent,
@@ -36,12 +41,31 @@ void steadiness_note(place_records *records, struct recent_places *recent,
     if (records->count > MOST_PLACES)
         table_deinit(records);
     for (size_t i = 0; i < readings->count; i++) {
-        if (!was_there(recent, 2, i))
+        bool has_glance = recent->glance.count && was_there(recent, 1, i);
+        if (!has_glance && !was_there(recent, 2, i))
             continue;
         struct place_record *record = table_get(records, readings->items[i]);
         record->returns++;
-        record->strays += !was_there(recent, 1, i);
+        record->glances += has_glance;
+        record->strays += !agree(readings, has_glance ? &recent->glance : &readings[1], i);
     }
+    recent->glance.count = 0;
+}
+
+bool steadiness_wants_glance(const place_records *records, const struct recent_places *recent)
+{
+    for (size_t i = 0; i < recent->readings->count; i++) {
+        const struct place_record *record =
+            was_there(recent, 1, i) ? table_find(records, recent->readings->items[i]) : NULL;
+        if (record && record->glances < FEWEST_RETURNS + record->returns / RETURNS_FOR_A_GLANCE)
+            return true;
+    }
+    return false;
+}
+
+void steadiness_note_glance(struct recent_places *recent, const script_frames *frames)
+{
+    list_places(frames, &recent->glance);
 }
 
 static bool is_steady(const place_records *records, const struct recent_places *recent,
@@ -68,4 +92,5 @@ void recent_places_deinit(struct recent_places *recent)
 {
     array_each (reading, recent->readings)
         vec_deinit(reading);
+    vec_deinit(&recent->glance);
 }

@@ -146,7 +146,9 @@ void thread_reader_read_late(struct thread_reader *reader, struct read_thread *t
     struct thread_state state;
     if (has_later_reading(thread, request))
         return;
-    thread->read_time = clock_now();
+    u64 now = clock_now();
+    thread->read_gap = now - thread->read_time;
+    thread->read_time = now;
     thread->first_read_time = thread->first_read_time ? thread->first_read_time : thread->read_time;
     if (!thread->plan.count) /* which would take so long that it is likely torn */
         read_once(reader, thread, request, true);

@@ -23,6 +23,7 @@ struct read_thread {
 
     /* The last reading that was late, which also serves other samples from before it. */
     u64 read_time, first_read_time;
+    u64 read_gap;               /* since the one before */
     u64 blocked_sp, blocked_pc; /* 0 if it was running */
     bool is_running;            /* or runnable */
     bool is_waking;             /* it was runnable, at a place where it is known to wait */

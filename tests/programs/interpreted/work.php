@@ -43,9 +43,9 @@ function right($microseconds) {
 
 function pairs($milliseconds) {
     for ($end = cpu_time() + $milliseconds / 1000; cpu_time() < $end;) {
-        for ($i = 0; $i < 10; $i++) {
-            left(50);
-            right(50);
+        for ($microseconds = 23; $microseconds < 83; $microseconds += 6) {
+            left($microseconds);
+            right($microseconds);
         }
     }
 }

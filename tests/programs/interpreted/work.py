@@ -46,9 +46,18 @@ def right(microseconds):
 def pairs(milliseconds):
     end = time.process_time() + milliseconds / 1000
     while time.process_time() < end:
+        for microseconds in range(23, 83, 6):  # even turns would fall into step with the samples
+            left(microseconds)
+            right(microseconds)
+
+
+def pairs_in_step(milliseconds):
+    """Five turns take about as long as a sample's period at 1999 Hz."""
+    end = time.process_time() + milliseconds / 1000
+    while time.process_time() < end:
         for _ in range(10):
-            left(50)
-            right(50)
+            left(50.5 - time.monotonic_ns() / 1000 % 101)
+            right(101 - time.monotonic_ns() / 1000 % 101)
 
 
 def forks(rounds):

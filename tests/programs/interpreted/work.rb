@@ -43,9 +43,9 @@ end
 def pairs(milliseconds)
   finish = cpu_time + milliseconds / 1000.0
   while cpu_time < finish
-    10.times do
-      left(50)
-      right(50)
+    23.step(82, 6) do |microseconds|
+      left(microseconds)
+      right(microseconds)
     end
   end
 end
