@@ -83,14 +83,22 @@ static bool looks_for_scripts(const struct viewer *viewer)
            clock_now() < viewer->monitor.session.supervisor.start_time + LOOKING_TIME;
 }
 
+/* A turn that first needs the kernel's names can outlast a whole update, which would be bare. */
+static bool turn_loop(struct viewer *viewer, int fd, u64 until)
+{
+    struct run_loop *loop = &viewer->monitor.session.loop;
+    return run_loop_turn(loop, fd, until) &&
+           (clock_now() < until || run_loop_turn(loop, fd, until));
+}
+
 /* Returns false when this viewer is over. */
 static bool wait_for_samples(void *context, int fd, u64 until)
 {
     struct viewer *viewer = context;
     struct sitting *sitting = viewer->sitting;
     if (!looks_for_scripts(viewer))
-        return run_loop_turn(&viewer->monitor.session.loop, fd, until);
-    if (!run_loop_turn(&viewer->monitor.session.loop, fd, MIN(until, viewer->next_look)))
+        return turn_loop(viewer, fd, until);
+    if (!turn_loop(viewer, fd, MIN(until, viewer->next_look)))
         return false;
     if (clock_now() < viewer->next_look)
         return true;
