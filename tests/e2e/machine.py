@@ -59,8 +59,11 @@ def bpf_objects_of(pid):
 
 
 def has_bpf_object(kind, number):
-    get_by_id = {"prog": 13, "map": 14, "link": 30}[kind]
-    return gives_a_descriptor(BPF, get_by_id, ctypes.create_string_buffer(struct.pack("=I", number)), 4)
+    """It is not opened: to close an array of programs that is about to be cleared keeps it in the kernel for good."""
+    get_next_id = {"prog": 11, "map": 12, "link": 31}[kind]
+    ids = (ctypes.c_uint32 * 2)(number - 1)
+    ctypes.CDLL(None).syscall(ctypes.c_long(BPF), ctypes.c_long(get_next_id), ids, ctypes.c_long(ctypes.sizeof(ids)))
+    return ids[1] == number
 
 
 def succeeds(*words):
