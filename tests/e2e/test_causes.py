@@ -126,7 +126,7 @@ def test_gos_runtime_waits_for_a_timer_and_not_for_io(who):
     assert "Go's runtime waits for a timer" in paragraph and "I/O" not in paragraph
 
 
-@WHO
+@pytest.mark.parametrize("who", [list, pytest.param(as_user, marks=pytest.mark.unsanitized)], ids=["self", "user"])
 @pytest.mark.timed
 def test_a_wait_for_the_disk_is_named_so(who):
     """Each wait is brief, and an ordinary user's ferv must look while it lasts."""

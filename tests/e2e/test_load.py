@@ -45,7 +45,7 @@ for i in range(12):
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("before", ["calm", "flood"])
+@pytest.mark.parametrize("before", ["calm", pytest.param("flood", marks=pytest.mark.unsanitized)])
 def test_short_processes_keep_their_names_once_their_files_are_gone(before):
     """With no build id, each copy is a module of its own, which can be opened only while it runs."""
     flood = [build("churn.c"), "protect", 2000] if before == "flood" else []
