@@ -6,9 +6,10 @@ public class Split {
     static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
     static long state = 1;
 
+    /** Its chain needs no move between registers, which would make one inlined copy slower than another. */
     static void burn(long turns) {
         long x = state;
-        for (long i = 0; i < turns; i++) x = (x ^ (x >>> 7)) * 31 + i; // burn
+        for (long i = 0; i < turns; i++) x = (x * 1234567 ^ i) * 7654321 ^ i; // burn
         state = x;
     }
 
@@ -32,8 +33,9 @@ public class Split {
 
     static void measured(long milliseconds) {
         long end = CLOCK.getCurrentThreadCpuTime() + milliseconds * 1000000;
+        int draw = 1; // even rounds would fall into step with the samples
         while (CLOCK.getCurrentThreadCpuTime() < end) {
-            for (int i = 0; i < 20; i++) split(1777);
+            for (int i = 0; i < 20; i++) split(600 + (draw = draw * 75 % 65537) % 1200);
         }
     }
 

@@ -3,9 +3,10 @@ import { readSync, writeSync } from "node:fs";
 
 let state = 1;
 
+// Its chain needs no move between registers, which would make one inlined copy slower than another.
 function burn(turns) {
   let x = state;
-  for (let i = 0; i < turns; i++) x = (Math.imul(x ^ (x >>> 7), 31) + i) | 0; // burn
+  for (let i = 0; i < turns; i++) x = Math.imul(Math.imul(x, 1234567) ^ i, 7654321) ^ i; // burn
   state = x;
 }
 
@@ -29,8 +30,9 @@ function split(turns) {
 
 function measured(milliseconds) {
   const end = process.cpuUsage().user + milliseconds * 1000;
+  let draw = 1; // even rounds would fall into step with the samples
   while (process.cpuUsage().user < end) {
-    for (let i = 0; i < 20; i++) split(1777);
+    for (let i = 0; i < 20; i++) split(600 + (draw = draw * 75 % 65537) % 1200);
   }
 }
 
