@@ -112,12 +112,13 @@ def test_dwarf_that_does_not_fit_is_left_to_the_reader(form):
 
 
 def test_large_dwarf_takes_no_memory_in_recording_or_in_pushing(monkeypatch):
+    """The kernel is left out, as one chance sample there would add its names to only one of the two."""
     def peak_kib(megabytes):
         pathlib.Path("bulk.h").write_text(f'__asm__(".pushsection .debug_addr; .zero {megabytes} << 20; .popsection");')
         program = compile_to(f"chain{megabytes}", "chain.c", "-g", "-include", "bulk.h")
         with started(program, 100000) as target, receiver() as (url, received):
             wait_for_exec(target, program)
-            with pushing(target.pid, url, "-F", 500) as process:
+            with pushing(target.pid, url, "-e", "cpu-clock:u", "-F", 500) as process:
                 wait_until(lambda: len(received) >= 2)
                 return int(re.findall(r"VmHWM:\s+(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text())[0])
 

@@ -42,10 +42,12 @@ function right($microseconds) {
 }
 
 function pairs($milliseconds) {
+    $draw = 1;
     for ($end = cpu_time() + $milliseconds / 1000; cpu_time() < $end;) {
-        for ($microseconds = 23; $microseconds < 83; $microseconds += 6) {
-            left($microseconds);
-            right($microseconds);
+        for ($i = 0; $i < 10; $i++) {
+            $draw = $draw * 75 % 65537;
+            left(20 + $draw % 61);
+            right(20 + $draw % 61);
         }
     }
 }

@@ -45,10 +45,12 @@ def right(microseconds):
 
 def pairs(milliseconds):
     end = time.process_time() + milliseconds / 1000
+    draw = 1  # even turns would fall into step with the samples
     while time.process_time() < end:
-        for microseconds in range(23, 83, 6):  # even turns would fall into step with the samples
-            left(microseconds)
-            right(microseconds)
+        for _ in range(10):
+            draw = draw * 75 % 65537
+            left(20 + draw % 61)
+            right(20 + draw % 61)
 
 
 def pairs_in_step(milliseconds):

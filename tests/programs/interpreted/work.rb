@@ -41,11 +41,13 @@ def right(microseconds)
 end
 
 def pairs(milliseconds)
+  draw = 1
   finish = cpu_time + milliseconds / 1000.0
   while cpu_time < finish
-    23.step(82, 6) do |microseconds|
-      left(microseconds)
-      right(microseconds)
+    10.times do
+      draw = draw * 75 % 65537
+      left(20 + draw % 61)
+      right(20 + draw % 61)
     end
   end
 end
