@@ -12,6 +12,7 @@ from harness import (CHAIN, FOREVER, PROGRAMS, as_user, assert_whole, build, com
                      ferv_path, lying, need, need_perf_record, need_walker, on_x86, record, report, run, samples,
                      started, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, walked_share, within)
 from skips import require
+from ways import promptly
 
 IN_KERNEL = ["-v", "--unwind", "kernel"]
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -149,8 +150,10 @@ def test_libraries_that_take_turns_at_one_address(frame):
 
 
 def test_a_program_that_replaces_another_at_the_same_addresses():
+    """Stacks are cut until ferv has told the kernel of the exec, so it must not wait for a CPU."""
     after = build("chain.c", "-no-pie", "-DHOT=after_exec")
-    found = walked(build("shapes.c", "-no-pie"), "fork", 200, after)
+    before, undo = promptly()
+    found = walked(*undo, build("shapes.c", "-no-pie"), "fork", 200, after, prefix=before)
     assert {tuple(s.user[:2]) for s in within(found, "hot")} == {("hot", "fork_and_exec"), ("hot", "in_child")}
     assert_whole(within(found, "after_exec"), ["after_exec", "b", "a", "main"])
 
