@@ -52,11 +52,17 @@ void steadiness_note(place_records *records, struct recent_places *recent,
     recent->glance.count = 0;
 }
 
+/* NULL unless the last two readings were both at this place, and it has a record. */
+static const struct place_record *record_of_stay(const place_records *records,
+                                                 const struct recent_places *recent, size_t index)
+{
+    return was_there(recent, 1, index) ? table_find(records, recent->readings->items[index]) : NULL;
+}
+
 bool steadiness_wants_glance(const place_records *records, const struct recent_places *recent)
 {
     for (size_t i = 0; i < recent->readings->count; i++) {
-        const struct place_record *record =
-            was_there(recent, 1, i) ? table_find(records, recent->readings->items[i]) : NULL;
+        const struct place_record *record = record_of_stay(records, recent, i);
         if (record && record->glances < FEWEST_RETURNS + record->returns / RETURNS_FOR_A_GLANCE)
             return true;
     }
@@ -71,8 +77,7 @@ void steadiness_note_glance(struct recent_places *recent, const script_frames *f
 static bool is_steady(const place_records *records, const struct recent_places *recent,
                       size_t index)
 {
-    const struct place_record *record =
-        was_there(recent, 1, index) ? table_find(records, recent->readings->items[index]) : NULL;
+    const struct place_record *record = record_of_stay(records, recent, index);
     return record && record->returns >= FEWEST_RETURNS &&
            record->strays <= record->returns / RETURNS_FOR_A_STRAY;
 }
