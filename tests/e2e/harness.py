@@ -292,19 +292,25 @@ def record(*command, options=(), **more):
     return result
 
 
+def promptly(prefix=()):
+    """What to put before ferv, so that no other work makes it late; and before its command, to undo that."""
+    if not machine.has_real_time():
+        return list(prefix), []
+    return ["chrt", "--fifo", 1, *prefix], ["chrt", "--other", 0]
+
+
 def record_promptly(*command, prefix=(), **more):
     """
     Records with ferv in the real-time class and the command not, so that no other work makes ferv late.
     The result's `most_cut` is the share of stacks that it may still fail to complete within its 2 ms: those of its
     first moments, and those of the time that a hypervisor took.
     """
-    if not machine.has_real_time():
-        result = record(*command, prefix=prefix, **more)
-        result.most_cut = 0.25
-        return result
-    before = machine.stolen_ns()
-    result = record("chrt", "--other", 0, *command, prefix=["chrt", "--fifo", 1, *prefix], **more)
-    result.most_cut = min(0.25, 0.02 + (machine.stolen_ns() - before) / report()["events"][0]["period"])
+    before, undo = promptly(prefix)
+    stolen = machine.stolen_ns()
+    result = record(*undo, *command, prefix=before, **more)
+    result.most_cut = 0.25
+    if machine.has_real_time():
+        result.most_cut = min(0.25, 0.02 + (machine.stolen_ns() - stolen) / report()["events"][0]["period"])
     return result
 
 

@@ -11,10 +11,10 @@ import signal
 
 import pytest
 
-from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, record,
+from harness import (as_user, build, child_of, ferv, ferv_path, need, need_mounts, need_newer_runtime, promptly, record,
                      rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until, walked_share)
 from interpreters import ALL, LANGUAGES, PYTHONS, SYSTEM, SYSTEM_PYTHON, SYSTEM_RUBY, each, script
-from ways import attach, launch, patch, promptly, waiting
+from ways import attach, launch, patch, waiting
 
 pytestmark = pytest.mark.usefixtures("sampling")
 OTHERS = [interpreter for interpreter in ALL if not interpreter.is_system]

@@ -8,11 +8,10 @@ import signal
 import pytest
 
 import machine
-from harness import (CHAIN, FOREVER, PROGRAMS, as_user, assert_whole, build, compare_walks, compile_to, ferv,
-                     ferv_path, lying, need, need_perf_record, need_walker, on_x86, record, report, run, samples,
+from harness import (CHAIN, FOREVER, PROGRAMS, as_user, assert_whole, build, compare_walks, compile_to, ferv, ferv_path,
+                     lying, need, need_perf_record, need_walker, on_x86, promptly, record, report, run, samples,
                      started, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, walked_share, within)
 from skips import require
-from ways import promptly
 
 IN_KERNEL = ["-v", "--unwind", "kernel"]
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")

@@ -11,11 +11,11 @@ import struct
 import pytest
 
 import vms
-from harness import (FOREVER, as_user, child_of, ferv, ferv_path, need_mounts, need_newer_runtime, record, report, rows,
-                     run, samples, started, wait_for_cpu, wait_for_recording, wait_until)
+from harness import (FOREVER, as_user, child_of, ferv, ferv_path, need_mounts, need_newer_runtime, promptly, record,
+                     report, rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until)
 from interpreters import each, script
 from vms import ALL, JAVAS, NODES, OTHERS, SYSTEM, SYSTEM_JAVA, SYSTEM_NODE, TIERS, garbage, java, shapes, split
-from ways import attach, launch, promptly, waiting
+from ways import attach, launch, waiting
 
 pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.slow]
 SPLIT = {"half": 0.5, "third": 0.3, "fifth": 0.2}

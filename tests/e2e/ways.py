@@ -3,15 +3,7 @@ import contextlib
 import os
 import pathlib
 
-import machine
-from harness import as_user, ferv, ferv_path, need_walker, started, wait_for_recording
-
-
-def promptly(prefix=()):
-    """What to put before ferv, so that no other work makes it late; and before its command, to undo that."""
-    if not machine.has_real_time():
-        return list(prefix), []
-    return ["chrt", "--fifo", 1, *prefix], ["chrt", "--other", 0]
+from harness import as_user, ferv, ferv_path, need_walker, promptly, started, wait_for_recording
 
 
 def way_of(name):
