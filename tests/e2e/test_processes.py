@@ -58,9 +58,9 @@ def test_a_program_never_gets_the_next_ones_arguments(sampling):
 @everyone
 def test_titles(sampling, prefix):
     program = build("titles.c")
-    ferv("record", "--", program, 600, "app: worker process", "app: db shop #", prefix=prefix())
+    ferv("record", "--", program, 600, "app: worker process", "app: db shop ###", prefix=prefix())
     assert lines_in("work_under") == {"app: worker process", "app: db shop ..."}
-    assert lines_in("main") == {f"{program} 600 'app: worker process' 'app: db shop #'"}
+    assert lines_in("main") == {f"{program} 600 'app: worker process' 'app: db shop ###'"}
 
 
 @everyone

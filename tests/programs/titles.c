@@ -1,6 +1,6 @@
 /*
  * titles MILLISECONDS TITLE...: for each title a child writes it over its arguments and works.
- * With a '#' in it, that is replaced by another digit every millisecond.
+ * Each '#' at its end is a digit of the milliseconds so far, so no two looks at it agree by chance.
  */
 #include <string.h>
 #include <sys/wait.h>
@@ -13,10 +13,11 @@ static KEEP void work_under(char *area, size_t size, const char *title, long mil
     char *copy = strdup(title);
     memset(area, 0, size);
     strncpy(area, copy, size - 1);
-    char *digit = strchr(area, '#');
+    char *digits = strchrnul(area, '#');
     for (long turn = 0; turn < milliseconds; turn++) {
-        if (digit)
-            *digit = (char)('0' + nanoseconds_on(CLOCK_MONOTONIC) / 1009 % 10);
+        long rest = turn;
+        for (char *digit = digits; *digit; digit++, rest /= 10)
+            *digit = (char)('0' + rest % 10);
         work_for(1000000);
     }
 }
