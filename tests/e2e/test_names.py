@@ -12,9 +12,10 @@ import pytest
 
 import machine
 import vms
-from harness import (CHAIN, PROGRAMS, as_user, assert_whole, build, compile_to, cpu_timer, ferv, ferv_path, need,
-                     need_mounts, need_newer_runtime, record, record_promptly, report, rows, run, samples, share_of,
-                     started, tiny_samples, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until, within)
+from harness import (CHAIN, LASTING_RING, PROGRAMS, as_user, assert_whole, build, compile_to, cpu_timer, ferv,
+                     ferv_path, need, need_mounts, need_newer_runtime, record, record_promptly, report, rows, run,
+                     samples, share_of, started, tiny_samples, wait_for_cpu, wait_for_exec, wait_for_recording,
+                     wait_until, within)
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -56,7 +57,7 @@ def test_replaced_before_attach(kind, user, how, link):
         wait_for_exec(target, path)
         wait_for_cpu(target.pid, 0.02)
         REPLACEMENTS[how](path, other)
-        ferv("record", "-g", "-p", target.pid, *cpu_timer(0.08, target.pid), prefix=prefix)
+        ferv("record", *LASTING_RING, "-p", target.pid, *cpu_timer(0.08, target.pid), prefix=prefix)
     # An ordinary user can get at a lost library only through memory, which has no local symbols.
     found = [sample for sample in samples() if sample.frames[0].dso == str(path)]
     assert len(found) > 30 and all(sample.user[1:3] == ["b", "a"] and not sample.is_cut for sample in found)

@@ -11,7 +11,8 @@ import struct
 
 import pytest
 
-from harness import ROOT, as_user, build, ferv, ferv_path, need, report, run, samples, started, wait_until
+from harness import (LASTING_RING, ROOT, as_user, build, ferv, ferv_path, need, report, run, samples, started,
+                     wait_until)
 
 MS = 10 ** 6
 RUNNING, RUNNABLE, BLOCKED = 1, 2, 3
@@ -24,7 +25,8 @@ Interval = collections.namedtuple("Interval", "tid state kind call object start 
 
 
 def record_phases(nap, *options, who=list):
-    result = ferv("record", "--off-cpu", "-e", "cpu-clock", *options, build("phases.c"), nap, 1000, prefix=who())
+    result = ferv("record", "--off-cpu", "-e", "cpu-clock", *LASTING_RING, *options, build("phases.c"), nap, 1000,
+                  prefix=who())
     assert ", 0 lost" in result.stderr
     return [Mark(*map(int, line.split())) for line in result.stdout.splitlines()]
 
