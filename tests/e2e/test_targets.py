@@ -119,7 +119,7 @@ def test_stat_counts_them(user, sampler):
     assert f"process id '{master.pid}' and 2 descendants" in result.stderr and cpu_time_of(result.stderr) > 0.25
 
 
-@pytest.mark.parametrize("on_child", ["lambda *_: os.wait()", "signal.SIG_IGN"])
+@pytest.mark.parametrize("on_child", ["lambda *_: os.waitpid(-1, os.WNOHANG)", "signal.SIG_IGN"])
 def test_a_descendant_that_ends_counts_once_and_only_from_the_start(on_child):
     """The kernel adds its whole life to a parent that waits for it, and none to one that does not."""
     program = build("chain.c")
