@@ -25,7 +25,7 @@ CORPUS = pathlib.Path(os.environ.get("FERV_CORPUS", ROOT.parent / "shared" / "co
 NOBODY = 65534
 CHAIN = ["hot", "b", "a", "main"]
 FOREVER = 600000  # milliseconds, for a program that the test ends
-LASTING_RING = ["--call-graph", "dwarf,2048"]  # for shallow stacks: however late ferv comes, a second of them fits
+LASTING_RING = ["--call-graph", "dwarf,2048"]  # for shallow stacks: a ring of 4 MiB holds over a second of them
 SANITIZER_REPORT = re.compile("Sanitizer|runtime error")
 
 Frame = collections.namedtuple("Frame", "address symbol dso inlined")
