@@ -238,9 +238,10 @@ def test_a_script_that_was_edited_after_it_was_loaded_is_not_kept():
 
 def test_a_file_that_is_no_script_is_not_kept():
     pathlib.Path("passwords").write_text("hunter2\n" * 10)
-    code = f"exec(compile('for i in range(3000000): pass', '{os.getcwd()}/passwords', 'exec'))"
+    code = f"exec(compile(open('{script('python/until_read.py')}').read(), '{os.getcwd()}/passwords', 'exec'))"
     record(SYSTEM_PYTHON.path, "-S", "-c", code)
-    assert rows()[0]["dso"] == "passwords" and b"hunter2" not in pathlib.Path("perf.data").read_bytes()
+    assert [row["dso"] for row in rows() if row["symbol"] == "awaited_function"] == ["passwords"]
+    assert b"hunter2" not in pathlib.Path("perf.data").read_bytes()
 
 
 def test_native_frames_are_shown_only_on_request():
@@ -261,8 +262,7 @@ def test_a_recording_without_stacks_says_what_would_name_the_functions():
 
 def test_a_function_whose_lines_and_file_have_moved_is_the_same():
     path = copied()
-    path.with_name("other.py").write_text(
-        'while b"/other.py" not in open("perf.data", "rb").read():\n    sum(range(1000000))\n')
+    path.with_name("other.py").write_text(script("python/until_read.py").read_text() + "wait()\n")
     path.write_text("import other" + "\n" * 7 + path.read_text())
     record(*app("recursion", path=path))
     changes = json.loads(ferv("diff", "--json", "--children", mixed()[1], "perf.data").stdout)["rows"]

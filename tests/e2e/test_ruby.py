@@ -71,13 +71,14 @@ def test_names_files_and_lines_are_those_of_a_backtrace(interpreter, way):
 
 
 @each(RUBIES, since=(3, 3))
-def test_a_stripped_ruby_is_read_alike(interpreter):
+@pytest.mark.parametrize("way", [pytest.param("kernel", marks=pytest.mark.unsanitized), "stopped"])
+def test_a_stripped_ruby_is_read_alike(interpreter, way):
     """It has no symbols for the VM and its loop."""
     need("strip")
     library = ruby(interpreter, 'print File.read("/proc/self/maps")[%r{/\\S*/libruby\\S*}]')
     run("strip", "-o", "libruby.so", library)
     stripped = ["env", f"LD_PRELOAD={pathlib.Path('libruby.so').absolute()}"]
-    assert_places(record_ruby(interpreter, "places.rb", launcher=stripped))
+    assert_places(record_ruby(interpreter, "places.rb", launcher=stripped, options=WAYS[way]))
 
 
 @each(RUBIES, since=(3, 3))

@@ -1,6 +1,7 @@
 """Two threads that want the GIL."""
 import threading
 
+import until_read
 from witness import burn
 
 
@@ -8,6 +9,7 @@ def compute():
     burn(0.05)
 
 
+until_read.wait()
 thread = threading.Thread(target=compute)
 thread.start()
 compute()

@@ -35,6 +35,7 @@ int main(void)
     /* Using this variable moves it from the library into a program that is not relocatable. */
     if (!PyType_IsSubtype(&PyCode_Type, &PyBaseObject_Type))
         return 1;
+    call("import until_read; until_read.wait()");
     call("from witness import burn\ndef host(): burn(0.1)\ndef visit(): burn(0.002)\nhost()");
     PyEval_SaveThread();
     pthread_t threads[2];

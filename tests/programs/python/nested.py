@@ -2,6 +2,8 @@
 import os
 import threading
 
+import until_read
+
 try:
     import _interpreters as interpreters
 except ImportError:
@@ -24,6 +26,7 @@ def outer_there():
     interpreters.run_string(other, CODE.format("inner_there"))
 
 
+until_read.wait()
 other = interpreters.create()
 outer_here()
 thread = threading.Thread(target=outer_there)

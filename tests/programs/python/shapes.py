@@ -3,6 +3,7 @@ import asyncio
 import contextlib
 import sys
 
+import until_read
 from witness import linger, spin
 
 
@@ -109,6 +110,7 @@ def far_lines():
     names["far"]()
 
 
+until_read.wait()
 for _ in delegator():
     pass
 thrown = catcher()

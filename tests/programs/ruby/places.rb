@@ -1,5 +1,6 @@
 # Spins in one sort of frame after another. For each it prints what a profile should have above `spin`, from the leaf
 # up: the names as they are given here, and the files and lines as Ruby's own backtrace has them.
+require_relative "until_read"
 $stdout.sync = true
 
 def spin(*names)

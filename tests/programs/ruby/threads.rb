@@ -1,5 +1,6 @@
 # Two threads compete for the GVL, one computes without it, and the rest wait for other things.
 require "zlib"
+require_relative "until_read"
 
 def compute
   stop = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + 0.25
