@@ -20,7 +20,8 @@ pytestmark = pytest.mark.usefixtures("sampling")
 OTHERS = [interpreter for interpreter in ALL if not interpreter.is_system]
 SPLIT = {"half": 0.5, "third": 0.3, "fifth": 0.2}
 PAIRS = {("sinh", "left"), ("cosh", "right")}
-ROUNDS, FOREVER = 8, 10000
+ROUNDS = 20  # of 50 ms: a virtual machine may stand still for half of one, and report no stolen time
+FOREVER = 10000
 MOST_MISPAIRED = 0.02  # of an ordinary user's stacks
 PROMPT = pytest.mark.timed  # an ordinary user's shares are right only if ferv reads on time
 
@@ -176,8 +177,9 @@ def test_scripts_of_one_name_are_shown_with_their_folders():
     for part in ["users", "orders"]:
         os.mkdir(part)
         pathlib.Path(part, "views.py").write_text("def index():\n    for _ in range(3000000):\n        pass\n")
-    record(SYSTEM_PYTHON.path, "-S", "-c", """import users.views, orders.views
-while not all(part + b"/views.py" in open("perf.data", "rb").read() for part in [b"users", b"orders"]):
+    shutil.copy(script("python/until_read.py"), ".")
+    record(SYSTEM_PYTHON.path, "-S", "-c", """import users.views, orders.views, until_read
+while not all(until_read.is_recorded(part + b"/views.py") for part in [b"users", b"orders"]):
     users.views.index(), orders.views.index()""")
     assert {row["dso"] for row in rows() if row["symbol"] == "index"} == {"users/views.py", "orders/views.py"}
 
@@ -186,7 +188,7 @@ while not all(part + b"/views.py" in open("perf.data", "rb").read() for part in 
 @pytest.mark.parametrize("way", ["kernel", pytest.param("user", marks=PROMPT)])
 @pytest.mark.unsanitized
 def test_forked_workers(interpreter, way, own):
-    workers = launch(way, *work(interpreter, "forks", 4)).stdout.split()
+    workers = launch(way, *work(interpreter, "forks", ROUNDS)).stdout.split()
     found = samples()
     assert len(workers) == 2
     for pid in map(int, workers):
@@ -228,7 +230,7 @@ def test_a_killed_recording_keeps_the_names(interpreter):
 @pytest.mark.unsanitized
 def test_perf_reads_the_file(interpreter):
     need("perf")
-    record(*work(interpreter, "split", 2))
+    record(*work(interpreter, "split", ROUNDS))
     found = samples()
     assert any("burn" in functions(sample) for sample in found)
     theirs = run("perf", "script", "-f", "-G", "-F", "tid")
@@ -240,7 +242,7 @@ def test_perf_reads_the_file(interpreter):
 @each(PYTHONS, since=(3, 12), where=lambda python: not python.is_free_threaded)
 @pytest.mark.unsanitized
 def test_pythons_own_perf_support_gives_no_frame_twice(interpreter):
-    path, *words = work(interpreter, "split", 4)
+    path, *words = work(interpreter, "split", ROUNDS)
     record(path, "-X", "perf", *words)
     found = [sample for sample in samples() if "burn" in functions(sample)]
     os.remove(f"/tmp/perf-{found[0].pid}.map")
@@ -356,7 +358,7 @@ def test_an_agents_windows_stand_alone_and_merge(interpreter):
 def test_a_container(interpreter, way, own):
     """It has its own pids, mounts and root, and neither the interpreter nor the script is at its path outside."""
     need_mounts()
-    path, *flags, program, mode, rounds = work(interpreter, "split", 4)
+    path, *flags, program, mode, rounds = work(interpreter, "split", ROUNDS)
     enter = f"""
         mkdir root && mount -t tmpfs none root && cd root && mkdir usr proc dev old inside
         mount --rbind /usr usr && mount --rbind /dev dev && mount -t proc none proc && ln -s usr/lib usr/lib64 .
