@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from harness import as_user, build, ferv, ferv_path, need, need_root, report, run, started, wait_for_recording
+from harness import (as_user, build, ferv, ferv_path, need, need_root, promptly, report, run, started,
+                     wait_for_recording)
 from skips import require
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -59,7 +60,9 @@ def test_each_kind_is_one_named_lock_and_the_verdict_agrees(who, kind):
 
 @pytest.mark.parametrize("kind", ["flock", "semop", "named"])
 def test_with_no_perf_events(kind):
-    assert_listed(kind, ferv("run", "--sampler", "ptrace", lockers(), kind).stdout)
+    """A thread waits for a ferv that is late."""
+    before, undo = promptly()
+    assert_listed(kind, ferv("run", "--sampler", "ptrace", *undo, lockers(), kind, prefix=before).stdout)
 
 
 def with_stripped_libc(program):

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import perfdata
-from harness import (FOREVER, as_user, build, child_of, ferv, ferv_path, need, report, rows, run, started,
+from harness import (FOREVER, as_user, build, child_of, ferv, ferv_path, need, promptly, report, rows, run, started,
                      wait_for_cpu, wait_for_recording, wait_until)
 
 everyone = pytest.mark.parametrize("prefix", [list, as_user], ids=["self", "user"])
@@ -31,7 +31,8 @@ def test_the_jobs_of_make_are_told_apart(sampling, prefix, sampler):
     need("make")
     program, names = build("titles.c"), [f"{100 + i}" for i in range(6)]
     pathlib.Path("Makefile").write_text(f"all: {' '.join(names)}\n%:\n\t@true; {program} $@\nMakefile: ;\n")
-    ferv("record", "--sampler", sampler, "--", "make", "-j2", prefix=prefix())
+    before, undo = promptly(prefix())
+    ferv("record", "--sampler", sampler, "--", *undo, "make", "-j2", prefix=before)
     assert lines_in("main") - {"make", "make -j2"} == {f"{program} {name}" for name in names}
 
 
