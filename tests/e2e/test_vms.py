@@ -244,7 +244,9 @@ def test_views(interpreter):
     assert re.search(r"(?i)split\.\w+:\d+ .*// burn", said) and "dominates" not in said, said
     assert "Waiting for it" not in said
     lines, code = re.split(r"(?m)^\S+ \[\w+\] in \[JIT\].*", ferv("annotate", "--stdio", "burn").stdout)[:2]
-    assert re.search(r"(9\d|100)\.\d\d +(9\d|100)\.\d\d .*: .*// burn", lines), lines
+    own, total = map(float, re.search(r"([\d.]+) +([\d.]+) .*: .*// burn", lines).groups())
+    all_own = sum(map(float, re.findall(r"(?m)^ *(\d+\.\d\d) ", lines)))  # the kernel's interrupts are no line's Self
+    assert total >= 90 and own >= 0.9 * all_own > 0, lines
     assert re.search(r"(?i)split\.\w+:\d+  for .*// burn", code) and re.search(r": +\w+: .*\b(xor|eor)\b", code), code
     assert not any(row["dso"].startswith("[JIT]") and row["self"] > 1 for row in rows())
     assert re.fullmatch(r"\S+ \[\w+\]", max(rows("--native"), key=lambda row: row["self"])["symbol"])
