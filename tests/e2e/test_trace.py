@@ -84,6 +84,17 @@ def test_exit_status(who, script, status):
     trace(who, "sh", "-c", script, status=status)
 
 
+def test_attaching_in_the_midst_of_a_clone_tells_entries_from_returns(who):
+    """This program is in one about a third of the time. A call's entry looks like a failure with ENOSYS."""
+    require(machine.may_attach(machine.IS_ROOT and who is list), "Yama's leave to attach")
+    with started(*who(), build("counted.c"), "turns", 1 << 40) as target:
+        wait_for_exec(target, "counted")
+        for _ in range(12):
+            with started(*who(), ferv_path(), "trace", "--call-graph", "dwarf", "-e", "getppid", "--json", "-o", "-",
+                         "-p", target.pid) as tracer:
+                assert json.loads(tracer.stdout.readline())["result"] == os.getpid()
+
+
 def test_attaching_and_being_killed_leaves_the_target_running(who):
     require(uses_bpf(who) or machine.may_attach(machine.IS_ROOT and who is list), "Yama's leave to attach")
     with started(*who(), "sh", "-c", "while :; do echo >>beats; sleep 0.01; done") as target:

@@ -164,9 +164,15 @@ static void take_exec(struct tracer *tracer, struct tracee *tracee)
         notify(tracer, other, TRACEE_ENDED);
         remove_tracee(tracer, other);
     }
-    tracee->in_syscall = true;
     privileges_warn_if_withheld(tracee->tid, tracer->setup.supervisor->diag);
     notify(tracer, tracee, TRACEE_EXECUTED);
+}
+
+/* It may be a thread's first stop, with no stop at that call's entry before it. */
+static bool comes_within_call(int event)
+{
+    return event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
+           event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_EXEC;
 }
 
 static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
@@ -175,6 +181,7 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
     bool was_interrupted = tracee->is_interrupted, at_syscall = signal == SYSCALL_STOP;
     int passed_on = event || at_syscall ? 0 : signal;
     tracee->is_interrupted = false;
+    tracee->in_syscall |= comes_within_call(event);
     tracee->is_listening = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     bool is_cut_again =
         tracee->mending.step && event != PTRACE_EVENT_EXEC &&
