@@ -11,7 +11,10 @@ class Terminal:
     def __init__(self, columns=80, rows=24):
         need("tmux")
         self.socket = os.path.abspath("tmux.socket")
-        self.tmux("new-session", "-d", "-x", columns, "-y", rows, "env PS1='$ ' LC_ALL=C.UTF-8 bash --norc")
+        # A pane is a session of its own, and must have the priority that keeping_priority() gives the others.
+        self.tmux("new-session", "-d", "-x", columns, "-y", rows,
+                  "[ $(nice) -lt 0 ] && nice 2>/dev/null >/proc/self/autogroup; "
+                  "exec env PS1='$ ' LC_ALL=C.UTF-8 bash --norc")
 
     def tmux(self, *words):
         return run("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words).stdout
