@@ -14,7 +14,8 @@ export const Kind = { user: 0, kernel: 1, inlined: 2, wait: 3, thread: 4, gap: 5
  *            user_seconds?: number | null, kernel_seconds?: number | null,
  *            all_blocked_seconds?: number | null, whole_stacks_percent?: number, completed_stacks_percent?: number,
  *            parts?: {pmu: string, percent: number, time_percent: number | null}[]}} Summary
- * @typedef {{summary: Summary, code?: Code[], difference?: {rows: Change[], waiting?: {rows: Change[]}},
+ * @typedef {{name: string, count: number, spans: [number, number, number][]}} Marks each a lane, a start and a length
+ * @typedef {{summary: Summary, code?: Code[], marks?: Marks[], difference?: {rows: Change[], waiting?: {rows: Change[]}},
  *            span: number, steps: number, foldedBelow: number, events: ProfileEvent[], lanes: string[],
  *            names: [string, string, number, string?][]}} Facts
  * @typedef {{event: number, lane: number, step: number, first: number, end: number}} Run cells that lie together

@@ -1,7 +1,7 @@
 // A lane for each thread, on which a range of time can be selected.
 import { amount, byId, isDark, make, prepare, showChoice } from "./format.js";
 
-const LANE = 24, AXIS_PARTS = 4, KEY_STRIDES = 32;
+const LANE = 24, AXIS_PARTS = 4, KEY_STRIDES = 32, MARK_HEIGHT = 4, NARROWEST_MARK = 2;
 
 export class Timeline {
   /** @param {import("./model.js").Profile} profile @param {import("./model.js").Scope} scope @param {() => void} changed */
@@ -17,12 +17,16 @@ export class Timeline {
       this.anchor = this.stepAt(event);
       this.scope.range = null;
     };
-    this.canvas.onpointermove = (event) => this.drag(event);
+    this.canvas.onpointermove = (event) => (this.anchor === null ? this.describeMark(event) : this.drag(event));
     this.canvas.onpointerup = this.canvas.onpointercancel = () => {
       this.anchor = null;
       changed();
     };
     this.canvas.onkeydown = (event) => this.press(event);
+    this.marks = profile.facts.marks ?? [];
+    byId("marks").hidden = !this.marks.length;
+    byId("marks-legend").textContent = this.marks.map(({ name, count, spans }) =>
+      `${name}: ${amount(count, "count")}${spans.length < count ? `, of which ${amount(spans.length, "count")} are marked` : ""}.`).join(" ");
     for (let i = 0; i <= AXIS_PARTS; i++) {
       byId("axis").append(make("span", i ? amount((profile.facts.span * i) / AXIS_PARTS, "time") : "0"));
     }
@@ -32,6 +36,21 @@ export class Timeline {
   stepAt(event) {
     const { steps } = this.profile.facts;
     return Math.max(0, Math.min(steps - 1, Math.floor((event.offsetX / this.canvas.clientWidth) * steps)));
+  }
+
+  /** Its left edge and its width, in pixels. @param {number} start @param {number} length */
+  placeMark(start, length) {
+    const scale = this.canvas.clientWidth / this.profile.facts.span, width = Math.max(length * scale, NARROWEST_MARK);
+    return [Math.min(start * scale, this.canvas.clientWidth - NARROWEST_MARK), width];
+  }
+
+  /** The longest under the pointer. @param {PointerEvent} event */
+  describeMark(event) {
+    const found = this.marks.flatMap(({ spans }) => spans).find(([lane, start, length]) => {
+      const [left, width] = this.placeMark(start, length);
+      return lane === Math.floor(event.offsetY / LANE) && Math.abs(event.offsetX - left - width / 2) <= width / 2 + NARROWEST_MARK;
+    });
+    byId("mark").textContent = found ? `This one took ${amount(found[2], "time")}, from ${amount(Math.max(found[1], 0), "time")}.` : "";
   }
 
   /** @param {PointerEvent} event */
@@ -73,5 +92,10 @@ export class Timeline {
       context.fillStyle = !isIn ? "#8886" : isDark() ? "#c9743a" : "#f2a368";
       context.fillRect(x, (index + 1) * LANE - 2 - height, Math.round((step + 1) * width) - x, height);
     }));
+    context.fillStyle = "#3b82f6";
+    for (const [index, start, length] of this.marks.flatMap(({ spans }) => spans)) {
+      const [left, markWidth] = this.placeMark(start, length);
+      context.fillRect(left, index * LANE, markWidth, MARK_HEIGHT);
+    }
   }
 }

@@ -85,6 +85,7 @@ struct arch {
     u8 sp, fp;
     u8 return_address;  /* CFI's column for it */
     u8 global_register; /* the one in which an interpreter most often keeps its next instruction */
+    u8 goroutine_register; /* where code that Go compiled keeps its goroutine */
     bool has_link_register;
     bool has_precise_events; /* else its kernel accepts the request, and does nothing about it */
     u8 copy_shortfall;       /* how far before a missing page its kernel may stop copying a stack */
@@ -103,6 +104,8 @@ struct arch {
     struct saved_registers saved;
 
     bool (*decode)(const u8 *code, size_t size, u64 address, struct instruction *instruction);
+    /* Whether a uprobe on this instruction does it in the kernel, and spares the program a step. */
+    bool (*is_emulated)(const u8 *code, const struct instruction *instruction);
     /* Whether a call ends at `address`, and which. */
     bool (*call_before)(const struct code_reader *code, u64 address, struct instruction *call);
     /*

@@ -73,6 +73,11 @@ static bool decode(const u8 *code, size_t size, u64 address, struct instruction 
     return true;
 }
 
+static bool is_emulated(UNUSED const u8 *code, const struct instruction *instruction)
+{
+    return instruction->flow != FLOW_NEXT;
+}
+
 static bool call_before(const struct code_reader *reader, u64 address, struct instruction *call)
 {
     u8 code[INSTRUCTION_SIZE];
@@ -221,6 +226,7 @@ const struct arch arch_arm64 = {
     .pointer_mask = BIT(48) - 1,
     .callee_saved = BIT(FP + 1) - BIT(19),
     .global_register = 28,
+    .goroutine_register = 28,
     .sample_mask = BIT(PC + 1) - 1,
     .sample_pc = PC,
     .sample_to_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
@@ -231,6 +237,7 @@ const struct arch arch_arm64 = {
                                                        11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                                        22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC}},
     .decode = decode,
+    .is_emulated = is_emulated,
     .call_before = call_before,
     .find_way_to = find_way_to,
     .next_exit = next_exit,

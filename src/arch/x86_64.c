@@ -102,6 +102,14 @@ static bool decode(const u8 *code, size_t size, u64 address, struct instruction 
     return true;
 }
 
+/* Direct calls and jumps, nop, and the push of a register. */
+static bool is_emulated(const u8 *code, const struct instruction *instruction)
+{
+    u8 last = code[instruction->size - 1];
+    bool is_short = instruction->size == 1 || (instruction->size == 2 && code[0] == 0x41);
+    return instruction->target || (is_short && (last == 0x90 || (last >= 0x50 && last <= 0x57)));
+}
+
 static bool call_before(const struct code_reader *reader, u64 address, struct instruction *call)
 {
     /* The direct call comes first: the tail of its operand can look like an indirect one. */
@@ -307,6 +315,7 @@ const struct arch arch_x86_64 = {
     .callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
     /* All general registers: hand-written code keeps its CFA in any of them. */
     .global_register = R15,
+    .goroutine_register = R14,
     .sample_mask = 0xff01ff,
     .sample_pc = 8,
     .sample_to_dwarf = {RAX,  RBX,  RCX,  RDX,  RSI,  RDI,  RBP,  RSP,  RIP,  NONE, NONE,
@@ -317,6 +326,7 @@ const struct arch arch_x86_64 = {
     .saved = {15, 10, {14, 13, 12, 7, 9, 8}, 17, 0, {10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20,
                                                      0,  0, 0,  0,  9,  8,  7, 6,  3,  2,  1,  0}},
     .decode = decode,
+    .is_emulated = is_emulated,
     .call_before = call_before,
     .find_way_to = find_way_to,
     .next_exit = next_exit,

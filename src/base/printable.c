@@ -191,3 +191,14 @@ struct short_text printable_duration(u64 ns)
         snprintf(result.text, sizeof(result.text), "%.1f ms", ns_to_seconds(ns) * 1000);
     return result;
 }
+
+struct short_text printable_time(double ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    struct short_text result;
+    size_t unit = 0;
+    for (; (ns >= 1000 || ns <= -1000) && unit + 1 < ARRAY_SIZE(units); unit++)
+        ns /= 1000;
+    snprintf(result.text, sizeof(result.text), "%.*f %s", unit ? 2 : 0, ns, units[unit]);
+    return result;
+}

@@ -32,3 +32,5 @@ struct short_text printable_count(u64 count);
 struct short_text printable_size(u64 bytes);
 /* "1.20 s" or "35.0 ms" */
 struct short_text printable_duration(u64 ns);
+/* "850 ns", "35.00 us" and so on; it may be negative. */
+struct short_text printable_time(double ns);

@@ -204,3 +204,18 @@ char *nearest_finish(struct nearest *nearest, const char *prefix)
     string_vec_deinit(&nearest->best);
     return buffer_as_text(&text);
 }
+
+char *text_list_briefly(const string_vec *names)
+{
+    buffer text = {0};
+    size_t shown = MIN(names->count, BRIEF_LIST);
+    for (size_t i = 0; i < shown; i++)
+        buffer_printf(&text, "%s%s",
+                      !i                      ? ""
+                      : i + 1 == names->count ? " and "
+                                              : ", ",
+                      names->items[i]);
+    if (shown < names->count)
+        buffer_printf(&text, " and %zu more", names->count - shown);
+    return buffer_as_text(&text);
+}

@@ -38,6 +38,11 @@ bool text_to_ranges(const char *text, i32_vec *numbers);
 /* Appends the words as a shell would need them typed. */
 void text_quote_command(buffer *line, char *const *words, size_t count);
 
+#define BRIEF_LIST 4
+
+/* "a, b, c, d and 2 more". The caller frees. */
+char *text_list_briefly(const string_vec *names);
+
 #define NEAREST_LIMIT 3
 
 /* Collects the few candidates nearest to a word. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "binary/elf/elf_file.h"
+#include "binary/dwarf/fde_index.h"
 #include "binary/provider.h"
 
 struct rule;
@@ -24,6 +24,7 @@ struct runtime {
     /* Names, for code that the symbol table or DWARF does not describe. */
     bool (*function)(const struct runtime_code *code, u64 address, struct symbol *symbol);
     bool (*source)(const struct runtime_code *code, u64 address, struct source_frame *frame);
+    struct address_range (*extent)(const struct runtime_code *code); /* of all that it names */
     const char *if_stripped; /* why other code in a stripped file has no name, and the remedy */
 
     /* Frames; see unwind/walk_state.h. Its rule is asked for before the compiler's CFI. */

@@ -31,6 +31,7 @@ struct sampling {
     u32 wait_stacks_a_second;          /* the ration of samples at switches */
     bool with_addresses, with_weights; /* of the data that an event is about */
     bool is_agent;                     /* cheap matters more than catching short processes alive */
+    bool with_probes;                  /* see probes/prober.h */
     bool with_switches;                /* the switch records themselves */
 };
 

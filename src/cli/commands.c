@@ -9,6 +9,7 @@ const struct command *const all_commands[] = {
     &top_command,
     &script_command,
     &trace_command,
+    &calls_command,
     &lock_contention_command,
     &lock_record_command,
     &lock_report_command,

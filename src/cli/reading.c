@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analysis/calls/call_choice.h"
 #include "analysis/causes/critical_path.h"
 #include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/book_caveats.h"
@@ -14,6 +15,7 @@
 #include "event/hybrid/parts.h"
 #include "event/roles.h"
 #include "event/waiting.h"
+#include "formats/calls_io.h"
 #include "profile/wall.h"
 #include "view/text/summary_view.h"
 
@@ -69,6 +71,33 @@ struct error *set_sort_order(void *field, const char *value)
     return NULL;
 }
 
+struct error *set_share(void *field, const char *value)
+{
+    struct error *error = set_percent(field, value);
+    if (!error && *(double *)field > 0)
+        return NULL;
+    error_destroy(error);
+    return option_expected("a percentage above 0 and up to 100, such as 1%");
+}
+
+struct error *add_functions(void *field, const char *value)
+{
+    int depth = 0;
+    for (const char *start = value, *at = value;; at++) {
+        depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+        if (*at && (*at != ',' || depth > 0))
+            continue;
+        start += strspn(start, " ");
+        if (start >= at)
+            return error_remedy(error_usage("'%s' has an empty name", value),
+                                "Put commas only between the names of functions.");
+        vec_push((string_vec *)field, xstrndup(start, (size_t)(at - start)));
+        if (!*at)
+            return NULL;
+        start = at + 1;
+    }
+}
+
 #define INPUT(member) offsetof(struct replay_options, member)
 
 const struct option input_options[] = {
@@ -93,6 +122,12 @@ const struct option reading_options[] = {
     {'C', "cpu", "LIST", add_cpus, SETTING(filter.cpus), "only these CPUs", 0},
     {0, "time", "START,STOP", add_times, SETTING(filter),
      "only samples between these times, in seconds", 0},
+    {0, "in", "FUNCTION,...", add_functions, SETTING(filter.calls.names),
+     "only the time inside the calls of these, which 'ferv calls' has timed", 0},
+    {0, "slowest", "PERCENT", set_share, SETTING(filter.calls.slowest),
+     "only the time inside this share of the timed calls, such as 1%", 0},
+    {0, "over", "DURATION", set_seconds, SETTING(filter.calls.over),
+     "only the time inside the timed calls that took longer, such as 10ms", 0},
     {0, "critical-path", NULL, set_true, SETTING(critical_path),
      "only the running and waiting that the end waited for, which add up to the wall time", 0},
     {0, "inline", NULL, set_true, SETTING(inlines), "show inlined calls as frames (the default)",
@@ -256,6 +291,21 @@ struct error *reading_keep_parallelism(struct reading *reading)
     return error;
 }
 
+static struct error *narrow_to_calls(struct reading *reading, const struct call_choice *choice)
+{
+    struct replay *replay = &reading->replay;
+    call_list calls = {0};
+    TRY(call_choice_check(choice, &replay->recording, replay->file.name));
+    if (!calls_unpack(&replay->recording.calls, &calls))
+        vec_push(&reading->caveats, xstrdup(CALLS_ARE_DAMAGED));
+    call_choice_apply(choice, &replay->recording.calls, &calls);
+    if (!calls.count)
+        vec_push(&reading->caveats, xstrdup("no timed call passes --in, --slowest and --over."));
+    call_ranges_init(&replay->calls, &replay->recording.calls, &calls);
+    vec_deinit(&calls);
+    return NULL;
+}
+
 struct error *reading_open(struct reading *reading, const struct reading_settings *settings)
 {
     *reading = (struct reading){.filter = &settings->filter, .out.fd = STDOUT_FILENO};
@@ -266,6 +316,8 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
     console_init(&reading->console);
     TRY(replay_open(&reading->replay, &settings->input, &reading->console.diag));
+    if (call_choice_is_made(&settings->filter.calls))
+        TRY(narrow_to_calls(reading, &settings->filter.calls));
     if (!settings->critical_path)
         return narrow_events(reading, settings);
     TRY(check_for_path(reading, settings));

@@ -29,6 +29,8 @@ extern const struct option native_options[];  /* for a bool that shows native fr
 extern const struct option hybrid_options[];  /* for a bool that splits parts */
 
 option_setter set_sort_order; /* struct sort_order; not the keys that need a parallelism */
+option_setter set_share;      /* double: a percentage above 0 */
+option_setter add_functions;  /* string_vec: "f,g(int, int)" */
 
 struct reading {
     struct console console;

@@ -59,6 +59,7 @@ struct event {
     bool is_optional;        /* ferv chose it, and leaves it out where it does not work */
     bool is_left_out;        /* the reader of a recording wants none of its samples */
     bool carries_walks;      /* its samples stand for other events': see kernel_walk.h */
+    bool carries_hits;       /* its samples become RECORD_PROBE_HIT */
     bool is_uncore;          /* it belongs to no task */
     bool is_on_some_cores;   /* of a hybrid machine */
     i32_vec cpus;            /* where its PMU is; empty for everywhere */

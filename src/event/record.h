@@ -19,6 +19,8 @@ enum {
     RECORD_INTERVALS, /* that no sample stands for */
     RECORD_WAKE,      /* its thread has woken another */
     RECORD_WALK_MISS, /* why the kernel's walker leaves the next sample to ferv */
+    RECORD_PROBE_HIT, /* a `sample`; see capture/probes/hits.h */
+    RECORD_LOST_HITS, /* some may be missing from its time up to `lost`, which is a time too */
 };
 
 #define LONGEST_CMDLINE (4 * KIB)

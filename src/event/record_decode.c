@@ -295,6 +295,7 @@ bool record_decode(const struct evlist *events, const u8 *bytes, struct record *
     record->event = (u32)(event - events->events.items);
     if (record->type == PERF_RECORD_SAMPLE) {
         decode_sample(&body, &event->attr, record);
+        record->type = event->carries_hits ? RECORD_PROBE_HIT : record->type;
         return !body.failed && (!event->carries_walks || take_kernel_walk(events, record));
     }
     if (event->attr.sample_id_all) {

@@ -23,6 +23,9 @@ enum chunk_kind {
     CHUNK_CMDLINES = 11,
     CHUNK_FUNCTIONS = 12,
     CHUNK_SOURCE = 13,
+    CHUNK_PROBES = 14,
+    CHUNK_CALLERS = 15,
+    CHUNK_CALLS = 16,
 };
 
 enum {
@@ -307,6 +310,25 @@ static bool read_source(struct recording *recording, struct cursor *body)
     return !body->failed;
 }
 
+void chunk_write_probes(buffer *bytes, const struct recording *recording)
+{
+    buffer body = {0};
+    probes_write(&body, &recording->calls);
+    write_chunk(bytes, recording, CHUNK_PROBES, &body);
+}
+
+void chunk_write_callers(buffer *bytes, const struct recording *recording, size_t first)
+{
+    buffer body = {0};
+    callers_write(&body, &recording->calls, first);
+    write_chunk(bytes, recording, CHUNK_CALLERS, &body);
+}
+
+void chunk_write_calls(buffer *bytes, const struct recording *recording, struct call_packer *calls)
+{
+    write_chunk(bytes, recording, CHUNK_CALLS, &calls->body);
+}
+
 static bool read_body(struct recording *recording, u16 kind, struct cursor body)
 {
     switch (kind) {
@@ -330,6 +352,13 @@ static bool read_body(struct recording *recording, u16 kind, struct cursor body)
         return counts_read(&body, &recording->counted, &recording->counts);
     case CHUNK_BOOKS:
         return books_read(&body, &recording->books);
+    case CHUNK_PROBES:
+        return probes_read(&body, &recording->calls, &recording->strings);
+    case CHUNK_CALLERS:
+        return callers_read(&body, &recording->calls, &recording->strings);
+    case CHUNK_CALLS:
+        calls_keep(&recording->calls, body);
+        return true;
     default:
         return true;
     }

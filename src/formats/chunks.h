@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "formats/calls_io.h"
 #include "formats/intervals_io.h"
 #include "formats/recording.h"
 
@@ -31,6 +32,10 @@ void chunk_add_function(buffer *entries, const struct interpreted_function *func
 void chunk_write_functions(buffer *bytes, const struct recording *recording, buffer *entries);
 void chunk_write_source(buffer *bytes, const struct recording *recording,
                         const struct stored_source *source);
+/* Of the recording's call log; see calls_io.h. The last leaves `calls` empty. */
+void chunk_write_probes(buffer *bytes, const struct recording *recording);
+void chunk_write_callers(buffer *bytes, const struct recording *recording, size_t first);
+void chunk_write_calls(buffer *bytes, const struct recording *recording, struct call_packer *calls);
 
 /* Joins the pieces of chunks as they are read. A zeroed one is ready. */
 struct chunk_reader {

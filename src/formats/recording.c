@@ -61,6 +61,7 @@ void recording_deinit(struct recording *recording)
     evlist_deinit(&recording->counted);
     counts_deinit(&recording->counts);
     books_deinit(&recording->books);
+    call_log_deinit(&recording->calls);
     vec_deinit(&recording->command_line);
     vec_deinit(&recording->cmdlines);
     vec_deinit(&recording->build_ids);

@@ -4,6 +4,7 @@
 #include "base/strpool.h"
 #include "binary/module.h"
 #include "binary/name_table.h"
+#include "event/calls.h"
 #include "event/counts.h"
 #include "event/evlist.h"
 #include "event/interpreted.h"
@@ -106,6 +107,7 @@ struct recording {
     struct counts counts;
     VEC(const char *) omissions; /* what its source knew that it did not see, in sentences */
     struct books books;
+    struct call_log calls;
 
     struct strpool strings; /* holds every string above */
 };

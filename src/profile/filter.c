@@ -110,4 +110,5 @@ void filter_deinit(struct sample_filter *filter)
     vec_deinit(&filter->cpus);
     vec_deinit(&filter->parallelisms);
     vec_deinit(&filter->times);
+    string_vec_deinit(&filter->calls.names);
 }

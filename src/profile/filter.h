@@ -1,6 +1,7 @@
 /* Which samples and functions a view is to show. An empty list, and a zeroed filter, pass all. */
 #pragma once
 
+#include "event/calls.h"
 #include "event/evlist.h"
 #include "profile/symbolizer.h"
 
@@ -20,7 +21,20 @@ struct context {
     } key;
 };
 
+/* Of the calls that were timed. Zero and an empty list leave none out. */
+struct call_choice {
+    string_vec names;
+    double slowest; /* percent */
+    u64 over;
+};
+
+static inline bool call_choice_is_made(const struct call_choice *choice)
+{
+    return choice->names.count || choice->slowest || choice->over;
+}
+
 struct sample_filter {
+    struct call_choice calls; /* whoever reads the samples applies it: see call_ranges.h */
     string_vec comms, dsos, symbols;
     i32_vec pids, tids, cpus, parallelisms;
     VEC(struct time_range) times; /* in order, and apart: see filter_add_time() */

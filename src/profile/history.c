@@ -82,6 +82,8 @@ static void add_segments(struct life *life, const struct interval_list *list, u3
                                                             .time = interval->time,
                                                             .sample = sample,
                                                             .ending = interval->ending,
+.turns = (u16)MIN(interval->turns, UINT16_MAX),
+.is_borrowed = interval->is_inferred,
                                                             .state = state});
 }
 

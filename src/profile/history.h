@@ -34,6 +34,8 @@ struct life_segment {
     u64 start, end, time;
     u32 sample; /* of a wait */
     struct ending ending;
+    u16 turns;       /* see `struct interval`; no more than fit */
+    bool is_borrowed; /* its sample is that of a neighbour */
     u8 state;
     /* These are for whoever works out the wakers. */
     u8 waker_count;
@@ -109,4 +111,10 @@ static inline struct wait_label history_label(const struct history *history,
                                               const struct life_segment *wait)
 {
     return wait_label_of_code(history->samples.items[wait->sample].code);
+}
+
+/* No stack was caught in that very wait. */
+static inline bool segment_is_unseen(const struct history *history, const struct life_segment *wait)
+{
+    return wait->is_borrowed || history_label(history, wait).kind == CAUSE_TOO_SHORT;
 }

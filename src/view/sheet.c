@@ -25,15 +25,6 @@ void sheet_number(struct sheet *sheet, double number)
     vec_push(&sheet->cells, (struct sheet_cell){NULL, number});
 }
 
-static void put_time(buffer *line, double ns)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    size_t unit = 0;
-    for (; fabs(ns) >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
-        ns /= 1000;
-    buffer_printf(line, "%.*f %s", unit ? 2 : 0, ns, units[unit]);
-}
-
 static void put_cell(buffer *line, enum sheet_type type, struct sheet_cell cell)
 {
     if (type == SHEET_TEXT || type == SHEET_FIGURE)
@@ -41,7 +32,7 @@ static void put_cell(buffer *line, enum sheet_type type, struct sheet_cell cell)
     else if (isnan(cell.number))
         buffer_u8(line, '-');
     else if (type == SHEET_TIME)
-        put_time(line, cell.number);
+        buffer_text(line, printable_time(cell.number).text);
     else if (type == SHEET_BYTES && cell.number >= 1000)
         buffer_text(line, printable_size((u64)cell.number).text);
     else if (type == SHEET_FLAG)

@@ -5,6 +5,7 @@
 #include "analysis/causes/queues.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/demangle.h"
 
 #define MOST_BLAMES 8
 #define SMALLEST_BLAME 0.02 /* of the wall time, as are the next three */
@@ -287,4 +288,20 @@ double inquiry_lock_time(const struct inquiry *inquiry)
                 time += charge->time;
     }
     return time;
+}
+
+char *inquiry_name_lock(const struct inquiry *inquiry, const struct recording *recording,
+                        const struct place *place, u32 sample)
+{
+    if (place->key.kind == WAIT_INTERPRETER_LOCK)
+        return xstrdup(language_facts(place->language)->lock);
+    if (place->key.kind == WAIT_OWN_LOCK)
+        return xstrdup(symbolizer_function(inquiry->lineup.symbolizer, place->site)->name);
+    const struct history_sample *wait = &inquiry->history->samples.items[sample];
+    const struct stored_lock *stored = table_find(&recording->locks, wait->address);
+    const struct history_variable *variable =
+        table_find(&inquiry->history->variables, history_object(inquiry->history, wait));
+    const char *name = stored ? stored->name : variable ? variable->name : NULL;
+    char *readable = name && !stored ? demangle(name) : NULL;
+    return readable || !name ? readable : xstrdup(name);
 }

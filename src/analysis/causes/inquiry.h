@@ -48,3 +48,6 @@ static inline const struct place *inquiry_place(const struct inquiry *inquiry, u
 
 /* The time of the waits for locks that count: on a path, those that its threads caused. */
 double inquiry_lock_time(const struct inquiry *inquiry);
+/* Of the lock that a sample of that place waits for; or NULL. The caller frees. */
+char *inquiry_name_lock(const struct inquiry *inquiry, const struct recording *recording,
+                        const struct place *place, u32 sample);

@@ -10,6 +10,7 @@
 #define ONE_CALLER 0.85
 #define ONE_COMMAND 0.8
 #define MOST_HELPERS 4
+#define LOCKS_OWN_WEIGHT 0.1
 
 struct weighed {
     u64 key;
@@ -143,6 +144,14 @@ static u32 index_of(const struct lineup *lineup, struct stack_facts facts, u32 f
     while (index < facts.count && function_at(lineup, frame_of(lineup, facts, index)) != function)
         index++;
     return index;
+}
+
+void lineup_list_functions(struct lineup *lineup, u32 sample, u32_vec *functions)
+{
+    struct stack_facts facts = facts_of(lineup, sample);
+    functions->count = 0;
+    for (u32 i = 0; i < facts.count; i++)
+        vec_push(functions, function_at(lineup, frame_of(lineup, facts, i)));
 }
 
 const struct place *lineup_blocked_at(const struct lineup *lineup, const struct charge *charge)
@@ -397,6 +406,26 @@ void lineup_divide(struct lineup *lineup, const charge_list *charges, const stru
     table_deinit(&tallies.lines);
     table_deinit(&tallies.commands);
     vec_deinit(&tallies.heaviest);
+}
+
+struct suspect lineup_choose_chief(struct lineup *lineup, const charge_list *charges)
+{
+    struct suspect work = lineup_choose_work(lineup, charges), chief = {0};
+    suspect_list all = {0};
+    double most = 0;
+    lineup_divide(lineup, charges, work.key.kind ? &work : NULL, &all);
+    vec_each (suspect, &all) {
+        bool is_wait = suspect->key.kind == SUSPECT_WAIT;
+        bool is_lock =
+            is_wait && lineup->places->all.items[suspect->key.id].key.subject == ON_LOCK;
+        double weight = suspect->time * (is_lock ? LOCKS_OWN_WEIGHT : 1);
+        if ((is_wait || (suspect == all.items && work.key.kind)) && weight > most) {
+            chief = *suspect;
+            most = weight;
+        }
+    }
+    vec_deinit(&all);
+    return chief;
 }
 
 double lineup_share_of_caller(struct lineup *lineup, const charge_list *charges,

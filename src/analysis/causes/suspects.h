@@ -50,6 +50,8 @@ void lineup_init(struct lineup *lineup, const struct history *history, const str
                  const struct profile *profile, struct symbolizer *symbolizer);
 void lineup_deinit(struct lineup *lineup);
 
+/* Replaces `functions` with the user's in a sample's stack, the innermost first. */
+void lineup_list_functions(struct lineup *lineup, u32 sample, u32_vec *functions);
 /* The place where it was blocked; NULL if it ran or was ready to. */
 const struct place *lineup_blocked_at(const struct lineup *lineup, const struct charge *charge);
 const char *lineup_command_of(const struct lineup *lineup, const struct charge *charge);
@@ -62,6 +64,11 @@ bool lineup_is_directly_in(struct lineup *lineup, const struct suspect *work,
 
 /* The function that best explains the running among the charges. It has no time yet. */
 struct suspect lineup_choose_work(struct lineup *lineup, const charge_list *charges);
+/*
+ * The heavier of the function that works most and the place that waits longest. What a lock's waits
+ * are charged themselves is its handing over, or has no known holder, and so comes last.
+ */
+struct suspect lineup_choose_chief(struct lineup *lineup, const charge_list *charges);
 /* The share of its charges, from 0 to 1, that come through the function of a caller's frame. */
 double lineup_share_of_caller(struct lineup *lineup, const charge_list *charges,
                               const struct suspect *suspect, u32 caller);

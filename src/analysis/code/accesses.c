@@ -109,8 +109,7 @@ void accesses_add(struct accesses *accesses, const struct thread *thread,
                                   record->time);
     u32 frame = names_own_frame(symbolizer_name(accesses->symbolizer, location));
     const struct function *function = symbolizer_function(accesses->symbolizer, frame);
-    if (!filter_accepts_time(accesses->filter, record->time) ||
-        !filter_accepts_context(accesses->filter, &context) ||
+    if (!filter_accepts_context(accesses->filter, &context) ||
         !filter_accepts_function(accesses->filter, function))
         return;
     u64 latency = sample_latency(attr, sample),

@@ -10,7 +10,7 @@ struct costed_line {
     size_t weights; /* where its own start */
 };
 
-struct call {
+struct line_call {
     struct {
         u32 line, callee;
     } key;
@@ -21,7 +21,7 @@ struct weighing {
     struct annotation *annotation;
     const struct annotator *annotator;
     TABLE(struct costed_line) lines;
-    TABLE(struct call) calls;
+    TABLE(struct line_call) calls;
     VEC(struct weight) weights;
     u32_vec stack;
 };
@@ -39,7 +39,7 @@ static struct costed_line *line_for(struct weighing *weighing, u32 number)
 
 static void add_call(struct weighing *weighing, struct costed_line *line, u32 callee, u64 period)
 {
-    struct call wanted = {.key = {line->key, callee}};
+    struct line_call wanted = {.key = {line->key, callee}};
     u64 sum = table_get(&weighing->calls, wanted.key)->period += period;
     line->callee = sum > line->in_callee ? callee : line->callee;
     line->in_callee = MAX(line->in_callee, sum);

@@ -2,13 +2,7 @@
 
 #include "analysis/stacks/scripts.h"
 #include "base/text.h"
-
-enum match {
-    MATCH_NONE,
-    MATCH_PART,
-    MATCH_UNQUALIFIED,
-    MATCH_WHOLE,
-};
+#include "binary/name_match.h"
 
 #define ANY_FUNCTION UINT32_MAX
 #define LARGEST_LISTING (16 * MIB)
@@ -189,48 +183,14 @@ void sites_hottest(const struct site_search *search, size_t count, site_list *si
     table_deinit(&all);
 }
 
-/* After a name may come parameters, template arguments or a compiler's mark, as in f.isra.0. */
-static bool ends_name(const char *rest)
+static enum name_match match_of(const struct function *function, const char *wanted)
 {
-    return strchr("(<.[", *rest) || text_starts(rest, " [clone");
-}
-
-static enum match match_of_spelling(const struct spelling *spelling, const char *wanted)
-{
-    const char *name = spelling->name;
-    enum match best = strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
-    if (text_equal(spelling->raw, wanted))
-        return MATCH_WHOLE;
-    int depth = 0;
-    for (const char *at = name; *at && best;
-         depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')'), at++) {
-        if (depth > 0 || !text_starts(at, wanted) || !ends_name(at + strlen(wanted)))
-            continue;
-        if (at == name || at[-1] == ' ')
-            return MATCH_WHOLE;
-        if (strchr(":.", at[-1]))
-            best = MATCH_UNQUALIFIED;
-    }
-    return best;
-}
-
-static enum match match_of_interpreted(const struct function *function, const char *wanted)
-{
-    const char *name = function->name;
-    if (text_equal(function->label, wanted))
-        return MATCH_WHOLE;
-    if (text_ends(name, wanted) && strchr(":.#\\", name[strlen(name) - strlen(wanted) - 1]))
-        return MATCH_UNQUALIFIED;
-    return strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
-}
-
-static enum match match_of(const struct function *function, const char *wanted)
-{
-    enum match best = text_equal(function->name, wanted) ? MATCH_WHOLE : MATCH_NONE;
+    enum name_match best = text_equal(function->name, wanted) ? MATCH_WHOLE : MATCH_NONE;
     if (function_is_interpreted(function))
-        return best ? best : match_of_interpreted(function, wanted);
+        return text_equal(function->label, wanted) ? MATCH_WHOLE
+                                                   : name_match_interpreted(function->name, wanted);
     vec_each (spelling, &function->spellings) {
-        enum match match = match_of_spelling(spelling, wanted);
+        enum name_match match = name_match_with_inner(spelling->raw, spelling->name, wanted);
         best = MAX(best, match);
     }
     return best;
@@ -268,7 +228,7 @@ static struct error *no_such_function(const struct site_search *search, const fo
 /* Of functions that match equally well, the user's own is the one that is meant. */
 static unsigned grade_of(const struct function *function, const char *wanted)
 {
-    enum match match = match_of(function, wanted);
+    enum name_match match = match_of(function, wanted);
     enum script_rank rank = function_is_script(function) ? script_rank_of(function)
                             : function->module && function->module->language ? RANK_NONE
                                                                              : RANK_OWN;

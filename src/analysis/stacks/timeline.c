@@ -75,6 +75,9 @@ static void assign_lanes(struct timeline *timeline, const struct selection *sele
         const struct lane *lane =
             table_find(&lanes, lane_of(&selection->profile->contexts.items[i], by_name).key);
         by_context[i] = lane && lane->number ? lane->number - 1 : MOST_LANES;
+        if (lane)
+            table_get(&timeline->thread_lanes, selection->profile->contexts.items[i].key.tid)->lane =
+                by_context[i];
     }
     table_deinit(&lanes);
 }
@@ -136,6 +139,7 @@ static void add_moments(struct timeline *timeline, const struct selection *selec
         start = MIN(start, stretch->start);
         end = MAX(end, stretch->end);
     }
+    timeline->start = start;
     timeline->span = end > start ? end - start : 1;
     for (timeline->steps = MOST_STEPS;
          timeline->steps > 32 &&
@@ -279,5 +283,6 @@ void timeline_deinit(struct timeline *timeline)
     name_tree_deinit(&timeline->stacks);
     vec_deinit(&timeline->events);
     vec_deinit(&timeline->lanes);
+    table_deinit(&timeline->thread_lanes);
     table_deinit(&timeline->cells);
 }

@@ -18,12 +18,18 @@ struct timeline_event {
     struct weight total;
 };
 
+struct thread_lane {
+    i32 key; /* its tid */
+    u32 lane;
+};
+
 struct timeline {
     struct name_tree stacks;
     VEC(struct timeline_event) events;
     VEC(const char *) lanes;
     TABLE(struct timeline_cell) cells;
-    u64 span;
+    TABLE(struct thread_lane) thread_lanes;
+    u64 start, span;
     u32 steps;
     double folded_below; /* the share of an event below which a stack's middle is SMALLER_CALLS */
 };

@@ -3,7 +3,6 @@
 #include "analysis/causes/saving.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/demangle.h"
 
 #define FEWEST_SAMPLES 10   /* of a function that is blamed */
 #define SMALLEST_ROW 0.02   /* of the whole */
@@ -12,7 +11,6 @@
 #define MANY_RUNS 3         /* of one program: then its command line says more than its code */
 #define MOST_PROGRAMS 64
 #define MOSTLY_OWN 0.8
-#define LOCKS_OWN_WEIGHT 0.1
 
 struct search {
     struct cause *cause;
@@ -70,30 +68,6 @@ static double time_of(const struct search *search, const charge_list *charges,
     vec_each (charge, charges)
         time += lineup_matches(search->lineup, suspect, charge) ? charge->time : 0;
     return time;
-}
-
-/*
- * The heavier of the function that works most and the place that waits longest. What a lock's waits
- * are charged themselves is its handing over, or has no known holder, and so comes last.
- */
-static struct suspect choose_code(const struct search *search)
-{
-    struct suspect work = lineup_choose_work(search->lineup, &search->charges), chief = {0};
-    suspect_list all = {0};
-    double most = 0;
-    lineup_divide(search->lineup, &search->charges, work.key.kind ? &work : NULL, &all);
-    vec_each (suspect, &all) {
-        bool is_wait = suspect->key.kind == SUSPECT_WAIT;
-        bool is_lock =
-            is_wait && inquiry_place(search->inquiry, suspect->key.id)->key.subject == ON_LOCK;
-        double weight = suspect->time * (is_lock ? LOCKS_OWN_WEIGHT : 1);
-        if ((is_wait || (suspect == all.items && work.key.kind)) && weight > most) {
-            chief = *suspect;
-            most = weight;
-        }
-    }
-    vec_deinit(&all);
-    return chief;
 }
 
 static size_t count_runs(const struct history *history, const char *command)
@@ -254,29 +228,6 @@ static const struct place *longest_lock(const struct inquiry *inquiry)
     return longest && longest->time >= interpreter_time ? longest : interpreter;
 }
 
-static void find_lock(struct cause *cause, const struct inquiry *inquiry,
-                      const struct recording *recording)
-{
-    if (!(cause->lock = longest_lock(inquiry)))
-        return;
-    if (cause->lock->key.kind == WAIT_INTERPRETER_LOCK) {
-        cause->lock_name = xstrdup(language_facts(cause->lock->language)->lock);
-        return;
-    }
-    if (cause->lock->key.kind == WAIT_OWN_LOCK) {
-        cause->lock_name =
-            xstrdup(symbolizer_function(inquiry->lineup.symbolizer, cause->lock->site)->name);
-        return;
-    }
-    const struct history_sample *sample = &inquiry->history->samples.items[cause->lock->sample];
-    const struct stored_lock *stored = table_find(&recording->locks, sample->address);
-    const struct history_variable *variable =
-        table_find(&inquiry->history->variables, history_object(inquiry->history, sample));
-    const char *name = stored ? stored->name : variable ? variable->name : NULL;
-    char *readable = name && !stored ? demangle(name) : NULL;
-    cause->lock_name = readable || !name ? readable : xstrdup(name);
-}
-
 static double simulate_removal(const struct search *search, const struct suspect *chief)
 {
     const struct inquiry *inquiry = search->inquiry;
@@ -355,13 +306,13 @@ void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recor
     if (!inquiry->kind || !bound || bound == BOUND_UNCLEAR || (is_idle && !bound_is_waiting(bound)))
         return;
     (is_idle ? gather_all_waits : gather_charges)(&search);
-    struct suspect chief = prefer_command(&search, choose_code(&search));
+    struct suspect chief = prefer_command(&search, lineup_choose_chief(search.lineup, &search.charges));
     cause->is_found = rests_on_enough(&search, &chief);
     cause->is_inferred =
         !is_idle && !inquiry->history->heard_wakes && inquiry->history->lives.count > 1;
     list_rows(&search, is_idle ? &search.charges : &inquiry->charges, &chief);
-    if (bound == BOUND_LOCK)
-        find_lock(cause, inquiry, recording);
+    if (bound == BOUND_LOCK && (cause->lock = longest_lock(inquiry)))
+        cause->lock_name = inquiry_name_lock(inquiry, recording, cause->lock, cause->lock->sample);
     if (cause->is_found)
         describe_chief(&search, &chief);
     if (cause->is_found && !is_idle) {

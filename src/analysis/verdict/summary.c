@@ -167,6 +167,11 @@ static void judge(struct summary *summary, const struct recording *recording,
 {
     const struct inquiry *inquiry = &summary->inquiry;
     inquiry_init(&summary->inquiry, recording, profile, symbolizer);
+    call_study_init(&summary->calls, &summary->inquiry, recording, summary->choice, caveats);
+    if (call_choice_is_made(summary->choice))
+        return;
+    if (!recording->calls.method)
+        bursts_find(&summary->bursts, &summary->inquiry, recording);
     summary->has_verdict = evidence_gather(&summary->evidence, &summary->inquiry, recording);
     summary->bound = summary->has_verdict ? bound_of(&summary->evidence) : BOUND_UNKNOWN;
     cause_find(&summary->cause, &summary->inquiry, recording, &summary->evidence, summary->bound);
@@ -197,7 +202,7 @@ void summary_build(struct summary *summary, const struct recording *recording,
     struct report_options options = {.filter = filter};
     struct call_tree tree;
     call_tree_build(&tree, profile, symbolizer, false);
-    *summary = (struct summary){.event = profile_first_event(profile)};
+    *summary = (struct summary){.event = profile_first_event(profile), .choice = &filter->calls};
     if (event_is_waiting(&recording->events.events.items[summary->event]))
         summary->event = 0;
     judge(summary, recording, profile, symbolizer, caveats);
@@ -237,6 +242,8 @@ void summary_deinit(struct summary *summary)
     vec_each (group, &summary->processes)
         free(group->brief);
     table_deinit(&summary->processes);
+    bursts_deinit(&summary->bursts);
+    call_study_deinit(&summary->calls);
     cause_deinit(&summary->cause);
     inquiry_deinit(&summary->inquiry);
     findings_deinit(&summary->evidence.findings);

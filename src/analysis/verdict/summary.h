@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "analysis/calls/bursts.h"
+#include "analysis/calls/call_study.h"
 #include "analysis/verdict/cause.h"
 #include "analysis/verdict/evidence.h"
 #include "analysis/verdict/runtime_time.h"
@@ -50,6 +52,9 @@ struct summary {
     struct evidence evidence;
     struct inquiry inquiry;
     struct cause cause;
+    struct bursts bursts;    /* none where calls were timed */
+    struct call_study calls;
+    const struct call_choice *choice; /* if one is made, there is no verdict: that is of all the time */
     VEC(struct place) waits; /* those that the verdict is about first, and then the longest */
     TABLE(struct process_group) processes; /* by their running; not to be looked up */
     u32 process_count;

@@ -404,3 +404,25 @@ void source_index_find(struct source_index *index, u64 address, source_frames *f
     if (is_known)
         vec_push(frames, frame);
 }
+
+static void list_inlined_in(struct unit *unit, const struct inlined_sink *sink)
+{
+    vec_each (range, &unit->ranges.symbols) {
+        struct scope *scope = &unit->scopes.items[range->order];
+        if (scope->parent != NO_SCOPE)
+            sink->add(sink->context, function_name(&scope->die), range->start);
+    }
+}
+
+void source_index_list_inlined(struct source_index *index, u64 address,
+                               const struct inlined_sink *sink)
+{
+    const struct unit *only = address ? unit_at(index, address) : NULL;
+    vec_each (unit, &index->units) {
+        if (address && unit != only)
+            continue;
+        if (!unit->indexed)
+            index_unit(index, unit);
+        list_inlined_in(unit, sink);
+    }
+}

@@ -21,3 +21,13 @@ void source_index_destroy(struct source_index *index);
 /* False only if the unit that has this address is known to define no C function of this name. */
 bool source_index_may_define(struct source_index *index, u64 address, const char *name);
 void source_index_find(struct source_index *index, u64 address, source_frames *frames);
+
+/* Takes the name of a function that was inlined, and an address of the code that it became. */
+struct inlined_sink {
+    void (*add)(void *context, const char *name, u64 address);
+    void *context;
+};
+
+/* Those in the unit that has `address`, or with 0 in all units. Each may come several times. */
+void source_index_list_inlined(struct source_index *index, u64 address,
+                               const struct inlined_sink *sink);

@@ -36,7 +36,10 @@ static void add_offset(u64_vec *offsets, u64 offset)
     vec_push(offsets, offset);
 }
 
-static void search_file(struct lookup *lookup, const struct elf_file *file)
+/* Stops, and returns true, once `visit` does. `file` may be NULL. */
+static bool visit_symbols(const struct elf_file *file,
+                          bool (*visit)(void *context, const GElf_Sym *entry, const char *name),
+                          void *context)
 {
     for (struct elf_section section = {0}; file && elf_file_next_section(file, &section);) {
         if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
@@ -44,17 +47,59 @@ static void search_file(struct lookup *lookup, const struct elf_file *file)
         GElf_Sym entry;
         Elf_Data *data = elf_section_data(section);
         for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-            const char *symbol = elf_strptr(file->elf, section.header.sh_link, entry.st_name);
-            int type = GELF_ST_TYPE(entry.st_info);
-            u64 offset;
-            if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
-                !symbol || !is_called(lookup, symbol))
-                continue;
-            lookup->is_indirect |= type == STT_GNU_IFUNC;
-            if (elf_file_offset_of(lookup->binary, entry.st_value, &offset))
-                add_offset(lookup->offsets, offset);
+            const char *name = elf_strptr(file->elf, section.header.sh_link, entry.st_name);
+            if (name && visit(context, &entry, name))
+                return true;
         }
     }
+    return false;
+}
+
+static bool look_at_symbol(void *context, const GElf_Sym *entry, const char *name)
+{
+    struct lookup *lookup = context;
+    int type = GELF_ST_TYPE(entry->st_info);
+    u64 offset;
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry->st_shndx == SHN_UNDEF ||
+        !is_called(lookup, name))
+        return false;
+    lookup->is_indirect |= type == STT_GNU_IFUNC;
+    if (elf_file_offset_of(lookup->binary, entry->st_value, &offset))
+        add_offset(lookup->offsets, offset);
+    return false;
+}
+
+static bool is_chooser_at(void *address, const GElf_Sym *entry, UNUSED const char *name)
+{
+    return GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC && entry->st_value == *(u64 *)address;
+}
+
+bool entry_point_is_chooser(const struct elf_file *file, u64 address)
+{
+    return visit_symbols(file, is_chooser_at, &address);
+}
+
+struct use_search {
+    const char *const *names;
+    bool is_static;
+};
+
+static bool is_use(void *context, const GElf_Sym *entry, const char *symbol)
+{
+    const struct use_search *search = context;
+    if (entry->st_shndx != SHN_UNDEF && !search->is_static)
+        return false;
+    for (const char *const *name = search->names; *name; name++)
+        if (text_starts(symbol, *name) && strchr("@", symbol[strlen(*name)]))
+            return true;
+    return false;
+}
+
+bool entry_points_are_used(const struct elf_file *file, const char *const *names)
+{
+    bool is_static = !elf_file_segment(file, PT_INTERP) &&
+                     !elf_file_section(file, ".gnu.version").handle;
+    return visit_symbols(file, is_use, &(struct use_search){names, is_static});
 }
 
 struct error *entry_points_find(const char *path, const char *name,
@@ -67,8 +112,8 @@ struct error *entry_points_find(const char *path, const char *name,
     struct lookup lookup = {.binary = binary, .offsets = offsets};
     nearest_init(&lookup.nearest, name);
     struct elf_file *debug = debug_file_find((struct search_site){search, ROOT_OWN}, binary);
-    search_file(&lookup, binary);
-    search_file(&lookup, debug);
+    visit_symbols(binary, look_at_symbol, &lookup);
+    visit_symbols(debug, look_at_symbol, &lookup);
     elf_file_close(debug);
     elf_file_close(binary);
     AUTO_FREE char *suggestion = nearest_finish(&lookup.nearest, "");

@@ -7,3 +7,7 @@
 /* `name` is mangled or not, with or without parameters. Appends file offsets, each once. */
 struct error *entry_points_find(const char *path, const char *name,
                                 const struct debug_search *search, u64_vec *offsets) MUST_CHECK;
+/* Whether the code there only chooses among several functions, as an IFUNC's does. */
+bool entry_point_is_chooser(const struct elf_file *file, u64 address);
+/* Whether it imports one of `names`, which end with NULL; or is static, and has one linked in. */
+bool entry_points_are_used(const struct elf_file *file, const char *const *names);

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/dwarf/source_index.h"
 #include "binary/elf/plt.h"
 
 #define LONGEST_LABEL (64 * KIB)
@@ -194,6 +193,27 @@ static bool find_runtime_function(const struct image *image, u64 address, struct
     return code && code->runtime->function(code, address, symbol);
 }
 
+bool image_is_runtime_code(const struct image *image, u64 address)
+{
+    return find_runtime_function(image, address, &(struct symbol){0});
+}
+
+void image_list_functions(struct image *image,
+                          void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    const struct runtime_code *code = image->runtime_code;
+    struct address_range left = code ? code->runtime->extent(code) : (struct address_range){0};
+    const struct symtab *table = symbol_table(image);
+    vec_each (symbol, &table->symbols)
+        visit(context, symbol);
+    vec_each (symbol, &image->symbols.shared)
+        visit(context, symbol);
+    for (struct symbol symbol; !image->symbols.has_full_table && left.start < left.end &&
+                               find_runtime_function(image, left.start, &symbol);
+         left.start = MAX(symbol.start + symbol.size, left.start + 1))
+        visit(context, &symbol);
+}
+
 bool image_function_range(struct image *image, u64 address, struct address_range *range)
 {
     struct symbol function;
@@ -284,6 +304,12 @@ static struct source_index *source_of(struct image *image)
 bool image_find_debug_info(struct image *image)
 {
     return seek_debug_info(image) && (!image->site.search->allowance || source_of(image));
+}
+
+void image_list_inlined(struct image *image, u64 address, const struct inlined_sink *sink)
+{
+    if (source_of(image))
+        source_index_list_inlined(image->source, address, sink);
 }
 
 static bool may_define(void *image, const struct symbol *symbol)

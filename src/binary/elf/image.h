@@ -7,6 +7,7 @@
 #include "base/task.h"
 #include "binary/dwarf/dwarf_file.h"
 #include "binary/dwarf/fde_index.h"
+#include "binary/dwarf/source_index.h"
 #include "binary/elf/debug_search.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/runtime.h"
@@ -61,3 +62,10 @@ bool image_function_range(struct image *image, u64 address, struct address_range
 bool image_has_function(struct image *image, const char *name);
 /* Never waits for the network. */
 const struct symbol *image_find_symbol(struct image *image, u64 address);
+/* Each name of each function, also its runtime's. They may come more than once, and in no order. */
+void image_list_functions(struct image *image,
+                          void (*visit)(void *context, const struct symbol *symbol), void *context);
+/* Whether the code there is its runtime's own, as Go's is, and not C that was linked in. */
+bool image_is_runtime_code(const struct image *image, u64 address);
+/* See source_index_list_inlined(). */
+void image_list_inlined(struct image *image, u64 address, const struct inlined_sink *sink);

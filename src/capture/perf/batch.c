@@ -5,6 +5,7 @@
 
 #define MOST_THINNING 1024
 #define ROOM_FOR_MMAP 512
+#define ROOM_FOR_HIT 256
 
 /* The kernel reserves room for the largest stack copy. Only what it filled is kept. */
 static void copy_sample(struct batch *batch, const u8 *bytes, const struct sample *sample,
@@ -70,7 +71,8 @@ static void copy_record(struct batch *batch, const struct evlist *events, const 
         !admit_sample(batch, &events->events.items[record->event].attr, record, &entry))
         return;
     batch->counts.side_band +=
-        !is_sample && !record_is_switch(record) && record->type != RECORD_WALK_MISS;
+        !is_sample && !record_is_switch(record) && record->type != RECORD_WALK_MISS &&
+        record->type != RECORD_PROBE_HIT;
     batch->counts.execs += record_is_exec(record);
     vec_push(&batch->entries, entry);
     if (is_sample && record->sample.stack_reserved)
@@ -79,11 +81,18 @@ static void copy_record(struct batch *batch, const struct evlist *events, const 
         buffer_put(&batch->bytes, bytes, record_size(bytes, false));
 }
 
+static void note_lost_hits(struct batch_counts *counts, u64 from, u64 to)
+{
+    counts->hits_lost_from = MIN(from, counts->hits_lost_to ? counts->hits_lost_from : to);
+    counts->hits_lost_to = to;
+}
+
 void batch_take_ring(struct batch *batch, const struct evlist *events, struct ring *ring,
                      u64 horizon, const struct clock *clock)
 {
     if (!ring_has_news(ring))
         return;
+    u64 last_time = 0;
     ring_begin(ring);
     for (const u8 *bytes; (bytes = ring_peek(ring, &batch->scratch));) {
         struct record record;
@@ -91,11 +100,14 @@ void batch_take_ring(struct batch *batch, const struct evlist *events, struct ri
             if (record.time > horizon && record.time <= clock_time(clock))
                 break;
             copy_record(batch, events, bytes, &record);
+            last_time = record.time;
         }
         ring_skip(ring, record_size(bytes, false));
     }
     u64 room = ring_end(ring);
     batch->counts.side_band_was_full |= ring->kind == RING_SIDE_BAND && room < ROOM_FOR_MMAP;
+    if (ring->kind == RING_PROBES && room < ROOM_FOR_HIT)
+        note_lost_hits(&batch->counts, last_time ? last_time : horizon, clock_time(clock));
 }
 
 static int compare_entries(const void *left, const void *right)

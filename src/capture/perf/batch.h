@@ -26,6 +26,7 @@ struct batch_counts {
     u64 thinnable_walks;             /* those of the first that the kernel has walked */
     u64 side_band, execs;
     bool side_band_was_full;
+    u64 hits_lost_from, hits_lost_to; /* a ring of probes was full within that time; or 0 */
 };
 
 struct batch {

@@ -32,7 +32,7 @@ static struct perf_event_attr attr_at(const struct opening *opening, const struc
     struct perf_event_attr attr = event->attr;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.sample_period = attr.freq = attr.precise_ip = 0;
-    attr.sample_type |= uprobes_sample_type(opening->counters->events);
+    attr.sample_type |= uprobes_sample_type(opening->counters->events, false);
     attr.disabled = 1;
     attr.inherit = site.cpu < 0 && !setup->ignores_children;
     attr.enable_on_exec =

@@ -227,3 +227,10 @@ void drain_hurry(struct drain *drain)
 {
     pace_hurry(&drain->pace, clock_now());
 }
+
+void drain_add_id(struct drain *drain, u32 event, u64 id)
+{
+    pthread_mutex_lock(&drain->lock);
+    evlist_add_id(drain->sampler->events, event, id);
+    pthread_mutex_unlock(&drain->lock);
+}

@@ -24,6 +24,8 @@ u64 drain_due(const struct drain *drain);
 const struct batch *drain_take(struct drain *drain, bool wants_all);
 /* Asks for samples to be handed over at once, for a while: stacks need completing. */
 void drain_hurry(struct drain *drain);
+/* For an event that is opened while the thread runs, before it writes to a ring. */
+void drain_add_id(struct drain *drain, u32 event, u64 id);
 
 /* Asks the scheduler to run the calling thread soon after it wakes. */
 void thread_prefer_low_latency(void);

@@ -11,6 +11,7 @@ enum ring_kind {
     RING_SAMPLES,
     RING_SWITCH_STACKS, /* samples at switches, where they do not share that of the others */
     RING_SWITCHES,
+    RING_PROBES, /* the hits of those that time calls */
     RING_SIDE_BAND,
     RING_DOORBELL, /* it is never read: the kernel writes over it, and wakes whoever polls it */
     RING_KINDS,

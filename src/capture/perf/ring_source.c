@@ -1,5 +1,8 @@
 #include "capture/perf/ring_source.h"
 
+#include <errno.h>
+#include <sys/ioctl.h>
+
 #include "base/clock.h"
 #include "capture/perf/delivery.h"
 #include "capture/perf/drain.h"
@@ -128,6 +131,10 @@ static void add_entry(struct ring_source *rings, const struct batch_entry *entry
             hand_over(rings, record);
         return;
     }
+    if (record->type == RECORD_PROBE_HIT) {
+        hand_over(rings, record);
+        return;
+    }
     if (!task_filter_keeps(&rings->sampler.filter, record))
         return;
     rings->last_time = MAX(rings->last_time, record->time);
@@ -151,6 +158,10 @@ static void pump(struct live_source *source, bool wants_all)
                   rings->sampler.open.open.count <= MOST_READ_OFTEN);
     AUTO_FREE struct event_figures *figures = reads ? read_events(rings, false) : NULL;
     const struct batch *batch = drain_take(rings->drain, reads);
+    if (batch->counts.hits_lost_to)
+        hand_over(rings, &(struct record){.type = RECORD_LOST_HITS,
+                                          .time = batch->counts.hits_lost_from,
+                                          .lost = batch->counts.hits_lost_to});
     for (size_t at = 0;
          delivery_next(&rings->delivery, batch, rings->sampler.events, &rings->sink, &at);)
         vec_each (next, &rings->delivery.records)
@@ -236,4 +247,17 @@ struct live_source *ring_source_create(void)
     struct ring_source *rings = xzalloc(1, sizeof(*rings));
     rings->source = (struct live_source){&ops, -1};
     return &rings->source;
+}
+
+bool ring_source_add_probe(struct live_source *source, int fd, i32 cpu, u64 *id)
+{
+    struct ring_source *rings = (struct ring_source *)source;
+    vec_each (ring, &rings->sampler.rings.rings) {
+        if (ring->kind != RING_PROBES || ring->cpu != cpu || ioctl(fd, PERF_EVENT_IOC_ID, id) != 0)
+            continue;
+        drain_add_id(rings->drain, rings->sampler.probes, *id);
+        return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+    }
+    errno = ENODEV;
+    return false;
 }

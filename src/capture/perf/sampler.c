@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/perf/uprobes.h"
+#include "capture/probes/hits.h"
 #include "capture/process/proc.h"
 
 /* A thread that starts during a pass, from one not yet attached to, is found by the next. */
@@ -55,14 +56,14 @@ static void add_wait_events(struct sampler *sampler, const struct source_setup *
     evlist_add(sampler->events, &switches.attr, "dummy");
 }
 
-static void add_side_band_event(struct sampler *sampler, bool with_data)
+static void add_side_band_event(struct sampler *sampler, const struct sampling *sampling)
 {
     struct event dummy = {.attr = event_dummy()};
     sampling_configure(&(struct sampling){.period = 1}, 0, &dummy);
     struct perf_event_attr attr = dummy.attr;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    attr.mmap_data = with_data;
-    attr.sample_type |= uprobes_sample_type(sampler->events);
+    attr.mmap_data = sampling->with_addresses;
+    attr.sample_type |= uprobes_sample_type(sampler->events, sampling->with_probes);
     attr.read_format = READ_FORMAT_TIMES;
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
@@ -104,6 +105,14 @@ static void add_wake_event(struct opening *opening)
     evlist_add(sampler->events, &wakes.attr, "sched:sched_waking");
 }
 
+/* It is not opened here, and only says how the samples of later probes are laid out. */
+static void add_probe_event(struct sampler *sampler, const struct arch *arch)
+{
+    struct perf_event_attr attr = probe_hit_attr(arch);
+    sampler->probes = (u32)sampler->events->events.count;
+    evlist_add(sampler->events, &attr, "probes")->carries_hits = true;
+}
+
 enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
 {
     bool is_for_waits =
@@ -113,6 +122,7 @@ enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
         return RING_SWITCH_STACKS;
     return !event                                                  ? RING_SAMPLES
            : event == sampler->side_band                           ? RING_SIDE_BAND
+           : event == sampler->probes ? RING_PROBES
            : event == sampler->doorbell                            ? RING_DOORBELL
            : event == sampler->switches || event == sampler->wakes ? RING_SWITCHES
                                                                    : RING_SAMPLES;
@@ -158,6 +168,7 @@ static struct sizing_facts describe_load(const struct sampler *sampler,
                                  .copies_stacks = sampler->copies_stacks,
                                  .walks_in_kernel = sampler->walker,
                                  .has_switches = sampler->switches,
+                                 .has_probes = setup->sampling->with_probes,
                                  .samples_switches = sampler->wait_stacks,
                                  .is_usual_frequency = true};
     const i32_vec *first_cpus = &sampler->events->events.items[0].cpus;
@@ -177,7 +188,7 @@ static void add_own_events(struct sampler *sampler, const struct source_setup *s
 {
     if (setup->sampling->with_waits || setup->sampling->with_switches)
         add_wait_events(sampler, setup);
-    add_side_band_event(sampler, setup->sampling->with_addresses);
+    add_side_band_event(sampler, setup->sampling);
     vec_each (event, &sampler->events->events)
         sampler->copies_stacks |= event_copies_stack(&event->attr);
 }
@@ -347,7 +358,7 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
         vec_extend_to(&opening->leaders, (size_t)sampler->events->groups + 1);
         for (u32 index = 0; index < sampler->events->events.count; index++) {
             if (ring->kind != sampler_ring_of(sampler, index) ||
-                sampler->events->events.items[index].carries_walks ||
+                sampler->events->events.items[index].carries_walks || ring->kind == RING_PROBES ||
                 (how == SIDE_BAND_ONLY && !is_side_band) ||
                 !event_runs_on(&sampler->events->events.items[index], ring->cpu))
                 continue;
@@ -482,6 +493,8 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
         add_doorbell_event(sampler);
     add_wake_event(&opening);
     configure_events(sampler, setup);
+    if (setup->sampling->with_probes)
+        add_probe_event(sampler, setup->arch);
     if (sampler->walker)
         add_walk_outputs(sampler, setup->arch);
     event_set_init(&sampler->open, (u32)sampler->events->events.count, setup->starts_at_exec);

@@ -153,6 +153,7 @@ static void set_rings(const struct sizing_facts *facts, struct sizing *sizing, u
     sizing->spare_ring = MIN(size, MAX(SPARE_RING, facts->page_size));
     sizing->rings[RING_SIDE_BAND] = side;
     sizing->rings[RING_SWITCHES] = facts->has_switches ? side : 0;
+    sizing->rings[RING_PROBES] = facts->has_probes ? MAX(size / 2, side) : 0;
 }
 
 static bool grow(const struct sizing_facts *facts, struct sizing *sizing, enum ring_kind kind,

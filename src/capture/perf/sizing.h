@@ -20,7 +20,7 @@ struct sizing_facts {
     bool may_take_cpus; /* in place of threads: it is permitted, and the events suit it */
     u32 events;         /* on each thread and CPU, but for the doorbell */
     bool copies_stacks, walks_in_kernel, has_switches;
-    bool samples_switches;
+    bool samples_switches, has_probes;
     u64 frequency;           /* the highest of any event; 0 if all go by periods */
     u32 timed_events;        /* on one CPU, those that go by a frequency */
     bool is_usual_frequency; /* the user has not asked for it */

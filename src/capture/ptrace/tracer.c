@@ -201,8 +201,13 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
         if (is_cut_again || !at_syscall)
             mend_call(tracer, tracee, passed_on);
     }
-    bool wants_syscalls =
-        tracee->mending.step || (tracer->setup.stops_at_syscalls && tracer->setup.notify);
+    if (tracee->is_dismissed && !tracee->is_listening) {
+        ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)passed_on);
+        remove_tracee(tracer, tracee);
+        return;
+    }
+    bool wants_syscalls = tracee->mending.step || (tracer->setup.stops_at_syscalls &&
+                                                   tracer->setup.notify && !tracee->skips_syscalls);
     ptrace(tracee->is_listening ? PTRACE_LISTEN
            : wants_syscalls     ? PTRACE_SYSCALL
                                 : PTRACE_CONT,
@@ -235,13 +240,15 @@ void tracer_poll(void *context)
     /* Busy threads could keep it here for ever, so it leaves a reminder and lets the supervisor
      * look up. */
     for (int left = 256; left; left--) {
-        i32 tid = wait4(-1, &status, WNOHANG | __WALL, &usage);
+        i32 tid = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, &usage);
         if (tid <= 0)
             return;
         struct tracee *tracee = idmap_get(&tracer->tracees, (u32)tid);
         if (WIFSTOPPED(status)) {
-            take_stop(tracer, tracee ? tracee : add_tracee(tracer, tid, TRACEE_STARTED), status);
-            if (status >> 16 == PTRACE_EVENT_STOP)
+            bool is_traced = tracee || status >> 16; /* else it is a child that was dismissed */
+            if (is_traced)
+                take_stop(tracer, tracee ? tracee : add_tracee(tracer, tid, TRACEE_STARTED), status);
+            if (!is_traced || status >> 16 == PTRACE_EVENT_STOP)
                 supervisor_note_suspension(tracer->setup.supervisor, tid, WSTOPSIG(status));
             continue;
         }

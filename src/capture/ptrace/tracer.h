@@ -1,6 +1,6 @@
 /*
  * Follows threads with ptrace, through clones, forks and execs, and leaves their signals and job
- * control as they were. It never detaches, as that would interrupt blocked calls: the kernel lets
+ * control as they were. It never stops a thread to detach, as that would interrupt blocked calls: the kernel lets
  * the threads go when ferv exits or is killed. Use it from the thread that has the supervisor.
  */
 #pragma once
@@ -15,6 +15,8 @@ struct tracee {
     bool in_syscall;
     bool is_interrupted; /* asked to stop, and not yet seen to */
     bool is_listening;   /* stopped by job control */
+    bool skips_syscalls; /* the client may set these two, for when the thread next goes on */
+    bool is_dismissed;
     struct mending mending;
     void *data; /* the client's; freed with the tracee */
 };

@@ -82,6 +82,10 @@ static void recover_side_band(struct observer *observer, const struct record *lo
 static void add_record(void *context, struct record *record)
 {
     struct observer *observer = context;
+    if (record->type == RECORD_PROBE_HIT || record->type == RECORD_LOST_HITS) {
+        record_sink_add(&observer->setup.sink, record);
+        return;
+    }
     if (record->type == RECORD_WALK_MISS)
         live_machine_apply(&observer->live, record);
     else if (observer->waits)
@@ -102,12 +106,17 @@ static void add_record(void *context, struct record *record)
 
 static void unwind(void *context, struct record *record, u64 register_mask, enum stack_reach reach)
 {
-    live_machine_unwind(&((struct observer *)context)->live, record, register_mask, reach);
+    struct observer *observer = context;
+    if (observer->mend)
+        observer->mend(observer->mend_context, record, register_mask);
+    live_machine_unwind(&observer->live, record, register_mask, reach);
 }
 
 static void foresee(void *context, const struct coming_sample *samples, size_t count)
 {
-    live_machine_foresee(&((struct observer *)context)->live, samples, count);
+    struct observer *observer = context;
+    if (!observer->mend) /* which depends on the records in between */
+        live_machine_foresee(&observer->live, samples, count);
 }
 
 static void serve_kernel(void *context, const struct table_store *store)

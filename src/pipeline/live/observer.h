@@ -27,6 +27,9 @@ struct observer {
     struct thread_totals thread_totals; /* once it has finished */
     struct tally tally;
     struct bookkeeper bookkeeper; /* for the session's owner to start and close */
+    /* May be set, to correct a sample's registers before it is unwound. */
+    void (*mend)(void *context, struct record *record, u64 register_mask);
+    void *mend_context;
     bool has_recovered; /* from a loss of the side band, since the records last caught up */
 };
 

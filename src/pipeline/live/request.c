@@ -63,6 +63,8 @@ static const char *beyond_ptrace(const struct record_request *request, const str
         return "this processor";
     if (target_is_cpu_wide(&request->target))
         return "the whole system";
+    if (sampling->with_probes)
+        return "beside the probes that time calls";
     if (sampling->branch_filter || sampling->stacks == STACKS_LBR || sampling->with_switches ||
         sampling->with_addresses || sampling->with_weights)
         return "branches, switches or addresses";
@@ -102,6 +104,8 @@ struct error *record_request_settle(struct record_request *request, const struct
 {
     if (request->source)
         return NULL;
+    if (!arch && request->sampling.with_probes)
+        return error_new("cannot time calls, as ferv cannot read this processor's code");
     if (!arch && request->sampling.stacks == STACKS_UNWOUND) {
         diag_note(diag, "ferv cannot unwind this processor's code: using frame pointers");
         request->sampling.stacks = STACKS_FRAME_POINTER;
@@ -138,4 +142,5 @@ void record_request_deinit(struct record_request *request)
     kept_file_destroy(request->written);
     target_deinit(&request->target);
     evlist_deinit(&request->events);
+    string_vec_deinit(&request->timed_functions);
 }

@@ -21,6 +21,7 @@ struct record_request {
     bool with_counts;          /* counters run beside it, for the verdict */
     bool omits_cmdlines;       /* no process's arguments are written, nor ferv's own */
     bool omits_source;         /* nor any lines of scripts */
+    string_vec timed_functions; /* the names of those whose calls are to be timed */
     char *const *command_line; /* ferv's own, for the header */
     /* What the source did not see, in sentences, once it has stopped. May be NULL. */
     const string_vec *omissions;

@@ -12,6 +12,7 @@
 #include "event/parse.h"
 #include "event/roles.h"
 #include "formats/chunks.h"
+#include "pipeline/calls/call_timer.h"
 #include "pipeline/live/session.h"
 #include "pipeline/record/recording_file.h"
 
@@ -26,6 +27,7 @@ struct recorder {
     struct live_session session;
     struct recording_file output;
     struct counters counters;
+    struct call_timer *calls; /* NULL unless some are timed */
     struct quota_watch quotas;
     size_t quota_position; /* among the machine's processes */
 };
@@ -77,6 +79,13 @@ static void open_counters(struct recorder *recorder)
     error_destroy(error);
 }
 
+static void add_record(void *context, struct record *record)
+{
+    struct recorder *recorder = context;
+    if (!recorder->calls || !call_timer_add(recorder->calls, record))
+        recording_file_add(&recorder->output, record);
+}
+
 static struct error *prepare(struct recorder *recorder)
 {
     struct record_request *request = recorder->request;
@@ -85,13 +94,18 @@ static struct error *prepare(struct recorder *recorder)
     TRY(recording_file_open(&recorder->output, request, request->output));
     TRY(live_session_settle(session));
     request->keeps_stdout |= recorder->output.file.is_pipe;
-    TRY(live_session_open(session, &(struct record_sink){recording_file_add, &recorder->output}));
+    TRY(live_session_open(session, &(struct record_sink){add_record, recorder}));
+    if (request->sampling.with_probes)
+        TRY(call_timer_create(session, &recorder->output.recording, &recorder->output.writer,
+                              &recorder->calls));
     if (request->with_counts)
         open_counters(recorder);
     recording_file_start(&recorder->output, request, &session->observer);
     live_session_describe(session);
     bookkeeper_start(&session->observer.bookkeeper, request, &session->supervisor,
                      &session->observer.live.machine);
+    if (recorder->calls)
+        TRY(call_timer_prepare(recorder->calls));
     return writer_error(&recorder->output.writer);
 }
 
@@ -167,6 +181,7 @@ static void sample_until_stopped(struct recorder *recorder)
     quota_watch_read(&recorder->quotas);
     cmdline_watch_stop(&recorder->output.cmdlines);
     counters_disable(&recorder->counters);
+    call_timer_stop(recorder->calls);
     live_session_stop(&recorder->session);
 }
 
@@ -212,6 +227,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
     live_modules_watch(&recorder->session.observer.live.modules);
     live_modules_reload_jit(&recorder->session.observer.live.modules);
     note_facts(recorder, result);
+    call_timer_finish(recorder->calls);
     recording_file_finish(&recorder->output, &recorder->diag);
     books_add(&result->books, &recorder->output.recording.books);
 }
@@ -221,6 +237,8 @@ static struct error *run(struct recorder *recorder, struct record_result *result
     struct record_request *request = recorder->request;
     TRY(prepare(recorder));
     TRY(live_session_start(&recorder->session, start_counting, &recorder->counters));
+    if (recorder->calls)
+        TRY(call_timer_start(recorder->calls));
     TRY(output_file_commit(&recorder->output.file));
     sample_until_stopped(recorder);
     if (!recorder->output.writer.failure)
@@ -245,6 +263,7 @@ struct error *record_run(struct record_request *request, const struct diag *diag
     live_session_init(&recorder->session, request, &request->target, &recorder->diag);
 
     struct error *error = run(recorder, result);
+    call_timer_stop(recorder->calls);
     result->tally = recorder->session.observer.tally;
     recorder->session.observer.tally = (struct tally){0};
     result->file_size = recorder->output.writer.written;
@@ -253,6 +272,7 @@ struct error *record_run(struct record_request *request, const struct diag *diag
     quota_watch_deinit(&recorder->quotas);
     recording_file_close(&recorder->output);
     live_session_deinit(&recorder->session);
+    call_timer_destroy(recorder->calls);
     result->exit_code = supervisor_exit_code(&recorder->session.supervisor);
     return error;
 }

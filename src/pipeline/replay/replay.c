@@ -118,6 +118,8 @@ void replay_close(struct replay *replay)
     debuginfod_destroy(replay->search.debuginfod);
     tally_deinit(&replay->tally);
     vec_deinit(&replay->clipped.parts);
+    vec_deinit(&replay->clipped_to_calls.parts);
+    call_ranges_deinit(&replay->calls);
     vec_deinit(&replay->first_event_parts);
     path_feed_deinit(&replay->feed);
     folder_deinit(&replay->folder);
@@ -303,13 +305,24 @@ static void want_intervals(struct replay *replay)
         reader_want_intervals(replay->reader);
 }
 
+static bool has_times(const struct replay *replay, const struct sample_filter *filter)
+{
+    return filter->times.count || replay->calls.is_on;
+}
+
+static bool clip(struct replay *replay, const struct sample_filter *filter, struct record *record)
+{
+    return call_ranges_clip_sample(&replay->calls, record, &replay->clipped_to_calls) &&
+           filter_clip_sample(filter, record, &replay->clipped);
+}
+
 bool replay_next_in_times(struct replay *replay, const struct sample_filter *filter,
                           struct record *record, struct thread **thread)
 {
-    if (filter->times.count)
+    if (has_times(replay, filter))
         want_intervals(replay);
     while (replay_next(replay, record, thread))
-        if (filter_clip_sample(filter, record, &replay->clipped))
+        if (clip(replay, filter, record))
             return true;
     return false;
 }
@@ -331,11 +344,11 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
     u64 start_time = clock_now();
     struct record record;
     struct core_speeds speeds = {0};
-    if (filter->times.count || profile->keeps_order)
+    if (has_times(replay, filter) || profile->keeps_order)
         want_intervals(replay);
     for (struct thread *thread; replay_next(replay, &record, &thread);) {
         weigh(replay, &speeds, &record);
-        if (!filter->times.count || filter_clip_sample(filter, &record, &replay->clipped))
+        if (!has_times(replay, filter) || clip(replay, filter, &record))
             profile_add(profile, thread, &replay->recording.events.events.items[record.event],
                         &record);
         if (replay->tally.samples % SAMPLES_BETWEEN_CHECKS == 0 &&
@@ -345,7 +358,9 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               ? percent_of(replay->windows.next, replay->windows.paths.count)
                               : 100 * reader_progress(replay->reader));
     }
-    if (!replay->follows_path)
+    if (replay->calls.is_on) /* a gap has no place in time that is fine enough */
+        replay->outside_lives = LOCATION_CUT;
+    else if (!replay->follows_path)
         replay->outside_lives =
             gap_rows_add(profile, &(struct gap_rows_setup){&replay->recording, &replay->machine,
                                                            filter, replay->first_event_period,

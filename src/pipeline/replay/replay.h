@@ -7,6 +7,7 @@
 #include "pipeline/replay/file_modules.h"
 #include "pipeline/replay/path_feed.h"
 #include "pipeline/replay/window_series.h"
+#include "profile/call_ranges.h"
 #include "profile/core_shares.h"
 #include "profile/folding.h"
 
@@ -33,6 +34,7 @@ struct replay {
     u32 outside_lives;        /* after that, the location that gap_rows_add() returned */
     const struct arch *arch;  /* NULL if ferv has none for it */
     bool unwinds;             /* clear it if stacks are of no interest */
+    struct call_ranges calls; /* may be set, to count as a part of any filter's times */
     bool yields_task_records; /* set it for switches, execs and exits among the samples */
 
     char *cache;
@@ -44,7 +46,7 @@ struct replay {
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;
-    struct clipped_intervals clipped;
+    struct clipped_intervals clipped, clipped_to_calls;
     struct profile *historian; /* see replay_keep_history() */
     bool follows_path;
     struct path_feed feed;

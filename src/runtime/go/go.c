@@ -40,6 +40,11 @@ static bool find_source(const struct runtime_code *code, u64 address, struct sou
            go_source(table_of(code), &function, address, frame);
 }
 
+static struct address_range find_extent(const struct runtime_code *code)
+{
+    return go_table_extent(table_of(code));
+}
+
 static bool find_rule(const struct runtime_code *code, const struct arch *arch, u64 address,
                       struct rule *rule)
 {
@@ -51,6 +56,7 @@ const struct runtime runtime_go = {
     .destroy = destroy,
     .function = find_function,
     .source = find_source,
+    .extent = find_extent,
     .if_stripped =
         "it is stripped, and Go's own table does not name C code. Build it without -ldflags=-s.",
     .rule = find_rule,

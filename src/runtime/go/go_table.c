@@ -164,6 +164,12 @@ bool go_table_find(const struct go_table *table, u64 address, struct go_function
     return !cursor.failed && *function->name;
 }
 
+struct address_range go_table_extent(const struct go_table *table)
+{
+    u64 details, start = read_entry(table, 0, &details);
+    return (struct address_range){start, read_entry(table, table->function_count, &details)};
+}
+
 /* A value table is pairs of varints: a zigzag change of value, and how much code it lasts for. */
 static bool value_at(const struct go_table *table, const struct go_function *function, u32 offset,
                      u64 address, i32 *result)

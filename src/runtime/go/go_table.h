@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "binary/elf/elf_file.h"
+#include "binary/dwarf/fde_index.h"
 #include "binary/provider.h"
 
 struct go_table {
@@ -24,6 +24,7 @@ struct go_function {
 bool go_table_open(struct go_table *table, struct elf_file *file);
 bool go_table_parse(struct go_table *table, const u8 *bytes, size_t size);
 bool go_table_find(const struct go_table *table, u64 address, struct go_function *function);
+struct address_range go_table_extent(const struct go_table *table);
 /* How far sp is below where it was on entry. */
 bool go_frame_size(const struct go_table *table, const struct go_function *function, u64 address,
                    i32 *size);

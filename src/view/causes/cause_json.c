@@ -4,23 +4,12 @@
 
 #define MOST_GROUPS 20
 
-static void put_frame_json(struct json *json, const struct symbolizer *symbolizer, u32 frame)
-{
-    const struct named_frame *named = frame == NO_FRAME ? NULL : &symbolizer->frames.items[frame];
-    json_string(json, "symbol", frame_name(symbolizer, frame));
-    json_string(json, "file", named ? named->file : NULL);
-    if (named && named->file)
-        json_integer(json, "line", named->line);
-    else
-        json_string(json, "line", NULL);
-}
-
 static void put_culprit_json(struct json *json, const struct summary_view *view,
                              const struct culprit *culprit)
 {
     static const char *const kinds[] = {NULL, "work", "wait", "command", "not sampled"};
     json_string(json, "kind", kinds[culprit->kind]);
-    put_frame_json(json, view->symbolizer, culprit->frame);
+    frame_put_json(json, view->symbolizer, culprit->frame);
     json_open(json, "callers", '[');
     vec_each (caller, &culprit->callers)
         json_string(json, NULL, frame_name(view->symbolizer, *caller));
@@ -38,7 +27,7 @@ static void put_place_json(struct json *json, const struct summary_view *view,
     json_number(json, "seconds", time / SECOND, 6);
     json_string(json, "kind", wait_kind_name(place->key.kind));
     json_string(json, "state", place->label);
-    put_frame_json(json, view->symbolizer, place->site);
+    frame_put_json(json, view->symbolizer, place->site);
     json_string(json, "on", wait_subject_name(place->key.subject));
     json_integer(json, "threads", place->threads);
     json_bool(json, "idle", place->is_idle && view->summary->inquiry.kind == INQUIRY_OF_SERVER);

@@ -25,6 +25,17 @@ void frame_put(buffer *line, const struct symbolizer *symbolizer, u32 frame, siz
     buffer_printf(line, ":%u)", named->line);
 }
 
+void frame_put_json(struct json *json, const struct symbolizer *symbolizer, u32 frame)
+{
+    const struct named_frame *named = frame == NO_FRAME ? NULL : &symbolizer->frames.items[frame];
+    json_string(json, "symbol", frame_name(symbolizer, frame));
+    json_string(json, "file", named ? named->file : NULL);
+    if (named && named->file)
+        json_integer(json, "line", named->line);
+    else
+        json_string(json, "line", NULL);
+}
+
 static const char *place_activity(const struct place *place)
 {
     static const char *const words[] = {

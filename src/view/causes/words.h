@@ -11,6 +11,8 @@ struct short_text time_text(double ns);
 const char *frame_name(const struct symbolizer *symbolizer, u32 frame);
 /* "lookup (cache.c:8)" */
 void frame_put(buffer *line, const struct symbolizer *symbolizer, u32 frame, size_t width);
+/* Its symbol, file and line. It may be NO_FRAME. */
+void frame_put_json(struct json *json, const struct symbolizer *symbolizer, u32 frame);
 
 /* "running", "sleeping", "waiting on a pipe". */
 const char *culprit_activity(const struct culprit *culprit);

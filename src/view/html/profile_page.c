@@ -1,7 +1,9 @@
 /* The page of one recording: its summary, and the code of its hottest functions. */
+#include "view/causes/words.h"
 #include "view/export/export.h"
 #include "view/html/page.h"
 #include "view/listing/listing.h"
+#include "view/names.h"
 #include "view/text/header_view.h"
 
 #define HOT_FUNCTIONS 12
@@ -10,6 +12,7 @@
 #define WHOLE_ROWS 400
 #define ROWS_AROUND 6
 #define MOST_ROWS 1500
+#define MOST_MARKS 2000 /* of one kind */
 
 static bool is_near_cost(const struct listing *listing, size_t row)
 {
@@ -111,6 +114,56 @@ static void put_hot_code(struct json *json, const struct export *export)
     vec_deinit(&done);
 }
 
+static int compare_lengths(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return COMPARE(b->end - b->start, a->end - a->start);
+}
+
+/* Each is a lane, a start and a length. Of too many, the longest. */
+static void put_marks_of(struct json *json, const char *name, const span_list *spans,
+                         const struct history *history, const struct timeline *timeline)
+{
+    if (!spans->count)
+        return;
+    AUTO_FREE struct span *longest = xclone(spans->items, spans->count * sizeof(*longest));
+    qsort(longest, spans->count, sizeof(*longest), compare_lengths);
+    json_open(json, NULL, '{');
+    json_string(json, "name", name);
+    json_integer(json, "count", spans->count);
+    json_open(json, "spans", '[');
+    for (const struct span *span = longest; span < longest + MIN(spans->count, MOST_MARKS); span++) {
+        const struct thread_lane *lane =
+            span->life == NO_LIFE
+                ? NULL
+                : table_find(&timeline->thread_lanes, history->lives.items[span->life].key);
+        if (!lane || span->end < timeline->start || span->start > timeline->start + timeline->span)
+            continue;
+        json_open(json, NULL, '[');
+        json_integer(json, NULL, lane->lane);
+        json_signed(json, NULL, (i64)(span->start - timeline->start));
+        json_integer(json, NULL, span->end - span->start);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void put_marks(struct json *json, const struct summary *summary,
+                      const struct timeline *timeline)
+{
+    json_open(json, "marks", '[');
+    put_marks_of(json, "slow turns", &summary->bursts.slow, summary->inquiry.history, timeline);
+    vec_each (function, &summary->calls.functions) {
+        AUTO_BUFFER name = {0};
+        buffer_text(&name, "slow calls of ");
+        brief_name_put(&name, function->name, NAME_WIDTH);
+        put_marks_of(json, buffer_as_text(&name), &function->slow, summary->inquiry.history,
+                     timeline);
+    }
+    json_close(json, ']');
+}
+
 void export_page(struct out *out, const struct export *export)
 {
     struct out text = {.fd = OUT_IN_MEMORY};
@@ -126,6 +179,7 @@ void export_page(struct out *out, const struct export *export)
     json_strings(&facts, "warnings", export->summary->caveats);
     json_close(&facts, '}');
     put_hot_code(&facts, export);
+    put_marks(&facts, export->summary->summary, &timeline);
     page_write(out, export->title, &facts, &timeline);
     timeline_deinit(&timeline);
 }

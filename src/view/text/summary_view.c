@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "view/calls/burst_view.h"
+#include "view/calls/calls_view.h"
 #include "view/causes/cause_view.h"
 #include "view/causes/words.h"
 #include "view/cores.h"
@@ -90,9 +92,31 @@ static void print_runtime(struct out *out, const struct summary_view *view)
         print_wrapped(out, view, text);
 }
 
+/* The first paragraph, or NULL. The caller frees. */
+static char *explain(const struct summary_view *view)
+{
+    const struct summary *summary = view->summary;
+    struct calls_view calls = {.study = &summary->calls,
+                               .symbolizer = view->symbolizer,
+                               .is_chosen = summary->choice->slowest || summary->choice->over};
+    AUTO_FREE char *verdict = summary->has_verdict ? cause_paragraph(view) : NULL;
+    buffer text = {0};
+    if (verdict) {
+        buffer_text(&text, verdict);
+        bursts_put_sentence(&text, view);
+    } else if (call_choice_is_made(summary->choice)) {
+        buffer_text(&text, "Samples are only of the time inside the chosen calls.");
+    }
+    vec_each (function, &summary->calls.functions) {
+        buffer_text(&text, text.count ? " " : "");
+        calls_put_sentence(&text, &calls, function);
+    }
+    return text.items ? buffer_as_text(&text) : NULL;
+}
+
 static void print_verdict(struct out *out, const struct summary_view *view)
 {
-    AUTO_FREE char *text = view->summary->has_verdict ? cause_paragraph(view) : NULL;
+    AUTO_FREE char *text = explain(view);
     if (text)
         prose_print(out, text, 2, 2, view->width);
 }
@@ -256,6 +280,7 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     print_cores(out, view);
     print_runtime(out, view);
     cause_print_tables(out, view);
+    bursts_print_table(out, view);
     print_processes(out, view);
     if (!cause_shows_waits(view) || view->summary->total.samples >= FEW_SAMPLES)
         print_functions(out, view);
@@ -303,7 +328,7 @@ static void put_function(struct json *json, const struct summary_view *view,
 void summary_put_verdict(struct json *json, const struct summary_view *view)
 {
     json_string(json, "target", view->recording->target);
-    AUTO_FREE char *explanation = view->summary->has_verdict ? cause_paragraph(view) : NULL;
+    AUTO_FREE char *explanation = explain(view);
     json_string(json, "verdict", bound_name(view->summary->bound));
     json_string(json, "explanation", explanation);
     put_times(json, view->recording);
@@ -338,6 +363,7 @@ void summary_print_json(struct json *json, const struct summary_view *view)
     }
     json_close(json, ']');
     cause_print_json(json, view);
+    bursts_print_json(json, view);
     put_processes(json, view->summary);
     books_print_json(json, &view->recording->books);
     quality_print_json(json, view->tally, view->caveats);
