@@ -10,6 +10,7 @@
 #define FEW_PART 10      /* of the turns, at most, are bursts */
 #define BURSTS_PART 100  /* of the turns' time, at least, is theirs */
 #define WORKING_PART 10  /* of all running, at least, is that of their threads */
+#define NEAR_PART 3
 #define FEWEST_SAMPLES 10
 #define EXPLAINS_ABOVE 50 /* percent of the extra time */
 
@@ -157,11 +158,25 @@ static bool is_worth_telling(const struct bursts *bursts)
 {
     const struct contrast *contrast = &bursts->contrast;
     const struct deed *chief = contrast->deeds.items;
+    double named = 0;
+    vec_each (deed, &contrast->deeds)
+        named += deed->kind <= DEED_WAIT ? contrast_percent(contrast, deed) : 0;
     return bursts->slow.count >= FEWEST_BURSTS && bursts->slow.count <= bursts->turns / FEW_PART &&
            time_in(bursts) * BURSTS_PART >= contrast->other * (double)contrast->other_count &&
            contrast->deeds.count && chief->kind <= DEED_WAIT &&
            (chief->kind == DEED_WAIT || chief->samples >= FEWEST_SAMPLES) &&
-           (chief->kind != DEED_COMMON_WORK || contrast_percent(contrast, chief) > EXPLAINS_ABOVE);
+           (chief->kind != DEED_COMMON_WORK || named > EXPLAINS_ABOVE);
+}
+
+/* Turns that only follow each other with no pause come in every length. */
+static bool stand_apart(const u64_vec *lengths, u64 least)
+{
+    size_t slow = 0, near = 0;
+    vec_each (length, lengths) {
+        slow += *length >= least;
+        near += *length < least && *length >= least / NEAR_PART;
+    }
+    return near < slow;
 }
 
 /* A server that is kept busy never waits, and so has long turns of its usual work too. */
@@ -180,6 +195,9 @@ static struct bursts judge(struct inquiry *inquiry, const struct recording *reco
         bursts_deinit(&bursts);
         return narrower;
     }
+    if (bursts.contrast.deeds.count && bursts.contrast.deeds.items[0].kind == DEED_COMMON_WORK &&
+        !stand_apart(&shift->lengths, least))
+        bursts_deinit(&bursts);
     return bursts;
 }
 

@@ -3,6 +3,7 @@
 #define MOST_DEEDS 4
 #define MOST_OWN_WORKS 3
 #define FEWEST_SAMPLES 3
+#define FEWEST_COMMON_SAMPLES 10 /* a sample's own interrupt makes a short call slow */
 #define SMALLEST_DEED 0.03 /* of a slow one's length */
 #define STRAY_SAMPLES 0.005 /* in the others, for each in the slow ones, of work that is theirs alone */
 #define MOSTLY_SLOW 0.8     /* of all its time; and it has so many times the share in them */
@@ -156,7 +157,7 @@ static void add_work(struct sides *sides, enum deed_kind kind, struct suspect su
     take_charges(sides->lineup, &suspect, &sides->other.work, &other);
     if (kind == DEED_OWN_WORK)
         suspect.helper = find_helper(sides, &slow, suspect.key.id);
-    if (slow.count >= FEWEST_SAMPLES) {
+    if (slow.count >= (kind == DEED_OWN_WORK ? FEWEST_SAMPLES : FEWEST_COMMON_SAMPLES)) {
         struct deed *deed = add_deed(sides, kind, sum_of(&slow), sum_of(&other));
         deed->samples = slow.count;
         describe(sides->lineup, &slow, &suspect, &deed->culprit);

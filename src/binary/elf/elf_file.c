@@ -151,6 +151,14 @@ bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset)
     return locate(file, address, offset) != 0;
 }
 
+bool elf_file_has_code_at(const struct elf_file *file, u64 address)
+{
+    vec_each (segment, &file->segments)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment->p_flags & PF_X;
+    return false;
+}
+
 Elf_Data *elf_file_data_at(const struct elf_file *file, u64 address, u64 size, Elf_Type type)
 {
     u64 offset = 0, left = locate(file, address, &offset);

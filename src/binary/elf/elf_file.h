@@ -54,6 +54,7 @@ const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type);
 /* Through the program header that holds the offset or address. */
 bool elf_file_address_of(const struct elf_file *file, u64 offset, u64 *address);
 bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset);
+bool elf_file_has_code_at(const struct elf_file *file, u64 address);
 /* At most `size` bytes from an address, up to the end of its segment. Owned by the file. */
 Elf_Data *elf_file_data_at(const struct elf_file *file, u64 address, u64 size, Elf_Type type);
 

@@ -70,6 +70,12 @@ static void add_jump(struct sweep *sweep, u64 address, u64 target)
         vec_push(&sweep->exits->jumps, address);
 }
 
+/* x86's notrack prefix marks a jump through a function's own table. No uprobe may be set on it. */
+static bool is_switch(const struct image *image, const u8 *jump)
+{
+    return image->file->arch == &arch_x86_64 && *jump == 0x3e;
+}
+
 static bool sweep_part(struct sweep *sweep, struct address_range part)
 {
     struct code_reader reader = elf_file_code(sweep->image->file);
@@ -84,7 +90,8 @@ static bool sweep_part(struct sweep *sweep, struct address_range part)
         vec_push(&sweep->starts, part.start + at);
         if (step.flow == FLOW_RETURN)
             vec_push(&sweep->exits->returns, part.start + at);
-        else if (step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH)
+        else if ((step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH) &&
+                 (step.target || !is_switch(sweep->image, code + at)))
             add_jump(sweep, part.start + at, step.target);
     }
     return true;

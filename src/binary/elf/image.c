@@ -187,6 +187,15 @@ bool image_has_function(struct image *image, const char *name)
     return false;
 }
 
+u64 image_find_stub(struct image *image, const char *function)
+{
+    const struct symtab *table = symbol_table(image);
+    vec_each (symbol, &table->symbols)
+        if (text_starts(symbol->name, function) && text_equal(symbol->name + strlen(function), "@plt"))
+            return symbol->start;
+    return 0;
+}
+
 static bool find_runtime_function(const struct image *image, u64 address, struct symbol *symbol)
 {
     const struct runtime_code *code = image->runtime_code;
@@ -204,10 +213,12 @@ void image_list_functions(struct image *image,
     const struct runtime_code *code = image->runtime_code;
     struct address_range left = code ? code->runtime->extent(code) : (struct address_range){0};
     const struct symtab *table = symbol_table(image);
-    vec_each (symbol, &table->symbols)
-        visit(context, symbol);
+    vec_each (symbol, &table->symbols) /* which has the stubs and slots of imported ones too */
+        if (elf_file_has_code_at(image->file, symbol->start) && !text_ends(symbol->name, "@plt"))
+            visit(context, symbol);
     vec_each (symbol, &image->symbols.shared)
-        visit(context, symbol);
+        if (elf_file_has_code_at(image->file, symbol->start))
+            visit(context, symbol);
     for (struct symbol symbol; !image->symbols.has_full_table && left.start < left.end &&
                                find_runtime_function(image, left.start, &symbol);
          left.start = MAX(symbol.start + symbol.size, left.start + 1))

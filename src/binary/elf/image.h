@@ -65,6 +65,8 @@ const struct symbol *image_find_symbol(struct image *image, u64 address);
 /* Each name of each function, also its runtime's. They may come more than once, and in no order. */
 void image_list_functions(struct image *image,
                           void (*visit)(void *context, const struct symbol *symbol), void *context);
+/* The PLT entry through which it calls a function; or 0. */
+u64 image_find_stub(struct image *image, const char *function);
 /* Whether the code there is its runtime's own, as Go's is, and not C that was linked in. */
 bool image_is_runtime_code(const struct image *image, u64 address);
 /* See source_index_list_inlined(). */

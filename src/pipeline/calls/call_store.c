@@ -1,8 +1,11 @@
 #include "pipeline/calls/call_store.h"
 
+#include "base/clock.h"
+#include "base/printable.h"
 #include "formats/chunks.h"
 
 #define FLUSH_SIZE (240 * KIB)
+#define NOTABLE_COST (100 * MILLISECOND)
 #define USUAL_HITS 2 /* of a call */
 
 void call_store_init(struct call_store *store, struct recording *recording, struct writer *writer,
@@ -82,10 +85,23 @@ static struct timed_function describe(const struct call_store *store,
     u64 hit_cost = store->targets->layout->prober->hit_cost, calls = is_final ? function->calls : 0;
     return (struct timed_function){strpool_add(strings, function->code.symbol),
                                    strpool_add(strings, function->code.module->label),
-                                   calls ? function->cost / calls : hit_cost * USUAL_HITS,
+                                   calls ? function->cost / calls + function->site_cost / MAX(calls, function->site_hits) : hit_cost * USUAL_HITS,
                                    calls ? function->entry_cost / calls : hit_cost,
                                    function->is_dropped,
                                    function->traits.is_of_tasks};
+}
+
+static void warn_of_shared_sites(struct call_store *store, const struct probed_function *function)
+{
+    u64 others = function->site_hits - MIN(function->site_hits, function->calls);
+    u64 cost = part_of(function->site_cost, others, function->site_hits);
+    if (cost > NOTABLE_COST && others > function->calls)
+        vec_push(&store->recording->calls.warnings,
+                 strpool_printf(&store->recording->strings,
+                                "%s is called through a pointer, and the probe where it returns "
+                                "has also slowed %s calls of other functions, by %s in all.",
+                                function->code.name, printable_count(others).text,
+                                printable_time((double)cost).text));
 }
 
 static void describe_targets(struct call_store *store, bool is_final)
@@ -101,6 +117,8 @@ static void describe_targets(struct call_store *store, bool is_final)
             vec_push(&log->missing, strpool_add(strings, name->wanted.text));
     vec_each (warning, &targets->warnings)
         vec_push(&log->warnings, strpool_add(strings, *warning));
+    for (size_t i = 0; is_final && i < targets->functions.count; i++)
+        warn_of_shared_sites(store, &targets->functions.items[i]);
 }
 
 static void write_probes(struct call_store *store, bool is_final)

@@ -91,8 +91,11 @@ static struct error *refuse_inlined(const struct call_targets *targets, const mo
 static char *list_names(const struct found_functions *found)
 {
     string_vec names = {0};
-    vec_each (function, &found->all)
-        vec_push(&names, xstrdup(function->name));
+    vec_each (function, &found->all) {
+        AUTO_FREE char *bare = xstrndup(function->name, MAX(strcspn(function->name, "(<"), 1));
+        if (!string_vec_contains(&names, bare))
+            vec_push(&names, TAKE(bare));
+    }
     char *text = text_list_briefly(&names);
     string_vec_deinit(&names);
     return text;

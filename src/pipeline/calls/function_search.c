@@ -66,7 +66,7 @@ static void look_at(void *context, const struct symbol *symbol)
 {
     const struct search *search = context;
     const char *raw = symbol->name, *marks = raw + name_stem(raw);
-    if (!symbol->size || !strcasestr(raw, search->clue) || text_ends(raw, "@plt"))
+    if (!symbol->size || !strcasestr(raw, search->clue))
         return;
     AUTO_FREE char *name = name_in_source(raw);
     enum grade grade = grade_of(search, raw, name);

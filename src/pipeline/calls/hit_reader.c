@@ -31,7 +31,8 @@ static bool follows_call(const struct hit_reader *reader, struct module *module,
     struct image *image = module->key.kind == MODULE_FILE ? module_image(module) : NULL;
     struct instruction call;
     u64 address;
-    if (!image || !image->file->arch || !elf_file_address_of(image->file, offset, &address))
+    if (!image || !image->file->arch || !elf_file_address_of(image->file, offset, &address) ||
+ !elf_file_has_code_at(image->file, address))
         return false;
     struct code_reader code = elf_file_code(image->file);
     return reader->arch->call_before(&code, address, &call);
@@ -107,8 +108,13 @@ static void note_cost(probed_functions *functions, const struct probe_place *pla
 {
     vec_each (duty, &place->duties) {
         struct probed_function *function = &functions->items[duty->function];
-        if (duty == place->duties.items || duty[-1].function != duty->function)
+        bool is_last = duty == vec_last(&place->duties) || duty[1].function != duty->function;
+        if (is_last && duty->role == PROBE_SITE) {
+            function->site_hits++;
+            function->site_cost += place->cost;
+        } else if (is_last) {
             function->cost += duty->role == PROBE_THROW ? 0 : place->cost;
+        }
         function->entry_cost += duty->role == PROBE_ENTRY ? place->cost : 0;
     }
 }

@@ -7,14 +7,13 @@ bool probe_plan_choose(struct probe_needs needs, size_t slots, struct probe_plan
         return false;
     size_t left = slots - needs.entries;
     if (!needs.jumps && needs.returns <= left) {
-        *plan = (struct probe_plan){.takes_returns = true, .covers_known_calls = true};
+        *plan = (struct probe_plan){.takes_returns = true};
         return true;
     }
     plan->learns_sites = true;
-    plan->takes_sites = plan->covers_known_calls = needs.sites && needs.sites <= left;
+    plan->takes_sites = needs.sites && needs.sites <= left;
     left -= plan->takes_sites ? needs.sites : 1;
     plan->takes_returns = needs.returns <= left;
     plan->takes_jumps = needs.returns + needs.jumps <= left;
-    plan->covers_known_calls |= plan->takes_jumps && !needs.sites;
     return true;
 }

@@ -18,7 +18,6 @@ struct probe_needs {
 struct probe_plan {
     bool takes_returns, takes_jumps, takes_sites;
     bool learns_sites;
-    bool covers_known_calls; /* else some must wait for their sites to be learned */
 };
 
 /* Fails if not even one way out can be watched. */

@@ -6,6 +6,7 @@
 #include "pipeline/calls/probe_plan.h"
 
 #define MOST_KNOWN_SITES 64
+#define KERNEL_ENOTSUPP 524
 
 struct pending_place {
     const struct module *module;
@@ -13,17 +14,19 @@ struct pending_place {
     struct probe_duty duty;
 };
 
-/* Sites are set apart from the rest, so that a refusal of one of them costs no more than those. */
+typedef VEC(struct pending_place) pending_places;
+
 struct placing {
     struct probe_layout *layout;
     const struct process *process;
     const struct diag *diag;
-    VEC(struct pending_place) pending;
+    pending_places pending;
     bool learns_sites;
 };
 
 struct outline {
-    u64_vec entries, sites;
+    u64_vec entries;
+    pending_places sites;
     struct function_exits exits;
 };
 
@@ -62,12 +65,30 @@ static struct error *find_outline(struct probed_function *function, struct outli
     return NULL;
 }
 
-static void find_sites(const struct found_function *code, u64_vec *sites)
+static void add_sites(pending_places *sites, const struct module *module, u64 callee, u16 id)
 {
+    u64_vec found = {0};
+    if (callee && sites->count <= MOST_KNOWN_SITES)
+        function_list_return_sites(module->image, callee, MOST_KNOWN_SITES + 1, &found);
+    vec_each (address, &found)
+        vec_push(sites, (struct pending_place){module, *address, {PROBE_SITE, id}});
+    vec_deinit(&found);
+}
+
+static void find_sites(const struct process *process, const struct found_function *code, u16 id,
+                       pending_places *sites)
+{
+    const struct module *last = NULL;
     vec_each (head, &code->heads)
-        function_list_return_sites(code->module->image, head->start, MOST_KNOWN_SITES + 1, sites);
+        add_sites(sites, code->module, head->start, id);
     vec_each (entry, &code->inner_entries)
-        function_list_return_sites(code->module->image, *entry, MOST_KNOWN_SITES + 1, sites);
+        add_sites(sites, code->module, *entry, id);
+    vec_each (map, &process->space.maps) {
+        struct image *image = map->module->image;
+        if (map->module != last && image && image->file->arch)
+            add_sites(sites, map->module, image_find_stub(image, code->symbol), id);
+        last = map->module;
+    }
 }
 
 static struct error *too_few_slots(const struct prober *prober, const char *name)
@@ -92,11 +113,11 @@ static struct error *plan_places(struct placing *placing, struct probed_function
                                 outline->exits.returns.count, outline->exits.jumps.count, 0};
     struct probe_plan plan;
     if (probe_plan_choose(needs, slots, &plan) && plan.learns_sites)
-        find_sites(code, &outline->sites);
+        find_sites(placing->process, code, id, &outline->sites);
     needs.sites = outline->sites.count > MOST_KNOWN_SITES ? SIZE_MAX : outline->sites.count;
     if (!probe_plan_choose(needs, slots, &plan))
         return too_few_slots(prober, code->name);
-    if (!plan.covers_known_calls && prober->method == PROBES_BREAKPOINTS)
+    if (!plan.takes_returns && !plan.takes_sites && prober->method == PROBES_BREAKPOINTS)
         diag_note(placing->diag,
                   "a thread's %zu hardware breakpoints cannot cover the %zu ways out of %s, so ferv "
                   "times the calls of its first callers. With sudo, uprobes would time all.",
@@ -108,8 +129,8 @@ static struct error *plan_places(struct placing *placing, struct probed_function
                    (struct probe_duty){PROBE_RETURN, id});
     if (plan.takes_jumps)
         add_places(placing, code->module, &outline->exits.jumps, (struct probe_duty){PROBE_JUMP, id});
-    if (plan.takes_sites)
-        add_places(placing, code->module, &outline->sites, (struct probe_duty){PROBE_SITE, id});
+    for (size_t i = 0; plan.takes_sites && i < outline->sites.count; i++)
+        vec_push(&placing->pending, outline->sites.items[i]);
     function->traits.has_all_exits = plan.takes_returns && (plan.takes_jumps || !needs.jumps);
     placing->learns_sites |= function->learns_sites = plan.learns_sites;
     return NULL;
@@ -161,11 +182,12 @@ static void place_throwers(struct placing *placing, bool has_goroutines)
     }
 }
 
-static int settle(struct placing *placing, bool wants_sites)
+/* Jumps and sites are set apart from the rest, as a function can do without them. */
+static int settle(struct placing *placing, bool wants_optional)
 {
     u64 offset;
     vec_each (place, &placing->pending)
-        if ((place->duty.role == PROBE_SITE) == wants_sites &&
+        if ((place->duty.role == PROBE_SITE || place->duty.role == PROBE_JUMP) == wants_optional &&
             elf_file_offset_of(place->module->image->file, place->address, &offset))
             probe_layout_add(placing->layout, place->module, offset, place->duty);
     return probe_layout_settle(placing->layout);
@@ -173,6 +195,9 @@ static int settle(struct placing *placing, bool wants_sites)
 
 struct error *probes_refusal(const struct prober *prober, int cause)
 {
+    if (cause == KERNEL_ENOTSUPP)
+        return error_remedy(error_new("the kernel cannot probe one of the function's instructions"),
+                            "Time one of its callers.");
     struct error *error = error_new("the kernel refuses a %s: %s",
                                     prober->method == PROBES_UPROBES ? "uprobe" : "breakpoint",
                                     strerror(cause));
@@ -182,7 +207,7 @@ struct error *probes_refusal(const struct prober *prober, int cause)
     if (cause == ENOSPC)
         return error_remedy(error, "A debugger or another profiler has the thread's hardware "
                                    "breakpoints. End it, or use sudo, for uprobes.");
-    return error_remedy(error, "It cannot probe every instruction. Time one of the callers.");
+    return error_remedy(error, "'ferv run' finds a server's slow turns without probes.");
 }
 
 struct error *probed_functions_place(probed_functions *functions, struct probe_layout *layout,
@@ -205,7 +230,10 @@ struct error *probed_functions_place(probed_functions *functions, struct probe_l
     }
     if (placing.pending.count && !others)
         place_throwers(&placing, has_goroutines);
-    settle(&placing, true);
+    if (settle(&placing, true))
+        vec_each (place, &placing.pending)
+            if (place->duty.role == PROBE_JUMP)
+                functions->items[place->duty.function].traits.has_all_exits = false;
     int cause = settle(&placing, false);
     vec_deinit(&placing.pending);
     return error_first(error, cause ? probes_refusal(layout->prober, cause) : NULL);

@@ -1,5 +1,9 @@
 #include "pipeline/live/slice.h"
 
+#define SHORTEST_LONG_RUN MILLISECOND
+#define LONGER_BY 8
+#define RUNS_REMEMBERED 32
+
 _Static_assert(SLICE_INTERVALS > STATE_BLOCKED, "a merged slice has an interval for each state");
 
 u64 slice_next_length(u64 length, u64 intervals, u64 elapsed)
@@ -8,6 +12,13 @@ u64 slice_next_length(u64 length, u64 intervals, u64 elapsed)
     return load > 1      ? MIN(length * 2, LONGEST_SLICE_TIME)
            : load < 0.25 ? MAX(length / 2, SLICE_TIME)
                          : length;
+}
+
+bool slice_run_stands_out(u64 *usual, u64 time)
+{
+    bool stands_out = time >= SHORTEST_LONG_RUN && time / LONGER_BY > *usual;
+    *usual = *usual - *usual / RUNS_REMEMBERED + time / RUNS_REMEMBERED;
+    return stands_out;
 }
 
 bool slice_has_room(const struct slice *slice, const struct interval *next, u64 length)

@@ -26,6 +26,12 @@ struct slice {
 /* The length for the next slices, if those of `length` made so many intervals in `elapsed`. */
 u64 slice_next_length(u64 length, u64 intervals, u64 elapsed);
 
+/*
+ * Whether a turn on a CPU is far longer than its thread's last ones, as a slow request's is, and so
+ * should not be merged. It keeps `*usual`, which starts at 0.
+ */
+bool slice_run_stands_out(u64 *usual, u64 time);
+
 /* An empty slice has room for an interval of any length. */
 bool slice_has_room(const struct slice *slice, const struct interval *next, u64 length);
 void slice_add(struct slice *slice, const struct interval *next);

@@ -10,6 +10,7 @@
 #define POOL_TIME_WITH_NO_STACK (4 * POOL_TIME)
 #define SWEEP_INTERVAL (POOL_TIME / 2)
 #define MOST_LOOKS_A_BATCH 32
+#define MOST_LONG_RUNS 500 /* in one sweep */
 
 _Static_assert(POOL_TIME_WITH_NO_STACK + SWEEP_INTERVAL < WAITS_LATENESS, "pools are in time");
 
@@ -19,6 +20,7 @@ struct waiter {
     bool is_queued;
     struct ending waker; /* of the present wait, if it has had one */
     struct slice slice;
+    u64 usual_run; /* see slice_run_stands_out() */
     interval_vec running;
     struct wait_pool pools[2]; /* runnable, blocked */
 };
@@ -34,6 +36,7 @@ struct waits {
     struct coarseness coarseness;
     u64 next_looks, last_sweep, next_sweep;
     u64 slice_length, stored; /* intervals since the last sweep */
+    u32 long_runs;            /* since then, that were kept out of slices */
     bool is_started, has_lost_switches, hears_wakes;
 };
 
@@ -135,6 +138,11 @@ static void add_exact_interval(struct waits *waits, struct waiter *waiter,
         end_slice(waits, waiter);
         wait_extend(wait, interval);
         end_wait(waits, waiter, wait);
+    } else if (interval->state == STATE_RUNNING &&
+               slice_run_stands_out(&waiter->usual_run, interval->time) &&
+               waits->long_runs++ < MOST_LONG_RUNS) {
+        end_slice(waits, waiter);
+        store_without_stack(waiter, interval);
     } else if (interval->state != STATE_UNKNOWN) {
         if (!slice_has_room(&waiter->slice, interval, waits->slice_length))
             end_slice(waits, waiter);
@@ -255,7 +263,7 @@ static void sweep(struct waits *waits, u64 now)
         return;
     waits->slice_length =
         slice_next_length(waits->slice_length, waits->stored, now - waits->last_sweep);
-    waits->stored = 0;
+    waits->stored = waits->long_runs = 0;
     waits->last_sweep = now;
     waits->next_sweep = now + SWEEP_INTERVAL;
     for (struct waiter *waiter; (waiter = idmap_next(&waits->tracker.tracks, &position));)

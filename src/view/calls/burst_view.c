@@ -3,7 +3,6 @@
 #include "view/calls/contrast_view.h"
 #include "view/causes/words.h"
 #include "view/names.h"
-#include "view/text/prose.h"
 
 void bursts_put_sentence(buffer *text, const struct summary_view *view)
 {
@@ -18,16 +17,11 @@ void bursts_put_sentence(buffer *text, const struct summary_view *view)
                   printable_time(bursts->contrast.slow).text,
                   printable_time((double)bursts->median).text);
     contrast_put_chief(text, &bursts->contrast, view->symbolizer);
-    if (bursts->contrast.deeds.items[0].kind == DEED_COMMON_WORK)
+    bool is_usual_work = bursts->contrast.deeds.items[0].kind == DEED_COMMON_WORK;
+    vec_each (deed, &bursts->contrast.deeds)
+        is_usual_work &= deed->kind != DEED_OWN_WORK;
+    if (is_usual_work)
         buffer_text(text, " That is either larger requests, or many with no pause between them.");
-}
-
-void bursts_print_table(struct out *out, const struct summary_view *view)
-{
-    if (!view->summary->bursts.home)
-        return;
-    prose_print_heading(out, view->has_colour, "What the slow turns did that the others did not");
-    contrast_print_table(out, &view->summary->bursts.contrast, view->symbolizer, "turn");
 }
 
 void bursts_print_json(struct json *json, const struct summary_view *view)

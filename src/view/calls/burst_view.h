@@ -5,5 +5,4 @@
 
 /* Appends a space and sentences. */
 void bursts_put_sentence(buffer *text, const struct summary_view *view);
-void bursts_print_table(struct out *out, const struct summary_view *view);
 void bursts_print_json(struct json *json, const struct summary_view *view);

@@ -57,9 +57,12 @@ void calls_put_sentence(buffer *text, const struct calls_view *view,
     buffer_printf(text, "Of %s%s call%s of ", printable_count(all).text,
                   function->nested ? " outermost" : "", all == 1 ? "" : "s");
     brief_name_put(text, function->name, NAME_WIDTH);
-    buffer_printf(text, ", %s took %s%s, %.*f times the median", printable_count(slow).text,
-                  printable_time(contrast->slow).text, slow == 1 ? "" : " on average", times < 10,
-                  times);
+    buffer_printf(text, ", %s took %s%s, ", printable_count(slow).text,
+                  printable_time(contrast->slow).text, slow == 1 ? "" : " on average");
+    if (times < 10)
+        buffer_printf(text, "%.1f times the median", times);
+    else
+        buffer_printf(text, "%s times the median", printable_count((u64)(times + 0.5)).text);
     buffer_text(text, contrast->deeds.count ? ", and spent " : ".");
     if (contrast->deeds.count)
         contrast_put_chief(text, contrast, view->symbolizer);
@@ -163,10 +166,7 @@ static void print_function(struct out *out, const struct calls_view *view,
         print_counts(out, view, function);
     if (function->timed)
         print_histogram(out, function);
-    if (function->contrast.deeds.count) {
-        prose_print_heading(out, view->has_colour, "What the slow calls did that the others did not");
-        contrast_print_table(out, &function->contrast, view->symbolizer, "call");
-    }
+    contrast_print_table(out, &function->contrast, view->symbolizer, "call", view->has_colour);
     if (!function->slowest.count)
         return;
     prose_print_heading(out, view->has_colour, "Slowest calls");
@@ -176,19 +176,27 @@ static void print_function(struct out *out, const struct calls_view *view,
 }
 
 /* The limit is rounded down to what can be typed, and leaves in all the slow ones. */
+static void put_limit(buffer *command, const span_list *slow)
+{
+    u64 least = UINT64_MAX, step = 1;
+    vec_each (span, slow)
+        least = MIN(least, MAX(span->end - span->start, 2) - 1);
+    while (least / step >= 100)
+        step *= 10;
+    least -= least % step;
+    buffer_printf(command, " --over %.10g%s",
+                  (double)least / (double)(least < MILLISECOND ? MICROSECOND : MILLISECOND),
+                  least < MILLISECOND ? "us" : "ms");
+}
+
 static void print_next(struct out *out, const struct calls_view *view,
                        const struct function_study *function)
 {
     AUTO_BUFFER command = {0};
-    u64 least = UINT64_MAX, unit = 1;
-    vec_each (span, &function->slow)
-        least = MIN(least, span->end - span->start - 1);
-    while (least / unit >= 100)
-        unit *= 10;
-    buffer_printf(&command, "ferv report --wall -g --over %.10g%s",
-                  (double)(least / unit * unit) / (double)(least < MILLISECOND ? MICROSECOND : MILLISECOND),
-                  least < MILLISECOND ? "us" : "ms");
-    if (view->study->log->functions.count > 1) {
+    buffer_text(&command, "ferv report --wall -g");
+    if (function->slow.count)
+        put_limit(&command, &function->slow);
+    if (view->study->log->functions.count > 1 || !function->slow.count) {
         buffer_text(&command, " --in ");
         text_quote_command(&command, &function->name, 1);
     }
@@ -196,7 +204,7 @@ static void print_next(struct out *out, const struct calls_view *view,
         buffer_text(&command, " -i ");
         text_quote_command(&command, (char *const *)&view->path, 1);
     }
-    buffer_text(&out->text, "\n  Next, the stacks of the slow calls: ");
+    buffer_printf(&out->text, "\n  Next, the stacks of the %scalls: ", function->slow.count ? "slow " : "");
     printable_put(&out->text, buffer_as_text(&command));
     out_newline(out);
 }
@@ -205,7 +213,7 @@ void calls_print_text(struct out *out, const struct calls_view *view)
 {
     vec_each (function, &view->study->functions) {
         print_function(out, view, function);
-        if (function->slow.count && function->slow_from > 1 && view->path)
+        if (function->timed)
             print_next(out, view, function);
     }
 }

@@ -8,7 +8,7 @@ struct calls_view {
     const struct call_study *study;
     const struct symbolizer *symbolizer;
     bool is_chosen;   /* the user has said which calls are slow */
-    const char *path; /* of the recording, for the next command; NULL to leave that out */
+    const char *path; /* of the recording, for the next command */
     size_t width;
     bool has_colour;
 };

@@ -2,6 +2,9 @@
 
 #include "view/causes/words.h"
 #include "view/names.h"
+#include "view/text/prose.h"
+
+#define ENOUGH_TOLD 60 /* percent of the extra time */
 
 static const struct {
     const char *key, *activity, *rest;
@@ -79,12 +82,22 @@ void contrast_put_chief(buffer *text, const struct contrast *contrast,
         put_cause(text, chief, symbolizer);
         put_caller(text, &chief->cause, symbolizer);
     }
+    double told = contrast_percent(contrast, chief);
+    for (const struct deed *deed = chief + 1; deed <= vec_last(&contrast->deeds) && told < ENOUGH_TOLD; deed++) {
+        buffer_printf(text, deed == chief + 1 ? "; then %.0f%% " : " and %.0f%% ", contrast_percent(contrast, deed));
+        put_deed(text, deed, symbolizer);
+        told += contrast_percent(contrast, deed);
+    }
     buffer_u8(text, '.');
 }
 
 void contrast_print_table(struct out *out, const struct contrast *contrast,
-                          const struct symbolizer *symbolizer, const char *unit)
+                          const struct symbolizer *symbolizer, const char *unit, bool has_colour)
 {
+    AUTO_FREE char *heading = xasprintf("What the slow %ss did that the others did not", unit);
+    if (!contrast->deeds.count)
+        return;
+    prose_print_heading(out, has_colour, heading);
     out_line(out, "  Slow %s  Other %s", unit, unit);
     vec_each (deed, &contrast->deeds) {
         buffer_printf(&out->text, "  %9s  %10s  ", printable_time(deed->slow).text,

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "view/calls/burst_view.h"
 #include "view/calls/calls_view.h"
+#include "view/calls/contrast_view.h"
 #include "view/causes/cause_view.h"
 #include "view/causes/words.h"
 #include "view/cores.h"
@@ -119,6 +120,14 @@ static void print_verdict(struct out *out, const struct summary_view *view)
     AUTO_FREE char *text = explain(view);
     if (text)
         prose_print(out, text, 2, 2, view->width);
+}
+
+static void print_contrasts(struct out *out, const struct summary_view *view)
+{
+    contrast_print_table(out, &view->summary->bursts.contrast, view->symbolizer, "turn",
+                         view->has_colour);
+    vec_each (function, &view->summary->calls.functions)
+        contrast_print_table(out, &function->contrast, view->symbolizer, "call", view->has_colour);
 }
 
 static void print_processes(struct out *out, const struct summary_view *view)
@@ -280,7 +289,7 @@ void summary_print_text(struct out *out, const struct summary_view *view)
     print_cores(out, view);
     print_runtime(out, view);
     cause_print_tables(out, view);
-    bursts_print_table(out, view);
+    print_contrasts(out, view);
     print_processes(out, view);
     if (!cause_shows_waits(view) || view->summary->total.samples >= FEW_SAMPLES)
         print_functions(out, view);
