@@ -21,6 +21,7 @@ PROGRAMS = {
     "counted": ["counted.c", "-no-pie"],
     "kernel_code": ["kernel_code.c"],
     "waits": ["waits.c"],
+    "requests": ["requests.c"],
     "lockers": ["lockers.c"],
     "allocs": ["allocs.c"],
     "fibers": ["fibers.c"],

@@ -69,6 +69,18 @@ def test_probe():
     assert counts(step("probe").stderr) == {"probe:./counted:called": 200}
 
 
+@pytest.mark.parametrize("who, probes", [("root", "uprobes"), ("user", "breakpoints")])
+def test_calls(who, probes):
+    found = json.loads(step(f"calls-{who}").stdout)
+    handle, = found["functions"]
+    assert (found["probes"], handle["count"], handle["ends"]["returned"]) == (probes, 400, 400)
+    assert handle["median_ns"] > 5e5 and handle["max_ns"] > 2e7 and handle["slowest"][0]["caller"] == "main"
+
+
+def test_no_call_is_missed_as_threads_end_on_an_older_kernel():
+    assert json.loads(step("calls-turns").stdout)["functions"][0]["count"] == 100
+
+
 @pytest.mark.parametrize("name", ["quota-attached", "quota-inside"])
 def test_a_quota_is_the_cause(name):
     summary = report("-i", step(name).data, "--summary")

@@ -50,6 +50,11 @@ def test_verdict_source_and_assembly(monkeypatch):
     assert "sink * 31" not in ferv("export", "--format", "html", "--no-source").stdout
 
 
+def test_slow_calls_are_marked():
+    ferv("export", "-f", "-i", ROOT / "tests" / "data" / "format-2-calls.data", "-o", "page.html")
+    browse("calls")
+
+
 def test_stacks_that_never_repeat_are_folded():
     recording, chance = Recording(), random.Random(1)
     names = [f"f{i}" for i in range(30)]

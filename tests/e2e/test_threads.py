@@ -31,6 +31,7 @@ USES = {
     "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
     "script": [("-i by_perf.data -F +srcline", "inlined_step")],
     "trace": [("-s {counted} calls 100 2", "getppid"), ("--call-graph dwarf {counted} calls 2", "called")],
+    "calls": [("called -- {counted} calls 100 2", "Calls of called")],
     "lock contention": [("{waits} held 300", "table_lock")],
     "lock record": [("{waits} held 100", "recorded")],
     "lock report": [("-i waits.data", "table_lock")],

@@ -15,6 +15,9 @@ for kind in fcntl semop pi; do
 done
 step heap ferv heap --json -o out/heap.data ./allocs 0 20
 step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2
+step calls-root ferv calls --json -o out/calls-root.data handle -- ./requests sleep 400
+step calls-user as_user ferv calls --json -o out/calls-user.data handle -- ./requests sleep 400
+step calls-turns ferv calls --json -o out/calls-turns.data called -- ./counted turns 100
 
 # A fifth of a CPU, as a container would have it.
 mkdir /tmp/limits && mount -t cgroup2 none /tmp/limits && mkdir /tmp/limits/fifth

@@ -10,8 +10,10 @@
 
 #include "spin.h"
 
-#define USUAL 200000
-#define SLOW 12000000
+#ifndef USUAL
+#define USUAL 500000
+#endif
+#define SLOW 20000000
 #define ONE_IN 200
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -101,12 +103,12 @@ static void ask(long number)
     char reply;
     if (write(requests[1], &number, sizeof(number)) < 0 || read(replies[0], &reply, 1) != 1)
         abort();
-    usleep(USUAL / 1000);
+    usleep(100);
 }
 
 int main(int count, char **words)
 {
-    long calls = argument(count, words, 2, 2000), *lengths = calloc(calls, sizeof(*lengths));
+    long calls = argument(count, words, 2, 1000), *lengths = calloc(calls, sizeof(*lengths));
     const char *way = count > 3 ? words[3] : "";
     int has_queue = strcmp(way, "queue") == 0;
     pthread_t thread;

@@ -19,6 +19,18 @@ const scenarios = {
   // For scripts/bench, which wants only the time that the page took to draw.
   async open() {},
 
+  // One call in 200 sleeps for 20 ms, five times.
+  async calls(page) {
+    assert.equal(await page.textContent("#marks-legend"), "slow calls of handle: 5.");
+    const starts = await page.$eval("#timeline", (canvas) => {
+      const row = canvas.getContext("2d").getImageData(0, 1, canvas.width, 1).data, isMark = (x) => row[4 * x + 2] > 200;
+      return [...Array(canvas.width).keys()].filter((x) => isMark(x) && !isMark(x - 1));
+    });
+    assert.equal(starts.length, 5);
+    await page.locator("#timeline").hover({ position: { x: starts[2] + 5, y: 10 } });
+    assert.match(await page.textContent("#mark"), /^This one took 2\d\.\d ms/);
+  },
+
   // In thread 1, main>early>hot for 30 ms and then main>late>hot for 10; in thread 2, main>other for 60.
   async known(page) {
     assert.deepEqual(await selfOf(page), { other: "60.00%", hot: "40.00%", main: "0.00%", early: "0.00%", late: "0.00%" });

@@ -52,6 +52,7 @@ static void finish_closing(struct prober *prober)
 void prober_clear(struct prober *prober)
 {
     finish_closing(prober);
+    close_all(&prober->anchors);
     i32_vec empty = prober->closing;
     prober->closing = prober->open;
     prober->open = empty;
@@ -161,6 +162,7 @@ struct error *prober_init(struct prober *prober, const struct arch *arch,
         .attr = probe_hit_attr(arch), .source = source, .sweep_at = FEWEST_TO_SWEEP};
     cpus_list_online(&prober->cpus);
     bool works = try_uprobes(prober) || try_breakpoints(prober);
+    prober->may_miss = prober->method == PROBES_UPROBES && !kernel_inherits_reads();
     prober_clear(prober);
     if (works)
         return NULL;
@@ -174,6 +176,8 @@ void prober_deinit(struct prober *prober)
 {
     finish_closing(prober);
     close_all(&prober->open);
+    close_all(&prober->anchors);
+    vec_deinit(&prober->anchors);
     uprobe_store_close(&prober->store);
     vec_deinit(&prober->cpus);
     vec_deinit(&prober->open);
@@ -211,8 +215,22 @@ static void close_ended(struct prober *prober)
     prober->sweep_at = 2 * kept + FEWEST_TO_SWEEP;
 }
 
+/*
+ * The kernel swaps the events of a thread and its children at a switch, which can cost a process
+ * its uprobes; see uprobes_sample_type(). It does not if the thread has one that they did not inherit.
+ */
+static void keep_from_swaps(struct prober *prober, i32 tid)
+{
+    struct perf_event_attr attr = event_dummy();
+    int fd = event_open(&attr, tid, -1, -1, 0);
+    if (fd >= 0)
+        vec_push(&prober->anchors, fd);
+}
+
 static int attach_thread(struct prober *prober, const struct perf_event_attr *attr, i32 tid)
 {
+    if (prober->may_miss && attr->inherit)
+        keep_from_swaps(prober, tid);
     vec_each (cpu, &prober->cpus) {
         int fd = event_open(attr, tid, *cpu, -1, 0);
         if (fd < 0)

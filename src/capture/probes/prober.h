@@ -27,12 +27,13 @@ struct prober {
     size_t slots; /* the places that can be probed at once */
     /* Of a hit, in nanoseconds, as measured on ferv itself. See `is_emulated` in arch.h. */
     u64 hit_cost, emulated_cost;
+    bool may_miss; /* calls, once a thread that is no child of an attached one has ended */
 
     struct perf_event_attr attr;
     struct uprobe_store store;
     struct live_source *source;
     i32_vec cpus;
-    i32_vec open, closing; /* descriptors */
+    i32_vec open, closing, anchors; /* descriptors */
     size_t sweep_at;
     struct task closer;
     u64 last_id;

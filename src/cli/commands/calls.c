@@ -16,7 +16,7 @@ struct settings {
     struct record_request request;
     struct reading_settings reading;
     struct call_choice choice;
-    bool as_json;
+    bool as_json, wants_help;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -107,6 +107,9 @@ static struct error *check_request(const struct record_request *request)
     if (target_is_cpu_wide(&request->target))
         return error_remedy(error_usage("calls takes neither -a, -C nor -G"),
                             "Its probes stop a program at each call: give a command or -p PID.");
+    if (request->sampler == SAMPLER_PTRACE)
+        return error_remedy(error_usage("calls cannot go with --sampler ptrace"),
+                            "Its probes are perf events.");
     return recording_needs_file(&calls_command, request->output);
 }
 
@@ -140,6 +143,8 @@ static struct error *parse(struct settings *settings, char **words, string_vec *
     TRY(options_parse(&calls_command, words, settings, &rest));
     if (rest && !(rest > words && text_equal(rest[-1], "--"))) {
         TRY(add_functions(names, rest[0]));
+        if ((settings->wants_help = options_ask_for_help(&calls_command, rest + 1)))
+            return NULL;
         TRY(options_parse(&calls_command, rest + 1, settings, &rest));
     }
     settings->request.target.command = rest;
@@ -157,7 +162,11 @@ static struct error *run(char **arguments, int *exit_code)
     struct error *error = parse(&settings, command_words(arguments), &names);
     bool records = target_is_named(&settings.request.target);
     *(records ? &settings.request.timed_functions : &settings.choice.names) = names;
-    if (!error && records) {
+    if (settings.wants_help) {
+        struct out out = {.fd = STDOUT_FILENO};
+        options_print_help(&out, &calls_command);
+        error = out_finish(&out);
+    } else if (!error && records) {
         error = record_and_study(&settings, exit_code);
     } else if (!error) {
         error = reading_open(&reading, &settings.reading);

@@ -262,15 +262,15 @@ struct call_target *call_targets_find_script(struct call_targets *targets,
     return NULL;
 }
 
-static bool has_own_match(const struct call_targets *targets, const struct process *process)
+/* The best grade among the functions that it has. `process` may be NULL. */
+static enum grade grade_in(const struct call_targets *targets, const struct process *process)
 {
+    enum grade best = GRADE_NONE;
     vec_each (function, &targets->functions)
-        if (!function->is_dropped &&
-            targets->names.items[function->name].grade >= GRADE_OWN_UNQUALIFIED)
-            vec_each (map, &process->space.maps)
-                if (map->module == function->code.module)
-                    return true;
-    return false;
+        for (size_t i = 0; process && !function->is_dropped && i < process->space.maps.count; i++)
+            if (process->space.maps.items[i].module == function->code.module)
+                best = MAX(best, targets->names.items[function->name].grade);
+    return best;
 }
 
 enum load_interest call_targets_interest(const struct call_targets *targets,
@@ -279,10 +279,10 @@ enum load_interest call_targets_interest(const struct call_targets *targets,
     vec_each (name, &targets->names)
         if (is_pending(name))
             return INTEREST_LIBRARIES;
-    if (process && has_own_match(targets, process))
+    enum grade grade = grade_in(targets, process);
+    if (grade >= GRADE_OWN_UNQUALIFIED)
         return INTEREST_NONE;
-    if (targets->has_late_match && targets->layout->prober->method == PROBES_BREAKPOINTS &&
-        !(process && probe_layout_is_armed(targets->layout, process->pid)))
+    if (!grade && targets->has_late_match && targets->layout->prober->method == PROBES_BREAKPOINTS)
         return INTEREST_LIBRARIES;
     const struct reviewed_module *program =
         process && process->program ? table_find(&targets->modules, process->program->id) : NULL;

@@ -284,6 +284,9 @@ struct error *call_timer_create(struct live_session *session, struct recording *
                                  .log = &recording->calls,
                                  .wake_time = UINT64_MAX};
     struct error *error = prober_init(&timer->prober, session->arch, request->source);
+    if (timer->prober.may_miss)
+        diag_note(session->diag, "before Linux 6.12, uprobes can miss calls after the end of a "
+                                 "thread that a new thread or process has started");
     probe_layout_init(&timer->layout, &timer->prober, machine_of(timer), &request->target);
     call_targets_init(&timer->targets, &request->timed_functions, &timer->layout, session->diag);
     call_store_init(&timer->store, recording, writer, &timer->targets);

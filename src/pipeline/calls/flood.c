@@ -3,7 +3,9 @@
 #define FIRST_ALLOWANCE SECOND
 #define LATER_ALLOWANCE (100 * MILLISECOND)
 #define ENOUGH_TIME (2 * MICROSECOND)
-#define OWN_COST 500 /* nanoseconds */
+#define MOST_HITS_PAID 8 /* by one gap in full; of the rest of it, that part counts */
+#define FLOOR_RISE 64
+#define OWN_COST MICROSECOND
 
 void flood_init(struct flood *flood)
 {
@@ -15,24 +17,39 @@ void flood_deinit(struct flood *flood)
     vec_deinit(&flood->by_cpu);
 }
 
-/* A gap that is hardly longer than the estimate is all the probe's. */
-static u64 charge(struct flood_debt *debt, u64 time, u64 cost)
+/* No gap is shorter than its hit's true cost, which moves with the machine's load. */
+static u64 true_cost(struct flood_debt *debt, u64 gap)
 {
-    u64 gap = time - MIN(time, debt->time);
-    u64 spent = gap <= debt->cost * 3 / 2 ? gap : debt->cost;
-    u64 paid = part_of(gap - spent, MAX(debt->cost, ENOUGH_TIME), ENOUGH_TIME);
-    u64 owed = debt->amount + spent;
-    *debt = (struct flood_debt){time, cost, owed - MIN(owed, paid)};
+    if (debt->cost < debt->dearest)
+        return debt->cost;
+    debt->floor = MIN(MAX(debt->floor + debt->floor / FLOOR_RISE, debt->cost), gap);
+    debt->floor = MIN(debt->floor, 2 * debt->cost);
+    return MAX(debt->floor, debt->cost);
+}
+
+static u64 charge(struct flood_debt *debt, u64 time, u64 next_cost)
+{
+    u64 gap = time - MIN(time, debt->time), cost = true_cost(debt, gap);
+    u64 spent = gap <= cost + cost / 4 ? gap : cost, free_time = gap - spent;
+    u64 paid = part_of(free_time, MAX(debt->dearest, ENOUGH_TIME), ENOUGH_TIME);
+    paid = MIN(paid, MOST_HITS_PAID * debt->dearest + free_time / MOST_HITS_PAID);
+    debt->amount = debt->amount + spent - MIN(debt->amount + spent, paid);
+    debt->time = time;
+    debt->cost = next_cost;
+    debt->dearest = MAX(debt->dearest, next_cost);
     return debt->amount;
 }
 
 bool flood_add_hit(struct flood *flood, u32 cpu, u64 time, u64 cost)
 {
     vec_extend_to(&flood->by_cpu, (size_t)cpu + 1);
+    flood->own_debt -= MIN(flood->own_debt, time - MIN(time, flood->own_time));
+    flood->own_debt += OWN_COST;
+    flood->own_time = time;
     if (charge(&flood->by_cpu.items[cpu], time, cost) <= flood->allowance &&
-        charge(&flood->own, time, OWN_COST) <= flood->allowance)
+        flood->own_debt <= flood->allowance)
         return false;
     flood->allowance = LATER_ALLOWANCE;
-    flood->own.amount = flood->by_cpu.count = 0;
+    flood->own_debt = flood->by_cpu.count = 0;
     return true;
 }

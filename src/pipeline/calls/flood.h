@@ -4,7 +4,9 @@
  * The time of each hit adds to its CPU's debt, and the time between hits pays that off. Probes stay
  * for ever while the program has as much time as they do, or 2 us for each hit: in a virtual
  * machine a hit can cost as much as a server's whole request, whose slow ones are still worth
- * finding. All CPUs together have one more debt, for the time that ferv needs for a hit.
+ * finding. A long gap pays little, as the thread may only have been preempted.
+ *
+ * All CPUs together have one more debt, for the time that ferv needs for a hit.
  */
 #pragma once
 
@@ -15,17 +17,22 @@
 
 struct flood_debt {
     u64 time, cost; /* of the last hit */
+    u64 dearest;    /* of the costs so far */
+    u64 floor;      /* about the shortest gap that has lately followed such a hit */
     u64 amount;
 };
 
 struct flood {
     u64 allowance;
-    struct flood_debt own;
+    u64 own_time, own_debt;
     VEC(struct flood_debt) by_cpu;
 };
 
 void flood_init(struct flood *flood);
 void flood_deinit(struct flood *flood);
 
-/* `cost` is an estimate. Returns whether the probes must rest now; later they are allowed less. */
+/*
+ * `cost` is an estimate, and may be half of the truth. Returns whether the probes must rest now;
+ * later they are allowed less.
+ */
 bool flood_add_hit(struct flood *flood, u32 cpu, u64 time, u64 cost);

@@ -137,12 +137,6 @@ size_t probe_layout_room(const struct probe_layout *layout, const struct process
     return layout->prober->slots - MIN(layout->prober->slots, used);
 }
 
-bool probe_layout_is_armed(const struct probe_layout *layout, i32 pid)
-{
-    const struct probed_process *process = idmap_get(&layout->processes, (u32)pid);
-    return process && process->armed.count;
-}
-
 static int attach_to(struct probe_layout *layout, u64 trigger, i32 pid)
 {
     const struct target *target = layout->target;
@@ -160,14 +154,12 @@ static int attach_to(struct probe_layout *layout, u64 trigger, i32 pid)
     return cause == EACCES || cause == EPERM ? 0 : cause; /* it is not sampled either */
 }
 
-static int arm_with(struct probe_layout *layout, struct probed_process *process, u64 trigger,
-                    size_t *count)
+static int arm_with(struct probe_layout *layout, struct probed_process *process, u64 trigger)
 {
     vec_each (armed, &process->armed)
         if (armed->trigger == trigger)
             return 0;
     vec_push(&process->armed, (struct armed_trigger){trigger, 0});
-    ++*count;
     return attach_to(layout, trigger, process->pid);
 }
 
@@ -178,11 +170,14 @@ static int arm_process(struct probe_layout *layout, struct probed_process *proce
     if (layout->is_resting)
         return 0;
     vec_each (trigger, &layout->triggers)
-        cause = cause ? cause : arm_with(layout, process, *trigger, count);
+        cause = cause ? cause : arm_with(layout, process, *trigger);
     for (size_t i = 0; has_breakpoints(layout) && i < layout->places.count && !cause; i++) {
         const struct probe_place *place = &layout->places.items[i];
         u64 address = place->since || i >= layout->settled ? address_in(mapped, place) : 0;
-        cause = address ? arm_with(layout, process, address, count) : 0;
+        size_t before = process->armed.count;
+        cause = address ? arm_with(layout, process, address) : 0;
+        vec_each (duty, &place->duties)
+            *count += process->armed.count > before && duty->role == PROBE_ENTRY;
     }
     u64 now = prober_commit(layout->prober);
     vec_each (armed, &process->armed)

@@ -52,7 +52,7 @@ void probe_layout_add(struct probe_layout *layout, const struct module *module, 
                       struct probe_duty duty);
 /* Sets those that were added, in all processes. Returns an errno, and they are then left out. */
 int probe_layout_settle(struct probe_layout *layout);
-/* Gives a process all that it lacks. `*count` grows by their number. Returns an errno. */
+/* Gives a process all that it lacks. `*count` grows by the entries among them. Returns an errno. */
 int probe_layout_arm(struct probe_layout *layout, i32 pid, size_t *count);
 
 void probe_layout_rest(struct probe_layout *layout);
@@ -65,4 +65,3 @@ const struct probe_place *probe_layout_find(const struct probe_layout *layout,
                                             const struct module *module, u64 offset);
 /* How many more places the process can have. */
 size_t probe_layout_room(const struct probe_layout *layout, const struct process *process);
-bool probe_layout_is_armed(const struct probe_layout *layout, i32 pid);

@@ -64,7 +64,7 @@ static const char *beyond_ptrace(const struct record_request *request, const str
     if (target_is_cpu_wide(&request->target))
         return "the whole system";
     if (sampling->with_probes)
-        return "beside the probes that time calls";
+        return "timed calls";
     if (sampling->branch_filter || sampling->stacks == STACKS_LBR || sampling->with_switches ||
         sampling->with_addresses || sampling->with_weights)
         return "branches, switches or addresses";
