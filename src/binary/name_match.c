@@ -64,8 +64,9 @@ enum name_match name_match_interpreted(const char *name, const char *wanted)
 
 size_t name_stem(const char *raw)
 {
-    static const char *const marks[] = {".cold", ".part", ".isra",     ".constprop",   ".lto_priv",
-                                        ".llvm", ".__uniq", ".specialized", ".localalias"};
+    static const char *const marks[] = {".cold",      ".part",        ".isra",
+                                        ".constprop", ".lto_priv",    ".llvm",
+                                        ".__uniq",    ".specialized", ".localalias"};
     for (const char *at = raw; (at = strchr(at, '.')); at++)
         array_each (mark, marks)
             if (at > raw && text_starts(at, *mark) && strchr(".", at[strlen(*mark)]))

@@ -5,8 +5,8 @@
 
 #define DEFAULT_RECORDING "perf.data"
 
-extern const struct command run_command, calls_command, record_command, report_command, script_command,
-    annotate_command, top_command, lock_contention_command, lock_record_command,
+extern const struct command run_command, calls_command, record_command, report_command,
+    script_command, annotate_command, top_command, lock_contention_command, lock_record_command,
     lock_report_command, sched_record_command, sched_latency_command, sched_timehist_command,
     trace_command, mem_record_command, mem_report_command, heap_command, export_command,
     diff_command, agent_command, stat_command, list_command, doctor_command, evlist_command,

@@ -101,8 +101,8 @@ const struct option target_options[] = {
     {'u', "uid", "USER", set_text, TARGET(user), "this user's running processes, by name or number",
      0},
     {0, "tree", NULL, set_true, TARGET(takes_tree),
-     "with -p, --process or -u, also the descendants that are already running; run always takes "
-     "them",
+     "with -p, --process or -u, also the descendants that are already running; run and calls "
+     "always take them",
      0},
     {'a', "all-cpus", NULL, set_true, TARGET(system_wide), "the whole system", 0},
     {'C', "cpu", "LIST", add_cpus, TARGET(cpus), "all that runs on these CPUs, such as 0,2-3", 0},

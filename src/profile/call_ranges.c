@@ -19,8 +19,8 @@ void call_ranges_init(struct call_ranges *ranges, const struct call_log *log, ca
     calls_sort(calls);
     vec_each (call, calls) {
         struct thread_ranges *thread = table_get(&ranges->threads, call->tid);
-        u64 start = thread->ranges.count ? MAX(call->start, vec_last(&thread->ranges)->end)
-                                         : call->start;
+        u64 start =
+            thread->ranges.count ? MAX(call->start, vec_last(&thread->ranges)->end) : call->start;
         if (start < call->end)
             vec_push(&thread->ranges,
                      (struct call_range){start, call->end, log->callers.items[call->caller].address,

@@ -77,14 +77,15 @@ static void add_segments(struct life *life, const struct interval_list *list, u3
 {
     vec_each (interval, list)
         if (interval->time)
-            vec_push(&life->segments, (struct life_segment){.start = interval->start,
-                                                            .end = interval->end,
-                                                            .time = interval->time,
-                                                            .sample = sample,
-                                                            .ending = interval->ending,
-.turns = (u16)MIN(interval->turns, UINT16_MAX),
-.is_borrowed = interval->is_inferred,
-                                                            .state = state});
+            vec_push(&life->segments,
+                     (struct life_segment){.start = interval->start,
+                                           .end = interval->end,
+                                           .time = interval->time,
+                                           .sample = sample,
+                                           .ending = interval->ending,
+                                           .turns = (u16)MIN(interval->turns, UINT16_MAX),
+                                           .is_borrowed = interval->is_inferred,
+                                           .state = state});
 }
 
 static void add_birth(struct history *history, const struct record *fork)

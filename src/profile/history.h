@@ -34,7 +34,7 @@ struct life_segment {
     u64 start, end, time;
     u32 sample; /* of a wait */
     struct ending ending;
-    u16 turns;       /* see `struct interval`; no more than fit */
+    u16 turns;        /* see `struct interval`; no more than fit */
     bool is_borrowed; /* its sample is that of a neighbour */
     u8 state;
     /* These are for whoever works out the wakers. */

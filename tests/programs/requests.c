@@ -1,7 +1,7 @@
 /*
- * requests CAUSE COUNT [queue|wait]: one call of handle() in 200 is slow, for the CAUSE work, sleep,
- * lock or none. It prints each call's length in nanoseconds. With `queue`, a worker takes the
- * requests from a pipe, one at a time. With `wait`, it starts on a line of input.
+ * requests CAUSE COUNT [queue|wait]: one call of handle() in 200 is slow, for the CAUSE work,
+ * sleep, lock or none. It prints each call's length in nanoseconds. With `queue`, a worker takes
+ * the requests from a pipe, one at a time. With `wait`, it starts on a line of input.
  */
 #include <pthread.h>
 #include <semaphore.h>

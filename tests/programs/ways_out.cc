@@ -91,7 +91,8 @@ template <int N> KEEP void scatter_from(long way)
         scatter_from<N - 1>(way);
 }
 
-namespace shop {
+namespace shop
+{
 KEEP void price(int amount, int tax)
 {
     sum = sum + amount + tax;
@@ -193,7 +194,7 @@ int main(int count, char **words)
     if (shape == "threads")
         call_in_threads_and_child(calls);
     else if (shape == "flood" || shape == "plugin")
-        for (long i = 0; i < calls; i++, count > 4 && usleep(NAP))
+        for (long i = 0; i<calls; i++, count> 4 && usleep(NAP))
             call();
     else
         for (long i = 0; i < calls; i++)

@@ -24,7 +24,8 @@ static void collect(void *calls, const struct call *call)
 
 static void script_init(struct script *script, struct function_traits traits)
 {
-    *script = (struct script){.event = {.traits = traits, .pid = 1, .tid = 1, .return_address = SITE}};
+    *script =
+        (struct script){.event = {.traits = traits, .pid = 1, .tid = 1, .return_address = SITE}};
     pairing_init(&script->pairing, collect, &script->calls);
 }
 
@@ -43,8 +44,8 @@ static void assert_calls(struct script *script, const char *expected)
     AUTO_BUFFER text = {0};
     pairing_end_all(&script->pairing, 99, true);
     vec_each (call, &script->calls)
-        buffer_printf(&text, "%s%s %d-%d", text.count ? ", " : "", ends[call->how], (int)call->start,
-                      (int)call->end);
+        buffer_printf(&text, "%s%s %d-%d", text.count ? ", " : "", ends[call->how],
+                      (int)call->start, (int)call->end);
     assert_string_equal(buffer_as_text(&text), expected);
     pairing_deinit(&script->pairing);
     vec_deinit(&script->calls);
@@ -160,8 +161,10 @@ TEST(a_plan_fits_its_slots_and_watches_some_way_out)
         bool fits = probe_plan_choose(needs, slots, &plan);
         assert_int_equal(fits, slots > needs.entries);
         size_t sites = plan.takes_sites ? needs.sites : plan.learns_sites;
-        size_t used = needs.entries + plan.takes_returns * needs.returns + plan.takes_jumps * needs.jumps + sites;
-        assert_true(!fits || (used <= slots && (plan.learns_sites || (plan.takes_returns && !needs.jumps))));
+        size_t used = needs.entries + plan.takes_returns * needs.returns +
+                      plan.takes_jumps * needs.jumps + sites;
+        assert_true(!fits ||
+                    (used <= slots && (plan.learns_sites || (plan.takes_returns && !needs.jumps))));
         if (slots >= needs.entries + needs.returns + needs.jumps + MAX(needs.sites, 1))
             assert_true(plan.takes_returns && (plan.takes_jumps || !needs.jumps));
     }
@@ -175,8 +178,11 @@ static u64 time_to_rest(u64 estimate, u64 cost, u64 between_calls, u32 cpus, u64
     flood_init(&flood);
     for (u64 hits = 0; time < 11 * SECOND && !found; hits++) {
         for (u32 cpu = 0; cpu < cpus; cpu++)
-            found = flood_add_hit(&flood, cpu, time + cost * cpu / cpus, estimate) ? time - SECOND : found;
+            found = flood_add_hit(&flood, cpu, time + cost * cpu / cpus, estimate) ? time - SECOND
+                                                                                   : found;
         time += cost + hits % 2 * between_calls + (hits % 300 ? 0 : preempted);
+        if (preempted && hits % 300 == 0)
+            flood_add_preemption(&flood, 0);
     }
     flood_deinit(&flood);
     return found;
@@ -187,7 +193,7 @@ TEST(probes_rest_in_a_flood_and_not_in_a_busy_server)
     assert_in_range(time_to_rest(1200, 1200, 10, 1, 0), SECOND * 9 / 10, SECOND * 11 / 10);
     assert_in_range(time_to_rest(10000, 20000, 100, 1, 0), SECOND * 9 / 10, SECOND * 11 / 10);
     assert_in_range(time_to_rest(10000, 10000, 100, 1, 3 * MILLISECOND), SECOND, 3 * SECOND);
-    assert_int_equal(time_to_rest(10000, 10000, 10000, 1, 0), 0);
+    assert_int_equal(time_to_rest(10000, 10000, 12000, 1, 0), 0);
     assert_int_equal(time_to_rest(1200, 1200, 8000, 1, 0), 0);
     assert_in_range(time_to_rest(1200, 1200, 8000, 16, 0), 1, 2 * SECOND);
 }
@@ -214,7 +220,8 @@ TEST(the_slow_ones_are_those_that_the_tail_spends_its_time_in)
     length_buckets buckets = {0};
     lengths_histogram(&lengths, &buckets);
     assert_int_equal(buckets.count, 15);
-    assert_memory_equal(&buckets.items[1], (&(struct length_bucket){200, 500, 980, 392000}), sizeof(*buckets.items));
+    assert_memory_equal(&buckets.items[1], (&(struct length_bucket){200, 500, 980, 392000}),
+                        sizeof(*buckets.items));
     assert_int_equal(vec_last(&buckets)->from, 5000000);
     vec_deinit(&buckets);
     vec_deinit(&lengths);
@@ -259,10 +266,11 @@ TEST(calls_survive_their_chunks_and_damage_is_refused)
     vec_extend_to(&log.callers, 300);
     for (int i = 1; i <= 1000; i++) {
         u64 start = random_below(&seed, BIT(30)) << 20;
-        vec_push(&written, (struct call){start, start + random_below(&seed, SECOND),
-                                         (i32)random_below(&seed, BIT(22)), (i32)random_below(&seed, BIT(22)),
-                                         (u32)random_below(&seed, 300), (u16)random_below(&seed, 3),
-                                         (u8)random_below(&seed, CALL_END_COUNT)});
+        vec_push(&written,
+                 (struct call){start, start + random_below(&seed, SECOND),
+                               (i32)random_below(&seed, BIT(22)), (i32)random_below(&seed, BIT(22)),
+                               (u32)random_below(&seed, 300), (u16)random_below(&seed, 3),
+                               (u8)random_below(&seed, CALL_END_COUNT)});
         call_packer_add(&packer, vec_last(&written));
         if (i % 250)
             continue;
@@ -297,8 +305,8 @@ static u64 time_inside(u64 time, u64 frame)
     call_ranges_init(&ranges, &log, &calls);
     struct interval wait = {.end = 1000, .time = time, .state = STATE_BLOCKED};
     struct interval_list list = {.items = &wait, .count = 1};
-    struct record record = {
-        .tid = 1, .sample = {.callchain = {(u8 *)&frame, 1, false}, .intervals = &list}};
+    struct record record = {.tid = 1,
+                            .sample = {.callchain = {(u8 *)&frame, 1, false}, .intervals = &list}};
     u64 inside = call_ranges_clip_sample(&ranges, &record, &clipped) ? record.sample.period : 0;
     call_ranges_deinit(&ranges);
     call_log_deinit(&log);

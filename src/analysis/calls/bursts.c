@@ -7,9 +7,9 @@
 #define LONGER_BY 10 /* than the median */
 #define SHORTEST_BURST MILLISECOND
 #define FEWEST_BURSTS 2
-#define FEW_PART 10      /* of the turns, at most, are bursts */
-#define BURSTS_PART 100  /* of the turns' time, at least, is theirs */
-#define WORKING_PART 10  /* of all running, at least, is that of their threads */
+#define FEW_PART 10     /* of the turns, at most, are bursts */
+#define BURSTS_PART 100 /* of the turns' time, at least, is theirs */
+#define WORKING_PART 10 /* of all running, at least, is that of their threads */
 #define NEAR_PART 3
 #define FEWEST_SAMPLES 10
 #define EXPLAINS_ABOVE 50 /* percent of the extra time */
@@ -30,7 +30,11 @@ static u32 place_of(const struct inquiry *inquiry, const struct life_segment *se
 
 static u32 find_home(const struct inquiry *inquiry, const struct life *life)
 {
-    TABLE(struct { u32 key; u64 count; }) counts = {0};
+    TABLE(struct {
+        u32 key;
+        u64 count;
+    })
+    counts = {0};
     u32 home = NO_PLACE;
     u64 most = 0;
     vec_each (segment, &life->segments) {
@@ -109,8 +113,8 @@ static bool runs(struct lineup *lineup, const struct span *span, const struct de
 {
     const struct history *history = lineup->history;
     const struct life *life = &history->lives.items[span->life];
-    struct suspect work = {
-        .key = {NULL, SUSPECT_WORK, lineup->symbolizer->frames.items[deed->culprit.frame].function}};
+    struct suspect work = {.key = {NULL, SUSPECT_WORK,
+                                   lineup->symbolizer->frames.items[deed->culprit.frame].function}};
     for (size_t i = history_count_samples(history, life, span->start);
          i < history_count_samples(history, life, span->end); i++)
         if (lineup_matches(lineup, &work, &(struct charge){life->samples.items[i], span->life, 0}))
@@ -127,7 +131,8 @@ static struct bursts compare(struct inquiry *inquiry, const struct recording *re
                             .median = lengths_quantile(&shift->lengths, 500)};
     span_list others = {0};
     vec_each (turn, &shift->turns) {
-        bool is_slow = turn->end - turn->start >= least && (!deed || runs(&inquiry->lineup, turn, deed));
+        bool is_slow =
+            turn->end - turn->start >= least && (!deed || runs(&inquiry->lineup, turn, deed));
         vec_push(is_slow ? &bursts.slow : &others, *turn);
         bursts.longest = MAX(bursts.longest, is_slow ? turn->end - turn->start : 0);
     }

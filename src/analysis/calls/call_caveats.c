@@ -20,9 +20,9 @@ static void add_blind_times(string_vec *caveats, const struct call_log *log)
         [BLIND_LIMIT] = "the recording had as many as it may hold. Record for a shorter time."};
     for (enum blind_reason reason = 0; reason < BLIND_REASON_COUNT; reason++)
         if (log->blind[reason])
-            vec_push(caveats, xasprintf("calls were not counted for %s, in which %s",
-                                        printable_time((double)log->blind[reason]).text,
-                                        sentences[reason]));
+            vec_push(caveats,
+                     xasprintf("calls were not counted for %s, in which %s",
+                               printable_time((double)log->blind[reason]).text, sentences[reason]));
 }
 
 static void add_untimed(string_vec *caveats, const struct call_study *study,
@@ -45,12 +45,13 @@ static void add_untimed(string_vec *caveats, const struct call_study *study,
 
 static void add_doubts(string_vec *caveats, const struct function_study *function)
 {
-    const struct deed *chief = function->contrast.deeds.count ? function->contrast.deeds.items : NULL;
-    if (function->timed && function->function->cost > function->median / COSTLY_PART)
+    const struct deed *chief =
+        function->contrast.deeds.count ? function->contrast.deeds.items : NULL;
+    if (function->timed && function->cost > function->median / COSTLY_PART)
         vec_push(caveats,
                  xasprintf("the probes of %s cost %s a call, over a tenth of its median. They slow "
                            "the program, and make short calls seem longer.",
-                           function->name, printable_time((double)function->function->cost).text));
+                           function->name, printable_time((double)function->cost).text));
     if (chief && chief->kind <= DEED_COMMON_WORK && chief->samples < FEW_SAMPLES)
         vec_push(caveats, xasprintf("what the slow calls of %s ran rests on %u samples. Record for "
                                     "longer, or raise -F.",
@@ -70,7 +71,8 @@ void caveats_of_calls(string_vec *caveats, const struct call_study *study)
 
 static bool is_called(const struct function *function, const char *name)
 {
-    if (function_is_interpreted(function) || (function->module && function->module->key.kind == MODULE_JIT))
+    if (function_is_interpreted(function) ||
+        (function->module && function->module->key.kind == MODULE_JIT))
         return name_match_interpreted(function->name, name) >= MATCH_UNQUALIFIED ||
                name_match_with_inner(function->name, function->name, name) >= MATCH_UNQUALIFIED;
     return function->key.kind == FUNCTION_INLINED &&

@@ -7,8 +7,9 @@
 static enum name_match match_of(const struct timed_function *function, const char *wanted)
 {
     AUTO_FREE char *name = name_in_source(function->symbol);
-    return function->is_dropped ? MATCH_NONE
-                                : name_match(function->symbol, name, wanted_name_of(wanted).function);
+    return function->is_dropped
+               ? MATCH_NONE
+               : name_match(function->symbol, name, wanted_name_of(wanted).function);
 }
 
 static enum name_match best_match(const struct call_log *log, const char *wanted)

@@ -11,7 +11,7 @@ struct studying {
     struct inquiry *inquiry;
     const struct recording *recording;
     const struct call_choice *choice;
-    call_list calls; /* see calls_sort() */
+    call_list calls;  /* see calls_sort() */
     string_vec names; /* by function of the symbolizer, as in the source */
 };
 
@@ -28,9 +28,9 @@ static void name_functions(struct studying *studying)
     for (u32 location = 0; location < symbolizer->locations->all.count; location++)
         symbolizer_name(symbolizer, location);
     vec_each (function, &symbolizer->functions)
-        vec_push(&studying->names, name_in_source(function->spellings.count
-                                                      ? function->spellings.items[0].raw
-                                                      : function->name));
+        vec_push(&studying->names,
+                 name_in_source(function->spellings.count ? function->spellings.items[0].raw
+                                                          : function->name));
 }
 
 static bool has_function(void *context, u32 sample)
@@ -50,7 +50,8 @@ static bool has_function(void *context, u32 sample)
 }
 
 /* After a tail jump, a stack may go straight from the callee to the function's caller. */
-static bool *find_common(const struct studying *studying, const struct function_study *study, u32 id)
+static bool *find_common(const struct studying *studying, const struct function_study *study,
+                         u32 id)
 {
     const struct call_log *log = &studying->recording->calls;
     AUTO_FREE bool *is_caller = xzalloc(log->callers.count + 1, sizeof(bool));
@@ -139,14 +140,21 @@ static void count_calls(const struct studying *studying, struct function_study *
 static struct function_study study_function(const struct studying *studying, u32 id)
 {
     const struct timed_function *function = &studying->recording->calls.functions.items[id];
-    struct function_study study = {
-        .function = function, .name = name_in_source(function->symbol), .slow_from = UINT64_MAX};
+    struct function_study study = {.function = function,
+                                   .name = name_in_source(function->symbol),
+                                   .cost = function->cost,
+                                   .cost_inside = function->cost_inside,
+                                   .slow_from = UINT64_MAX};
     u64_vec lengths = {0};
     count_calls(studying, &study, id, &lengths);
     if (!(study.timed = lengths.count))
         return study;
     vec_sort(&lengths, compare_u64);
     study.median = lengths_quantile(&lengths, 500);
+    if (study.median < study.cost_inside) {
+        study.cost = part_of(study.cost, study.median, study.cost_inside);
+        study.cost_inside = study.median;
+    }
     study.p90 = lengths_quantile(&lengths, 900);
     study.p99 = lengths_quantile(&lengths, 990);
     study.p999 = lengths_quantile(&lengths, 999);

@@ -12,6 +12,7 @@ struct function_study {
     char *name;
     u64 count, nested; /* all; those made inside another on their thread */
     u64 by_end[CALL_END_COUNT];
+    u64 cost, cost_inside; /* see `struct timed_function`; less if most calls were shorter */
 
     /* These are of the calls that were timed, and 0 if there are none. */
     u64 timed, total;

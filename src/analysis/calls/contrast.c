@@ -4,9 +4,10 @@
 #define MOST_OWN_WORKS 3
 #define FEWEST_SAMPLES 3
 #define FEWEST_COMMON_SAMPLES 10 /* a sample's own interrupt makes a short call slow */
-#define SMALLEST_DEED 0.03 /* of a slow one's length */
-#define STRAY_SAMPLES 0.005 /* in the others, for each in the slow ones, of work that is theirs alone */
-#define MOSTLY_SLOW 0.8     /* of all its time; and it has so many times the share in them */
+#define SMALLEST_DEED 0.03       /* of a slow one's length */
+#define STRAY_SAMPLES                                                                              \
+    0.005               /* in the others, for each in the slow ones, of work that is theirs alone */
+#define MOSTLY_SLOW 0.8 /* of all its time; and it has so many times the share in them */
 #define DENSER_BY 4
 #define NEARLY_AS_MUCH 0.9
 #define HELPERS_SHARE 0.6
@@ -125,13 +126,14 @@ static u32 find_helper(struct sides *sides, const charge_list *charges, u32 func
     struct function_time best = *table_get(&times, function);
     double all = best.slow;
     vec_each (time, &times)
-        best = all > 0 && time->slow >= HELPERS_SHARE * all && time->depth > best.depth ? *time : best;
+        best =
+            all > 0 && time->slow >= HELPERS_SHARE * all && time->depth > best.depth ? *time : best;
     table_deinit(&times);
     return best.key == function ? 0 : best.key + 1;
 }
 
-static void describe(struct lineup *lineup, const charge_list *charges, const struct suspect *wanted,
-                     struct culprit *culprit)
+static void describe(struct lineup *lineup, const charge_list *charges,
+                     const struct suspect *wanted, struct culprit *culprit)
 {
     suspect_list all = {0};
     lineup_divide(lineup, charges, wanted, &all);
@@ -142,11 +144,10 @@ static void describe(struct lineup *lineup, const charge_list *charges, const st
 static struct deed *add_deed(struct sides *sides, enum deed_kind kind, double slow, double other)
 {
     struct contrast *contrast = sides->contrast;
-    vec_push(&contrast->deeds,
-             (struct deed){.kind = kind,
-                           .slow = slow / (double)contrast->slow_count,
-                           .other = other / (double)MAX(contrast->other_count, 1),
-                           .culprit = {.frame = NO_FRAME, .leaf = NO_FRAME}});
+    vec_push(&contrast->deeds, (struct deed){.kind = kind,
+                                             .slow = slow / (double)contrast->slow_count,
+                                             .other = other / (double)MAX(contrast->other_count, 1),
+                                             .culprit = {.frame = NO_FRAME, .leaf = NO_FRAME}});
     return vec_last(&contrast->deeds);
 }
 
@@ -226,9 +227,9 @@ static void add_waits(struct sides *sides)
         culprit_init(&deed->culprit, sides->lineup, wait);
         find_cause(sides, deed, wait->key.id);
         if (deed->culprit.place && deed->culprit.place->key.subject == ON_LOCK &&
- deed->culprit.place->key.kind != WAIT_OWN_LOCK)
+            deed->culprit.place->key.kind != WAIT_OWN_LOCK)
             deed->lock = inquiry_name_lock(sides->setup->inquiry, sides->setup->recording,
-                                         deed->culprit.place, wait->sample);
+                                           deed->culprit.place, wait->sample);
         vec_deinit(&other);
     }
     vec_deinit(&all);

@@ -25,7 +25,7 @@ struct deed {
 
 struct contrast {
     u64 slow_count, other_count;
-    double slow, other;      /* the length of one of each */
+    double slow, other;     /* the length of one of each */
     VEC(struct deed) deeds; /* by how much longer they take in a slow one */
 };
 

@@ -25,13 +25,15 @@ static void add_wait(struct gathering *gathering, const struct span *span, u32 i
 {
     const struct inquiry *inquiry = gathering->inquiry;
     struct span_account *account = gathering->account;
-    const struct life_segment *wait = &inquiry->history->lives.items[span->life].segments.items[index];
+    const struct life_segment *wait =
+        &inquiry->history->lives.items[span->life].segments.items[index];
     const struct place *place = inquiry_place(inquiry, inquiry->places.by_sample[wait->sample]);
     bool is_unseen = segment_is_unseen(inquiry->history, wait);
     bool is_merged = wait->time < wait->end - wait->start;
     if (gathering->rules->holds_idle && (is_unseen || (is_merged && place->is_idle))) {
         account->all -= time;
-    } else if (is_merged && place->is_idle && (wait->start < span->start || wait->end > span->end)) {
+    } else if (is_merged && place->is_idle &&
+               (wait->start < span->start || wait->end > span->end)) {
         gathering->ran += time;
     } else if (!is_own(gathering, wait->sample)) {
         account->unknown += time;
@@ -67,7 +69,8 @@ static void add_samples(struct gathering *gathering, const struct span *span)
 {
     const struct history *history = gathering->inquiry->history;
     const struct life *life = &history->lives.items[span->life];
-    for (size_t i = history_count_samples(history, life, span->start); i < life->samples.count; i++) {
+    for (size_t i = history_count_samples(history, life, span->start); i < life->samples.count;
+         i++) {
         const struct history_sample *sample = &history->samples.items[life->samples.items[i]];
         if (sample->time > span->end)
             break;

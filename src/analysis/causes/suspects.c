@@ -416,8 +416,7 @@ struct suspect lineup_choose_chief(struct lineup *lineup, const charge_list *cha
     lineup_divide(lineup, charges, work.key.kind ? &work : NULL, &all);
     vec_each (suspect, &all) {
         bool is_wait = suspect->key.kind == SUSPECT_WAIT;
-        bool is_lock =
-            is_wait && lineup->places->all.items[suspect->key.id].key.subject == ON_LOCK;
+        bool is_lock = is_wait && lineup->places->all.items[suspect->key.id].key.subject == ON_LOCK;
         double weight = suspect->time * (is_lock ? LOCKS_OWN_WEIGHT : 1);
         if ((is_wait || (suspect == all.items && work.key.kind)) && weight > most) {
             chief = *suspect;

@@ -76,8 +76,8 @@ static void assign_lanes(struct timeline *timeline, const struct selection *sele
             table_find(&lanes, lane_of(&selection->profile->contexts.items[i], by_name).key);
         by_context[i] = lane && lane->number ? lane->number - 1 : MOST_LANES;
         if (lane)
-            table_get(&timeline->thread_lanes, selection->profile->contexts.items[i].key.tid)->lane =
-                by_context[i];
+            table_get(&timeline->thread_lanes, selection->profile->contexts.items[i].key.tid)
+                ->lane = by_context[i];
     }
     table_deinit(&lanes);
 }

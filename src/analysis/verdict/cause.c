@@ -306,7 +306,8 @@ void cause_find(struct cause *cause, struct inquiry *inquiry, const struct recor
     if (!inquiry->kind || !bound || bound == BOUND_UNCLEAR || (is_idle && !bound_is_waiting(bound)))
         return;
     (is_idle ? gather_all_waits : gather_charges)(&search);
-    struct suspect chief = prefer_command(&search, lineup_choose_chief(search.lineup, &search.charges));
+    struct suspect chief =
+        prefer_command(&search, lineup_choose_chief(search.lineup, &search.charges));
     cause->is_found = rests_on_enough(&search, &chief);
     cause->is_inferred =
         !is_idle && !inquiry->history->heard_wakes && inquiry->history->lives.count > 1;

@@ -52,9 +52,10 @@ struct summary {
     struct evidence evidence;
     struct inquiry inquiry;
     struct cause cause;
-    struct bursts bursts;    /* none where calls were timed */
+    struct bursts bursts; /* none where calls were timed */
     struct call_study calls;
-    const struct call_choice *choice; /* if one is made, there is no verdict: that is of all the time */
+    const struct call_choice
+        *choice;             /* if one is made, there is no verdict: that is of all the time */
     VEC(struct place) waits; /* those that the verdict is about first, and then the longest */
     TABLE(struct process_group) processes; /* by their running; not to be looked up */
     u32 process_count;

@@ -97,8 +97,8 @@ static bool is_use(void *context, const GElf_Sym *entry, const char *symbol)
 
 bool entry_points_are_used(const struct elf_file *file, const char *const *names)
 {
-    bool is_static = !elf_file_segment(file, PT_INTERP) &&
-                     !elf_file_section(file, ".gnu.version").handle;
+    bool is_static =
+        !elf_file_segment(file, PT_INTERP) && !elf_file_section(file, ".gnu.version").handle;
     return visit_symbols(file, is_use, &(struct use_search){names, is_static});
 }
 

@@ -15,7 +15,8 @@ struct function_exits {
     u64_vec targets; /* of its other jumps, sorted */
 };
 
-/* It adds to `parts` the nameless ones that they jump to. Fails if they hold data among the code. */
+/* It adds to `parts` the nameless ones that they jump to. Fails if they hold data among the code.
+ */
 bool function_exits_find(struct function_exits *exits, struct image *image, address_ranges *parts);
 bool function_exits_jump_to(const struct function_exits *exits, u64 address);
 void function_exits_deinit(struct function_exits *exits);

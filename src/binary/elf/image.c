@@ -191,7 +191,8 @@ u64 image_find_stub(struct image *image, const char *function)
 {
     const struct symtab *table = symbol_table(image);
     vec_each (symbol, &table->symbols)
-        if (text_starts(symbol->name, function) && text_equal(symbol->name + strlen(function), "@plt"))
+        if (text_starts(symbol->name, function) &&
+            text_equal(symbol->name + strlen(function), "@plt"))
             return symbol->start;
     return 0;
 }

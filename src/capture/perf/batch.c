@@ -70,9 +70,8 @@ static void copy_record(struct batch *batch, const struct evlist *events, const 
     if (is_sample &&
         !admit_sample(batch, &events->events.items[record->event].attr, record, &entry))
         return;
-    batch->counts.side_band +=
-        !is_sample && !record_is_switch(record) && record->type != RECORD_WALK_MISS &&
-        record->type != RECORD_PROBE_HIT;
+    batch->counts.side_band += !is_sample && !record_is_switch(record) &&
+                               record->type != RECORD_WALK_MISS && record->type != RECORD_PROBE_HIT;
     batch->counts.execs += record_is_exec(record);
     vec_push(&batch->entries, entry);
     if (is_sample && record->sample.stack_reserved)

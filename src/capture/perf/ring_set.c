@@ -65,7 +65,9 @@ static void read_facts(struct sizing_facts *facts, const struct cpu_lists *cpus)
 
 static int add_ring(struct ring_set *set, enum ring_kind kind, i32 cpu, u64 size)
 {
-    u64 watermark = kind == RING_DOORBELL ? 1 : kind <= RING_SWITCH_STACKS || kind == RING_PROBES ? size / 4 : size / 2;
+    u64 watermark = kind == RING_DOORBELL                               ? 1
+                    : kind <= RING_SWITCH_STACKS || kind == RING_PROBES ? size / 4
+                                                                        : size / 2;
     vec_push(&set->rings, (struct ring){.fd = -1, .cpu = cpu, .kind = kind});
     return ring_open(vec_last(&set->rings), size, (u32)watermark);
 }

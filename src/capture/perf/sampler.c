@@ -122,7 +122,7 @@ enum ring_kind sampler_ring_of(const struct sampler *sampler, u32 event)
         return RING_SWITCH_STACKS;
     return !event                                                  ? RING_SAMPLES
            : event == sampler->side_band                           ? RING_SIDE_BAND
-           : event == sampler->probes ? RING_PROBES
+           : event == sampler->probes                              ? RING_PROBES
            : event == sampler->doorbell                            ? RING_DOORBELL
            : event == sampler->switches || event == sampler->wakes ? RING_SWITCHES
                                                                    : RING_SAMPLES;

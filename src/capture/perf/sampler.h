@@ -19,7 +19,7 @@
 struct sampler {
     struct evlist *events; /* the user's, and then ferv's own, whose numbers follow */
     u32 wait_stacks, switches, side_band; /* each of the first two is 0 if there is none */
-    u32 doorbell, wakes, probes;                /* the same */
+    u32 doorbell, wakes, probes;          /* the same */
     u32 walk_outputs; /* the first of the last events, which carry the kernel's walks; or 0 */
     struct kernel_walker *walker; /* NULL if all stacks are copied */
     struct wake_fields wake_fields;

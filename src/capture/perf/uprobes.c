@@ -75,5 +75,7 @@ struct error *uprobes_define(struct evlist *events, const struct diag *diag)
 
 u64 uprobes_sample_type(const struct evlist *events, bool has_more)
 {
-    return (has_more || has_probes(events)) && kernel_inherits_reads() ? PERF_SAMPLE_READ | PERF_SAMPLE_TID : 0;
+    return (has_more || has_probes(events)) && kernel_inherits_reads()
+               ? PERF_SAMPLE_READ | PERF_SAMPLE_TID
+               : 0;
 }

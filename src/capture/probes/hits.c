@@ -41,7 +41,7 @@ bool probe_hit_read(const struct arch *arch, const struct sample *sample, struct
 {
     if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64)
         return false;
-    u64 back = arch->has_link_register            ? value_of(arch, sample, arch->return_address)
+    u64 back = arch->has_link_register             ? value_of(arch, sample, arch->return_address)
                : sample->stack_size == sizeof(u64) ? load_u64(sample->stack, false)
                                                    : 0;
     *hit = (struct probe_hit){value_of(arch, sample, arch->sp), back & arch->pointer_mask,

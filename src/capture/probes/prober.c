@@ -77,7 +77,8 @@ extern const char prober_stepped_spot[] __attribute__((visibility("hidden"))),
 static void pass_stepped_spot(void)
 {
     uintptr_t scratch = 0;
-    __asm__ volatile(".globl prober_stepped_spot; prober_stepped_spot: " STEPPED_INSTRUCTION : "+r"(scratch));
+    __asm__ volatile(".globl prober_stepped_spot; prober_stepped_spot: " STEPPED_INSTRUCTION
+                     : "+r"(scratch));
 }
 
 static void pass_emulated_spot(void)
@@ -217,7 +218,8 @@ static void close_ended(struct prober *prober)
 
 /*
  * The kernel swaps the events of a thread and its children at a switch, which can cost a process
- * its uprobes; see uprobes_sample_type(). It does not if the thread has one that they did not inherit.
+ * its uprobes; see uprobes_sample_type(). It does not if the thread has one that they did not
+ * inherit.
  */
 static void keep_from_swaps(struct prober *prober, i32 tid)
 {

@@ -56,7 +56,8 @@ int prober_define(struct prober *prober, const struct uprobe_spot *spots, size_t
 int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid);
 /* What has been attached counts from now on. Returns that time. */
 u64 prober_commit(struct prober *prober);
-/* Takes all probes out, on another thread: the kernel needs tens of milliseconds for each uprobe. */
+/* Takes all probes out, on another thread: the kernel needs tens of milliseconds for each uprobe.
+ */
 void prober_clear(struct prober *prober);
 
 /*

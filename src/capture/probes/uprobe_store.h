@@ -15,7 +15,7 @@ struct uprobe_spot {
 
 struct uprobe_store {
     int tracefs, control;
-    int guard; /* a socket. Once that is shut, the guard removes the probes and closes its end. */
+    int guard;  /* a socket. Once that is shut, the guard removes the probes and closes its end. */
     bool joins; /* one tracepoint may have several probes, as from Linux 5.4 */
 };
 

@@ -12,7 +12,7 @@
 
 enum load_interest {
     INTEREST_NONE,
-    INTEREST_PROGRAMS, /* that it or its children run, with the libraries that those need */
+    INTEREST_PROGRAMS,  /* that it or its children run, with the libraries that those need */
     INTEREST_LIBRARIES, /* also those that it loads later */
 };
 

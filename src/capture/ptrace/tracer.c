@@ -247,7 +247,8 @@ void tracer_poll(void *context)
         if (WIFSTOPPED(status)) {
             bool is_traced = tracee || status >> 16; /* else it is a child that was dismissed */
             if (is_traced)
-                take_stop(tracer, tracee ? tracee : add_tracee(tracer, tid, TRACEE_STARTED), status);
+                take_stop(tracer, tracee ? tracee : add_tracee(tracer, tid, TRACEE_STARTED),
+                          status);
             if (!is_traced || status >> 16 == PTRACE_EVENT_STOP)
                 supervisor_note_suspension(tracer->setup.supervisor, tid, WSTOPSIG(status));
             continue;

@@ -1,7 +1,8 @@
 /*
  * Follows threads with ptrace, through clones, forks and execs, and leaves their signals and job
- * control as they were. It never stops a thread to detach, as that would interrupt blocked calls: the kernel lets
- * the threads go when ferv exits or is killed. Use it from the thread that has the supervisor.
+ * control as they were. It never stops a thread to detach, as that would interrupt blocked calls:
+ * the kernel lets the threads go when ferv exits or is killed. Use it from the thread that has the
+ * supervisor.
  */
 #pragma once
 

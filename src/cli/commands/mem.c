@@ -119,7 +119,8 @@ static struct error *report(struct reading *reading, const struct settings *sett
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
     struct record record;
     reading->replay.unwinds = reading->symbolizer.inlines = false;
-    for (struct thread *thread; replay_next_in_times(&reading->replay, &settings->reading.filter, &record, &thread);)
+    for (struct thread *thread;
+         replay_next_in_times(&reading->replay, &settings->reading.filter, &record, &thread);)
         if (accesses.events->events.items[record.event].attr.sample_type & PERF_SAMPLE_DATA_SRC)
             accesses_add(&accesses, thread, &record);
     if (!accesses.rows.count)

@@ -276,7 +276,7 @@ static void load(struct reading *reading, const struct settings *settings)
         vec_push(&reading->caveats,
                  xasprintf("%s has no samples%s.", reading->replay.file.name,
                            !reading->replay.tally.samples         ? ""
-                           : reading->replay.calls.is_on ? " inside those calls"
+                           : reading->replay.calls.is_on          ? " inside those calls"
                            : settings->reading.filter.times.count ? " at those times"
                                                                   : " of that event"));
     if (!reading->profile.keeps_stacks &&

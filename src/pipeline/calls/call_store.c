@@ -24,7 +24,8 @@ void call_store_deinit(struct call_store *store)
 
 u32 call_store_caller(struct call_store *store, const struct map *map, u64 address)
 {
-    struct caller_place wanted = {{map ? map->module : NULL, map ? map_offset_of(map, address) : 0, address}};
+    struct caller_place wanted = {
+        {map ? map->module : NULL, map ? map_offset_of(map, address) : 0, address}};
     const struct caller_place *place = table_get(&store->callers, wanted.key);
     return table_id(&store->callers, place);
 }
@@ -85,7 +86,9 @@ static struct timed_function describe(const struct call_store *store,
     u64 hit_cost = store->targets->layout->prober->hit_cost, calls = is_final ? function->calls : 0;
     return (struct timed_function){strpool_add(strings, function->code.symbol),
                                    strpool_add(strings, function->code.module->label),
-                                   calls ? function->cost / calls + function->site_cost / MAX(calls, function->site_hits) : hit_cost * USUAL_HITS,
+                                   calls ? function->cost / calls +
+                                               function->site_cost / MAX(calls, function->site_hits)
+                                         : hit_cost * USUAL_HITS,
                                    calls ? function->entry_cost / calls : hit_cost,
                                    function->is_dropped,
                                    function->traits.is_of_tasks};

@@ -41,17 +41,17 @@ static bool is_loader(const struct module *module)
 static struct reviewed_module describe(struct module *module, const struct process *process)
 {
     static const char *const launchers[] = {
-        "execve", "execv",       "execvp",       "execvpe", "execl", "execlp",           "execle",
+        "execve",  "execv",       "execvp",       "execvpe", "execl", "execlp",           "execle",
         "fexecve", "posix_spawn", "posix_spawnp", "system",  "popen", "syscall.forkExec", NULL};
     static const char *const loaders[] = {"dlopen", "dlmopen", NULL};
     const struct elf_file *file = module->image->file;
     bool is_program = module == process->program;
     bool is_installed = text_starts(module->path, "/usr/lib") || text_starts(module->path, "/lib");
-    return (struct reviewed_module){
-        .key = module->id,
-        .is_own = is_program || !is_installed,
-        .may_launch = entry_points_are_used(file, launchers),
-        .may_load = entry_points_are_used(file, loaders) || (is_program && is_loader(module))};
+    return (struct reviewed_module){.key = module->id,
+                                    .is_own = is_program || !is_installed,
+                                    .may_launch = entry_points_are_used(file, launchers),
+                                    .may_load = entry_points_are_used(file, loaders) ||
+                                                (is_program && is_loader(module))};
 }
 
 static void list_new_modules(struct call_targets *targets, const struct process *process,
@@ -75,10 +75,10 @@ static struct error *refuse_inlined(const struct call_targets *targets, const mo
                                     struct call_target *name)
 {
     vec_each (reviewed, modules) {
-        AUTO_FREE char *hosts =
-            reviewed->is_own ? function_search_inlined(module_of(targets, reviewed),
-                                                       name->wanted.function, 0, NULL)
-                             : NULL;
+        AUTO_FREE char *hosts = reviewed->is_own
+                                    ? function_search_inlined(module_of(targets, reviewed),
+                                                              name->wanted.function, 0, NULL)
+                                    : NULL;
         if ((name->is_refused = hosts))
             return error_remedy(
                 error_new("cannot time %s: it is only inlined, and so is never called",
@@ -123,9 +123,10 @@ static void warn_of_other_calls(struct call_targets *targets, const struct found
     struct image *image = code->module->image;
     u64 start = code->parts.items[0].start, offset;
     struct symbol symbol = {0};
-    AUTO_FREE char *hosts = grade < GRADE_OWN_UNQUALIFIED && grade != GRADE_PART
-                                ? NULL
-                                : function_search_inlined(code->module, code->symbol, start, code->name);
+    AUTO_FREE char *hosts =
+        grade < GRADE_OWN_UNQUALIFIED && grade != GRADE_PART
+            ? NULL
+            : function_search_inlined(code->module, code->symbol, start, code->name);
     if (hosts)
         vec_push(&targets->warnings,
                  xasprintf("%s is also inlined into %s, and those calls are not counted.",
@@ -214,7 +215,8 @@ struct error *call_targets_review(struct call_targets *targets, const struct pro
 }
 
 /* What the user may have meant, as a sentence and a space; or nothing. The caller frees. */
-static char *suggest(const struct call_targets *targets, const struct call_target *name, bool takes_libraries)
+static char *suggest(const struct call_targets *targets, const struct call_target *name,
+                     bool takes_libraries)
 {
     struct nearest nearest;
     if (name->candidates)
@@ -256,7 +258,8 @@ struct call_target *call_targets_find_script(struct call_targets *targets,
         for (const struct known_function *known;
              is_pending(name) && (known = idmap_next(&machine->functions, &position));)
             if (known->function.kind == INTERPRETED_SCRIPT &&
-                name_match_interpreted(known->function.name, name->wanted.text) >= MATCH_UNQUALIFIED)
+                name_match_interpreted(known->function.name, name->wanted.text) >=
+                    MATCH_UNQUALIFIED)
                 return name;
     }
     return NULL;

@@ -39,7 +39,8 @@ void call_targets_deinit(struct call_targets *targets);
  */
 struct error *call_targets_review(struct call_targets *targets, const struct process *process,
                                   bool is_starting) MUST_CHECK;
-/* After the first processes: fails for a name that cannot turn up later, and tells of the others. */
+/* After the first processes: fails for a name that cannot turn up later, and tells of the others.
+ */
 struct error *call_targets_check(const struct call_targets *targets) MUST_CHECK;
 /* A name that has no function yet, and that one of a script's has; or NULL. */
 struct call_target *call_targets_find_script(struct call_targets *targets,

@@ -32,9 +32,9 @@ struct call_timer {
     bool is_checked, is_stopped;
     struct error *refusal; /* from that check */
     size_t known_scripts;
-    u64 wake_time;              /* of probes that rest; UINT64_MAX for never */
-    u64 blind_from, blind_to;   /* the last time in which hits do not count */
-    enum blind_reason reason;   /* for that */
+    u64 wake_time;            /* of probes that rest; UINT64_MAX for never */
+    u64 blind_from, blind_to; /* the last time in which hits do not count */
+    enum blind_reason reason; /* for that */
 };
 
 static struct machine *machine_of(const struct call_timer *timer)
@@ -155,13 +155,24 @@ static void follow_task(struct call_timer *timer, const struct record *record)
 bool call_timer_add(struct call_timer *timer, const struct record *record)
 {
     probe_steps_apply(&timer->steps, record);
-    if (record->type == RECORD_PROBE_HIT)
+    switch (record->type) {
+    case RECORD_PROBE_HIT:
         add_hit(timer, record);
-    else if (record->type == RECORD_LOST_HITS && !timer->is_stopped)
-        go_blind(timer, BLIND_LOST, record->time, record->lost);
-    else if (record->type != PERF_RECORD_SAMPLE)
+        return true;
+    case RECORD_LOST_HITS:
+        if (!timer->is_stopped)
+            go_blind(timer, BLIND_LOST, record->time, record->lost);
+        return true;
+    case PERF_RECORD_SWITCH:
+        if (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+            flood_add_preemption(&timer->flood, (u32)record->cpu);
+        return true;
+    case PERF_RECORD_SAMPLE:
+        return false;
+    default:
         follow_task(timer, record);
-    return record->type == RECORD_PROBE_HIT || record->type == RECORD_LOST_HITS;
+        return false;
+    }
 }
 
 static struct error *review(struct call_timer *timer, i32 pid)
@@ -223,9 +234,10 @@ static void take_load(void *context, i32 pid)
 static enum load_interest interest_in(void *context, i32 pid)
 {
     struct call_timer *timer = context;
-    return timer->is_stopped ? INTEREST_NONE
-                             : call_targets_interest(
-                                   &timer->targets, idmap_get(&machine_of(timer)->processes, (u32)pid));
+    return timer->is_stopped
+               ? INTEREST_NONE
+               : call_targets_interest(&timer->targets,
+                                       idmap_get(&machine_of(timer)->processes, (u32)pid));
 }
 
 static u64 time_of_work(void *context)
@@ -280,9 +292,8 @@ struct error *call_timer_create(struct live_session *session, struct recording *
 {
     const struct record_request *request = session->request;
     struct call_timer *timer = *result = xzalloc(1, sizeof(*timer));
-    *timer = (struct call_timer){.session = session,
-                                 .log = &recording->calls,
-                                 .wake_time = UINT64_MAX};
+    *timer =
+        (struct call_timer){.session = session, .log = &recording->calls, .wake_time = UINT64_MAX};
     struct error *error = prober_init(&timer->prober, session->arch, request->source);
     if (timer->prober.may_miss)
         diag_note(session->diag, "before Linux 6.12, uprobes can miss calls after the end of a "
@@ -294,7 +305,8 @@ struct error *call_timer_create(struct live_session *session, struct recording *
     flood_init(&timer->flood);
     session->observer.mend = timer->prober.method == PROBES_UPROBES ? mend_sample : NULL;
     session->observer.mend_context = timer;
-    run_loop_add(&session->loop, (struct chore){.run = work, .next = time_of_work, .context = timer});
+    run_loop_add(&session->loop,
+                 (struct chore){.run = work, .next = time_of_work, .context = timer});
     run_loop_add(&session->loop,
                  (struct chore){.run = flush, .context = timer, .interval = FLUSH_INTERVAL});
     return error;

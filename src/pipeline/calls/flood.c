@@ -1,9 +1,8 @@
 #include "pipeline/calls/flood.h"
 
 #define FIRST_ALLOWANCE SECOND
-#define LATER_ALLOWANCE (100 * MILLISECOND)
-#define ENOUGH_TIME (2 * MICROSECOND)
-#define MOST_HITS_PAID 8 /* by one gap in full; of the rest of it, that part counts */
+#define LATER_ALLOWANCE (250 * MILLISECOND)
+#define PROGRAMS_WORTH 3 /* of its time, against the probes' */
 #define FLOOR_RISE 64
 #define OWN_COST MICROSECOND
 
@@ -22,22 +21,27 @@ static u64 true_cost(struct flood_debt *debt, u64 gap)
 {
     if (debt->cost < debt->dearest)
         return debt->cost;
-    debt->floor = MIN(MAX(debt->floor + debt->floor / FLOOR_RISE, debt->cost), gap);
-    debt->floor = MIN(debt->floor, 2 * debt->cost);
-    return MAX(debt->floor, debt->cost);
+    u64 risen = debt->floor ? debt->floor + debt->floor / FLOOR_RISE + 1 : debt->cost;
+    return debt->floor = MIN(MIN(risen, gap), 2 * debt->cost);
 }
 
 static u64 charge(struct flood_debt *debt, u64 time, u64 next_cost)
 {
     u64 gap = time - MIN(time, debt->time), cost = true_cost(debt, gap);
-    u64 spent = gap <= cost + cost / 4 ? gap : cost, free_time = gap - spent;
-    u64 paid = part_of(free_time, MAX(debt->dearest, ENOUGH_TIME), ENOUGH_TIME);
-    paid = MIN(paid, MOST_HITS_PAID * debt->dearest + free_time / MOST_HITS_PAID);
+    u64 spent = gap <= cost + cost / 2 ? gap : cost;
+    u64 paid = debt->was_preempted ? 0 : (gap - spent) * PROGRAMS_WORTH;
+    debt->was_preempted = false;
     debt->amount = debt->amount + spent - MIN(debt->amount + spent, paid);
     debt->time = time;
     debt->cost = next_cost;
     debt->dearest = MAX(debt->dearest, next_cost);
     return debt->amount;
+}
+
+void flood_add_preemption(struct flood *flood, u32 cpu)
+{
+    if (cpu < flood->by_cpu.count)
+        flood->by_cpu.items[cpu].was_preempted = true;
 }
 
 bool flood_add_hit(struct flood *flood, u32 cpu, u64 time, u64 cost)

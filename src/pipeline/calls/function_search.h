@@ -19,9 +19,9 @@ enum grade {
 /* One function, with all its copies and parts. Addresses are as the ELF file has them. */
 struct found_function {
     struct module *module;
-    char *symbol, *name;  /* without the marks of copies; and that made readable */
-    address_ranges parts; /* all its code */
-    address_ranges heads; /* those that calls begin in */
+    char *symbol, *name;   /* without the marks of copies; and that made readable */
+    address_ranges parts;  /* all its code */
+    address_ranges heads;  /* those that calls begin in */
     u64_vec inner_entries; /* where a caller that has inlined the head goes on */
 };
 

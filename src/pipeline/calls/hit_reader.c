@@ -32,7 +32,7 @@ static bool follows_call(const struct hit_reader *reader, struct module *module,
     struct instruction call;
     u64 address;
     if (!image || !image->file->arch || !elf_file_address_of(image->file, offset, &address) ||
- !elf_file_has_code_at(image->file, address))
+        !elf_file_has_code_at(image->file, address))
         return false;
     struct code_reader code = elf_file_code(image->file);
     return reader->arch->call_before(&code, address, &call);
@@ -47,7 +47,8 @@ static void learn_site(struct hit_reader *reader, const struct process *process,
     table_add(&reader->tried, (u64)event->caller << 32 | event->function, &is_new);
     if (is_new && reader->rounds < MOST_ROUNDS && probe_layout_room(layout, process) &&
         follows_call(reader, map->module, offset))
-        probe_layout_add(layout, map->module, offset, (struct probe_duty){PROBE_SITE, event->function});
+        probe_layout_add(layout, map->module, offset,
+                         (struct probe_duty){PROBE_SITE, event->function});
 }
 
 static bool has_site_probe(const struct hit_reader *reader, const struct call_event *event,
@@ -88,17 +89,18 @@ static void do_duty(struct hit_reader *reader, const struct process *process,
 {
     struct probed_function *function = &reader->targets->functions.items[duty.function];
     bool is_pushed = duty.role != PROBE_SITE && !reader->arch->has_link_register;
-    struct call_event event = {
-        .role = duty.role,
-        .function = duty.function,
-        .traits = function->traits,
-        .pid = record->pid,
-        .tid = record->tid,
-        .time = record->time,
-        .frame = hit->sp + (is_pushed ? sizeof(u64) : 0),
-        .return_address = duty.role == PROBE_SITE ? record->sample.ip : hit->return_address,
-        .goroutine = hit->goroutine};
-    bool needs_caller = duty.role == PROBE_ENTRY || duty.role == PROBE_INNER_ENTRY || duty.role == PROBE_JUMP;
+    struct call_event event = {.role = duty.role,
+                               .function = duty.function,
+                               .traits = function->traits,
+                               .pid = record->pid,
+                               .tid = record->tid,
+                               .time = record->time,
+                               .frame = hit->sp + (is_pushed ? sizeof(u64) : 0),
+                               .return_address = duty.role == PROBE_SITE ? record->sample.ip
+                                                                         : hit->return_address,
+                               .goroutine = hit->goroutine};
+    bool needs_caller =
+        duty.role == PROBE_ENTRY || duty.role == PROBE_INNER_ENTRY || duty.role == PROBE_JUMP;
     if (!needs_caller || add_caller(reader, process, &event))
         pairing_add(&reader->pairing, &event);
 }

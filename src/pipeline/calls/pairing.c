@@ -82,9 +82,9 @@ static bool goes_on(struct open_call *open, const struct call_event *event)
 {
     bool is_part = event->role == PROBE_INNER_ENTRY && open->may_enter_part;
     open->may_enter_part &= !is_part;
-    return is_part || (event->traits.loops_to_entry && !open->thrown_at &&
-                       open->return_address == event->return_address &&
-                       open->call.tid == event->tid);
+    return is_part ||
+           (event->traits.loops_to_entry && !open->thrown_at &&
+            open->return_address == event->return_address && open->call.tid == event->tid);
 }
 
 static void enter(struct pairing *pairing, const struct call_event *event)
@@ -154,7 +154,8 @@ void pairing_add(struct pairing *pairing, const struct call_event *event)
         return;
     }
     note_passing(pairing, event);
-    (event->role == PROBE_ENTRY || event->role == PROBE_INNER_ENTRY ? enter : leave)(pairing, event);
+    (event->role == PROBE_ENTRY || event->role == PROBE_INNER_ENTRY ? enter : leave)(pairing,
+                                                                                     event);
 }
 
 static void end_owner(struct pairing *pairing, u64 owner, u64 time, bool is_final)

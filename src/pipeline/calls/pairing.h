@@ -16,7 +16,7 @@ enum probe_role {
     PROBE_SITE,
     PROBE_ENTRY,
     PROBE_INNER_ENTRY, /* see `struct found_function` */
-    PROBE_THROW,       /* the start of an exception, a longjmp or a panic; it is of no one function */
+    PROBE_THROW, /* the start of an exception, a longjmp or a panic; it is of no one function */
     PROBE_JUMP,
     PROBE_RETURN,
 };
@@ -40,8 +40,8 @@ struct call_event {
 struct pairing {
     void (*add)(void *context, const struct call *call);
     void *context;
-    struct idmap open;    /* calls, by what they are known by */
-    struct idmap newest;  /* of those, by thread or goroutine */
+    struct idmap open;   /* calls, by what they are known by */
+    struct idmap newest; /* of those, by thread or goroutine */
 };
 
 void pairing_init(struct pairing *pairing, void (*add)(void *context, const struct call *call),

@@ -16,7 +16,7 @@ struct probe_place {
     } key;
     VEC(struct probe_duty) duties; /* by role */
     u64 cost;                      /* of a hit, in nanoseconds */
-    u64 since;                     /* from when it has counted; 0 before that, or if it was refused */
+    u64 since; /* from when it has counted; 0 before that, or if it was refused */
 };
 
 struct armed_trigger {

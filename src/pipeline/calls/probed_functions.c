@@ -53,7 +53,8 @@ static struct error *find_outline(struct probed_function *function, struct outli
             "Name the one that 'ferv run' shows for this CPU.");
     if (!function_exits_find(&outline->exits, image, &code->parts))
         return error_remedy(
-            error_new("cannot time %s: not all of its bytes can be read as instructions", code->name),
+            error_new("cannot time %s: not all of its bytes can be read as instructions",
+                      code->name),
             "Time one of its callers.");
     function->traits.is_of_tasks = image_is_runtime_code(image, code->parts.items[0].start);
     vec_each (head, &code->heads) {
@@ -94,13 +95,14 @@ static void find_sites(const struct process *process, const struct found_functio
 static struct error *too_few_slots(const struct prober *prober, const char *name)
 {
     if (prober->method == PROBES_UPROBES)
-        return error_remedy(error_new("cannot time %s too: it would take over %zu probes", name,
-                                      prober->slots),
-                            "Name fewer functions.");
+        return error_remedy(
+            error_new("cannot time %s too: it would take over %zu probes", name, prober->slots),
+            "Name fewer functions.");
     return error_remedy(
-        error_new("cannot time %s: a thread's %zu hardware breakpoints do not cover all the entries "
-                  "and returns that were asked for",
-                  name, prober->slots),
+        error_new(
+            "cannot time %s: a thread's %zu hardware breakpoints do not cover all the entries "
+            "and returns that were asked for",
+            name, prober->slots),
         "Use sudo, for uprobes; or name fewer functions, an overloaded one with its parameters.");
 }
 
@@ -118,17 +120,20 @@ static struct error *plan_places(struct placing *placing, struct probed_function
     if (!probe_plan_choose(needs, slots, &plan))
         return too_few_slots(prober, code->name);
     if (!plan.takes_returns && !plan.takes_sites && prober->method == PROBES_BREAKPOINTS)
-        diag_note(placing->diag,
-                  "a thread's %zu hardware breakpoints cannot cover the %zu ways out of %s, so ferv "
-                  "times the calls of its first callers. With sudo, uprobes would time all.",
-                  prober->slots, needs.returns + needs.jumps, code->name);
+        diag_note(
+            placing->diag,
+            "a thread's %zu hardware breakpoints cannot cover the %zu ways out of %s, so ferv "
+            "times the calls of its first callers. With sudo, uprobes would time all.",
+            prober->slots, needs.returns + needs.jumps, code->name);
     add_places(placing, code->module, &outline->entries, (struct probe_duty){PROBE_ENTRY, id});
-    add_places(placing, code->module, &code->inner_entries, (struct probe_duty){PROBE_INNER_ENTRY, id});
+    add_places(placing, code->module, &code->inner_entries,
+               (struct probe_duty){PROBE_INNER_ENTRY, id});
     if (plan.takes_returns)
         add_places(placing, code->module, &outline->exits.returns,
                    (struct probe_duty){PROBE_RETURN, id});
     if (plan.takes_jumps)
-        add_places(placing, code->module, &outline->exits.jumps, (struct probe_duty){PROBE_JUMP, id});
+        add_places(placing, code->module, &outline->exits.jumps,
+                   (struct probe_duty){PROBE_JUMP, id});
     for (size_t i = 0; plan.takes_sites && i < outline->sites.count; i++)
         vec_push(&placing->pending, outline->sites.items[i]);
     function->traits.has_all_exits = plan.takes_returns && (plan.takes_jumps || !needs.jumps);
@@ -162,8 +167,9 @@ static bool is_used(const struct process *process, const char *name)
 /* With these, a call that is unwound has an end. */
 static void place_throwers(struct placing *placing, bool has_goroutines)
 {
-    static const char *const names[] = {
-        "runtime.gopanic", "_Unwind_RaiseException", "longjmp", "__longjmp_chk", "siglongjmp", "_longjmp"};
+    static const char *const names[] = {"runtime.gopanic", "_Unwind_RaiseException",
+                                        "longjmp",         "__longjmp_chk",
+                                        "siglongjmp",      "_longjmp"};
     bool must_save = placing->learns_sites && placing->layout->prober->method == PROBES_BREAKPOINTS;
     for (size_t i = !has_goroutines; i < ARRAY_SIZE(names) && !must_save; i++) {
         struct found_functions found = {0};
@@ -198,9 +204,9 @@ struct error *probes_refusal(const struct prober *prober, int cause)
     if (cause == KERNEL_ENOTSUPP)
         return error_remedy(error_new("the kernel cannot probe one of the function's instructions"),
                             "Time one of its callers.");
-    struct error *error = error_new("the kernel refuses a %s: %s",
-                                    prober->method == PROBES_UPROBES ? "uprobe" : "breakpoint",
-                                    strerror(cause));
+    struct error *error =
+        error_new("the kernel refuses a %s: %s",
+                  prober->method == PROBES_UPROBES ? "uprobe" : "breakpoint", strerror(cause));
     if (cause == EMFILE)
         return error_remedy(error, "Each takes a descriptor for each thread and CPU. Raise 'ulimit "
                                    "-Hn', or choose threads with -t.");

@@ -10,9 +10,9 @@ struct probed_function {
     struct function_traits traits;
     bool learns_sites;
     bool is_placed, is_dropped;
-    u64 calls; /* so far */
+    u64 calls;                /* so far */
     u64 site_hits, site_cost; /* which calls of other functions from those sites have too */
-    u64 cost, entry_cost; /* of all other hits, and of those that began them */
+    u64 cost, entry_cost;     /* of all other hits, and of those that began them */
 };
 
 typedef VEC(struct probed_function) probed_functions;

@@ -99,6 +99,8 @@ static void add_record(void *context, struct record *record)
         observer->tally.given_up[GIVEN_UP_SWITCHES] += record->lost;
     if (record_is_switch(record)) /* the other kind only adds who came next */
         record->type = PERF_RECORD_SWITCH;
+    if (record->type == PERF_RECORD_SWITCH && observer->setup.sampling->with_probes)
+        record_sink_add(&observer->setup.sink, record); /* for the timer of calls alone */
     if (record->type == PERF_RECORD_SWITCH ? observer->setup.sampling->with_switches
                                            : record->type <= RECORD_LAST_KERNEL_TYPE)
         pass_on(observer, record);

@@ -16,13 +16,13 @@ struct record_request {
     struct kept_file *written;   /* owned; NULL until then, and for a pipe */
     u32 compression_level;       /* 0 for none */
     u64 delay, duration;
-    bool is_read_back;         /* by the same command, which then says what it holds */
-    bool keeps_stdout;         /* the command's output goes to standard error */
-    bool with_counts;          /* counters run beside it, for the verdict */
-    bool omits_cmdlines;       /* no process's arguments are written, nor ferv's own */
-    bool omits_source;         /* nor any lines of scripts */
+    bool is_read_back;          /* by the same command, which then says what it holds */
+    bool keeps_stdout;          /* the command's output goes to standard error */
+    bool with_counts;           /* counters run beside it, for the verdict */
+    bool omits_cmdlines;        /* no process's arguments are written, nor ferv's own */
+    bool omits_source;          /* nor any lines of scripts */
     string_vec timed_functions; /* the names of those whose calls are to be timed */
-    char *const *command_line; /* ferv's own, for the header */
+    char *const *command_line;  /* ferv's own, for the header */
     /* What the source did not see, in sentences, once it has stopped. May be NULL. */
     const string_vec *omissions;
 };

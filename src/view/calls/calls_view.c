@@ -46,7 +46,8 @@ void calls_put_sentence(buffer *text, const struct calls_view *view,
         if (!function->timed)
             buffer_text(text, function->count ? " could be timed." : " was seen.");
         else if (view->is_chosen)
-            buffer_printf(text, " is that slow: the longest took %s.", time_of(function->longest).text);
+            buffer_printf(text, " is that slow: the longest took %s.",
+                          time_of(function->longest).text);
         else
             buffer_printf(text, " stands out: the longest took %.1f times the median.",
                           (double)function->longest / (double)MAX(function->median, 1));
@@ -82,13 +83,15 @@ static void print_counts(struct out *out, const struct calls_view *view,
         buffer_printf(&out->text, "  %9s", function->timed ? time_of(*time).text : "-");
     out_newline(out);
     if (function->nested)
-        buffer_printf(&text, "Of these: %s made inside another", printable_count(function->nested).text);
+        buffer_printf(&text, "Of these: %s made inside another",
+                      printable_count(function->nested).text);
     for (enum call_end how = CALL_THROWN; how < CALL_END_COUNT; how++)
         if (function->by_end[how])
             buffer_printf(&text, "%s%s %s", text.count ? "; " : "Of these: ",
                           printable_count(function->by_end[how]).text, ends[how].words);
-    buffer_printf(&text, "%sA call's %s cost about %s, of which %s lies in its length.", text.count ? ". " : "",
-                  method_of(view->study->log), time_of(function->function->cost).text, time_of(function->function->cost_inside).text);
+    buffer_printf(&text, "%sA call's %s cost about %s, of which %s lies in its length.",
+                  text.count ? ". " : "", method_of(view->study->log), time_of(function->cost).text,
+                  time_of(function->cost_inside).text);
     prose_print(out, buffer_as_text(&text), 2, 2, view->width);
 }
 
@@ -134,8 +137,9 @@ static void print_call(struct out *out, const struct calls_view *view, const str
     AUTO_FREE char *caller = name_in_source(site->symbol);
     AUTO_FREE char *thread =
         xasprintf("%s %d", thread_of(view, call) ? thread_of(view, call) : "-", call->tid);
-    buffer_printf(&out->text, "  %9s  %7" PRIu64 ".%06" PRIu64 "  ", time_of(call_length(call)).text,
-                  call->start / SECOND, call->start % SECOND / MICROSECOND);
+    buffer_printf(&out->text, "  %9s  %7" PRIu64 ".%06" PRIu64 "  ",
+                  time_of(call_length(call)).text, call->start / SECOND,
+                  call->start % SECOND / MICROSECOND);
     printable_put_padded(&out->text, thread, -23);
     buffer_text(&out->text, "  ");
     brief_name_put(&out->text, *caller ? caller : "[unknown]", NAME_WIDTH);
@@ -204,7 +208,8 @@ static void print_next(struct out *out, const struct calls_view *view,
         buffer_text(&command, " -i ");
         text_quote_command(&command, (char *const *)&view->path, 1);
     }
-    buffer_printf(&out->text, "\n  Next, the stacks of the %scalls: ", function->slow.count ? "slow " : "");
+    buffer_printf(&out->text,
+                  "\n  Next, the stacks of the %scalls: ", function->slow.count ? "slow " : "");
     printable_put(&out->text, buffer_as_text(&command));
     out_newline(out);
 }
@@ -262,8 +267,8 @@ static void put_figures_json(struct json *json, const struct function_study *fun
     put_time_json(json, "p999_ns", function, function->p999);
     put_time_json(json, "max_ns", function, function->longest);
     put_time_json(json, "total_ns", function, function->total);
-    json_integer(json, "probe_cost_ns", function->function->cost);
-    json_integer(json, "probe_cost_inside_ns", function->function->cost_inside);
+    json_integer(json, "probe_cost_ns", function->cost);
+    json_integer(json, "probe_cost_inside_ns", function->cost_inside);
     json_open(json, "histogram", '[');
     vec_each (bucket, &function->histogram) {
         json_open(json, NULL, '{');

@@ -83,8 +83,10 @@ void contrast_put_chief(buffer *text, const struct contrast *contrast,
         put_caller(text, &chief->cause, symbolizer);
     }
     double told = contrast_percent(contrast, chief);
-    for (const struct deed *deed = chief + 1; deed <= vec_last(&contrast->deeds) && told < ENOUGH_TOLD; deed++) {
-        buffer_printf(text, deed == chief + 1 ? "; then %.0f%% " : " and %.0f%% ", contrast_percent(contrast, deed));
+    for (const struct deed *deed = chief + 1;
+         deed <= vec_last(&contrast->deeds) && told < ENOUGH_TOLD; deed++) {
+        buffer_printf(text, deed == chief + 1 ? "; then %.0f%% " : " and %.0f%% ",
+                      contrast_percent(contrast, deed));
         put_deed(text, deed, symbolizer);
         told += contrast_percent(contrast, deed);
     }

@@ -132,7 +132,8 @@ static void put_marks_of(struct json *json, const char *name, const span_list *s
     json_string(json, "name", name);
     json_integer(json, "count", spans->count);
     json_open(json, "spans", '[');
-    for (const struct span *span = longest; span < longest + MIN(spans->count, MOST_MARKS); span++) {
+    for (const struct span *span = longest; span < longest + MIN(spans->count, MOST_MARKS);
+         span++) {
         const struct thread_lane *lane =
             span->life == NO_LIFE
                 ? NULL
