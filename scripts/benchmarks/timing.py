@@ -62,8 +62,7 @@ def calls() -> Iterator[Row]:
         shutil.copy(FERV, folder)
         subprocess.run(["gcc", "-O2", "-g", "-DUSUAL=50000", "-o", f"{folder}/requests", PROGRAMS / "requests.c",
                         "-pthread"], check=True)
-        subprocess.run(["g++", "-O2", "-std=c++17", "-o", f"{folder}/ways_out", PROGRAMS / "ways_out.cc", "-pthread"],
-                       check=True)
+        subprocess.run(["g++", "-O2", "-o", f"{folder}/ways_out", PROGRAMS / "ways_out.cc", "-pthread"], check=True)
         ways: dict[str, list[str]] = {"breakpoints": []} if os.getuid() else {"uprobes": [], "breakpoints": AS_USER}
         for name, who in ways.items():
             yield from cost_rows(folder, name, who)

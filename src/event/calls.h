@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#define MOST_TIMED_FUNCTIONS 256
+
 /* Beside each, what a call's `end` then is. */
 enum call_end {
     CALL_RETURNED,

@@ -37,8 +37,7 @@ static bool unpack_chunk(const struct call_log *log, struct cursor body, call_li
         call.start = call.end + (u64)cursor_sleb(&body);
         call.end = call.start + cursor_uleb(&body);
         if (body.failed || call.end < call.start || call.end > INT64_MAX ||
-            kind / END_NUMBERS >= MIN(log->functions.count, UINT16_MAX) ||
-            caller >= log->callers.count)
+            kind / END_NUMBERS >= log->functions.count || caller >= log->callers.count)
             return false;
         call.function = (u16)(kind / END_NUMBERS);
         call.how = (u8)MIN(kind % END_NUMBERS, CALL_UNSEEN);
@@ -108,7 +107,10 @@ bool probes_read(struct cursor *body, struct call_log *log, struct strpool *stri
     memset(log->blind, 0, sizeof(log->blind));
     for (u64 reason = 0, count = cursor_uleb(body); reason < count && !body->failed; reason++)
         log->blind[reason < BLIND_REASON_COUNT ? reason : BLIND_LOST] += cursor_uleb(body);
-    for (u64 left = cursor_uleb(body); left && !body->failed; left--)
+    u64 functions = cursor_uleb(body);
+    if (functions > MOST_TIMED_FUNCTIONS)
+        return false;
+    while (log->functions.count < functions)
         vec_push(&log->functions, read_function(body, strings));
     for (u64 left = cursor_uleb(body); left && !body->failed; left--)
         vec_push(&log->missing, read_text(body, strings));

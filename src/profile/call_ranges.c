@@ -80,11 +80,15 @@ bool call_ranges_clip_sample(const struct call_ranges *ranges, struct record *re
         return range && record->time <= range->end &&
                (!range->is_of_task || passes_through(&record->sample, range));
     }
+    u64 last = 0;
     clipped->parts.count = record->sample.period = 0;
     vec_each (interval, whole)
         clip_interval(thread, &record->sample, interval, &clipped->parts);
-    vec_each (part, &clipped->parts)
+    vec_each (part, &clipped->parts) {
         record->sample.period += part->time;
+        last = MAX(last, part->end);
+    }
+    record->time = MIN(record->time, last);
     clipped->list =
         (struct interval_list){whole->cause, clipped->parts.items, clipped->parts.count};
     record->sample.intervals = &clipped->list;

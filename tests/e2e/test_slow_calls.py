@@ -58,7 +58,7 @@ def requests():
 
 
 def ways_out():
-    return build("ways_out.cc", "-g", "-std=c++17", compiler="g++")
+    return build("ways_out.cc", "-g", compiler="g++")
 
 
 def plugin():
@@ -267,7 +267,7 @@ def test_a_scripts_function_is_refused(anyone):
 @pytest.mark.parametrize("words, part", [
     (["--", "true"], "needs the name of a function"), (["f", "-a"], "neither -a"), (["f,,g", "true"], "empty name"),
     (["f", "--sampler", "ptrace", "true"], "perf events"), (["f", "--slowest", "0%", "true"], "above 0"),
-    (["f", "--over", "soon", "true"], "a time")])
+    (["f", "--over", "soon", "true"], "a time"), (["f", "-i", "old.data", "true"], "use -o")])
 def test_usage(words, part):
     assert part in ferv("calls", *words, status=2).stderr
 

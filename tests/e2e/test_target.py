@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("sampling")
 
 PTRACE = ["record", "--sampler", "ptrace"]
 STARTERS = [["record"], ["run"], ["stat"], ["trace", "-s"], ["heap"], ["lock", "contention"], ["sched", "record"],
-            ["trace", "--call-graph", "dwarf"], PTRACE]
+            ["trace", "--call-graph", "dwarf"], ["calls", "malloc"], PTRACE]
 
 
 def prompt(*handled):
@@ -67,7 +67,7 @@ def test_ctrl_c_reaches_a_command_that_made_its_own_group(terminal):
     terminal.press("C-c", see="status=130")
 
 
-@pytest.mark.parametrize("starter", [["run"], PTRACE], ids=" ".join)
+@pytest.mark.parametrize("starter", [["run"], ["calls", "main"], PTRACE], ids=" ".join)
 @pytest.mark.parametrize("keys", [["C-z"], ["z", "Enter"]], ids=["key", "itself"])
 def test_suspending_and_resuming(terminal, starter, keys):
     terminal.ferv(*starter, *prompt(signal.SIGINT))

@@ -85,8 +85,9 @@ void fuzz_recording(const u8 *bytes, size_t size)
                                                      .symfs = "/dev/null",
                                                      .kallsyms = "/dev/null",
                                                      .cache = "/dev/null"};
-    for (size_t way = 0; way < 5; way++) {
+    for (size_t way = 0; way < 6; way++) {
         settings.reading.critical_path = way == 4;
+        settings.reading.filter.calls.slowest = way == 5 ? 50 : 0;
         struct error *error = reading_open(&reading, &settings.reading);
         reading.out.fd = OUT_IN_MEMORY;
         settings.format = &export_formats[size / 8 % 6];

@@ -10,7 +10,11 @@
 #include <unistd.h>
 #include <vector>
 
+#ifdef __clang__
+#define KEEP __attribute__((noinline))
+#else
 #define KEEP __attribute__((noipa))
+#endif
 #define NO_TAIL_CALL() asm volatile("" ::: "memory")
 
 static volatile long sum;
@@ -87,8 +91,11 @@ template <int N> KEEP void scatter_from(long way)
 {
     scatters(way);
     sum = sum + N;
-    if constexpr (N > 0)
-        scatter_from<N - 1>(way);
+    scatter_from<N - 1>(way);
+}
+
+template <> void scatter_from<0>(long /* way */)
+{
 }
 
 namespace shop
@@ -132,10 +139,10 @@ static void start_tasks()
 
 static void call_in_threads_and_child(long count)
 {
-    std::vector<std::thread> threads;
+    std::vector<std::thread> threads(3);
     pid_t child = fork();
-    for (int i = 0; i < 3; i++)
-        threads.emplace_back([count] {
+    for (auto &thread : threads)
+        thread = std::thread([count] {
             for (long call = 0; call < count; call++)
                 tiny();
         });
@@ -171,7 +178,7 @@ static KEEP void call_once(const std::string &shape, long number, long left)
     } else if (shape == "loop") {
         loops(3);
     } else if (shape == "returns") {
-        scatter_from<19>(number % 6);
+        scatter_from<20>(number % 6);
     } else {
         shop::price(1, 2);
         shop::price(1.5);

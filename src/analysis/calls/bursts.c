@@ -11,6 +11,7 @@
 #define BURSTS_PART 100 /* of the turns' time, at least, is theirs */
 #define WORKING_PART 10 /* of all running, at least, is that of their threads */
 #define NEAR_PART 3
+#define MOST_OF_CROWD 32
 #define FEWEST_SAMPLES 10
 #define EXPLAINS_ABOVE 50 /* percent of the extra time */
 
@@ -19,8 +20,8 @@ struct shift {
     u32 key;
     span_list turns;
     span_list crowds; /* each has several short turns, which were merged with their waits */
-    u64_vec lengths;  /* of both */
-    u64 ran;
+    u64_vec lengths;  /* of both, but only some of a large crowd */
+    u64 count, ran;
 };
 
 static u32 place_of(const struct inquiry *inquiry, const struct life_segment *segment)
@@ -65,7 +66,8 @@ static void add_crowd(struct shift *shift, struct span span, u64 idle, u64 turns
     if (!busy)
         return;
     vec_push(&shift->crowds, span);
-    for (u64 i = 0; i < MAX(turns, 1); i++)
+    shift->count += MAX(turns, 1);
+    for (u64 i = 0; i < MIN(MAX(turns, 1), MOST_OF_CROWD); i++)
         vec_push(&shift->lengths, busy / MAX(turns, 1));
 }
 
@@ -89,6 +91,7 @@ static void add_turns(struct shift *shift, const struct inquiry *inquiry, u32 id
             continue;
         if (since && since < all[first].start) {
             vec_push(&shift->turns, (struct span){since, all[first].start, id});
+            shift->count++;
             vec_push(&shift->lengths, all[first].start - since);
         }
         add_crowd(shift, (struct span){all[first].start, all[first].end, id}, idle, turns);
@@ -127,7 +130,7 @@ static struct bursts compare(struct inquiry *inquiry, const struct recording *re
                              const struct shift *shift, u64 least, const struct deed *deed)
 {
     struct bursts bursts = {.home = inquiry_place(inquiry, shift->key),
-                            .turns = shift->lengths.count,
+                            .turns = shift->count,
                             .median = lengths_quantile(&shift->lengths, 500)};
     span_list others = {0};
     vec_each (turn, &shift->turns) {
@@ -220,7 +223,7 @@ void bursts_find(struct bursts *bursts, struct inquiry *inquiry, const struct re
     }
     vec_each (shift, &shifts) {
         struct bursts found = {0};
-        if (shift->lengths.count >= FEWEST_TURNS && shift->ran >= ran / WORKING_PART)
+        if (shift->count >= FEWEST_TURNS && shift->ran >= ran / WORKING_PART)
             found = judge(inquiry, recording, shift);
         if (is_worth_telling(&found) && time_in(&found) > time_in(bursts)) {
             bursts_deinit(bursts);

@@ -69,7 +69,7 @@ u64 call_choice_least(const struct call_choice *choice, const call_list *calls, 
             vec_push(&lengths, call_length(call));
     vec_sort(&lengths, compare_u64);
     size_t taken = (size_t)ceil((double)lengths.count * choice->slowest / 100 * (1 - 1e-12));
-    least = taken ? MAX(least, lengths.items[lengths.count - taken]) : UINT64_MAX;
+    least = taken && lengths.count ? MAX(least, lengths.items[lengths.count - taken]) : UINT64_MAX;
     vec_deinit(&lengths);
     return least;
 }

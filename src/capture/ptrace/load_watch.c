@@ -44,11 +44,10 @@ static void notify(void *context, struct tracee *tracee, enum tracee_event event
     struct loader *loader = tracee->data;
     if (event == TRACEE_EXECUTED)
         *loader = (struct loader){.is_starting = true};
-    if (event == TRACEE_EXECUTED && !proc_read_auxiliary(tracee->tid, AT_BASE))
-        hold(watch, tracee); /* it has no loader */
-    else if (event == TRACEE_AT_SYSCALL && tracee->in_syscall)
+    bool has_no_loader = event == TRACEE_EXECUTED && !proc_read_auxiliary(tracee->tid, AT_BASE);
+    if (event == TRACEE_AT_SYSCALL && tracee->in_syscall)
         enter_call(watch, tracee);
-    else if (event == TRACEE_AT_SYSCALL && loader->maps_code)
+    else if (has_no_loader || (event == TRACEE_AT_SYSCALL && loader->maps_code))
         hold(watch, tracee);
     enum load_interest interest = watch->setup.interest(watch->setup.context, tracee->pid);
     tracee->is_dismissed = !interest && !loader->is_starting;

@@ -120,6 +120,9 @@ static struct error *record_and_study(struct settings *settings, int *exit_code)
     struct console console;
     struct reading reading;
     TRY(check_request(request));
+    if (!text_equal(settings->reading.input.path, DEFAULT_RECORDING))
+        return error_remedy(error_usage("-i reads a recording, and so takes no target"),
+                            "To name the one that is made, use -o.");
     request->target.takes_tree |= request->target.pids.count || target_is_search(&request->target);
     request->sampling.with_waits = request->sampling.with_probes = request->is_read_back = true;
     request->sampling.wait_stacks_a_second = WAIT_STACKS_A_SECOND;

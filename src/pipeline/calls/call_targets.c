@@ -5,8 +5,6 @@
 #include "binary/elf/entry_points.h"
 #include "binary/name_match.h"
 
-#define MOST_FUNCTIONS 256
-
 typedef VEC(struct reviewed_module) module_list;
 
 void call_targets_init(struct call_targets *targets, const string_vec *names,
@@ -156,9 +154,9 @@ static struct error *take_functions(struct call_targets *targets, struct call_ta
                                     struct found_functions *found)
 {
     size_t number = (size_t)(name - targets->names.items);
-    if (targets->functions.count + found->all.count > MOST_FUNCTIONS)
+    if (targets->functions.count + found->all.count > MOST_TIMED_FUNCTIONS)
         return error_remedy(error_new("'%s' makes more than %d functions to time",
-                                      name->wanted.text, MOST_FUNCTIONS),
+                                      name->wanted.text, MOST_TIMED_FUNCTIONS),
                             "Give more of its name.");
     if (found->grade > name->grade)
         drop_functions(targets, number);

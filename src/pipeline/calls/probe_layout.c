@@ -71,9 +71,10 @@ bool probe_layout_apply(struct probe_layout *layout, const struct record *record
     if (record->type == PERF_RECORD_FORK && record->pid == record->tid &&
         record->pid != record->task.parent_pid)
         return add_child(layout, record);
-    if (record->type == PERF_RECORD_COMM && !process && !record->time) {
-        add_process(layout, record->pid);
-    } else if (record_is_exec(record) && !process && target_is_command(layout->target)) {
+    bool is_first = target_is_command(layout->target)
+                        ? record_is_exec(record)
+                        : record->type == PERF_RECORD_COMM && !record->time;
+    if (is_first && !process) {
         add_process(layout, record->pid);
     } else if (record_is_exec(record) && process && has_breakpoints(layout)) {
         process->armed.count = 0;
