@@ -8,7 +8,8 @@
 /* Beside each, what a call's `end` then is. */
 enum call_end {
     CALL_RETURNED,
-    CALL_THROWN,  /* left by an exception, a longjmp or a panic: when that began */
+    CALL_THROWN,  /* left by an exception, a longjmp or a panic: when that was caught, or else began
+                   */
     CALL_OPEN,    /* the end of its thread, or of the recording */
     CALL_JUMPED,  /* its tail jump, after which it was not seen again */
     CALL_UNWOUND, /* as CALL_THROWN, at a time that is unknown: its start */

@@ -130,6 +130,16 @@ def test_a_call_that_is_open_at_the_end(who):
     assert result.ends == {"returned": 19, "open": 1} and result.first["timed"] == 19
     last, = [call for call in result.first["slowest"] if call["end"] == "open"]
     assert last["length_ns"] >= 10 * NAP
+    hung = calls([], "-f", "--over", "19ms").first
+    assert hung["hung"]["count"] == 1 and "1 call of never_returns(long) had not returned" in hung["explanation"]
+    assert ("wait", "timer", None) in [(deed["kind"], deed["on"], deed["cause"]) for deed in hung["hung"]["causes"]]
+
+
+@pytest.mark.timed
+def test_a_sample_does_not_make_a_short_call_slow(who):
+    """All calls do the same, in less time than a sample's interrupt may take."""
+    slow = calls(who, "handle", "--", build("requests.c", "-g", "-DUSUAL=5000"), "none", 20000).first["slow"]
+    assert not slow or not [deed for deed in slow["causes"] if deed["kind"] == "work" and not deed["other_ns"]]
 
 
 def test_coroutines_do_not_end_each_others_calls(who):
@@ -183,6 +193,19 @@ def test_an_imported_function_is_the_librarys(who):
 def test_libraries_that_are_loaded_later_by_children(who):
     result = calls(who, "in_plugin", "--", "sh", "-c", "$0 plugin 10 $1; $0 plugin 20 $1; true", ways_out(), plugin())
     assert (result.ends, result.found["uncounted_ns"]) == ({"returned": 30}, 0)
+
+
+def test_probes_outlast_a_chain_of_programs(who):
+    """Each has its libc elsewhere, and the breakpoints of one must serve the next."""
+    assert calls(who, "libc.so:usleep", "--", *["env"] * 9, ways_out(), "jump", 5).ends == {"returned": 5}
+
+
+@pytest.mark.timed
+def test_a_library_that_is_loaded_again_and_again(who):
+    """Breakpoints reach each new copy a few milliseconds late. Of 20 copies, 8 would take the most that a CPU has."""
+    result = calls(who, "in_plugin", "--", ways_out(), "reload", 20, plugin())
+    assert 8 * 20 < result.first["count"] <= 400
+    assert result.first["count"] == 400 or (who and "had no probes yet" in result.stderr)
 
 
 @contextlib.contextmanager
@@ -347,6 +370,12 @@ def test_run_finds_bursts(user, cause):
     assert bursts["between"] == "worker" and 2 <= bursts["count"] < 20 and bursts["max_ns"] >= SLOW / 2
     assert_cause(bursts["causes"][0], cause)
     assert re.search(rf"comes in bursts: .* in {CAUSES[cause][1]} \(requests.c", said)
+
+
+@pytest.mark.timed
+def test_bursts_of_two_kinds():
+    ferv("run", requests(), "two", 1200, "queue")
+    assert {deed["symbol"] for deed in report("--summary")["bursts"]["causes"][:2]} == {"rebuild_index", "reload_table"}
 
 
 @contextlib.contextmanager

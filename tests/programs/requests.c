@@ -1,7 +1,8 @@
 /*
  * requests CAUSE COUNT [queue|wait]: one call of handle() in 200 is slow, for the CAUSE work,
- * sleep, lock or none. It prints each call's length in nanoseconds. With `queue`, a worker takes
- * the requests from a pipe, one at a time. With `wait`, it starts on a line of input.
+ * sleep, lock, two (kinds of work) or none. It prints each call's length in nanoseconds. With
+ * `queue`, a worker takes the requests from a pipe, one at a time. With `wait`, it starts on a line
+ * of input.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -83,6 +84,8 @@ KEEP void handle(long number)
     parse();
     if (is_rare(number, "work"))
         rebuild_index();
+    if (is_rare(number, "two"))
+        (number / ONE_IN % 2 ? rebuild_index : reload_table)();
     if (is_rare(number, "sleep"))
         flush_log();
     NO_TAIL_CALL();

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdexcept>
 #include <string>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <ucontext.h>
@@ -153,6 +154,18 @@ static void call_in_threads_and_child(long count)
     waitpid(child, nullptr, 0);
 }
 
+// Each time it lies at a new address.
+static void call_in_new_copy(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    for (int i = 0; i < 20; i++, usleep(NAP))
+        reinterpret_cast<void (*)()>(dlsym(library, "in_plugin"))();
+    Dl_info loaded;
+    dladdr(dlsym(library, "in_plugin"), &loaded);
+    dlclose(library);
+    sum = mmap(loaded.dli_fbase, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
+}
+
 static KEEP void call_once(const std::string &shape, long number, long left)
 {
     static int (*volatile pointer)() = ends_in_jump;
@@ -191,17 +204,21 @@ int main(int count, char **words)
 {
     std::string shape = words[1];
     long calls = std::stol(words[2]);
+    bool is_paced = count > 4;
     auto call = tiny;
     start_tasks();
     if (shape == "plugin") {
-        if (count > 4 && puts("ready") > 0 && !fflush(stdout))
+        if (is_paced && puts("ready") > 0 && !fflush(stdout))
             getchar();
         call = reinterpret_cast<void (*)()>(dlsym(dlopen(words[3], RTLD_NOW), "in_plugin"));
     }
     if (shape == "threads")
         call_in_threads_and_child(calls);
+    else if (shape == "reload")
+        for (long i = 0; i < calls; i++)
+            call_in_new_copy(words[3]);
     else if (shape == "flood" || shape == "plugin")
-        for (long i = 0; i<calls; i++, count> 4 && usleep(NAP))
+        for (long i = 0; i < calls; i++, is_paced && usleep(NAP))
             call();
     else
         for (long i = 0; i < calls; i++)

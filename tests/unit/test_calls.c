@@ -79,6 +79,31 @@ TEST(an_unwound_call_ends_at_the_first_throw_or_has_no_length)
     assert_calls(&script, "unwound 1-1, thrown 10-12, returned 20-25");
 }
 
+TEST(a_catch_ends_the_calls_below_it)
+{
+    struct script script;
+    script_init(&script, plain);
+    hit(&script, PROBE_ENTRY, 1, 900);
+    hit(&script, PROBE_ENTRY, 2, 800);
+    hit(&script, PROBE_CATCH, 3, 600); /* inside both */
+    hit(&script, PROBE_CATCH, 7, 800); /* in the outer one */
+    hit(&script, PROBE_CATCH, 9, 900);
+    assert_calls(&script, "thrown 2-7, thrown 1-9");
+}
+
+TEST(calls_that_tail_jumps_have_joined_end_together)
+{
+    struct script script;
+    script_init(&script, plain);
+    script.event.has_site_probe = true;
+    hit(&script, PROBE_ENTRY, 1, 900);
+    hit(&script, PROBE_JUMP, 2, 900);
+    hit(&script, PROBE_ENTRY, 3, 900);
+    hit(&script, PROBE_JUMP, 4, 900);
+    hit(&script, PROBE_SITE, 8, 900);
+    assert_calls(&script, "returned 3-8, returned 1-8");
+}
+
 TEST(a_site_ends_only_a_call_that_has_jumped_since_it_was_probed)
 {
     struct script script;
@@ -129,10 +154,12 @@ TEST(a_goroutine_may_change_its_stack_and_thread)
     script.event.goroutine = 7;
     hit(&script, PROBE_ENTRY, 1, 900);
     hit(&script, PROBE_ENTRY, 2, 800);
+    hit(&script, PROBE_ENTRY, 2, 800); /* it was preempted at the probe, as it is again below */
     script.event.goroutine = 8;
     hit(&script, PROBE_ENTRY, 3, 800);
     script.event.goroutine = 7;
     script.event.tid = 2;
+    hit(&script, PROBE_RETURN, 4, 5800);
     hit(&script, PROBE_RETURN, 4, 5800);
     hit(&script, PROBE_RETURN, 5, 5900);
     assert_calls(&script, "returned 2-4, returned 1-5, open 3-99");
@@ -324,6 +351,8 @@ TEST(a_merged_wait_is_inside_a_call_only_if_its_stack_is)
 
 RUN_TESTS(CASE(a_return_ends_the_call_in_its_frame),
           CASE(an_unwound_call_ends_at_the_first_throw_or_has_no_length),
+          CASE(a_catch_ends_the_calls_below_it),
+          CASE(calls_that_tail_jumps_have_joined_end_together),
           CASE(a_site_ends_only_a_call_that_has_jumped_since_it_was_probed),
           CASE(with_only_sites_a_call_from_elsewhere_is_unseen),
           CASE(a_loop_or_a_part_goes_on_with_its_call),

@@ -13,6 +13,8 @@
 #define NEAR_PART 3
 #define MOST_OF_CROWD 32
 #define FEWEST_SAMPLES 10
+#define LEAST_IN_BURSTS (20 * MILLISECOND)
+#define NOTABLE_WAIT 15   /* as the next */
 #define EXPLAINS_ABOVE 50 /* percent of the extra time */
 
 /* The turns of all threads that return to one place. */
@@ -51,13 +53,16 @@ static u32 find_home(const struct inquiry *inquiry, const struct life *life)
     return home != NO_PLACE && inquiry_place(inquiry, home)->is_of_runtime ? NO_PLACE : home;
 }
 
-/* Any wait that may have been for work ends one. A rare sleep only looks idle. */
+/* Any wait that may have been for work ends one. Among other waits, a sleep only looks idle. */
 static bool ends_turn(const struct inquiry *inquiry, const struct life_segment *segment, u32 home)
 {
     u32 id = place_of(inquiry, segment);
-    const struct place *place = id == NO_PLACE ? NULL : inquiry_place(inquiry, id);
-    return place && (id == home || segment_is_unseen(inquiry->history, segment) ||
-                     (place->is_idle && place->key.subject != ON_TIMER));
+    if (id == NO_PLACE || id == home || segment_is_unseen(inquiry->history, segment))
+        return id != NO_PLACE;
+    const struct place *place = inquiry_place(inquiry, id);
+    if (place->key.subject == inquiry_place(inquiry, home)->key.subject)
+        return place->is_idle || place->site == NO_FRAME;
+    return place->is_idle && place->key.subject != ON_TIMER;
 }
 
 static void add_crowd(struct shift *shift, struct span span, u64 idle, u64 turns)
@@ -125,17 +130,31 @@ static bool runs(struct lineup *lineup, const struct span *span, const struct de
     return false;
 }
 
-/* With a deed, only the long turns that do it are bursts. */
+static bool is_own_work(const struct deed *deed)
+{
+    return deed->kind == DEED_OWN_WORK && deed->samples >= FEWEST_SAMPLES;
+}
+
+static bool does_own_work(struct lineup *lineup, const struct span *span,
+                          const struct contrast *contrast)
+{
+    vec_each (deed, &contrast->deeds)
+        if (is_own_work(deed) && runs(lineup, span, deed))
+            return true;
+    return false;
+}
+
+/* After a `first` comparison, only the long turns that do work of their own are bursts. */
 static struct bursts compare(struct inquiry *inquiry, const struct recording *recording,
-                             const struct shift *shift, u64 least, const struct deed *deed)
+                             const struct shift *shift, u64 least, const struct contrast *first)
 {
     struct bursts bursts = {.home = inquiry_place(inquiry, shift->key),
                             .turns = shift->count,
                             .median = lengths_quantile(&shift->lengths, 500)};
     span_list others = {0};
     vec_each (turn, &shift->turns) {
-        bool is_slow =
-            turn->end - turn->start >= least && (!deed || runs(&inquiry->lineup, turn, deed));
+        bool is_slow = turn->end - turn->start >= least &&
+                       (!first || does_own_work(&inquiry->lineup, turn, first));
         vec_push(is_slow ? &bursts.slow : &others, *turn);
         bursts.longest = MAX(bursts.longest, is_slow ? turn->end - turn->start : 0);
     }
@@ -171,7 +190,8 @@ static bool is_worth_telling(const struct bursts *bursts)
         named += deed->kind <= DEED_WAIT ? contrast_percent(contrast, deed) : 0;
     return bursts->slow.count >= FEWEST_BURSTS && bursts->slow.count <= bursts->turns / FEW_PART &&
            time_in(bursts) * BURSTS_PART >= contrast->other * (double)contrast->other_count &&
-           contrast->deeds.count && chief->kind <= DEED_WAIT &&
+           time_in(bursts) >= LEAST_IN_BURSTS && contrast->deeds.count &&
+           chief->kind <= DEED_WAIT && chief->culprit.frame != NO_FRAME &&
            (chief->kind == DEED_WAIT || chief->samples >= FEWEST_SAMPLES) &&
            (chief->kind != DEED_COMMON_WORK || named > EXPLAINS_ABOVE);
 }
@@ -194,12 +214,14 @@ static struct bursts judge(struct inquiry *inquiry, const struct recording *reco
     vec_sort(&shift->lengths, compare_u64);
     u64 least = MAX(lengths_slow_from(&shift->lengths, LONGER_BY), SHORTEST_BURST);
     struct bursts bursts = compare(inquiry, recording, shift, least, NULL);
+    bool has_own_work = false, has_wait = false;
     vec_each (deed, &bursts.contrast.deeds) {
-        if (deed->kind == DEED_WAIT)
-            break;
-        if (deed->kind != DEED_OWN_WORK || deed->samples < FEWEST_SAMPLES)
-            continue;
-        struct bursts narrower = compare(inquiry, recording, shift, least, deed);
+        has_own_work |= is_own_work(deed);
+        has_wait |=
+            deed->kind == DEED_WAIT && contrast_percent(&bursts.contrast, deed) > NOTABLE_WAIT;
+    }
+    if (has_own_work && !has_wait) {
+        struct bursts narrower = compare(inquiry, recording, shift, least, &bursts.contrast);
         bursts_deinit(&bursts);
         return narrower;
     }

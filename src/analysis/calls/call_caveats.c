@@ -11,8 +11,10 @@
 static void add_blind_times(string_vec *caveats, const struct call_log *log)
 {
     static const char *const sentences[BLIND_REASON_COUNT] = {
-        [BLIND_LATE] = "newly loaded code had no probes yet. Only a command that ferv starts can "
-                       "be held for them, and only for its first system calls.",
+        [BLIND_LATE] =
+            "newly loaded code had no probes yet. ferv holds only a command for them, and "
+            "only until it has the function. With sudo, probes also hold for a file that is loaded "
+            "again.",
         [BLIND_FLOOD] = "the probes were taken out, as they took most of a thread's time. The "
                         "figures are of the calls in between. Time a caller that is called less.",
         [BLIND_LOST] = "their records came faster than ferv could take them. Raise -m, or time a "

@@ -2,10 +2,13 @@
 
 #include "analysis/calls/call_caveats.h"
 #include "analysis/calls/call_choice.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/name_match.h"
 #include "formats/calls_io.h"
 #include "profile/call_ranges.h"
+
+#define LONGEST_INTERRUPT (150 * MICROSECOND) /* of a sample, under a hypervisor */
 
 struct studying {
     struct inquiry *inquiry;
@@ -72,33 +75,97 @@ static bool *find_common(const struct studying *studying, const struct function_
     return is_common;
 }
 
-/* Only the outermost of nested calls has a span. Goroutines' calls overlap without nesting. */
+/* Goroutines' calls overlap without nesting, so only one that calls itself is known. */
+static bool is_nested(const struct studying *studying, const struct call *call, struct call *outer)
+{
+    const struct call_log *log = &studying->recording->calls;
+    const struct timed_function *function = &log->functions.items[call->function];
+    if (function->is_of_tasks)
+        return log->callers.items[call->caller].symbol == function->symbol;
+    if (call->tid == outer->tid && call->end <= outer->end)
+        return true;
+    *outer = *call;
+    return false;
+}
+
+static struct span span_of(const struct studying *studying, const struct call *call)
+{
+    return (struct span){call->start, call->end,
+                         history_find_life(studying->inquiry->history, call->tid)};
+}
+
+/* A sample's interrupt lengthens a short call, which would then be slow for having been seen. */
+static u64 own_length(const struct studying *studying, const struct call *call)
+{
+    const struct history *history = studying->inquiry->history;
+    u32 id = history_find_life(history, call->tid);
+    u64 length = call_length(call);
+    if (id == NO_LIFE || studying->choice->slowest || studying->choice->over)
+        return length;
+    const struct life *life = &history->lives.items[id];
+    bool is_sampled = history_count_samples(history, life, call->end) >
+                      history_count_samples(history, life, call->start);
+    return length - (is_sampled ? MIN(length, LONGEST_INTERRUPT) : 0);
+}
+
+static u64 find_slow_from(const struct studying *studying, const struct function_study *study,
+                          u32 id)
+{
+    u64_vec lengths = {0};
+    if (studying->choice->slowest || studying->choice->over)
+        return call_choice_least(studying->choice, &studying->calls, id);
+    vec_each (call, &studying->calls)
+        if (call->function == id && call_is_timed(call))
+            vec_push(&lengths, call_length(call) <= study->median
+                                   ? call_length(call)
+                                   : MAX(own_length(studying, call), study->median));
+    vec_sort(&lengths, compare_u64);
+    u64 least = lengths.count ? lengths_slow_from(&lengths, SLOW_FACTOR) : UINT64_MAX;
+    vec_deinit(&lengths);
+    return least;
+}
+
+static bool is_hung(const struct studying *studying, const struct function_study *study,
+                    const struct call *call)
+{
+    return call->how == CALL_OPEN &&
+           call_length(call) > (studying->choice->over
+                                    ? studying->choice->over
+                                    : MAX(study->longest, study->median * SLOW_FACTOR));
+}
+
+/* Only the outermost of nested calls has a span. */
 static void compare_slow(const struct studying *studying, struct function_study *study, u32 id)
 {
     struct owner_test test = {studying, study->name, {0}};
     span_list others = {0};
-    struct call last = {0};
+    struct call outer = {0}, outer_hung = {0};
     vec_each (call, &studying->calls) {
-        if (call->function != id || !call_is_timed(call) ||
-            (call->tid == last.tid && call->end <= last.end && !study->function->is_of_tasks))
+        if (call->function != id)
             continue;
-        struct span span = {call->start, call->end,
-                            history_find_life(studying->inquiry->history, call->tid)};
-        vec_push(call_length(call) >= study->slow_from ? &study->slow : &others, span);
-        last = *call;
+        if (is_hung(studying, study, call) && !is_nested(studying, call, &outer_hung))
+            vec_push(&study->hung, span_of(studying, call));
+        if (!call_is_timed(call) || is_nested(studying, call, &outer))
+            continue;
+        bool is_slow =
+            call_length(call) >= study->slow_from && own_length(studying, call) >= study->slow_from;
+        vec_push(is_slow ? &study->slow : &others, span_of(studying, call));
     }
     AUTO_FREE bool *is_common = find_common(studying, study, id);
+    struct contrast_setup setup = {
+        .inquiry = studying->inquiry,
+        .recording = studying->recording,
+        .slow = &study->slow,
+        .others = &others,
+        .other_count = others.count,
+        .is_common = is_common,
+        .function_count = studying->names.count,
+        .rules = {.owns = study->function->is_of_tasks ? has_function : NULL, .context = &test}};
     if (study->slow.count)
-        contrast_init(&study->contrast,
-                      &(struct contrast_setup){
-                          studying->inquiry,
-                          studying->recording,
-                          &study->slow,
-                          &others,
-                          others.count,
-                          is_common,
-                          studying->names.count,
-                          {.owns = study->function->is_of_tasks ? has_function : NULL, &test}});
+        contrast_init(&study->contrast, &setup);
+    setup.slow = &study->hung;
+    if (study->hung.count)
+        contrast_init(&study->hang, &setup);
     vec_deinit(&test.locations);
     vec_deinit(&others);
 }
@@ -123,17 +190,31 @@ static void count_calls(const struct studying *studying, struct function_study *
     vec_each (call, &studying->calls) {
         if (call->function != id)
             continue;
-        bool is_nested =
-            call->tid == outer.tid && call->end <= outer.end && !study->function->is_of_tasks;
-        outer = is_nested ? outer : *call;
+        bool is_inner = is_nested(studying, call, &outer);
         study->count++;
-        study->nested += is_nested;
+        study->nested += is_inner;
         study->by_end[call->how]++;
         if (call_is_timed(call))
             vec_push(lengths, call_length(call));
-        study->total += call_is_timed(call) && !is_nested ? call_length(call) : 0;
+        study->total += call_is_timed(call) && !is_inner ? call_length(call) : 0;
         if (call_is_timed(call) || call->how == CALL_OPEN)
             offer_slowest(&study->slowest, call);
+    }
+}
+
+static void describe_lengths(struct function_study *study, u64_vec *lengths)
+{
+    vec_sort(lengths, compare_u64);
+    study->timed = lengths->count;
+    study->median = lengths_quantile(lengths, 500);
+    study->p90 = lengths_quantile(lengths, 900);
+    study->p99 = lengths_quantile(lengths, 990);
+    study->p999 = lengths_quantile(lengths, 999);
+    study->longest = *vec_last(lengths);
+    lengths_histogram(lengths, &study->histogram);
+    if (study->median < study->cost_inside) {
+        study->cost = part_of(study->cost, study->median, study->cost_inside);
+        study->cost_inside = study->median;
     }
 }
 
@@ -143,29 +224,14 @@ static struct function_study study_function(const struct studying *studying, u32
     struct function_study study = {.function = function,
                                    .name = name_in_source(function->symbol),
                                    .cost = function->cost,
-                                   .cost_inside = function->cost_inside,
-                                   .slow_from = UINT64_MAX};
+                                   .cost_inside = function->cost_inside};
     u64_vec lengths = {0};
     count_calls(studying, &study, id, &lengths);
-    if (!(study.timed = lengths.count))
-        return study;
-    vec_sort(&lengths, compare_u64);
-    study.median = lengths_quantile(&lengths, 500);
-    if (study.median < study.cost_inside) {
-        study.cost = part_of(study.cost, study.median, study.cost_inside);
-        study.cost_inside = study.median;
-    }
-    study.p90 = lengths_quantile(&lengths, 900);
-    study.p99 = lengths_quantile(&lengths, 990);
-    study.p999 = lengths_quantile(&lengths, 999);
-    study.longest = *vec_last(&lengths);
-    lengths_histogram(&lengths, &study.histogram);
-    study.slow_from = studying->choice->slowest || studying->choice->over
-                          ? call_choice_least(studying->choice, &studying->calls, id)
-                          : lengths_slow_from(&lengths, SLOW_FACTOR);
+    if (lengths.count)
+        describe_lengths(&study, &lengths);
     vec_deinit(&lengths);
-    if (study.slow_from <= study.longest)
-        compare_slow(studying, &study, id);
+    study.slow_from = find_slow_from(studying, &study, id);
+    compare_slow(studying, &study, id);
     return study;
 }
 
@@ -196,6 +262,8 @@ void call_study_deinit(struct call_study *study)
         free(function->name);
         vec_deinit(&function->histogram);
         vec_deinit(&function->slow);
+        vec_deinit(&function->hung);
+        contrast_deinit(&function->hang);
         vec_deinit(&function->slowest);
         contrast_deinit(&function->contrast);
     }

@@ -21,6 +21,8 @@ struct function_study {
     u64 slow_from; /* UINT64_MAX if none stands out */
     span_list slow;
     struct contrast contrast; /* if any are slow */
+    span_list hung;           /* those that had not returned, and are slower still */
+    struct contrast hang;
 
     call_list slowest; /* also those that are open, the longest first */
 };

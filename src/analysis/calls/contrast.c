@@ -170,10 +170,17 @@ static void add_work(struct sides *sides, enum deed_kind kind, struct suspect su
     vec_deinit(&other);
 }
 
-/* Other goroutines may have run the same code meanwhile. */
+/*
+ * Other goroutines may have run the same code meanwhile. Where it was their samples that made them
+ * slow, the others have none, and so anything would seem to be the slow ones' own.
+ */
 static void add_works(struct sides *sides)
 {
     u32 function;
+    if (sides->slow.is_oversampled) {
+        sides->slow.unsampled += sum_of(&sides->slow.work);
+        sides->slow.work.count = 0;
+    }
     bool has_common = !sides->setup->rules.owns;
     for (size_t i = 0; i < MOST_OWN_WORKS && (function = find_own_work(sides)) != NO_FRAME; i++)
         add_work(sides, DEED_OWN_WORK, (struct suspect){.key = {NULL, SUSPECT_WORK, function}});
@@ -225,7 +232,8 @@ static void add_waits(struct sides *sides)
         take_charges(sides->lineup, wait, &sides->other.waits, &other);
         struct deed *deed = add_deed(sides, DEED_WAIT, wait->time, sum_of(&other));
         culprit_init(&deed->culprit, sides->lineup, wait);
-        find_cause(sides, deed, wait->key.id);
+        if (deed->culprit.place && deed->culprit.place->key.subject != ON_TIMER)
+            find_cause(sides, deed, wait->key.id);
         if (deed->culprit.place && deed->culprit.place->key.subject == ON_LOCK &&
             deed->culprit.place->key.kind != WAIT_OWN_LOCK)
             deed->lock = inquiry_name_lock(sides->setup->inquiry, sides->setup->recording,

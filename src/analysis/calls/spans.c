@@ -95,6 +95,7 @@ static void fit(const struct gathering *gathering, double scale)
     double count = (double)account->work.count, ran = gathering->ran, sampled = gathering->sampled;
     double margin = MAX(MOST_SHORTFALL * ran, MOST_DEVIATIONS * sampled / sqrt(MAX(count, 1)));
     double work = sampled > 0 && ran - sampled <= margin ? ran : sampled;
+    account->is_oversampled = sampled - ran > MAX(ran, margin);
     double waited = gathering->caught + account->uncaught;
     bool stands_for_all = gathering->caught > LEAST_CAUGHT * waited;
     *(gathering->rules->owns ? &account->unknown : &account->unsampled) += ran - work;

@@ -17,10 +17,11 @@ struct span_account {
     queued_waits queue;      /* the waits themselves */
     double all;
     double runnable;
-    double unsampled; /* running */
-    double uncaught;  /* waiting */
-    double unknown;   /* or a goroutine's, in which its thread did something else */
-    double worth;     /* of one sample of work */
+    double unsampled;    /* running */
+    double uncaught;     /* waiting */
+    double unknown;      /* or a goroutine's, in which its thread did something else */
+    bool is_oversampled; /* far more samples fell in them than their running explains */
+    double worth;        /* of one sample of work */
 };
 
 struct span_rules {

@@ -35,11 +35,12 @@ static struct perf_event_attr attr_of(const struct prober *prober, u64 trigger)
     return attr;
 }
 
-static void *close_all(void *descriptors)
+static void *close_all(void *context)
 {
-    vec_each (fd, (i32_vec *)descriptors)
-        close(*fd);
-    ((i32_vec *)descriptors)->count = 0;
+    open_probes *probes = context;
+    vec_each (probe, probes)
+        close(probe->fd);
+    probes->count = 0;
     return NULL;
 }
 
@@ -53,7 +54,7 @@ void prober_clear(struct prober *prober)
 {
     finish_closing(prober);
     close_all(&prober->anchors);
-    i32_vec empty = prober->closing;
+    open_probes empty = prober->closing;
     prober->closing = prober->open;
     prober->open = empty;
     task_start(&prober->closer, close_all, &prober->closing);
@@ -91,7 +92,7 @@ static bool open_on_self(struct prober *prober, u64 trigger)
     struct perf_event_attr attr = attr_of(prober, trigger);
     int fd = event_open(&attr, 0, -1, -1, 0);
     if (fd >= 0)
-        vec_push(&prober->open, fd);
+        vec_push(&prober->open, (struct open_probe){fd, prober->lease});
     return fd >= 0;
 }
 
@@ -202,18 +203,28 @@ int prober_define(struct prober *prober, const struct uprobe_spot *spots, size_t
 }
 
 /* An event hangs up once its thread and all that inherited it have ended. */
-static void close_ended(struct prober *prober)
+static bool has_ended(const struct open_probe *probe)
+{
+    struct pollfd state = {probe->fd, 0, 0};
+    return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
+}
+
+/* With a lease of 0, those that have ended. */
+static void close_some(struct prober *prober, u64 lease)
 {
     size_t kept = 0;
-    vec_each (fd, &prober->open) {
-        struct pollfd state = {*fd, 0, 0};
-        if (poll(&state, 1, 0) > 0 && (state.revents & POLLHUP))
-            close(*fd);
+    vec_each (probe, &prober->open) {
+        if (lease ? probe->lease == lease : has_ended(probe))
+            close(probe->fd);
         else
-            prober->open.items[kept++] = *fd;
+            prober->open.items[kept++] = *probe;
     }
     prober->open.count = kept;
-    prober->sweep_at = 2 * kept + FEWEST_TO_SWEEP;
+}
+
+void prober_detach(struct prober *prober, u64 lease)
+{
+    close_some(prober, lease);
 }
 
 /*
@@ -226,7 +237,7 @@ static void keep_from_swaps(struct prober *prober, i32 tid)
     struct perf_event_attr attr = event_dummy();
     int fd = event_open(&attr, tid, -1, -1, 0);
     if (fd >= 0)
-        vec_push(&prober->anchors, fd);
+        vec_push(&prober->anchors, (struct open_probe){fd, 0});
 }
 
 static int attach_thread(struct prober *prober, const struct perf_event_attr *attr, i32 tid)
@@ -237,7 +248,7 @@ static int attach_thread(struct prober *prober, const struct perf_event_attr *at
         int fd = event_open(attr, tid, *cpu, -1, 0);
         if (fd < 0)
             return errno == ESRCH ? 0 : errno;
-        vec_push(&prober->open, fd);
+        vec_push(&prober->open, (struct open_probe){fd, prober->lease});
         if (!ring_source_add_probe(prober->source, fd, *cpu, &prober->last_id))
             return errno;
     }
@@ -266,14 +277,17 @@ static int attach_process(struct prober *prober, const struct perf_event_attr *a
     return cause;
 }
 
-int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid)
+int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid, u64 lease)
 {
     struct perf_event_attr attr = attr_of(prober, trigger);
+    prober->lease = lease;
     attr.inherit = !tid;
     if (prober->method == PROBES_BREAKPOINTS) /* their slots are needed */
         finish_closing(prober);
-    if (prober->open.count > prober->sweep_at)
-        close_ended(prober);
+    if (prober->open.count > prober->sweep_at) {
+        close_some(prober, 0);
+        prober->sweep_at = 2 * prober->open.count + FEWEST_TO_SWEEP;
+    }
     return tid ? attach_thread(prober, &attr, tid) : attach_process(prober, &attr, pid);
 }
 

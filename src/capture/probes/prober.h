@@ -17,6 +17,13 @@ struct probe_round {
     u64 last_id, since;
 };
 
+struct open_probe {
+    int fd;
+    u64 lease;
+};
+
+typedef VEC(struct open_probe) open_probes;
+
 struct last_hit {
     u64 id, ip, time;
     i32 tid;
@@ -33,7 +40,8 @@ struct prober {
     struct uprobe_store store;
     struct live_source *source;
     i32_vec cpus;
-    i32_vec open, closing, anchors; /* descriptors */
+    open_probes open, closing, anchors;
+    u64 lease; /* of the attachment that is being made */
     size_t sweep_at;
     struct task closer;
     u64 last_id;
@@ -52,8 +60,11 @@ void prober_deinit(struct prober *prober);
 /* For uprobes: appends the triggers of these spots. Returns an errno, as does the next. */
 int prober_define(struct prober *prober, const struct uprobe_spot *spots, size_t count,
                   u64_vec *triggers);
-/* To all threads of a process and what they start; or with `tid` not 0, to that thread alone. */
-int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid);
+/* To all threads of a process and what they start; or with `tid` not 0, to that thread alone.
+ * `lease` is the caller's name for that, and not 0. */
+int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid, u64 lease);
+/* Undoes one attachment, also in all that have inherited it. */
+void prober_detach(struct prober *prober, u64 lease);
 /* What has been attached counts from now on. Returns that time. */
 u64 prober_commit(struct prober *prober);
 /* Takes all probes out, on another thread: the kernel needs tens of milliseconds for each uprobe.

@@ -186,7 +186,8 @@ static struct error *review_name(struct call_targets *targets, const module_list
     if (found.grade == GRADE_PART && found.all.count > 1) {
         free(name->candidates);
         name->candidates = list_names(&found);
-    } else if (!error && found.grade && found.grade >= name->grade + (found.grade == GRADE_PART)) {
+    } else if (!error && found.grade > name->is_refused * GRADE_PART &&
+               found.grade >= name->grade + (found.grade == GRADE_PART)) {
         error = take_functions(targets, name, &found);
     }
     found_functions_deinit(&found);
@@ -248,17 +249,27 @@ struct error *call_targets_check(const struct call_targets *targets)
     return NULL;
 }
 
-struct call_target *call_targets_find_script(struct call_targets *targets,
-                                             const struct machine *machine)
+static bool names_script(const struct machine *machine, const char *name)
+{
+    size_t position = 0;
+    for (const struct known_function *known; (known = idmap_next(&machine->functions, &position));)
+        if (known->function.kind == INTERPRETED_SCRIPT &&
+            name_match_interpreted(known->function.name, name) >= MATCH_UNQUALIFIED)
+            return true;
+    return false;
+}
+
+struct call_target *call_targets_refuse_script(struct call_targets *targets,
+                                               const struct machine *machine)
 {
     vec_each (name, &targets->names) {
-        size_t position = 0;
-        for (const struct known_function *known;
-             is_pending(name) && (known = idmap_next(&machine->functions, &position));)
-            if (known->function.kind == INTERPRETED_SCRIPT &&
-                name_match_interpreted(known->function.name, name->wanted.text) >=
-                    MATCH_UNQUALIFIED)
-                return name;
+        if (!is_pending(name) || !names_script(machine, name->wanted.text))
+            continue;
+        vec_each (function, &targets->functions)
+            function->is_dropped |= &targets->names.items[function->name] == name;
+        name->is_refused = true;
+        name->grade = GRADE_NONE;
+        return name;
     }
     return NULL;
 }

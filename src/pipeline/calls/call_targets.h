@@ -42,9 +42,9 @@ struct error *call_targets_review(struct call_targets *targets, const struct pro
 /* After the first processes: fails for a name that cannot turn up later, and tells of the others.
  */
 struct error *call_targets_check(const struct call_targets *targets) MUST_CHECK;
-/* A name that has no function yet, and that one of a script's has; or NULL. */
-struct call_target *call_targets_find_script(struct call_targets *targets,
-                                             const struct machine *machine);
+/* Gives up a name that has no function yet, and that one of a script's has. Returns it, or NULL. */
+struct call_target *call_targets_refuse_script(struct call_targets *targets,
+                                               const struct machine *machine);
 
 /* `process` is NULL if nothing is known of it yet. */
 enum load_interest call_targets_interest(const struct call_targets *targets,

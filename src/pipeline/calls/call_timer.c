@@ -263,11 +263,10 @@ static void look_for_scripts(struct call_timer *timer)
     const struct machine *machine = machine_of(timer);
     struct call_target *name = machine->functions.count == timer->known_scripts
                                    ? NULL
-                                   : call_targets_find_script(&timer->targets, machine);
+                                   : call_targets_refuse_script(&timer->targets, machine);
     timer->known_scripts = name ? 0 : machine->functions.count;
     if (!name)
         return;
-    name->is_refused = true;
     diag_note(timer->session->diag, "%s is not native code, so it cannot be timed",
               name->wanted.text);
     if (timer->targets.names.count == 1 && target_is_attached(timer->layout.target))
@@ -371,6 +370,7 @@ void call_timer_stop(struct call_timer *timer)
     u64 now = clock_now();
     if (!timer->layout.is_resting)
         source->ops->pump(source, true);
+    look_for_scripts(timer);
     timer->is_stopped = true;
     probe_layout_rest(&timer->layout);
     pairing_end_all(&timer->reader.pairing, now, !timer->blind_to);

@@ -115,7 +115,8 @@ static void note_cost(probed_functions *functions, const struct probe_place *pla
             function->site_hits++;
             function->site_cost += place->cost;
         } else if (is_last) {
-            function->cost += duty->role == PROBE_THROW ? 0 : place->cost;
+            function->cost +=
+                duty->role == PROBE_THROW || duty->role == PROBE_CATCH ? 0 : place->cost;
         }
         function->entry_cost += duty->role == PROBE_ENTRY ? place->cost : 0;
     }

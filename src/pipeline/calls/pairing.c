@@ -2,12 +2,17 @@
 
 #include "base/hash.h"
 
+#define MOST_TAIL_CALLS 10000 /* in one frame */
+
 struct open_call {
     struct call call;
     u64 key, owner;
     u64 frame, return_address;
     u64 jumped_at, thrown_at;
-    struct open_call *outer;         /* of the same key, as in a goroutine that recurses */
+    u64 inner_frame; /* of the last call that it was the outer of */
+    u32 depth;       /* the calls that are outer to it */
+    /* Of the same key: a goroutine has recursed, or a tail jump has led back to the function. */
+    struct open_call *outer;
     struct open_call *older, *newer; /* of the same owner */
     struct function_traits traits;
     bool has_site_probe;
@@ -78,23 +83,38 @@ static void give_up(struct pairing *pairing, struct open_call *open, u64 time)
         close_call(pairing, open, CALL_OPEN, time);
 }
 
+/* A goroutine that is preempted just at a breakpoint hits it again. */
 static bool goes_on(struct open_call *open, const struct call_event *event)
 {
     bool is_part = event->role == PROBE_INNER_ENTRY && open->may_enter_part;
     open->may_enter_part &= !is_part;
+    if (event->traits.is_of_tasks)
+        return open->frame == event->frame && !open->thrown_at && !open->jumped_at;
     return is_part ||
            (event->traits.loops_to_entry && !open->thrown_at &&
             open->return_address == event->return_address && open->call.tid == event->tid);
+}
+
+/* Had it returned after its jump, the probe at its site would have said so. */
+static bool is_outer_to(const struct open_call *open, const struct call_event *event)
+{
+    return !open->thrown_at &&
+           (event->traits.is_of_tasks || (open->jumped_at && open->has_site_probe &&
+                                          open->return_address == event->return_address));
 }
 
 static void enter(struct pairing *pairing, const struct call_event *event)
 {
     u64 key = key_of(event), owner = owner_of(event);
     struct open_call *same = idmap_get(&pairing->open, key);
-    if (same && !event->traits.is_of_tasks && goes_on(same, event))
+    if (same && goes_on(same, event))
         return;
-    if (same && (!event->traits.is_of_tasks || same->thrown_at))
+    if (same && !event->traits.is_of_tasks && same->depth == MOST_TAIL_CALLS)
+        close_call(pairing, same, CALL_UNSEEN, 0);
+    while ((same = idmap_get(&pairing->open, key)) && !is_outer_to(same, event))
         give_up(pairing, same, 0);
+    if (same)
+        same->inner_frame = 0;
     struct open_call *open = xalloc(sizeof(*open));
     *open = (struct open_call){.call = {.start = event->time,
                                         .pid = event->pid,
@@ -105,7 +125,8 @@ static void enter(struct pairing *pairing, const struct call_event *event)
                                .owner = owner,
                                .frame = event->frame,
                                .return_address = event->return_address,
-                               .outer = idmap_get(&pairing->open, key),
+                               .depth = same ? same->depth + 1 : 0,
+                               .outer = same,
                                .older = idmap_get(&pairing->newest, owner),
                                .traits = event->traits,
                                .has_site_probe = event->has_site_probe,
@@ -124,6 +145,14 @@ static void note_throw(struct pairing *pairing, u64 owner, u64 time)
         open->thrown_at = open->is_passed ? 0 : time;
 }
 
+static void note_catch(struct pairing *pairing, const struct call_event *event)
+{
+    for (struct open_call *open = idmap_get(&pairing->newest, (u32)event->tid);
+         open && open->frame <= event->frame; open = open->older)
+        if (!open->thrown_at && !open->is_passed)
+            open->thrown_at = event->time;
+}
+
 static void note_passing(struct pairing *pairing, const struct call_event *event)
 {
     for (struct open_call *open = idmap_get(&pairing->newest, (u32)event->tid);
@@ -131,18 +160,33 @@ static void note_passing(struct pairing *pairing, const struct call_event *event
         open->is_passed = true;
 }
 
+/* Calls that a tail jump has joined end together. */
+static void end_returned(struct pairing *pairing, struct open_call *open,
+                         const struct call_event *event)
+{
+    struct open_call *outer = open->outer;
+    close_call(pairing, open, CALL_RETURNED, event->time);
+    if (outer && event->traits.is_of_tasks)
+        outer->inner_frame = event->frame;
+    while (!event->traits.is_of_tasks && (open = outer)) {
+        outer = open->outer;
+        close_call(pairing, open, CALL_RETURNED, event->time);
+    }
+}
+
 /* Other functions may be called from the same site, and a branch that may leave may also stay. */
 static void leave(struct pairing *pairing, const struct call_event *event)
 {
     struct open_call *open = idmap_get(&pairing->open, key_of(event));
-    if (!open || (event->role == PROBE_SITE && open->return_address != event->return_address))
+    if (!open || open->inner_frame == event->frame ||
+        (event->role == PROBE_SITE && open->return_address != event->return_address))
         return;
     if (event->role == PROBE_JUMP) {
         open->jumped_at = event->time;
         open->has_site_probe = event->has_site_probe;
     } else if (event->role == PROBE_RETURN ||
                (open->has_site_probe && (open->jumped_at || !open->traits.has_all_exits))) {
-        close_call(pairing, open, CALL_RETURNED, event->time);
+        end_returned(pairing, open, event);
     }
 }
 
@@ -151,11 +195,13 @@ void pairing_add(struct pairing *pairing, const struct call_event *event)
     if (event->role == PROBE_THROW) {
         note_throw(pairing, (u32)event->tid, event->time);
         note_throw(pairing, goroutine_of(event), event->time);
-        return;
+    } else if (event->role == PROBE_CATCH) {
+        note_catch(pairing, event);
+    } else {
+        bool is_entry = event->role == PROBE_ENTRY || event->role == PROBE_INNER_ENTRY;
+        note_passing(pairing, event);
+        (is_entry ? enter : leave)(pairing, event);
     }
-    note_passing(pairing, event);
-    (event->role == PROBE_ENTRY || event->role == PROBE_INNER_ENTRY ? enter : leave)(pairing,
-                                                                                     event);
 }
 
 static void end_owner(struct pairing *pairing, u64 owner, u64 time, bool is_final)

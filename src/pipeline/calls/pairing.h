@@ -17,6 +17,7 @@ enum probe_role {
     PROBE_ENTRY,
     PROBE_INNER_ENTRY, /* see `struct found_function` */
     PROBE_THROW, /* the start of an exception, a longjmp or a panic; it is of no one function */
+    PROBE_CATCH, /* nor is this: it is called by the function that catches */
     PROBE_JUMP,
     PROBE_RETURN,
 };

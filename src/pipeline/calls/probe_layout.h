@@ -20,12 +20,14 @@ struct probe_place {
 };
 
 struct armed_trigger {
-    u64 trigger, since;
+    u64 trigger, since, lease;
+    bool is_inherited;
 };
 
 struct probed_process {
     i32 pid;
     VEC(struct armed_trigger) armed;
+    u64_vec loads; /* where it has mapped files since they have had places, the latest last */
 };
 
 struct probe_layout {
@@ -36,6 +38,8 @@ struct probe_layout {
     size_t settled;   /* the places before this have been set, or refused */
     u64_vec triggers; /* of uprobes */
     struct idmap processes;
+    u64 leases;
+    bool has_bereft; /* processes, which had inherited what was taken from another */
     bool is_resting; /* no probe is set */
 };
 

@@ -164,28 +164,36 @@ static bool is_used(const struct process *process, const char *name)
     return false;
 }
 
-/* With these, a call that is unwound has an end. */
+static bool place_helper(struct placing *placing, const char *name, enum probe_role role)
+{
+    struct found_functions found = {0};
+    struct wanted_name wanted = wanted_name_of(name);
+    vec_each (map, &placing->process->space.maps)
+        if (map->module->image && found.grade < GRADE_LIBRARY_WHOLE && room_of(placing))
+            function_search(&found, map->module, false, &wanted);
+    bool is_found = found.grade == GRADE_LIBRARY_WHOLE && found.all.items[0].heads.count;
+    if (is_found)
+        vec_push(&placing->pending, (struct pending_place){found.all.items[0].module,
+                                                           found.all.items[0].heads.items[0].start,
+                                                           {role, 0}});
+    found_functions_deinit(&found);
+    return is_found;
+}
+
+/* With these, a call that is unwound has an end. Only C++ shows where an exception is caught. */
 static void place_throwers(struct placing *placing, bool has_goroutines)
 {
-    static const char *const names[] = {"runtime.gopanic", "_Unwind_RaiseException",
-                                        "longjmp",         "__longjmp_chk",
-                                        "siglongjmp",      "_longjmp"};
-    bool must_save = placing->learns_sites && placing->layout->prober->method == PROBES_BREAKPOINTS;
-    for (size_t i = !has_goroutines; i < ARRAY_SIZE(names) && !must_save; i++) {
-        struct found_functions found = {0};
-        struct wanted_name wanted = wanted_name_of(names[i]);
-        if (!room_of(placing) || (i && !is_used(placing->process, names[i])))
-            continue;
-        vec_each (map, &placing->process->space.maps)
-            if (map->module->image && found.grade < GRADE_LIBRARY_WHOLE)
-                function_search(&found, map->module, false, &wanted);
-        if (found.grade == GRADE_LIBRARY_WHOLE && found.all.items[0].heads.count)
-            vec_push(&placing->pending,
-                     (struct pending_place){found.all.items[0].module,
-                                            found.all.items[0].heads.items[0].start,
-                                            {PROBE_THROW, 0}});
-        found_functions_deinit(&found);
-    }
+    static const char *const jumpers[] = {"longjmp", "__longjmp_chk", "siglongjmp", "_longjmp"};
+    if (placing->learns_sites && placing->layout->prober->method == PROBES_BREAKPOINTS)
+        return;
+    if (has_goroutines)
+        place_helper(placing, "runtime.gopanic", PROBE_THROW);
+    if (!place_helper(placing, "__cxa_begin_catch", PROBE_CATCH) &&
+        is_used(placing->process, "_Unwind_RaiseException"))
+        place_helper(placing, "_Unwind_RaiseException", PROBE_THROW);
+    array_each (name, jumpers)
+        if (is_used(placing->process, *name))
+            place_helper(placing, *name, PROBE_THROW);
 }
 
 /* Jumps and sites are set apart from the rest, as a function can do without them. */

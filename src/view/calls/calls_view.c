@@ -18,7 +18,7 @@ static const struct {
     const char *key, *words;
 } ends[CALL_END_COUNT] = {
     [CALL_RETURNED] = {"returned", NULL},
-    [CALL_THROWN] = {"thrown", "left by an exception or longjmp, timed up to its start"},
+    [CALL_THROWN] = {"thrown", "left by an exception or longjmp"},
     [CALL_OPEN] = {"open", "had not returned at the end"},
     [CALL_JUMPED] = {"jumped", "not seen after a tail jump"},
     [CALL_UNWOUND] = {"unwound", "left by an exception or longjmp, at an unknown time"},
@@ -35,14 +35,15 @@ static const char *method_of(const struct call_log *log)
     return log->method == PROBES_UPROBES ? "uprobes" : "breakpoints";
 }
 
-void calls_put_sentence(buffer *text, const struct calls_view *view,
-                        const struct function_study *function)
+static void put_slow(buffer *text, const struct calls_view *view,
+                     const struct function_study *function)
 {
     const struct contrast *contrast = &function->contrast;
     u64 slow = function->slow.count;
     if (!slow) {
         buffer_text(text, "No call of ");
         brief_name_put(text, function->name, NAME_WIDTH);
+        buffer_text(text, function->timed && function->hung.count ? " that returned" : "");
         if (!function->timed)
             buffer_text(text, function->count ? " could be timed." : " was seen.");
         else if (view->is_chosen)
@@ -67,6 +68,37 @@ void calls_put_sentence(buffer *text, const struct calls_view *view,
     buffer_text(text, contrast->deeds.count ? ", and spent " : ".");
     if (contrast->deeds.count)
         contrast_put_chief(text, contrast, view->symbolizer);
+}
+
+static void put_hung(buffer *text, const struct calls_view *view,
+                     const struct function_study *function)
+{
+    u64 hung = function->hung.count;
+    buffer_printf(text, "%s call%s of ", printable_count(hung).text, hung == 1 ? "" : "s");
+    brief_name_put(text, function->name, NAME_WIDTH);
+    buffer_printf(text, " had not returned after %s%s", printable_time(function->hang.slow).text,
+                  hung == 1 ? "" : " on average");
+    buffer_text(text, function->hang.deeds.count ? ", and had spent " : ".");
+    if (function->hang.deeds.count)
+        contrast_put_chief(text, &function->hang, view->symbolizer);
+}
+
+/* Whether more time is in the calls that have not returned. */
+static bool is_mainly_hung(const struct function_study *function)
+{
+    return function->hang.slow * (double)function->hung.count >
+           function->contrast.slow * (double)function->slow.count;
+}
+
+void calls_put_sentence(buffer *text, const struct calls_view *view,
+                        const struct function_study *function)
+{
+    bool hung_lead = is_mainly_hung(function);
+    (hung_lead ? put_hung : put_slow)(text, view, function);
+    if (!function->hung.count || !function->timed)
+        return;
+    buffer_u8(text, ' ');
+    (hung_lead ? put_slow : put_hung)(text, view, function);
 }
 
 static void print_counts(struct out *out, const struct calls_view *view,
@@ -197,10 +229,11 @@ static void print_next(struct out *out, const struct calls_view *view,
                        const struct function_study *function)
 {
     AUTO_BUFFER command = {0};
+    const span_list *slow = is_mainly_hung(function) ? &function->hung : &function->slow;
     buffer_text(&command, "ferv report --wall -g");
-    if (function->slow.count)
-        put_limit(&command, &function->slow);
-    if (view->study->log->functions.count > 1 || !function->slow.count) {
+    if (slow->count)
+        put_limit(&command, slow);
+    if (view->study->log->functions.count > 1 || !slow->count) {
         buffer_text(&command, " --in ");
         text_quote_command(&command, &function->name, 1);
     }
@@ -208,8 +241,7 @@ static void print_next(struct out *out, const struct calls_view *view,
         buffer_text(&command, " -i ");
         text_quote_command(&command, (char *const *)&view->path, 1);
     }
-    buffer_printf(&out->text,
-                  "\n  Next, the stacks of the %scalls: ", function->slow.count ? "slow " : "");
+    buffer_printf(&out->text, "\n  Next, the stacks of the %scalls: ", slow->count ? "slow " : "");
     printable_put(&out->text, buffer_as_text(&command));
     out_newline(out);
 }
@@ -218,7 +250,7 @@ void calls_print_text(struct out *out, const struct calls_view *view)
 {
     vec_each (function, &view->study->functions) {
         print_function(out, view, function);
-        if (function->timed)
+        if (function->timed || function->hung.count)
             print_next(out, view, function);
     }
 }
@@ -297,6 +329,13 @@ static void put_function_json(struct json *json, const struct calls_view *view,
         json_close(json, '}');
     } else {
         json_string(json, "slow", NULL);
+    }
+    if (function->hung.count) {
+        json_open(json, "hung", '{');
+        contrast_print_json(json, &function->hang, view->symbolizer);
+        json_close(json, '}');
+    } else {
+        json_string(json, "hung", NULL);
     }
     json_open(json, "slowest", '[');
     vec_each (call, &function->slowest)

@@ -13,7 +13,7 @@ struct calls_view {
     bool has_colour;
 };
 
-/* Appends the one sentence about a function's slow calls. */
+/* Appends a sentence about a function's slow calls, and one about any that hang. */
 void calls_put_sentence(buffer *text, const struct calls_view *view,
                         const struct function_study *function);
 void calls_print_text(struct out *out, const struct calls_view *view);

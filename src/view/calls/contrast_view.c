@@ -1,9 +1,11 @@
 #include "view/calls/contrast_view.h"
 
+#include "base/clock.h"
 #include "view/causes/words.h"
 #include "view/names.h"
 #include "view/text/prose.h"
 
+#define LIKE_AN_INTERRUPT (200 * MICROSECOND)
 #define ENOUGH_TOLD 60 /* percent of the extra time */
 
 static const struct {
@@ -62,21 +64,28 @@ static void put_caller(buffer *text, const struct culprit *culprit,
     frame_put(text, symbolizer, culprit->callers.items[0], NAME_WIDTH);
 }
 
+static const char *comment_on(const struct contrast *contrast, const struct deed *deed)
+{
+    if (deed->kind == DEED_OWN_WORK && deed->other > 0)
+        return "; the others seldom do";
+    if (deed->kind == DEED_UNSAMPLED && contrast->slow - contrast->other < LIKE_AN_INTERRUPT)
+        return ": so little may be only an interrupt";
+    return deed->kind <= DEED_COMMON_WORK && !contrast->other_count ? "" : kinds[deed->kind].rest;
+}
+
 void contrast_put_chief(buffer *text, const struct contrast *contrast,
                         const struct symbolizer *symbolizer)
 {
     const struct deed *chief = contrast->deeds.items;
-    buffer_printf(text, "%.0f%% of the extra time ", contrast_percent(contrast, chief));
+    buffer_printf(text, "%.0f%% of %s time ", contrast_percent(contrast, chief),
+                  contrast->other_count ? "the extra" : "that");
     put_deed(text, chief, symbolizer);
     put_caller(text, &chief->culprit, symbolizer);
     if (chief->culprit.has_helper && chief->culprit.leaf != NO_FRAME) {
         buffer_text(text, ", working in ");
         brief_name_put(text, frame_name(symbolizer, chief->culprit.leaf), NAME_WIDTH);
     }
-    buffer_text(text, chief->kind == DEED_OWN_WORK && chief->other > 0 ? "; the others seldom do"
-                      : chief->kind <= DEED_COMMON_WORK && !contrast->other_count
-                          ? ""
-                          : kinds[chief->kind].rest);
+    buffer_text(text, comment_on(contrast, chief));
     if (chief->cause.kind) {
         buffer_text(text, ", ");
         put_cause(text, chief, symbolizer);
@@ -85,7 +94,7 @@ void contrast_put_chief(buffer *text, const struct contrast *contrast,
     double told = contrast_percent(contrast, chief);
     for (const struct deed *deed = chief + 1;
          deed <= vec_last(&contrast->deeds) && told < ENOUGH_TOLD; deed++) {
-        buffer_printf(text, deed == chief + 1 ? "; then %.0f%% " : " and %.0f%% ",
+        buffer_printf(text, deed == chief + 1 ? ". Another %.0f%% was spent " : ", and %.0f%% ",
                       contrast_percent(contrast, deed));
         put_deed(text, deed, symbolizer);
         told += contrast_percent(contrast, deed);
