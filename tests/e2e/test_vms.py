@@ -10,10 +10,12 @@ import struct
 
 import pytest
 
+import machine
 import vms
 from harness import (FOREVER, as_user, child_of, ferv, ferv_path, need_mounts, need_newer_runtime, promptly, record,
                      report, rows, run, samples, started, wait_for_cpu, wait_for_recording, wait_until)
 from interpreters import each, script
+from skips import require
 from vms import ALL, JAVAS, NODES, OTHERS, SYSTEM, SYSTEM_JAVA, SYSTEM_NODE, TIERS, garbage, java, shapes, split
 from ways import attach, launch, waiting
 
@@ -143,6 +145,15 @@ def test_stubs_and_builtins_have_names_and_callers(vm, shape, leaf):
     inside = [sample for sample in samples() if shape in functions(sample) and sample.frames[0].address < 1 << 63]
     named = [sample for sample in inside if leaf in sample.frames[0].symbol and sample.frames[0].dso[0] == "["]
     assert len(named) > max(0.5 * len(inside), 30), collections.Counter(sample.frames[0] for sample in inside)
+
+
+def test_a_stub_that_native_code_calls_is_no_frame_of_java():
+    """Such a frame would hide the JVM's own callers, and make their thread seem one of the program's."""
+    require(machine.IS_X86, "a JVM that flushes its code with a stub")
+    record(*java(SYSTEM_JAVA, "-Xcomp", "-XX:TieredStopAtLevel=1"), "Split", 1)
+    flushing = [sample for sample in samples("--native") if sample.frames[0].symbol == "flush_icache_stub"]
+    assert flushing and not any(frame.dso == "[java]" and frame.symbol == "flush_icache_stub"
+                                for sample in flushing for frame in sample.frames)
 
 
 @each(NODES)

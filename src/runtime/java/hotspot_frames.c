@@ -299,10 +299,16 @@ static enum guidance step(struct hotspot *java, struct walk *walk)
     if (!walk->frame->interrupted && is_return_barrier(blob))
         return GUIDE_ENDS_IN_HEAP;
     struct vm_spot spot = *spot_of(java, blob, walk->frame);
+    bool is_leaf = !walk->frames->count;
     add_compiled(java, walk, blob, spot);
     if (!(spot.facts & IS_EXACT))
         java->sure_frames = walk->frames->count;
-    return follow_any(java, walk, blob, spot) ? GUIDE_HAS_STEPPED : GUIDE_IS_LOST;
+    if (!follow_any(java, walk, blob, spot))
+        return GUIDE_IS_LOST;
+    /* A stub that native code calls, on a compiler's thread for one, is no frame of Java. */
+    if (is_leaf && walk->caller_map->module->key.kind != MODULE_JIT)
+        walk->frames->count = 1;
+    return GUIDE_HAS_STEPPED;
 }
 
 /* A wrong way out may find an old return address, and lead through a few old frames. */
