@@ -82,7 +82,7 @@ def test_a_program_that_is_all_in_a_package():
 
 def test_the_top_level_answers_only_for_its_own_lines():
     ferv("run", *app("", path=script("views/top_level.py")))
-    causes = {row["symbol"]: row for row in summary()["causes"]}
+    causes = {row["symbol"]: row for row in summary()["causes"] if str(row["file"]).endswith("top_level.py")}
     assert causes["<module>"]["line"] == line("top", "top_level.py") and {"first", "second"} & set(causes), causes
 
 

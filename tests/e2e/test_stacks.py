@@ -258,7 +258,7 @@ def test_hand_written_assembly(cipher):
 
 SQL = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
          select i, hex(randomblob(20)) h from n; create index x on t(h); select count(distinct h) from t;"""
-PYTHON = "import json, re\nfor i in range(400): re.findall('[0-9]+', json.dumps(list(range(5000))))"
+PYTHON = "import json, re, time\nwhile time.process_time() < 0.4: re.findall('[0-9]+', json.dumps(list(range(5000))))"
 REAL_PROGRAMS = {
     "sqlite3": ["sqlite3", ":memory:", SQL],
     "xz": ["sh", "-c", "head -c 3000000 /usr/bin/python3 | xz -6 >/dev/null"],

@@ -1,4 +1,5 @@
 """Each mode has one known cause. A comment marks the line that a view should name."""
+import itertools
 import json
 import os
 import queue
@@ -10,6 +11,9 @@ import time
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "site-packages"))
 import package  # noqa: E402
+
+# Even rounds would fall into step with the samples.
+UNEVEN = itertools.cycle([5000 + i * i * 75 % 5987 for i in range(301)])
 
 
 def encode(rows):
@@ -25,8 +29,8 @@ def descend(depth):
 
 
 def mixed():
-    spin(30000)  # @three
-    spin(10000)  # @one
+    spin(3 * next(UNEVEN))  # @three
+    spin(next(UNEVEN))  # @one
     if not sys.argv:
         print("never run")
 
