@@ -51,7 +51,7 @@ def test_verdict_source_and_assembly(monkeypatch):
 
 
 def test_slow_calls_are_marked():
-    ferv("export", "-f", "-i", ROOT / "tests" / "data" / "format-2-calls.data", "-o", "page.html")
+    ferv("export", "-f", "-i", ROOT / "tests" / "data" / "calls-of-format-2.data", "-o", "page.html")
     browse("calls")
 
 

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("sampling")
 MS = 1000000
 SLOW = 20 * MS  # of requests.c, in one call of 200
 NAP = 2 * MS  # of ways_out.cc
-KEPT = ROOT / "tests" / "data" / "format-2-calls.data"
+KEPT = ROOT / "tests" / "data" / "calls-of-format-2.data"
 GOCACHE = os.environ.get("GOCACHE", os.path.expanduser("~/.cache/go-build"))
 CAUSES = {"work": ("work", "rebuild_index", None, "the rare work"),
           "sleep": ("wait", "flush_log", "timer", "the rare sleep"),
@@ -311,6 +311,12 @@ def test_a_kept_recording_reads_the_same():
     text = ferv("calls", "-f", "-i", KEPT).stdout.replace(str(KEPT), KEPT.name)
     assert text == KEPT.with_suffix(".txt").read_text()
     assert calls([], "-f", "-i", KEPT, "handle").first["slow"]["causes"][0]["symbol"] == "flush_log"
+
+
+def test_a_recording_that_ends_before_its_calls_running_was_written():
+    result = calls([], "-f", "-i", KEPT.with_name("calls-unfinished.data"))
+    assert result.first["count"] == 225 and "is incomplete" in result.stderr
+    assert [deed["kind"] for deed in result.first["slow"]["causes"]] == ["runnable"]
 
 
 @pytest.mark.parametrize("choice", [["--slowest", "0.5%"], ["--over", "10ms"], ["--in", "handle", "--over", "0.01"]])

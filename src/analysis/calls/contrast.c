@@ -63,7 +63,7 @@ static void add_times(struct sides *sides, const charge_list *charges, bool is_s
 static int rarity_of(const struct sides *sides, const struct function_time *time, double slow,
                      double other)
 {
-    double samples = time->slow / sides->slow.worth;
+    double samples = sides->slow.worth > 0 ? time->slow / sides->slow.worth : 0;
     if (samples < FEWEST_SAMPLES - 0.5 ||
         function_is_main(&sides->lineup->symbolizer->functions.items[time->key]))
         return 0;

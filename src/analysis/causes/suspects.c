@@ -291,7 +291,7 @@ struct suspect lineup_choose_work(struct lineup *lineup, const charge_list *char
     }
     u32 chosen = (u32)heaviest_of(&selves).key, large = find_large_caller(lineup, &totals, all);
     double own = table_get(&totals, chosen)->time;
-    if (large != NO_FRAME &&
+    if (chosen != NO_FRAME && large != NO_FRAME &&
         (own < SMALL_SHARE * all ||
          (lineup->symbolizer->functions.items[chosen].key.kind == FUNCTION_INLINED &&
           own < table_get(&totals, large)->time / 2)))
