@@ -233,6 +233,27 @@ TEST(a_clue_picks_among_busy_threads)
     end(&story);
 }
 
+TEST(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper)
+{
+    struct story story;
+    begin(&story);
+    starts(&story, 11, 100, MAIN);
+    starts(&story, 12, 200, 11);
+    runs(&story, MAIN, 0, 100);
+    waits(&story, MAIN, 100, 9900, unexplained(CAUSE_JOIN));
+    runs(&story, MAIN, 9900, 10000);
+    exits(&story, MAIN, 10000);
+    runs(&story, 11, 100, 9700);
+    exits(&story, 11, 9700);
+    waits(&story, 12, 200, 9700, unexplained(CAUSE_TIMER));
+    runs(&story, 12, 9700, 9800);
+    exits(&story, 12, 9800);
+    find_path(&story);
+    assert_int_equal(on_path(&story, 11), 9600);
+    assert_int_equal(on_path(&story, 12), 0);
+    end(&story);
+}
+
 TEST(a_thread_that_is_stopped_and_joined_has_only_that_moment)
 {
     struct story story;
@@ -435,6 +456,7 @@ RUN_TESTS(CASE(the_path_crosses_to_the_waker_and_back_to_its_creator),
           CASE(equal_candidates_share_the_wait),
           CASE(a_busy_thread_is_not_blamed_for_a_timer_or_for_the_outside),
           CASE(a_clue_picks_among_busy_threads),
+          CASE(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper),
           CASE(a_thread_that_is_stopped_and_joined_has_only_that_moment),
           CASE(the_saving_ends_where_another_thread_would_be_last),
           CASE(threads_that_take_turns_are_all_on_the_path),

@@ -187,7 +187,10 @@ static bool is_exit_for(const struct inference *inference, const struct question
            first->exit <= life->exit;
 }
 
-/* The thread that is joined, or the child whose end a wait or a signal tells of. */
+/*
+ * The thread that is joined, or the child whose end a wait or a signal tells of. Others may end
+ * before the woken thread runs, so for a join one that it has started comes before a later one.
+ */
 static u32 find_exit(const struct inference *inference, const struct question *question)
 {
     const struct life_segment *wait = question->wait;
@@ -198,14 +201,18 @@ static u32 find_exit(const struct inference *inference, const struct question *q
         return NO_LIFE;
     size_t count =
         vec_count_up_to(&inference->exits, end, wait->end + EXIT_BLURS * inference->history->blur);
+    u32 latest = NO_LIFE, own = table_id(&inference->history->lives, question->life);
     for (size_t i = count; i-- && count - i <= RECENT_EXITS;) {
         const struct life *life = life_at(inference, inference->exits.items[i].life);
-        if (!exits_within(inference, life, wait, delay))
+        if (!exits_within(inference, life, wait, latest == NO_LIFE ? delay : LONGEST_DELAY))
             break;
-        if (is_exit_for(inference, question, life))
+        if (!is_exit_for(inference, question, life))
+            continue;
+        if (kind != CAUSE_JOIN || life->creator == own)
             return inference->exits.items[i].life;
+        latest = latest == NO_LIFE ? inference->exits.items[i].life : latest;
     }
-    return NO_LIFE;
+    return latest;
 }
 
 static bool descends_from(const struct inference *inference, const struct life *life, i32 pid)
