@@ -317,6 +317,6 @@ def test_the_browser_goes_from_the_interpreter_to_the_scripts(terminal):
     terminal.press("a", see=rf"^> +\d+\.\d+% +spin +in .*app\.py:{line('spin')}$")
     terminal.press("Enter", see="for i in range")
     terminal.press("q", "q", "/", "mixed", "Enter", see=r"^>.* mixed$")
-    terminal.press("a", see=r"^>.*spin\(30000\)")
+    terminal.press("a", see=r"^>.*spin\(3 \* next")
     terminal.press("Enter", see="^spin in app.py")
     terminal.leave("q", "q", "q")

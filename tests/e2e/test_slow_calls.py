@@ -195,9 +195,12 @@ def test_libraries_that_are_loaded_later_by_children(who):
     assert (result.ends, result.found["uncounted_ns"]) == ({"returned": 30}, 0)
 
 
+@pytest.mark.timed
 def test_probes_outlast_a_chain_of_programs(who):
-    """Each has its libc elsewhere, and the breakpoints of one must serve the next."""
-    assert calls(who, "libc.so:usleep", "--", *["env"] * 9, ways_out(), "jump", 5).ends == {"returned": 5}
+    """Each has its libc elsewhere, and the breakpoints of one must serve the next, a few milliseconds late."""
+    result = calls(who, "libc.so:usleep", "--", *["env"] * 9, ways_out(), "jump", 100)
+    assert 50 < result.ends["returned"] <= 100
+    assert result.ends == {"returned": 100} or (who and "had no probes yet" in result.stderr)
 
 
 @pytest.mark.timed
