@@ -233,6 +233,32 @@ TEST(a_clue_picks_among_busy_threads)
     end(&story);
 }
 
+static long on_path_of_late_sleeper(enum language language)
+{
+    struct story story;
+    begin(&story);
+    starts(&story, 11, 1, MAIN);
+    runs(&story, MAIN, 0, 10000);
+    exits(&story, MAIN, 10000);
+    waits(&story, 11, 1, 9900,
+          (struct told_wait){.kind = CAUSE_TIMER, .ending.kind = ENDING_TIMEOUT});
+    runs(&story, 11, 9900, 10000);
+    exits(&story, 11, 10000);
+    struct life *first = table_find(&story.history.lives, (i32){MAIN});
+    first->language = language;
+    first->runs_scripts = language != LANGUAGE_NONE;
+    find_path(&story);
+    long time = on_path(&story, 11);
+    end(&story);
+    return time;
+}
+
+TEST(a_timer_of_a_virtual_machine_does_not_end_the_program)
+{
+    assert_int_equal(on_path_of_late_sleeper(LANGUAGE_NONE), 9999);
+    assert_int_equal(on_path_of_late_sleeper(LANGUAGE_JAVA), 0);
+}
+
 TEST(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper)
 {
     struct story story;
@@ -456,6 +482,7 @@ RUN_TESTS(CASE(the_path_crosses_to_the_waker_and_back_to_its_creator),
           CASE(equal_candidates_share_the_wait),
           CASE(a_busy_thread_is_not_blamed_for_a_timer_or_for_the_outside),
           CASE(a_clue_picks_among_busy_threads),
+          CASE(a_timer_of_a_virtual_machine_does_not_end_the_program),
           CASE(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper),
           CASE(a_thread_that_is_stopped_and_joined_has_only_that_moment),
           CASE(the_saving_ends_where_another_thread_would_be_last),
