@@ -381,6 +381,12 @@ def test_run_finds_bursts(user, cause):
     assert re.search(rf"comes in bursts: .* in {CAUSES[cause][1]} \(requests.c", said)
 
 
+def test_work_after_a_start_full_of_waits_is_no_burst():
+    ferv("run", requests(), "none", 0, "batch")
+    bursts = report("--summary")["bursts"]
+    assert not bursts or "rebuild_index" not in [deed["symbol"] for deed in bursts["causes"]]
+
+
 @pytest.mark.timed
 def test_bursts_of_two_kinds():
     ferv("run", requests(), "two", 1200, "queue")

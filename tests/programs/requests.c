@@ -2,7 +2,7 @@
  * requests CAUSE COUNT [queue|wait]: one call of handle() in 200 is slow, for the CAUSE work,
  * sleep, lock, two (kinds of work) or none. It prints each call's length in nanoseconds. With
  * `queue`, a worker takes the requests from a pipe, one at a time. With `wait`, it starts on a line
- * of input.
+ * of input. With `batch`, it waits in one place at its start, and seldom after.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -101,12 +101,22 @@ static KEEP void *worker(void *unused)
     return unused;
 }
 
-static void ask(long number)
+static inline __attribute__((always_inline)) void ask(long number)
 {
     char reply;
     if (write(requests[1], &number, sizeof(number)) < 0 || read(replies[0], &reply, 1) != 1)
         abort();
     usleep(100);
+}
+
+static KEEP void work_in_batch(void)
+{
+    char reply;
+    for (long i = 0; i < 100; i++)
+        if (write(requests[1], &i, sizeof(i)) < 0 || read(replies[0], &reply, 1) != 1)
+            abort();
+    for (long i = 0; i < 5; i++, rebuild_index())
+        ask(i);
 }
 
 int main(int count, char **words)
@@ -117,10 +127,12 @@ int main(int count, char **words)
     pthread_t thread;
     cause = words[1];
     pthread_create(&thread, NULL, reloader, NULL);
-    if (has_queue && !pipe(requests) && !pipe(replies))
+    if ((has_queue || strcmp(way, "batch") == 0) && !pipe(requests) && !pipe(replies))
         pthread_create(&thread, NULL, worker, NULL);
     if (strcmp(way, "wait") == 0 && puts("ready") > 0 && !fflush(stdout))
         getchar();
+    if (strcmp(way, "batch") == 0)
+        work_in_batch();
     for (long i = 0; i < calls; i++) {
         if (is_rare(i, "lock") && sem_post(&reload_is_due) == 0)
             sem_wait(&reload_has_begun);

@@ -196,6 +196,23 @@ static bool is_worth_telling(const struct bursts *bursts)
            (chief->kind != DEED_COMMON_WORK || named > EXPLAINS_ABOVE);
 }
 
+/* A wait that a thread has only while it starts up is not one for work. */
+static bool come_home(const struct inquiry *inquiry, const struct bursts *bursts, u32 home)
+{
+    size_t returns = 0;
+    vec_each (span, &bursts->slow) {
+        const struct life *life = &inquiry->history->lives.items[span->life];
+        size_t next = life_count_before(life, span->end);
+        while (next < life->segments.count &&
+               place_of(inquiry, &life->segments.items[next]) != home)
+            next++;
+        returns += next < life->segments.count;
+        if (2 * returns >= bursts->slow.count)
+            return true;
+    }
+    return false;
+}
+
 /* Turns that only follow each other with no pause come in every length. */
 static bool stand_apart(const u64_vec *lengths, u64 least)
 {
@@ -247,7 +264,8 @@ void bursts_find(struct bursts *bursts, struct inquiry *inquiry, const struct re
         struct bursts found = {0};
         if (shift->count >= FEWEST_TURNS && shift->ran >= ran / WORKING_PART)
             found = judge(inquiry, recording, shift);
-        if (is_worth_telling(&found) && time_in(&found) > time_in(bursts)) {
+        if (is_worth_telling(&found) && time_in(&found) > time_in(bursts) &&
+            come_home(inquiry, &found, shift->key)) {
             bursts_deinit(bursts);
             *bursts = found;
         } else {
