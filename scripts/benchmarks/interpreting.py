@@ -15,13 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, Iterator
 
 from benchmarks import inputs
-from benchmarks.measure import FERV, PROGRAMS, Loss, Measurement, Row, from_conda, install, run, started
+from benchmarks.measure import AS_USER, FERV, PROGRAMS, Loss, Measurement, Row, from_conda, install, run, started
 from benchmarks.serving import SCALE
 
 RATE = "999"
 FAIR_RATE = "100"  # a peer that falls behind stops the program again at once, and so overcounts deep stacks
-USERS: dict[str, list[str]] = {
-    "root": [], "an ordinary user": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]}
+USERS: dict[str, list[str]] = {"root": [], "an ordinary user": AS_USER}
 WARM_SECONDS = 0.4
 REQUEST_SECONDS = 0.01
 REQUESTS = 15

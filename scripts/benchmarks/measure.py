@@ -13,6 +13,7 @@ from typing import Callable, Iterator, Sequence
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
+AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 FERV = str(ROOT / "build" / "ferv")
 TIMED_OUT = 124
 

@@ -7,12 +7,11 @@ import subprocess
 import tempfile
 from typing import Iterator
 
-from benchmarks.measure import FERV, PROGRAMS, Measurement, Row, repeat
+from benchmarks.measure import AS_USER, FERV, PROGRAMS, Measurement, Row, repeat
 
 TURNS = 7
 CALLS = "5000"
 FLOOD = str(3 * 10 ** 9)
-AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 # perf's probes outlive it, and need a tracefs that nothing else sees.
 WITH_PERF = """
     mount -t tracefs none /sys/kernel/tracing

@@ -28,9 +28,15 @@ struct call_choice {
     u64 over;
 };
 
+/* The user has said which calls are slow. */
+static inline bool call_choice_has_limit(const struct call_choice *choice)
+{
+    return choice->slowest || choice->over;
+}
+
 static inline bool call_choice_is_made(const struct call_choice *choice)
 {
-    return choice->names.count || choice->slowest || choice->over;
+    return choice->names.count || call_choice_has_limit(choice);
 }
 
 struct sample_filter {

@@ -113,6 +113,15 @@ static inline struct wait_label history_label(const struct history *history,
     return wait_label_of_code(history->samples.items[wait->sample].code);
 }
 
+/* Its time is taken to be spread evenly over its span. */
+static inline double segment_time_within(const struct life_segment *segment, u64 from, u64 to)
+{
+    u64 start = MAX(segment->start, from), end = MIN(segment->end, to);
+    return end > start ? (double)segment->time * (double)(end - start) /
+                             (double)(segment->end - segment->start)
+                       : 0;
+}
+
 /* No stack was caught in that very wait. */
 static inline bool segment_is_unseen(const struct history *history, const struct life_segment *wait)
 {

@@ -123,8 +123,8 @@ static bool runs(struct lineup *lineup, const struct span *span, const struct de
     const struct life *life = &history->lives.items[span->life];
     struct suspect work = {.key = {NULL, SUSPECT_WORK,
                                    lineup->symbolizer->frames.items[deed->culprit.frame].function}};
-    for (size_t i = history_count_samples(history, life, span->start);
-         i < history_count_samples(history, life, span->end); i++)
+    size_t end = history_count_samples(history, life, span->end);
+    for (size_t i = history_count_samples(history, life, span->start); i < end; i++)
         if (lineup_matches(lineup, &work, &(struct charge){life->samples.items[i], span->life, 0}))
             return true;
     return false;

@@ -100,7 +100,7 @@ static u64 own_length(const struct studying *studying, const struct call *call)
     const struct history *history = studying->inquiry->history;
     u32 id = history_find_life(history, call->tid);
     u64 length = call_length(call);
-    if (id == NO_LIFE || studying->choice->slowest || studying->choice->over)
+    if (id == NO_LIFE || call_choice_has_limit(studying->choice))
         return length;
     const struct life *life = &history->lives.items[id];
     bool is_sampled = history_count_samples(history, life, call->end) >
@@ -112,7 +112,7 @@ static u64 find_slow_from(const struct studying *studying, const struct function
                           u32 id)
 {
     u64_vec lengths = {0};
-    if (studying->choice->slowest || studying->choice->over)
+    if (call_choice_has_limit(studying->choice))
         return call_choice_least(studying->choice, &studying->calls, id);
     vec_each (call, &studying->calls)
         if (call->function == id && call_is_timed(call))

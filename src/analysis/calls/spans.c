@@ -52,8 +52,7 @@ static void add_states(struct gathering *gathering, const struct span *span)
     for (size_t i = life_count_before(life, span->end);
          i-- && life->segments.items[i].end > span->start;) {
         const struct life_segment *segment = &life->segments.items[i];
-        double time = (double)segment->time / (double)(segment->end - segment->start) *
-                      (double)(MIN(segment->end, span->end) - MAX(segment->start, span->start));
+        double time = segment_time_within(segment, span->start, span->end);
         if (segment->state == STATE_RUNNING)
             gathering->ran += time;
         else if (segment->state == STATE_BLOCKED)

@@ -57,18 +57,10 @@ static void charge_sample(struct walk *walk, u32 sample, double time)
     walk->by_sample[sample] += time;
 }
 
-static double part_within(const struct life_segment *segment, u64 from, u64 to)
-{
-    u64 start = MAX(segment->start, from), end = MIN(segment->end, to);
-    return end > start ? (double)segment->time * (double)(end - start) /
-                             (double)(segment->end - segment->start)
-                       : 0;
-}
-
 static void charge_wait(struct walk *walk, const struct life_segment *wait, u64 from, u64 to,
                         double weight)
 {
-    double time = part_within(wait, from, to) * weight;
+    double time = segment_time_within(wait, from, to) * weight;
     charge_sample(walk, wait->sample, time);
     if (walk->path && time >= 1)
         vec_push(
@@ -113,7 +105,7 @@ static double time_in_state(const struct life *life, enum run_state state, u64 f
     double time = 0;
     for (size_t i = life_count_before(life, to); i-- && life->segments.items[i].end > from;)
         if (life->segments.items[i].state == state)
-            time += part_within(&life->segments.items[i], from, to);
+            time += segment_time_within(&life->segments.items[i], from, to);
     return time;
 }
 
@@ -248,7 +240,7 @@ static void follow_mixture(const struct leg *leg, struct walker at, struct stret
     const struct life_segment *chief = chief_wait(walk, stretch);
     double blocked = 0, lent = 0;
     vec_each (part, &stretch)
-        blocked += part->state == STATE_BLOCKED ? part_within(part, from, to) : 0;
+        blocked += part->state == STATE_BLOCKED ? segment_time_within(part, from, to) : 0;
     if (chief && at.hops < MOST_HOPS && blocked > 0) {
         u32 waker = waker_of(walk->wakers, chief, 0);
         double active = time_in_state(life_at(walk, waker), STATE_RUNNING, from, to) +
@@ -262,9 +254,9 @@ static void follow_mixture(const struct leg *leg, struct walker at, struct stret
     }
     double left = (double)(to - from);
     vec_each (part, &stretch) {
-        left -= part_within(part, from, to);
+        left -= segment_time_within(part, from, to);
         if (part->state == STATE_RUNNING)
-            charge_running(walk, at.life, from, to, part_within(part, from, to), at.weight);
+            charge_running(walk, at.life, from, to, segment_time_within(part, from, to), at.weight);
         else
             charge_wait(walk, part, from, to,
                         at.weight *

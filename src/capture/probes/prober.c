@@ -92,7 +92,7 @@ static bool open_on_self(struct prober *prober, u64 trigger)
     struct perf_event_attr attr = attr_of(prober, trigger);
     int fd = event_open(&attr, 0, -1, -1, 0);
     if (fd >= 0)
-        vec_push(&prober->open, (struct open_probe){fd, prober->lease});
+        vec_push(&prober->open, (struct open_probe){fd, 0});
     return fd >= 0;
 }
 
@@ -240,7 +240,8 @@ static void keep_from_swaps(struct prober *prober, i32 tid)
         vec_push(&prober->anchors, (struct open_probe){fd, 0});
 }
 
-static int attach_thread(struct prober *prober, const struct perf_event_attr *attr, i32 tid)
+static int attach_thread(struct prober *prober, const struct perf_event_attr *attr, i32 tid,
+                         u64 lease)
 {
     if (prober->may_miss && attr->inherit)
         keep_from_swaps(prober, tid);
@@ -248,7 +249,7 @@ static int attach_thread(struct prober *prober, const struct perf_event_attr *at
         int fd = event_open(attr, tid, *cpu, -1, 0);
         if (fd < 0)
             return errno == ESRCH ? 0 : errno;
-        vec_push(&prober->open, (struct open_probe){fd, prober->lease});
+        vec_push(&prober->open, (struct open_probe){fd, lease});
         if (!ring_source_add_probe(prober->source, fd, *cpu, &prober->last_id))
             return errno;
     }
@@ -256,7 +257,8 @@ static int attach_thread(struct prober *prober, const struct perf_event_attr *at
 }
 
 /* A thread that is found only by a later pass may have inherited all the breakpoints there are. */
-static int attach_process(struct prober *prober, const struct perf_event_attr *attr, i32 pid)
+static int attach_process(struct prober *prober, const struct perf_event_attr *attr, i32 pid,
+                          u64 lease)
 {
     TABLE(struct { i32 key; }) done = {0};
     i32_vec tids = {0};
@@ -268,7 +270,7 @@ static int attach_process(struct prober *prober, const struct perf_event_attr *a
         for (size_t i = 0; i < tids.count && !cause; i++) {
             bool is_new;
             table_add(&done, tids.items[i], &is_new);
-            cause = is_new ? attach_thread(prober, attr, tids.items[i]) : 0;
+            cause = is_new ? attach_thread(prober, attr, tids.items[i], lease) : 0;
             cause = pass && cause == ENOSPC ? 0 : cause;
         }
     }
@@ -280,7 +282,6 @@ static int attach_process(struct prober *prober, const struct perf_event_attr *a
 int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid, u64 lease)
 {
     struct perf_event_attr attr = attr_of(prober, trigger);
-    prober->lease = lease;
     attr.inherit = !tid;
     if (prober->method == PROBES_BREAKPOINTS) /* their slots are needed */
         finish_closing(prober);
@@ -288,7 +289,8 @@ int prober_attach(struct prober *prober, u64 trigger, i32 pid, i32 tid, u64 leas
         close_some(prober, 0);
         prober->sweep_at = 2 * prober->open.count + FEWEST_TO_SWEEP;
     }
-    return tid ? attach_thread(prober, &attr, tid) : attach_process(prober, &attr, pid);
+    return tid ? attach_thread(prober, &attr, tid, lease)
+               : attach_process(prober, &attr, pid, lease);
 }
 
 u64 prober_commit(struct prober *prober)

@@ -41,7 +41,6 @@ struct prober {
     struct live_source *source;
     i32_vec cpus;
     open_probes open, closing, anchors;
-    u64 lease; /* of the attachment that is being made */
     size_t sweep_at;
     struct task closer;
     u64 last_id;

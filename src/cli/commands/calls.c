@@ -36,7 +36,7 @@ static void print_study(struct reading *reading, const struct settings *settings
     size_t width = terminal_width(reading->out.fd, WIDTH);
     struct calls_view view = {.study = study,
                               .symbolizer = &reading->symbolizer,
-                              .is_chosen = settings->choice.slowest || settings->choice.over,
+                              .is_chosen = call_choice_has_limit(&settings->choice),
                               .path = settings->reading.input.path,
                               .width = MIN(width, WIDEST) - 1,
                               .has_colour = terminal_has_colour(reading->out.fd)};

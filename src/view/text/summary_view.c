@@ -99,7 +99,7 @@ static char *explain(const struct summary_view *view)
     const struct summary *summary = view->summary;
     struct calls_view calls = {.study = &summary->calls,
                                .symbolizer = view->symbolizer,
-                               .is_chosen = summary->choice->slowest || summary->choice->over};
+                               .is_chosen = call_choice_has_limit(summary->choice)};
     AUTO_FREE char *verdict = summary->has_verdict ? cause_paragraph(view) : NULL;
     buffer text = {0};
     if (verdict) {
