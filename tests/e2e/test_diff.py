@@ -62,7 +62,7 @@ def test_functions_match_across_a_rebuild():
     pathlib.Path("work.c").write_text("""
         #include <time.h>
         #define WORK(name, ms) __attribute__((noinline)) void name(void) { \\
-            for (long end = clock() + ms * 1000; clock() < end;) for (volatile int i = 0; i < 9999; i++); }
+            for (long end = clock() + ms * 1000; clock() < end;) for (volatile int i = 0; i < 199999; i++); }
         WORK(first, 40) WORK(second, COST) WORK(third, 40)
         int main(void) { for (int i = 0; i < 5; i++) first(), second(), third(); }""")
     for name, flags in [("old", ["-DCOST=40"]), ("new", ["-DCOST=52", "-falign-functions=256"])]:
