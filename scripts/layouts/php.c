@@ -13,6 +13,7 @@
 #define AT(ours, type, member) SAME(ours, offsetof(type, member))
 
 AT(PHP_FRAME_OP, zend_execute_data, opline);
+AT(PHP_FRAME_RESULT, zend_execute_data, return_value);
 AT(PHP_FRAME_FUNCTION, zend_execute_data, func);
 AT(PHP_FRAME_THIS, zend_execute_data, This.value);
 AT(PHP_FRAME_INFO, zend_execute_data, This.u1.type_info);
@@ -30,9 +31,12 @@ AT(PHP_STRING_TYPE, zend_string, gc.u.type_info);
 AT(PHP_STRING_LENGTH, zend_string, len);
 AT(PHP_STRING_TEXT, zend_string, val);
 AT(PHP_OP_HANDLER, zend_op, handler);
+AT(PHP_OP_RESULT, zend_op, result);
 AT(PHP_OP_EXTENDED, zend_op, extended_value);
 AT(PHP_OP_LINE, zend_op, lineno);
 AT(PHP_OP_CODE, zend_op, opcode);
+AT(PHP_OP_RESULT_TYPE, zend_op, result_type);
+SAME(0, IS_UNUSED);
 SAME(PHP_OP_SIZE, sizeof(zend_op));
 
 SAME(PHP_TYPE_STRING, IS_STRING);
@@ -42,7 +46,9 @@ SAME(PHP_USER_FUNCTION, ZEND_USER_FUNCTION);
 SAME(PHP_EVAL_CODE, ZEND_EVAL_CODE);
 SAME(PHP_HAS_TYPE_HINTS, ZEND_ACC_HAS_TYPE_HINTS);
 SAME(PHP_IS_TRAMPOLINE, ZEND_ACC_CALL_VIA_TRAMPOLINE);
+SAME(PHP_CALL_HAS_THIS, ZEND_CALL_HAS_THIS);
 SAME(PHP_CALL_TOP, ZEND_CALL_TOP);
+SAME(PHP_CALL_GENERATOR, ZEND_CALL_GENERATOR);
 SAME(PHP_DO_FCALL, ZEND_DO_FCALL);
 SAME(PHP_INCLUDE_OR_EVAL, ZEND_INCLUDE_OR_EVAL);
 SAME(PHP_FETCH_OBJ_R, ZEND_FETCH_OBJ_R);

@@ -8,6 +8,8 @@
 #define HANDLER (4 * MIB)
 #define OPS 4
 #define PLAIN_OP 1
+#define GENERATOR (PHP_CALL_TOP | PHP_CALL_GENERATOR)
+#define DELEGATES 4
 
 /* A process's memory. Each function has OPS ops, on the lines that follow its first. */
 struct fake {
@@ -229,6 +231,79 @@ FAKE_TEST(a_moving_callee_must_lie_beyond_its_caller)
     assert_reads("damaged");
 }
 
+FAKE_TEST(so_must_one_that_native_code_or_a_generator_has_called)
+{
+    u64 root = push(fake, add_function(fake, NULL, 10, PLAIN_OP), PHP_CALL_TOP);
+    u64 leaf = push(fake, add_function(fake, "leaf", 20, PLAIN_OP), PHP_CALL_TOP);
+    u64 slots = function_of(fake, root) + fake->php.layout.temporary_count;
+    fake->reading.is_moving = true;
+    assert_reads("leaf:0| {main}:11| ");
+    put(fake, slots, 100, 4);
+    assert_reads("damaged");
+
+    allocate(fake, 4 * KIB);
+    put(fake, fake->php.globals + fake->php.layout.frame, root, 8);
+    u64 generator = push(fake, add_function(fake, "inner", 30, PHP_DO_UCALL), GENERATOR);
+    put(fake, leaf + PHP_FRAME_INFO, 0, 4);
+    put(fake, leaf + PHP_FRAME_CALLER, generator, 8);
+    put(fake, fake->php.globals + fake->php.layout.frame, leaf, 8);
+    assert_reads("damaged");
+    put(fake, slots, 0, 4);
+    assert_reads("leaf:0 inner:31| {main}:11| ");
+}
+
+FAKE_TEST(no_call_resumes_a_moving_generator)
+{
+    u64 root = push_main(fake);
+    push(fake, add_function(fake, "inner", 30, PLAIN_OP), GENERATOR);
+    assert_reads("inner:31| {main}:11| ");
+    fake->reading.is_moving = true;
+    assert_reads("damaged");
+    put(fake, root + PHP_FRAME_OP, op_of(fake, root, 2), 8);
+    assert_reads("inner:0| {main}:12| ");
+}
+
+FAKE_TEST(a_moving_callee_must_return_to_its_calls_slot)
+{
+    u64 root = push_main(fake), leaf = push_leaf(fake), call = op_of(fake, root, 1);
+    fake->reading.is_moving = true;
+    put(fake, leaf + PHP_FRAME_RESULT, root + PHP_FRAME_SIZE, 8);
+    assert_reads("damaged");
+    put(fake, call + PHP_OP_RESULT_TYPE, 4, 1);
+    put(fake, call + PHP_OP_RESULT, PHP_FRAME_SIZE + PHP_SLOT_SIZE, 4);
+    assert_reads("damaged");
+    put(fake, call + PHP_OP_RESULT, PHP_FRAME_SIZE, 4);
+    assert_reads("leaf:0 {main}:11| ");
+    put(fake, leaf + PHP_FRAME_RESULT, 0, 8);
+    assert_reads("damaged");
+}
+
+FAKE_TEST(a_moving_callee_must_be_of_its_calls_kind)
+{
+    u64 root = push_main(fake), leaf = push_leaf(fake), code = op_of(fake, root, 1) + PHP_OP_CODE;
+    fake->reading.is_moving = true;
+    put(fake, code, PHP_DO_ICALL, 1);
+    assert_reads("damaged");
+    put(fake, function_of(fake, leaf) + PHP_FUNCTION_TYPE, PHP_INTERNAL_FUNCTION, 1);
+    put(fake, leaf + PHP_FRAME_RESULT, BASE, 8); /* the VM sets none for a builtin */
+    assert_reads("leaf:0 {main}:11| ");
+    put(fake, code, PHP_INCLUDE_OR_EVAL, 1);
+    assert_reads("damaged");
+}
+
+FAKE_TEST(a_moving_frame_that_is_overwritten_is_damage)
+{
+    u64 root = push_main(fake), leaf = push_leaf(fake);
+    fake->reading.is_moving = true;
+    put(fake, leaf + PHP_FRAME_INFO, PHP_CALL_HAS_THIS, 4);
+    assert_reads("leaf:0 {main}:11| ");
+    put(fake, leaf + PHP_FRAME_INFO, PHP_CALL_TOP | 0x4110, 4);
+    assert_reads("damaged");
+    put(fake, leaf + PHP_FRAME_INFO, 0, 4);
+    put(fake, root + PHP_FRAME_FUNCTION, 0, 8);
+    assert_reads("damaged");
+}
+
 FAKE_TEST(a_call_that_is_being_set_up_is_no_stack)
 {
     push_leaf(fake);
@@ -236,26 +311,46 @@ FAKE_TEST(a_call_that_is_being_set_up_is_no_stack)
     assert_reads("damaged");
 }
 
-FAKE_TEST(waiting_generators_come_from_the_inside_out)
+/* a waits for b, b for c and c for the one that runs. Gives them in that order. */
+static void push_delegation(struct fake *fake, u64 generators[static DELEGATES])
 {
     const struct php_layout *layout = &fake->php.layout;
-    const char *names[] = {"a", "b", "c", "running"};
-    u64 root = push_main(fake), outermost = allocate(fake, 512), generator = 0, frame = 0;
-    for (u32 i = 0; i < ARRAY_SIZE(names); i++) {
-        u64 inner = i ? allocate(fake, 512) : outermost;
-        if (generator)
-            put(fake, generator + layout->generator_inner, inner, 8);
-        generator = inner;
-        frame = push(fake, add_function(fake, names[i], 20, PHP_YIELD_FROM), PHP_CALL_TOP);
+    const char *names[DELEGATES] = {"a", "b", "c", "running"};
+    u64 root = push(fake, add_function(fake, NULL, 10, PLAIN_OP), PHP_CALL_TOP), frame = 0;
+    for (u32 i = 0; i < DELEGATES; i++) {
+        generators[i] = allocate(fake, 512);
+        if (i)
+            put(fake, generators[i - 1] + layout->generator_inner, generators[i], 8);
+        frame = push(fake, add_function(fake, names[i], 20, PHP_YIELD_FROM), GENERATOR);
         put(fake, frame + PHP_FRAME_OP, op_of(fake, frame, 2), 8);
-        put(fake, generator + layout->generator_frame, frame, 8);
+        put(fake, generators[i] + layout->generator_frame, frame, 8);
     }
-    u64 placeholder = outermost + layout->generator_placeholder;
-    put(fake, placeholder + PHP_FRAME_THIS, outermost, 8);
+    u64 placeholder = generators[0] + layout->generator_placeholder;
+    put(fake, placeholder + PHP_FRAME_THIS, generators[0], 8);
     put(fake, placeholder + PHP_FRAME_CALLER, root, 8);
     put(fake, frame + PHP_FRAME_CALLER, placeholder, 8);
+}
+
+FAKE_TEST(waiting_generators_come_from_the_inside_out)
+{
+    u64 generators[DELEGATES];
+    push_delegation(fake, generators);
     assert_reads("running:22| c:21 b:21 a:21 {main}:11| ");
-    put(fake, generator + layout->generator_inner, outermost, 8);
+    put(fake, generators[3] + fake->php.layout.generator_inner, generators[0], 8);
+    assert_reads("damaged");
+}
+
+FAKE_TEST(moving_ones_must_lead_to_the_one_that_runs)
+{
+    const struct php_layout *layout = &fake->php.layout;
+    u64 generators[DELEGATES];
+    push_delegation(fake, generators);
+    fake->reading.is_moving = true;
+    assert_reads("running:0| c:21 b:21 a:21 {main}:11| ");
+    put(fake, generators[1] + layout->generator_inner, 0, 8);
+    assert_reads("damaged");
+    put(fake, generators[1] + layout->generator_inner, generators[2], 8);
+    put(fake, generators[1] + layout->generator_frame, 0, 8);
     assert_reads("damaged");
 }
 
@@ -282,6 +377,12 @@ RUN_TESTS(FAKE_CASE(the_leafs_line_is_the_registers_or_none_that_may_be_old),
           FAKE_CASE(so_is_a_name_that_is_huge_or_no_string),
           FAKE_CASE(a_moving_caller_must_be_in_a_call_of_its_own),
           FAKE_CASE(a_moving_callee_must_lie_beyond_its_caller),
+          FAKE_CASE(so_must_one_that_native_code_or_a_generator_has_called),
+          FAKE_CASE(no_call_resumes_a_moving_generator),
+          FAKE_CASE(a_moving_callee_must_return_to_its_calls_slot),
+          FAKE_CASE(a_moving_callee_must_be_of_its_calls_kind),
+          FAKE_CASE(a_moving_frame_that_is_overwritten_is_damage),
           FAKE_CASE(a_call_that_is_being_set_up_is_no_stack),
           FAKE_CASE(waiting_generators_come_from_the_inside_out),
+          FAKE_CASE(moving_ones_must_lead_to_the_one_that_runs),
           FAKE_CASE(only_the_thread_that_runs_php_has_its_frames))

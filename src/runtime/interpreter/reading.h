@@ -25,7 +25,7 @@
 #define READING_TEXT_SIZE 1024       /* a longer text is cut */
 #define READING_HUGE_TEXT (64 * KIB) /* and so long a one is damage */
 #define READING_MEMOS 256
-#define READING_WORDS 8
+#define READING_WORDS 11
 #define READING_GLOBAL_SLOTS 4
 #define READER_SETUP_WORDS 47
 /* The kernel has setups by pid, and under these keys a few for forks that it has not heard of. */

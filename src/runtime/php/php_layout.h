@@ -7,8 +7,8 @@
 #include "base/util.h"
 
 enum php_offset {
-
     PHP_FRAME_OP = 0,
+    PHP_FRAME_RESULT = 16,
     PHP_FRAME_FUNCTION = 24,
     PHP_FRAME_THIS = 32,
     PHP_FRAME_INFO = 40,
@@ -30,9 +30,11 @@ enum php_offset {
     PHP_STRING_TEXT = 24,
 
     PHP_OP_HANDLER = 0,
+    PHP_OP_RESULT = 16,
     PHP_OP_EXTENDED = 20,
     PHP_OP_LINE = 24,
     PHP_OP_CODE = 28,
+    PHP_OP_RESULT_TYPE = 31, /* 0 if it is not used */
     PHP_OP_SIZE = 32,
 };
 
@@ -46,7 +48,9 @@ enum php_value {
     PHP_HAS_TYPE_HINTS = 1 << 8,
     PHP_IS_TRAMPOLINE = 1 << 18,
 
+    PHP_CALL_HAS_THIS = 0x308,
     PHP_CALL_TOP = 1 << 17,
+    PHP_CALL_GENERATOR = 1 << 24,
 
     PHP_DO_FCALL = 60,
     PHP_INCLUDE_OR_EVAL = 73,

@@ -9,13 +9,11 @@
  */
 #pragma once
 
-#include "runtime/interpreter/reading.h"
-#include "runtime/php/php_layout.h"
+#include "runtime/php/php_links.h"
 
 /* A thread's stack is taken to be larger than this, so that another's lies farther off. */
 #define PHP_STACK_REACH (128 * KIB)
 #define PHP_LOWEST_POINTER (64 * KIB)
-#define PHP_DISTANCE_SHIFT 32 /* above it, a frame's flags have how far on its callee lies */
 
 /* Where a VM has the leaf's op. */
 enum php_op_place {
@@ -37,24 +35,26 @@ _Static_assert(sizeof(struct php_setup) <= READER_SETUP_WORDS * sizeof(u64), "it
 
 enum php_word {
     PHP_NEXT,      /* frame */
-    PHP_CALLEE,    /* the last frame, if the VM itself has pushed it */
     PHP_GENERATOR, /* the next of a chain of `yield from` */
     PHP_LOW,       /* the frames from here up to, but without, PHP_HIGH are in the wrong order */
     PHP_HIGH,
     PHP_HAS_LEFT_FIBER,
     PHP_LAST_OP,   /* that was located, */
     PHP_LAST_LINE, /* with its line, and its code in the upper half */
+    PHP_CALLEE,    /* and those after it: a `struct php_callee` */
 };
 
-enum php_frame_flags {
-    PHP_FRAME_IS_CALLING = RAW_OWN_FLAG, /* the VM itself has pushed its callee */
-    PHP_FRAME_IS_DELEGATING = RAW_OWN_FLAG << 1,
-};
+_Static_assert(sizeof(struct php_callee) <= (READING_WORDS - PHP_CALLEE) * sizeof(u64), "it fits");
 
 enum php_function_flags {
     PHP_IS_FILE = READ_OWN_FLAG, /* top-level code, whose name is its file's */
     PHP_IS_EVAL = READ_OWN_FLAG << 1,
 };
+
+static ALWAYS_INLINE struct php_callee *php_callee_of(struct thread_reading *reading)
+{
+    return (struct php_callee *)&reading->words[PHP_CALLEE];
+}
 
 /* PHP has one set of globals. Its place to jump to on a fatal error is on the owner's stack. */
 static ALWAYS_INLINE bool php_owns(const struct thread_reading *reading,
@@ -142,11 +142,6 @@ static ALWAYS_INLINE u8 php_visit_op(struct thread_reading *reading, u64 op)
     return (u8)(reading->words[PHP_LAST_LINE] >> 8 * (PHP_OP_CODE - PHP_OP_LINE));
 }
 
-static ALWAYS_INLINE bool php_is_frameless(u8 code)
-{
-    return code >= PHP_FRAMELESS_FIRST && code <= PHP_FRAMELESS_LAST;
-}
-
 /* Returns the place of a script's frame that is the innermost. */
 static ALWAYS_INLINE u64 php_place_leaf(struct thread_reading *reading,
                                         const struct php_setup *setup,
@@ -163,10 +158,8 @@ static ALWAYS_INLINE u64 php_place_leaf(struct thread_reading *reading,
                    (u32)reading_word(reading, op + PHP_OP_EXTENDED) * sizeof(u64);
         reading_add_frame(reading, (struct raw_frame){.function = reading_word(reading, slot)});
     }
-    /* The sample was most likely in an internal function, and tells nothing of the caller's time.
-     */
-    bool was_calling = code == PHP_DO_ICALL || code == PHP_DO_FCALL || code == PHP_DO_FCALL_BY_NAME;
-    return reading->is_moving && was_calling ? 0 : op;
+    /* The sample was most likely in the callee, and tells nothing of the caller's time. */
+    return reading->is_moving && php_may_call_builtin(code) ? 0 : op;
 }
 
 /*
@@ -192,6 +185,7 @@ static ALWAYS_INLINE bool php_examine(struct thread_reading *reading, const stru
     u8 type = reading_u8(reading, PHP_FUNCTION_TYPE);
     if (type == PHP_INTERNAL_FUNCTION) {
         frame->flags &= ~(u64)RAW_IS_ENTRY;
+        php_callee_of(reading)->flags |= PHP_CALLS_BUILTIN;
         if (reading_u64(reading, PHP_FUNCTION_NAME))
             return true;
         if (!is_leaf)
@@ -221,13 +215,18 @@ static ALWAYS_INLINE bool php_step_generator(struct thread_reading *reading,
         return false;
     u64 frame = reading_u64(reading, setup->layout.generator_frame);
     reading->words[PHP_GENERATOR] = reading_u64(reading, setup->layout.generator_inner);
-    if (!reading->words[PHP_GENERATOR] || !frame)
+    const struct php_callee *callee = php_callee_of(reading);
+    bool is_innermost = !reading->words[PHP_GENERATOR];
+    if (reading->is_moving && callee->flags & PHP_IS_RESUMING &&
+        !reading_check(reading, frame && is_innermost == (frame == callee->address)))
+        return false;
+    if (is_innermost || !frame)
         return true;
     if (!reading_fetch(reading, frame, PHP_FRAME_FUNCTION + sizeof(u64)))
         return false;
     struct raw_frame raw = {.function = reading_u64(reading, PHP_FRAME_FUNCTION),
                             .place = reading_u64(reading, PHP_FRAME_OP),
-                            .flags = PHP_FRAME_IS_DELEGATING};
+                            .flags = PHP_IS_DELEGATING};
     reading->words[PHP_HIGH] += reading_add_frame(reading, raw);
     return true;
 }
@@ -244,37 +243,47 @@ static ALWAYS_INLINE bool php_step_reverse(struct thread_reading *reading)
     return true;
 }
 
+/* The fetched frame has no function. Only native code makes such, and calls from them. */
+static ALWAYS_INLINE bool php_step_placeholder(struct thread_reading *reading, u64 generator)
+{
+    struct php_callee *callee = php_callee_of(reading);
+    if (reading->is_moving && callee->flags & PHP_IS_CALLING)
+        return reading_fail(reading, READ_DAMAGED);
+    if (reading_u64(reading, PHP_FRAME_THIS) == generator) {
+        reading->words[PHP_GENERATOR] = generator;
+        reading->words[PHP_LOW] = reading->words[PHP_HIGH] = reading->count;
+        callee->flags &= PHP_IS_RESUMING;
+    } else {
+        callee->flags = 0;
+    }
+    return true;
+}
+
 static ALWAYS_INLINE bool php_step_frame(struct thread_reading *reading,
                                          const struct php_setup *setup)
 {
+    struct php_callee *callee = php_callee_of(reading);
     u64 address = reading->words[PHP_NEXT];
     if (!reading_visit(reading, address) ||
         !reading_fetch(reading, address, PHP_FRAME_CALLER + sizeof(u64)))
         return false;
     bool is_top = reading_u32(reading, PHP_FRAME_INFO) & PHP_CALL_TOP;
     struct raw_frame frame = {.function = reading_u64(reading, PHP_FRAME_FUNCTION),
-                              .place = reading_u64(reading, PHP_FRAME_OP)};
-    u64 callee = reading->words[PHP_CALLEE];
-    if (callee)
-        frame.flags = PHP_FRAME_IS_CALLING | MIN(callee - address, UINT32_MAX)
-                                                 << PHP_DISTANCE_SHIFT;
-    bool is_plain = callee && !is_top;
+                              .place = reading_u64(reading, PHP_FRAME_OP),
+                              .flags = php_link(callee, address)};
     reading->words[PHP_NEXT] = reading_u64(reading, PHP_FRAME_CALLER);
-    reading->words[PHP_CALLEE] = 0;
-    if (!frame.function) {
-        u64 generator = address - setup->layout.generator_placeholder;
-        if (reading_u64(reading, PHP_FRAME_THIS) == generator) {
-            reading->words[PHP_GENERATOR] = generator;
-            reading->words[PHP_LOW] = reading->words[PHP_HIGH] = reading->count;
-        }
-        return true;
-    }
+    if (!frame.function)
+        return php_step_placeholder(reading, address - setup->layout.generator_placeholder);
+    if (!reading_check(reading, !reading->is_moving || php_has_sound_header(reading)))
+        return false;
+    php_callee_note(callee, reading, address);
     if (is_top && !reading->words[PHP_HAS_LEFT_FIBER])
         frame.flags |= RAW_IS_ENTRY;
-    if (!is_plain && !php_examine(reading, setup, &frame))
-        return !reading->stack.outcome;
-    reading->words[PHP_CALLEE] = is_top ? 0 : address;
-    return reading_add_frame(reading, frame);
+    bool is_plain = frame.flags & PHP_IS_CALLING && !is_top;
+    if (is_plain || php_examine(reading, setup, &frame))
+        return reading_add_frame(reading, frame);
+    callee->flags = 0;
+    return !reading->stack.outcome;
 }
 
 static ALWAYS_INLINE bool php_step(struct thread_reading *reading, const void *setup)
@@ -288,7 +297,7 @@ static ALWAYS_INLINE bool php_step(struct thread_reading *reading, const void *s
     if (reading->words[PHP_HAS_LEFT_FIBER])
         reading_mark_entry(reading);
     /* Calls that are being set up are linked only to each other, and none of them is TOP. */
-    reading_check(reading, !reading->words[PHP_CALLEE]);
+    reading_check(reading, !(php_callee_of(reading)->flags & PHP_IS_CALLING));
     return false;
 }
 
@@ -349,18 +358,11 @@ static ALWAYS_INLINE void php_describe(struct thread_reading *reading, const voi
         function->scope = php_class_text(reading, scope);
 }
 
-/* From 8.4, reading a property may push its hook's frame, and an observer a frameless one's. */
-static ALWAYS_INLINE bool php_is_call(u8 code)
-{
-    return code == PHP_DO_FCALL || (code >= PHP_DO_ICALL && code <= PHP_DO_FCALL_BY_NAME) ||
-           code == PHP_INCLUDE_OR_EVAL || code == PHP_FETCH_OBJ_R || php_is_frameless(code);
-}
-
 static ALWAYS_INLINE u32 php_locate(struct thread_reading *reading, UNUSED const void *setup,
                                     const struct raw_frame *frame,
                                     const struct read_function *function)
 {
-    bool must_be_in_call = reading->is_moving && frame->flags & PHP_FRAME_IS_CALLING;
+    bool must_be_in_call = reading->is_moving && frame->flags & PHP_IS_CALLING;
     u64 op = frame->place;
     if (function->flags & READ_IS_BUILTIN) {
         reading_check(reading, !must_be_in_call);
@@ -374,12 +376,12 @@ static ALWAYS_INLINE u32 php_locate(struct thread_reading *reading, UNUSED const
         return 0;
     }
     u8 code = php_visit_op(reading, op);
-    if (frame->flags & PHP_FRAME_IS_DELEGATING && code != PHP_YIELD_FROM)
-        reading_check(reading, php_visit_op(reading, op - PHP_OP_SIZE) == PHP_YIELD_FROM ||
-                                   !reading->is_moving);
-    /* What is left of an earlier call may lie in the slots of a larger frame. */
-    bool is_clear =
-        frame->flags >> PHP_DISTANCE_SHIFT >= PHP_FRAME_SIZE + function->detail * PHP_SLOT_SIZE;
-    reading_check(reading, !must_be_in_call || (php_is_call(code) && is_clear));
+    if (frame->flags & PHP_IS_DELEGATING) {
+        if (code != PHP_YIELD_FROM)
+            reading_check(reading, php_visit_op(reading, op - PHP_OP_SIZE) == PHP_YIELD_FROM ||
+                                       !reading->is_moving);
+    } else if (reading->is_moving) {
+        reading_check(reading, php_link_holds(reading, frame->flags, function->detail, op, code));
+    }
     return (u32)reading->words[PHP_LAST_LINE];
 }
