@@ -19,6 +19,11 @@ static bool starts_family(const struct command *const *command)
                0;
 }
 
+static bool is_offered(const struct option *option)
+{
+    return option_is_common(option) || option->form & OPTION_RARE;
+}
+
 /* For the inside of single quotes in any of the shells. */
 static void put_plain(struct out *out, const char *text)
 {
@@ -50,6 +55,8 @@ void describe_bash(struct out *out)
     commands_each (command) {
         buffer_printf(&out->text, "    \"%s \"*) choices=\"--help", (*command)->name);
         options_each (option, *command) {
+            if (!is_offered(option))
+                continue;
             if (option->letter)
                 buffer_printf(&out->text, " -%c", option->letter);
             if (option->name)
@@ -69,9 +76,9 @@ static void put_zsh_option(struct out *out, const struct option *option, const c
 {
     buffer_printf(&out->text, " \\\n        '*%s[", spelling);
     put_plain(out, option->help);
-    buffer_text(&out->text, !option->value || option->form != OPTION_PLAIN ? "]'"
-                            : text_equal(option->value, "PID,...")         ? "]:pid:_pids'"
-                                                                           : "]:value:_files'");
+    buffer_text(&out->text, !option_needs_value(option)            ? "]'"
+                            : text_equal(option->value, "PID,...") ? "]:pid:_pids'"
+                                                                   : "]:value:_files'");
 }
 
 static void put_zsh_choice(struct out *out, const char *word, int length, const char *purpose)
@@ -104,6 +111,8 @@ void describe_zsh(struct out *out)
                       "\"%s \"*)\n    shift %d words; ((CURRENT -= %d))\n    _arguments -S",
                       (*command)->name, words, words);
         options_each (option, *command) {
+            if (!is_offered(option))
+                continue;
             AUTO_FREE char *name = option->name ? xasprintf("--%s", option->name) : NULL;
             if (option->letter)
                 put_zsh_option(out, option, (char[]){'-', option->letter, '\0'});
@@ -141,9 +150,10 @@ void describe_fish(struct out *out)
             end_fish_line(out, (*command)->purpose);
         }
         options_each (option, *command) {
+            if (!is_offered(option))
+                continue;
             buffer_printf(&out->text, "complete -c ferv -n \"__ferv_after ' %s '\"%s",
-                          (*command)->name,
-                          option->value && option->form == OPTION_PLAIN ? " -r" : "");
+                          (*command)->name, option_needs_value(option) ? " -r" : "");
             if (option->letter)
                 buffer_printf(&out->text, " -s %c", option->letter);
             if (option->name)

@@ -1,3 +1,4 @@
+#include "cli/option_help.h"
 #include "describe.h"
 
 char *page_name_of(const struct command *command)
@@ -67,6 +68,7 @@ void describe_man_page(struct out *out, const struct command *command)
     }
     out_line(out, ".SH OPTIONS");
     options_each (option, command)
-        print_option(out, option);
+        if (!(option->form & OPTION_LACKING))
+            print_option(out, option);
     out_line(out, ".SH SEE ALSO\n.BR ferv (1)");
 }

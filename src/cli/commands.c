@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "base/text.h"
+
 const struct command *const all_commands[] = {
     &run_command,
     &stat_command,
@@ -28,3 +30,9 @@ const struct command *const all_commands[] = {
     &buildid_list_command,
     NULL,
 };
+
+bool is_called_perf(char **arguments)
+{
+    const char *name = basename(arguments[0]);
+    return text_equal(name, "perf") || text_starts(name, "perf_");
+}

@@ -5,18 +5,40 @@
 
 #define DEFAULT_RECORDING "perf.data"
 
-extern const struct command run_command, calls_command, record_command, report_command,
-    script_command, annotate_command, top_command, lock_contention_command, lock_record_command,
-    lock_report_command, sched_record_command, sched_latency_command, sched_timehist_command,
-    trace_command, mem_record_command, mem_report_command, heap_command, export_command,
-    diff_command, agent_command, stat_command, list_command, doctor_command, evlist_command,
-    buildid_list_command;
+extern const struct command run_command;
+extern const struct command stat_command;
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command annotate_command;
+extern const struct command top_command;
+extern const struct command script_command;
+extern const struct command trace_command;
+extern const struct command calls_command;
+extern const struct command lock_contention_command;
+extern const struct command lock_record_command;
+extern const struct command lock_report_command;
+extern const struct command sched_record_command;
+extern const struct command sched_latency_command;
+extern const struct command sched_timehist_command;
+extern const struct command mem_record_command;
+extern const struct command mem_report_command;
+extern const struct command heap_command;
+extern const struct command export_command;
+extern const struct command diff_command;
+extern const struct command agent_command;
+extern const struct command list_command;
+extern const struct command doctor_command;
+extern const struct command evlist_command;
+extern const struct command buildid_list_command;
 
 /* Ends with NULL. Those of a family, such as "lock record", lie together. */
 extern const struct command *const all_commands[];
 
 #define commands_each(command)                                                                     \
     for (const struct command *const *command = all_commands; *command; command++)
+
+/* Through a link of that name, ferv has perf's defaults where its own differ. */
+bool is_called_perf(char **arguments);
 
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/option_help.h"
 
 static void print_overview(struct out *out)
 {
@@ -22,12 +23,17 @@ static const char *rest_of_name(const struct command *command, const char *word)
     return rest && (!*rest || *rest == ' ') ? rest : NULL;
 }
 
+/* Whether the word only begins commands, as "lock" does and "stat" does not. */
 static bool is_family(const char *word)
 {
-    commands_each (command)
-        if (rest_of_name(*command, word) && *rest_of_name(*command, word))
-            return true;
-    return false;
+    bool has_members = false;
+    commands_each (command) {
+        const char *rest = rest_of_name(*command, word);
+        if (rest && !*rest)
+            return false;
+        has_members |= rest != NULL;
+    }
+    return has_members;
 }
 
 static void print_family(struct out *out, const char *word)
@@ -40,12 +46,14 @@ static void print_family(struct out *out, const char *word)
 
 static const struct command *find_command(char **words)
 {
+    const struct command *plain = NULL;
     commands_each (command) {
         const char *rest = rest_of_name(*command, words[0]);
-        if (rest && (!*rest || (words[1] && text_equal(rest + 1, words[1]))))
+        if (rest && *rest && words[1] && text_equal(rest + 1, words[1]))
             return *command;
+        plain = rest && !*rest ? *command : plain;
     }
-    return NULL;
+    return plain;
 }
 
 static struct error *unknown_command(char **words)
@@ -99,9 +107,10 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
     const struct command *command = find_command(words);
     if (!command)
         return unknown_command(words);
-    if (!is_help && !options_ask_for_help(command, words + 1 + is_family(words[0])))
+    enum help_wish wish = options_ask_for_help(command, words + 1 + !!strchr(command->name, ' '));
+    if (!is_help && !wish)
         return command->run(arguments, exit_code);
-    options_print_help(out, command);
+    options_print_help(out, command, wish);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "analysis/calls/call_choice.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/option_help.h"
 #include "cli/read_back.h"
 #include "cli/recording.h"
 #include "view/calls/calls_view.h"
@@ -16,7 +17,8 @@ struct settings {
     struct record_request request;
     struct reading_settings reading;
     struct call_choice choice;
-    bool as_json, wants_help;
+    bool as_json;
+    enum help_wish wants_help;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -167,7 +169,7 @@ static struct error *run(char **arguments, int *exit_code)
     *(records ? &settings.request.timed_functions : &settings.choice.names) = names;
     if (settings.wants_help) {
         struct out out = {.fd = STDOUT_FILENO};
-        options_print_help(&out, &calls_command);
+        options_print_help(&out, &calls_command, settings.wants_help);
         error = out_finish(&out);
     } else if (!error && records) {
         error = record_and_study(&settings, exit_code);
