@@ -143,6 +143,23 @@ const struct option reading_options[] = {
      "a copy of the recorded machine's /proc/kallsyms", 0},
     {0, "buildid-dir", "FOLDER", set_text, SETTING(input.cache),
      "perf's cache of binaries (default: ~/.debug)", 0},
+    {0, "ignore-vmlinux", NULL, set_true, SETTING(input.ignores_vmlinux),
+     "take the kernel's code and lines from no vmlinux file", OPTION_RARE},
+    {0, "switch-on", "EVENT", set_text, SETTING(input.switching.on),
+     "leave samples out until there is one of this event", OPTION_RARE},
+    {0, "switch-off", "EVENT", set_text, SETTING(input.switching.off),
+     "leave them out after one of this event, until --switch-on's comes again", OPTION_RARE},
+    {0, "show-on-off-events", NULL, set_true, SETTING(input.switching.keeps_both),
+     "keep the samples that switch", OPTION_RARE},
+    ALWAYS('m', "modules", NULL, "the kernel's modules are named"),
+    ALWAYS(0, "demangle-kernel", NULL, "the kernel's names are made readable as all others are"),
+    LACKING(0, "itrace", "OPTIONS",
+            "hardware traces, such as Intel PT's, are not decoded. Make samples of one with 'perf "
+            "inject --itrace', and read those.",
+            OPTION_ATTACHED),
+    LACKING(0, "stitch-lbr", NULL,
+            "the branch stacks of successive samples are not joined, as that is a guess. Record "
+            "with -g, whose stacks are whole."),
     {0},
 };
 

@@ -280,6 +280,8 @@ static struct name_provider *load_detail(void *context, struct module *module)
         struct kernel_origin origin = {files->vmlinux, files->recording->host.os_release,
                                        machine->kernel_reference_name, machine->kernel_reference,
                                        false};
+        if (files->ignores_vmlinux)
+            origin.vmlinux = origin.release = NULL;
         /* A module or a BPF program may have been replaced since. */
         origin.is_running =
             module == machine->kernel.module &&
@@ -303,7 +305,8 @@ void file_modules_init(struct file_modules *files, const struct file_modules_set
                                    .machine = setup->machine,
                                    .recording = setup->recording,
                                    .search = setup->search,
-                                   .recording_date = setup->recording_date};
+                                   .recording_date = setup->recording_date,
+                                   .ignores_vmlinux = setup->ignores_vmlinux};
     kernel_names_init(&files->kernel, setup->machine, setup->recording, setup->search,
                       setup->kallsyms_path);
     files->machine->modules.loader = &files->loader;

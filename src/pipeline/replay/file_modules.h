@@ -17,6 +17,7 @@ struct file_modules_setup {
     const struct debug_search *search;
     u64 recording_date;        /* 0 if unknown */
     const char *kallsyms_path; /* may be NULL */
+    bool ignores_vmlinux;
 };
 
 struct file_modules {
@@ -25,6 +26,7 @@ struct file_modules {
     struct recording *recording;
     const struct debug_search *search;
     u64 recording_date;
+    bool ignores_vmlinux;
     const char *vmlinux; /* may be NULL, and may be set at any time */
     bool wants_source;   /* source lines will be asked for; may be set at any time */
 

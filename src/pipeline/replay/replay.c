@@ -92,12 +92,14 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
     TRY(check_exists("--kallsyms", options->kallsyms));
     TRY(open_input(replay, options, diag));
     evlist_merge_parts(&replay->recording.events);
+    TRY(event_switch_init(&replay->switching, &options->switching, &replay->recording.events));
     file_modules_init(&replay->modules,
                       &(struct file_modules_setup){.machine = &replay->machine,
                                                    .recording = &replay->recording,
                                                    .search = &replay->search,
                                                    .recording_date = replay->file.mtime,
-                                                   .kallsyms_path = options->kallsyms});
+                                                   .kallsyms_path = options->kallsyms,
+                                                   .ignores_vmlinux = options->ignores_vmlinux});
     vec_each (stored, &replay->recording.functions)
         machine_add_function(&replay->machine, &stored->function);
     add_sources(&replay->machine.modules, &replay->recording);
@@ -281,11 +283,18 @@ static bool next_of_any_event(struct replay *replay, struct record *record)
     return true;
 }
 
+static bool is_left_out(struct replay *replay, u32 event)
+{
+    const struct evlist *events = &replay->recording.events;
+    return (event_switch_is_used(&replay->switching) &&
+            !event_switch_passes(&replay->switching, evlist_whole_of(events, event))) ||
+           events->events.items[event].is_left_out;
+}
+
 bool replay_next(struct replay *replay, struct record *record, struct thread **thread)
 {
     while (next_of_any_event(replay, record)) {
-        if (record->type == PERF_RECORD_SAMPLE &&
-            replay->recording.events.events.items[record->event].is_left_out)
+        if (record->type == PERF_RECORD_SAMPLE && is_left_out(replay, record->event))
             continue;
         *thread = machine_thread(&replay->machine, record->pid, record->tid);
         folder_apply(&replay->folder, &replay->machine, *thread, record);
@@ -358,7 +367,8 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               ? percent_of(replay->windows.next, replay->windows.paths.count)
                               : 100 * reader_progress(replay->reader));
     }
-    if (replay->calls.is_on) /* a gap has no place in time that is fine enough */
+    /* A gap has no place in time that is fine enough. */
+    if (replay->calls.is_on || event_switch_is_used(&replay->switching))
         replay->outside_lives = LOCATION_CUT;
     else if (!replay->follows_path)
         replay->outside_lives =

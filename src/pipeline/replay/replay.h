@@ -4,6 +4,7 @@
 
 #include "event/tally.h"
 #include "formats/reader.h"
+#include "pipeline/replay/event_switch.h"
 #include "pipeline/replay/file_modules.h"
 #include "pipeline/replay/path_feed.h"
 #include "pipeline/replay/window_series.h"
@@ -19,6 +20,8 @@ struct replay_options {
     const char *cache;   /* perf's build-id cache; NULL for ~/.debug */
     bool shows_native;   /* interpreters' own frames are not folded; see profile/folding.h */
     bool reads_no_dwarf; /* lines and inline frames are only those that the recording holds */
+    bool ignores_vmlinux;
+    struct event_switch_options switching;
 };
 
 struct replay {
@@ -43,6 +46,7 @@ struct replay {
     struct file_modules modules;
     struct unwinder *unwinder;
     struct folder folder;
+    struct event_switch switching;
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;
