@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/control/event_filter.h"
 #include "event/parse.h"
 
 #define MAX_COMPRESSION_LEVEL 22
@@ -12,6 +13,22 @@ struct error *add_events(void *field, const char *value)
 {
     return evlist_parse(field, value);
 }
+
+static struct error *add_filter(void *field, const char *value)
+{
+    if (!*value)
+        return option_expected("a condition such as 'count > 1'");
+    if (event_filter_add(field, value))
+        return NULL;
+    return error_remedy(error_usage("--filter is for the tracepoints of the -e before it"),
+                        "Write it as: -e syscalls:sys_enter_write --filter 'count > 1'");
+}
+
+const struct option filter_options[] = {
+    {0, "filter", "CONDITION", add_filter, 0,
+     "take only the hits of the tracepoint before it that fit, such as 'count > 1'", OPTION_NEWER},
+    {0},
+};
 
 static struct error *set_frequency(void *field, const char *value)
 {

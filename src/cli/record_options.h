@@ -11,6 +11,7 @@ extern const struct option ring_options[]; /* for commands that choose their own
 extern const struct option ring_and_unwind_options[];
 extern const struct option recording_options[]; /* the same, for what writes a file */
 extern const struct option stack_options[];     /* for a struct sampling */
+extern const struct option filter_options[];    /* for the struct evlist that -e fills */
 
 option_setter set_sampler; /* enum sampler_choice */
 option_setter add_events;  /* struct evlist */

@@ -40,6 +40,7 @@ static void event_deinit(struct event *event)
 {
     free(event->name);
     free(event->whole);
+    free(event->filter);
     free(event->tracepoint);
     if (event->part) {
         free(event->part->pmu);

@@ -68,8 +68,10 @@ struct event {
     enum tool_event tool;
     enum event_source source;
     enum own_stacks own_stacks;
-    char *tracepoint; /* the kernel's name for a probe, once it is defined */
-    int guard;        /* if not 0, a socket to the process that removes that probe */
+    char *filter;       /* of a tracepoint, in the kernel's syntax; NULL for none */
+    bool excludes_ferv; /* none of its samples may be of the recorder itself */
+    char *tracepoint;   /* the kernel's name for a probe, once it is defined */
+    int guard;          /* if not 0, a socket to the process that removes that probe */
 };
 
 struct event_id {
@@ -99,7 +101,8 @@ struct evlist {
     TABLE(struct running_total) totals;
     VEC(struct pmu_name) pmu_names; /* of the kinds of core, as far as they are known */
     u32 groups;
-    bool swap; /* records have the other byte order */
+    size_t last_parsed; /* the first event that the latest evlist_parse() added */
+    bool swap;          /* records have the other byte order */
 };
 
 /* `name` is copied, and made up from the attr if NULL. The result lasts until the next addition. */

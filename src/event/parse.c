@@ -119,6 +119,7 @@ static struct error *parse_list(struct resolver *resolver, const char *text, con
 struct error *evlist_parse(struct evlist *list, const char *text)
 {
     struct resolver resolver;
+    list->last_parsed = list->events.count;
     resolver_init(&resolver, list);
     struct error *error = parse_list(&resolver, text, "");
     resolver_deinit(&resolver);

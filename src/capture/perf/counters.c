@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/control/event_filter.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/proc.h"
 #include "event/roles.h"
@@ -83,7 +84,7 @@ static struct error *open_event_at(struct opening *opening, u32 index, struct si
     if (event->group && !*leader)
         *leader = counter.fd + 1;
     vec_push(&counters->open, counter);
-    return NULL;
+    return event_filter_apply(event, counter.fd);
 }
 
 static void follow_switches(struct opening *opening, const struct event *event, struct site site)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/control/event_filter.h"
 #include "capture/perf/uprobes.h"
 #include "capture/probes/hits.h"
 #include "capture/process/proc.h"
@@ -371,6 +372,9 @@ static struct error *open_on(struct opening *opening, i32 pid, enum attachment h
                 sampler->has_all_wakes = false;
             else if (cause)
                 return cannot_open(opening, index, pid, cause);
+            else
+                TRY(event_filter_apply(&sampler->events->events.items[index],
+                                       vec_last(&sampler->open.open)->fd));
         }
     }
     return NULL;

@@ -102,6 +102,7 @@ const struct command record_command = {
     "[--] [COMMAND...]",
     {{target_options, SETTING(request.target)},
      {sampling_options, SETTING(request)},
+     {filter_options, SETTING(request.events)},
      {stack_options, SETTING(request.sampling)},
      {recording_options, SETTING(request)},
      {options, 0}},
