@@ -12,6 +12,7 @@
 #include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/table/time_option.h"
 #include "event/hybrid/parts.h"
 #include "event/roles.h"
 #include "event/waiting.h"
@@ -22,44 +23,6 @@
 #define SUMMARY_WIDTH 100
 #define WIDEST_SUMMARY 160
 #define NOTABLE_MERGED_PERCENT 10
-
-/* Seconds with up to nine decimals, exactly: a double would lose the last digits. */
-static bool parse_time(const char *text, size_t length, u64 fallback, u64 *time)
-{
-    u64 unit = 0;
-    *time = length ? 0 : fallback;
-    for (const char *at = text; at < text + length; at++) {
-        if (*at == '.' && !unit)
-            unit = SECOND;
-        else if (*at < '0' || *at > '9' || unit == 1 || (!unit && *time > UINT64_MAX / 20))
-            return false;
-        else
-            *time = unit ? *time + (u64)(*at - '0') * (unit /= 10)
-                         : *time * 10 + (u64)(*at - '0') * SECOND;
-    }
-    return true;
-}
-
-static struct error *add_times(void *field, const char *value)
-{
-    struct sample_filter *filter = field;
-    string_vec ranges = {0};
-    text_split(&ranges, value, " ");
-    bool is_valid = ranges.count;
-    vec_each (text, &ranges) {
-        struct time_range range = {0};
-        size_t length = strcspn(*text, ",");
-        const char *end = *text + length + ((*text)[length] == ',');
-        is_valid &= parse_time(*text, length, 0, &range.from) &&
-                    parse_time(end, strlen(end), UINT64_MAX, &range.to) && range.from <= range.to;
-        filter_add_time(filter, range);
-    }
-    string_vec_deinit(&ranges);
-    return is_valid
-               ? NULL
-               : option_expected(
-                     "START,STOP in the seconds that 'ferv script' prints; either may be left out");
-}
 
 struct error *set_sort_order(void *field, const char *value)
 {
@@ -121,7 +84,9 @@ const struct option reading_options[] = {
     {0, "tid", "TID,...", add_ids, SETTING(filter.tids), "only these threads", 0},
     {'C', "cpu", "LIST", add_cpus, SETTING(filter.cpus), "only these CPUs", 0},
     {0, "time", "START,STOP", add_times, SETTING(filter),
-     "only samples between these times, in seconds", 0},
+     "only samples between these times, in seconds; or in parts of the run, such as 0%-50% or "
+     "10%/2, the second tenth",
+     0},
     {0, "in", "FUNCTION,...", add_functions, SETTING(filter.calls.names),
      "only the time inside the calls of these, which 'ferv calls' has timed", 0},
     {0, "slowest", "PERCENT", set_share, SETTING(filter.calls.slowest),
@@ -333,6 +298,8 @@ struct error *reading_open(struct reading *reading, const struct reading_setting
     signal(SIGPIPE, SIG_IGN); /* `ferv report | head` is no failure */
     console_init(&reading->console);
     TRY(replay_open(&reading->replay, &settings->input, &reading->console.diag));
+    if (settings->filter.percents.count)
+        TRY(replay_place_percents(&reading->replay, &settings->filter));
     if (call_choice_is_made(&settings->filter.calls))
         TRY(narrow_to_calls(reading, &settings->filter.calls));
     if (!settings->critical_path)

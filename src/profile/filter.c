@@ -28,6 +28,23 @@ void filter_add_time(struct sample_filter *filter, struct time_range range)
     vec_sort(&filter->times, compare_ranges);
 }
 
+static u64 time_at(struct time_range whole, double percent)
+{
+    u64 length = whole.to - whole.from;
+    double part = (double)length * percent / 100 + 0.5;
+    return whole.from + (part < (double)length ? (u64)part : length);
+}
+
+void filter_place_percents(struct sample_filter *placed, const struct sample_filter *filter,
+                           struct time_range whole)
+{
+    vec_each (percents, &filter->percents) {
+        struct time_range range = {time_at(whole, percents->from), time_at(whole, percents->to)};
+        range.to -= range.to > range.from && range.to != whole.to; /* that is the next slice's */
+        filter_add_time(placed, range);
+    }
+}
+
 bool filter_accepts_time(const struct sample_filter *filter, u64 time)
 {
     vec_each (range, &filter->times)
@@ -110,5 +127,6 @@ void filter_deinit(struct sample_filter *filter)
     vec_deinit(&filter->cpus);
     vec_deinit(&filter->parallelisms);
     vec_deinit(&filter->times);
+    vec_deinit(&filter->percents);
     string_vec_deinit(&filter->calls.names);
 }

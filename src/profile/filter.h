@@ -9,6 +9,11 @@ struct time_range {
     u64 from, to;
 };
 
+/* From the first sample of a recording, at 0, to its last, at 100. */
+struct percent_range {
+    double from, to;
+};
+
 /* Who was running. */
 struct context {
     struct {
@@ -44,11 +49,21 @@ struct sample_filter {
     string_vec comms, dsos, symbols;
     i32_vec pids, tids, cpus, parallelisms;
     VEC(struct time_range) times; /* in order, and apart: see filter_add_time() */
+    /* In place of those. They differ for each recording: see filter_place_percents(). */
+    VEC(struct percent_range) percents;
 };
+
+static inline bool filter_has_times(const struct sample_filter *filter)
+{
+    return filter->times.count || filter->percents.count;
+}
 
 struct context context_of(const struct thread *thread, const struct record *record);
 
 void filter_add_time(struct sample_filter *filter, struct time_range range);
+/* Adds the times that the percents of `filter` stand for, in a recording that spans `whole`. */
+void filter_place_percents(struct sample_filter *placed, const struct sample_filter *filter,
+                           struct time_range whole);
 bool filter_accepts_time(const struct sample_filter *filter, u64 time);
 
 struct clipped_intervals {

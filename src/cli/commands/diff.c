@@ -82,7 +82,7 @@ static const struct run_times *times_of(const struct reading *reading,
                                 .runnable = recording->facts[FACT_RUNNABLE_TIME],
                                 .all_blocked = recording->facts[FACT_ALL_BLOCKED_TIME]};
     return recording_knows(recording, FACT_ALL_BLOCKED_TIME) &&
-                   !settings->reading.filter.times.count && !reading->replay.calls.is_on
+                   !filter_has_times(&settings->reading.filter) && !reading->replay.calls.is_on
                ? times
                : NULL;
 }

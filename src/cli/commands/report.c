@@ -275,10 +275,10 @@ static void load(struct reading *reading, const struct settings *settings)
     if (!reading->profile.entries.count)
         vec_push(&reading->caveats,
                  xasprintf("%s has no samples%s.", reading->replay.file.name,
-                           !reading->replay.tally.samples         ? ""
-                           : reading->replay.calls.is_on          ? " inside those calls"
-                           : settings->reading.filter.times.count ? " at those times"
-                                                                  : " of that event"));
+                           !reading->replay.tally.samples                ? ""
+                           : reading->replay.calls.is_on                 ? " inside those calls"
+                           : filter_has_times(&settings->reading.filter) ? " at those times"
+                                                                         : " of that event"));
     if (!reading->profile.keeps_stacks &&
         (settings->graph.style.layout || settings->children == YES))
         vec_push(&reading->caveats, xstrdup("this recording has no stacks. Record them with -g."));

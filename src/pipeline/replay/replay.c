@@ -119,6 +119,7 @@ void replay_close(struct replay *replay)
     input_file_close(&replay->file);
     debuginfod_destroy(replay->search.debuginfod);
     tally_deinit(&replay->tally);
+    filter_deinit(&replay->placed);
     vec_deinit(&replay->clipped.parts);
     vec_deinit(&replay->clipped_to_calls.parts);
     call_ranges_deinit(&replay->calls);
@@ -207,6 +208,30 @@ struct error *replay_read_history(struct replay *replay, struct history *history
 struct error *replay_read_turns(struct replay *replay, struct history *history)
 {
     return read_aside(replay, history, turns_read);
+}
+
+static struct time_range span_of_samples(struct reader *reader)
+{
+    struct time_range span = {UINT64_MAX, 0};
+    for (struct record record; reader_next(reader, &record);)
+        if (record.type == PERF_RECORD_SAMPLE)
+            span = (struct time_range){MIN(span.from, record.time), MAX(span.to, record.time)};
+    return (struct time_range){MIN(span.from, span.to), span.to};
+}
+
+struct error *replay_place_percents(struct replay *replay, const struct sample_filter *filter)
+{
+    if (replay->windows.paths.count)
+        return error_remedy(error_usage("percentages in --time are of one recording"),
+                            "In the folder of 'ferv agent', choose with --since.");
+    struct recording recording = {0};
+    struct reader *reader = NULL;
+    struct error *error = reader_create(&replay->file, replay->search.diag, &recording, &reader);
+    if (!error)
+        filter_place_percents(&replay->placed, filter, span_of_samples(reader));
+    reader_destroy(reader);
+    recording_deinit(&recording);
+    return error;
 }
 
 void replay_follow_path(struct replay *replay, struct path *path)
@@ -316,13 +341,19 @@ static void want_intervals(struct replay *replay)
 
 static bool has_times(const struct replay *replay, const struct sample_filter *filter)
 {
-    return filter->times.count || replay->calls.is_on;
+    return filter_has_times(filter) || replay->calls.is_on;
+}
+
+static const struct sample_filter *times_of(const struct replay *replay,
+                                            const struct sample_filter *filter)
+{
+    return filter->percents.count ? &replay->placed : filter;
 }
 
 static bool clip(struct replay *replay, const struct sample_filter *filter, struct record *record)
 {
     return call_ranges_clip_sample(&replay->calls, record, &replay->clipped_to_calls) &&
-           filter_clip_sample(filter, record, &replay->clipped);
+           filter_clip_sample(times_of(replay, filter), record, &replay->clipped);
 }
 
 bool replay_next_in_times(struct replay *replay, const struct sample_filter *filter,
@@ -371,10 +402,10 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
     if (replay->calls.is_on || event_switch_is_used(&replay->switching))
         replay->outside_lives = LOCATION_CUT;
     else if (!replay->follows_path)
-        replay->outside_lives =
-            gap_rows_add(profile, &(struct gap_rows_setup){&replay->recording, &replay->machine,
-                                                           filter, replay->first_event_period,
-                                                           &replay->first_event_parts});
+        replay->outside_lives = gap_rows_add(
+            profile,
+            &(struct gap_rows_setup){&replay->recording, &replay->machine, times_of(replay, filter),
+                                     replay->first_event_period, &replay->first_event_parts});
     core_speeds_settle(&speeds, &replay->recording);
     core_speeds_deinit(&speeds);
     diag_progress_done(replay->search.diag);

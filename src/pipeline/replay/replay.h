@@ -50,6 +50,7 @@ struct replay {
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;
+    struct sample_filter placed; /* has only times: see replay_place_percents() */
     struct clipped_intervals clipped, clipped_to_calls;
     struct profile *historian; /* see replay_keep_history() */
     bool follows_path;
@@ -67,6 +68,9 @@ void replay_keep_history(struct replay *replay, struct profile *profile);
 struct error *replay_read_history(struct replay *replay, struct history *history) MUST_CHECK;
 /* The same, from switch records, for a history that has only running. */
 struct error *replay_read_turns(struct replay *replay, struct history *history) MUST_CHECK;
+/* Before a filter that has percents is used: reads the whole file on the side, for its span. */
+struct error *replay_place_percents(struct replay *replay,
+                                    const struct sample_filter *filter) MUST_CHECK;
 /* Before the first sample: gives only what lies on the path, which it takes. See path_feed.h. */
 void replay_follow_path(struct replay *replay, struct path *path);
 
