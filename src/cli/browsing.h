@@ -3,6 +3,7 @@
 
 #include "cli/annotating.h"
 #include "cli/reading.h"
+#include "cli/table/answer.h"
 #include "view/tui/browser.h"
 
 enum screen_choice {
@@ -10,9 +11,16 @@ enum screen_choice {
     SCREEN_NEVER,
 };
 
-extern const struct option screen_options[]; /* for an enum screen_choice */
+struct screen_settings {
+    enum screen_choice choice;
+    enum answer text_has_colour;
+};
 
-bool screen_is_wanted(enum screen_choice choice);
+extern const struct option screen_options[]; /* for a struct screen_settings */
+
+bool screen_is_wanted(const struct screen_settings *settings);
+/* Of text that is printed in its place. */
+bool text_has_colour(const struct screen_settings *settings);
 
 /* After loading. */
 void reading_init_annotator(struct reading *reading, const struct reading_settings *settings,

@@ -31,6 +31,10 @@ struct error *set_sort_order(void *field, const char *value)
     if (order->has_latency || sort_order_has(order, "parallelism"))
         return error_remedy(error_usage("only a recording can be sorted by latency or parallelism"),
                             "Use 'ferv record --latency', and then 'ferv report'.");
+    if (order->named.count > order->count || order->adds_to_defaults ||
+        sort_order_has(order, "time") || sort_order_has(order, "parent"))
+        return error_remedy(error_usage("this command cannot sort by '%s'", value),
+                            "Only report and top take time, parent, figures and '+'.");
     return NULL;
 }
 

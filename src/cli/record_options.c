@@ -60,7 +60,7 @@ static struct error *set_compression(void *field, const char *value)
     return NULL;
 }
 
-static struct error *set_call_graph(void *field, const char *value)
+struct error *set_call_graph(void *field, const char *value)
 {
     struct sampling *sampling = field;
     u64 size = 0;

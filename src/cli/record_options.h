@@ -13,7 +13,8 @@ extern const struct option recording_options[]; /* the same, for what writes a f
 extern const struct option stack_options[];     /* for a struct sampling */
 extern const struct option filter_options[];    /* for the struct evlist that -e fills */
 
-option_setter set_sampler; /* enum sampler_choice */
-option_setter add_events;  /* struct evlist */
+option_setter set_sampler;    /* enum sampler_choice */
+option_setter set_call_graph; /* struct sampling; no value is -g */
+option_setter add_events;     /* struct evlist */
 
 struct error *record_request_check(const struct record_request *request) MUST_CHECK;

@@ -5,7 +5,7 @@
 struct context context_of(const struct thread *thread, const struct record *record)
 {
     return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event,
-                             NULL, thread->process->cmdline, 0}};
+                             NULL, thread->process->cmdline, 0, 0, NULL}};
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -78,6 +78,14 @@ bool filter_clip_sample(const struct sample_filter *filter, struct record *recor
     return clipped->parts.count != 0;
 }
 
+const string_vec *filter_names_for(const struct sample_filter *filter, const char *key)
+{
+    return text_equal(key, "comm")     ? &filter->comms
+           : text_equal(key, "dso")    ? &filter->dsos
+           : text_equal(key, "symbol") ? &filter->symbols
+                                       : NULL;
+}
+
 static bool allows_number(const i32_vec *list, i32 number)
 {
     return !list->count || i32_vec_contains(list, number);
@@ -89,7 +97,8 @@ bool filter_accepts_context(const struct sample_filter *filter, const struct con
            allows_number(&filter->pids, context->key.pid) &&
            allows_number(&filter->tids, context->key.tid) &&
            allows_number(&filter->cpus, context->key.cpu) &&
-           allows_number(&filter->parallelisms, (i32)context->key.parallelism);
+           allows_number(&filter->parallelisms, (i32)context->key.parallelism) &&
+           (!filter->needs_parent || context->key.parent);
 }
 
 static bool allows_dso(const string_vec *dsos, const struct function *function)
@@ -109,7 +118,8 @@ static bool is_called(const struct function *function, const char *wanted)
 
 bool filter_accepts_function(const struct sample_filter *filter, const struct function *function)
 {
-    if (!allows_dso(&filter->dsos, function))
+    if (!allows_dso(&filter->dsos, function) ||
+        (filter->symbol_part && !strstr(function->name, filter->symbol_part)))
         return false;
     vec_each (symbol, &filter->symbols)
         if (is_called(function, *symbol))

@@ -23,6 +23,8 @@ struct context {
         const struct event_part *part; /* on a hybrid CPU, which of the event's it was */
         const char *cmdline;           /* as in `struct process` */
         u64 parallelism;               /* see parallelism.h; 0 if it is not kept */
+        u64 slice;                     /* the start of its quantum of time plus one; or 0 */
+        const char *parent;            /* see trimming.h; equal names are equal pointers */
     } key;
 };
 
@@ -47,10 +49,13 @@ static inline bool call_choice_is_made(const struct call_choice *choice)
 struct sample_filter {
     struct call_choice calls; /* whoever reads the samples applies it: see call_ranges.h */
     string_vec comms, dsos, symbols;
+    const char *symbol_part; /* that a function's name must hold; or NULL */
+    bool needs_parent;
     i32_vec pids, tids, cpus, parallelisms;
     VEC(struct time_range) times; /* in order, and apart: see filter_add_time() */
     /* In place of those. They differ for each recording: see filter_place_percents(). */
     VEC(struct percent_range) percents;
+    const char *times_as_given; /* may be NULL */
 };
 
 static inline bool filter_has_times(const struct sample_filter *filter)
@@ -78,6 +83,8 @@ struct clipped_intervals {
 bool filter_clip_sample(const struct sample_filter *filter, struct record *record,
                         struct clipped_intervals *clipped);
 
+/* Its list for the sort key "comm", "dso" or "symbol". NULL for any other. */
+const string_vec *filter_names_for(const struct sample_filter *filter, const char *key);
 bool filter_accepts_context(const struct sample_filter *filter, const struct context *context);
 /* A symbol matches with or without its parameters, mangled or not. */
 bool filter_accepts_function(const struct sample_filter *filter, const struct function *function);

@@ -125,6 +125,8 @@ void profile_add(struct profile *profile, const struct thread *thread, const str
         who.key.pid = who.key.tid = -1;
     if (profile->parallelism)
         who.key.parallelism = parallelism_at(profile->parallelism, record->tid, record->time);
+    if (profile->time_quantum)
+        who.key.slice = record->time - record->time % profile->time_quantum + 1;
     const struct context *context = table_get(&profile->contexts, who.key);
     struct profile_entry wanted = {.key.context = table_id(&profile->contexts, context)};
     wanted.key.location = locations_find(&profile->locations, thread, record_cpu_mode(record),
@@ -196,7 +198,8 @@ void profile_forget_samples(struct profile *profile)
                                 .keeps_stacks = profile->keeps_stacks,
                                 .keeps_cpus = profile->keeps_cpus,
                                 .keeps_branches = profile->keeps_branches,
-                                .merges_threads = profile->merges_threads};
+                                .merges_threads = profile->merges_threads,
+                                .time_quantum = profile->time_quantum};
 }
 
 void profile_init(struct profile *profile, const struct machine *machine,

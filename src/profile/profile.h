@@ -79,6 +79,7 @@ struct profile {
     bool keeps_stacks, keeps_cpus, keeps_branches, keeps_order, merges_threads;
     const struct parallelism *parallelism; /* if not NULL, contexts have its levels */
     bool weighs_latency;                   /* with that: see profile_weigh() */
+    u64 time_quantum;                      /* if not 0, contexts have their slices */
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;

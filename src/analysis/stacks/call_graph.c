@@ -95,9 +95,12 @@ static void push_shown(open_branches *open, tree_branches *branches, const struc
     vec_each (branch, branches)
         shown += report_percent(report, branch->weight) >= options->limit &&
                  percent_of(branch->weight.period, like.parent_period) >= options->parent_limit;
+    if (options->most_branches)
+        shown = MIN(shown, options->most_branches);
     while (branches->count) {
         struct tree_branch branch = branches->items[--branches->count];
         like.function = branch.function;
+        like.key = branch.key;
         like.weight = branch.weight;
         like.is_tail_call = branches->count < shown && has_tail_call(report->tree, &branch);
         like.is_last = branches->count + 1 == shown;

@@ -8,9 +8,10 @@ struct graph_options {
     bool from_root;      /* perf's "caller" order: callers above callees */
     bool from_own_frame; /* start at the row's function, and not at what was inlined into it */
     bool folds_recursion;
-    double row_limit;    /* percent of all, below which a row gets no tree */
-    double limit;        /* percent of all, below which a branch is left out */
-    double parent_limit; /* the same as a percent of the branch above */
+    double row_limit;     /* percent of all, below which a row gets no tree */
+    double limit;         /* percent of all, below which a branch is left out */
+    double parent_limit;  /* the same as a percent of the branch above */
+    size_t most_branches; /* under each node; 0 for all */
 };
 
 /* What a bare -g shows. */
@@ -24,6 +25,7 @@ struct graph_options {
 /* A tree is its nodes in the order of printing: each is followed by its subtree, heaviest first. */
 struct graph_node {
     u32 function;
+    u32 key; /* see tree_key() */
     u32 depth;
     struct weight weight;
     struct weight ending; /* the part whose path ends here */

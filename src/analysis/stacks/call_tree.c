@@ -107,7 +107,36 @@ void call_tree_build(struct call_tree *tree, const struct profile *profile,
     add_up(tree);
 }
 
+struct first_frame {
+    struct {
+        const char *file;
+        u32 function, line;
+    } key;
+    u32 frame;
+};
+
+void call_tree_set_key(struct call_tree *tree, enum graph_key key)
+{
+    const struct symbolizer *symbolizer = tree->symbolizer;
+    TABLE(struct first_frame) firsts = {0};
+    tree->key = key;
+    tree->places.count = 0;
+    for (u32 id = 0; key && id < symbolizer->frames.count; id++) {
+        const struct named_frame *frame = &symbolizer->frames.items[id];
+        struct first_frame wanted = {.key = {frame->file, frame->function, frame->line}};
+        bool is_new;
+        struct first_frame *first = table_add(&firsts, wanted.key, &is_new);
+        first->frame = is_new || key == GRAPH_BY_ADDRESS ? id : first->frame;
+        vec_push(&tree->places, (struct tree_place){first->frame, 0});
+    }
+    vec_each (names, &symbolizer->by_location)
+        for (u32 i = 0; key && i < names->count; i++)
+            tree->places.items[names->first + i].offset = names->symbol_offset;
+    table_deinit(&firsts);
+}
+
 void call_tree_deinit(struct call_tree *tree)
 {
+    vec_deinit(&tree->places);
     vec_deinit(&tree->nodes);
 }

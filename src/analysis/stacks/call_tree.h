@@ -20,14 +20,30 @@ struct tree_node {
     struct weight before; /* the own samples of all earlier nodes */
 };
 
+/* What tells the branches of a graph apart. */
+enum graph_key {
+    GRAPH_BY_FUNCTION,
+    GRAPH_BY_LINE,
+    GRAPH_BY_ADDRESS,
+};
+
+struct tree_place {
+    u32 same;   /* the first frame that the key does not tell from this one */
+    u64 offset; /* in its real function */
+};
+
 struct call_tree {
     const struct symbolizer *symbolizer;
     VEC(struct tree_node) nodes; /* the last is only for its `before` */
+    enum graph_key key;
+    VEC(struct tree_place) places; /* by frame, unless that is GRAPH_BY_FUNCTION */
 };
 
 /* With `by_line`, calls from different places in a function stay apart. */
 void call_tree_build(struct call_tree *tree, const struct profile *profile,
                      struct symbolizer *symbolizer, bool by_line);
+/* For a tree that was built by line. Until then its key is the function. */
+void call_tree_set_key(struct call_tree *tree, enum graph_key key);
 void call_tree_deinit(struct call_tree *tree);
 
 #define tree_each_root(root, tree)                                                                 \
@@ -45,6 +61,13 @@ static inline struct weight tree_total(const struct call_tree *tree, u32 node)
 {
     const struct tree_node *nodes = tree->nodes.items;
     return weight_less(nodes[nodes[node].end].before, nodes[node].before);
+}
+
+/* A small number, equal for the nodes that share a branch. */
+static inline u32 tree_key(const struct call_tree *tree, u32 node)
+{
+    const struct tree_node *own = &tree->nodes.items[node];
+    return tree->key ? tree->places.items[own->frame].same : own->function;
 }
 
 static inline const struct function *tree_function(const struct call_tree *tree, u32 node)

@@ -1,19 +1,39 @@
 #include "analysis/stacks/report.h"
 
+#include "analysis/stacks/ranking.h"
+
 #define FILTERED UINT32_MAX
 
-/* Numbers the distinct values of the keys that are about who ran, or of those that are about code.
- */
-static u32 group_of(struct report *report, const struct subject *subject, bool of_context)
+/* The values of the keys that are about who ran, or of those that are about code. */
+static struct group values_of(const struct report *report, const struct subject *subject,
+                              bool of_context)
 {
     const struct sort_order *order = &report->options->order;
-    struct group wanted = {0};
+    struct group values = {0};
     for (size_t i = 0; i < order->count; i++)
         if ((order->keys[i]->scope == KEY_OF_CONTEXT) == of_context)
-            memcpy(wanted.key.identities[i], order->keys[i]->value(subject).identity,
-                   sizeof(wanted.key.identities[i]));
-    const struct group *group = table_get(&report->groups, wanted.key);
+            memcpy(values.key.identities[i], order->keys[i]->value(subject).identity,
+                   sizeof(values.key.identities[i]));
+    return values;
+}
+
+/* Numbers those that are distinct. */
+static u32 group_of(struct report *report, const struct subject *subject, bool of_context)
+{
+    const struct group *group =
+        table_get(&report->groups, values_of(report, subject, of_context).key);
     return table_id(&report->groups, group) + 1;
+}
+
+const struct report_row *report_find_row(const struct report *report, const struct subject *subject)
+{
+    const struct group *who = table_find(&report->groups, values_of(report, subject, true).key);
+    const struct group *code = table_find(&report->groups, values_of(report, subject, false).key);
+    if (!who || !code)
+        return NULL;
+    struct report_row wanted = {
+        .key = {table_id(&report->groups, who) + 1, table_id(&report->groups, code) + 1}};
+    return table_find(&report->rows, wanted.key);
 }
 
 static struct subject subject_of(const struct report *report, u32 context, u32 frame)
@@ -95,9 +115,21 @@ static void add_period(struct cost *cost, u64 period, u64 level)
     cost->latency += latency_of_period(period, level);
 }
 
-static void add_to_row(struct report *report, struct report_row *row, u32 context,
+static enum figure figure_of_mode(u32 cpu_mode)
+{
+    return cpu_mode == PERF_RECORD_MISC_KERNEL         ? FIGURE_KERNEL
+           : cpu_mode == PERF_RECORD_MISC_USER         ? FIGURE_USER
+           : cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL ? FIGURE_GUEST_KERNEL
+           : cpu_mode == PERF_RECORD_MISC_GUEST_USER   ? FIGURE_GUEST_USER
+                                                       : FIGURE_NONE;
+}
+
+static void add_to_row(struct report *report, struct report_row *row, u32 context, u32 frame,
                        struct weight weight)
 {
+    enum figure mode = figure_of_mode(symbolizer_function(report->symbolizer, frame)->key.cpu_mode);
+    if (mode)
+        row->mode_periods[mode - FIGURE_KERNEL] += weight.period;
     weight_add(&row->self, profile_weigh(report->profile, context, weight));
     add_period(&row->own_cost, weight.period, level_of(report, context));
 }
@@ -129,11 +161,11 @@ static void add_samples(struct report *report)
     vec_each (entry, &profile->entries) {
         u32 context = entry->key.context;
         struct report_row *own = NULL;
-        if (report_includes(report, context))
-            own = row_of(report, context,
-                         names_own_frame(symbolizer_name(report->symbolizer, entry->key.location)));
-        if (own)
-            add_to_row(report, own, context, entry->weight);
+        if (report_includes(report, context)) {
+            u32 frame = names_own_frame(symbolizer_name(report->symbolizer, entry->key.location));
+            if ((own = row_of(report, context, frame)))
+                add_to_row(report, own, context, frame, entry->weight);
+        }
         if (report->options->is_relative
                 ? own != NULL
                 : profile->contexts.items[context].key.event == report->event)
@@ -210,28 +242,12 @@ static void add_branches(struct report *report)
             continue;
         struct report_row *row =
             add_row(report, branch->key.context, group_of(report, &subject, false), &subject);
-        add_to_row(report, row, branch->key.context, weight);
+        add_to_row(report, row, branch->key.context, subject.frame, weight);
         row->mispredicted += branch->key.mispredicted ? branch->count : 0;
     }
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const struct report *report = context;
-    const struct report_row *a = *(const struct report_row *const *)left;
-    const struct report_row *b = *(const struct report_row *const *)right;
-    int order = COMPARE(report_rank_of(report, b).period, report_rank_of(report, a).period);
-    order = order
-                ? order
-                : COMPARE(b->children.period + b->self.period, a->children.period + a->self.period);
-    for (size_t i = 0; !order && i < report->options->order.count; i++) {
-        const struct sort_key *key = report->options->order.keys[i];
-        order = cell_compare(key->value(&a->subject), key->value(&b->subject));
-    }
-    return order ? order : COMPARE(a, b);
-}
-
-void report_init(struct report *report, struct report_setup setup)
+static void add_up(struct report *report, struct report_setup setup)
 {
     const struct report_options *options = setup.options;
     *report = (struct report){.profile = setup.profile,
@@ -252,14 +268,40 @@ void report_init(struct report *report, struct report_setup setup)
             row->children = row->self;
             row->children_cost = row->own_cost;
         }
-        if (report_percent(report, report_rank_of(report, row)) >= options->percent_limit)
-            vec_push(&report->ranked, row);
     }
-    if (report->ranked.count)
-        qsort_r(report->ranked.items, report->ranked.count, sizeof(void *), compare_rows, report);
 }
 
-void report_deinit(struct report *report)
+/* The leader gets an empty row wherever only a member has samples. */
+static void join_members(struct report *report)
+{
+    vec_each (member, &report->members) {
+        vec_each (theirs, &member->rows) {
+            struct report_row wanted = {.key = {group_of(report, &theirs->subject, true),
+                                                group_of(report, &theirs->subject, false)}};
+            bool is_new;
+            struct report_row *row = table_add(&report->rows, wanted.key, &is_new);
+            if (is_new)
+                row->subject = theirs->subject;
+        }
+    }
+    vec_each (row, &report->rows)
+        vec_each (member, &report->members)
+            vec_push(&report->peers, report_find_row(member, &row->subject));
+}
+
+void report_init(struct report *report, struct report_setup setup)
+{
+    add_up(report, setup);
+    vec_extend_to(&report->members, setup.members ? setup.members->count : 0);
+    for (size_t i = 0; setup.members && i < setup.members->count; i++) {
+        setup.event = setup.members->items[i];
+        add_up(&report->members.items[i], setup);
+    }
+    join_members(report);
+    report_rank(report);
+}
+
+static void free_rows(struct report *report)
 {
     vec_deinit(&report->ranked);
     vec_deinit(&report->cores);
@@ -270,4 +312,13 @@ void report_deinit(struct report *report)
     vec_deinit(&report->last_rows);
     array_each (chain, report->earlier_nodes)
         vec_deinit(chain);
+}
+
+void report_deinit(struct report *report)
+{
+    vec_each (member, &report->members)
+        free_rows(member);
+    vec_deinit(&report->members);
+    vec_deinit(&report->peers);
+    free_rows(report);
 }

@@ -13,6 +13,10 @@ struct report_options {
     bool with_latency, latency_leads; /* the second is the profile's `weighs_latency` */
     bool is_relative;                 /* shares are of what passes the filter, not of all */
     double percent_limit;
+    u64 least_samples;
+    struct field_list criteria; /* what ranks the rows; if it is empty, see report_rank_of() */
+    bool puts_callers_first;    /* of rows that have the same Children */
+    u64 ranking_member;         /* of a group: 0 for its leader */
 };
 
 /* Both measures, whichever of them the profile weighs by. */
@@ -27,6 +31,7 @@ struct report_row {
     struct subject subject;       /* one of those that it stands for */
     struct weight self, children; /* see profile_weigh() */
     struct cost own_cost, children_cost;
+    u64 mode_periods[4]; /* from FIGURE_KERNEL on */
     u64 mispredicted;
     u32 counted_to;    /* the end of the last subtree in `children`: a recursion counts once */
     u32 last_nodes[2]; /* plus one: see `earlier_nodes` */
@@ -50,6 +55,7 @@ struct report_setup {
     const struct call_tree *tree; /* NULL if neither Children nor a graph is wanted */
     const struct report_options *options;
     u32 event;
+    const u32_vec *members; /* the other events of a group that it leads; may be NULL */
 };
 
 struct report {
@@ -58,6 +64,9 @@ struct report {
     const struct call_tree *tree; /* may be NULL */
     const struct report_options *options;
     u32 event;
+
+    VEC(struct report) members;
+    VEC(const struct report_row *) peers; /* for each row, its row in each member or NULL */
 
     struct weight total;
     struct cost total_cost;
@@ -75,6 +84,24 @@ struct report {
 /* Adds up the rows and ranks them. */
 void report_init(struct report *report, struct report_setup setup);
 void report_deinit(struct report *report);
+
+/* The row that a subject of any report on the same profile belongs in, or NULL. */
+const struct report_row *report_find_row(const struct report *report,
+                                         const struct subject *subject);
+
+/* A report is the member 0 of its own group. */
+static inline const struct report *report_member(const struct report *report, size_t member)
+{
+    return member ? &report->members.items[member - 1] : report;
+}
+
+/* NULL if that member has nothing there. */
+static inline const struct report_row *report_peer(const struct report *report,
+                                                   const struct report_row *row, size_t member)
+{
+    size_t first = table_id(&report->rows, row) * report->members.count;
+    return member ? report->peers.items[first + member - 1] : row;
+}
 
 /* Replaces `nodes` with those that are frames of the row, or with `own` its leaves, in order. */
 void report_nodes_of(struct report *report, const struct report_row *row, bool own, u32_vec *nodes);

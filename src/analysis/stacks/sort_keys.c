@@ -59,6 +59,17 @@ static struct cell parallelism(const struct subject *subject)
     return number_cell((i64)subject->context->key.parallelism, NULL);
 }
 
+static struct cell slice(const struct subject *subject)
+{
+    return number_cell((i64)(subject->context->key.slice - 1), NULL);
+}
+
+static struct cell parent(const struct subject *subject)
+{
+    const char *name = subject->context->key.parent;
+    return text_cell(name ? name : "[other]");
+}
+
 static struct cell pmu(const struct subject *subject)
 {
     const struct event_part *part = subject->context->key.part;
@@ -120,6 +131,8 @@ static const struct sort_key sort_keys[] = {
     {"cpu", NULL, "CPU", KEY_OF_CONTEXT, CELL_NUMBER, cpu},
     {"pmu", NULL, "Kind of Core", KEY_OF_CONTEXT, CELL_TEXT, pmu},
     {"parallelism", NULL, "Parallelism", KEY_OF_CONTEXT, CELL_COUNT, parallelism},
+    {"time", NULL, "Time", KEY_OF_CONTEXT, CELL_TIME, slice},
+    {"parent", NULL, "Parent symbol", KEY_OF_CONTEXT, CELL_TEXT, parent},
     {"dso", NULL, "Shared Object", KEY_OF_FRAME, CELL_TEXT, dso},
     {"symbol", "sym", "Symbol", KEY_OF_FRAME, CELL_FUNCTION, symbol},
     {"srcline", NULL, "Source:Line", KEY_OF_FRAME, CELL_LINE, source_line},
@@ -134,46 +147,111 @@ static const struct sort_key sort_keys[] = {
     {"cycles", NULL, "Basic Block Cycles", KEY_OF_BRANCH, CELL_NUMBER, cycles},
 };
 
-static struct error *add_key(struct sort_order *order, const char *name)
+static const struct sort_key perfs_pid = {"pid",          NULL,        "Pid:Command",
+                                          KEY_OF_CONTEXT, CELL_THREAD, tid};
+
+static const char *const figure_names[] = {
+    [FIGURE_SELF] = "overhead",
+    [FIGURE_CHILDREN] = "overhead_children",
+    [FIGURE_KERNEL] = "overhead_sys",
+    [FIGURE_USER] = "overhead_us",
+    [FIGURE_GUEST_KERNEL] = "overhead_guest_sys",
+    [FIGURE_GUEST_USER] = "overhead_guest_us",
+    [FIGURE_SAMPLES] = "sample",
+    [FIGURE_PERIOD] = "period",
+    [FIGURE_LATENCY] = "latency",
+    [FIGURE_LATENCY_CHILDREN] = "latency_children",
+};
+
+bool field_list_has(const struct field_list *list, struct field field)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].key == field.key && list->items[i].figure == field.figure)
+            return true;
+    return false;
+}
+
+void field_list_add(struct field_list *list, struct field field)
+{
+    if (!field_list_has(list, field))
+        list->items[list->count++] = field;
+}
+
+void field_list_add_all(struct field_list *list, const struct field_list *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        field_list_add(list, more->items[i]);
+}
+
+struct error *sort_order_add_field(struct sort_order *order, struct field field)
+{
+    if (field_list_has(&order->named, field))
+        return NULL;
+    if (field.key && order->count == MAX_SORT_KEYS)
+        return error_usage("--sort takes at most %d keys", MAX_SORT_KEYS);
+    if (field.key)
+        order->keys[order->count++] = field.key;
+    field_list_add(&order->named, field);
+    order->has_latency_children |= field.figure == FIGURE_LATENCY_CHILDREN;
+    order->has_latency |= field.figure == FIGURE_LATENCY || order->has_latency_children;
+    return NULL;
+}
+
+static struct error *unknown_key(const char *name)
 {
     struct nearest nearest;
-    bool of_children = text_equal(name, "latency_children");
-    if (of_children || text_equal(name, "latency")) {
-        order->has_latency = true;
-        order->has_latency_children |= of_children;
-        return NULL;
-    }
-    nearest_init(&nearest, name);
-    array_each (key, sort_keys) {
-        if (!text_equal(name, key->name) && !(key->alias && text_equal(name, key->alias)))
-            continue;
-        if (order->count == MAX_SORT_KEYS)
-            return error_usage("--sort takes at most %d keys", MAX_SORT_KEYS);
-        if (!sort_order_has(order, key->name))
-            order->keys[order->count++] = key;
-        return NULL;
-    }
     AUTO_BUFFER names = {0};
+    nearest_init(&nearest, name);
     array_each (key, sort_keys) {
         nearest_offer(&nearest, key->name);
         buffer_printf(&names, "%s%s", names.count ? ", " : "", key->name);
     }
-    nearest_offer(&nearest, "latency");
+    for (size_t i = FIGURE_SELF; i < ARRAY_SIZE(figure_names); i++) {
+        nearest_offer(&nearest, figure_names[i]);
+        buffer_printf(&names, ", %s", figure_names[i]);
+    }
     AUTO_FREE char *suggestion = nearest_finish(&nearest, "");
-    return error_remedy(error_usage("unknown sort key '%s'", name), "%sThe keys are %s, latency.",
+    return error_remedy(error_usage("unknown sort key '%s'", name), "%sThe keys are %s.",
                         suggestion, buffer_as_text(&names));
+}
+
+static struct field field_called(const char *word)
+{
+    array_each (key, sort_keys)
+        if (text_equal(key->name, word) || (key->alias && text_equal(key->alias, word)))
+            return (struct field){key, FIGURE_NONE};
+    for (size_t i = FIGURE_SELF; i < ARRAY_SIZE(figure_names); i++)
+        if (text_equal(figure_names[i], word))
+            return (struct field){NULL, (enum figure)i};
+    return (struct field){0};
+}
+
+struct error *sort_order_add(struct sort_order *order, const char *name)
+{
+    struct field field = field_called(name);
+    return field.key || field.figure ? sort_order_add_field(order, field) : unknown_key(name);
 }
 
 struct error *sort_order_parse(struct sort_order *order, const char *text)
 {
     string_vec names = {0};
-    text_split(&names, text, ", ");
-    struct error *error = names.count ? NULL : add_key(order, text);
-    *order = (struct sort_order){0};
+    *order = (struct sort_order){.adds_to_defaults = *text == '+'};
+    text_split(&names, text + order->adds_to_defaults, ", ");
+    struct error *error = names.count ? NULL : unknown_key(text);
     for (size_t i = 0; i < names.count && !error; i++)
-        error = add_key(order, names.items[i]);
+        error = sort_order_add(order, names.items[i]);
     string_vec_deinit(&names);
     return error;
+}
+
+void sort_order_take_perfs_pid(struct sort_order *order)
+{
+    for (size_t i = 0; i < order->count; i++)
+        if (order->keys[i]->value == pid)
+            order->keys[i] = &perfs_pid;
+    for (size_t i = 0; i < order->named.count; i++)
+        if (order->named.items[i].key && order->named.items[i].key->value == pid)
+            order->named.items[i].key = &perfs_pid;
 }
 
 bool sort_order_has(const struct sort_order *order, const char *name)

@@ -27,12 +27,13 @@ static void place(struct tree_walk *walk, tree_branches *branches, struct tree_c
     const struct tree_node *node = &walk->tree->nodes.items[cursor.node];
     if (node->function == TREE_NONE || !weight_counts(cursor.weight))
         return;
+    u32 key = tree_key(walk->tree, cursor.node);
     if (walk->direction == WALK_UP_FOLDING)
         cursor.node = node->outermost;
-    vec_extend_to(&walk->slots, (size_t)node->function + 1);
-    u32 *slot = &walk->slots.items[node->function];
+    vec_extend_to(&walk->slots, (size_t)key + 1);
+    u32 *slot = &walk->slots.items[key];
     if (!*slot) {
-        vec_push(branches, (struct tree_branch){.function = node->function});
+        vec_push(branches, (struct tree_branch){.function = node->function, .key = key});
         *slot = (u32)branches->count;
     }
     tree_branch_add(&branches->items[*slot - 1], cursor);
@@ -42,7 +43,7 @@ static int compare_branches(const void *left, const void *right)
 {
     const struct tree_branch *a = left, *b = right;
     return a->weight.period != b->weight.period ? COMPARE(b->weight.period, a->weight.period)
-                                                : COMPARE(a->function, b->function);
+                                                : COMPARE(a->key, b->key);
 }
 
 /* Returns the weight of the new branches. */
@@ -50,7 +51,7 @@ static struct weight finish(struct tree_walk *walk, tree_branches *branches, siz
 {
     struct weight sum = {0};
     for (size_t i = first; i < branches->count; i++) {
-        walk->slots.items[branches->items[i].function] = 0;
+        walk->slots.items[branches->items[i].key] = 0;
         weight_add(&sum, branches->items[i].weight);
     }
     if (branches->count > first + 1)

@@ -15,6 +15,7 @@ struct tree_cursor {
 /* Paths that agree so far. A zeroed one is empty. */
 struct tree_branch {
     u32 function;
+    u32 key; /* see tree_key() */
     struct weight weight;
     VEC(struct tree_cursor) cursors;
 };
@@ -38,7 +39,7 @@ struct tree_walk {
     enum walk_direction direction;
 
     VEC(struct left_out) left_out; /* in the tree's order */
-    u32_vec slots;                 /* by function: its branch plus one, during a division */
+    u32_vec slots;                 /* by key: its branch plus one, during a division */
 };
 
 void tree_walk_init(struct tree_walk *walk, const struct call_tree *tree,

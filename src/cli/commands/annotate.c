@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "analysis/stacks/scripts.h"
 #include "analysis/stacks/wait_sites.h"
 #include "cli/annotating.h"
@@ -16,7 +14,7 @@ struct settings {
     struct reading_settings reading;
     struct annotating annotating;
     const char *symbol;
-    enum screen_choice screen;
+    struct screen_settings screen;
     bool as_json;
     /* The address of a virtual machine's function whose lines have been printed; or 0. */
     u64 printed_function;
@@ -48,7 +46,7 @@ static struct error *print_site(struct reading *reading, const struct settings *
             annotation_print_json(json, &listing, annotator->events);
         else
             annotation_print_text(&reading->out, &listing, annotator->events,
-                                  terminal_has_colour(STDOUT_FILENO));
+                                  text_has_colour(&settings->screen));
         vec_each (problem, &listing.problems)
             vec_push(&reading->caveats, xstrdup(*problem));
         listing_deinit(&listing);
@@ -167,7 +165,7 @@ static struct error *annotate(struct reading *reading, struct settings *settings
     struct browser_input input = {
         .annotator = &annotator, .listing_style = settings->annotating.style, .sites = &sites};
     bool has_run = false;
-    if (!error && !settings->as_json && screen_is_wanted(settings->screen))
+    if (!error && !settings->as_json && screen_is_wanted(&settings->screen))
         error = browse(&input, &reading->console, &reading->caveats, &has_run);
     if (!error && !has_run)
         error = print_sites(reading, settings, &annotator, &sites);

@@ -4,8 +4,12 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/report_gmon.h"
+#include "cli/rows/report_rows.h"
+#include "cli/table/table_plan.h"
 #include "event/heap.h"
 #include "event/hybrid/parts.h"
+#include "event/waiting.h"
+#include "view/report/preamble.h"
 #include "view/report/report_view.h"
 #include "view/text/books_view.h"
 #include "view/text/header_view.h"
@@ -15,55 +19,17 @@
 #define TABLE_MARGIN 50
 #define NARROWEST_NAME 50
 
-enum answer {
-    UNSAID,
-    YES,
-    NO,
-};
-
-struct graph_request {
-    struct graph_style style;
-    enum answer from_root;
-};
-
 struct settings {
     struct reading_settings reading;
     struct annotating annotating;
-    enum screen_choice screen;
-    struct report_options report;
-    struct report_style style;
-    struct graph_request graph;
-    enum answer children, branches;
+    struct screen_settings screen;
+    struct table_settings table;
+    enum answer branches, skips_empty;
     bool has_stacks, as_wall_time, by_latency;
     u32 first_event;
     const char *program; /* of a gmon.out */
     bool as_json, as_summary, with_header, only_header, whole_names;
 };
-
-static struct error *say_yes(void *field, UNUSED const char *value)
-{
-    *(enum answer *)field = YES;
-    return NULL;
-}
-
-static struct error *say_no(void *field, UNUSED const char *value)
-{
-    *(enum answer *)field = NO;
-    return NULL;
-}
-
-static struct error *set_percentage(void *field, const char *value)
-{
-    *(bool *)field = text_equal(value, "relative");
-    return *(bool *)field || text_equal(value, "absolute")
-               ? NULL
-               : option_expected("relative or absolute");
-}
-
-static struct error *set_order(void *field, const char *value)
-{
-    return sort_order_parse(field, value);
-}
 
 static struct error *add_levels(void *field, const char *value)
 {
@@ -72,84 +38,29 @@ static struct error *add_levels(void *field, const char *value)
                : option_expected("numbers of threads from 1 up, such as 1 or 1-2,8");
 }
 
-static int index_of(const char *word, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(word, names[i]))
-            return (int)i;
-    return -1;
-}
-
-/* As in perf, the words may come in any order, and a second number limits the paths shown. */
-static bool apply_graph_word(struct graph_request *graph, const char *word, double *limit,
-                             unsigned *numbers)
-{
-    static const char *const layouts[] = {"none", "graph", "fractal", "flat", "folded"};
-    static const char *const values[] = {"percent", "period", "count"};
-    int layout = index_of(word, layouts, ARRAY_SIZE(layouts)),
-        value = index_of(word, values, ARRAY_SIZE(values));
-    double number;
-    if (layout >= 0)
-        graph->style.layout = (enum graph_layout)layout;
-    else if (value >= 0)
-        graph->style.value = (enum graph_value)value;
-    else if (text_equal(word, "caller") || text_equal(word, "callee"))
-        graph->from_root = text_equal(word, "caller") ? YES : NO;
-    else if (!text_to_double(word, &number))
-        return text_equal(word, "function");
-    else if ((*numbers)++)
-        graph->style.path_limit = (size_t)MIN(number, 1e9);
-    else
-        *limit = number;
-    return true;
-}
-
-static struct error *set_graph(void *field, const char *value)
-{
-    struct graph_request *graph = field;
-    if (!value) {
-        *graph = (struct graph_request){{.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS}, NO};
-        return NULL;
-    }
-    string_vec words = {0};
-    double limit = 0.5;
-    unsigned numbers = 0;
-    bool is_valid = true;
-    *graph = (struct graph_request){.style.layout = GRAPH_TREE};
-    text_split(&words, value, ",");
-    vec_each (word, &words)
-        is_valid &= apply_graph_word(graph, *word, &limit, &numbers);
-    string_vec_deinit(&words);
-    struct graph_options *options = &graph->style.options;
-    *(graph->style.layout == GRAPH_FRACTAL ? &options->parent_limit : &options->limit) = limit;
-    options->row_limit = limit;
-    return is_valid ? NULL
-                    : option_expected(
-                          "graph, fractal, flat, folded or none; a threshold in percent; caller or "
-                          "callee; percent, period or count");
-}
-
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option options[] = {
-    {'g', "call-graph", "STYLE", set_graph, SETTING(graph),
+    {'g', "call-graph", "STYLE", set_graph, SETTING(table.graph),
      "show each hot function's callers; or in perf's style: "
-     "graph|fractal|flat|folded|none,THRESHOLD,caller|callee",
+     "any of graph|fractal|flat|folded|none, THRESHOLD, LIMIT, caller|callee, "
+     "function|srcline|address and percent|period|count, with commas between",
      OPTION_LOOSE},
-    {0, "children", NULL, say_yes, SETTING(children),
+    {0, "children", NULL, say_yes, SETTING(table.children),
      "rank by time including what a function calls", 0},
-    {0, "no-children", NULL, say_no, SETTING(children), "show only a function's own time", 0},
-    {'s', "sort", "KEY,...", set_order, SETTING(report.order),
+    {0, "no-children", NULL, say_no, SETTING(table.children), "show only a function's own time", 0},
+    {'s', "sort", "KEY,...", set_table_order, SETTING(table.report.order),
      "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, parallelism, dso, symbol, "
-     "srcline, srcfile (default: comm,dso,symbol); latency among them is --latency",
+     "srcline, srcfile, time, parent (default: comm,dso,symbol); overhead says where the share "
+     "ranks among them; latency is --latency",
      0},
-    {'n', "show-nr-samples", NULL, set_true, SETTING(style.shows_samples),
+    {'n', "show-nr-samples", NULL, set_true, SETTING(table.style.shows_samples),
      "add a column of sample counts", 0},
-    {0, "show-total-period", NULL, set_true, SETTING(style.shows_period),
+    {0, "show-total-period", NULL, set_true, SETTING(table.style.shows_period),
      "add a column of event counts", 0},
-    {0, "percent-limit", "PERCENT", set_percent, SETTING(report.percent_limit),
+    {0, "percent-limit", "PERCENT", set_percent, SETTING(table.report.percent_limit),
      "leave out rows below this share", 0},
-    {0, "percentage", "KIND", set_percentage, SETTING(report.is_relative),
+    {0, "percentage", "KIND", set_percentage, SETTING(table.report.is_relative),
      "absolute: shares of all samples (the default); relative: of those that pass the filters", 0},
     {'b', "branch-stack", NULL, say_yes, SETTING(branches),
      "report the recorded branches, the default if there are any; more keys: dso_from, dso_to, "
@@ -171,27 +82,50 @@ static const struct option options[] = {
      "print the one screen that 'ferv run' prints", 0},
 
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
-    {'t', "field-separator", "TEXT", set_text, SETTING(style.separator),
+    {'t', "field-separator", "TEXT", set_text, SETTING(table.style.separator),
      "put this between columns, and no padding", 0},
     {'v', "full-names", NULL, set_true, SETTING(whole_names), "never shorten long names", 0},
-    {'q', "quiet", NULL, set_true, SETTING(style.is_bare), "print the rows with no comment lines",
-     0},
+    {'q', "quiet", NULL, set_true, SETTING(table.style.is_bare),
+     "print the rows with no comment lines", 0},
     {0, "header", NULL, set_true, SETTING(with_header),
      "first describe the machine and the recording", 0},
     {0, "header-only", NULL, set_true, SETTING(only_header), "print only that", 0},
+
+    {'F', "fields", "FIELD,...", set_table_order, SETTING(table.fields),
+     "only these columns, in this order: sort keys, overhead, overhead_children, overhead_sys, "
+     "overhead_us, sample, period; after a + they follow the usual figures",
+     OPTION_NEWER},
+    {'G', "inverted", NULL, set_true, SETTING(table.graph.is_inverted),
+     "show graphs with callers above callees", OPTION_RARE},
+    {'p', "parent", "REGEX", set_pattern, SETTING(table.trimming.parents),
+     "add a column with the function of each stack that matches", OPTION_RARE},
+    {'x', "exclude-other", NULL, set_true, SETTING(reading.filter.needs_parent),
+     "only samples that have such a parent", OPTION_RARE},
+    {'U', "hide-unresolved", NULL, set_true, SETTING(table.trimming.hides_unnamed),
+     "drop the samples and frames that have no function's name", OPTION_RARE},
+    {0, "symbol-filter", "TEXT", set_text, SETTING(reading.filter.symbol_part),
+     "only functions whose names hold this", OPTION_RARE},
+    {0, "verbose", NULL, set_true, SETTING(table.style.is_verbose),
+     "show whole names, each module's path and each function's start", OPTION_RARE},
+    {0, "skip-empty", NULL, say_yes, SETTING(skips_empty), "leave out events that have no samples",
+     OPTION_RARE},
+    {0, "no-skip-empty", NULL, say_no, SETTING(skips_empty), "give them empty tables", OPTION_RARE},
     {0},
 };
 
 static struct error *choose_latency(struct settings *settings)
 {
-    struct report_options *report = &settings->report;
+    struct report_options *report = &settings->table.report;
+    const struct sort_order *fields = &settings->table.fields;
+    bool has_children = report->order.has_latency_children || fields->has_latency_children;
     report->latency_leads = settings->by_latency || report->order.has_latency;
-    report->with_latency = report->latency_leads || sort_order_has(&report->order, "parallelism") ||
+    report->with_latency = report->latency_leads || fields->has_latency ||
+                           table_has_key(&settings->table, "parallelism") ||
                            settings->reading.filter.parallelisms.count;
-    if (report->order.has_latency_children && settings->children == NO)
+    if (has_children && settings->table.children == NO)
         return error_usage("--sort latency_children does not go with --no-children");
-    if (report->order.has_latency_children)
-        settings->children = YES;
+    if (has_children)
+        settings->table.children = YES;
     const char *other = settings->as_wall_time            ? "--wall"
                         : settings->reading.critical_path ? "--critical-path"
                         : settings->as_summary            ? "--summary"
@@ -203,75 +137,97 @@ static struct error *choose_latency(struct settings *settings)
     return NULL;
 }
 
+/* What has no table cannot follow the options that shape one. */
+static struct error *check_for_table(const struct settings *settings)
+{
+    const struct sample_filter *filter = &settings->reading.filter;
+    const char *other = settings->as_summary ? "--summary" : settings->program ? "--binary" : NULL;
+    if (other && (table_is_shaped(&settings->table) || filter->needs_parent ||
+                  (settings->program && filter->symbol_part)))
+        return error_remedy(
+            error_usage("%s has a layout of its own, which options such as --hierarchy, --fields "
+                        "and --max-stack cannot change",
+                        other),
+            "Leave out %s, or those.", other);
+    return NULL;
+}
+
+static bool has_scope(const struct table_settings *table, enum key_scope scope)
+{
+    return sort_order_has_scope(&table->report.order, scope) ||
+           sort_order_has_scope(&table->fields, scope);
+}
+
+static struct error *choose_branches(struct settings *settings, bool has_branches)
+{
+    struct table_settings *table = &settings->table;
+    bool asks_for_stacks = graph_is_asked_for(&table->graph) || table->children == YES;
+    bool asks_for_samples =
+        asks_for_stacks || table_needs_stacks(table) || has_scope(table, KEY_OF_FRAME);
+    table->report.of_branches = settings->branches == YES || has_scope(table, KEY_OF_BRANCH) ||
+                                (settings->branches == UNSAID && has_branches && !asks_for_samples);
+    if (table->report.of_branches && !has_branches)
+        return error_remedy(error_new("this recording has no branch records"),
+                            "Record them with 'ferv record -b'.");
+    if (table->report.of_branches && (asks_for_stacks || settings->branches == NO))
+        return error_usage("branches cannot be reported with -g, --children or --no-branch-stack");
+    return NULL;
+}
+
+static const char *usual_keys(const struct table_settings *table)
+{
+    if (!table->report.of_branches)
+        return "comm,dso,symbol";
+    return table->as_perf ? "comm,dso_from,symbol_from,symbol_to,cycles"
+                          : "comm,dso_from,symbol_from,symbol_to";
+}
+
 static struct error *choose_subject(struct settings *settings, const struct evlist *events)
 {
-    struct report_options *report = &settings->report;
-    bool has_branches = false, has_stacks = false;
+    struct table_settings *table = &settings->table;
+    bool has_branches = false;
     vec_each (event, &events->events) {
         if (event->is_left_out)
             continue;
         has_branches |= (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
                         !event_has_lbr_stack(&event->attr);
-        has_stacks |= (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
+        settings->has_stacks |= (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
     }
-    bool has_branch_keys = sort_order_has_scope(&report->order, KEY_OF_BRANCH);
-    bool asks_for_samples = settings->graph.style.layout || settings->children == YES ||
-                            sort_order_has_scope(&report->order, KEY_OF_FRAME);
-    report->of_branches = settings->branches == YES || has_branch_keys ||
-                          (settings->branches == UNSAID && has_branches && !asks_for_samples);
-    if (report->of_branches && !has_branches)
-        return error_remedy(error_new("this recording has no branch records"),
-                            "Record them with 'ferv record -b'.");
-    if (report->of_branches &&
-        (settings->graph.style.layout || settings->children == YES || settings->branches == NO))
-        return error_usage("branches cannot be reported with -g, --children or --no-branch-stack");
-    report->with_children = has_stacks && settings->children != NO && !report->of_branches;
-    report->ranks_by_children = report->with_children && settings->children == YES;
-    report->filter = &settings->reading.filter;
-    settings->has_stacks = has_stacks;
-    settings->style.graph = has_stacks ? settings->graph.style : (struct graph_style){0};
-    settings->style.graph.options.from_root = settings->graph.from_root == UNSAID
-                                                  ? report->ranks_by_children
-                                                  : settings->graph.from_root == YES;
-    if (report->order.count)
-        return NULL;
-    return sort_order_parse(&report->order, report->of_branches
-                                                ? "comm,dso_from,symbol_from,symbol_to"
-                                                : "comm,dso,symbol");
+    table->report.filter = &settings->reading.filter;
+    TRY(choose_branches(settings, has_branches));
+    return table_plan(table, &(struct table_subject){.usual_keys = usual_keys(table),
+                                                     .has_stacks = settings->has_stacks &&
+                                                                   !table->report.of_branches,
+                                                     .as_json = settings->as_json});
 }
 
 static void choose_style(struct settings *settings)
 {
-    struct report_style *style = &settings->style;
+    struct report_style *style = &settings->table.style;
     size_t width = terminal_width(STDOUT_FILENO, PIPED_NAME_WIDTH + TABLE_MARGIN);
-    style->name_width = settings->whole_names || style->separator
+    style->is_verbose |= style->as_perf && settings->whole_names;
+    style->name_width = settings->whole_names || style->separator || style->is_verbose ||
+                                style->as_perf || style->has_widths
                             ? SIZE_MAX
                             : MAX(width - TABLE_MARGIN, NARROWEST_NAME);
-    style->has_colour = terminal_has_colour(STDOUT_FILENO) && !style->separator;
+    style->has_colour = text_has_colour(&settings->screen) &&
+                        (!style->separator || settings->screen.text_has_colour == YES);
+    style->time_slices = settings->reading.filter.times_as_given;
 }
 
 /* Some options ask for a layout that only text has. */
 static bool wants_browser(const struct settings *settings)
 {
-    return screen_is_wanted(settings->screen) && !settings->as_json && !settings->style.separator &&
-           !settings->style.is_bare && !settings->with_header && !settings->only_header &&
-           settings->graph.style.layout < GRAPH_FLAT;
+    const struct report_style *style = &settings->table.style;
+    return screen_is_wanted(&settings->screen) && !settings->as_json && !style->separator &&
+           !style->is_bare && !settings->with_header && !settings->only_header &&
+           settings->table.report.order.count && !table_needs_text(&settings->table);
 }
 
-static void load(struct reading *reading, const struct settings *settings)
+static void note_what_is_missing(struct reading *reading, const struct settings *settings)
 {
-    const struct sort_order *order = &settings->report.order;
-    reading->profile.keeps_stacks = settings->report.with_children ||
-                                    settings->style.graph.layout ||
-                                    (settings->has_stacks && wants_browser(settings));
-    reading->profile.keeps_branches = settings->report.of_branches;
-    reading->profile.weighs_latency = settings->report.latency_leads;
-    reading->profile.keeps_cpus = sort_order_has(order, "cpu");
-    reading->profile.merges_threads =
-        !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
-    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
-    reading->symbolizer.lines = sort_order_has_lines(order);
-    reading_load(reading, &settings->reading.filter);
+    const struct table_settings *table = &settings->table;
+    const struct event *last = vec_last(&reading->replay.recording.events.events);
     if (!reading->profile.entries.count)
         vec_push(&reading->caveats,
                  xasprintf("%s has no samples%s.", reading->replay.file.name,
@@ -280,35 +236,87 @@ static void load(struct reading *reading, const struct settings *settings)
                            : filter_has_times(&settings->reading.filter) ? " at those times"
                                                                          : " of that event"));
     if (!reading->profile.keeps_stacks &&
-        (settings->graph.style.layout || settings->children == YES))
+        (graph_is_asked_for(&table->graph) || table->children == YES))
         vec_push(&reading->caveats, xstrdup("this recording has no stacks. Record them with -g."));
+    if (table->time_quantum && event_is_waiting(last) && !last->is_left_out)
+        vec_push(&reading->caveats,
+                 xstrdup("each wait counts in one slice of time, however long it was. --time "
+                         "divides waits exactly."));
+}
+
+static void load(struct reading *reading, const struct settings *settings)
+{
+    const struct table_settings *table = &settings->table;
+    const struct sort_order *order = &table->report.order;
+    reading->profile.keeps_stacks = table->report.with_children || table->style.graph.layout ||
+                                    table_needs_stacks(table) ||
+                                    (settings->has_stacks && wants_browser(settings));
+    reading->profile.keeps_branches = table->report.of_branches;
+    reading->profile.weighs_latency = table->report.latency_leads;
+    reading->profile.keeps_cpus = sort_order_has(order, "cpu");
+    reading->profile.time_quantum = table->time_quantum;
+    reading->profile.merges_threads =
+        !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
+    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
+    reading->symbolizer.lines = sort_order_has_lines(order) || table->style.graph.key;
+    reading->replay.omits_gaps = table->as_perf && !settings->as_wall_time;
+    reading_load(reading, &settings->reading.filter);
+    note_what_is_missing(reading, settings);
+}
+
+static bool has_samples(const struct report *report)
+{
+    u64 samples = 0;
+    for (size_t i = 0; i <= report->members.count; i++)
+        samples += report_member(report, i)->total.samples;
+    return samples;
+}
+
+static void print_table(struct reading *reading, const struct settings *settings,
+                        struct report *report, struct json *json)
+{
+    const struct evlist *events = &reading->replay.recording.events;
+    const struct event *event = &events->events.items[report->event];
+    const struct report_style *style = &settings->table.style;
+    bool skips_empty = answer_or(settings->skips_empty, style->as_perf) ||
+                       event_is_dummy(&event->attr) || text_equal(event->name, HEAP_MAPPED_NAME);
+    if (report->total.samples && !report->rows.count)
+        diag_warn(&reading->console.diag, "no sample of %s passes the filters", event->name);
+    if (skips_empty && !has_samples(report))
+        return;
+    if (json) {
+        report_print_json(json, style, report, events);
+        return;
+    }
+    report_print_text(&reading->out, style, report, events);
+    if (style->as_perf)
+        out_newline(&reading->out);
 }
 
 static void print_tables(struct reading *reading, const struct settings *settings,
                          struct json *json)
 {
+    const struct table_settings *table = &settings->table;
     const struct evlist *events = &reading->replay.recording.events;
+    const struct call_tree *tree = reading_build_tree(reading, reading->symbolizer.lines);
+    u32_vec members = {0};
+    if (tree)
+        call_tree_set_key(&reading->tree, table->style.graph.key);
     for (u32 i = settings->first_event; i < events->events.count; i++) {
-        const struct event *event = &events->events.items[i];
-        if (!event_is_shown(event))
+        if (settings->as_wall_time ? !event_is_shown(&events->events.items[i])
+                                   : !table_is_led_by(table, events, i, &members))
             continue;
         struct report report;
-        report_init(&report, (struct report_setup){
-                                 .profile = &reading->profile,
-                                 .symbolizer = &reading->symbolizer,
-                                 .tree = reading_build_tree(reading, reading->symbolizer.lines),
-                                 .options = &settings->report,
-                                 .event = i});
-        if (report.total.samples && !report.rows.count)
-            diag_warn(&reading->console.diag, "no sample of %s passes the filters", event->name);
-        bool is_shown = report.total.samples || !(event_is_dummy(&event->attr) ||
-                                                  text_equal(event->name, HEAP_MAPPED_NAME));
-        if (json && is_shown)
-            report_print_json(json, &settings->style, &report, event->name);
-        else if (is_shown)
-            report_print_text(&reading->out, &settings->style, &report, event->name);
+        report_init(&report, (struct report_setup){.profile = &reading->profile,
+                                                   .symbolizer = &reading->symbolizer,
+                                                   .tree = tree,
+                                                   .options = &table->report,
+                                                   .event = i,
+                                                   .members = &members});
+        print_table(reading, settings, &report, json);
         report_deinit(&report);
     }
+    vec_deinit(&members);
 }
 
 static void print_json(struct reading *reading, const struct settings *settings)
@@ -330,11 +338,15 @@ static void print_json(struct reading *reading, const struct settings *settings)
 
 static void print_text(struct reading *reading, const struct settings *settings)
 {
+    const struct report_style *style = &settings->table.style;
     if (settings->with_header || settings->only_header)
         header_print_text(&reading->out, &reading->replay.recording);
     if (settings->only_header)
         return;
-    if (!settings->style.is_bare)
+    if (!style->is_bare && style->as_perf)
+        report_print_perfs_start(&reading->out, style, &settings->reading.filter,
+                                 settings->with_header, tally_lost(&reading->replay.tally));
+    else if (!style->is_bare)
         quality_print_text(&reading->out, &reading->replay.tally);
     print_tables(reading, settings, NULL);
 }
@@ -349,10 +361,11 @@ static struct error *open_browser(struct reading *reading, const struct settings
                                                              : reading->replay.file.name,
                                   .annotator = &annotator,
                                   .listing_style = settings->annotating.style,
-                                  .report = &settings->report,
-                                  .shows_samples = settings->style.shows_samples,
-                                  .starts_open = settings->style.graph.layout,
-                                  .shows_callees = settings->style.graph.options.from_root};
+                                  .report = &settings->table.report,
+                                  .style = &settings->table.style,
+                                  .starts_open = settings->table.style.graph.layout &&
+                                                 graph_is_asked_for(&settings->table.graph),
+                                  .shows_callees = settings->table.style.graph.options.from_root};
     struct error *error = browse(&input, &reading->console, &reading->caveats, has_run);
     annotator_deinit(&annotator);
     return error;
@@ -374,12 +387,15 @@ static struct error *report(struct reading *reading, struct settings *settings)
     }
     TRY(choose_subject(settings, &reading->replay.recording.events));
     choose_style(settings);
-    if (settings->report.with_latency && !settings->only_header)
+    if (settings->table.report.with_latency && !settings->only_header)
         TRY(reading_keep_parallelism(reading));
     if (!settings->only_header)
         load(reading, settings);
     if (settings->as_wall_time)
         TRY(reading_join_wall_time(reading, &settings->first_event));
+    trimming_apply(&settings->table.trimming, &reading->profile, &reading->symbolizer);
+    if (settings->table.as_perf && settings->table.style.is_bare && !settings->as_json)
+        string_vec_deinit(&reading->caveats);
     bool has_run = false;
     if (wants_browser(settings))
         TRY(open_browser(reading, settings, &has_run));
@@ -395,11 +411,13 @@ static struct error *report(struct reading *reading, struct settings *settings)
 
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
-    struct settings settings = {.reading = READING_DEFAULTS, .annotating = ANNOTATING_DEFAULTS};
+    struct settings settings = {.reading = READING_DEFAULTS,
+                                .annotating = ANNOTATING_DEFAULTS,
+                                .table.as_perf = is_called_perf(arguments)};
     struct reading reading;
     struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
     if (!error)
-        error = choose_latency(&settings);
+        error = error_first(choose_latency(&settings), check_for_table(&settings));
     if (!error && settings.program) {
         error = report_gmon(&settings.reading, settings.program, settings.as_json);
     } else if (!error) {
@@ -407,6 +425,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         error = reading_close(&reading, error ? error : report(&reading, &settings));
     }
     filter_deinit(&settings.reading.filter);
+    table_settings_deinit(&settings.table);
     annotating_deinit(&settings.annotating);
     return error;
 }
@@ -417,6 +436,8 @@ const struct command report_command = {
     NULL,
     {{input_options, SETTING(reading.input)},
      {options, 0},
+     {table_options, SETTING(table)},
+     {report_rows, 0},
      {event_options, SETTING(reading)},
      {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},

@@ -7,13 +7,17 @@
 #include "analysis/verdict/script_caveats.h"
 #include "analysis/verdict/stack_caveats.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "cli/rows/top_rows.h"
+#include "cli/table/table_plan.h"
 #include "event/hybrid/parts.h"
 #include "event/parse.h"
 #include "pipeline/live/monitor.h"
 #include "view/report/report_view.h"
+#include "view/report/top_heading.h"
 #include "view/text/header_view.h"
 
 #define DEFAULT_FREQUENCY 999
@@ -24,10 +28,11 @@
 struct settings {
     struct record_request request;
     struct annotating annotating;
-    struct report_options report;
-    enum screen_choice screen;
+    struct table_settings table;
+    struct sample_filter filter;
+    struct screen_settings screen;
     u64 delay, rows;
-    bool shows_samples, as_json, splits_parts, as_wall_time, shows_native;
+    bool as_json, splits_parts, as_wall_time, shows_native, forgets;
 };
 
 /*
@@ -49,7 +54,8 @@ struct viewer {
     struct sitting *sitting;
     struct monitor monitor;
     struct symbolizer symbolizer;
-    u64 next_look; /* for an interpreter */
+    u64 next_look;             /* for an interpreter */
+    struct top_totals printed; /* at the last update in text */
     string_vec warnings;
     size_t lasting_warnings; /* the first few; the rest are worked out again at each update */
 };
@@ -60,20 +66,84 @@ static struct error *set_delay(void *field, const char *value)
     return *(u64 *)field >= 100 * MILLISECOND ? NULL : option_expected("0.1 seconds or more");
 }
 
+/* The length of "dwarf,8192" or the like at the start of a value, or 0. */
+static size_t stack_mode_length(const char *value)
+{
+    static const char *const modes[] = {"auto", "dwarf", "fp", "lbr"};
+    size_t length = strcspn(value, ",");
+    const char *next = value + length + (value[length] == ',');
+    bool has_size = *next >= '0' && *next <= '9' && next[strcspn(next, ".,")] != '.';
+    array_each (mode, modes)
+        if (length == strlen(*mode) && text_starts(value, *mode))
+            return has_size ? length + 1 + strcspn(next, ",") : length;
+    return 0;
+}
+
+/* How stacks are taken, and then how they are shown. Either may be left out. */
+static struct error *set_stacks(void *field, const char *value)
+{
+    struct settings *settings = field;
+    size_t length = value ? stack_mode_length(value) : 0;
+    AUTO_FREE char *mode = length ? xstrndup(value, length) : NULL;
+    TRY(set_call_graph(&settings->request.sampling, mode));
+    if (!value || (mode && !value[length]))
+        return NULL;
+    struct error *error = set_graph(&settings->table.graph, value + length);
+    if (mode || (!error && *value))
+        return error;
+    error_destroy(error);
+    return option_expected("auto, dwarf, dwarf,SIZE (at most 65528), fp or lbr; and then a style "
+                           "as for 'ferv report -g'");
+}
+
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option options[] = {
+    {'g', NULL, NULL, set_stacks, 0, "record whole stacks: the same as --call-graph auto", 0},
+    {0, "call-graph", "MODE", set_stacks, 0,
+     "auto or dwarf[,SIZE]: ferv unwinds any binary; fp: the kernel follows frame pointers; lbr: "
+     "the CPU keeps the stack. A style of 'ferv report -g' may follow",
+     0},
     {'d', "delay", "SECONDS", set_delay, SETTING(delay), "between updates (default: 2)", 0},
     {0, "wall", NULL, set_true, SETTING(as_wall_time),
      "time on a CPU and time waiting together, with the function that waits", 0},
-    {'s', "sort", "KEY,...", set_sort_order, SETTING(report.order),
+    {'s', "sort", "KEY,...", set_table_order, SETTING(table.report.order),
      "the columns that make a row (default: comm,dso,symbol)", 0},
-    {'n', "show-nr-samples", NULL, set_true, SETTING(shows_samples),
+    {'n', "show-nr-samples", NULL, set_true, SETTING(table.style.shows_samples),
      "add a column of sample counts", 0},
     {'E', "entries", "N", set_count, SETTING(rows),
      "rows in each table of text or JSON (default: 20)", 0},
     {0, "duration", "SECONDS", set_seconds, SETTING(request.duration), "stop after this long", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print a line of JSON at each update", 0},
+    {'K', "hide_kernel_symbols", NULL, set_true, SETTING(table.trimming.hides_kernel),
+     "drop the samples in the kernel", OPTION_NEWER},
+    {'U', "hide_user_symbols", NULL, set_true, SETTING(table.trimming.hides_user),
+     "drop the samples in user code", OPTION_NEWER},
+    {'z', "zero", NULL, set_true, SETTING(forgets), "show only the samples since the last update",
+     OPTION_NEWER},
+    {0, "children", NULL, say_yes, SETTING(table.children),
+     "rank by time including what a function calls; implies -g", OPTION_RARE},
+    {0, "no-children", NULL, say_no, SETTING(table.children), "show only a function's own time",
+     OPTION_RARE},
+    {0, "fields", "FIELD,...", set_table_order, SETTING(table.fields),
+     "only these columns, as for 'ferv report -F'", OPTION_RARE},
+    {0, "parent", "REGEX", set_pattern, SETTING(table.trimming.parents),
+     "add a column with the function of each stack that matches", OPTION_RARE},
+    {0, "show-total-period", NULL, set_true, SETTING(table.style.shows_period),
+     "add a column of event counts", OPTION_RARE},
+    {0, "percent-limit", "PERCENT", set_percent, SETTING(table.report.percent_limit),
+     "leave out rows below this share", OPTION_RARE},
+    {'f', "count-filter", "N", set_number, SETTING(table.report.least_samples),
+     "leave out rows that have fewer samples", OPTION_RARE},
+    {0, "comms", "NAME,...", add_names, SETTING(filter.comms), "only threads with these names",
+     OPTION_RARE},
+    {0, "dsos", "NAME,...", add_names, SETTING(filter.dsos),
+     "only code in these programs or libraries", OPTION_RARE},
+    {0, "symbols", "NAME,...", add_names, SETTING(filter.symbols), "only these functions",
+     OPTION_RARE},
+    {0, "percentage", "KIND", set_percentage, SETTING(table.report.is_relative),
+     "absolute: shares of all samples (the default); relative: of those that pass the filters",
+     OPTION_RARE},
     {0},
 };
 
@@ -119,6 +189,7 @@ static void update(void *context, bool zeroes)
     if (viewer->settings->as_wall_time)
         wait_sites_relabel(&monitor->shown, &viewer->symbolizer, &monitor->fresh.locations,
                            &monitor->session.observer.live.machine);
+    trimming_apply(&viewer->settings->table.trimming, &monitor->shown, &viewer->symbolizer);
     unnamed_add_profile(&unnamed, &monitor->shown, &viewer->symbolizer);
     viewer->lasting_warnings = viewer->warnings.count;
     caveats_of_books(&viewer->warnings, &monitor->books, false);
@@ -149,50 +220,66 @@ static const char *switch_time(void *context)
     return NULL;
 }
 
-static void print_event(struct viewer *viewer, struct out *out, struct json *json, u32 event,
-                        const struct call_tree *tree)
+static void print_tables(struct viewer *viewer, struct out *out, struct json *json,
+                         const struct call_tree *tree)
 {
-    const struct settings *settings = viewer->settings;
-    struct report_style style = {.shows_samples = settings->shows_samples,
-                                 .name_width = NAME_WIDTH,
-                                 .has_colour = terminal_has_colour(out->fd)};
-    struct report report;
-    const char *name = settings->request.events.events.items[event].name;
-    if (tree)
-        style.graph = (struct graph_style){.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS};
-    report_init(&report, (struct report_setup){.profile = &viewer->monitor.shown,
-                                               .symbolizer = &viewer->symbolizer,
-                                               .tree = tree,
-                                               .options = &settings->report,
-                                               .event = event});
-    report.ranked.count = MIN(report.ranked.count, settings->rows);
-    if (settings->as_json)
-        report_print_json(json, &style, &report, name);
-    else
-        report_print_text(out, &style, &report, name);
-    report_deinit(&report);
+    const struct table_settings *table = &viewer->settings->table;
+    const struct evlist *events = &viewer->settings->request.events;
+    size_t count = viewer->monitor.session.observer.setup.event_count;
+    u32_vec members = {0};
+    for (u32 event = 0; event < count; event++) {
+        if (!table_is_led_by(table, events, event, &members))
+            continue;
+        while (members.count && *vec_last(&members) >= count)
+            members.count--;
+        struct report report;
+        report_init(&report, (struct report_setup){.profile = &viewer->monitor.shown,
+                                                   .symbolizer = &viewer->symbolizer,
+                                                   .tree = tree,
+                                                   .options = &table->report,
+                                                   .event = event,
+                                                   .members = &members});
+        if (json)
+            report_print_json(json, &table->style, &report, events);
+        else
+            report_print_text(out, &table->style, &report, events);
+        report_deinit(&report);
+    }
+    vec_deinit(&members);
+}
+
+static void print_json(struct viewer *viewer, struct out *out, const struct call_tree *tree)
+{
+    struct json json;
+    json_init(&json, out, JSON_ONE_LINE);
+    json_open(&json, NULL, '{');
+    json_open(&json, "events", '[');
+    print_tables(viewer, out, &json, tree);
+    json_close(&json, ']');
+    quality_print_json(&json, &viewer->monitor.session.observer.tally, &viewer->warnings);
+    json_close(&json, '}');
+}
+
+static void print_text(struct viewer *viewer, struct out *out, const struct call_tree *tree)
+{
+    struct top_totals now = top_totals_of(&viewer->monitor, clock_now());
+    if (viewer->settings->table.as_perf)
+        top_print_perfs_heading(out, &viewer->monitor, &viewer->printed, &now);
+    viewer->printed = now;
+    print_tables(viewer, out, NULL, tree);
 }
 
 static void print_update(struct viewer *viewer, struct out *out)
 {
-    const struct monitor *monitor = &viewer->monitor;
-    struct json json;
-    json_init(&json, out, JSON_ONE_LINE);
+    const struct table_settings *table = &viewer->settings->table;
     struct call_tree tree = {0};
-    if (viewer->settings->report.with_children)
-        call_tree_build(&tree, &monitor->shown, &viewer->symbolizer, viewer->symbolizer.lines);
-    if (viewer->settings->as_json) {
-        json_open(&json, NULL, '{');
-        json_open(&json, "events", '[');
+    if (table->report.with_children || table->style.graph.layout) {
+        call_tree_build(&tree, &viewer->monitor.shown, &viewer->symbolizer,
+                        viewer->symbolizer.lines);
+        call_tree_set_key(&tree, table->style.graph.key);
     }
-    for (u32 event = 0; event < monitor->session.observer.setup.event_count; event++)
-        if (event_is_shown(&viewer->settings->request.events.events.items[event]))
-            print_event(viewer, out, &json, event, tree.nodes.count ? &tree : NULL);
-    if (viewer->settings->as_json) {
-        json_close(&json, ']');
-        quality_print_json(&json, &monitor->session.observer.tally, &viewer->warnings);
-        json_close(&json, '}');
-    }
+    (viewer->settings->as_json ? print_json : print_text)(viewer, out,
+                                                          tree.nodes.count ? &tree : NULL);
     out_flush(out);
     call_tree_deinit(&tree);
 }
@@ -200,6 +287,7 @@ static void print_update(struct viewer *viewer, struct out *out)
 static struct error *print_updates(struct viewer *viewer)
 {
     struct out out = {.fd = STDOUT_FILENO};
+    viewer->printed.time = clock_now();
     for (bool goes_on = true; goes_on && !out.failure;) {
         u64 due = clock_now() + viewer->settings->delay;
         while (goes_on && clock_now() < due)
@@ -217,6 +305,7 @@ static struct error *print_updates(struct viewer *viewer)
 static struct error *show(struct viewer *viewer)
 {
     struct settings *settings = viewer->settings;
+    const struct table_settings *table = &settings->table;
     struct monitor *monitor = &viewer->monitor;
     struct sitting *sitting = viewer->sitting;
     struct console *console = &sitting->console;
@@ -235,7 +324,7 @@ static struct error *show(struct viewer *viewer)
                    (struct annotator_setup){.profile = &monitor->shown,
                                             .symbolizer = &viewer->symbolizer,
                                             .events = &settings->request.events,
-                                            .filter = settings->report.filter,
+                                            .filter = &settings->filter,
                                             .arch = monitor->session.arch,
                                             .options = &settings->annotating.annotator});
     monitor->session.observer.live.modules.vmlinux = settings->annotating.vmlinux;
@@ -247,14 +336,18 @@ static struct error *show(struct viewer *viewer)
     if (sitting->failure)
         vec_push(&viewer->warnings, TAKE(sitting->failure));
     viewer->lasting_warnings = viewer->warnings.count;
-    if (!settings->as_json && screen_is_wanted(settings->screen))
-        error = browse(&(struct browser_input){.title = title,
-                                               .annotator = &annotator,
-                                               .listing_style = settings->annotating.style,
-                                               .report = &settings->report,
-                                               .shows_samples = settings->shows_samples,
-                                               .live = &feed},
-                       console, &viewer->warnings, &has_run);
+    if (!settings->as_json && screen_is_wanted(&settings->screen) && table->report.order.count &&
+        !table_needs_text(table))
+        error =
+            browse(&(struct browser_input){.title = title,
+                                           .annotator = &annotator,
+                                           .listing_style = settings->annotating.style,
+                                           .report = &table->report,
+                                           .style = &table->style,
+                                           .shows_callees = table->style.graph.options.from_root &&
+                                                            table->style.graph.layout,
+                                           .live = &feed},
+                   console, &viewer->warnings, &has_run);
     if (!has_run)
         error = print_updates(viewer);
     sitting->turns++;
@@ -287,18 +380,45 @@ static struct error *ask_for_wall_time(struct record_request *request, bool drop
     return NULL;
 }
 
+static struct error *check_keys(const struct sort_order *order)
+{
+    if (order->has_latency || sort_order_has(order, "parallelism"))
+        return error_remedy(error_usage("only a recording can be sorted by latency or parallelism"),
+                            "Use 'ferv record --latency', and then 'ferv report'.");
+    return sort_order_has_scope(order, KEY_OF_BRANCH)
+               ? error_usage("top has no branch records to sort by")
+               : NULL;
+}
+
+static struct error *plan_table(struct settings *settings)
+{
+    struct table_settings *table = &settings->table;
+    struct sampling *sampling = &settings->request.sampling;
+    TRY(check_keys(&table->report.order));
+    TRY(check_keys(&table->fields));
+    table->report.filter = &settings->filter;
+    if (table->children == YES || table_needs_stacks(table))
+        TRY(set_call_graph(sampling, NULL));
+    if (!table->graph.wish)
+        TRY(set_graph(&table->graph, NULL));
+    table->style.name_width = table->as_perf || table->style.has_widths ? SIZE_MAX : NAME_WIDTH;
+    table->style.has_colour = text_has_colour(&settings->screen);
+    table->style.most_rows = settings->rows;
+    table->style.is_bare = table->as_perf;
+    return table_plan(table, &(struct table_subject){
+                                 .usual_keys = table->as_perf ? "dso,symbol" : "comm,dso,symbol",
+                                 .has_stacks = sampling->stacks,
+                                 .as_json = settings->as_json});
+}
+
 static struct error *top(struct settings *settings, struct sitting *sitting, bool drops_events)
 {
     struct sampling *sampling = &settings->request.sampling;
-    struct sort_order *order = &settings->report.order;
+    const struct sort_order *order = &settings->table.report.order;
     TRY(record_request_check(&settings->request));
-    if (!order->count)
-        TRY(sort_order_parse(order, "comm,dso,symbol"));
-    if (sort_order_has_scope(order, KEY_OF_BRANCH))
-        return error_usage("top has no branch records to sort by");
+    TRY(plan_table(settings));
     sampling->usual_frequency = DEFAULT_FREQUENCY;
     settings->request.target.takes_workers = true;
-    settings->report.with_children = sampling->stacks;
     if (settings->as_wall_time)
         TRY(ask_for_wall_time(&settings->request, drops_events));
     bool inlines = sampling->stacks;
@@ -309,7 +429,8 @@ static struct error *top(struct settings *settings, struct sitting *sitting, boo
     viewer->sitting = sitting;
     symbolizer_init(&viewer->symbolizer, &viewer->monitor.fresh.locations,
                     (struct symbolizer_setup){.inlines = inlines,
-                                              .lines = sort_order_has_lines(order),
+                                              .lines = sort_order_has_lines(order) ||
+                                                       settings->table.style.graph.key,
                                               .demangles = true});
     struct error *error =
         monitor_open(&viewer->monitor, &settings->request,
@@ -318,7 +439,9 @@ static struct error *top(struct settings *settings, struct sitting *sitting, boo
                                                               !sort_order_has(order, "tid") &&
                                                               !sort_order_has(order, "cpu"),
                                             .keeps_cmdlines = sort_order_has(order, "cmdline"),
-                                            .splits_parts = settings->splits_parts},
+                                            .splits_parts = settings->splits_parts,
+                                            .forgets = settings->forgets,
+                                            .time_quantum = settings->table.time_quantum},
                      &sitting->console.diag);
     if (!error)
         error = show(viewer);
@@ -341,7 +464,7 @@ static void resume(struct settings *settings, const struct sitting *sitting)
 static struct error *take_turn(char **arguments, struct sitting *sitting)
 {
     struct settings settings = {.annotating = ANNOTATING_DEFAULTS,
-                                .report.filter = &(struct sample_filter){.pids = {0}},
+                                .table.as_perf = is_called_perf(arguments),
                                 .delay = 2 * SECOND,
                                 .rows = 20};
     struct error *error = options_parse(&top_command, command_words(arguments), &settings, NULL);
@@ -350,6 +473,8 @@ static struct error *take_turn(char **arguments, struct sitting *sitting)
         resume(&settings, sitting);
     if (!error)
         error = top(&settings, sitting, !was_wall_time);
+    table_settings_deinit(&settings.table);
+    filter_deinit(&settings.filter);
     annotating_deinit(&settings.annotating);
     record_request_deinit(&settings.request);
     return error;
@@ -384,8 +509,9 @@ const struct command top_command = {
     NULL,
     {{target_options, SETTING(request.target)},
      {sampling_options, SETTING(request)},
-     {stack_options, SETTING(request.sampling)},
      {options, 0},
+     {table_options, SETTING(table)},
+     {top_rows, 0},
      {native_options, SETTING(shows_native)},
      {hybrid_options, SETTING(splits_parts)},
      {screen_options, SETTING(screen)},

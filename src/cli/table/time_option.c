@@ -64,6 +64,7 @@ struct error *add_times(void *field, const char *value)
     string_vec ranges = {0};
     text_split(&ranges, value, in_percents ? ", " : " ");
     bool is_valid = ranges.count;
+    filter->times_as_given = value;
     vec_each (text, &ranges)
         is_valid &= (in_percents ? add_percents : add_seconds)(filter, *text);
     string_vec_deinit(&ranges);

@@ -23,6 +23,9 @@ static void take_record(void *context, struct record *record)
     bool is_wait = record->event >= monitor->session.observer.setup.event_count;
     struct record shown = *record;
     shown.event = is_wait ? 0 : record->event;
+    monitor->counts.all += !is_wait;
+    monitor->counts.in_kernel += !is_wait && record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL;
+    monitor->counts.exact += !is_wait && (record->misc & PERF_RECORD_MISC_EXACT_IP);
     folder_apply(&monitor->folder, machine, thread, &shown);
     profile_add(&monitor->fresh, thread,
                 is_wait ? &monitor->waiting : &events->events.items[record->event], &shown);
@@ -78,13 +81,15 @@ struct error *monitor_open(struct monitor *monitor, struct record_request *reque
                            struct monitor_setup setup, const struct diag *diag)
 {
     struct live_session *session = &monitor->session;
-    *monitor = (struct monitor){.folder.shows_native = setup.shows_native};
+    *monitor =
+        (struct monitor){.folder.shows_native = setup.shows_native, .forgets = setup.forgets};
     live_session_init(session, request, &monitor->watched, diag);
     session->supervisor.check_interval = TARGET_CHECK_INTERVAL;
     profile_init(&monitor->fresh, &session->observer.live.machine,
                  (struct profile_setup){.keeps_stacks = request->sampling.stacks,
                                         .keeps_cpus = !setup.merges_threads,
                                         .merges_threads = setup.merges_threads});
+    monitor->fresh.time_quantum = setup.time_quantum;
     monitor->shown = monitor->fresh;
     TRY(target_check(&request->target));
     TRY(live_session_settle(session));
@@ -132,10 +137,10 @@ void monitor_update(struct monitor *monitor, bool zeroes)
     take_waits_so_far(monitor);
     struct profile old = monitor->shown;
     profile_forget_samples(&monitor->shown);
-    if (!zeroes) {
+    if (!zeroes && !monitor->forgets)
         profile_merge(&monitor->shown, &old, KEPT_EACH_UPDATE, steady_from, &monitor->seed);
+    if (!zeroes)
         profile_merge(&monitor->shown, &monitor->fresh, 1, steady_from, &monitor->seed);
-    }
     profile_deinit(&old);
     old = monitor->fresh;
     old.locations = (struct locations){0};

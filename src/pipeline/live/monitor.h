@@ -9,11 +9,17 @@
 #include "profile/folding.h"
 #include "profile/profile.h"
 
+struct sample_counts {
+    u64 all, in_kernel, exact;
+};
+
 struct monitor {
     struct profile shown; /* changes only in monitor_update() */
     struct profile fresh; /* has the locations of both */
     struct live_session session;
-    bool is_frozen; /* new samples are dropped */
+    struct sample_counts counts; /* since the start, without waits */
+    bool forgets;                /* see `struct monitor_setup` */
+    bool is_frozen;              /* new samples are dropped */
     struct target watched;
     struct books books;   /* of the last few seconds */
     struct event waiting; /* only its attr, by which samples of waiting are read */
@@ -27,6 +33,8 @@ struct monitor_setup {
     bool shows_native; /* see profile/folding.h */
     bool merges_threads, keeps_cmdlines;
     bool splits_parts; /* see event/hybrid/parts.h */
+    bool forgets;      /* an update shows only the samples since the last */
+    u64 time_quantum;  /* see `struct profile` */
 };
 
 /* It must stay where it is. Close it also after a failure. The request's output is not used. */

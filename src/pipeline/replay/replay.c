@@ -399,7 +399,7 @@ void replay_into(struct replay *replay, const struct sample_filter *filter, stru
                               : 100 * reader_progress(replay->reader));
     }
     /* A gap has no place in time that is fine enough. */
-    if (replay->calls.is_on || event_switch_is_used(&replay->switching))
+    if (replay->omits_gaps || replay->calls.is_on || event_switch_is_used(&replay->switching))
         replay->outside_lives = LOCATION_CUT;
     else if (!replay->follows_path)
         replay->outside_lives = gap_rows_add(

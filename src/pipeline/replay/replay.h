@@ -38,6 +38,7 @@ struct replay {
     const struct arch *arch;  /* NULL if ferv has none for it */
     bool unwinds;             /* clear it if stacks are of no interest */
     struct call_ranges calls; /* may be set, to count as a part of any filter's times */
+    bool omits_gaps;          /* set it for a profile that has only what was sampled */
     bool yields_task_records; /* set it for switches, execs and exits among the samples */
 
     char *cache;

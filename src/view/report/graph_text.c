@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/printable.h"
 #include "view/names.h"
 
@@ -16,10 +17,29 @@ struct printer {
     size_t name_width;
 };
 
-static void put_name(const struct printer *printer, u32 function)
+void graph_place_put(buffer *line, const struct call_tree *tree, const struct graph_node *node,
+                     bool has_full_path)
 {
-    function_name_put(&printer->out->text, &printer->report->symbolizer->functions.items[function],
+    const struct named_frame *frame = tree->key ? &tree->symbolizer->frames.items[node->key] : NULL;
+    if (frame && frame->file)
+        buffer_printf(line, "%s:%u", has_full_path ? frame->file : path_base(frame->file),
+                      frame->line);
+    else if (tree->key == GRAPH_BY_ADDRESS)
+        buffer_printf(line, "+%" PRIu64, tree->places.items[node->key].offset);
+}
+
+static void put_name(const struct printer *printer, const struct graph_node *node)
+{
+    const struct report *report = printer->report;
+    buffer *line = &printer->out->text;
+    AUTO_BUFFER place = {0};
+    function_name_put(line, &report->symbolizer->functions.items[node->function],
                       printer->name_width);
+    graph_place_put(&place, report->tree, node, printer->style->shows_full_paths);
+    if (!place.count)
+        return;
+    buffer_u8(line, ' ');
+    printable_put(line, buffer_as_text(&place));
 }
 
 static void put_value(const struct printer *printer, struct weight weight, u64 whole)
@@ -34,33 +54,45 @@ static void put_value(const struct printer *printer, struct weight weight, u64 w
                           : profile_in_units(printer->report->profile, weight));
 }
 
+static bool is_branch_start(const struct graph_node *node)
+{
+    return node->has_siblings || node->weight.period != node->parent_period;
+}
+
 /* A branch starts where the weight changes or divides; a plain run of calls is one block. */
 static void print_tree(const struct printer *printer)
 {
     struct out *out = printer->out;
+    const struct graph_style *style = printer->style;
+    const struct graph_node *first = printer->nodes->items;
     AUTO_BUFFER margin = {0};
     VEC(size_t) margin_at_depth = {0};
     buffer_fill(&margin, ' ', MARGIN);
     vec_push(&margin_at_depth, margin.count);
-    vec_each (node, printer->nodes) {
-        bool is_branch = node->has_siblings || node->weight.period != node->parent_period;
+    if (style->omits_own_name && !is_branch_start(first)) {
+        vec_push(&margin_at_depth, margin.count);
+        first++;
+    }
+    for (const struct graph_node *node = first; node <= vec_last(printer->nodes); node++) {
+        bool is_branch = is_branch_start(node);
         margin.count = margin_at_depth.items[node->depth];
-        if (is_branch || !node->depth)
-            out_line(out, "%.*s|", (int)margin.count, margin.items);
+        if (is_branch || node == first)
+            out_line(out, "%.*s%-*s", (int)margin.count, margin.items,
+                     is_branch && style->as_perf ? STEP : 1, "|");
         buffer_put(&out->text, margin.items, margin.count);
         if (is_branch) {
             buffer_text(&out->text, node->is_last ? " --" : "|--");
             put_value(printer, node->weight,
-                      printer->style->layout == GRAPH_FRACTAL ? node->parent_period
-                                                              : printer->report->total.period);
+                      style->layout == GRAPH_FRACTAL ? node->parent_period
+                                                     : printer->report->total.period);
             buffer_text(&out->text, "--");
             buffer_printf(&margin, "%-*s", STEP, node->is_last ? "" : "|");
-        } else if (!node->depth) {
+        } else if (node == first) {
             buffer_text(&out->text, "---");
             buffer_text(&margin, "   ");
         }
-        put_name(printer, node->function);
-        buffer_text(&out->text, node->is_tail_call ? " (tail call)" : "");
+        put_name(printer, node);
+        buffer_text(&out->text, node->is_tail_call && !style->as_perf ? " (tail call)" : "");
         out_newline(out);
         margin_at_depth.count = node->depth + 1;
         vec_push(&margin_at_depth, margin.count);
@@ -74,17 +106,17 @@ static void print_path(const struct printer *printer, const struct graph_node *e
 {
     struct out *out = printer->out;
     bool is_folded = printer->style->layout == GRAPH_FOLDED;
-    AUTO_FREE u32 *functions = xzalloc(end->depth + 1, sizeof(*functions));
+    AUTO_FREE size_t *back = xzalloc(end->depth + 1, sizeof(*back));
     const struct graph_node *node = end;
-    for (u32 depth = end->depth + 1; depth--; functions[depth] = node->function)
+    for (u32 depth = end->depth + 1; depth--; back[depth] = (size_t)(end - node))
         while (node->depth != depth)
             node--;
-    buffer_fill(&out->text, ' ', is_folded ? 0 : MARGIN);
+    buffer_fill(&out->text, ' ', is_folded ? 0 : MARGIN - printer->style->as_perf);
     put_value(printer, end->ending, printer->report->total.period);
     for (u32 depth = 0; depth <= end->depth; depth++) {
         buffer_text(&out->text, !is_folded ? "\n                " : depth ? ";" : " ");
         size_t start = out->text.count;
-        put_name(printer, functions[depth]);
+        put_name(printer, end - back[depth]);
         for (size_t i = start; is_folded && i < out->text.count; i++)
             out->text.items[i] = out->text.items[i] == ';' ? ':' : out->text.items[i];
     }

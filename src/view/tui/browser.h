@@ -1,8 +1,8 @@
 /* The terminal browser. One set of views serves `report`, `annotate` and `top`. */
 #pragma once
 
-#include "analysis/stacks/report.h"
 #include "view/listing/listing.h"
+#include "view/report/columns.h"
 
 /* How a profile that is still being taken changes. */
 struct live_feed {
@@ -26,7 +26,8 @@ struct browser_input {
     struct annotator *annotator; /* which also has the profile, its names and its events */
     struct listing_style listing_style;
     const struct report_options *report; /* for the view of functions */
-    bool shows_samples, shows_callees;
+    const struct report_style *style;    /* the same: its figures and the text of its cells */
+    bool shows_callees;
     bool starts_open;           /* the first row is expanded */
     const site_list *sites;     /* if not NULL, it opens on these */
     const string_vec *warnings; /* may grow while it runs */

@@ -5,7 +5,6 @@
 #include "base/printable.h"
 #include "view/cores.h"
 #include "view/names.h"
-#include "view/report/report_view.h"
 #include "view/tui/flame_view.h"
 #include "view/tui/outline.h"
 #include "view/tui/scripts_view.h"
@@ -24,6 +23,7 @@ enum modes {
 struct functions_view {
     struct view base;
     VEC(struct report) reports; /* by event; each is built when first shown */
+    struct report_style style;
     struct outline outline;
     struct scroller scroller;
     size_t shift;
@@ -93,8 +93,8 @@ static void measure(struct functions_view *view)
         view->widths[i] = strlen(order_of(view)->keys[i]->heading);
         for (size_t line = 0; line < MIN(view->outline.lines.count, ROWS_MEASURED); line++) {
             text.count = 0;
-            report_cell_put(&text, &(struct report_style){.name_width = SIZE_MAX},
-                            order_of(view)->keys[i], &view->outline.lines.items[line].row->subject);
+            report_cell_put(&text, &view->style, order_of(view)->keys[i],
+                            &view->outline.lines.items[line].row->subject);
             size_t width = printable_width(buffer_as_text(&text));
             view->widths[i] = MAX(view->widths[i], width);
         }
@@ -193,19 +193,18 @@ static void put_row(buffer *text, const struct functions_view *view, const struc
                     const struct report_row *row)
 {
     const struct report *report = view->outline.report;
-    struct report_style style = {.shows_samples = browser->input->shows_samples,
-                                 .name_width = SIZE_MAX};
+    struct report_columns columns = report_columns_of(&view->style, report->options);
     AUTO_BUFFER cell = {0};
-    for (const struct figure_column *column = figure_columns; column->heading; column++) {
-        if (!column->is_shown(&style, report->options))
+    for (size_t i = 0; i < columns.count; i++) {
+        const struct figure_column *column = columns.items[i].figure;
+        if (!column)
             continue;
         if (!row)
             buffer_printf(text, "%*s ", column->width, column->heading);
         else if (column->is_percent)
-            buffer_printf(text, "%*.2f%% ", column->width - 1,
-                          percent_of(column->part(row), column->whole(report, row)));
+            buffer_printf(text, "%*.2f%% ", column->width - 1, figure_percent(column, report, row));
         else
-            buffer_printf(text, "%*" PRIu64 " ", column->width, column->part(row));
+            buffer_printf(text, "%*" PRIu64 " ", column->width, row_figure(row, column->figure));
     }
     for (size_t i = 0; i < order_of(view)->count; i++) {
         const struct sort_key *key = order_of(view)->keys[i];
@@ -216,7 +215,7 @@ static void put_row(buffer *text, const struct functions_view *view, const struc
             width = view->shift ? SIZE_MAX : MAX(browser->screen.columns, used + 20) - used - 2;
         cell.count = 0;
         if (row)
-            report_cell_put(&cell, &style, key, &row->subject);
+            report_cell_put(&cell, &view->style, key, &row->subject);
         buffer_u8(text, ' ');
         used = brief_name_put(text, row ? buffer_as_text(&cell) : key->heading, width);
         buffer_fill(text, ' ', is_last ? 0 : width + 1 - MIN(used, width));
@@ -454,7 +453,9 @@ struct view *functions_view_create(struct browser *browser)
         draw,         act,
         reload,       destroy};
     struct functions_view view = {.base = {browser->input->live ? &live : &recorded, false},
+                                  .style = *browser->input->style,
                                   .shows_callees = browser->input->shows_callees};
+    view.style.name_width = SIZE_MAX;
     struct functions_view *made = xclone(&view, sizeof(view));
     reload(&made->base, browser);
     if (browser->input->starts_open && made->outline.lines.count)

@@ -1,0 +1,6 @@
+/* perf report's options that set nothing here. */
+#pragma once
+
+#include "cli/options.h"
+
+extern const struct option report_rows[];
