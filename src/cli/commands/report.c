@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/report_gmon.h"
 #include "cli/rows/report_rows.h"
+#include "cli/table/event_groups.h"
 #include "cli/table/table_plan.h"
 #include "event/heap.h"
 #include "event/hybrid/parts.h"
@@ -303,8 +304,9 @@ static void print_tables(struct reading *reading, const struct settings *setting
     if (tree)
         call_tree_set_key(&reading->tree, table->style.graph.key);
     for (u32 i = settings->first_event; i < events->events.count; i++) {
-        if (settings->as_wall_time ? !event_is_shown(&events->events.items[i])
-                                   : !table_is_led_by(table, events, i, &members))
+        if (settings->as_wall_time
+                ? !event_is_shown(&events->events.items[i])
+                : !event_leads_table(table->joins_groups, table->as_perf, events, i, &members))
             continue;
         struct report report;
         report_init(&report, (struct report_setup){.profile = &reading->profile,

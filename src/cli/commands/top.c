@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/rows/top_rows.h"
+#include "cli/table/event_groups.h"
 #include "cli/table/table_plan.h"
 #include "event/hybrid/parts.h"
 #include "event/parse.h"
@@ -228,7 +229,7 @@ static void print_tables(struct viewer *viewer, struct out *out, struct json *js
     size_t count = viewer->monitor.session.observer.setup.event_count;
     u32_vec members = {0};
     for (u32 event = 0; event < count; event++) {
-        if (!table_is_led_by(table, events, event, &members))
+        if (!event_leads_table(table->joins_groups, table->as_perf, events, event, &members))
             continue;
         while (members.count && *vec_last(&members) >= count)
             members.count--;

@@ -1,7 +1,6 @@
 #include "cli/table/table_plan.h"
 
 #include "base/clock.h"
-#include "event/hybrid/parts.h"
 
 #define USUAL_QUANTUM (100 * MILLISECOND)
 #define USUAL_PARENTS "^sys_|^do_page_fault"
@@ -173,37 +172,4 @@ struct error *table_plan(struct table_settings *settings, const struct table_sub
         (table_has_key(settings, "parent") || settings->report.filter->needs_parent))
         return set_pattern(&settings->trimming.parents, USUAL_PARENTS);
     return NULL;
-}
-
-static bool may_join(const struct event *event)
-{
-    return event_is_shown(event) && !event_is_dummy(&event->attr);
-}
-
-static bool has_groups(const struct evlist *events)
-{
-    for (u32 i = 0; i < events->events.count; i++)
-        if (evlist_leader(events, i) != i)
-            return true;
-    return false;
-}
-
-bool table_is_led_by(const struct table_settings *settings, const struct evlist *events, u32 event,
-                     u32_vec *members)
-{
-    const struct event *own = &events->events.items[event];
-    bool joins_all = settings->joins_groups == YES && !has_groups(events);
-    members->count = 0;
-    if (!may_join(own) || !answer_or(settings->joins_groups, settings->as_perf))
-        return event_is_shown(own);
-    for (u32 i = 0; i < events->events.count; i++) {
-        const struct event *other = &events->events.items[i];
-        if (i == event || !may_join(other) ||
-            !(joins_all || (own->group && other->group == own->group)))
-            continue;
-        if (i < event)
-            return false;
-        vec_push(members, i);
-    }
-    return true;
 }

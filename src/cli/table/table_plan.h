@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/table/table_options.h"
-#include "event/evlist.h"
 
 /* What the command knows of its samples. */
 struct table_subject {
@@ -21,7 +20,3 @@ bool table_has_key(const struct table_settings *settings, const char *name);
 bool table_needs_stacks(const struct table_settings *settings);
 /* The same: it asks for a layout that the browser has not. */
 bool table_needs_text(const struct table_settings *settings);
-
-/* Whether an event has a table of its own. If so, replaces `members` with those that share it. */
-bool table_is_led_by(const struct table_settings *settings, const struct evlist *events, u32 event,
-                     u32_vec *members);

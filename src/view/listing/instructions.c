@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "view/listing/gutter.h"
@@ -69,12 +68,15 @@ static void add_source(struct builder *builder, u32 index)
             buffer_text(text, i ? " <- " : "");
             brief_name_put(text, frames[i].function, INLINE_NAME_WIDTH);
             if (i && frames[i].file)
-                buffer_printf(text, " (%s:%u)", path_base(frames[i].file), frames[i].line);
+                buffer_printf(text, " (%s:%u)",
+                              listing_file_label(builder->listing->style, frames[i].file),
+                              frames[i].line);
         }
         end_row(builder, LISTING_REMARK, index, NULL);
     }
     const char *source = listing_source_line(builder->listing, frames->file, frames->line);
-    buffer_printf(begin_aside(builder, index), "%s:%u%s%s", path_base(frames->file), frames->line,
+    buffer_printf(begin_aside(builder, index), "%s:%u%s%s",
+                  listing_file_label(builder->listing->style, frames->file), frames->line,
                   source ? "  " : "", source ? source + strspn(source, " ") : "");
     end_row(builder, LISTING_SOURCE, index, NULL);
     builder->previous = line;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
+
 void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights)
 {
     row.has_cost = weights != NULL;
@@ -46,12 +48,40 @@ double listing_heat(const struct listing *listing, size_t row)
     return heat;
 }
 
+const char *listing_cost_heading(const struct listing_style *style)
+{
+    return style->shows_period ? "Period" : style->shows_samples ? "Samples" : "Percent";
+}
+
+int listing_cost_width(const struct listing_style *style)
+{
+    return style->shows_period ? 12 : 8;
+}
+
+void listing_put_weight(buffer *line, const struct listing *listing, struct weight weight,
+                        size_t column, int width)
+{
+    const struct listing_style *style = listing->style;
+    if (style->shows_period || style->shows_samples)
+        buffer_printf(line, "%*" PRIu64, width,
+                      style->shows_period ? weight.period : weight.samples);
+    else
+        buffer_printf(line, "%*.2f", width, listing_share(listing, weight, column));
+}
+
 void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column)
 {
-    if (!listing->rows.items[row].has_cost)
-        buffer_fill(line, ' ', 8);
-    else if (listing->style->shows_samples)
-        buffer_printf(line, "%8" PRIu64, listing_weight(listing, row, column).samples);
-    else
-        buffer_printf(line, "%8.2f", listing_percent(listing, row, column));
+    int width = listing_cost_width(listing->style);
+    if (!listing->rows.items[row].has_cost) {
+        buffer_fill(line, ' ', (size_t)width);
+        return;
+    }
+    buffer_text(line, listing->style->shows_period ? " " : ""); /* a period may fill its cell */
+    listing_put_weight(line, listing, listing_weight(listing, row, column), column,
+                       width - listing->style->shows_period);
+}
+
+const char *listing_file_label(const struct listing_style *style, const char *path)
+{
+    return style->shows_full_paths ? path : path_base(path);
 }

@@ -5,10 +5,11 @@
 
 struct listing_style {
     bool shows_source, shows_bytes;
-    bool only_lines;  /* the source with its cost, and no instructions */
-    bool is_global;   /* shares are of the whole profile, and not of the function */
-    bool counts_hits; /* shares are of samples, and not of periods */
-    bool shows_samples;
+    bool only_lines;                  /* the source with its cost, and no instructions */
+    bool is_global;                   /* shares are of the whole profile, and not of the function */
+    bool counts_hits;                 /* shares are of samples, and not of periods */
+    bool shows_samples, shows_period; /* in place of shares */
+    bool shows_full_paths;
 };
 
 enum listing_kind {
@@ -45,8 +46,16 @@ double listing_share(const struct listing *listing, struct weight weight, size_t
 double listing_percent(const struct listing *listing, size_t row, size_t column);
 /* The highest in any column. */
 double listing_heat(const struct listing *listing, size_t row);
-/* The cell of one column, 8 wide. */
+/* What its costs are: "Percent", "Samples" or "Period". */
+const char *listing_cost_heading(const struct listing_style *style);
+int listing_cost_width(const struct listing_style *style);
+void listing_put_weight(buffer *line, const struct listing *listing, struct weight weight,
+                        size_t column, int width);
+/* The cell of one column, of listing_cost_width(). */
 void listing_put_cost(buffer *line, const struct listing *listing, size_t row, size_t column);
+
+/* A file as the style shows it. */
+const char *listing_file_label(const struct listing_style *style, const char *path);
 
 /* For the ways of building one. */
 void listing_add(struct listing *listing, struct listing_row row, const struct weight *weights);

@@ -49,16 +49,18 @@ static void print_heading(struct out *out, const struct listing *listing,
     buffer_u8(&out->text, '\n');
     if (annotation->is_script)
         vec_each (column, &annotation->columns)
-            buffer_printf(&out->text, "%8s", column->is_total ? "Total" : "Self");
+            buffer_printf(&out->text, "%*s", listing_cost_width(style),
+                          column->is_total ? "Total" : "Self");
     else
-        buffer_printf(&out->text, "%*s", (int)(8 * annotation->columns.count),
-                      style->shows_samples ? "Samples" : "Percent");
+        buffer_printf(&out->text, "%*s", listing_cost_width(style) * (int)annotation->columns.count,
+                      listing_cost_heading(style));
     buffer_printf(&out->text, " | %s of ",
                   style->only_lines || annotation->is_script ? "Source code"
                   : style->shows_source                      ? "Source code & Disassembly"
                                                              : "Disassembly");
-    printable_put(&out->text, annotation->is_script ? annotation->site.module->path
-                                                    : annotation->site.module->label);
+    printable_put(&out->text, annotation->is_script || style->shows_full_paths
+                                  ? annotation->site.module->path
+                                  : annotation->site.module->label);
     vec_each (column, &annotation->columns) {
         if (column->is_total)
             continue;

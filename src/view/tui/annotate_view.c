@@ -7,7 +7,6 @@
 
 #define FIRST_ROW 2
 #define SIDE_STEP 8
-#define COST_WIDTH 8
 
 struct annotate_view {
     struct view base;
@@ -122,8 +121,8 @@ static void draw_headings(struct annotate_view *view, struct browser *browser)
                              annotation->is_script ? (column->is_total ? "  Total" : "   Self")
                              : annotation->columns.count > 1
                                  ? events->events.items[column->event].name
-                                 : "Percent",
-                             0, COST_WIDTH - 1);
+                                 : listing_cost_heading(&view->style),
+                             0, (size_t)listing_cost_width(&view->style) - 1);
     }
     buffer_printf(&text, "  of %s", view->style.is_global ? "all" : "the function");
     screen_put(&browser->screen, 1, 0, SIZE_MAX, buffer_as_text(&text), LOOK_HEADING);
@@ -139,7 +138,7 @@ static void draw_row(const struct annotate_view *view, struct browser *browser, 
         if (listing_weight(&view->listing, index, column).samples)
             listing_put_cost(&text, &view->listing, index, column);
         else
-            buffer_fill(&text, ' ', COST_WIDTH);
+            buffer_fill(&text, ' ', (size_t)listing_cost_width(&view->style));
     }
     buffer_text(&text, "  ");
     printable_put_window(&text, row->text, view->shift, browser->screen.columns);
