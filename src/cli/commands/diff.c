@@ -2,9 +2,8 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/reading.h"
+#include "cli/commands/diff_table.h"
 #include "cli/text_file.h"
-#include "event/hybrid/parts.h"
 #include "event/waiting.h"
 #include "view/html/page.h"
 #include "view/text/difference_view.h"
@@ -17,6 +16,7 @@ struct settings {
     double limit;
     u64 rows;
     bool as_json, as_wall_time, with_children;
+    struct table_request table;
 };
 
 struct comparison {
@@ -33,6 +33,40 @@ static struct error *set_limit(void *field, const char *value)
     AUTO_FREE char *number = xstrndup(value, strlen(value) - text_ends(value, "%"));
     return text_to_double(number, field) ? NULL : option_expected("a percentage");
 }
+
+/* Three letters have a meaning in perf's diff and another in ferv's. The value tells which. */
+static struct error *set_by_c(void *field, const char *value)
+{
+    struct settings *settings = field;
+    struct contrast_method method;
+    return contrast_method_parse(&method, value) || text_starts(value, "wdiff:")
+               ? set_contrast(&settings->table, value)
+               : add_names(&settings->reading.filter.comms, value);
+}
+
+static struct error *set_by_o(void *field, const char *value)
+{
+    struct settings *settings = field;
+    return *value && !value[strspn(value, "0123456789")]
+               ? set_ranking_file(&settings->table, value)
+               : set_text((void *)&settings->output, value);
+}
+
+static struct error *set_by_capital_c(void *field, const char *value)
+{
+    struct sample_filter *filter = &((struct settings *)field)->reading.filter;
+    return value[strspn(value, "0123456789,- \n")] ? add_names(&filter->comms, value)
+                                                   : add_cpus(&filter->cpus, value);
+}
+
+/* They follow the rows whose letters they take. */
+static const struct option letters[] = {
+    {'c', NULL, "VALUE", set_by_c, 0, "--compute if that has this value, and else --comms",
+     OPTION_RARE},
+    {'o', NULL, "VALUE", set_by_o, 0, "--order for a number, and else --output", OPTION_RARE},
+    {'C', NULL, "VALUE", set_by_capital_c, 0, "--cpu for numbers, and else --comms", OPTION_RARE},
+    {0},
+};
 
 #define SETTING(member) offsetof(struct settings, member)
 
@@ -160,21 +194,7 @@ static struct error *check_events(const struct comparison *comparison)
 {
     const struct event *a = event_of(&comparison->sides[BEFORE]),
                        *b = event_of(&comparison->sides[AFTER]);
-
-    bool by_name =
-        a->attr.type == PERF_TYPE_TRACEPOINT ||
-        (a->attr.type == PERF_TYPE_SOFTWARE && a->attr.config == PERF_COUNT_SW_BPF_OUTPUT);
-    bool is_same = a->part || b->part ? parts_measure_the_same(a, b)
-                                      : a->attr.type == b->attr.type &&
-                                            (by_name ? text_equal(a->name, b->name)
-                                                     : a->attr.config == b->attr.config &&
-                                                           a->attr.config1 == b->attr.config1);
-    if (is_same && a->attr.exclude_kernel == b->attr.exclude_kernel &&
-        a->attr.exclude_user == b->attr.exclude_user)
-        return NULL;
-    return error_remedy(
-        error_new("the recordings are of different events, %s and %s", a->name, b->name),
-        "Record both with the same -e and privilege, or choose a shared event with -e.");
+    return events_are_alike(a, b) ? NULL : incomparable(a, b);
 }
 
 static struct error *write_page(struct comparison *comparison)
@@ -276,24 +296,49 @@ static struct error *open_and_compare(struct settings *settings)
     return error;
 }
 
+static bool wants_table(const struct settings *settings, char **arguments, char **names)
+{
+    const struct baseline_style *style = &settings->table.style;
+    bool asks_for_judgement = settings->output || settings->limit >= 0 || settings->as_json;
+    return settings->table.is_wanted || style->omits_new || style->shows_periods ||
+           style->shows_formula || style->is_bare || (names && names[1] && names[2]) ||
+           (is_called_perf(arguments) && !asks_for_judgement);
+}
+
+static struct error *print_table(struct settings *settings, char **names)
+{
+    struct table_request *table = &settings->table;
+    if (settings->output || settings->limit >= 0)
+        return error_remedy(error_usage("%s is not for perf's table, which judges nothing",
+                                        settings->output ? "a page" : "--fail-above"),
+                            "Give two recordings, and none of that table's options.");
+    table->as_json = settings->as_json;
+    table->as_wall_time = settings->as_wall_time || settings->reading.critical_path;
+    table->report.with_children = table->report.ranks_by_children = settings->with_children;
+    table->style.most_rows = settings->rows;
+    settings->reading.event = settings->event;
+    char *pair[] = {(char *)settings->paths[BEFORE], (char *)settings->paths[AFTER], NULL};
+    return diff_table_print(table, &settings->reading, names && names[1] ? names : pair);
+}
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.reading = READING_DEFAULTS,
                                 .paths = {DEFAULT_RECORDING ".old", DEFAULT_RECORDING},
-                                .limit = -1};
+                                .limit = -1,
+                                .table = TABLE_REQUEST_DEFAULTS};
     char **names = NULL;
     struct error *error =
         options_parse_mixed(&diff_command, command_words(arguments), &settings, &names);
-    if (!error && names && names[1] && names[2])
-        error = error_remedy(error_usage("diff takes two recordings"),
-                             "Give the old one, and then the new.");
     if (!error && settings.as_wall_time && settings.event)
         error = error_remedy(error_usage("--wall does not take -e"), "It is of all of the time.");
     if (!error && names && names[1])
         memcpy(settings.paths, names, sizeof(settings.paths));
     else if (!error && names) /* as in perf */
         settings.paths[AFTER] = names[0];
-    error = error ? error : open_and_compare(&settings);
+    if (!error)
+        error = wants_table(&settings, arguments, names) ? print_table(&settings, names)
+                                                         : open_and_compare(&settings);
     filter_deinit(&settings.reading.filter);
     return error;
 }
@@ -301,9 +346,11 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
 const struct command diff_command = {
     "diff",
     "Compare two recordings (default: perf.data.old and perf.data), function by function",
-    "[OLD NEW]",
+    "[OLD NEW...]",
     {{options, 0},
      {native_options, SETTING(reading.input.shows_native)},
-     {reading_options, SETTING(reading)}},
+     {diff_table_options, SETTING(table)},
+     {reading_options, SETTING(reading)},
+     {letters, 0}},
     run,
 };
