@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/read_back.h"
 #include "cli/recording.h"
+#include "cli/rows/family_rows.h"
 #include "event/parse.h"
 #include "event/waiting.h"
 #include "view/text/header_view.h"
@@ -191,7 +192,9 @@ const struct command lock_contention_command = {
      {ring_and_unwind_options, SETTING(request)},
      {input_options, SETTING(reading.input)},
      {table_options, 0},
-     {native_options, SETTING(reading.input.shows_native)}},
+     {native_options, SETTING(reading.input.shows_native)},
+     {lock_table_rows, 0},
+     {lock_contention_rows, 0}},
     run_contention,
 };
 
@@ -211,6 +214,8 @@ const struct command lock_report_command = {
     NULL,
     {{input_options, SETTING(reading.input)},
      {table_options, 0},
-     {native_options, SETTING(reading.input.shows_native)}},
+     {native_options, SETTING(reading.input.shows_native)},
+     {lock_table_rows, 0},
+     {lock_report_rows, 0}},
     run_report,
 };

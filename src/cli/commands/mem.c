@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
+#include "cli/rows/family_rows.h"
 #include "event/parse.h"
 #include "view/text/access_view.h"
 #include "view/text/header_view.h"
@@ -178,6 +179,7 @@ const struct command mem_report_command = {
      {report_options, 0},
      {event_options, SETTING(reading)},
      {hybrid_options, SETTING(reading.splits_parts)},
-     {reading_options, SETTING(reading)}},
+     {reading_options, SETTING(reading)},
+     {mem_report_rows, 0}},
     run_report,
 };

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
+#include "cli/rows/family_rows.h"
 #include "event/parse.h"
 #include "view/text/header_view.h"
 #include "view/text/schedule_view.h"
@@ -168,7 +169,7 @@ const struct command sched_latency_command = {
     "sched latency",
     "Show how long each thread ran, and waited for a CPU",
     NULL,
-    {{input_options, SETTING(reading.input)}, {table_options, 0}},
+    {{input_options, SETTING(reading.input)}, {table_options, 0}, {sched_latency_rows, 0}},
     run_latency,
 };
 
@@ -176,6 +177,9 @@ const struct command sched_timehist_command = {
     "sched timehist",
     "Show each turn on a CPU, and who woke whom",
     NULL,
-    {{input_options, SETTING(reading.input)}, {history_options, 0}, {table_options, 0}},
+    {{input_options, SETTING(reading.input)},
+     {history_options, 0},
+     {table_options, 0},
+     {sched_timehist_rows, 0}},
     run_timehist,
 };
