@@ -61,6 +61,7 @@ test  flake8                   python3-flake8               python-flake8
 test  mypy                     python3-mypy                 mypy
 test  shellcheck               ShellCheck                   shellcheck
 test  libclang-rt-dev          compiler-rt                  compiler-rt
+test  libqt5network5           hotspot                      hotspot
 test  zstd                     zstd                         -
 test  chromium                 chromium                     chromium
 test  man-db                   man-db                       man-db

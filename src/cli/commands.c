@@ -28,6 +28,10 @@ const struct command *const all_commands[] = {
     &doctor_command,
     &evlist_command,
     &buildid_list_command,
+    &buildid_cache_command,
+    &archive_command,
+    &inject_command,
+    &version_command,
     NULL,
 };
 

@@ -30,6 +30,10 @@ extern const struct command list_command;
 extern const struct command doctor_command;
 extern const struct command evlist_command;
 extern const struct command buildid_list_command;
+extern const struct command buildid_cache_command;
+extern const struct command archive_command;
+extern const struct command inject_command;
+extern const struct command version_command;
 
 /* Ends with NULL. Those of a family, such as "lock record", lie together. */
 extern const struct command *const all_commands[];

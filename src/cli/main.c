@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/option_help.h"
+#include "cli/perf_words.h"
 
 static void print_overview(struct out *out)
 {
@@ -58,6 +59,7 @@ static const struct command *find_command(char **words)
 
 static struct error *unknown_command(char **words)
 {
+    TRY(refuse_perfs_command(words));
     const char *name = words[0];
     struct nearest nearest;
     nearest_init(&nearest, name + strspn(name, "-"));
@@ -76,7 +78,6 @@ static struct error *unknown_command(char **words)
         nearest_offer(&nearest, first);
     }
     nearest_offer(&nearest, "help");
-    nearest_offer(&nearest, "version");
     AUTO_FREE char *suggestion = nearest_finish(&nearest, *name == '-' ? "--" : "");
     return error_remedy(error_usage("unknown %s '%s'", *name == '-' ? "option" : "command", name),
                         "%s'ferv --help' lists the commands.", suggestion);
@@ -87,15 +88,40 @@ static bool is_one_of(const char *word, const char *name, const char *letter)
     return text_equal(word + (text_starts(word, "--") ? 2 : 0), name) || text_equal(word, letter);
 }
 
+static bool is_manual_option(const char *word)
+{
+    return is_one_of(word, "all", "-a") || is_one_of(word, "man", "-m") ||
+           is_one_of(word, "info", "-i") || is_one_of(word, "web", "-w");
+}
+
+static void print_names(struct out *out)
+{
+    const char *last = "";
+    commands_each (command) {
+        int length = (int)strcspn((*command)->name, " ");
+        if (strncmp(last, (*command)->name, (size_t)length) != 0)
+            buffer_printf(&out->text, "%.*s ", length, (*command)->name);
+        last = (*command)->name;
+    }
+    out_line(out, "help");
+}
+
 static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
 {
     const char *first = arguments[1];
     bool is_help = is_one_of(first, "help", "-h");
-    if (is_one_of(first, "version", "-v")) {
-        out_line(out, "ferv " FERV_VERSION);
+    if (text_equal(first, "--version") || text_equal(first, "-v") || text_equal(first, "-vv"))
+        return version_command.run(arguments, exit_code);
+    if (text_equal(first, "--list-cmds")) {
+        print_names(out);
         return NULL;
     }
-    if (is_help && !arguments[2]) {
+    /* perf's help takes the kind of manual to open. */
+    while (is_help && arguments[2] && is_manual_option(arguments[2])) {
+        arguments[1] = arguments[0];
+        arguments++;
+    }
+    if (is_help && (!arguments[2] || text_equal(arguments[2], "help"))) {
         print_overview(out);
         return NULL;
     }
@@ -110,7 +136,8 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
     enum help_wish wish = options_ask_for_help(command, words + 1 + !!strchr(command->name, ' '));
     if (!is_help && !wish)
         return command->run(arguments, exit_code);
-    options_print_help(out, command, wish);
+    /* Tools search perf's help for the options that they may pass. */
+    options_print_help(out, command, is_called_perf(arguments) ? HELP_ALL : wish);
     return NULL;
 }
 
@@ -131,13 +158,14 @@ int main(int count, char **arguments)
                                      [ERROR_USAGE] = 2,
                                      [ERROR_COMMAND_NOT_FOUND] = 127,
                                      [ERROR_COMMAND_NOT_RUNNABLE] = 126};
-    struct out out = {.fd = count > 1 ? STDOUT_FILENO : STDERR_FILENO};
-    struct error *error = NULL;
-    int exit_code = count > 1 ? 0 : exit_codes[ERROR_USAGE];
     occupy_standard_streams();
-    if (count > 1)
+    struct error *error = count ? take_global_options(&arguments) : NULL;
+    bool has_command = count && arguments[1];
+    struct out out = {.fd = has_command ? STDOUT_FILENO : STDERR_FILENO};
+    int exit_code = has_command ? 0 : exit_codes[ERROR_USAGE];
+    if (!error && has_command)
         error = dispatch(arguments, &out, &exit_code);
-    else
+    else if (!error)
         print_overview(&out);
     error = error_first(error, out_finish(&out));
     if (error) {

@@ -132,8 +132,8 @@ enum fit {
     FIT_NONE,
     FIT_NEGATION_PREFIX,
     FIT_NEWER_PREFIX,
-    FIT_PREFIX,
     FIT_NEGATION,
+    FIT_PREFIX,
     FIT_NAME,
 };
 
@@ -159,7 +159,7 @@ static void find_long(const struct parser *parser, const char *word, option_list
         if (fit > best)
             matches->count = 0;
         best = MAX(best, fit);
-        if (fit == best && (fit < FIT_NEGATION || !matches->count))
+        if (fit == best && ((fit != FIT_NEGATION && fit != FIT_NAME) || !matches->count))
             vec_push(matches, found);
     }
 }
@@ -278,4 +278,17 @@ enum help_wish options_ask_for_help(const struct command *command, char **words)
     error_destroy(parse_words(&parser));
     parser_deinit(&parser);
     return parser.wish;
+}
+
+const struct option *options_find(const struct command *command, const char *name)
+{
+    struct parser parser;
+    option_list matches = {0};
+    parser_init(&parser, command, NULL);
+    find_long(&parser, name, &matches);
+    const struct option *option =
+        matches.count == 1 && !matches.items->is_negated ? matches.items->option : NULL;
+    vec_deinit(&matches);
+    parser_deinit(&parser);
+    return option;
 }

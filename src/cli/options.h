@@ -94,6 +94,9 @@ struct error *options_parse(const struct command *command, char **words, void *s
 struct error *options_parse_mixed(const struct command *command, char **words, void *settings,
                                   char ***operands) MUST_CHECK;
 
+/* The one row that a long name or its abbreviation stands for, not negated; or NULL. */
+const struct option *options_find(const struct command *command, const char *name);
+
 enum help_wish {
     HELP_NONE,
     HELP_SHORT,

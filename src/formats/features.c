@@ -68,10 +68,10 @@ void feature_read_build_id(struct recording *recording, struct cursor *cursor)
                  });
 }
 
-static void write_build_id(buffer *bytes, const struct build_id_entry *entry)
+void feature_write_build_id(buffer *bytes, u32 type, const struct build_id_entry *entry)
 {
     size_t start = record_begin(
-        bytes, 0,
+        bytes, type,
         MISC_BUILD_ID_SIZE | (entry->is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
     buffer_u32(bytes, HOST_MACHINE_PID);
     buffer_put(bytes, entry->id.bytes, BUILD_ID_MAX);
@@ -209,7 +209,7 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
         break;
     case FEATURE_BUILD_ID:
         vec_each (entry, &recording->build_ids)
-            write_build_id(bytes, entry);
+            feature_write_build_id(bytes, 0, entry);
         break;
     case FEATURE_CPU_COUNT:
         buffer_u32(bytes, recording->host.cpus_available);
@@ -238,4 +238,14 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
         break;
     }
     return bytes->count > start;
+}
+
+void feature_write_tracing_record(buffer *bytes, const buffer *data)
+{
+    size_t start = record_begin(bytes, RECORD_TRACING_DATA, 0);
+    buffer_u32(bytes, (u32)ALIGN_UP(data->count, sizeof(u64)));
+    buffer_u32(bytes, 0);
+    record_end(bytes, start);
+    buffer_put(bytes, data->items, data->count);
+    buffer_align(bytes, start, sizeof(u64));
 }

@@ -11,3 +11,7 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
 
 /* One entry of the build-id table, which a pipe carries as a record. */
 void feature_read_build_id(struct recording *recording, struct cursor *cursor);
+/* `type` is 0 in a file's table. */
+void feature_write_build_id(buffer *bytes, u32 type, const struct build_id_entry *entry);
+/* For a pipe. Tracepoint formats follow their record, uncounted by its size. */
+void feature_write_tracing_record(buffer *bytes, const buffer *data);

@@ -51,17 +51,6 @@ static void put_file_start(struct writer *writer)
     }
 }
 
-/* Tracepoint formats follow their record, uncounted by its size. */
-static void put_pipe_tracing_data(buffer *bytes, const buffer *data)
-{
-    size_t start = record_begin(bytes, RECORD_TRACING_DATA, 0);
-    buffer_u32(bytes, (u32)ALIGN_UP(data->count, sizeof(u64)));
-    buffer_u32(bytes, 0);
-    record_end(bytes, start);
-    buffer_put(bytes, data->items, data->count);
-    buffer_align(bytes, start, sizeof(u64));
-}
-
 static void put_pipe_start(struct writer *writer)
 {
     const struct recording *recording = writer->recording;
@@ -84,7 +73,7 @@ static void put_pipe_start(struct writer *writer)
             bytes->count = start;
     }
     if (recording->tracing_data.count)
-        put_pipe_tracing_data(bytes, &recording->tracing_data);
+        feature_write_tracing_record(bytes, &recording->tracing_data);
 }
 
 static void put_event_name(buffer *bytes, const struct event *event)

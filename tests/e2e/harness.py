@@ -56,6 +56,15 @@ def ferv_path():
     return shutil.copy(os.environ.get("FERV", ROOT / "build" / "ferv"), shared_folder() / "ferv")
 
 
+@functools.lru_cache(maxsize=None)
+def as_perf():
+    """ferv, through a link of that name."""
+    link = shared_folder() / "links" / "perf"
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(ferv_path())
+    return link
+
+
 def need(*programs):
     for program in programs:
         require(shutil.which(program), f"the program {program}")

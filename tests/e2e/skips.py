@@ -15,6 +15,7 @@ MAY_LACK = {
     "Linux 6.1",
     "Linux 6.12",
     "micromamba",
+    "perf 6.1",
     "the corpus",
 }
 PREFIX = "this machine lacks "

@@ -47,6 +47,10 @@ USES = {
     "list": [("sw", "cpu-clock")],
     "doctor": [("", "your own processes")],
     "evlist": [("-i by_perf.data", "cpu-clock")],
+    "buildid-cache": [("-v -a app", "Adding")],
+    "archive": [("by_perf.data", "tar xvf")],
+    "inject": [("-b -v -i by_perf.data -o injected.data --buildid-all", "libc")],
+    "version": [("", "ferv")],
     "buildid-list": [("-i by_perf.data", "app")],
 }
 THREAD_START = re.compile(r"\b(?:pthread_create\([^;]*?,[^;]*?|task_start\([^;]*?),\s*(\w+),")

@@ -64,6 +64,12 @@ static struct elf_file *find_by_build_id(struct search_site site, struct elf_fil
                              id);
 }
 
+char *binary_cache_folder(const char *given)
+{
+    const char *chosen = given ? given : getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    return chosen && *chosen ? xstrdup(chosen) : home ? xasprintf("%s/.debug", home) : NULL;
+}
+
 char *binary_cache_path(const struct debug_search *search, const struct build_id *id,
                         const char *name)
 {

@@ -33,6 +33,9 @@ struct elf_file *debug_file_find_shared(struct search_site site, const struct el
 /* The symbols that MiniDebugInfo keeps compressed inside the binary. */
 struct elf_file *debug_file_unpack_mini(const struct debug_search *search, struct elf_file *binary);
 
+/* perf's cache: `given` if that is not NULL, else $PERF_BUILDID_DIR or ~/.debug. The caller frees.
+ */
+char *binary_cache_folder(const char *given);
 /* Where perf's cache would keep the file `name` for this id, or NULL. The caller frees. */
 char *binary_cache_path(const struct debug_search *search, const struct build_id *id,
                         const char *name);

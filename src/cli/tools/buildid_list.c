@@ -1,13 +1,13 @@
 #include "base/file.h"
-#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-#include "view/json.h"
+#include "pipeline/inject/sampled_code.h"
+#include "view/text/header_view.h"
 
 struct settings {
     struct reading_settings reading;
-    bool of_kernel, as_json;
+    bool of_kernel, only_sampled, as_json;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -16,6 +16,12 @@ static const struct option options[] = {
     {'k', "kernel", NULL, set_true, SETTING(of_kernel),
      "print the running kernel's build id instead", 0},
     {0, "json", NULL, set_true, SETTING(as_json), "print JSON", 0},
+    {'H', "with-hits", NULL, set_true, SETTING(only_sampled),
+     "only the binaries that a sample or its stack lies in", OPTION_NEWER},
+    MOOT('v', "verbose", NULL, "ferv has no more to say"),
+    LACKING('m', "kernel-maps", NULL,
+            "it does not list the running kernel's modules. Their places are in /proc/modules, and "
+            "-k gives the kernel's build id."),
     {0},
 };
 
@@ -48,6 +54,17 @@ static void collect(struct replay *replay, entry_list *list)
         add_entry(list, entry->module->path, &entry->module->identity.build_id);
 }
 
+static void collect_sampled(struct replay *replay, entry_list *list)
+{
+    module_list sampled = {0};
+    sampled_code_read(replay, NULL, &sampled);
+    vec_each (module, &sampled) {
+        struct build_id id = sampled_code_build_id(replay, *module);
+        add_entry(list, (*module)->path, &id);
+    }
+    vec_deinit(&sampled);
+}
+
 static void print_json(struct out *out, const entry_list *list)
 {
     struct json json;
@@ -70,11 +87,8 @@ static void print_list(struct out *out, const entry_list *list, bool as_json)
         print_json(out, list);
         return;
     }
-    vec_each (entry, list) {
-        buffer_printf(&out->text, "%-*s ", 2 * BUILD_ID_MAX, build_id_format(&entry->id).text);
-        printable_put(&out->text, entry->path);
-        out_newline(out);
-    }
+    vec_each (entry, list)
+        build_id_print(out, entry);
 }
 
 static struct error *print_one(const char *name, struct build_id id, bool as_json)
@@ -107,7 +121,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     entry_list list = {0};
     struct error *error = reading_open(&reading, &settings.reading);
     if (!error) {
-        collect(&reading.replay, &list);
+        (settings.only_sampled ? collect_sampled : collect)(&reading.replay, &list);
         print_list(&reading.out, &list, settings.as_json);
     }
     vec_deinit(&list);

@@ -155,18 +155,32 @@ static bool load_with_new_debug_info(struct file_modules *files, struct module *
     return image != NULL;
 }
 
-static void load_vdso(struct file_modules *files, struct module *module)
+static struct image *open_vdso(const struct file_modules *files, const struct module *module,
+                               const char **problem)
 {
     const struct build_id *id = &module->identity.build_id;
     struct elf_file *file = binary_find_cached(files->search, id, "vdso", module->path);
     if (!file && !module->key.generation && (file = vdso_open_own()) &&
         !origin_is_this_kernel(&files->recording->host, id, &file->identity.build_id))
         elf_file_close(TAKE(file));
-    if (file)
-        module_set_image(module,
-                         runtime_image_create((struct search_site){files->search, ROOT_OWN}, file));
-    else
-        module->problem = "it belongs to another kernel";
+    *problem = file ? NULL : "it belongs to another kernel";
+    return file ? runtime_image_create((struct search_site){files->search, ROOT_OWN}, file) : NULL;
+}
+
+static void load_vdso(struct file_modules *files, struct module *module)
+{
+    struct image *image = open_vdso(files, module, &module->problem);
+    if (image)
+        module_set_image(module, image);
+}
+
+struct image *file_modules_open(const struct file_modules *files, const struct module *module,
+                                const char **problem)
+{
+    bool is_wrong;
+    return module->key.kind == MODULE_FILE   ? open_image(files, module, problem, &is_wrong)
+           : module->key.kind == MODULE_VDSO ? open_vdso(files, module, problem)
+                                             : NULL;
 }
 
 static int open_jit_file(const struct file_modules *files, const char *path)

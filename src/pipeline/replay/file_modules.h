@@ -42,3 +42,8 @@ void file_modules_deinit(struct file_modules *files);
 /* Show it each mmap record, with the module that the machine gave for it. */
 void file_modules_mapped(struct file_modules *files, struct module *module,
                          const struct record_mmap *map);
+
+/* The ELF file that was recorded, if it can be had here; else `*problem` says why. The caller owns
+ * it. */
+struct image *file_modules_open(const struct file_modules *files, const struct module *module,
+                                const char **problem);

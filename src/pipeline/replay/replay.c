@@ -10,6 +10,7 @@
 #include "event/hybrid/parts.h"
 #include "event/waiting.h"
 #include "formats/gmon.h"
+#include "formats/inject/amended_copy.h"
 #include "machine/functions.h"
 #include "pipeline/replay/core_speeds.h"
 #include "pipeline/replay/gap_rows.h"
@@ -80,11 +81,8 @@ static void add_sources(struct module_set *modules, struct recording *recording)
 struct error *replay_open(struct replay *replay, const struct replay_options *options,
                           const struct diag *diag)
 {
-    const char *home = getenv("HOME");
     *replay = (struct replay){.unwinds = true, .folder.shows_native = options->shows_native};
-    replay->cache = options->cache ? xstrdup(options->cache)
-                    : home         ? xasprintf("%s/.debug", home)
-                                   : NULL;
+    replay->cache = binary_cache_folder(options->cache);
     replay->search =
         (struct debug_search){options->symfs, replay->cache, debuginfod_create(diag), diag,
                               options->reads_no_dwarf ? &replay->no_dwarf : NULL};
@@ -275,6 +273,9 @@ static bool read_sample(struct replay *replay, struct record *record)
                                NULL, record);
             return true;
         }
+        if (record->type == PERF_RECORD_MMAP2 && record->mmap.generation == INJECTED_GENERATION &&
+            replay->recording.format_version)
+            continue;
         if (replay->historian)
             tell_historian(replay, record);
         struct module *module = machine_apply(&replay->machine, record);

@@ -247,3 +247,10 @@ void quality_print_json(struct json *json, const struct tally *tally, const stri
         print_cuts_json(json, tally);
     json_strings(json, "warnings", caveats);
 }
+
+void build_id_print(struct out *out, const struct build_id_entry *entry)
+{
+    buffer_printf(&out->text, "%-*s ", 2 * BUILD_ID_MAX, build_id_format(&entry->id).text);
+    printable_put(&out->text, entry->path);
+    out_newline(out);
+}

@@ -15,3 +15,5 @@ void quality_print_text(struct out *out, const struct tally *tally);
 /* A part of the next, for a view that wants no more. */
 void stack_shares_print_json(struct json *json, const struct tally *tally);
 void quality_print_json(struct json *json, const struct tally *tally, const string_vec *caveats);
+
+void build_id_print(struct out *out, const struct build_id_entry *entry);
