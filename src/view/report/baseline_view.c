@@ -9,17 +9,17 @@
 #define PERIOD_WIDTH 14
 #define FORMULA_WIDTH 70
 
-enum figure {
-    FIGURE_SHARE,
-    FIGURE_CONTRAST,
-    FIGURE_FORMULA,
-    FIGURE_PERIOD,
-    FIGURE_NONE, /* a key's column */
+enum part {
+    PART_SHARE,
+    PART_CONTRAST,
+    PART_FORMULA,
+    PART_PERIOD,
+    PART_NONE, /* a key's column */
 };
 
 struct column {
     char *heading;
-    enum figure figure;
+    enum part figure;
     size_t file, width;
 };
 
@@ -73,10 +73,10 @@ static char *take_cell(const char **rest)
     return xstrndup(*rest - length - 1, length);
 }
 
-static void add_column(struct table *table, const char *heading, enum figure figure, size_t file,
+static void add_column(struct table *table, const char *heading, enum part figure, size_t file,
                        size_t width)
 {
-    char *text = figure != FIGURE_NONE && table->baseline->files > 2
+    char *text = figure != PART_NONE && table->baseline->files > 2
                      ? xasprintf("%s/%zu", heading, file)
                      : xstrdup(heading);
     vec_push(&table->columns, (struct column){text, figure, file, MAX(width, strlen(text))});
@@ -86,18 +86,18 @@ static void add_columns(struct table *table)
 {
     const struct baseline_style *style = table->style;
     enum contrast_kind kind = table->baseline->method.kind;
-    add_column(table, "Baseline", FIGURE_SHARE, 0, 0);
+    add_column(table, "Baseline", PART_SHARE, 0, 0);
     for (size_t file = 0; file < table->baseline->files; file++) {
         if (file)
-            add_column(table, contrasts[kind].heading, FIGURE_CONTRAST, file,
+            add_column(table, contrasts[kind].heading, PART_CONTRAST, file,
                        contrasts[kind].width);
         if (file && style->shows_formula)
-            add_column(table, "Formula", FIGURE_FORMULA, file, FORMULA_WIDTH);
+            add_column(table, "Formula", PART_FORMULA, file, FORMULA_WIDTH);
         if (style->shows_periods)
-            add_column(table, file ? "Period" : "Base period", FIGURE_PERIOD, file, PERIOD_WIDTH);
+            add_column(table, file ? "Period" : "Base period", PART_PERIOD, file, PERIOD_WIDTH);
     }
     for (size_t i = 0; i < style->order->count; i++)
-        add_column(table, style->order->keys[i]->heading, FIGURE_NONE, 0, 0);
+        add_column(table, style->order->keys[i]->heading, PART_NONE, 0, 0);
 }
 
 static char *formula_of(const struct baseline *baseline, const struct baseline_row *row,
@@ -130,14 +130,14 @@ static char *figure_of(const struct table *table, const struct column *column,
                        const struct baseline_row *row)
 {
     const struct baseline *baseline = table->baseline;
-    if (column->figure == FIGURE_PERIOD && (row->periods[column->file] || !column->file))
+    if (column->figure == PART_PERIOD && (row->periods[column->file] || !column->file))
         return xasprintf("%" PRIu64, row->periods[column->file]);
     if (!row->periods[column->file])
         return xstrdup("");
-    if (column->figure == FIGURE_SHARE)
+    if (column->figure == PART_SHARE)
         return xasprintf("%.2f%s", baseline_share(baseline, row, 0),
                          table->style->separator ? "" : "%");
-    return (column->figure == FIGURE_FORMULA ? formula_of : contrast_of)(baseline, row,
+    return (column->figure == PART_FORMULA ? formula_of : contrast_of)(baseline, row,
                                                                          column->file);
 }
 
@@ -146,12 +146,12 @@ static void add_row(struct table *table, const struct baseline_row *row)
     const char *rest = row->key, *separator = table->style->separator;
     vec_each (column, &table->columns) {
         char *text =
-            column->figure == FIGURE_NONE ? take_cell(&rest) : figure_of(table, column, row);
+            column->figure == PART_NONE ? take_cell(&rest) : figure_of(table, column, row);
         for (char *at = text;
-             separator && column->figure == FIGURE_NONE && (at = strstr(at, separator));
+             separator && column->figure == PART_NONE && (at = strstr(at, separator));
              at += strlen(separator))
             memset(at, *separator == '.' ? '_' : '.', strlen(separator));
-        if (column->figure == FIGURE_NONE)
+        if (column->figure == PART_NONE)
             column->width = MAX(column->width, printable_width(text));
         vec_push(&table->cells, text);
     }
@@ -163,7 +163,7 @@ static void put_cell(struct out *out, const struct table *table, const struct co
 {
     const char *separator = table->style->separator;
     size_t room = column->width - MIN(column->width, printable_width(text));
-    bool is_right = column->figure != FIGURE_NONE && (is_heading || !separator);
+    bool is_right = column->figure != PART_NONE && (is_heading || !separator);
     if (column > table->columns.items)
         buffer_text(&out->text, separator ? separator : "  ");
     else
