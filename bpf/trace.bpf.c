@@ -25,6 +25,8 @@ SETTINGS(struct syscall_settings);
 
 MAP(tasks, HASH, u64, struct task_entry, MOST_TASKS, 0);
 MAP(seeds, HASH, u32, u32, 1, 0); /* ferv sets its size */
+MAP(cpus, HASH, u32, u32, 1, 0);  /* the same */
+MAP(cgroup, CGROUP_ARRAY, u32, u32, 1, 0);
 MAP(calls, ARRAY, u32, struct call_entry, SYSCALL_LIMIT, 0);
 MAP(lost, ARRAY, u32, u64, 1, 0);
 MAP(totals, HASH, struct syscall_total_key, struct syscall_total, MOST_TOTALS, 0);
@@ -126,6 +128,7 @@ static ALWAYS_INLINE void send_sized(const struct task_entry *entry, const struc
     event->tid = entry->tid;
     event->pid = entry->pid;
     event->number = report->number;
+    event->cpu = bpf_get_smp_processor_id();
     event->result = report->result;
     bpf_get_current_comm(event->comm, COMM_SIZE);
     if (report->step == SYSCALL_ENTERED)
@@ -171,6 +174,14 @@ static ALWAYS_INLINE void count_call(const struct task_entry *entry, u32 number,
     total->squares += (time >> SQUARE_SHIFT) * (time >> SQUARE_SHIFT);
 }
 
+static ALWAYS_INLINE bool is_in_place(const struct call_entry *call)
+{
+    if (settings.has_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) != 1)
+        return false;
+    return !settings.has_cpus || call->is_wanted_elsewhere ||
+           bpf_map_lookup_elem(&cpus, &(u32){bpf_get_smp_processor_id()});
+}
+
 /* Its arguments are the saved registers and the call's number. */
 SEC("raw_tp/sys_enter")
 int ferv_sys_enter(struct bpf_raw_tracepoint_args *context)
@@ -183,7 +194,7 @@ int ferv_sys_enter(struct bpf_raw_tracepoint_args *context)
     read_ids(&entry->tid, &entry->pid);
     u32 number = number_in_table(saved, context->args[1]);
     const struct call_entry *call = bpf_map_lookup_elem(&calls, &number);
-    if (!call || !call->is_wanted)
+    if (!call || !call->is_wanted || !is_in_place(call))
         return 0;
     entry->call = number + 1;
     if (settings.only_totals) {

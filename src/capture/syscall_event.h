@@ -9,6 +9,7 @@ struct syscall_event {
     u64 time;
     u64 task; /* tells a thread from all others, even before its id is known; may be 0 */
     i32 pid, tid;
+    i32 cpu; /* ptrace does not know it */
     char comm[COMM_SIZE];
     u32 number;
     u64 arguments[SYSCALL_ARGUMENTS];

@@ -38,7 +38,7 @@ static struct error *set_frequency(void *field, const char *value)
     return NULL;
 }
 
-static struct error *set_ring_size(void *field, const char *value)
+struct error *set_ring_size(void *field, const char *value)
 {
     u64 page = (u64)sysconf(_SC_PAGESIZE), size;
     bool in_pages = text_to_u64(value, &size);

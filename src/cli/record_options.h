@@ -16,5 +16,6 @@ extern const struct option filter_options[];    /* for the struct evlist that -e
 option_setter set_sampler;    /* enum sampler_choice */
 option_setter set_call_graph; /* struct sampling; no value is -g */
 option_setter add_events;     /* struct evlist */
+option_setter set_ring_size;  /* u64 bytes */
 
 struct error *record_request_check(const struct record_request *request) MUST_CHECK;

@@ -64,6 +64,15 @@ void evlist_remove(struct evlist *list, size_t index)
     memmove(event, event + 1, (--list->events.count - index) * sizeof(*event));
 }
 
+void evlist_repeat(struct evlist *list, size_t index)
+{
+    vec_reserve(&list->events, 1);
+    struct event *event = &list->events.items[index];
+    memmove(event + 1, event, (list->events.count++ - index) * sizeof(*event));
+    event[1].name = xstrdup(event->name);
+    event[1].filter = event->filter ? xstrdup(event->filter) : NULL;
+}
+
 struct event *evlist_find_id(const struct evlist *list, u64 id)
 {
     const struct event_id *entry = table_find(&list->ids, id);

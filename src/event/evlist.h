@@ -27,6 +27,14 @@ enum own_stacks {
     OWN_STACKS_NONE,
 };
 
+/* For a tracepoint that is made once the target is known; see capture/perf/uprobes.h. */
+enum on_demand {
+    DEMAND_NONE,
+    DEMAND_MARKER,        /* "sdt_PROVIDER:NAME", until then perhaps with wildcards */
+    DEMAND_KERNEL_ENTRY,  /* "kprobe:FUNCTION" */
+    DEMAND_KERNEL_RETURN, /* "kretprobe:FUNCTION" */
+};
+
 /* What an event is that counts on one kind of core; see event/hybrid/parts.h. */
 struct event_part {
     u32 event;
@@ -68,6 +76,7 @@ struct event {
     enum tool_event tool;
     enum event_source source;
     enum own_stacks own_stacks;
+    enum on_demand on_demand;
     char *filter;       /* of a tracepoint, in the kernel's syntax; NULL for none */
     bool excludes_ferv; /* none of its samples may be of the recorder itself */
     char *tracepoint;   /* the kernel's name for a probe, once it is defined */
@@ -112,6 +121,8 @@ void evlist_add_id(struct evlist *list, u32 event, u64 id);
 void evlist_name_pmu(struct evlist *list, u32 type, const char *name);
 /* Only before any id is added. */
 void evlist_remove(struct evlist *list, size_t index);
+/* Puts a copy after an event that so far has only been parsed. */
+void evlist_repeat(struct evlist *list, size_t index);
 struct event *evlist_find_id(const struct evlist *list, u64 id);
 /* The first event of this one's group, which may be itself. */
 u32 evlist_leader(const struct evlist *list, u32 event);

@@ -306,6 +306,19 @@ static struct error *add_vendor_event(struct resolver *resolver, const char *nam
     return has_no_pmu ? add_generic(resolver, &attr, name) : NULL;
 }
 
+static void add_on_demand(struct resolver *resolver, const char *name)
+{
+    struct perf_event_attr attr = NEW_ATTR;
+    name += *name == '%';
+    enum on_demand kind = text_starts(name, "sdt_")         ? DEMAND_MARKER
+                          : text_starts(name, "kprobe:")    ? DEMAND_KERNEL_ENTRY
+                          : text_starts(name, "kretprobe:") ? DEMAND_KERNEL_RETURN
+                                                            : DEMAND_NONE;
+    attr.type = PERF_TYPE_TRACEPOINT;
+    if (kind)
+        evlist_add(resolver->list, &attr, name)->on_demand = kind;
+}
+
 static struct error *add_plain(struct resolver *resolver, const char *name)
 {
     struct perf_event_attr attr = NEW_ATTR;
@@ -324,6 +337,8 @@ static struct error *add_plain(struct resolver *resolver, const char *name)
     name_parts(list, first, name, true);
     if (list->events.count == first && like_tracepoint && has_tracefs(resolver))
         add_tracepoints(resolver, name);
+    if (list->events.count == first && like_tracepoint)
+        add_on_demand(resolver, name);
     if (list->events.count == first && *name)
         TRY(add_vendor_event(resolver, name));
     if (list->events.count > first)

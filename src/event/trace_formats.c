@@ -1,6 +1,8 @@
 #include "event/trace_formats.h"
 
 #include <event-parse.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -137,16 +139,20 @@ bool trace_formats_print(struct trace_formats *formats, const struct perf_event_
     return true;
 }
 
+static struct trace_field field_of(const struct trace_formats *formats,
+                                   const struct tep_format_field *field)
+{
+    return (struct trace_field){(u32)field->offset, (u32)field->size, formats->swap,
+                                field->flags & TEP_FIELD_IS_SIGNED,
+                                field->flags & TEP_FIELD_IS_DYNAMIC};
+}
+
 struct trace_field trace_formats_field(const struct trace_formats *formats,
                                        const struct perf_event_attr *attr, const char *name)
 {
     struct tep_event *event = find(formats, attr);
     const struct tep_format_field *field = event ? tep_find_any_field(event, name) : NULL;
-    if (!field)
-        return (struct trace_field){0};
-    return (struct trace_field){(u32)field->offset, (u32)field->size, formats->swap,
-                                field->flags & TEP_FIELD_IS_SIGNED,
-                                field->flags & TEP_FIELD_IS_DYNAMIC};
+    return field ? field_of(formats, field) : (struct trace_field){0};
 }
 
 u64 trace_field_number(struct trace_field field, const struct sample *sample)
@@ -173,4 +179,38 @@ void trace_field_text(struct trace_field field, const struct sample *sample, cha
                                    field.is_indirect ? place & 0xffff : field.offset);
     size_t length = MIN(field.is_indirect ? place >> 16 : field.size, cursor_left(&at));
     snprintf(text, size, "%.*s", (int)length, (const char *)at.at);
+}
+
+static void put_field(const struct trace_formats *formats, const struct tep_format_field *format,
+                      const struct sample *sample, buffer *text)
+{
+    struct trace_field field = field_of(formats, format);
+    if (format->flags & TEP_FIELD_IS_STRING) {
+        char string[PATH_MAX];
+        trace_field_text(field, sample, string, sizeof(string));
+        buffer_printf(text, "\"%s\"", string);
+    } else if (format->flags & TEP_FIELD_IS_ARRAY) {
+        buffer_text(text, "ARRAY");
+    } else if ((format->flags & TEP_FIELD_IS_POINTER) || text_starts(format->name, "__probe_")) {
+        buffer_printf(text, "%#" PRIx64, trace_field_number(field, sample));
+    } else {
+        u64 number = trace_field_number(field, sample);
+        unsigned unused = field.size && field.size < sizeof(u64) ? 64 - 8 * field.size : 0;
+        if (field.is_signed)
+            buffer_printf(text, "%" PRId64, (i64)(number << unused) >> unused);
+        else
+            buffer_printf(text, "%" PRIu64, number);
+    }
+}
+
+bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
+                               const struct sample *sample, buffer *text)
+{
+    const struct tep_event *event = find(formats, attr);
+    for (const struct tep_format_field *field = event ? event->format.fields : NULL; field;
+         field = field->next) {
+        buffer_printf(text, "%s%s: ", field == event->format.fields ? "" : ", ", field->name);
+        put_field(formats, field, sample, text);
+    }
+    return event;
 }

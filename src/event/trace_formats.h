@@ -17,6 +17,9 @@ void trace_formats_name_events(const buffer *tracing_data, struct evlist *events
 /* Appends the fields as the kernel would print them, or returns false. Not yet made printable. */
 bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,
                          const struct sample *sample, buffer *text);
+/* The same as "name: value, name: value". */
+bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
+                               const struct sample *sample, buffer *text);
 
 struct trace_field {
     u32 offset, size; /* the size is 0 if there is no such field */

@@ -92,6 +92,12 @@ bool tracefs_find_id(int tracefs, const char *name, u64 *id)
     return text && text_to_u64(text, id);
 }
 
+bool tracefs_documents(int tracefs, const char *words)
+{
+    AUTO_FREE char *manual = read_text(tracefs, "README");
+    return manual && strstr(manual, words);
+}
+
 static void list_system(int tracefs, const char *system, const char *pattern, string_vec *names)
 {
     string_vec events = {0};
@@ -141,27 +147,59 @@ static void put_header(buffer *data, int tracefs)
     buffer_u32(data, 0); /* formats of ftrace's own */
 }
 
+/*
+ * The kernel prints a probe's short numbers with %d, for which libtraceevent extends no sign. Takes
+ * `format`, and gives them %hd or %hhd.
+ */
+static char *keep_signs(char *format, const char *field, const char *length)
+{
+    for (const char *at = format; (at = strstr(at, field));) {
+        at += strlen(field);
+        AUTO_FREE char *use = xasprintf(" %.*s=%%d", (int)strcspn(at, ";"), at);
+        const char *found = strstr(at, use), *end = found ? found + strlen(use) - 1 : NULL;
+        if (!found)
+            continue;
+        AUTO_FREE char *old = format;
+        format = xasprintf("%.*s%s%s", (int)(end - old), old, length, end);
+        at = format + (at - old);
+    }
+    return format;
+}
+
+/* As a system of one event. A marker goes by its own name, and not by that of ferv's probe. */
+static void put_format(buffer *data, int tracefs, const struct event *event)
+{
+    AUTO_FREE char *own = xstrndup(event->name, event->stem);
+    const char *defined = event->tracepoint ? event->tracepoint : own;
+    bool is_marker = event->on_demand == DEMAND_MARKER;
+    const char *shown = is_marker ? own : defined;
+    char *format = read_about(tracefs, defined, "format");
+    if (is_marker && format) {
+        AUTO_FREE char *original = format;
+        format = xasprintf("name: %s%s", strchr(own, ':') + 1, strchrnul(original, '\n'));
+    }
+    if (format && strstr(format, " __probe_"))
+        format = keep_signs(keep_signs(format, "field:s16 ", "h"), "field:s8 ", "hh");
+    buffer_put(data, shown, strcspn(shown, ":"));
+    buffer_u8(data, 0);
+    buffer_u32(data, 1);
+    put_text(data, format, sizeof(u64));
+}
+
 void tracefs_describe(const struct evlist *events, buffer *data)
 {
-    string_vec names = {0};
+    u32 count = 0;
     vec_each (event, &events->events)
-        if (event->attr.type == PERF_TYPE_TRACEPOINT)
-            vec_push(&names, event->tracepoint ? xstrdup(event->tracepoint)
-                                               : xstrndup(event->name, event->stem));
-    if (!names.count)
+        count += event->attr.type == PERF_TYPE_TRACEPOINT;
+    if (!count)
         return;
     AUTO_CLOSE int tracefs = tracefs_open();
     put_header(data, tracefs);
-    /* Each is written as a system of one event. */
-    buffer_u32(data, (u32)names.count);
-    vec_each (name, &names) {
-        buffer_put(data, *name, strcspn(*name, ":"));
-        buffer_u8(data, 0);
-        buffer_u32(data, 1);
-        put_text(data, read_about(tracefs, *name, "format"), sizeof(u64));
-    }
+    buffer_u32(data, count);
+    vec_each (event, &events->events)
+        if (event->attr.type == PERF_TYPE_TRACEPOINT)
+            put_format(data, tracefs, event);
     buffer_u32(data, 0); /* kallsyms */
     put_text(data, read_text(tracefs, "printk_formats"), sizeof(u32));
     buffer_u64(data, 0); /* command names */
-    string_vec_deinit(&names);
 }

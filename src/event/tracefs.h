@@ -15,5 +15,10 @@ const char *tracefs_remedy(int cause);
 void tracefs_list(int tracefs, const char *pattern, string_vec *names);
 bool tracefs_find_id(int tracefs, const char *name, u64 *id);
 
+/* What the kernel's README has from Linux 5.4 on: several probes to an event, and constants. */
+#define TRACEFS_JOINS "Create/append/"
+#define TRACEFS_CONSTANTS "\\imm-value"
+bool tracefs_documents(int tracefs, const char *words);
+
 /* The formats of the tracepoints among `events`, as a recording stores them; nothing if none. */
 void tracefs_describe(const struct evlist *events, buffer *data);

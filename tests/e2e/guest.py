@@ -19,6 +19,7 @@ PROGRAMS = {
     "shapes": ["shapes.c"],
     "costly": ["costly.c", "-g"],
     "counted": ["counted.c", "-no-pie"],
+    "marked": ["marked.c", "-g"],
     "kernel_code": ["kernel_code.c"],
     "waits": ["waits.c"],
     "requests": ["requests.c"],

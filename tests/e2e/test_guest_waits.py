@@ -69,6 +69,33 @@ def test_probe():
     assert counts(step("probe").stderr) == {"probe:./counted:called": 200}
 
 
+def values(name):
+    return re.findall(r" (\w+:\w+): \([0-9a-f <-]+\) ?(.*)", ferv("script", "-i", step(name).data).stdout)
+
+
+def test_markers():
+    assert values("markers") == [
+        ("sdt_shop:sale", "arg1=-1 arg2=1099511627776 arg3=-3 arg4=-5 arg5=200"), ("sdt_shop:twice", "arg1=1"),
+        ("sdt_shop:twice", "arg1=2"), ("sdt_shop:guarded", ""), ("sdt_shop:priced", "arg1=106")]
+
+
+def test_probes_in_the_kernel_and_on_variables():
+    call = "__arm64_sys_getppid"
+    assert step("probe-list").stdout.splitlines()[:2] == [
+        f"  probe:{call} (on {call})", f"  probe:{call}__return (on {call}%return with arg1)"]
+    assert step("probe-perf").stderr.startswith(f"5,,probe:{call},")
+    assert values("probe-variables") == [("probe_marked:price", 'count=-1 item_string="tea" number=7')]
+    found = dict(values("probe-kernel"))
+    assert (found[f"probe:{call}"], found[f"kprobe:{call}"]) == ("", "")
+    assert int(found[f"probe:{call}__return"].split("=")[1]) == int(found[f"kretprobe:{call}"].split("=")[1], 16) > 0
+    assert step("probe-remove").stderr.count("Removed event: ") == 3 and not step("probe-left").stdout
+
+
+def test_trace_of_a_cpu_and_of_a_cgroup():
+    assert [len(re.findall(r" counted/\d+ getppid\(", step(name).stderr)) for name in ["trace-cpu", "trace-cgroup"]
+            ] == [3, 2]
+
+
 @pytest.mark.parametrize("who, probes", [("root", "uprobes"), ("user", "breakpoints")])
 def test_calls(who, probes):
     found = json.loads(step(f"calls-{who}").stdout)

@@ -11,8 +11,8 @@ import shutil
 import pytest
 
 import machine
-from harness import (FOREVER, PROGRAMS, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root, run,
-                     shared_folder, started, wait_for_cpu)
+from harness import (FOREVER, PROGRAMS, ROOT, build, compile_to, ferv, ferv_path, need_perf_record, need_root,
+                     need_tracepoints, run, shared_folder, started, wait_for_cpu)
 from servers import receiver
 
 pytestmark = [pytest.mark.usefixtures("sampling"), pytest.mark.threads, pytest.mark.slow]
@@ -30,7 +30,9 @@ USES = {
     "annotate": [("-i by_perf.data hot", "the hot line")],
     "top": [("-g -p {pid} -d 0.2 --duration 1", "hot")],
     "script": [("-i by_perf.data -F +srcline", "inlined_step")],
-    "trace": [("-s {counted} calls 100 2", "getppid"), ("--call-graph dwarf {counted} calls 2", "called")],
+    "trace": [("-s {counted} calls 100 2", "getppid"), ("--call-graph dwarf {counted} calls 2", "called"),
+              ("-F all --syscalls {counted} calls 2", "minfault")],
+    "trace record": [("{counted} calls 100 2", "recorded")],
     "calls": [("called -- {counted} calls 100 2", "Calls of called")],
     "lock contention": [("{waits} held 300", "table_lock")],
     "lock record": [("{waits} held 100", "recorded")],
@@ -44,6 +46,7 @@ USES = {
     "export": [("-i by_perf.data", "main;a;b;hot"), ("-i by_perf.data --format html", "inlined_step")],
     "diff": [("by_perf.data by_perf.data", "hot")],
     "agent": [("-p {pid} -F 999 --every 100ms --duration 1 --dir windows --push {url}", "dropped 0")],
+    "probe": [("-x {counted} -D called", "probe_counted")],
     "list": [("sw", "cpu-clock")],
     "doctor": [("", "your own processes")],
     "evlist": [("-i by_perf.data", "cpu-clock")],
@@ -88,6 +91,8 @@ def threads_of(command):
     programs = {name: build(f"{name}.c", "-g") for name in ["counted", "waits", "allocs"]}
     programs["until_read"] = PROGRAMS / "python/until_read.py"
     unwind = "kernel" if machine.has_bpf() and machine.is_at_least_linux(6, 1) else "copy"
+    if command == "trace record":
+        need_tracepoints()
     for line, expected in USES[command]:
         program = [build("crowd.c"), 300] if "{crowd}" in line else [inputs()[0], FOREVER if "{pid}" in line else 1]
         with started(*program) as target, receiver() as (url, _):

@@ -15,6 +15,17 @@ for kind in fcntl semop pi; do
 done
 step heap ferv heap --json -o out/heap.data ./allocs 0 20
 step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2
+step markers ferv record -e 'sdt_shop:*' -o out/markers.data ./marked 1
+step probe-add ferv probe -a __arm64_sys_getppid -a "__arm64_sys_getppid%return \$retval:s32" \
+    -x ./marked -a 'price count item:string order->number'
+step probe-list ferv probe -l
+step probe-perf perf stat -x, -e probe:__arm64_sys_getppid ./counted calls 5
+step probe-variables ferv record -e probe_marked:price -o out/probe-variables.data ./marked 1
+step probe-kernel ferv record -e 'probe:*,kprobe:__arm64_sys_getppid,kretprobe:__arm64_sys_getppid' \
+    -o out/probe-kernel.data ./counted calls 1
+step probe-remove ferv probe -d '*'
+step probe-left cat /sys/kernel/tracing/dynamic_events
+step trace-cpu ferv trace -C 0 -e getppid ./counted calls 3
 step calls-root ferv calls --json -o out/calls-root.data handle -- ./requests sleep 400
 step calls-user as_user ferv calls --json -o out/calls-user.data handle -- ./requests sleep 400
 step calls-turns ferv calls --json -o out/calls-turns.data called -- ./counted turns 100
@@ -33,3 +44,6 @@ step holder-user as_user ferv run -o out/holder-user.data ./waits held 600
 echo $$ >/tmp/limits/fifth/cgroup.procs
 step quota-inside as_user ferv run -o out/quota-inside.data ./waits cpu 2000
 echo $$ >/tmp/limits/cgroup.procs
+mkdir /tmp/limits/traced
+step trace-cgroup ferv trace -G traced -e getppid sh -c \
+    './counted calls 4; echo $$ >/tmp/limits/traced/cgroup.procs; ./counted calls 2'

@@ -16,7 +16,7 @@ static void keep_paths(struct finished_call *call, const struct syscall_event *e
 
 static void pass_on(struct syscall_log *log, struct finished_call *call)
 {
-    if (call->is_open && log->on_call && log->shown[call->entry.number])
+    if (call->is_open && log->on_call && call->is_shown)
         log->on_call(log->context, call);
     call->is_open = false;
 }
@@ -37,6 +37,9 @@ static void enter(struct syscall_log *log, struct finished_call *call,
     call->entry = *event;
     call->call = log->calls[event->number];
     call->is_open = true;
+    call->is_shown =
+        log->shown[event->number] &&
+        trace_filter_accepts(log->filter, event->time, event->pid, event->tid, event->cpu);
     call->has_returned = false;
     memset(call->entry.paths, 0, sizeof(call->entry.paths));
     keep_paths(call, event);
@@ -63,6 +66,9 @@ static void add_to_total(struct syscall_log *log, const struct finished_call *ca
         total->shortest = call->duration;
         memcpy(total->comm, comm, COMM_SIZE);
     }
+    struct errno_total failure = {.key = {wanted.key, (u32) - (u64)call->result}};
+    if (result_is_error(call->result))
+        table_get(&log->errnos, failure.key)->count++;
     total->errors += result_is_error(call->result);
     total->total += call->duration;
     total->shortest = MIN(total->shortest, call->duration);
@@ -83,7 +89,7 @@ static void leave(struct syscall_log *log, struct finished_call *call,
         keep_paths(call, event);
     if (log->on_call)
         descriptors_follow(&log->descriptors, call->call, &call->entry, event->result);
-    if (log->shown[event->number])
+    if (call->is_shown)
         add_to_total(log, call, event->comm);
     pass_on(log, call);
 }
@@ -112,10 +118,10 @@ void syscall_log_finish(struct syscall_log *log)
 }
 
 void syscall_log_init(struct syscall_log *log, const struct arch *arch, const bool *shown,
-                      syscall_handler *on_call, void *context)
+                      const struct trace_filter *filter, syscall_handler *on_call, void *context)
 {
-    *log =
-        (struct syscall_log){.arch = arch, .shown = shown, .on_call = on_call, .context = context};
+    *log = (struct syscall_log){
+        .arch = arch, .shown = shown, .filter = filter, .on_call = on_call, .context = context};
 }
 
 void syscall_log_deinit(struct syscall_log *log)
@@ -128,4 +134,5 @@ void syscall_log_deinit(struct syscall_log *log)
     idmap_deinit(&log->pending);
     descriptors_deinit(&log->descriptors);
     table_deinit(&log->totals);
+    table_deinit(&log->errnos);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/waits/descriptors.h"
+#include "analysis/waits/trace_filter.h"
 
 struct finished_call {
     struct syscall_event entry;           /* its paths and stack point into this struct's own */
@@ -11,9 +12,18 @@ struct finished_call {
     u64 duration;
     i64 result;
 
-    bool is_open;
+    bool is_open, is_shown;
     char paths[SYSCALL_PATHS][SYSCALL_PATH_SIZE];
     VEC(const char *) stack;
+};
+
+/* How often one thread's calls of one kind have failed in one way. */
+struct errno_total {
+    struct {
+        struct syscall_total_key call;
+        u32 error;
+    } key;
+    u64 count;
 };
 
 typedef void syscall_handler(void *context, const struct finished_call *call);
@@ -21,6 +31,7 @@ typedef void syscall_handler(void *context, const struct finished_call *call);
 struct syscall_log {
     const struct arch *arch;
     const bool *shown;
+    const struct trace_filter *filter;
     syscall_handler *on_call;
     void *context;
 
@@ -28,11 +39,12 @@ struct syscall_log {
     struct descriptors descriptors;
     struct idmap pending; /* by tid */
     TABLE(struct syscall_total) totals;
+    TABLE(struct errno_total) errnos;
 };
 
-/* `shown` is by call number, and must outlive it. `on_call` may be NULL. */
+/* `shown` is by call number. It and `filter` must outlive the log. `on_call` may be NULL. */
 void syscall_log_init(struct syscall_log *log, const struct arch *arch, const bool *shown,
-                      syscall_handler *on_call, void *context);
+                      const struct trace_filter *filter, syscall_handler *on_call, void *context);
 void syscall_log_deinit(struct syscall_log *log);
 
 void syscall_log_add(struct syscall_log *log, const struct syscall_event *event);

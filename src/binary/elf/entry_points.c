@@ -36,10 +36,7 @@ static void add_offset(u64_vec *offsets, u64 offset)
     vec_push(offsets, offset);
 }
 
-/* Stops, and returns true, once `visit` does. `file` may be NULL. */
-static bool visit_symbols(const struct elf_file *file,
-                          bool (*visit)(void *context, const GElf_Sym *entry, const char *name),
-                          void *context)
+bool elf_file_visit_symbols(const struct elf_file *file, symbol_visitor *visit, void *context)
 {
     for (struct elf_section section = {0}; file && elf_file_next_section(file, &section);) {
         if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
@@ -76,7 +73,7 @@ static bool is_chooser_at(void *address, const GElf_Sym *entry, UNUSED const cha
 
 bool entry_point_is_chooser(const struct elf_file *file, u64 address)
 {
-    return visit_symbols(file, is_chooser_at, &address);
+    return elf_file_visit_symbols(file, is_chooser_at, &address);
 }
 
 struct use_search {
@@ -99,7 +96,7 @@ bool entry_points_are_used(const struct elf_file *file, const char *const *names
 {
     bool is_static =
         !elf_file_segment(file, PT_INTERP) && !elf_file_section(file, ".gnu.version").handle;
-    return visit_symbols(file, is_use, &(struct use_search){names, is_static});
+    return elf_file_visit_symbols(file, is_use, &(struct use_search){names, is_static});
 }
 
 struct error *entry_points_find(const char *path, const char *name,
@@ -112,8 +109,8 @@ struct error *entry_points_find(const char *path, const char *name,
     struct lookup lookup = {.binary = binary, .offsets = offsets};
     nearest_init(&lookup.nearest, name);
     struct elf_file *debug = debug_file_find((struct search_site){search, ROOT_OWN}, binary);
-    visit_symbols(binary, look_at_symbol, &lookup);
-    visit_symbols(debug, look_at_symbol, &lookup);
+    elf_file_visit_symbols(binary, look_at_symbol, &lookup);
+    elf_file_visit_symbols(debug, look_at_symbol, &lookup);
     elf_file_close(debug);
     elf_file_close(binary);
     AUTO_FREE char *suggestion = nearest_finish(&lookup.nearest, "");

@@ -4,6 +4,11 @@
 #include "base/error.h"
 #include "binary/elf/debug_search.h"
 
+typedef bool symbol_visitor(void *context, const GElf_Sym *entry, const char *name);
+
+/* Stops, and returns true, once `visit` does. `file` may be NULL. */
+bool elf_file_visit_symbols(const struct elf_file *file, symbol_visitor *visit, void *context);
+
 /* `name` is mangled or not, with or without parameters. Appends file offsets, each once. */
 struct error *entry_points_find(const char *path, const char *name,
                                 const struct debug_search *search, u64_vec *offsets) MUST_CHECK;

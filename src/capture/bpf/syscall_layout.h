@@ -12,20 +12,21 @@ struct syscall_settings {
     u64 namespace_device, namespace_inode; /* of ferv's pid namespace; 0 for the first one */
     u32 own_pid;                           /* if not 0, every other process is followed */
     u8 mode, mode_of_32_bit_code;          /* as in `struct saved_registers` */
+    bool has_cpus, has_cgroup;             /* there are `cpus` and `cgroup` */
     bool only_totals;                      /* there is `totals`, and no `ring` */
 };
 
 struct call_entry {
     u8 is_wanted;
     u8 paths[SYSCALL_PATHS]; /* each is one more than the word of the saved registers, or 0 */
-    u8 unused;
+    u8 is_wanted_elsewhere;  /* than on `cpus` */
 };
 
 /* In the ring. That of a call with no path ends before `path_sizes`. */
 struct ring_event {
     u64 step, time, task;
     u32 tid, pid;
-    u64 number;
+    u32 number, cpu;
     i64 result;
     char comm[COMM_SIZE];
     u64 saved[SAVED_WORDS];

@@ -25,6 +25,8 @@ static struct syscall_settings settings_for(const struct syscall_probe_setup *se
         .own_pid = target_is_cpu_wide(setup->target) ? (u32)getpid() : 0,
         .mode = setup->arch->saved.mode,
         .mode_of_32_bit_code = setup->arch->saved.mode_of_32_bit_code,
+        .has_cpus = setup->target->cpus.count,
+        .has_cgroup = setup->target->cgroup,
         .only_totals = setup->only_totals};
     struct stat namespace;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE) {
@@ -44,6 +46,9 @@ static struct error *load(struct bpf_unit *unit, const struct syscall_probe_setu
                          kernel_has_perfmon() ? ", or CAP_BPF and CAP_PERFMON" : "");
     bpf_map__set_max_entries(bpf_unit_map(unit, "seeds"),
                              (u32)(target->pids.count + target->tids.count + 1));
+    bpf_map__set_max_entries(bpf_unit_map(unit, "cpus"), (u32)target->cpus.count + 1);
+    bpf_map__set_autocreate(bpf_unit_map(unit, "cpus"), settings.has_cpus);
+    bpf_map__set_autocreate(bpf_unit_map(unit, "cgroup"), settings.has_cgroup);
     bpf_map__set_autocreate(bpf_unit_map(unit, setup->only_totals ? "ring" : "totals"), false);
     bpf_program__set_autoload(bpf_unit_program(unit, "ferv_task_fork"),
                               target->pids.count || !target->tids.count);
@@ -54,7 +59,8 @@ static void describe_calls(int calls, const struct syscall_probe_setup *setup)
 {
     const struct arch *arch = setup->arch;
     for (u32 number = 0; number < SYSCALL_LIMIT; number++) {
-        struct call_entry entry = {.is_wanted = setup->wanted[number]};
+        struct call_entry entry = {.is_wanted = setup->wanted[number],
+                                   .is_wanted_elsewhere = setup->wanted_elsewhere[number]};
         unsigned places[SYSCALL_PATHS];
         syscall_find_paths(syscall_by_number(arch, number), places);
         for (size_t i = 0; i < SYSCALL_PATHS; i++)
@@ -80,6 +86,17 @@ static void add_seeds(int seeds, const struct syscall_probe_setup *setup)
         add_seed(seeds, SEED_OF_THREAD | (u32)*tid, 0);
 }
 
+static struct error *add_places(const struct syscall_probe *probe,
+                                const struct syscall_probe_setup *setup)
+{
+    vec_each (cpu, &setup->target->cpus)
+        bpf_map_update_elem(map_of(probe, "cpus"), cpu, cpu, BPF_ANY);
+    if (setup->target->cgroup &&
+        bpf_map_update_elem(map_of(probe, "cgroup"), &(u32){0}, &setup->cgroup, BPF_ANY) != 0)
+        return error_new("BPF takes only a cgroup of version 2: %s", strerror(errno));
+    return NULL;
+}
+
 /* libbpf reads until the ring is empty, which in a flood is never. So a pump takes one ringful. */
 static int pass_on(void *context, void *bytes, size_t size)
 {
@@ -90,7 +107,8 @@ static int pass_on(void *context, void *bytes, size_t size)
                                   .task = raw->task,
                                   .pid = (i32)raw->pid,
                                   .tid = (i32)raw->tid,
-                                  .number = (u32)raw->number,
+                                  .cpu = (i32)raw->cpu,
+                                  .number = raw->number,
                                   .result = raw->result};
     memcpy(event.comm, raw->comm, COMM_SIZE - 1);
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
@@ -112,6 +130,7 @@ struct error *syscall_probe_open(struct syscall_probe *probe,
         return error_new("BPF's ring cannot be mapped: %s", strerror(errno));
     describe_calls(map_of(probe, "calls"), setup);
     add_seeds(map_of(probe, "seeds"), setup);
+    TRY(add_places(probe, setup));
     for (size_t i = 0; i < SYSCALL_PROGRAMS; i++) {
         const struct bpf_program *program = bpf_unit_program(&probe->unit, programs[i]);
         if (bpf_program__autoload(program) && !(probe->links[i] = bpf_program__attach(program)))

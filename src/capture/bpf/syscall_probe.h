@@ -21,8 +21,10 @@ struct syscall_probe_setup {
     const struct arch *arch;
     const struct target *target;
     const struct syscall_sink *sink;
-    i32 child;          /* the command, held before exec */
-    const bool *wanted; /* by number */
+    i32 child;                    /* the command, held before exec */
+    const bool *wanted;           /* by number */
+    const bool *wanted_elsewhere; /* than on the target's CPUs */
+    int cgroup;                   /* the target's, if it has one */
     bool only_totals;
 };
 

@@ -5,7 +5,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/elf/markers.h"
 #include "capture/permits.h"
+#include "capture/probes/binaries.h"
+#include "capture/probes/marker_search.h"
 #include "event/names.h"
 #include "event/parse.h"
 #include "event/pmu.h"
@@ -20,7 +23,8 @@ enum {
     PMU,
     VENDOR,
     BREAKPOINT,
-    TRACEPOINT
+    TRACEPOINT,
+    MARKER
 };
 
 static const struct event_kind kinds[] = {
@@ -32,11 +36,13 @@ static const struct event_kind kinds[] = {
     {"pfm", "vendor", "Vendor event"},
     {"breakpoint", "breakpoint", "Hardware breakpoint"},
     {"tracepoint", "tracepoints", "Tracepoint event"},
+    {"sdt", "sdt", "SDT event"},
 };
 
 struct search {
     offering_list *list;
     char *const *patterns;
+    const struct offering_setup *setup;
     bool has_counters;
 };
 
@@ -52,7 +58,11 @@ static bool is_wanted(const struct search *search, int kind, const char *name)
         bool is_kind = false;
         array_each (other, kinds)
             is_kind |= names_kind(*pattern, other);
-        if (is_kind ? names_kind(*pattern, &kinds[kind])
+        if (names_kind(*pattern, &kinds[MARKER]) && kind != MARKER)
+            is_kind = false; /* it is also a part of the names that `probe` gives to markers */
+        if (is_kind ? names_kind(*pattern, &kinds[kind]) ||
+                          (search->setup->counts_tools_as_software && kind == TOOL &&
+                           names_kind(*pattern, &kinds[SOFTWARE]))
                     : !name || strcasestr(name, *pattern) || !fnmatch(*pattern, name, FNM_CASEFOLD))
             return true;
     }
@@ -146,22 +156,62 @@ static void offer_tracepoints(const struct search *search, const struct diag *di
     string_vec_deinit(&names);
 }
 
-void offerings_find(offering_list *list, char *const *patterns, const struct diag *diag)
+/* It takes a look into many files, so only a pattern that starts like a marker asks for it. */
+static bool asks_for_markers(char *const *patterns)
 {
-    struct search search = {list, patterns, false};
+    for (char *const *pattern = patterns; pattern && *pattern; pattern++)
+        if (text_equal(*pattern, kinds[MARKER].word) || text_starts(*pattern, MARKER_PREFIX))
+            return true;
+    return false;
+}
+
+static void offer_markers(const struct search *search)
+{
+    const struct offering_setup *setup = search->setup;
+    string_vec paths = {0};
+    probe_events markers = {0};
+    AUTO_FREE char *program = setup->program ? binaries_find(setup->program) : NULL;
+    if (program)
+        binaries_of_program(program, &paths);
+    if (setup->pids.count)
+        binaries_of_target(&(struct target){.pids = setup->pids}, &paths);
+    if (!program && !setup->pids.count) {
+        binaries_of_cache(&paths);
+        binaries_installed(&paths);
+    }
+    markers_search(&paths, "*", &markers);
+    vec_each (marker, &markers)
+        offer(search, MARKER, marker->name, NULL, NULL);
+    probe_events_deinit(&markers);
+    string_vec_deinit(&paths);
+}
+
+static void offer_kernels(struct search *search, const struct diag *diag)
+{
     struct permits permits = permits_read();
     struct perf_event_attr dummy = event_dummy();
-    offer_generic(&search);
-    offer_pmus(&search);
-    if (search.has_counters && is_wanted(&search, VENDOR, NULL))
-        offer_vendor(&search);
-    if (is_wanted(&search, TRACEPOINT, NULL))
-        offer_tracepoints(&search, diag);
-    if (search.has_counters || !is_wanted(&search, HARDWARE, "cycles"))
+    offer_generic(search);
+    offer_pmus(search);
+    if (search->has_counters && is_wanted(search, VENDOR, NULL))
+        offer_vendor(search);
+    if (is_wanted(search, TRACEPOINT, NULL))
+        offer_tracepoints(search, diag);
+    if (search->has_counters || !is_wanted(search, HARDWARE, "cycles"))
         return;
     enum privilege lacking = event_probe(&dummy) ? PRIVILEGE_OWN_PROCESSES : PRIVILEGE_COUNTERS;
     AUTO_FREE char *obstacle = permits_obstacle(&permits, lacking);
     diag_note(diag, "there are no hardware events: %s", obstacle);
+}
+
+void offerings_find(offering_list *list, char *const *patterns, const struct offering_setup *setup,
+                    const struct diag *diag)
+{
+    struct search search = {list, patterns, setup, false};
+    bool has_subject = setup->program || setup->pids.count;
+    if (!has_subject)
+        offer_kernels(&search, diag);
+    if (has_subject || asks_for_markers(patterns))
+        offer_markers(&search);
 }
 
 void offerings_deinit(offering_list *list)

@@ -16,6 +16,14 @@ struct offering {
 
 typedef VEC(struct offering) offering_list;
 
+struct offering_setup {
+    /* With either, only the markers of that program or those processes, and of their libraries. */
+    const char *program;
+    i32_vec pids;
+    bool counts_tools_as_software;
+};
+
 /* A pattern is a kind's word, a glob or a part of a name. With none, all are listed. */
-void offerings_find(offering_list *list, char *const *patterns, const struct diag *diag);
+void offerings_find(offering_list *list, char *const *patterns, const struct offering_setup *setup,
+                    const struct diag *diag);
 void offerings_deinit(offering_list *list);

@@ -5,22 +5,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/elf/entry_points.h"
+#include "binary/elf/markers.h"
 #include "capture/permits.h"
+#include "capture/probes/binaries.h"
+#include "capture/probes/demands.h"
 #include "capture/probes/uprobe_store.h"
-
-/* A path, a program on PATH, or a library of this machine's such as libc.so.6. */
-static char *find_binary(const char *name)
-{
-    static const char *const folders[] = {".", "/usr/lib64", "/usr/lib/x86_64-linux-gnu",
-                                          "/usr/lib/aarch64-linux-gnu", "/usr/lib"};
-    AUTO_FREE char *program = path_find_program(name);
-    char *found = realpath(program, NULL);
-    for (size_t i = 0; i < ARRAY_SIZE(folders) && !found && !strchr(name, '/'); i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folders[i], name);
-        found = realpath(path, NULL);
-    }
-    return found ? found : xstrdup(name);
-}
 
 static struct error *write_probes(struct event *event, const char *path, const u64_vec *offsets)
 {
@@ -42,13 +31,16 @@ static struct error *write_probes(struct event *event, const char *path, const u
 static bool has_probes(const struct evlist *events)
 {
     vec_each (event, &events->events)
-        if (event_name_is_probe(event->name))
+        if (event_name_is_probe(event->name) || text_starts(event->name, "probe_") ||
+            text_starts(event->name, MARKER_PREFIX))
             return true;
     return false;
 }
 
-struct error *uprobes_define(struct evlist *events, const struct diag *diag)
+struct error *uprobes_define(struct evlist *events, const struct target *target,
+                             const struct diag *diag)
 {
+    TRY(demands_define(events, target, diag));
     vec_each (event, &events->events) {
         if (!event_name_is_probe(event->name) || event->tracepoint)
             continue;
@@ -56,7 +48,7 @@ struct error *uprobes_define(struct evlist *events, const struct diag *diag)
             xstrndup(event->name + strlen(PROBE_PREFIX), event->stem - strlen(PROBE_PREFIX));
         char *function = strchr(binary, ':');
         *function++ = '\0';
-        AUTO_FREE char *path = find_binary(binary);
+        AUTO_FREE char *path = binaries_find(binary);
         u64_vec offsets = {0};
         struct error *error =
             entry_points_find(path, function, &(struct debug_search){.diag = diag}, &offsets);

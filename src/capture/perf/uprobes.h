@@ -1,12 +1,16 @@
-/* Turns each probe:BINARY:FUNCTION event into a tracepoint, which lasts as long as the event. */
+/*
+ * Turns each event that is a probe or a marker into a tracepoint, which lasts as long as the event.
+ */
 #pragma once
 
 #include "base/diag.h"
 #include "base/error.h"
+#include "capture/process/target.h"
 #include "event/evlist.h"
 
-/* Call it before any thread is started. */
-struct error *uprobes_define(struct evlist *events, const struct diag *diag) MUST_CHECK;
+/* Call it before any thread is started. A marker with wildcards becomes several events. */
+struct error *uprobes_define(struct evlist *events, const struct target *target,
+                             const struct diag *diag) MUST_CHECK;
 
 /*
  * To add to the sample type of one inherited event. The kernel swaps the events of related threads

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/probes/control.h"
 #include "event/tracefs.h"
 
 #define REMOVAL_TRIES 500
@@ -53,25 +54,22 @@ static bool start_guard(struct uprobe_store *store)
     return parent > 0 && (waitpid(parent, NULL, 0) == parent || errno == ECHILD);
 }
 
-static bool can_join(int tracefs)
+static struct error *open_store(struct uprobe_store *store, bool is_kernel, const char *what)
 {
-    AUTO_CLOSE int manual = openat(tracefs, "README", O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER text = {0};
-    return file_read_rest(manual, &text) && strstr(buffer_as_text(&text), "Create/append/");
+    *store = (struct uprobe_store){.control = -1, .guard = -1, .tracefs = -1};
+    TRY(probe_control_open(is_kernel, what, &store->tracefs, &store->control));
+    store->joins = tracefs_documents(store->tracefs, TRACEFS_JOINS);
+    return start_guard(store) ? NULL : error_new("cannot start a process: %s", strerror(errno));
 }
 
 struct error *uprobe_store_open(struct uprobe_store *store, const char *what)
 {
-    *store = (struct uprobe_store){.control = -1, .guard = -1, .tracefs = tracefs_open()};
-    if (store->tracefs < 0)
-        return error_remedy(error_new("cannot set %s: %s", what, tracefs_obstacle(errno)),
-                            "Probes need root: use sudo.");
-    store->joins = can_join(store->tracefs);
-    store->control = openat(store->tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (store->control < 0)
-        return error_remedy(error_new("cannot set %s: %s", what, strerror(errno)),
-                            "Probes need root, and a kernel with CONFIG_UPROBE_EVENTS.");
-    return start_guard(store) ? NULL : error_new("cannot start a process: %s", strerror(errno));
+    return open_store(store, false, what);
+}
+
+struct error *uprobe_store_open_for_kernel(struct uprobe_store *store, const char *what)
+{
+    return open_store(store, true, what);
 }
 
 void uprobe_store_close(struct uprobe_store *store)
@@ -85,17 +83,28 @@ void uprobe_store_close(struct uprobe_store *store)
     fd_close(&store->tracefs);
 }
 
-char *uprobe_store_define(const struct uprobe_store *store, const struct uprobe_spot *spots,
-                          size_t count, u64 *id)
+char *uprobe_store_define_at(const struct uprobe_store *store, bool at_return,
+                             const string_vec *places, u64 *id)
 {
     AUTO_FREE char *name = xasprintf("ferv/probe_%d_%" PRIx64, getpid(), clock_now());
     AUTO_FREE char *removal = xasprintf("-:%s\n", name);
     bool is_set = send(store->guard, removal, strlen(removal), MSG_NOSIGNAL) > 0;
-    for (size_t i = 0; i < count && is_set; i++) {
-        AUTO_FREE char *line = xasprintf("p:%s /proc/self/fd/%d:0x%" PRIx64 "\n", name,
-                                         spots[i].file, spots[i].offset);
+    for (size_t i = 0; i < places->count && is_set; i++) {
+        AUTO_FREE char *line =
+            xasprintf("%c:%s %s\n", at_return ? 'r' : 'p', name, places->items[i]);
         is_set = file_write_all(store->control, line, strlen(line));
     }
     *strchr(name, '/') = ':';
     return is_set && tracefs_find_id(store->tracefs, name, id) ? TAKE(name) : NULL;
+}
+
+char *uprobe_store_define(const struct uprobe_store *store, const struct uprobe_spot *spots,
+                          size_t count, u64 *id)
+{
+    string_vec places = {0};
+    for (size_t i = 0; i < count; i++)
+        vec_push(&places, xasprintf("/proc/self/fd/%d:0x%" PRIx64, spots[i].file, spots[i].offset));
+    char *name = uprobe_store_define_at(store, false, &places, id);
+    string_vec_deinit(&places);
+    return name;
 }

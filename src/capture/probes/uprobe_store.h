@@ -21,9 +21,14 @@ struct uprobe_store {
 
 /* `what` is for the error. Close it also after a failure. */
 struct error *uprobe_store_open(struct uprobe_store *store, const char *what) MUST_CHECK;
+/* The same for probes in the kernel's own code. */
+struct error *uprobe_store_open_for_kernel(struct uprobe_store *store, const char *what) MUST_CHECK;
 /* Waits until the probes are gone, unless the guard has been taken. */
 void uprobe_store_close(struct uprobe_store *store);
 
 /* One tracepoint for all the spots. Returns its name, which the caller frees; or NULL and errno. */
 char *uprobe_store_define(const struct uprobe_store *store, const struct uprobe_spot *spots,
                           size_t count, u64 *id);
+/* The same, where each of `places` is what follows the name in a definition. */
+char *uprobe_store_define_at(const struct uprobe_store *store, bool at_return,
+                             const string_vec *places, u64 *id);

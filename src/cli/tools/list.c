@@ -1,8 +1,12 @@
-#include <unistd.h>
+#include <errno.h>
 
+#include "base/file.h"
+#include "base/printable.h"
 #include "capture/perf/offerings.h"
+#include "capture/probes/binaries.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/rows/list_rows.h"
 #include "view/json.h"
 #include "view/text/prose.h"
 
@@ -10,13 +14,22 @@
 #define TEXT_WIDTH 100
 
 struct settings {
-    bool as_json, describes;
+    struct offering_setup setup;
+    bool as_json, describes, only_names;
 };
 
 static const struct option options[] = {
     {0, "no-desc", NULL, set_false, offsetof(struct settings, describes), "leave out descriptions",
      0},
     {'j', "json", NULL, set_true, offsetof(struct settings, as_json), "print JSON", 0},
+    {'x', "exec", "FILE", set_text, offsetof(struct settings, setup.program),
+     "only the USDT markers of this program and its libraries", OPTION_NEWER},
+    {'p', "pid", "PID,...", add_ids, offsetof(struct settings, setup.pids),
+     "only the USDT markers of these processes", OPTION_NEWER},
+    {0, "raw-dump", NULL, set_true, offsetof(struct settings, only_names),
+     "print only the names, on one line", OPTION_RARE},
+    {'d', "desc", NULL, set_true, offsetof(struct settings, describes),
+     "print descriptions (default)", OPTION_RARE},
     {0},
 };
 
@@ -25,10 +38,21 @@ static void print_text(struct out *out, const offering_list *list, bool describe
     vec_each (event, list) {
         AUTO_FREE char *names = xasprintf("%s%s%s", event->name, event->alias ? " OR " : "",
                                           event->alias ? event->alias : "");
-        out_line(out, "  %-*s [%s]", NAME_WIDTH, names, event->kind->label);
+        buffer_text(&out->text, "  ");
+        printable_put_padded(&out->text, names, -NAME_WIDTH);
+        out_line(out, " [%s]", event->kind->label);
         if (describes && event->description)
             prose_print(out, event->description, 7, 7, TEXT_WIDTH);
     }
+}
+
+static void print_names(struct out *out, const offering_list *list)
+{
+    vec_each (event, list) {
+        printable_put(&out->text, event->name);
+        buffer_u8(&out->text, ' ');
+    }
+    out_newline(out);
 }
 
 static void print_json(struct out *out, const offering_list *list)
@@ -49,20 +73,19 @@ static void print_json(struct out *out, const offering_list *list)
     json_close(&json, '}');
 }
 
-static struct error *run(char **arguments, UNUSED int *exit_code)
+static struct error *list_events(const struct settings *settings, char **patterns)
 {
-    struct settings settings = {.describes = true};
-    char **patterns;
-    TRY(options_parse(&list_command, command_words(arguments), &settings, &patterns));
     struct console console;
     struct out out = {.fd = STDOUT_FILENO};
     offering_list list = {0};
     console_init(&console);
-    offerings_find(&list, patterns, &console.diag);
-    if (settings.as_json)
+    offerings_find(&list, patterns, &settings->setup, &console.diag);
+    if (settings->as_json)
         print_json(&out, &list);
+    else if (settings->only_names)
+        print_names(&out, &list);
     else
-        print_text(&out, &list, settings.describes);
+        print_text(&out, &list, settings->describes);
     if (!list.count && patterns)
         diag_note(&console.diag, "no event here matches '%s'", *patterns);
     offerings_deinit(&list);
@@ -70,10 +93,36 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     return out_finish(&out);
 }
 
+static struct error *check_subjects(const struct offering_setup *setup)
+{
+    AUTO_FREE char *program = setup->program ? binaries_find(setup->program) : NULL;
+    if (program && access(program, R_OK) != 0)
+        return error_new("cannot read %s: %s", program, strerror(errno));
+    vec_each (pid, &setup->pids) {
+        AUTO_FREE char *maps = file_read_text("/proc/%d/maps", *pid);
+        if (!maps)
+            return error_new("cannot read the maps of process %d: %s", *pid, strerror(errno));
+    }
+    return NULL;
+}
+
+static struct error *run(char **arguments, UNUSED int *exit_code)
+{
+    struct settings settings = {.describes = true,
+                                .setup.counts_tools_as_software = is_called_perf(arguments)};
+    char **patterns;
+    struct error *error =
+        options_parse(&list_command, command_words(arguments), &settings, &patterns);
+    error = error ? error : check_subjects(&settings.setup);
+    error = error ? error : list_events(&settings, patterns);
+    vec_deinit(&settings.setup.pids);
+    return error;
+}
+
 const struct command list_command = {
     "list",
     "List the events that this machine offers",
-    "[hw|sw|cache|pmu|vendor|tracepoint|PATTERN]...",
-    {{options, 0}},
+    "[hw|sw|cache|pmu|vendor|tracepoint|sdt|PATTERN]...",
+    {{options, 0}, {list_rows, 0}},
     run,
 };

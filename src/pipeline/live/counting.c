@@ -42,7 +42,7 @@ struct error *count_prepare(struct count_request *request, const struct diag *di
         return use_accounting(request, &permits, diag);
     if (request->sampler == SAMPLER_PTRACE)
         return error_usage("counting whole CPUs, by thread or with -i takes perf events");
-    TRY(uprobes_define(&request->events, diag));
+    TRY(uprobes_define(&request->events, &request->target, diag));
     TRY(top_down_add_leaders(&request->events));
     TRY(negotiate_counting(&(struct negotiator){&permits, diag, event_probe_group,
                                                 target_is_cpu_wide(&request->target)},

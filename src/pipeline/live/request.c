@@ -40,7 +40,7 @@ static struct error *use_perf_events(struct record_request *request, const struc
                                      const struct permits *permits, const struct diag *diag)
 {
     struct evlist *events = &request->events;
-    TRY(uprobes_define(events, diag));
+    TRY(uprobes_define(events, &request->target, diag));
     vec_each (event, &events->events)
         sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
     TRY(negotiate_sampling(&(struct negotiator){permits, diag, event_probe_group,

@@ -24,15 +24,6 @@ static void read_comm(const struct tracee *tracee)
     snprintf(((struct caller *)tracee->data)->comm, COMM_SIZE, "%s", name ? name : "");
 }
 
-static void add_name(struct stopped_calls *calls, u32 frame)
-{
-    const struct function *function = symbolizer_function(&calls->symbolizer, frame);
-    vec_push(&calls->names, strpool_printf(&calls->symbolizer.strings, "%s (%s)", function->name,
-                                           function->key.kind == FUNCTION_INLINED ? "inlined"
-                                           : function->module ? function->module->path
-                                                              : function->key.dso));
-}
-
 static const char *const *stack_of(struct stopped_calls *calls, const struct tracee *tracee,
                                    const struct thread_state *state)
 {
@@ -42,19 +33,9 @@ static const char *const *stack_of(struct stopped_calls *calls, const struct tra
         snapshot_process(tracee->pid, 0, false, &sink.records);
     idmap_set(&calls->mapped, (u32)tracee->pid, calls);
     source_unwind_thread(&sink, calls->setup.arch, state, &record);
-    locations_of_stack(&calls->locations,
-                       machine_thread(&calls->live.machine, record.pid, record.tid),
-                       &(struct perf_event_attr){0}, &record, &calls->frames);
-    calls->names.count = 0;
-    vec_each (frame, &calls->frames) {
-        struct location_names names = symbolizer_name(&calls->symbolizer, frame->location);
-        for (u32 i = 0; i < names.count; i++)
-            add_name(calls, names.first + i);
-    }
-    if (walk_is_cut(record.sample.walk_end))
-        vec_push(&calls->names, "[cut]");
-    vec_push(&calls->names, NULL);
-    return calls->names.items;
+    return stack_names_of(&calls->stack,
+                          machine_thread(&calls->live.machine, record.pid, record.tid),
+                          &(struct perf_event_attr){0}, &record);
 }
 
 static void read_paths(const struct stopped_calls *calls, struct syscall_event *event,
@@ -133,9 +114,7 @@ struct error *stopped_calls_open(struct stopped_calls *calls,
     *calls = (struct stopped_calls){
         .setup = *setup, .permits = permits_read(), .search.diag = setup->diag};
     live_machine_init(&calls->live, setup->arch, &calls->search, &calls->permits);
-    locations_init(&calls->locations, &calls->live.machine);
-    symbolizer_init(&calls->symbolizer, &calls->locations,
-                    (struct symbolizer_setup){.inlines = true, .demangles = true});
+    stack_names_init(&calls->stack, &calls->live.machine);
     return tracer_attach(&calls->tracer, &(struct tracer_setup){.arch = setup->arch,
                                                                 .supervisor = setup->supervisor,
                                                                 .stops_at_syscalls = true,
@@ -146,10 +125,7 @@ struct error *stopped_calls_open(struct stopped_calls *calls,
 void stopped_calls_close(struct stopped_calls *calls)
 {
     tracer_deinit(&calls->tracer);
-    symbolizer_deinit(&calls->symbolizer);
-    locations_deinit(&calls->locations);
+    stack_names_deinit(&calls->stack);
     live_machine_deinit(&calls->live);
     idmap_deinit(&calls->mapped);
-    vec_deinit(&calls->frames);
-    vec_deinit(&calls->names);
 }

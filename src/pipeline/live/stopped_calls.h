@@ -5,7 +5,7 @@
 #include "capture/ptrace/tracer.h"
 #include "capture/syscall_event.h"
 #include "pipeline/live/live_machine.h"
-#include "profile/symbolizer.h"
+#include "pipeline/trace/stack_names.h"
 
 struct stopped_calls_setup {
     const struct arch *arch;
@@ -22,11 +22,8 @@ struct stopped_calls {
     struct permits permits;
     struct debug_search search;
     struct live_machine live;
-    struct locations locations;
-    struct symbolizer symbolizer;
+    struct stack_names stack;
     struct idmap mapped; /* processes whose maps are up to date */
-    stack_frames frames;
-    VEC(const char *) names;
 };
 
 /* It must stay where it is. Close it also after a failure, once the supervisor has finished. */

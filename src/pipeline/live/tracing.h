@@ -1,21 +1,35 @@
-/* One run of `trace`: through BPF where that is permitted, and else through ptrace. */
+/*
+ * One run of `trace`. Calls come through BPF where that is permitted, and else through ptrace.
+ * Faults and tracepoints are the samples of a live session.
+ */
 #pragma once
 
-#include "base/diag.h"
-#include "capture/process/target.h"
-#include "capture/syscall_event.h"
+#include "pipeline/live/request.h"
+#include "pipeline/trace/sample_teller.h"
+
+enum trace_wish {
+    TRACE_GO_ON,
+    TRACE_ENOUGH,    /* as at the end of a duration, a command is ended too */
+    TRACE_NO_OUTPUT, /* the command goes on */
+};
 
 struct trace_request {
-    struct target target; /* checked */
+    struct record_request samples; /* has the target, checked; and perhaps no events */
     const struct arch *arch;
     bool wanted[SYSCALL_LIMIT];
-    bool only_totals; /* the kernel may keep them, and then the sink gets nothing */
+    bool wanted_elsewhere[SYSCALL_LIMIT]; /* of those, also on other CPUs than the target's */
+    bool omits_calls;
+    bool only_totals; /* the kernel may keep them, and then the sink gets no calls */
     bool with_stacks;
-    bool keeps_stdout; /* the command's output goes to standard error */
-    struct syscall_sink sink;
-    bool (*flush)(
-        void *context); /* called now and then with the sink's context; false stops the run */
-    bool is_verbose;    /* shows the verifier's log, if it refuses */
+    bool prints_as_kernel; /* see sample_teller.h */
+    bool is_verbose;       /* shows the verifier's log, if it refuses */
+    struct trace_sink sink;
+
+    /* Just before the start. `child` is the command's process, or 0. */
+    void (*begin)(void *context, u64 time, i32 child);
+    /* Now and then, once the sink has had all that happened before `time`. */
+    enum trace_wish (*flush)(void *context, u64 time);
+    void *context;
 };
 
 struct trace_result {

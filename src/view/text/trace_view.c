@@ -83,18 +83,60 @@ static void put_result(buffer *line, const struct finished_call *call)
         buffer_printf(line, "%" PRId64, call->result);
 }
 
-void call_print_text(struct out *out, const struct finished_call *call, u64 start)
+static u64 time_of(u64 time, const struct trace_style *style)
+{
+    return time - MIN(time, style->start);
+}
+
+/* `duration` is NULL if it has none. */
+static void put_head(buffer *line, const struct trace_style *style, u64 time, const u64 *duration,
+                     const char *comm, i32 tid)
+{
+    buffer_printf(line, "%10.3f (", milliseconds(time_of(time, style)));
+    if (duration)
+        buffer_printf(line, "%6.3f ms", milliseconds(*duration));
+    buffer_printf(line, "%*s): ", duration ? 0 : 9, "");
+    if (style->hides_thread)
+        return;
+    printable_put(line, style->hides_comm ? "" : comm);
+    buffer_printf(line, "%s%d ", style->hides_comm ? "" : "/", tid);
+}
+
+static size_t count_frames(const char *const *frames, size_t most, const struct trace_style *style)
+{
+    size_t count = 0;
+    while (frames && count < most && (!style->most_frames || count < style->most_frames) &&
+           frames[count])
+        count++;
+    return count;
+}
+
+static void print_stack(struct out *out, const char *const *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buffer_fill(&out->text, ' ', STACK_INDENT);
+        printable_put(&out->text, frames[i]);
+        out_newline(out);
+    }
+}
+
+static void print_stack_json(struct json *json, const char *const *frames, size_t count)
+{
+    json_open(json, "stack", '[');
+    for (size_t i = 0; i < count; i++)
+        json_string(json, NULL, frames[i]);
+    json_close(json, ']');
+}
+
+void call_print_text(struct out *out, const struct finished_call *call,
+                     const struct trace_style *style)
 {
     buffer *line = &out->text;
     size_t first = line->count;
     AUTO_BUFFER name = {0}, value = {0};
     bool is_path;
-    buffer_printf(line, "%10.3f (", milliseconds(call->entry.time - MIN(call->entry.time, start)));
-    if (call->has_returned)
-        buffer_printf(line, "%6.3f ms", milliseconds(call->duration));
-    buffer_printf(line, "%*s): ", call->has_returned ? 0 : 9, "");
-    printable_put(line, call->entry.comm);
-    buffer_printf(line, "/%d ", call->entry.tid);
+    put_head(line, style, call->entry.time, call->has_returned ? &call->duration : NULL,
+             call->entry.comm, call->entry.tid);
     put_name(line, call->call, call->entry.number);
     buffer_u8(line, '(');
     for (unsigned i = 0; describe_argument(call, i, &name, &value, &is_path); i++) {
@@ -107,14 +149,11 @@ void call_print_text(struct out *out, const struct finished_call *call, u64 star
                   "");
     put_result(line, call);
     out_newline(out);
-    vec_each (frame, &call->stack) {
-        buffer_fill(line, ' ', STACK_INDENT);
-        printable_put(line, *frame);
-        out_newline(out);
-    }
+    print_stack(out, call->stack.items, count_frames(call->stack.items, call->stack.count, style));
 }
 
-void call_print_json(struct out *out, const struct finished_call *call, u64 start)
+void call_print_json(struct out *out, const struct finished_call *call,
+                     const struct trace_style *style)
 {
     struct json json;
     json_init(&json, out, JSON_ONE_LINE);
@@ -122,7 +161,7 @@ void call_print_json(struct out *out, const struct finished_call *call, u64 star
     bool is_path;
     put_name(&name, call->call, call->entry.number);
     json_open(&json, NULL, '{');
-    json_integer(&json, "time_ns", call->entry.time - MIN(call->entry.time, start));
+    json_integer(&json, "time_ns", time_of(call->entry.time, style));
     json_string(&json, "comm", call->entry.comm);
     json_signed(&json, "tid", call->entry.tid);
     json_string(&json, "syscall", buffer_as_text(&name));
@@ -136,10 +175,64 @@ void call_print_json(struct out *out, const struct finished_call *call, u64 star
         json_string(&json, "error",
                     result_is_error(call->result) ? errno_name((int)-call->result) : NULL);
     }
-    json_open(&json, "stack", '[');
-    vec_each (frame, &call->stack)
-        json_string(&json, NULL, *frame);
-    json_close(&json, ']');
+    print_stack_json(&json, call->stack.items,
+                     count_frames(call->stack.items, call->stack.count, style));
+    json_close(&json, '}');
+}
+
+static void put_place(buffer *line, struct traced_place place, const char *joint)
+{
+    printable_put(line, place.name ? place.name : "");
+    buffer_printf(line, "%s0x%" PRIx64, place.name ? joint : "", place.offset);
+}
+
+static const char *fault_name(const struct traced_sample *fault)
+{
+    return fault->kind == TRACED_MAJOR_FAULT ? "majfault" : "minfault";
+}
+
+void traced_print_text(struct out *out, const struct traced_sample *sample,
+                       const struct trace_style *style)
+{
+    buffer *line = &out->text;
+    bool is_fault = sample->kind != TRACED_TRACEPOINT;
+    put_head(line, style, sample->time, is_fault ? &(u64){0} : NULL, sample->comm, sample->tid);
+    if (is_fault) {
+        buffer_printf(line, "%s [", fault_name(sample));
+        put_place(line, sample->code, "+");
+        buffer_text(line, "] => ");
+        put_place(line, sample->data, "@");
+        buffer_printf(line, " (%c%c)", sample->data.name ? 'd' : '?',
+                      sample->is_in_kernel ? 'k' : '.');
+    } else {
+        printable_put(line, sample->event);
+        buffer_u8(line, '(');
+        printable_put(line, sample->fields);
+        buffer_u8(line, ')');
+    }
+    out_newline(out);
+    print_stack(out, sample->stack, count_frames(sample->stack, SIZE_MAX, style));
+}
+
+void traced_print_json(struct out *out, const struct traced_sample *sample,
+                       const struct trace_style *style)
+{
+    struct json json;
+    json_init(&json, out, JSON_ONE_LINE);
+    json_open(&json, NULL, '{');
+    json_integer(&json, "time_ns", time_of(sample->time, style));
+    json_string(&json, "comm", sample->comm);
+    json_signed(&json, "tid", sample->tid);
+    json_string(&json, "event",
+                sample->kind == TRACED_TRACEPOINT ? sample->event : fault_name(sample));
+    if (sample->kind == TRACED_TRACEPOINT) {
+        json_string(&json, "fields", sample->fields);
+    } else {
+        json_string(&json, "symbol", sample->code.name);
+        json_string(&json, "file", sample->data.name);
+        json_integer(&json, "offset", sample->data.offset);
+    }
+    print_stack_json(&json, sample->stack, count_frames(sample->stack, SIZE_MAX, style));
     json_close(&json, '}');
 }
 
@@ -157,27 +250,37 @@ static double spread_of(const struct syscall_total *total)
     return count > 1 && variance > 0 ? 100 * sqrt(variance / (count - 1)) / mean : 0;
 }
 
-static void print_thread_heading(struct out *out, const syscall_totals *totals,
+static void print_thread_heading(struct out *out, const struct trace_summary *summary,
                                  const struct syscall_total *first)
 {
     const struct syscall_total *busiest = first;
+    struct sample_total samples = {0};
     u64 own = 0, all = 0;
-    vec_each (total, totals) {
-        all += total->calls;
-        own += total->key.tid == first->key.tid ? total->calls : 0;
+    vec_each (total, summary->totals) {
+        all += 2 * total->calls;
+        own += total->key.tid == first->key.tid ? 2 * total->calls : 0;
         busiest =
             total->key.tid == first->key.tid && total->calls > busiest->calls ? total : busiest;
+    }
+    for (size_t i = 0; i < summary->sample_count; i++) {
+        all += summary->samples[i].all;
+        samples = summary->samples[i].key == first->key.tid ? summary->samples[i] : samples;
     }
     AUTO_FREE char *comm = xstrndup(busiest->comm, COMM_SIZE);
     buffer_text(&out->text, "\n ");
     printable_put(&out->text, comm);
+    buffer_printf(&out->text, " (%d), %" PRIu64 " events, %.1f%%", first->key.tid,
+                  own + samples.all, percent_of(own + samples.all, all));
+    if (samples.major_faults)
+        buffer_printf(&out->text, ", %" PRIu64 " majfaults", samples.major_faults);
+    if (samples.minor_faults)
+        buffer_printf(&out->text, ", %" PRIu64 " minfaults", samples.minor_faults);
     out_line(
         out,
-        " (%d), %" PRIu64 " events, %.1f%%\n\n"
+        "\n\n"
         "   syscall            calls  errors  total       min       avg       max       stddev\n"
         "                                     (msec)    (msec)    (msec)    (msec)        (%%)\n"
-        "   --------------- --------  ------ -------- --------- --------- ---------     ------",
-        first->key.tid, 2 * own, percent_of(own, all));
+        "   --------------- --------  ------ -------- --------- --------- ---------     ------");
 }
 
 static void add_total(struct sheet *sheet, const struct syscall_total *total, const char *name)
@@ -192,8 +295,64 @@ static void add_total(struct sheet *sheet, const struct syscall_total *total, co
         sheet_number(sheet, (double)*number);
 }
 
-void totals_print(struct out *out, struct json *json, const struct arch *arch,
-                  syscall_totals *totals)
+static int compare_errnos(const void *left, const void *right)
+{
+    const struct errno_total *a = left, *b = right;
+    return COMPARE(a->key.error, b->key.error);
+}
+
+/* As lines under a total's own, or as rows of an array. */
+static void print_errnos(struct out *out, struct json *json, const struct trace_summary *summary,
+                         const struct syscall_total *total, const char *name)
+{
+    VEC(struct errno_total) own = {0};
+    for (size_t i = 0; total->errors && i < summary->errno_count; i++)
+        if (memcmp(&summary->errnos[i].key.call, &total->key, sizeof(total->key)) == 0)
+            vec_push(&own, summary->errnos[i]);
+    vec_sort(&own, compare_errnos);
+    vec_each (failure, &own) {
+        const char *known = errno_name((int)failure->key.error);
+        AUTO_FREE char *error = known ? xstrdup(known) : xasprintf("%u", failure->key.error);
+        if (!json) {
+            out_line(out, "\t\t\t\t%s: %" PRIu64, error, failure->count);
+            continue;
+        }
+        json_open(json, NULL, '{');
+        json_string(json, "syscall", name);
+        json_signed(json, "tid", total->key.tid);
+        json_string(json, "error", error);
+        json_integer(json, "count", failure->count);
+        json_close(json, '}');
+    }
+    vec_deinit(&own);
+}
+
+static const char *name_of(buffer *name, const struct trace_summary *summary,
+                           const struct syscall_total *total)
+{
+    name->count = 0;
+    put_name(name, syscall_by_number(summary->arch, total->key.number), total->key.number);
+    return buffer_as_text(name);
+}
+
+static void print_samples_json(struct json *json, const struct trace_summary *summary)
+{
+    json_open(json, "threads", '[');
+    for (size_t i = 0; i < summary->sample_count; i++) {
+        const struct sample_total *total = &summary->samples[i];
+        json_open(json, NULL, '{');
+        json_string(json, "comm", total->comm);
+        json_signed(json, "tid", total->key);
+        json_integer(json, "majfaults", total->major_faults);
+        json_integer(json, "minfaults", total->minor_faults);
+        json_integer(json, "tracepoints", total->all - total->major_faults - total->minor_faults);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void print_totals_json(struct out *out, struct json *json,
+                              const struct trace_summary *summary)
 {
     static const struct sheet_column columns[] = {
         {NULL, "syscall", SHEET_TEXT}, {NULL, "comm", SHEET_TEXT},
@@ -202,24 +361,48 @@ void totals_print(struct out *out, struct json *json, const struct arch *arch,
         {NULL, "min_ns", SHEET_TIME},  {NULL, "mean_ns", SHEET_TIME},
         {NULL, "max_ns", SHEET_TIME},  {0}};
     struct sheet sheet;
-    sheet_init(&sheet, columns);
     AUTO_BUFFER name = {0};
-    vec_sort(totals, compare_totals);
-    if (!json)
-        out_line(out, "\n Summary of events:");
-    vec_each (total, totals) {
-        name.count = 0;
-        put_name(&name, syscall_by_number(arch, total->key.number), total->key.number);
-        if (json) {
-            add_total(&sheet, total, buffer_as_text(&name));
-            continue;
-        }
-        if (total == totals->items || total[-1].key.tid != total->key.tid)
-            print_thread_heading(out, totals, total);
-        out_line(out, "   %-15s %8" PRIu64 " %6" PRIu64 " %9.3f %9.3f %9.3f %9.3f %9.2f%%",
-                 buffer_as_text(&name), total->calls, total->errors, milliseconds(total->total),
-                 milliseconds(total->shortest), milliseconds(total->total) / (double)total->calls,
-                 milliseconds(total->longest), spread_of(total));
-    }
+    sheet_init(&sheet, columns);
+    vec_sort(summary->totals, compare_totals);
+    vec_each (total, summary->totals)
+        add_total(&sheet, total, name_of(&name, summary, total));
     sheet_finish(&sheet, out, json, "", "syscalls");
+    if (summary->sample_count)
+        print_samples_json(json, summary);
+    if (!summary->with_errnos)
+        return;
+    json_open(json, "errnos", '[');
+    vec_each (total, summary->totals)
+        print_errnos(out, json, summary, total, name_of(&name, summary, total));
+    json_close(json, ']');
+}
+
+void totals_print(struct out *out, struct json *json, const struct trace_summary *summary)
+{
+    syscall_totals *totals = summary->totals;
+    AUTO_BUFFER name = {0};
+    if (json) {
+        print_totals_json(out, json, summary);
+        return;
+    }
+    for (size_t i = 0; i < summary->sample_count;
+         i++) { /* for the heading of one that made no call */
+        vec_push(totals, (struct syscall_total){.key.tid = summary->samples[i].key});
+        memcpy(vec_last(totals)->comm, summary->samples[i].comm, COMM_SIZE);
+    }
+    vec_sort(totals, compare_totals);
+    out_line(out, "\n Summary of events:");
+    vec_each (total, totals) {
+        if (total == totals->items || total[-1].key.tid != total->key.tid)
+            print_thread_heading(out, summary, total);
+        if (!total->calls)
+            continue;
+        out_line(out, "   %-15s %8" PRIu64 " %6" PRIu64 " %9.3f %9.3f %9.3f %9.3f %9.2f%%",
+                 name_of(&name, summary, total), total->calls, total->errors,
+                 milliseconds(total->total), milliseconds(total->shortest),
+                 milliseconds(total->total) / (double)total->calls, milliseconds(total->longest),
+                 spread_of(total));
+        if (summary->with_errnos)
+            print_errnos(out, NULL, summary, total, NULL);
+    }
 }
