@@ -28,6 +28,7 @@ const struct command *const all_commands[] = {
     &list_command,
     &probe_command,
     &doctor_command,
+    &data_convert_command,
     &evlist_command,
     &buildid_list_command,
     &buildid_cache_command,

@@ -30,6 +30,7 @@ extern const struct command agent_command;
 extern const struct command list_command;
 extern const struct command probe_command;
 extern const struct command doctor_command;
+extern const struct command data_convert_command;
 extern const struct command evlist_command;
 extern const struct command buildid_list_command;
 extern const struct command buildid_cache_command;

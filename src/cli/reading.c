@@ -344,6 +344,14 @@ void reading_note_gaps(struct reading *reading)
                            &reading->symbolizer);
 }
 
+void reading_warn_of_gaps(struct reading *reading)
+{
+    out_flush(&reading->out);
+    reading_note_gaps(reading);
+    if (!reading->out.failure)
+        console_warn_all(&reading->console, &reading->caveats);
+}
+
 void reading_load(struct reading *reading, const struct sample_filter *filter)
 {
     reading->replay.unwinds = reading->profile.keeps_stacks;

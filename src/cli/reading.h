@@ -64,6 +64,8 @@ struct error *reading_keep_parallelism(struct reading *reading) MUST_CHECK;
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);
+/* The same for a command that prints as it reads: flushes the output, and says all the caveats. */
+void reading_warn_of_gaps(struct reading *reading);
 /* Reads all the samples into the profile, once, and notes all that is missing. */
 void reading_load(struct reading *reading, const struct sample_filter *filter);
 

@@ -69,8 +69,9 @@ struct sample {
     const u8 *read_stack;  /* what the kernel has read beside either: see read_stack.h; or NULL */
     u64 weight, data_source;
     enum walk_end walk_end;
-    u64 read_lag;  /* how long its thread may have run before ferv read the rest of its stack */
-    bool is_early; /* the CPU noted `ip` some time before the interrupt that took the stack */
+    u16 tail_offset; /* see sample_read_tail() */
+    u64 read_lag;    /* how long its thread may have run before ferv read the rest of its stack */
+    bool is_early;   /* the CPU noted `ip` some time before the interrupt that took the stack */
     bool stands_for_time; /* a source says so, before it has the stack walked */
     bool is_read_late;    /* its interpreted frames had to be read from a thread that ran on */
     i32 lock_holder;      /* of what its thread is blocked on, if its runtime says; else 0 */
@@ -123,9 +124,10 @@ struct record_wake {
 struct record {
     u32 type;
     u16 misc;
-    bool is_repeat; /* an mmap record that has been handed over before, and has its file's identity
-                     */
-    u32 event;      /* its place in the evlist */
+    bool is_repeat;  /* an mmap record that has been handed over before, and has its file's identity
+                      */
+    u32 event;       /* its place in the evlist */
+    const u8 *bytes; /* that it was decoded from; or NULL */
     u64 id, time;
     i32 pid, tid;
     i32 cpu; /* -1 if not recorded */
@@ -189,6 +191,20 @@ static inline u16 record_size(const u8 *bytes, bool swap)
 bool record_decode(const struct evlist *events, const u8 *bytes, struct record *record);
 /* Only its time, which is 0 if it has none. */
 u64 record_time(const struct evlist *events, const u8 *bytes);
+
+/* The thread that caused a decoded record, which need not be the one that it is about. */
+void record_origin(const struct evlist *events, const struct record *record, i32 *pid, i32 *tid);
+/* All that follows the header of a decoded record. */
+struct cursor record_body(const struct evlist *events, const struct record *record);
+
+/* The last fields of a sample, which few views want. */
+struct sample_tail {
+    u64 transaction, registers_abi;
+    struct words registers; /* at the interrupt */
+    u64 physical_address, cgroup, data_page_size, code_page_size;
+};
+
+struct sample_tail sample_read_tail(const struct evlist *events, const struct record *record);
 
 /* Starts a record of any type, and returns where it starts for record_end(). */
 size_t record_begin(buffer *bytes, u32 type, u16 misc);

@@ -163,6 +163,7 @@ static void decode_sample(struct cursor *cursor, const struct perf_event_attr *a
     sample->weight =
         optional_u64(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     sample->data_source = optional_u64(cursor, fields & PERF_SAMPLE_DATA_SRC);
+    sample->tail_offset = (u16)cursor_offset(cursor);
     sample->walk_end = walk_of_misc(record->misc);
     sample->is_early = is_early(attr, record);
 }
@@ -243,6 +244,9 @@ static void decode_side_band(struct cursor *cursor, struct record *record)
         take_thread(cursor, record);
         record->comm = cursor_string(cursor);
         break;
+    case PERF_RECORD_NAMESPACES:
+        take_thread(cursor, record);
+        break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
         record->pid = (i32)cursor_u32(cursor);
@@ -285,10 +289,13 @@ bool record_decode(const struct evlist *events, const u8 *bytes, struct record *
     *record = (struct record){
         .type = load_u32(bytes, events->swap),
         .misc = load_u16(bytes + offsetof(struct perf_event_header, misc), events->swap),
+        .bytes = bytes,
         .pid = -1,
         .tid = -1,
         .cpu = -1,
     };
+    if (record->type > RECORD_LAST_KERNEL_TYPE)
+        return true;
     const struct event *event = find_event(events, record->type, body);
     if (!event)
         return false;
@@ -306,6 +313,37 @@ bool record_decode(const struct evlist *events, const u8 *bytes, struct record *
     }
     decode_side_band(&body, record);
     return !body.failed;
+}
+
+struct cursor record_body(const struct evlist *events, const struct record *record)
+{
+    return record->bytes ? body_of(events, record->bytes) : cursor_over(NULL, 0, false);
+}
+
+void record_origin(const struct evlist *events, const struct record *record, i32 *pid, i32 *tid)
+{
+    const struct perf_event_attr *attr = &events->events.items[record->event].attr;
+    struct cursor trailer = trailer_of(record_body(events, record), attr);
+    bool says = attr->sample_id_all && (attr->sample_type & PERF_SAMPLE_TID) && !trailer.failed;
+    *pid = says ? (i32)cursor_u32(&trailer) : record->pid;
+    *tid = says ? (i32)cursor_u32(&trailer) : record->tid;
+}
+
+struct sample_tail sample_read_tail(const struct evlist *events, const struct record *record)
+{
+    const struct perf_event_attr *attr = &events->events.items[record->event].attr;
+    struct cursor cursor = cursor_from(record_body(events, record), record->sample.tail_offset);
+    u64 fields = attr->sample_type;
+    struct sample_tail tail = {.transaction =
+                                   optional_u64(&cursor, fields & PERF_SAMPLE_TRANSACTION)};
+    tail.registers_abi = optional_u64(&cursor, fields & PERF_SAMPLE_REGS_INTR);
+    if (tail.registers_abi)
+        tail.registers = take_words(&cursor, (u64)__builtin_popcountll(attr->sample_regs_intr), 1);
+    tail.physical_address = optional_u64(&cursor, fields & PERF_SAMPLE_PHYS_ADDR);
+    tail.cgroup = optional_u64(&cursor, fields & PERF_SAMPLE_CGROUP);
+    tail.data_page_size = optional_u64(&cursor, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
+    tail.code_page_size = optional_u64(&cursor, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
+    return tail;
 }
 
 u64 record_time(const struct evlist *events, const u8 *bytes)

@@ -8,6 +8,7 @@
 #define STRING_ALIGNMENT 64
 #define HOST_MACHINE_PID UINT32_MAX
 #define COMPRESSION_ZSTD 1
+#define LARGEST_KEPT MIB
 
 static const char *read_string(struct recording *recording, struct cursor *cursor)
 {
@@ -137,8 +138,19 @@ static void write_pmu_names(const struct evlist *events, buffer *bytes)
     }
 }
 
+static void keep(struct recording *recording, u64 feature, struct cursor section)
+{
+    struct kept_feature *kept = &recording->features[feature];
+    kept->is_present = true;
+    kept->bytes.count = 0;
+    if (feature > FEATURE_BUILD_ID && cursor_left(&section) <= LARGEST_KEPT)
+        buffer_put(&kept->bytes, section.at, cursor_left(&section));
+}
+
 bool feature_read(struct recording *recording, u64 feature, struct cursor section)
 {
+    if (feature < KEPT_FEATURES && (feature != FEATURE_EVENTS || cursor_left(&section)))
+        keep(recording, feature, section);
     if (!cursor_left(&section))
         return !section.failed;
     if (string_member(feature))
@@ -177,6 +189,16 @@ bool feature_read(struct recording *recording, u64 feature, struct cursor sectio
     default:
         break;
     }
+    return !section.failed;
+}
+
+bool feature_read_clock(const struct recording *recording, struct clock_reference *reference)
+{
+    struct cursor section = recording_feature(recording, FEATURE_CLOCK_DATA);
+    cursor_u32(&section);
+    reference->clock = cursor_u32(&section);
+    reference->date = cursor_u64(&section);
+    reference->time = cursor_u64(&section);
     return !section.failed;
 }
 

@@ -15,3 +15,12 @@ void feature_read_build_id(struct recording *recording, struct cursor *cursor);
 void feature_write_build_id(buffer *bytes, u32 type, const struct build_id_entry *entry);
 /* For a pipe. Tracepoint formats follow their record, uncounted by its size. */
 void feature_write_tracing_record(buffer *bytes, const buffer *data);
+
+/* One moment, by the samples' clock and in nanoseconds since 1970. */
+struct clock_reference {
+    u32 clock;
+    u64 date, time;
+};
+
+/* Of a recording that has been read. Returns false if it has none. */
+bool feature_read_clock(const struct recording *recording, struct clock_reference *reference);

@@ -2,11 +2,9 @@
 
 #include "base/limits.h"
 #include "formats/attr_io.h"
-#include "formats/chunks.h"
 #include "formats/features.h"
 #include "formats/layout.h"
 #include "formats/packaging.h"
-#include "formats/record_stream.h"
 
 static struct error *not_a_recording(const struct input_file *file, const char *reason)
 {
@@ -86,6 +84,25 @@ struct scan {
     struct cursor event_names;
 };
 
+static void read_build_id(struct recording *recording, const struct raw_record *record)
+{
+    struct cursor entry =
+        cursor_over(record->bytes, (size_t)(record->body.end - record->bytes), record->body.swap);
+    feature_read_build_id(recording, &entry);
+}
+
+void header_read_late(struct recording *recording, struct chunk_reader *chunks,
+                      struct raw_record record)
+{
+    if (record.type == RECORD_BUILD_ID) {
+        read_build_id(recording, &record);
+    } else if (record.type == RECORD_EVENT_UPDATE &&
+               cursor_u64(&record.body) == EVENT_UPDATE_FERV) {
+        cursor_u64(&record.body);
+        chunk_read(chunks, recording, record.body);
+    }
+}
+
 static void scan_record(struct recording *recording, struct scan *scan, struct raw_record *record)
 {
     struct perf_event_attr attr;
@@ -99,9 +116,7 @@ static void scan_record(struct recording *recording, struct scan *scan, struct r
     } else if (record->type == RECORD_TRACING_DATA) {
         feature_read(recording, FEATURE_TRACING_DATA, record->payload);
     } else if (record->type == RECORD_BUILD_ID) {
-        struct cursor entry =
-            cursor_over(record->bytes, (size_t)(body->end - record->bytes), body->swap);
-        feature_read_build_id(recording, &entry);
+        read_build_id(recording, record);
     } else if (record->type == RECORD_EVENT_UPDATE) {
         read_event_update(recording, &scan->chunks, *body);
     } else if (record->type == RECORD_FEATURE) {
@@ -115,8 +130,9 @@ static void scan_record(struct recording *recording, struct scan *scan, struct r
 
 /* A pipe has its whole header among the records, and ferv's files have their chunks there. */
 static void scan_records(const struct input_file *file, const struct diag *diag,
-                         struct recording *recording, struct cursor data)
+                         struct recording *recording, struct header_result *result)
 {
+    struct cursor data = result->data;
     struct record_stream stream;
     record_stream_init(&stream, file, data, false);
     struct scan scan = {.event_names = cursor_over(NULL, 0, false)};
@@ -138,7 +154,10 @@ static void scan_records(const struct input_file *file, const struct diag *diag,
             diag,
             "%s is damaged: some of the names that it carries cannot be read, or are past a limit",
             file->name);
-    chunk_reader_deinit(&scan.chunks);
+    if (file->rest)
+        result->chunks = scan.chunks;
+    else
+        chunk_reader_deinit(&scan.chunks);
 }
 
 static bool has_feature(const struct file_header *header, unsigned feature)
@@ -179,10 +198,12 @@ static struct error *read_file_header(const struct input_file *file, const struc
     result->data = cursor_from(cursor, header.data.offset);
     if (cursor.failed || result->data.failed || !read_attrs(&recording->events, cursor, &header))
         return damaged_header(file);
-    if (has_feature(&header, FEATURE_DIRECTORY))
+    if (has_feature(&header, FEATURE_DIRECTORY) && !file->is_folder)
         return error_remedy(
             error_new("%s is part of a recording made with 'perf record --threads'", file->name),
-            "Record again without --threads.");
+            "Name its folder with -i.");
+    recording->data_offset = header.data.offset;
+    recording->data_size = header.data.size;
     u64 available = cursor_left(&result->data);
     result->is_cut = header.data.size > available;
     /* A recorder that was killed leaves records past the size that it last wrote down. */
@@ -193,6 +214,12 @@ static struct error *read_file_header(const struct input_file *file, const struc
     result->data = cursor_slice(&result->data, header.data.size);
     result->is_cut = !read_features(file, diag, recording, cursor, &header);
     return NULL;
+}
+
+bool header_lacks_end(const struct recording *recording)
+{
+    return recording->format_version && recording->format_version <= FORMAT_VERSION &&
+           !recording_knows(recording, FACT_WALL_TIME);
 }
 
 static struct error *read_all(const struct input_file *file, const struct diag *diag,
@@ -212,10 +239,8 @@ static struct error *read_all(const struct input_file *file, const struct diag *
         result->data = cursor_slice(&after_size, cursor_left(&after_size));
     else
         TRY(read_file_header(file, diag, recording, cursor, result));
-    scan_records(file, diag, recording, result->data);
-    if (recording->format_version && recording->format_version <= FORMAT_VERSION &&
-        !recording_knows(recording, FACT_WALL_TIME))
-        result->is_unfinished = true;
+    scan_records(file, diag, recording, result);
+    result->is_unfinished |= !file->rest && header_lacks_end(recording);
     if (recording->events.events.count > MOST_EVENTS)
         return error_new("%s has more events than the limit of %d", file->name, MOST_EVENTS);
     return recording->events.events.count ? NULL : damaged_header(file);

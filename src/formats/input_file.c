@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/inputs/pipe_input.h"
 
 #define COPY_SIZE (256 * KIB)
 #define RELEASE_UNIT (64 * KIB)
@@ -51,9 +52,11 @@ static struct error *cannot_read(const char *name, int cause)
     return error_remedy(error, "Make a recording with 'ferv record', or name one with -i FILE.");
 }
 
-/* Names come at a recording's end and are needed from its start, so a pipe is read whole first. */
-static struct error *spool(const char *name, int *fd)
+/* Names come at a recording's end and are needed from its start, so a pipe is best read whole. */
+static struct error *spool(struct input_file *file, bool may_be_live, int *fd)
 {
+    const char *name = file->name;
+    struct pipe_start start = {0};
     AUTO_CLOSE int source = fd_take(fd);
     AUTO_FREE u8 *block = xalloc(COPY_SIZE);
     *fd = file_create_temporary();
@@ -66,6 +69,10 @@ static struct error *spool(const char *name, int *fd)
         if (!total && size >= 8 && !memmem(block, 8, "PERF", 4) && !memmem(block, 8, "FREP", 4))
             break; /* not a recording, and it may never end */
         total += size;
+        if (may_be_live && pipe_start_is_enough(&start, source, *fd, (u64)total)) {
+            file->rest = pipe_input_create(fd_take(&source), (u64)total);
+            break;
+        }
     }
     return NULL;
 }
@@ -96,7 +103,8 @@ static struct error *map_file(struct input_file *file, int *fd, u64 size)
     return NULL;
 }
 
-struct error *input_file_open(struct input_file *file, const char *path, bool force)
+static struct error *open_file(struct input_file *file, const char *path, bool force,
+                               bool may_be_live)
 {
     bool is_standard = text_equal(path, "-");
     *file = (struct input_file){.name = is_standard ? "standard input" : path};
@@ -109,7 +117,7 @@ struct error *input_file_open(struct input_file *file, const char *path, bool fo
                             "Pipe a recording in, or name one with -i FILE.");
     file->is_stream = is_standard || !S_ISREG(status.st_mode);
     if (!S_ISREG(status.st_mode))
-        TRY(spool(file->name, &fd));
+        TRY(spool(file, may_be_live, &fd));
     else if (!force && !is_standard && status.st_uid && status.st_uid != geteuid())
         return error_remedy(error_new("%s belongs to another user", path),
                             "Add -f to read it anyway.");
@@ -119,13 +127,63 @@ struct error *input_file_open(struct input_file *file, const char *path, bool fo
     return size > 0 ? map_file(file, &fd, (u64)size) : NULL;
 }
 
+static char *path_of_part(const char *folder, size_t number)
+{
+    return xasprintf("%s/data.%zu", folder, number);
+}
+
+static size_t count_parts(const char *folder)
+{
+    for (size_t count = 0;; count++) {
+        AUTO_FREE char *path = path_of_part(folder, count);
+        if (access(path, F_OK) != 0)
+            return count;
+    }
+}
+
+bool input_file_is_perfs_folder(const char *path)
+{
+    AUTO_FREE char *first = xasprintf("%s/data", path);
+    struct stat status;
+    return stat(first, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static struct error *open_folder(struct input_file *file, const char *folder, bool force)
+{
+    AUTO_FREE char *first = xasprintf("%s/data", folder);
+    struct error *error = open_file(file, first, force, false);
+    size_t count = count_parts(folder);
+    file->name = folder;
+    file->is_folder = true;
+    file->parts = xzalloc(count + 1, sizeof(*file->parts));
+    for (; !error && file->part_count < count; file->part_count++) {
+        struct input_file *part = &file->parts[file->part_count];
+        AUTO_FREE char *path = path_of_part(folder, file->part_count);
+        error = open_file(part, path, force, false);
+        part->name = folder;
+    }
+    return error;
+}
+
+struct error *input_file_open(struct input_file *file, const char *path, bool force)
+{
+    return input_file_is_perfs_folder(path) ? open_folder(file, path, force)
+                                            : open_file(file, path, force, false);
+}
+
+struct error *input_file_open_live(struct input_file *file, const char *path, bool force)
+{
+    return input_file_is_perfs_folder(path) ? open_folder(file, path, force)
+                                            : open_file(file, path, force, true);
+}
+
 void input_file_release(const struct input_file *file, const u8 *from, const u8 *to)
 {
     size_t start = (size_t)(from - file->bytes) / RELEASE_UNIT * RELEASE_UNIT;
     madvise((void *)(file->bytes + start), (size_t)(to - file->bytes) - start, MADV_DONTNEED);
 }
 
-void input_file_close(struct input_file *file)
+static void unmap(struct input_file *file)
 {
     if (!file->bytes)
         return;
@@ -137,11 +195,28 @@ void input_file_close(struct input_file *file)
     close(file->fd);
 }
 
-bool input_file_changed(const struct input_file *file)
+void input_file_close(struct input_file *file)
+{
+    while (file->part_count)
+        unmap(&file->parts[--file->part_count]);
+    free(TAKE(file->parts));
+    pipe_input_destroy(TAKE(file->rest));
+    unmap(file);
+}
+
+static bool has_changed(const struct input_file *file)
 {
     u8 tail[INPUT_TAIL_SIZE] = {0};
     return file->bytes && (file->has_faulted || !read_tail(file, tail) ||
                            memcmp(tail, file->tail, sizeof(tail)) != 0);
+}
+
+bool input_file_changed(const struct input_file *file)
+{
+    for (size_t i = 0; i < file->part_count; i++)
+        if (has_changed(&file->parts[i]))
+            return true;
+    return has_changed(file);
 }
 
 struct error *input_file_change_error(const char *name)

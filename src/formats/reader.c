@@ -6,6 +6,8 @@
  */
 #include "formats/reader.h"
 
+#include <errno.h>
+
 #include "base/limits.h"
 #include "event/trace_formats.h"
 #include "event/waiting.h"
@@ -13,6 +15,8 @@
 #include "formats/deferred.h"
 #include "formats/format_1.h"
 #include "formats/header.h"
+#include "formats/inputs/pipe_input.h"
+#include "formats/inputs/thread_files.h"
 #include "formats/layout.h"
 #include "formats/record_stream.h"
 
@@ -24,6 +28,10 @@ struct queued {
 struct reader {
     struct recording *recording;
     struct record_stream stream;
+    struct thread_files threads; /* they follow the stream */
+    bool is_in_threads;
+    bool awaits_header; /* the input is a pipe that has not been read to its end */
+    struct chunk_reader late_chunks;
     struct reader_gaps gaps;
     struct deferred_joiner deferred;
 
@@ -34,6 +42,10 @@ struct reader {
     struct arena copies[2]; /* of unpacked records, by round */
     unsigned round;
     size_t next_cmdline;
+
+    bool wants_all, wants_file_order;
+    u64_vec offsets; /* for the first: of the records from number `first_offset` on */
+    u64 first_offset, offset;
 
     bool wants_intervals;
     struct chunk_reader chunks;
@@ -51,15 +63,23 @@ struct error *reader_create(const struct input_file *file, const struct diag *di
                             struct recording *recording, struct reader **result)
 {
     struct header_result header;
-    TRY(header_read(file, diag, recording, &header));
+    struct error *error = header_read(file, diag, recording, &header);
+    if (error) {
+        chunk_reader_deinit(&header.chunks);
+        return error;
+    }
     trace_formats_name_events(&recording->tracing_data, &recording->events);
     vec_sort(&recording->cmdlines, compare_cmdlines);
     struct reader reader = {
         .recording = recording,
         .gaps = {.is_cut = header.is_cut, .is_unfinished = header.is_unfinished},
         .is_sorted = true,
+        .awaits_header = file->rest,
+        .late_chunks = header.chunks,
     };
     record_stream_init(&reader.stream, file, header.data, true);
+    reader.stream.rest = file->rest;
+    thread_files_init(&reader.threads, file, &recording->events);
     *result = xclone(&reader, sizeof(reader));
     return NULL;
 }
@@ -69,6 +89,9 @@ void reader_destroy(struct reader *reader)
     if (!reader)
         return;
     record_stream_deinit(&reader->stream);
+    thread_files_deinit(&reader->threads);
+    chunk_reader_deinit(&reader->late_chunks);
+    vec_deinit(&reader->offsets);
     deferred_deinit(&reader->deferred);
     vec_deinit(&reader->queue);
     array_each (arena, reader->copies)
@@ -89,6 +112,49 @@ void reader_want_running(struct reader *reader, struct record_sink sink)
     reader->intervals.running = sink;
 }
 
+void reader_want_all(struct reader *reader)
+{
+    reader->wants_all = reader->stream.shows_packed = true;
+    vec_each (file, &reader->threads.all)
+        file->stream.shows_packed = true;
+}
+
+void reader_want_file_order(struct reader *reader)
+{
+    reader->wants_file_order = true;
+}
+
+u64 reader_offset(const struct reader *reader)
+{
+    return reader->offset;
+}
+
+bool reader_lacks_names(const struct reader *reader)
+{
+    return reader->awaits_header && reader->recording->format_version;
+}
+
+void reader_wait_for_names(struct reader *reader, const struct diag *diag)
+{
+    const struct input_file *file = reader->stream.file;
+    struct record_stream ahead;
+    reader->awaits_header = false;
+    record_stream_init(&ahead, file, cursor_over(NULL, 0, false), false);
+    ahead.is_in_rest = true;
+    if (!(ahead.rest = pipe_input_look_ahead(file->rest, reader->stream.data))) {
+        diag_warn(diag, "cannot keep a copy of %s: %s. Set TMPDIR to a folder with more room.",
+                  file->name, strerror(errno));
+        return;
+    }
+    /* What the file itself holds has been scanned. */
+    u64 position = record_stream_position(&reader->stream);
+    for (struct raw_record record; record_stream_next(&ahead, &record);)
+        if (position + record_stream_position(&ahead) > file->size)
+            header_read_late(reader->recording, &reader->late_chunks, record);
+    pipe_input_destroy(ahead.rest);
+    record_stream_deinit(&ahead);
+}
+
 static int compare_queued(const void *left, const void *right)
 {
     const struct queued *a = left, *b = right;
@@ -98,7 +164,11 @@ static int compare_queued(const void *left, const void *right)
 static void enqueue(struct reader *reader, const struct raw_record *record)
 {
     const struct evlist *events = &reader->recording->events;
-    struct queued entry = {record_time(events, record->bytes), reader->sequence++, record->bytes};
+    struct queued entry = {0, reader->sequence++, record->bytes};
+    if (record->type <= RECORD_LAST_KERNEL_TYPE && !reader->wants_file_order)
+        entry.time = record_time(events, record->bytes);
+    if (reader->wants_all)
+        vec_push(&reader->offsets, record->offset);
     if (record->is_transient)
         entry.bytes = arena_copy(&reader->copies[reader->round % 2], record->bytes,
                                  record_size(record->bytes, events->swap));
@@ -112,16 +182,33 @@ static void enqueue(struct reader *reader, const struct raw_record *record)
     vec_push(&reader->queue, entry);
 }
 
-static void note_end(struct reader *reader)
+static void note_end_of(struct reader *reader, const struct record_stream *stream)
 {
-    const struct record_stream *stream = &reader->stream;
-    reader->at_end = true;
     reader->gaps.is_cut |= stream->end == STREAM_CUT && !reader->gaps.is_unfinished;
-    reader->gaps.is_damaged = stream->end == STREAM_DAMAGED;
     if (stream->end == STREAM_PAST_LIMIT)
         reader->gaps.limit =
             "its records unpack to more than " LIMIT_TEXT(RECORDS_RATIO) " times their size";
-    reader->gaps.damage_offset = (u64)(stream->data.at - stream->file->bytes);
+    if (!reader->gaps.is_damaged)
+        reader->gaps.damage_offset = record_stream_position(stream);
+    reader->gaps.is_damaged |= stream->end == STREAM_DAMAGED;
+}
+
+static void note_end(struct reader *reader)
+{
+    reader->at_end = true;
+    reader->awaits_header = false;
+    reader->gaps.is_unfinished |= reader->stream.rest && header_lacks_end(reader->recording);
+    note_end_of(reader, &reader->stream);
+    vec_each (file, &reader->threads.all)
+        note_end_of(reader, &file->stream);
+}
+
+static bool next_raw(struct reader *reader, struct raw_record *record)
+{
+    if (!reader->is_in_threads && record_stream_next(&reader->stream, record))
+        return true;
+    reader->is_in_threads = true;
+    return thread_files_next(&reader->threads, record);
 }
 
 static void read_event_update(struct reader *reader, struct cursor body)
@@ -146,7 +233,13 @@ static bool stop_if_changed(struct reader *reader)
 static void read_round(struct reader *reader)
 {
     u64 first = reader->sequence, unpacked = reader->stream.unpacked_total;
-    for (struct raw_record record; record_stream_next(&reader->stream, &record);) {
+    for (struct raw_record record; next_raw(reader, &record);) {
+        if (record.type > RECORD_LAST_KERNEL_TYPE) {
+            if (reader->wants_all && record.bytes)
+                enqueue(reader, &record);
+            if (reader->awaits_header && reader->stream.is_in_rest)
+                header_read_late(reader->recording, &reader->late_chunks, record);
+        }
         if (record.type == RECORD_FINISHED_ROUND)
             return;
         if (record.type <= RECORD_LAST_KERNEL_TYPE)
@@ -164,6 +257,17 @@ static void read_round(struct reader *reader)
     note_end(reader);
 }
 
+static void forget_offsets(struct reader *reader)
+{
+    u64 first = reader->sequence;
+    vec_each (entry, &reader->queue)
+        first = MIN(first, entry->sequence);
+    reader->offsets.count = reader->sequence - first;
+    memmove(reader->offsets.items, reader->offsets.items + (first - reader->first_offset),
+            reader->offsets.count * sizeof(u64));
+    reader->first_offset = first;
+}
+
 static void refill(struct reader *reader)
 {
     if (reader->ready) {
@@ -171,6 +275,8 @@ static void refill(struct reader *reader)
         memmove(reader->queue.items, reader->queue.items + reader->ready,
                 reader->queue.count * sizeof(*reader->queue.items));
     }
+    if (reader->offsets.count)
+        forget_offsets(reader);
     arena_deinit(&reader->copies[++reader->round % 2]);
     read_round(reader);
     if (!reader->is_sorted)
@@ -204,6 +310,8 @@ static bool deliver(struct reader *reader, struct queued entry, struct record *r
 {
     const struct evlist *events = &reader->recording->events;
     const u8 *bytes = entry.bytes;
+    if (reader->wants_all)
+        reader->offset = reader->offsets.items[entry.sequence - reader->first_offset];
     bool is_whole = record_decode(events, bytes, record);
     bool is_suspect = !is_whole || !record->type || (entry.time && record->time != entry.time);
     if (is_suspect && stop_if_changed(reader))
@@ -215,7 +323,7 @@ static bool deliver(struct reader *reader, struct queued entry, struct record *r
     add_thread_time(reader, record);
     if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         deferred_supply(&reader->deferred, &record->deferred);
-        return false;
+        return reader->wants_all;
     }
     return record->type != PERF_RECORD_SAMPLE ||
            !deferred_hold(&reader->deferred, record, bytes, events->swap);
@@ -263,6 +371,10 @@ const struct reader_gaps *reader_gaps(const struct reader *reader)
 
 double reader_progress(const struct reader *reader)
 {
-    const struct cursor *data = &reader->stream.data;
-    return percent_of(cursor_offset(data), cursor_offset(data) + cursor_left(data)) / 100;
+    u64 done = cursor_offset(&reader->stream.data), left = cursor_left(&reader->stream.data);
+    vec_each (file, &reader->threads.all) {
+        done += cursor_offset(&file->stream.data);
+        left += cursor_left(&file->stream.data);
+    }
+    return percent_of(done, done + left) / 100;
 }

@@ -30,6 +30,19 @@ void reader_want_intervals(struct reader *reader);
 /* The same, and `sink` gets threads' running as RECORD_INTERVALS, in no order. */
 void reader_want_running(struct reader *reader, struct record_sink sink);
 
+/* Before the first record: also gives those that a recorder adds, with only type, misc and bytes.
+ */
+void reader_want_all(struct reader *reader);
+/* Before the first record: gives them as they lie in the file. */
+void reader_want_file_order(struct reader *reader);
+/* After reader_want_all(): where the latest record lies in its file. */
+u64 reader_offset(const struct reader *reader);
+
+/* Whether names may yet come, at the end of a pipe that ferv is writing. */
+bool reader_lacks_names(const struct reader *reader);
+/* Waits for that end, and adds them to the recording. No record is passed over. */
+void reader_wait_for_names(struct reader *reader, const struct diag *diag);
+
 /* A RECORD_CMDLINE follows the other records of its time. The record is valid until the next call.
  */
 bool reader_next(struct reader *reader, struct record *record);

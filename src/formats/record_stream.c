@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "event/record.h"
+#include "formats/inputs/pipe_input.h"
 #include "formats/layout.h"
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
@@ -66,6 +67,7 @@ static bool next_unpacked(struct record_stream *stream, struct raw_record *recor
         enum stream_end end = take_record(&cursor, record);
         stream->unpacked_done += cursor_offset(&cursor);
         record->is_transient = true;
+        record->offset = stream->offset;
         if (end != STREAM_CUT) {
             stream->end = end;
             return end == STREAM_WHOLE;
@@ -98,16 +100,33 @@ static void release_behind(struct record_stream *stream)
     stream->released = stream->data.at - RELEASE_STEP;
 }
 
+u64 record_stream_position(const struct record_stream *stream)
+{
+    return stream->is_in_rest ? stream->rest->offset + cursor_offset(&stream->data)
+                              : (u64)((uintptr_t)stream->data.at - (uintptr_t)stream->file->bytes);
+}
+
+static bool take_next(struct record_stream *stream, struct raw_record *record)
+{
+    if (!stream->is_in_rest)
+        release_behind(stream);
+    enum stream_end end;
+    stream->offset = record_stream_position(stream);
+    while ((end = take_record(&stream->data, record)) == STREAM_CUT && stream->rest &&
+           pipe_input_extend(stream->rest, &stream->data))
+        stream->is_in_rest = true;
+    record->offset = stream->offset;
+    record->is_transient = stream->is_in_rest;
+    stream->end = end == STREAM_CUT && !cursor_left(&stream->data) ? STREAM_WHOLE : end;
+    return end == STREAM_WHOLE;
+}
+
 bool record_stream_next(struct record_stream *stream, struct raw_record *record)
 {
     while (stream->end == STREAM_WHOLE) {
         if (stream->decompressor && next_unpacked(stream, record))
             return true;
-        if (stream->end != STREAM_WHOLE || !cursor_left(&stream->data))
-            break;
-        release_behind(stream);
-        record->is_transient = false;
-        if ((stream->end = take_record(&stream->data, record)) != STREAM_WHOLE)
+        if (stream->end != STREAM_WHOLE || !take_next(stream, record))
             break;
         /* Each header leads to the next, and the CPU's own prefetching stops at a page's end. */
         size_t size = (size_t)(stream->data.at - record->bytes);
@@ -117,6 +136,8 @@ bool record_stream_next(struct record_stream *stream, struct raw_record *record)
             (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2))
             return true;
         start_unpacking(stream, record);
+        if (stream->shows_packed)
+            return true;
     }
     if (stream->end == STREAM_WHOLE && stream->unpacked_done < stream->unpacked.count)
         stream->end = STREAM_CUT;
@@ -125,7 +146,8 @@ bool record_stream_next(struct record_stream *stream, struct raw_record *record)
 
 void record_stream_release(const struct record_stream *stream)
 {
-    input_file_release(stream->file, stream->data.start, stream->data.at);
+    if (!stream->is_in_rest)
+        input_file_release(stream->file, stream->data.start, stream->data.at);
 }
 
 void record_stream_init(struct record_stream *stream, const struct input_file *file,

@@ -67,6 +67,8 @@ void recording_deinit(struct recording *recording)
     vec_deinit(&recording->build_ids);
     vec_deinit(&recording->omissions);
     buffer_deinit(&recording->tracing_data);
+    array_each (feature, recording->features)
+        buffer_deinit(&feature->bytes);
     vec_each (module, &recording->modules)
         name_table_destroy(module->names);
     table_deinit(&recording->modules);

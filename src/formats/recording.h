@@ -84,6 +84,14 @@ enum fact {
     FACT_COUNT,
 };
 
+#define KEPT_FEATURES 32
+
+/* A section of the header, as it was read. The large ones have no bytes here. */
+struct kept_feature {
+    bool is_present;
+    buffer bytes;
+};
+
 struct recording {
     struct evlist events;
     struct host host;
@@ -93,6 +101,8 @@ struct recording {
     buffer tracing_data;
     u32 compression_level;
     bool is_pipe, is_compressed, has_hardware_trace;
+    u64 data_offset, data_size;                  /* when reading */
+    struct kept_feature features[KEPT_FEATURES]; /* the same */
 
     u32 format_version; /* 0 if ferv did not write it */
     const char *target; /* what was recorded, in words */
@@ -121,6 +131,13 @@ static inline void recording_set_fact(struct recording *recording, enum fact fac
 {
     recording->facts[fact] = value;
     recording->facts_known |= BIT(fact);
+}
+
+/* Over no bytes if it has none. */
+static inline struct cursor recording_feature(const struct recording *recording, unsigned feature)
+{
+    const buffer *bytes = &recording->features[feature].bytes;
+    return cursor_over(bytes->items, bytes->count, recording->events.swap);
 }
 
 /* Adds amounts, by `enum given_up`, to its facts. */

@@ -6,7 +6,7 @@
 
 void json_init(struct json *json, struct out *out, enum json_layout layout)
 {
-    *json = (struct json){.out = out, .is_one_line = layout == JSON_ONE_LINE};
+    *json = (struct json){.out = out, .layout = layout};
 }
 
 static void put_string(buffer *line, const char *text)
@@ -28,17 +28,21 @@ static void put_string(buffer *line, const char *text)
     buffer_u8(line, '"');
 }
 
+static void start_line(struct json *json, unsigned depth)
+{
+    out_newline(json->out);
+    buffer_fill(&json->out->text, json->layout == JSON_VALUE_A_LINE ? '\t' : ' ', depth);
+}
+
 /* Each object and array starts a line, which keeps a row to a line. */
 static buffer *begin_value(struct json *json, const char *key, bool on_new_line)
 {
     buffer *line = &json->out->text;
-    on_new_line &= !json->is_one_line;
+    on_new_line = json->layout == JSON_ROW_A_LINE ? on_new_line : json->layout != JSON_ONE_LINE;
     if (json->needs_comma)
         buffer_text(line, on_new_line ? "," : ", ");
-    if (on_new_line && json->depth) {
-        out_newline(json->out);
-        buffer_fill(line, ' ', json->depth);
-    }
+    if (on_new_line && json->depth)
+        start_line(json, json->depth);
     if (key) {
         put_string(line, key);
         buffer_text(line, ": ");
@@ -56,6 +60,8 @@ void json_open(struct json *json, const char *key, char bracket)
 
 void json_close(struct json *json, char bracket)
 {
+    if (json->layout == JSON_VALUE_A_LINE)
+        start_line(json, json->depth - 1);
     buffer_u8(&json->out->text, (u8)bracket);
     json->needs_comma = --json->depth != 0;
     if (!json->depth)

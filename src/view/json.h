@@ -6,11 +6,12 @@
 enum json_layout {
     JSON_ROW_A_LINE, /* each object and array starts a line */
     JSON_ONE_LINE,
+    JSON_VALUE_A_LINE, /* each value and closing bracket does, after tabs */
 };
 
 struct json {
     struct out *out;
-    bool is_one_line;
+    enum json_layout layout;
     unsigned depth;
     bool needs_comma;
 };

@@ -49,6 +49,7 @@ USES = {
     "probe": [("-x {counted} -D called", "probe_counted")],
     "list": [("sw", "cpu-clock")],
     "doctor": [("", "your own processes")],
+    "data convert": [("-i by_perf.data --to-json samples.json", "samples.json")],
     "evlist": [("-i by_perf.data", "cpu-clock")],
     "buildid-cache": [("-v -a app", "Adding")],
     "archive": [("by_perf.data", "tar xvf")],

@@ -10,11 +10,20 @@ struct kernel_code {
     struct image *vmlinux; /* may be NULL */
     u64 shift;             /* from a sampled address to the file's */
     int kcore;
+    bool gives_names;
 };
 
 static bool provide_symbol(struct name_provider *self, u64 offset, u64 time, struct symbol *symbol)
 {
-    return module_symbol(((struct kernel_code *)self)->module, offset, time, symbol);
+    const struct kernel_code *kernel = (struct kernel_code *)self;
+    if (!kernel->gives_names)
+        return module_symbol(kernel->module, offset, time, symbol);
+    const struct symbol *found = image_find_symbol(kernel->vmlinux, offset + kernel->shift);
+    if (found) {
+        *symbol = *found;
+        symbol->start -= kernel->shift;
+    }
+    return found != NULL;
 }
 
 static void provide_source(struct name_provider *self, u64 address, u64 time, source_frames *frames)
@@ -115,7 +124,8 @@ struct name_provider *kernel_code_create(struct module *module, const struct ker
 {
     static const struct name_provider_ops ops = {provide_symbol, provide_source, provide_code,
                                                  destroy_provider};
-    struct kernel_code kernel = {.provider.ops = &ops, .module = module, .kcore = -1};
+    struct kernel_code kernel = {
+        .provider.ops = &ops, .module = module, .kcore = -1, .gives_names = origin->gives_names};
     struct elf_file *file =
         module->key.kind == MODULE_KERNEL ? find_vmlinux(module, origin, search) : NULL;
     if (file)
@@ -124,6 +134,8 @@ struct name_provider *kernel_code_create(struct module *module, const struct ker
         diag_warn(search->diag, "%s is not used: nothing shows where it was loaded", file->path);
         image_destroy(TAKE(kernel.vmlinux));
     }
+    if (origin->gives_names && !kernel.vmlinux)
+        return NULL;
     if (origin->is_running)
         kernel.kcore = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     return kernel.vmlinux || kernel.kcore >= 0 ? xclone(&kernel, sizeof(kernel)) : NULL;

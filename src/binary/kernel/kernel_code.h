@@ -9,8 +9,10 @@ struct kernel_origin {
     const char *vmlinux; /* the user's, or NULL */
     const char *release; /* may be NULL */
     const char *reference_name;
-    u64 reference;   /* where that symbol lay */
-    bool is_running; /* in this very boot */
+    u64 reference;    /* where that symbol lay */
+    bool is_running;  /* in this very boot */
+    bool gives_names; /* the symbols are to be the vmlinux file's, without which there is no source
+                       */
 };
 
 /* Takes its symbols from the module, which must outlive it. NULL if there is neither source. */

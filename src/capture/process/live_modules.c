@@ -313,9 +313,12 @@ static struct name_provider *load_detail(void *context, struct module *module)
     struct utsname names;
     if (!module_is_kernel(module) || uname(&names) != 0)
         return NULL;
-    struct kernel_origin origin = {live->vmlinux, names.release,
+    struct kernel_origin origin = {live->vmlinux,
+                                   names.release,
                                    live->machine->kernel_reference_name,
-                                   live->machine->kernel_reference, true};
+                                   live->machine->kernel_reference,
+                                   true,
+                                   false};
     return kernel_code_create(module, &origin, live->search);
 }
 

@@ -5,6 +5,7 @@
 #include "cli/annotating.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
+#include "cli/records/dumping.h"
 #include "cli/table/event_groups.h"
 #include "machine/functions.h"
 #include "view/listing/perf_layouts.h"
@@ -16,6 +17,7 @@
 
 struct settings {
     struct reading_settings reading;
+    struct dump_settings dump;
     struct annotating annotating;
     const char *symbol;
     struct screen_settings screen;
@@ -257,6 +259,11 @@ static bool wants_browser(const struct settings *settings)
 
 static struct error *annotate(struct reading *reading, struct settings *settings)
 {
+    reading->replay.modules.vmlinux = settings->annotating.vmlinux;
+    if (dump_is_wanted(&settings->dump)) {
+        reading_dump(reading, &settings->dump);
+        return NULL;
+    }
     site_list sites = {0};
     reading->profile.merges_threads = true;
     reading->symbolizer.inlines &= settings->symbol != NULL;
@@ -353,6 +360,7 @@ const struct command annotate_command = {
     "[SYMBOL]",
     {{input_options, SETTING(reading.input)},
      {options, 0},
+     {dump_options, SETTING(dump)},
      {event_options, SETTING(reading)},
      {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},

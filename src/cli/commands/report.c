@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "cli/browsing.h"
 #include "cli/commands.h"
+#include "cli/records/default_input.h"
+#include "cli/records/dumping.h"
 #include "cli/report_gmon.h"
 #include "cli/rows/report_rows.h"
 #include "cli/table/event_groups.h"
@@ -22,6 +24,7 @@
 
 struct settings {
     struct reading_settings reading;
+    struct dump_settings dump;
     struct annotating annotating;
     struct screen_settings screen;
     struct table_settings table;
@@ -342,7 +345,7 @@ static void print_text(struct reading *reading, const struct settings *settings)
 {
     const struct report_style *style = &settings->table.style;
     if (settings->with_header || settings->only_header)
-        header_print_text(&reading->out, &reading->replay.recording);
+        reading_print_header(reading, &settings->dump);
     if (settings->only_header)
         return;
     if (!style->is_bare && style->as_perf)
@@ -375,6 +378,13 @@ static struct error *open_browser(struct reading *reading, const struct settings
 
 static struct error *report(struct reading *reading, struct settings *settings)
 {
+    reading->replay.modules.vmlinux = settings->annotating.vmlinux;
+    if (dump_is_wanted(&settings->dump) && !settings->only_header) {
+        if (settings->with_header)
+            reading_print_header(reading, &settings->dump);
+        reading_dump(reading, &settings->dump);
+        return NULL;
+    }
     if ((settings->as_summary || settings->as_wall_time) &&
         (settings->reading.event || settings->reading.splits_parts))
         return error_remedy(
@@ -417,7 +427,13 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
                                 .annotating = ANNOTATING_DEFAULTS,
                                 .table.as_perf = is_called_perf(arguments)};
     struct reading reading;
+    settings.reading.input.path = NULL;
+    settings.dump.has_perfs_header = is_called_perf(arguments);
     struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
+    if (!settings.reading.input.path)
+        settings.reading.input.path = error || settings.program
+                                          ? DEFAULT_RECORDING
+                                          : default_input(is_called_perf(arguments));
     if (!error)
         error = error_first(choose_latency(&settings), check_for_table(&settings));
     if (!error && settings.program) {
@@ -440,6 +456,9 @@ const struct command report_command = {
      {options, 0},
      {table_options, SETTING(table)},
      {report_rows, 0},
+     {dump_options, SETTING(dump)},
+     {header_info_options, SETTING(dump)},
+     {record_list_options, SETTING(dump)},
      {event_options, SETTING(reading)},
      {hybrid_options, SETTING(reading.splits_parts)},
      {screen_options, SETTING(screen)},

@@ -63,6 +63,19 @@ void file_modules_mapped(struct file_modules *files, struct module *module,
     files->seen.items[module->id] = true;
 }
 
+void file_modules_catch_up(struct file_modules *files)
+{
+    size_t described = files->recording->modules.count + files->recording->build_ids.count;
+    if (described == files->described)
+        return;
+    files->described = described;
+    vec_each (entry, &files->machine->modules.entries) {
+        struct module *module = entry->module;
+        if (module->id < files->seen.count && files->seen.items[module->id] && !module->names)
+            identify(files, module);
+    }
+}
+
 static const char *mismatch(const struct file_modules *files, const struct module *module,
                             const struct file_identity *found)
 {
@@ -268,9 +281,65 @@ static bool load_stored(struct file_modules *files, struct module *module)
     return true;
 }
 
-static void load_module(void *context, struct module *module)
+/* Whether only the names at the end of a live pipe will do for it. */
+static bool needs_stored_names(const struct file_modules *files, const struct module *module)
 {
-    struct file_modules *files = context;
+    const char *problem;
+    bool is_wrong;
+    if (!recording_find_module(files->recording, module->path, &module->key))
+        return false;
+    if (module->key.kind != MODULE_FILE)
+        return !origin_is_this_host(&files->recording->host);
+    struct elf_file *file = open_by_path(files, module, &problem, &is_wrong);
+    bool is_missing = !file && problem != module_is_not_elf;
+    elf_file_close(file);
+    return is_missing;
+}
+
+static void wait_if_need_be(struct file_modules *files, const struct module *module)
+{
+    if (!reader_lacks_names(files->live_reader) || !needs_stored_names(files, module))
+        return;
+    diag_warn(files->search->diag,
+              "%s is not on this machine as it was recorded, so the rest is "
+              "shown when the input ends, and brings its names",
+              module->path);
+    reader_wait_for_names(files->live_reader, files->search->diag);
+    file_modules_catch_up(files);
+}
+
+static struct name_provider *open_kernel_code(const struct file_modules *files,
+                                              struct module *module, bool gives_names)
+{
+    const struct machine *machine = files->machine;
+    struct build_id running = kernel_build_id();
+    struct kernel_origin origin = {files->vmlinux,
+                                   files->recording->host.os_release,
+                                   machine->kernel_reference_name,
+                                   machine->kernel_reference,
+                                   false,
+                                   gives_names};
+    if (files->ignores_vmlinux)
+        origin.vmlinux = origin.release = NULL;
+    /* A module or a BPF program may have been replaced since. */
+    origin.is_running =
+        module == machine->kernel.module &&
+        origin_is_this_kernel(&files->recording->host, &module->identity.build_id, &running) &&
+        kernel_lies_at(origin.reference_name, origin.reference);
+    return kernel_code_create(module, &origin, files->search);
+}
+
+static bool load_vmlinux(const struct file_modules *files, struct module *module)
+{
+    if (module->key.kind != MODULE_KERNEL || !files->vmlinux ||
+        !(module->names = open_kernel_code(files, module, true)))
+        return false;
+    module->problem = NULL;
+    return true;
+}
+
+static void load_names(struct file_modules *files, struct module *module)
+{
     if (load_stored(files, module))
         return;
     if (module->key.kind == MODULE_FILE)
@@ -283,26 +352,25 @@ static void load_module(void *context, struct module *module)
         kernel_names_load(&files->kernel, module);
 }
 
+static void load_module(void *context, struct module *module)
+{
+    struct file_modules *files = context;
+    if (files->live_reader)
+        wait_if_need_be(files, module);
+    if (files->prefers_vmlinux && load_vmlinux(files, module))
+        return;
+    load_names(files, module);
+    if (!module->names)
+        load_vmlinux(files, module);
+}
+
 static struct name_provider *load_detail(void *context, struct module *module)
 {
     const struct file_modules *files = context;
-    const struct machine *machine = files->machine;
     const char *problem;
     bool is_wrong;
-    if (module_is_kernel(module) && machine->kernel.module) {
-        struct build_id running = kernel_build_id();
-        struct kernel_origin origin = {files->vmlinux, files->recording->host.os_release,
-                                       machine->kernel_reference_name, machine->kernel_reference,
-                                       false};
-        if (files->ignores_vmlinux)
-            origin.vmlinux = origin.release = NULL;
-        /* A module or a BPF program may have been replaced since. */
-        origin.is_running =
-            module == machine->kernel.module &&
-            origin_is_this_kernel(&files->recording->host, &module->identity.build_id, &running) &&
-            kernel_lies_at(origin.reference_name, origin.reference);
-        return kernel_code_create(module, &origin, files->search);
-    }
+    if (module_is_kernel(module) && files->machine->kernel.module)
+        return open_kernel_code(files, module, false);
     struct image *image =
         module->key.kind == MODULE_FILE ? open_image(files, module, &problem, &is_wrong) : NULL;
     const struct stored_module *stored =

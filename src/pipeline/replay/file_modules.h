@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "formats/reader.h"
 #include "pipeline/replay/kernel_names.h"
 
 struct dump_file {
@@ -27,10 +28,13 @@ struct file_modules {
     const struct debug_search *search;
     u64 recording_date;
     bool ignores_vmlinux;
-    const char *vmlinux; /* may be NULL, and may be set at any time */
-    bool wants_source;   /* source lines will be asked for; may be set at any time */
+    const char *vmlinux;        /* may be NULL, and may be set at any time */
+    bool prefers_vmlinux;       /* to all other names of the kernel; may be set */
+    bool wants_source;          /* source lines will be asked for; may be set at any time */
+    struct reader *live_reader; /* of a pipe that is read as it arrives; may be set */
 
-    VEC(bool) seen; /* by module id */
+    VEC(bool) seen;   /* by module id */
+    size_t described; /* modules and build ids, at the last file_modules_catch_up() */
     TABLE(struct dump_file) dumps;
     struct kernel_names kernel;
 };
@@ -47,3 +51,6 @@ void file_modules_mapped(struct file_modules *files, struct module *module,
  * it. */
 struct image *file_modules_open(const struct file_modules *files, const struct module *module,
                                 const char **problem);
+/* A live pipe says which file a module is only when it is first sampled: call it for each record.
+ */
+void file_modules_catch_up(struct file_modules *files);

@@ -44,13 +44,15 @@ static struct error *open_input(struct replay *replay, const struct replay_optio
                                 const struct diag *diag)
 {
     struct stat status;
-    if (stat(options->path, &status) == 0 && S_ISDIR(status.st_mode)) {
+    if (stat(options->path, &status) == 0 && S_ISDIR(status.st_mode) &&
+        !input_file_is_perfs_folder(options->path)) {
         replay->file.name = options->path;
         replay->windows.force = options->force;
         return window_series_open(&replay->windows, options->path, options->since, diag,
                                   &replay->recording);
     }
-    TRY(input_file_open(&replay->file, options->path, options->force));
+    TRY((options->may_be_live ? input_file_open_live
+                              : input_file_open)(&replay->file, options->path, options->force));
     if (options->since)
         return error_remedy(error_usage("--since is for the folder of 'ferv agent'"),
                             "In one recording, choose with --time.");
@@ -78,6 +80,15 @@ static void add_sources(struct module_set *modules, struct recording *recording)
     }
 }
 
+/* A live pipe brings more as it goes. */
+static void add_functions(struct replay *replay)
+{
+    while (replay->functions_known < replay->recording.functions.count)
+        machine_add_function(
+            &replay->machine,
+            &replay->recording.functions.items[replay->functions_known++].function);
+}
+
 struct error *replay_open(struct replay *replay, const struct replay_options *options,
                           const struct diag *diag)
 {
@@ -88,6 +99,7 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                               options->reads_no_dwarf ? &replay->no_dwarf : NULL};
     TRY(check_exists("--symfs", options->symfs));
     TRY(check_exists("--kallsyms", options->kallsyms));
+    TRY(check_exists("--vmlinux", options->vmlinux));
     TRY(open_input(replay, options, diag));
     evlist_merge_parts(&replay->recording.events);
     TRY(event_switch_init(&replay->switching, &options->switching, &replay->recording.events));
@@ -98,8 +110,10 @@ struct error *replay_open(struct replay *replay, const struct replay_options *op
                                                    .recording_date = replay->file.mtime,
                                                    .kallsyms_path = options->kallsyms,
                                                    .ignores_vmlinux = options->ignores_vmlinux});
-    vec_each (stored, &replay->recording.functions)
-        machine_add_function(&replay->machine, &stored->function);
+    replay->modules.vmlinux = options->vmlinux;
+    replay->modules.prefers_vmlinux = options->vmlinux;
+    replay->modules.live_reader = replay->file.rest ? replay->reader : NULL;
+    add_functions(replay);
     add_sources(&replay->machine.modules, &replay->recording);
     replay->arch = arch_of(&replay->recording);
     replay->unwinder = unwinder_create(replay->arch);
@@ -242,13 +256,40 @@ void replay_follow_path(struct replay *replay, struct path *path)
     event_rename(vec_last(&events->events), xstrdup(PATH_EVENT));
 }
 
+static void prepare_reader(const struct replay *replay)
+{
+    if (replay->reader && replay->watcher.add && !replay->follows_path)
+        reader_want_all(replay->reader);
+    if (replay->reader && replay->wants_file_order)
+        reader_want_file_order(replay->reader);
+}
+
+void replay_watch(struct replay *replay, struct record_sink watcher, bool in_file_order)
+{
+    replay->watcher = watcher;
+    replay->wants_file_order = in_file_order;
+    prepare_reader(replay);
+}
+
+static void tell_watcher(const struct replay *replay, struct record *record)
+{
+    if (replay->watcher.add && record->bytes)
+        record_sink_add(&replay->watcher, record);
+}
+
 static bool read_record(struct replay *replay, struct record *record)
 {
     if (replay->follows_path)
         return path_feed_next(&replay->feed, replay->reader, record);
-    while (!replay->reader || !reader_next(replay->reader, record))
+    while (!replay->reader || !reader_next(replay->reader, record)) {
         if (!window_series_advance(&replay->windows, replay->search.diag, &replay->reader))
             return false;
+        prepare_reader(replay);
+    }
+    if (replay->file.rest) {
+        add_functions(replay);
+        file_modules_catch_up(&replay->modules);
+    }
     return true;
 }
 
@@ -267,6 +308,7 @@ static bool read_sample(struct replay *replay, struct record *record)
         if (record->type == PERF_RECORD_SAMPLE) {
             const struct perf_event_attr *attr =
                 &replay->recording.events.events.items[record->event].attr;
+            tell_watcher(replay, record);
             if (replay->unwinds && event_copies_stack(attr))
                 unwinder_apply(replay->unwinder, attr->sample_regs_user,
                                machine_thread(&replay->machine, record->pid, record->tid)->process,
@@ -282,6 +324,7 @@ static bool read_sample(struct replay *replay, struct record *record)
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);
         tally_add(&replay->tally, record);
+        tell_watcher(replay, record);
         if (limit_passed(replay))
             return false;
         if (replay->yields_task_records && (record_is_switch(record) || record_is_exec(record) ||

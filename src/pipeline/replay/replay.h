@@ -16,11 +16,12 @@ struct replay_options {
     const char *path;
     bool force;
     u64 since; /* for a folder of windows; 0 for all */
-    const char *symfs, *kallsyms;
+    const char *symfs, *kallsyms, *vmlinux;
     const char *cache;   /* perf's build-id cache; NULL for ~/.debug */
     bool shows_native;   /* interpreters' own frames are not folded; see profile/folding.h */
     bool reads_no_dwarf; /* lines and inline frames are only those that the recording holds */
     bool ignores_vmlinux;
+    bool may_be_live; /* a pipe is read as it arrives, and so only once */
     struct event_switch_options switching;
 };
 
@@ -48,6 +49,9 @@ struct replay {
     struct unwinder *unwinder;
     struct folder folder;
     struct event_switch switching;
+    struct record_sink watcher; /* see replay_watch() */
+    bool wants_file_order;
+    size_t functions_known;
     struct record leader; /* a sample that stands for several events */
     size_t member;
     bool in_group;
@@ -74,6 +78,12 @@ struct error *replay_place_percents(struct replay *replay,
                                     const struct sample_filter *filter) MUST_CHECK;
 /* Before the first sample: gives only what lies on the path, which it takes. See path_feed.h. */
 void replay_follow_path(struct replay *replay, struct path *path);
+
+/*
+ * Before the first sample: `watcher` gets each record of the file, of every type and with no
+ * filter. The machine has taken it by then, and a sample has not been unwound.
+ */
+void replay_watch(struct replay *replay, struct record_sink watcher, bool in_file_order);
 
 /* The sample and its thread are valid until the next call. */
 bool replay_next(struct replay *replay, struct record *record, struct thread **thread);

@@ -108,8 +108,7 @@ struct error *window_series_open(struct window_series *series, const char *folde
     if (!has_any)
         return error_remedy(
             error_new("%s is a folder, and holds no recording of 'ferv agent'", folder),
-            "Name a file with -i FILE. The folders that 'perf record --threads' writes are not "
-            "supported.");
+            "Name a file with -i FILE.");
     return series->paths.count
                ? NULL
                : error_remedy(error_new("%s has no readable window from that time", folder),

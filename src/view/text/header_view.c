@@ -7,6 +7,7 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "event/hybrid/parts.h"
+#include "view/records/attr_fields.h"
 
 static void put_bits(buffer *line, const char *label, u64 bits, const char *names)
 {
@@ -45,15 +46,8 @@ void attr_put_text(buffer *line, const struct perf_event_attr *attr)
                   attr->freq ? "sample_freq" : "sample_period", attr->sample_period);
     if (attr->config1 || attr->config2)
         buffer_printf(line, ", config1: %#llx, config2: %#llx", attr->config1, attr->config2);
-    put_bits(line, "sample_type", attr->sample_type,
-             "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER "
-             "STACK_USER "
-             "WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP DATA_PAGE_SIZE "
-             "CODE_PAGE_SIZE WEIGHT_STRUCT");
-    put_bits(line, "branch_sample_type", attr->branch_sample_type,
-             "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK "
-             "IND_JUMP "
-             "CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS");
+    put_bits(line, "sample_type", attr->sample_type, SAMPLE_TYPE_NAMES);
+    put_bits(line, "branch_sample_type", attr->branch_sample_type, BRANCH_TYPE_NAMES);
     array_each (field, fields)
         if (field->value)
             buffer_printf(line, ", %s: %" PRIu64, field->name, field->value);

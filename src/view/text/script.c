@@ -9,9 +9,17 @@
 #include "event/data_source.h"
 #include "event/hybrid/parts.h"
 #include "event/trace_formats.h"
+#include "formats/features.h"
+#include "view/records/record_text.h"
+#include "view/records/sample_words.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYMBOL | FIELD_DSO | FIELD_SOURCE_LINE)
+#define BRANCH_FIELDS (FIELD_BRANCHES | FIELD_BRANCH_SYMBOLS | FIELD_BRANCH_OFFSETS)
+#define TAIL_FIELDS (FIELD_PHYSICAL_ADDRESS | FIELD_DATA_PAGE | FIELD_CODE_PAGE)
 #define COMM_WIDTH 16
+#define NARROW_COMM_WIDTH 8
+#define MISC_WIDTH 6
+#define FLAGS_WIDTH 24
 
 static void put_symbol(buffer *line, const struct function *function, bool with_offset, u64 offset)
 {
@@ -26,10 +34,18 @@ static void put_symbol(buffer *line, const struct function *function, bool with_
     }
 }
 
-static void put_dso(buffer *line, const struct module *module)
+static void put_dso(buffer *line, const struct script_printer *printer, u32 location,
+                    bool with_offset, bool is_return)
 {
+    const struct location *place = &printer->locations->all.items[location];
+    const struct module *module = place->module;
+    const char *kernel_path = printer->style->kernel_path;
     buffer_u8(line, '(');
-    printable_put(line, module ? module->path : "[unknown]");
+    printable_put(line, !module                                            ? "[unknown]"
+                        : kernel_path && module->key.kind == MODULE_KERNEL ? kernel_path
+                                                                           : module->path);
+    if (module && with_offset && module->key.kind != MODULE_INTERPRETED)
+        buffer_printf(line, "+0x%" PRIx64, place->key.offset + is_return);
     buffer_u8(line, ')');
 }
 
@@ -49,7 +65,7 @@ static void put_frame(buffer *line, const struct script_printer *printer,
     }
     if ((fields & FIELD_DSO) && !is_inlined) {
         buffer_u8(line, ' ');
-        put_dso(line, printer->locations->all.items[text->key.location].module);
+        put_dso(line, printer, text->key.location, fields & FIELD_DSO_OFFSET, text->key.is_return);
         if (function_is_script(function) && named->line) {
             line->count--;
             buffer_printf(line, ":%u)", named->line);
@@ -60,7 +76,9 @@ static void put_frame(buffer *line, const struct script_printer *printer,
     }
     if (fields & FIELD_SOURCE_LINE) {
         buffer_text(line, "\n  ");
-        printable_put(line, named->file ? path_base(named->file) : "??");
+        printable_put(line, !named->file                           ? "??"
+                            : printer->style->shows_source_folders ? named->file
+                                                                   : path_base(named->file));
         buffer_printf(line, ":%u", named->line);
     }
     buffer_text(line, is_inlined                              ? " (inlined)"
@@ -71,11 +89,12 @@ static void put_frame(buffer *line, const struct script_printer *printer,
 static void compose(struct script_printer *printer, struct frame_text *text)
 {
     struct location_names names = symbolizer_name(printer->symbolizer, text->key.location);
+    const struct sample_filter *last = &printer->style->last_frames;
     buffer *line = &printer->texts;
     text->start = line->count;
     if (!text->key.in_stack)
         put_frame(line, printer, text, names_own_frame(names), names.symbol_offset);
-    for (; text->key.in_stack && text->lines < names.count; text->lines++) {
+    for (; text->key.in_stack && text->lines < names.count && !text->is_last; text->lines++) {
         buffer_u8(line, '\t');
         if (text->key.fields & FIELD_IP)
             buffer_number(line,
@@ -84,6 +103,10 @@ static void compose(struct script_printer *printer, struct frame_text *text)
                           16, 16, ' ');
         put_frame(line, printer, text, names.first + text->lines, names.symbol_offset);
         buffer_u8(line, '\n');
+        text->is_last =
+            last->symbols.count &&
+            filter_accepts_function(
+                last, symbolizer_function(printer->symbolizer, names.first + text->lines));
     }
     text->size = line->count - text->start;
 }
@@ -119,7 +142,7 @@ static void print_stack(struct script_printer *printer, const struct record *rec
         const u8 *bytes = printer->texts.items + text->start;
         buffer_put(line, bytes,
                    text->lines <= left ? text->size : size_of_frames(bytes, text->size, left));
-        left -= MIN(left, text->lines);
+        left -= text->is_last ? left : MIN(left, text->lines);
     }
     if (left && walk_is_cut(record->sample.walk_end) && (fields & FIELD_SYMBOL))
         buffer_printf(line, "\t%s [cut]%s\n", fields & FIELD_IP ? "               0" : "",
@@ -134,25 +157,25 @@ static void put_branch_end(struct script_printer *printer, const struct thread *
                                   record->time);
     if (fields & FIELD_BRANCHES) {
         buffer_printf(line, "0x%" PRIx64, address);
+    } else if (!(fields & FIELD_BRANCH_SYMBOLS)) {
+        buffer_printf(line, "0x%" PRIx64, printer->locations->all.items[location].key.offset);
     } else {
         struct location_names names = symbolizer_name(printer->symbolizer, location);
         put_symbol(line, symbolizer_function(printer->symbolizer, names_own_frame(names)), true,
                    names.symbol_offset);
     }
     if (fields & FIELD_DSO)
-        put_dso(line, printer->locations->all.items[location].module);
+        put_dso(line, printer, location, fields & FIELD_DSO_OFFSET, false);
     buffer_u8(line, '/');
 }
 
 static void print_branches(struct script_printer *printer, const struct thread *thread,
                            const struct record *record, unsigned fields)
 {
-    static const char *const types[16] = {
-        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
-        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", ""};
     for (size_t i = 0; i < record->sample.branches.count / BRANCH_WORDS; i++) {
         struct branch branch = sample_branch(&record->sample, i);
-        buffer_text(&printer->out->text, fields & FIELD_BRANCHES ? " " : "");
+        buffer_text(&printer->out->text,
+                    (fields & FIELD_BRANCHES) || !(fields & FIELD_BRANCH_SYMBOLS) ? " " : "");
         put_branch_end(printer, thread, record, fields, branch.from);
         put_branch_end(printer, thread, record, fields, branch.to);
         buffer_printf(&printer->out->text, "%c/%c/%c/%u/%s ",
@@ -160,7 +183,7 @@ static void print_branches(struct script_printer *printer, const struct thread *
                       : branch.predicted  ? 'P'
                                           : '-',
                       branch.in_transaction ? 'X' : '-', branch.aborted ? 'A' : '-', branch.cycles,
-                      types[branch.type]);
+                      branch_type_name(branch.type));
     }
 }
 
@@ -170,28 +193,75 @@ static void put_figure(buffer *line, u64 value, size_t width, char fill, const c
     buffer_text(line, after);
 }
 
-static void print_who_and_when(struct script_printer *printer, const struct thread *thread,
-                               const struct record *record, unsigned fields, bool has_stack)
+static void put_misc(buffer *line, const struct record *record)
+{
+    static const char *const modes[] = {"", "K", "U", "H", "G", "g", "", ""};
+    bool is_marked = record->misc & PERF_RECORD_MISC_SWITCH_OUT; /* one bit serves all three */
+    const char *mark = !is_marked                                           ? ""
+                       : record_is_mmap(record)                             ? "M"
+                       : record->type == PERF_RECORD_COMM                   ? "E"
+                       : !record_is_switch(record)                          ? ""
+                       : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp"
+                                                                            : "S";
+    const char *mode = modes[record_cpu_mode(record)];
+    buffer_printf(line, "%s%-*s", mode, MISC_WIDTH - (int)strlen(mode), mark);
+}
+
+static void print_who(struct script_printer *printer, const char *comm, const struct record *record,
+                      unsigned fields, bool has_stack)
 {
     buffer *line = &printer->out->text;
-    bool in_nanoseconds = printer->style->shows_nanoseconds;
+    bool is_narrow = printer->style->is_narrow;
     if (fields & FIELD_COMM) {
-        printable_put_padded(line, thread->comm, has_stack ? 0 : COMM_WIDTH);
+        if (is_narrow && printable_width(comm) > NARROW_COMM_WIDTH)
+            printable_put_window(line, comm, 0, NARROW_COMM_WIDTH);
+        else
+            printable_put_padded(line, comm,
+                                 is_narrow   ? NARROW_COMM_WIDTH
+                                 : has_stack ? 0
+                                             : COMM_WIDTH);
         buffer_u8(line, ' ');
     }
     if ((fields & FIELD_PID) && (fields & FIELD_TID))
         buffer_printf(line, "%5d/%-5d ", record->pid, record->tid);
     else if (fields & (FIELD_PID | FIELD_TID))
         buffer_printf(line, "%5d ", fields & FIELD_PID ? record->pid : record->tid);
-    if (fields & FIELD_CPU) {
+    if ((fields & FIELD_CPU) && (is_narrow || record->cpu < 0)) {
+        buffer_printf(line, is_narrow ? "%3d " : "[%03d] ", record->cpu);
+    } else if (fields & FIELD_CPU) {
         buffer_u8(line, '[');
         put_figure(line, (u32)record->cpu, 3, '0', "] ");
     }
-    if (fields & FIELD_TIME) {
-        put_figure(line, record->time / SECOND, 5, ' ', ".");
-        put_figure(line, record->time % SECOND / (in_nanoseconds ? 1 : MICROSECOND),
-                   in_nanoseconds ? 9 : 6, '0', ": ");
+    if (fields & FIELD_MISC)
+        put_misc(line, record);
+}
+
+static void print_when(struct script_printer *printer, u64 time, unsigned fields)
+{
+    const struct script_style *style = printer->style;
+    buffer *line = &printer->out->text;
+    bool in_nanoseconds = style->shows_nanoseconds;
+    struct clock_reference reference;
+    if ((fields & FIELD_DATE) && feature_read_clock(printer->recording, &reference)) {
+        date_put(line, reference.date + time - reference.time, in_nanoseconds);
+        buffer_u8(line, ' ');
     }
+    if (!(fields & FIELD_TIME))
+        return;
+    if (style->counts_from_start || style->counts_from_last) {
+        u64 base = printer->base_time ? printer->base_time : time;
+        printer->base_time = style->counts_from_last ? time : base;
+        time -= MIN(time, base);
+    }
+    put_figure(line, time / SECOND, 5, ' ', ".");
+    put_figure(line, time % SECOND / (in_nanoseconds ? 1 : MICROSECOND), in_nanoseconds ? 9 : 6,
+               '0', ": ");
+}
+
+static void print_event(struct script_printer *printer, const struct record *record,
+                        unsigned fields)
+{
+    buffer *line = &printer->out->text;
     if (fields & FIELD_PERIOD)
         put_figure(line, record->sample.period, 10, ' ', " ");
     if (fields & FIELD_EVENT) {
@@ -200,6 +270,8 @@ static void print_who_and_when(struct script_printer *printer, const struct thre
                              printer->event_width);
         buffer_text(line, ": ");
     }
+    if (fields & FIELD_FLAGS) /* only what is decoded from a hardware trace has any */
+        buffer_fill(line, ' ', FLAGS_WIDTH);
 }
 
 static void print_trace(struct script_printer *printer, const struct perf_event_attr *attr,
@@ -207,7 +279,7 @@ static void print_trace(struct script_printer *printer, const struct perf_event_
 {
     buffer *text = &printer->trace;
     if (!printer->formats)
-        printer->formats = trace_formats_create(printer->tracing_data);
+        printer->formats = trace_formats_create(&printer->recording->tracing_data);
     text->count = 0;
     if (!trace_formats_print(printer->formats, attr, sample, text))
         buffer_text(text, "[no format]");
@@ -227,21 +299,100 @@ static void print_data(buffer *line, const struct perf_event_attr *attr,
     }
     if (fields & FIELD_WEIGHT)
         buffer_printf(line, "%16" PRIu64, sample_latency(attr, sample));
+    if (fields & FIELD_INSTRUCTION_LATENCY)
+        buffer_printf(line, "%16u", (u16)(sample->weight >> 32));
+}
+
+static void print_registers(struct script_printer *printer, u64 mask, u64 abi, struct words values)
+{
+    buffer *line = &printer->out->text;
+    if (abi)
+        buffer_printf(line, " ABI:%" PRIu64 " ", abi);
+    for (size_t i = 0; mask && i < values.count; mask &= mask - 1)
+        buffer_printf(
+            line, "%5s:0x%" PRIx64 " ",
+            register_name(printer->recording->host.arch, (unsigned)__builtin_ctzll(mask)).text,
+            words_at(values, i++));
+}
+
+static void print_instruction(struct script_printer *printer, u32 location, unsigned fields)
+{
+    const struct located_instruction *instruction =
+        instruction_at(&printer->instructions, printer->locations, location, printer->arch);
+    buffer *line = &printer->out->text;
+    if (fields & FIELD_INSTRUCTION_SIZE)
+        buffer_printf(line, " ilen: %u", instruction->size);
+    if (!(fields & FIELD_INSTRUCTION) || !instruction->size)
+        return;
+    buffer_text(line, " insn:");
+    for (size_t i = 0; i < instruction->size; i++) {
+        buffer_u8(line, ' ');
+        buffer_number(line, instruction->bytes[i], 16, 2, '0');
+    }
+}
+
+/* All that follows the sample's place. */
+static void print_rest(struct script_printer *printer, const struct thread *thread,
+                       const struct record *record, u32 location, unsigned fields)
+{
+    const struct perf_event_attr *attr = &printer->events->events.items[record->event].attr;
+    const struct sample *sample = &record->sample;
+    buffer *line = &printer->out->text;
+    struct sample_tail tail = {0};
+    if (fields & (FIELD_REGISTERS | TAIL_FIELDS))
+        tail = sample_read_tail(printer->events, record);
+    if (fields & FIELD_REGISTERS)
+        print_registers(printer, attr->sample_regs_intr, tail.registers_abi, tail.registers);
+    if (fields & FIELD_USER_REGISTERS)
+        print_registers(printer, attr->sample_regs_user, sample->registers_abi, sample->registers);
+    if (fields & BRANCH_FIELDS)
+        print_branches(printer, thread, record, fields);
+    if (fields & (FIELD_INSTRUCTION | FIELD_INSTRUCTION_SIZE))
+        print_instruction(printer, location, fields);
+    if (fields & FIELD_PHYSICAL_ADDRESS)
+        buffer_printf(line, "%16" PRIx64, tail.physical_address);
+    if (fields & FIELD_DATA_PAGE)
+        buffer_printf(line, " %s", page_size_name(tail.data_page_size).text);
+    if (fields & FIELD_CODE_PAGE)
+        buffer_printf(line, " %s", page_size_name(tail.code_page_size).text);
+}
+
+static bool prints_stacks(const struct script_printer *printer, u32 event)
+{
+    return (printer->events->events.items[event].attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
+           !printer->style->hides_stacks && (printer->fields.items[event] & PLACE_FIELDS);
+}
+
+void script_print_record(struct script_printer *printer, struct machine *machine,
+                         const struct record *record)
+{
+    if (record->type <= RECORD_LAST_KERNEL_TYPE) {
+        unsigned fields = printer->fields.items[record->event];
+        struct record origin = *record;
+        record_origin(printer->events, record, &origin.pid, &origin.tid);
+        print_who(printer, machine_thread(machine, record->pid, record->tid)->comm, &origin, fields,
+                  prints_stacks(printer, record->event));
+        print_when(printer, record->time, fields);
+    }
+    if (record->type == PERF_RECORD_LOST) /* -D has other words for it */
+        buffer_printf(&printer->out->text, "PERF_RECORD_LOST lost %" PRIu64, record->lost);
+    else
+        record_put_text(&printer->out->text, printer->events, record);
+    out_newline(printer->out);
 }
 
 void script_print(struct script_printer *printer, const struct thread *thread,
                   const struct record *record, u32 location)
 {
     const struct perf_event_attr *attr = &printer->events->events.items[record->event].attr;
-    unsigned fields = field_choice_apply(&printer->style->fields, attr);
-    bool has_stack = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !printer->style->hides_stacks &&
-                     (fields & PLACE_FIELDS);
+    unsigned fields = printer->fields.items[record->event];
+    bool has_stack = prints_stacks(printer, record->event);
     buffer *line = &printer->out->text;
-    if (!printer->event_width)
-        vec_each (event, &printer->events->events)
-            printer->event_width =
-                MAX(printer->event_width, (int)printable_width(event_recorded_name(event)));
-    print_who_and_when(printer, thread, record, fields, has_stack);
+    if (field_choice_hides(&printer->style->fields, attr))
+        return;
+    print_who(printer, thread->comm, record, fields, has_stack);
+    print_when(printer, record->time, fields);
+    print_event(printer, record, fields);
     if ((fields & FIELD_TRACE) && attr->type == PERF_TYPE_TRACEPOINT && record->sample.raw)
         print_trace(printer, attr, &record->sample);
     print_data(line, attr, &record->sample, fields);
@@ -258,8 +409,7 @@ void script_print(struct script_printer *printer, const struct thread *thread,
         if (text->size)
             buffer_put(line, printer->texts.items + text->start, text->size);
     }
-    if (fields & (FIELD_BRANCHES | FIELD_BRANCH_SYMBOLS))
-        print_branches(printer, thread, record, fields);
+    print_rest(printer, thread, record, location, fields);
     out_newline(printer->out);
 }
 
@@ -267,14 +417,22 @@ void script_printer_init(struct script_printer *printer, struct script_setup set
 {
     *printer = (struct script_printer){.out = setup.out,
                                        .style = setup.style,
-                                       .events = setup.events,
+                                       .recording = setup.recording,
+                                       .arch = setup.arch,
                                        .locations = setup.locations,
                                        .symbolizer = setup.symbolizer,
-                                       .tracing_data = setup.tracing_data};
+                                       .events = &setup.recording->events};
+    vec_each (event, &printer->events->events) {
+        vec_push(&printer->fields, field_choice_apply(&setup.style->fields, &event->attr));
+        printer->event_width =
+            MAX(printer->event_width, (int)printable_width(event_recorded_name(event)));
+    }
 }
 
 void script_printer_deinit(struct script_printer *printer)
 {
+    vec_deinit(&printer->fields);
+    table_deinit(&printer->instructions);
     vec_deinit(&printer->frames);
     table_deinit(&printer->known);
     buffer_deinit(&printer->texts);
