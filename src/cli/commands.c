@@ -5,6 +5,8 @@
 const struct command *const all_commands[] = {
     &run_command,
     &stat_command,
+    &stat_record_command,
+    &stat_report_command,
     &record_command,
     &report_command,
     &annotate_command,

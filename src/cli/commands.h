@@ -7,6 +7,8 @@
 
 extern const struct command run_command;
 extern const struct command stat_command;
+extern const struct command stat_record_command;
+extern const struct command stat_report_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command annotate_command;

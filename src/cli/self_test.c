@@ -262,10 +262,10 @@ struct counted_run {
     const struct evlist *events;
 };
 
-static void add_counts(void *context, const struct counts *counts, UNUSED u64 elapsed)
+static void add_counts(void *context, const struct count_reading *reading)
 {
     const struct counted_run *run = context;
-    count_table_add(run->table, run->events, counts);
+    count_table_add(run->table, run->events, reading->total);
 }
 
 static struct error *try_counting(struct self_test *test, const struct trial *trial,

@@ -73,6 +73,7 @@ struct event {
     i32_vec cpus;            /* where its PMU is; empty for everywhere */
     double scale;            /* from a count to its unit */
     char unit[24];
+    const struct metric *metric; /* the figure that was asked for beside its count, if any */
     enum tool_event tool;
     enum event_source source;
     enum own_stacks own_stacks;

@@ -28,6 +28,11 @@ const struct role_traits role_traits[ROLE_COUNT] = {
     [ROLE_DTLB_MISSES] = {"dTLB-load-misses", ROLE_DTLB_LOADS, "%of all dTLB cache accesses"},
     [ROLE_ITLB_LOADS] = {"iTLB-loads", 0, NULL},
     [ROLE_ITLB_MISSES] = {"iTLB-load-misses", ROLE_ITLB_LOADS, "%of all iTLB cache accesses"},
+    [ROLE_TOTAL_SLOTS] = {"topdown-total-slots", 0, NULL},
+    [ROLE_SLOTS_RETIRED] = {"topdown-slots-retired", 0, NULL},
+    [ROLE_RECOVERY_BUBBLES] = {"topdown-recovery-bubbles", 0, NULL},
+    [ROLE_FETCH_BUBBLES] = {"topdown-fetch-bubbles", 0, NULL},
+    [ROLE_SLOTS_ISSUED] = {"topdown-slots-issued", 0, NULL},
     [ROLE_RETIRING] = {"topdown-retiring", 0, "%retiring"},
     [ROLE_BAD_SPECULATION] = {"topdown-bad-spec", 0, "%bad speculation"},
     [ROLE_FRONTEND_BOUND] = {"topdown-fe-bound", 0, "%frontend bound"},
@@ -55,6 +60,8 @@ bool events_are_comparable(const struct event *a, const struct event *b)
 {
     const struct perf_event_attr *x = &a->attr, *y = &b->attr;
     bool same_cores = !a->cpus.count || !b->cpus.count || a->cpus.items[0] == b->cpus.items[0];
+    if (a->is_on_some_cores && b->is_on_some_cores) /* those of a file have no CPUs */
+        same_cores &= event_pmu_type(x) == event_pmu_type(y);
     return same_cores && x->exclude_user == y->exclude_user &&
            x->exclude_kernel == y->exclude_kernel && x->exclude_host == y->exclude_host &&
            x->exclude_idle == y->exclude_idle;

@@ -27,6 +27,11 @@ enum role {
     ROLE_DTLB_MISSES,
     ROLE_ITLB_LOADS,
     ROLE_ITLB_MISSES,
+    ROLE_TOTAL_SLOTS, /* before Ice Lake, the four after these five are worked out from them */
+    ROLE_SLOTS_RETIRED,
+    ROLE_RECOVERY_BUBBLES,
+    ROLE_FETCH_BUBBLES,
+    ROLE_SLOTS_ISSUED,
     ROLE_RETIRING, /* these four share out the CPU's issue slots */
     ROLE_BAD_SPECULATION,
     ROLE_FRONTEND_BOUND,

@@ -24,7 +24,7 @@ static void write_padded(buffer *bytes, const char *text)
     buffer_align(bytes, start, STRING_ALIGNMENT);
 }
 
-static void write_string(buffer *bytes, const char *text)
+void feature_write_string(buffer *bytes, const char *text)
 {
     buffer_u32(bytes, (u32)ALIGN_UP(strlen(text) + 1, STRING_ALIGNMENT));
     write_padded(bytes, text);
@@ -106,7 +106,7 @@ static void write_events(const struct evlist *events, buffer *bytes)
     vec_each (event, &events->events) {
         attr_write(bytes, &event->attr);
         buffer_u32(bytes, (u32)event->ids.count);
-        write_string(bytes, event->name);
+        feature_write_string(bytes, event->name);
         buffer_put(bytes, event->ids.items, event->ids.count * sizeof(u64));
     }
 }
@@ -134,7 +134,7 @@ static void write_pmu_names(const struct evlist *events, buffer *bytes)
         buffer_u32(bytes, (u32)events->pmu_names.count);
     vec_each (pmu, &events->pmu_names) {
         buffer_u32(bytes, pmu->type);
-        write_string(bytes, pmu->name);
+        feature_write_string(bytes, pmu->name);
     }
 }
 
@@ -224,7 +224,7 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
     size_t start = bytes->count, member = string_member(feature);
     const char *text = member ? *(const char *const *)((const u8 *)recording + member) : NULL;
     if (text)
-        write_string(bytes, text);
+        feature_write_string(bytes, text);
     switch (feature) {
     case FEATURE_TRACING_DATA:
         buffer_put(bytes, recording->tracing_data.items, recording->tracing_data.count);
@@ -243,7 +243,7 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
     case FEATURE_COMMAND_LINE:
         buffer_u32(bytes, (u32)recording->command_line.count);
         vec_each (word, &recording->command_line)
-            write_string(bytes, *word);
+            feature_write_string(bytes, *word);
         break;
     case FEATURE_EVENTS:
         write_events(&recording->events, bytes);
@@ -251,6 +251,12 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
     case FEATURE_PMU_NAMES:
         write_pmu_names(&recording->events, bytes);
         break;
+    case FEATURE_CPU_TOPOLOGY:
+    case FEATURE_NUMA_TOPOLOGY:
+    case FEATURE_STAT: /* see count_features.h */
+        buffer_put(bytes, recording->features[feature].bytes.items,
+                   recording->features[feature].bytes.count);
+        return recording->features[feature].is_present;
     case FEATURE_BRANCH_STACK:
         return has_branch_records(&recording->events);
     case FEATURE_COMPRESSED:

@@ -6,6 +6,7 @@
 
 /* Ignores a feature that ferv has no use for. Returns false if the section is damaged. */
 bool feature_read(struct recording *recording, u64 feature, struct cursor section);
+void feature_write_string(buffer *bytes, const char *text);
 /* Returns false, having written nothing, if the recording has nothing to say in it. */
 bool feature_write(const struct recording *recording, unsigned feature, buffer *bytes);
 

@@ -38,14 +38,14 @@ static void start_line(struct json *json, unsigned depth)
 static buffer *begin_value(struct json *json, const char *key, bool on_new_line)
 {
     buffer *line = &json->out->text;
-    on_new_line = json->layout == JSON_ROW_A_LINE ? on_new_line : json->layout != JSON_ONE_LINE;
+    on_new_line = json->layout == JSON_ROW_A_LINE ? on_new_line : json->layout == JSON_VALUE_A_LINE;
     if (json->needs_comma)
         buffer_text(line, on_new_line ? "," : ", ");
     if (on_new_line && json->depth)
         start_line(json, json->depth);
     if (key) {
         put_string(line, key);
-        buffer_text(line, ": ");
+        buffer_text(line, json->layout == JSON_AS_PERF_STAT ? " : " : ": ");
     }
     json->needs_comma = true;
     return line;

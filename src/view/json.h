@@ -6,6 +6,7 @@
 enum json_layout {
     JSON_ROW_A_LINE, /* each object and array starts a line */
     JSON_ONE_LINE,
+    JSON_AS_PERF_STAT, /* one line, with a blank before each colon too */
     JSON_VALUE_A_LINE, /* each value and closing bracket does, after tabs */
 };
 

@@ -72,6 +72,14 @@ def test_whole_system_each_cpu_and_one_cgroup():
     assert found["cycles"] / found["duration_time"] == pytest.approx(0.5, abs=0.08)
 
 
+def test_each_of_several_cgroups():
+    found = lines("cgroups")
+    assert [(row["cgroup"], row["event"], row["aggregate-number"]) for row in found] == [
+        (cgroup, event, 1) for cgroup in ["inner", "/"] for event in ["cycles", "instructions"]]
+    assert float(found[0]["counter-value"]) / float(found[2]["counter-value"]) == pytest.approx(0.5, abs=0.08)
+    assert found[1]["metric-value"] == pytest.approx(0.5, abs=0.01)
+
+
 @pytest.mark.parametrize("level", [-1, 0, 1, 2, 3, 4])
 def test_ordinary_user_at_each_paranoid_level(level):
     found = checks(f"doctor{level}")

@@ -23,6 +23,8 @@ USES = {
     "run": [("--html page.html ./app", "whole stacks"), ("--sampler ptrace ./app", "whole stacks"),
             ("--duration 1.5 -p {crowd}", "whole stacks")],
     "stat": [("-I 50 ./app", "task-clock")],
+    "stat record": [("-I 50 -o intervals.data ./app", "task-clock")],
+    "stat report": [("-i counts.data", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
                ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks"),
                ("-g --unwind {unwind} /usr/bin/python3 -S {until_read}", "whole stacks")],
@@ -73,6 +75,7 @@ def inputs():
     ferv("lock", "record", "-o", "waits.data", build("waits.c", "-g"), "held", 300, cwd=folder)
     ferv("sched", "record", "-o", "sched.data", build("waits.c", "-g"), "held", 100, cwd=folder)
     ferv("mem", "record", "-o", "mem.data", "-e", "page-faults", "-c", 1, build("counted.c"), "faults", 500, cwd=folder)
+    ferv("stat", "record", "-o", "counts.data", "true", cwd=folder)
     return [app, *folder.glob("*.data")]
 
 

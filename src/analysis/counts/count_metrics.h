@@ -3,4 +3,4 @@
 
 #include "analysis/counts/count_table.h"
 
-void count_metrics_derive(struct count_table *table);
+void count_metrics_derive(struct count_table *table, bool is_unscaled);

@@ -14,6 +14,8 @@ struct adding {
     const struct counts *counts;
     core_times *kinds; /* by place */
     size_t next_row;
+    struct count_rules rules;
+    u64 time_on; /* of the event at hand */
 };
 
 /* What a row shows for one run. */
@@ -22,11 +24,14 @@ struct estimate {
     double value; /* in the event's unit */
     bool is_scaled;
     size_t parts;
+    double seen; /* the value before scaling */
+    u32 cpus;
 };
 
 static struct estimate estimate_of(const struct event *event, struct count count, u64 covered)
 {
-    struct estimate estimate = {count, (double)count.value * event->scale, false, 1};
+    double seen = (double)count.value * event->scale;
+    struct estimate estimate = {count, seen, false, 1, seen, 1};
     /* A target that never ran did nothing: its count is a true 0. */
     if (!count.enabled || percent_of(covered, count.enabled) >= WHOLE_TIME_PERCENT)
         return estimate;
@@ -52,26 +57,19 @@ static void add_row(struct adding *adding, const struct event *event, enum row_k
                                                   .kind = kind,
                                                   .place = place,
                                                   .parts = estimate.parts,
+                                                  .cpus = estimate.cpus,
                                                   .group = estimate.count.group});
     }
     struct count_row *row = &table->rows.items[adding->next_row++];
     row->is_unsupported = estimate.count.state == COUNT_UNSUPPORTED;
+    row->time_on += adding->time_on;
     row->is_estimate |= estimate.is_scaled;
     spread_add(&row->running, (double)estimate.count.running);
     spread_add(&row->running_percent,
                estimate.count.enabled ? percent_of(estimate.count.running, estimate.count.enabled)
                                       : 100);
     if (estimate.count.state == COUNT_READ)
-        spread_add(&row->value, estimate.value);
-}
-
-static struct count tool_count(enum tool_event tool, const struct counts *counts)
-{
-    u64 value = tool == TOOL_WALL_TIME   ? counts->wall
-                : tool == TOOL_USER_TIME ? counts->user
-                                         : counts->kernel;
-    bool is_known = tool == TOOL_WALL_TIME || counts->has_cpu_time;
-    return (struct count){value, value, value, is_known ? COUNT_READ : COUNT_FAILED, 0};
+        spread_add(&row->value, adding->rules.leaves_unscaled ? estimate.seen : estimate.value);
 }
 
 /* Where the events that one name opened end. */
@@ -130,7 +128,11 @@ static void add_family(struct adding *adding, const struct event *events, size_t
         struct estimate part = takes_turns ? estimate_part(&events[i], count, on_kind)
                                            : estimate_of(&events[i], count, count.running);
         part.parts = end - first;
+        if (counts->cpus_summed.count)
+            part.cpus = counts->cpus_summed.items[i * counts_width(counts) + place];
         vec_push(&parts, part);
+        sum.cpus = events[i].is_uncore ? MAX(sum.cpus, part.cpus) : sum.cpus + part.cpus;
+        sum.seen += part.seen;
         *(count.running ? &counted : &missed) += on_kind;
         sum.value += part.value;
         sum.is_scaled |= part.is_scaled;
@@ -142,26 +144,42 @@ static void add_family(struct adding *adding, const struct event *events, size_t
     if (takes_turns)
         make_up_for(&sum, counted, missed);
     sum.is_scaled &= sum.count.state != COUNT_UNSUPPORTED;
-    if (end > first + 1 && sum.count.state)
+    bool has_sum = end > first + 1 && !adding->rules.leaves_unmerged;
+    if (has_sum && sum.count.state)
         add_row(adding, &events[first], ROW_SUM, place, sum);
     for (size_t i = first; i < end; i++)
-        if (parts.items[i - first].count.state && (end == first + 1 || !events[i].is_uncore))
+        if (parts.items[i - first].count.state && (!has_sum || !events[i].is_uncore))
             add_row(adding, &events[i], events[i].is_on_some_cores ? ROW_PART : ROW_PLAIN, place,
                     parts.items[i - first]);
     vec_deinit(&parts);
 }
 
+static void take_places(struct count_table *table, const struct counts *counts)
+{
+    vec_each (place, &counts->places)
+        vec_push(&table->places, xstrdup(*place));
+    vec_each (cgroup, &counts->cgroups)
+        vec_push(&table->cgroups, xstrdup(*cgroup));
+    table->split = counts->split;
+    table->is_cpu_wide = counts->is_cpu_wide;
+}
+
 void count_table_add(struct count_table *table, const struct evlist *events,
                      const struct counts *counts)
 {
+    count_table_add_by(table, events, counts, (struct count_rules){0});
+}
+
+void count_table_add_by(struct count_table *table, const struct evlist *events,
+                        const struct counts *counts, struct count_rules rules)
+{
     AUTO_FREE core_times *kinds = xzalloc(counts_width(counts), sizeof(*kinds));
-    struct adding adding = {table, counts, kinds, 0};
+    struct adding adding = {table, counts, kinds, 0, rules, 0};
     for (size_t place = 0; place < counts_width(counts); place++)
         core_times_find(&kinds[place], events, counts, place);
     if (!table->wall.count)
-        vec_each (place, &counts->places)
-            vec_push(&table->places, xstrdup(*place));
-    table->is_cpu_wide = counts->is_cpu_wide;
+        take_places(table, counts);
+    vec_push(&table->walls, counts->wall);
     spread_add(&table->wall, ns_to_seconds(counts->wall));
     if (counts->has_cpu_time) {
         spread_add(&table->user, ns_to_seconds(counts->user));
@@ -170,15 +188,16 @@ void count_table_add(struct count_table *table, const struct evlist *events,
     for (size_t first = 0, end; first < events->events.count; first = end) {
         const struct event *event = &events->events.items[first];
         end = family_end(events, first);
+        adding.time_on = counts->times_on.count ? counts->times_on.items[first] : 0;
         if (event->tool)
             add_row(&adding, event, ROW_PLAIN, 0,
-                    estimate_of(event, tool_count(event->tool, counts), UINT64_MAX));
+                    estimate_of(event, counts_of_tool(counts, event->tool), UINT64_MAX));
         for (size_t place = 0; !event->tool && place < counts_width(counts); place++)
             add_family(&adding, events->events.items, first, end, place);
     }
     for (size_t place = 0; place < counts_width(counts); place++)
         table_deinit(&kinds[place]);
-    count_metrics_derive(table);
+    count_metrics_derive(table, rules.leaves_unscaled);
 }
 
 void count_table_deinit(struct count_table *table)
@@ -186,7 +205,9 @@ void count_table_deinit(struct count_table *table)
     vec_each (row, &table->rows)
         free(row->name);
     vec_deinit(&table->rows);
+    vec_deinit(&table->walls);
     string_vec_deinit(&table->places);
+    string_vec_deinit(&table->cgroups);
     *table = (struct count_table){0};
 }
 

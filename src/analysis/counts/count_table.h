@@ -19,6 +19,8 @@ struct count_row {
     size_t place;
     size_t parts; /* on how many PMUs its name opened an event */
     u32 group;
+    u32 cpus;    /* how many it is the sum of, where places are such sums */
+    u64 time_on; /* in all runs; rows that differ in it were not on together. 0 if unknown */
 
     bool is_unsupported;
     bool is_estimate;    /* it shared its counter with other events */
@@ -33,14 +35,23 @@ struct count_row {
 /* A zeroed one is empty. */
 struct count_table {
     VEC(struct count_row) rows;
-    string_vec places;
+    enum count_split split;
+    string_vec places, cgroups; /* a row's place runs through the places of each cgroup in turn */
     bool is_cpu_wide;
     struct spread wall, user, kernel; /* in seconds */
+    u64_vec walls;                    /* of each run */
+};
+
+struct count_rules {
+    bool leaves_unscaled; /* an event that took turns shows only what it saw */
+    bool leaves_unmerged; /* each PMU's part has a row, and there are no sums */
 };
 
 /* Each call adds one run of the same events, which must outlive the table. */
 void count_table_add(struct count_table *table, const struct evlist *events,
                      const struct counts *counts);
+void count_table_add_by(struct count_table *table, const struct evlist *events,
+                        const struct counts *counts, struct count_rules rules);
 void count_table_deinit(struct count_table *table);
 
 /* The first row of this role that has a value and is not a part, or NULL. */

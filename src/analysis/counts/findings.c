@@ -125,9 +125,18 @@ static bool lacks_counters(const struct count_table *table)
     return was_asked;
 }
 
+/* --control may have had them on at different times. */
+static bool cover_same_time(const struct count_table *table)
+{
+    vec_each (row, &table->rows)
+        if (row->time_on != table->rows.items[0].time_on)
+            return false;
+    return true;
+}
+
 void findings_of_counts(finding_list *findings, const struct count_table *table)
 {
-    if (table->wall.mean >= SHORTEST_RUN && !table->places.count) {
+    if (table->wall.mean >= SHORTEST_RUN && !table->places.count && cover_same_time(table)) {
         if (!table->is_cpu_wide)
             judge_time(findings, table);
         if (!(cpu_seconds(table) < SHORTEST_RUN))

@@ -128,29 +128,45 @@ static void size_counts(struct counters *counters)
                   counters->events->events.count * counts_width(&counters->blank));
 }
 
+/* `cgroup` is NULL for all that runs there. */
+static struct error *open_in_cgroup(struct opening *opening, const i32_vec *cpus,
+                                    const char *cgroup, u32 first_place, bool only_uncore)
+{
+    AUTO_CLOSE int folder = -1;
+    if (cgroup)
+        TRY(target_open_cgroup(&(struct target){.cgroup = cgroup}, &folder));
+    for (u32 i = 0; i < cpus->count; i++) {
+        struct site site = {-1, cpus->items[i], 0,
+                            first_place + (opening->setup->split == SPLIT_CPUS ? i : 0)};
+        TRY(open_at(opening, site, true));
+        site.pid = folder;
+        site.flags = cgroup ? PERF_FLAG_PID_CGROUP : 0;
+        if (!only_uncore)
+            TRY(open_at(opening, site, false));
+    }
+    return NULL;
+}
+
 static struct error *open_on_cpus(struct opening *opening, bool only_uncore)
 {
-    const struct target *target = opening->setup->supervisor->target;
-    struct counters *counters = opening->counters;
-    bool is_split = opening->setup->split == SPLIT_CPUS;
-    AUTO_CLOSE int cgroup = -1;
-    if (target->cgroup)
-        TRY(target_open_cgroup(target, &cgroup));
+    const struct counters_setup *setup = opening->setup;
+    const struct target *target = setup->supervisor->target;
+    struct counts *blank = &opening->counters->blank;
     i32_vec online = {0};
     cpus_list_online(&online);
     const i32_vec *cpus = target->cpus.count && !only_uncore ? &target->cpus : &online;
-    for (size_t i = 0; is_split && i < cpus->count; i++)
-        vec_push(&counters->blank.places, xasprintf("CPU%d", cpus->items[i]));
-    size_counts(counters);
-    struct error *error = NULL;
-    for (u32 i = 0; i < cpus->count && !error; i++) {
-        struct site site = {-1, cpus->items[i], 0, is_split ? i : 0};
-        error = open_at(opening, site, true);
-        site.pid = cgroup;
-        site.flags = target->cgroup ? PERF_FLAG_PID_CGROUP : 0;
-        if (!error && !only_uncore)
-            error = open_at(opening, site, false);
+    for (size_t i = 0; setup->split == SPLIT_CPUS && i < cpus->count; i++) {
+        vec_push(&blank->places, xasprintf("CPU%d", cpus->items[i]));
+        vec_push(&blank->ids, cpus->items[i]);
     }
+    for (size_t i = 0; setup->cgroups && i < setup->cgroups->count; i++)
+        vec_push(&blank->cgroups, xstrdup(setup->cgroups->items[i]));
+    size_counts(opening->counters);
+    struct error *error = NULL;
+    for (size_t i = 0; i < MAX(blank->cgroups.count, 1) && !error; i++)
+        error = open_in_cgroup(opening, cpus,
+                               blank->cgroups.count ? blank->cgroups.items[i] : target->cgroup,
+                               (u32)(i * MAX(blank->places.count, 1)), only_uncore);
     vec_deinit(&online);
     return error;
 }
@@ -172,6 +188,7 @@ static struct error *open_on_threads(struct opening *opening, const i32_vec *tid
         AUTO_FREE char *name = file_read_text("/proc/%d/comm", tids->items[i]);
         vec_push(&opening->counters->blank.places,
                  xasprintf("%s-%d", name ? name : "", tids->items[i]));
+        vec_push(&opening->counters->blank.ids, tids->items[i]);
     }
     size_counts(opening->counters);
     for (u32 i = 0; i < tids->count; i++)
@@ -232,6 +249,7 @@ struct error *counters_open(struct counters *counters, const struct evlist *even
     struct opening opening = {.counters = counters, .setup = setup};
     struct error *error = open_all(&opening);
     counters->blank.is_cpu_wide = target_is_cpu_wide(setup->supervisor->target);
+    counters->blank.split = setup->split;
     vec_deinit(&opening.leaders);
     return error;
 }
@@ -269,6 +287,26 @@ void counters_disable(struct counters *counters)
     if (counters->accounting.supervisor)
         accounting_update(&counters->accounting);
     counters->accounting.supervisor = NULL;
+}
+
+void counters_choose(struct counters *counters, const bool *wanted)
+{
+    const struct evlist *events = counters->events;
+    AUTO_FREE bool *groups = xzalloc((size_t)events->groups + 1, sizeof(bool));
+    bool wants_switches = false;
+    for (size_t i = 0; i < events->events.count; i++) {
+        const struct event *event = &events->events.items[i];
+        groups[event->group] |= event->group && wanted[i];
+        wants_switches |= event->source == SOURCE_SWITCH_RECORDS && wanted[i];
+    }
+    /* These never stop again: after a gap, a thread's next switch could pass for a migration. */
+    if (wants_switches && counters->switches)
+        switch_count_enable(counters->switches, true);
+    vec_each (counter, &counters->open) {
+        bool on = wanted[counter->event] || groups[events->events.items[counter->event].group];
+        if (counter->leads)
+            ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
 }
 
 int counters_fd(const struct counters *counters)
@@ -330,7 +368,7 @@ static void read_accounts(struct counters *counters, struct counts *counts)
                                time, time, COUNT_READ, 0};
 }
 
-void counters_read(struct counters *counters, struct counts *counts)
+void counters_read_bare(struct counters *counters, struct counts *counts)
 {
     counts_copy(counts, &counters->blank);
     vec_each (counter, &counters->open) {
@@ -349,6 +387,16 @@ void counters_read(struct counters *counters, struct counts *counts)
     for (u32 i = 0; i < counters->events->events.count && counters->switches; i++)
         if (counters->events->events.items[i].source == SOURCE_SWITCH_RECORDS)
             read_switches(counters, i, counts);
+}
+
+void counts_fill_in_times(struct counts *counts, const struct evlist *events)
+{
     for (size_t place = 0; place < counts_width(counts); place++)
-        fill_in_times(counters->events, counts, place);
+        fill_in_times(events, counts, place);
+}
+
+void counters_read(struct counters *counters, struct counts *counts)
+{
+    counters_read_bare(counters, counts);
+    counts_fill_in_times(counts, counters->events);
 }

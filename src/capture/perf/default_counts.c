@@ -78,6 +78,11 @@ struct error *default_counts_add(struct evlist *events, bool is_cpu_wide)
     TRY(evlist_parse(events, "context-switches,cpu-migrations,page-faults,cycles,instructions,"
                              "branches,branch-misses"));
     TRY(add_optional(events, "cache-references,cache-misses"));
+    return top_down_counts_add(events);
+}
+
+struct error *top_down_counts_add(struct evlist *events)
+{
     pmu_list pmus = {0};
     struct error *error = NULL;
     pmus_read(&pmus);

@@ -343,6 +343,9 @@ static int probe_for_counting(struct talks *talks, struct event *event)
         attr->exclude_kernel = attr->exclude_hv = 1;
         return probe_precision(talks, event);
     }
+    /* Whoever may count whole CPUs may count in the kernel, and needs no switch records. */
+    if (is_scheduling(event) && talks->negotiator->is_cpu_wide)
+        attr->exclude_kernel = 0;
     int cause = probe_with_fallbacks(talks, event);
     if (is_scheduling(event) && (is_refusal(cause) || attr->exclude_kernel))
         event->source = SOURCE_SWITCH_RECORDS;

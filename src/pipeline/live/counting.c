@@ -1,20 +1,25 @@
 #include "pipeline/live/counting.h"
 
 #include "base/clock.h"
-#include "capture/perf/default_counts.h"
 #include "capture/perf/fitting.h"
 #include "capture/perf/negotiate.h"
 #include "capture/perf/uprobes.h"
 #include "capture/process/supervisor.h"
 #include "event/roles.h"
+#include "pipeline/counting/count_gate.h"
+
+/* So that a flood of commands cannot hide the end of the run. */
+#define MAX_COMMANDS_AT_ONCE 1000
 
 struct counting {
-    const struct count_request *request;
+    struct count_request *request;
     const struct count_sink *sink;
+    const struct diag *diag;
     struct supervisor supervisor;
     struct counters counters;
+    struct count_gate gate;
     struct counts earlier;
-    u64 start_time; /* 0 until counting has started */
+    u64 start_time; /* of the first interval; 0 until the delay has passed */
 };
 
 static struct error *use_accounting(struct count_request *request, const struct permits *permits,
@@ -28,60 +33,118 @@ static struct error *use_accounting(struct count_request *request, const struct 
     return NULL;
 }
 
-struct error *count_prepare(struct count_request *request, const struct diag *diag)
+static struct error *negotiate(struct count_request *request, const struct permits *permits,
+                               const struct diag *diag)
 {
-    struct permits permits = permits_read();
-    /* The kernel's counters follow a command with no help from /proc. */
-    if (!target_is_command(&request->target) || sampler_avoids_perf(request->sampler))
-        TRY(target_check(&request->target));
     if (!request->events.events.count)
-        TRY(default_counts_add(&request->events, target_is_cpu_wide(&request->target)));
-    TRY(detailed_counts_add(&request->events, request->detail));
+        return NULL;
     if (!target_is_cpu_wide(&request->target) && !request->split && !request->ignores_children &&
         sampler_avoids_perf(request->sampler))
-        return use_accounting(request, &permits, diag);
+        return use_accounting(request, permits, diag);
     if (request->sampler == SAMPLER_PTRACE)
         return error_usage("counting whole CPUs, by thread or with -i takes perf events");
     TRY(uprobes_define(&request->events, &request->target, diag));
-    TRY(top_down_add_leaders(&request->events));
-    TRY(negotiate_counting(&(struct negotiator){&permits, diag, event_probe_group,
-                                                target_is_cpu_wide(&request->target)},
-                           &request->events));
+    return negotiate_counting(&(struct negotiator){permits, diag, event_probe_group,
+                                                   target_is_cpu_wide(&request->target)},
+                              &request->events);
+}
+
+struct error *count_prepare(struct count_request *request, const struct diag *diag)
+{
+    struct permits permits = permits_read();
+    TRY(control_open(&request->control, request->control_spec, diag));
+    /* The kernel's counters follow a command with no help from /proc. */
+    if (!target_is_command(&request->target) || sampler_avoids_perf(request->sampler))
+        TRY(target_check(&request->target));
+    TRY(event_choice_apply(&request->choice, &request->events,
+                           target_is_cpu_wide(&request->target)));
+    TRY(negotiate(request, &permits, diag));
+    event_choice_finish(&request->choice, &request->events, diag);
     evlist_group_ratios(&request->events);
     fitting_split_groups(&request->events, &permits, 0, diag);
     return NULL;
 }
 
+static u64 timed_delay(const struct count_request *request)
+{
+    return request->delay == DELAY_UNTIL_ENABLED ? 0 : request->delay;
+}
+
+static void announce_delay(const struct counting *counting, bool is_over)
+{
+    const struct count_request *request = counting->request;
+    if (request->announces_delay || request->control_spec || !timed_delay(request))
+        control_announce(counting->diag, NULL, is_over);
+}
+
 static void pass_on(struct counting *counting, u64 now, bool is_last)
 {
-    struct counts counts = {0}, total = {0};
-    counters_read(&counting->counters, &total);
-    total.wall = now - counting->start_time;
+    struct counts interval = {0}, total = {0};
+    bool is_whole = !counting->gate.has_been_shut;
+    count_gate_read(&counting->gate, &total, now);
+    counts_copy(&interval, &total);
+    counts_subtract(&interval, &counting->earlier);
+    counts_copy(&counting->earlier, &total);
     /* The CPU time of a command is known only at its end, and for all of its life. */
-    if (is_last && !counting->request->delay && !counting->request->interval)
+    if (is_last && (is_whole || counting->request->wants_all_cpu_time))
         total.has_cpu_time = supervisor_cpu_time(&counting->supervisor, &total.user, &total.kernel);
-    counts_copy(&counts, &total);
-    counts_subtract(&counts, &counting->earlier);
-    counting->sink->add(counting->sink->context, &counts, total.wall);
-    counts_deinit(&counts);
-    counts_deinit(&counting->earlier);
-    counting->earlier = total;
+    if (!is_whole) {
+        counts_void_unused(&total);
+        counts_void_unused(&interval);
+    }
+    counting->sink->add(
+        counting->sink->context,
+        &(struct count_reading){&total, &interval, now - counting->start_time, is_whole, is_last});
+    counts_deinit(&interval);
+    counts_deinit(&total);
+}
+
+static void obey(struct counting *counting, const struct control_command *command)
+{
+    struct supervisor *supervisor = &counting->supervisor;
+    u64 now = supervisor->reason ? supervisor->stop_time : clock_now();
+    bool on = command->verb == CONTROL_ENABLE;
+    if (on || command->verb == CONTROL_DISABLE) {
+        if (count_gate_set(&counting->gate, command->argument, on, now))
+            control_announce(counting->diag, command->argument, on);
+        else
+            control_warn_of_unknown_event(counting->diag, command->argument);
+    } else if (command->verb == CONTROL_EVLIST) {
+        vec_each (event, &counting->request->events.events)
+            diag_emit(counting->diag, DIAG_LOG, "%s", event->name);
+    } else if (command->verb == CONTROL_STOP) {
+        count_gate_set(&counting->gate, NULL, false, now);
+        supervisor->deadline = now;
+    }
+}
+
+static void take_commands(struct counting *counting)
+{
+    struct control_channel *channel = &counting->request->control;
+    struct control_command command;
+    for (int i = 0; i < MAX_COMMANDS_AT_ONCE && control_next(channel, &command); i++) {
+        obey(counting, &command);
+        control_ack(channel);
+    }
 }
 
 static void count_until_stopped(struct counting *counting)
 {
     const struct count_request *request = counting->request;
     struct supervisor *supervisor = &counting->supervisor;
-    u64 next = supervisor->start_time + request->delay;
+    u64 next = supervisor->start_time + timed_delay(request);
     while (!supervisor->reason) {
-        supervisor_wait(supervisor, counters_fd(&counting->counters), next);
+        supervisor_wait_for_either(supervisor, counters_fd(&counting->counters),
+                                   control_fd(&request->control), next);
         counters_pump(&counting->counters);
+        take_commands(counting);
         u64 now = clock_now();
         if (now < next || supervisor->reason)
             continue;
         if (!counting->start_time) {
             counting->start_time = now;
-            counters_enable(&counting->counters);
+            count_gate_set(&counting->gate, NULL, true, now);
+            announce_delay(counting, true);
         } else if (now - counting->start_time >= request->interval && request->interval) {
             pass_on(counting, now, false);
         }
@@ -97,44 +160,57 @@ static u64 time_limit(const struct count_request *request)
     u64 limit = request->duration;
     if (request->interval_limit && request->interval_limit < UINT64_MAX / 2 / request->interval)
         limit = MIN(limit ? limit : UINT64_MAX, request->interval * request->interval_limit);
-    return limit ? request->delay + limit : 0;
+    return limit ? timed_delay(request) + limit : 0;
 }
 
-static struct error *run(struct counting *counting, const struct diag *diag)
+static void warn_if_never_on(const struct counting *counting)
+{
+    const struct count_request *request = counting->request;
+    if (request->delay && !counting->gate.open_time && !counting->gate.is_open)
+        diag_warn(counting->diag, "the run ended before %s, so nothing was counted",
+                  timed_delay(request)    ? "the delay had passed"
+                  : request->control_spec ? "any 'enable' came through --control"
+                                          : "the events were enabled, which takes --control");
+}
+
+static struct error *run(struct counting *counting)
 {
     const struct count_request *request = counting->request;
     struct supervisor *supervisor = &counting->supervisor;
     struct permits permits = permits_read();
-    TRY(supervisor_fork(supervisor, false));
+    TRY(supervisor_fork(supervisor, request->keeps_stdout));
     TRY(counters_open(&counting->counters, &request->events,
-                      &(struct counters_setup){supervisor, &permits, diag, request->split,
-                                               request->delay != 0, request->ignores_children}));
-    if (!request->delay)
+                      &(struct counters_setup){supervisor, &permits, counting->diag, request->split,
+                                               request->delay != 0, request->ignores_children,
+                                               &request->cgroups}));
+    if (request->delay)
+        announce_delay(counting, false);
+    else
         counters_enable(&counting->counters);
     TRY(supervisor_start(supervisor, time_limit(request)));
-    counting->start_time = request->delay ? 0 : supervisor->start_time;
+    count_gate_init(&counting->gate, &counting->counters, !request->delay, supervisor->start_time);
+    counting->start_time = timed_delay(request) ? 0 : supervisor->start_time;
     count_until_stopped(counting);
     counters_disable(&counting->counters);
     supervisor_end_command(supervisor);
-    if (!counting->start_time) {
-        diag_warn(diag, "the run ended before the delay had passed, so nothing was counted");
+    warn_if_never_on(counting);
+    if (!counting->start_time)
         counting->start_time = supervisor->stop_time;
-        vec_each (count, &counting->counters.blank.values)
-            count->state = count->state == COUNT_READ ? COUNT_FAILED : count->state;
-    }
     pass_on(counting, supervisor->stop_time, true);
     return NULL;
 }
 
-struct error *count_run(const struct count_request *request, const struct diag *diag,
+struct error *count_run(struct count_request *request, const struct diag *diag,
                         const struct count_sink *sink, struct count_result *result)
 {
-    struct counting counting = {.request = request, .sink = sink};
+    struct counting counting = {.request = request, .sink = sink, .diag = diag};
     supervisor_init(&counting.supervisor, &request->target, diag);
-    struct error *error = run(&counting, diag);
+    struct error *error = run(&counting);
+    count_gate_deinit(&counting.gate);
     counters_close(&counting.counters);
     counts_deinit(&counting.earlier);
     supervisor_deinit(&counting.supervisor);
+    setrlimit(RLIMIT_NOFILE, &counting.supervisor.original_file_limit); /* for the next run */
     *result = (struct count_result){supervisor_exit_code(&counting.supervisor),
                                     counting.supervisor.was_interrupted};
     return error;
@@ -142,6 +218,9 @@ struct error *count_run(const struct count_request *request, const struct diag *
 
 void count_request_deinit(struct count_request *request)
 {
+    control_close(&request->control);
     target_deinit(&request->target);
+    string_vec_deinit(&request->cgroups);
+    vec_deinit(&request->choice.metrics);
     evlist_deinit(&request->events);
 }

@@ -18,7 +18,7 @@ static void describe_commands(struct recording *recording, const struct record_r
     recording->target = strpool_add(&recording->strings, description);
 }
 
-static void describe_run(struct recording *recording, const struct record_request *request)
+void recording_describe_host(struct recording *recording)
 {
     struct strpool *strings = &recording->strings;
     struct host_facts host;
@@ -33,11 +33,16 @@ static void describe_run(struct recording *recording, const struct record_reques
         .memory_kib = host.memory_kib,
     };
     recording->tool_version = "ferv " FERV_VERSION;
+    recording_set_fact(recording, FACT_BOOT, host.boot);
+    recording_set_fact(recording, FACT_START_DATE, clock_read(CLOCK_REALTIME));
+}
+
+static void describe_run(struct recording *recording, const struct record_request *request)
+{
+    recording_describe_host(recording);
     describe_commands(recording, request);
     recording->compression_level = request->compression_level;
     recording->is_compressed = request->compression_level != 0;
-    recording_set_fact(recording, FACT_BOOT, host.boot);
-    recording_set_fact(recording, FACT_START_DATE, clock_read(CLOCK_REALTIME));
 }
 
 /* In the file each event has one id, however many threads and CPUs it was opened on. */

@@ -28,3 +28,6 @@ void recording_file_add(void *context, struct record *record);
 /* Writes the facts, as they now are, and the names. */
 void recording_file_finish(struct recording_file *file, const struct diag *diag);
 void recording_file_close(struct recording_file *file);
+
+/* This machine, this ferv and the date, as every recording has them. */
+void recording_describe_host(struct recording *recording);

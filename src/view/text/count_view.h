@@ -2,16 +2,7 @@
 #pragma once
 
 #include "analysis/counts/comparison.h"
-#include "base/out.h"
-
-struct count_style {
-    const char *separator; /* NULL unless -x */
-    bool as_json;
-    bool groups_digits;
-    bool is_repeated;
-    bool hides_parts;   /* those that have a sum */
-    const char *cgroup; /* may be NULL */
-};
+#include "view/counts/count_style.h"
 
 /* `title` is what was measured, such as "'ls -l'". */
 void counts_print(struct out *out, const struct count_style *style, const struct count_table *table,
@@ -22,7 +13,3 @@ void counts_print_interval(struct out *out, const struct count_style *style,
 
 void changes_print(struct out *out, const struct count_style *style, const change_list *changes,
                    char *const commands[2], u64 runs);
-
-/* Whole numbers stay whole; others get two decimals. */
-void count_put(buffer *line, const struct count_style *style, double value, bool is_whole,
-               int width);
