@@ -76,6 +76,13 @@ const struct option input_options[] = {
     {0},
 };
 
+static struct error *set_inlines(void *field, UNUSED const char *value)
+{
+    struct reading_settings *settings = field;
+    settings->inlines = settings->insists_on_inlines = true;
+    return NULL;
+}
+
 #define SETTING(member) offsetof(struct reading_settings, member)
 
 const struct option reading_options[] = {
@@ -99,8 +106,7 @@ const struct option reading_options[] = {
      "only the time inside the timed calls that took longer, such as 10ms", 0},
     {0, "critical-path", NULL, set_true, SETTING(critical_path),
      "only the running and waiting that the end waited for, which add up to the wall time", 0},
-    {0, "inline", NULL, set_true, SETTING(inlines), "show inlined calls as frames (the default)",
-     0},
+    {0, "inline", NULL, set_inlines, 0, "show inlined calls as frames (the default)", 0},
     {0, "no-inline", NULL, set_false, SETTING(inlines), "show only real frames", 0},
     {0, "demangle", NULL, set_true, SETTING(demangles),
      "make C++, Rust and D names readable (the default)", 0},
@@ -324,6 +330,18 @@ struct error *reading_close(struct reading *reading, struct error *error)
     replay_close(&reading->replay);
     console_deinit(&reading->console);
     return error;
+}
+
+void reading_inline_as_perf(struct reading *reading, const struct reading_settings *settings)
+{
+    const struct recording *recording = &reading->replay.recording;
+    bool wants = settings->insists_on_inlines;
+    vec_each (event, &recording->events.events)
+        wants |= event_copies_stack(&event->attr);
+    vec_each (word, &recording->command_line) /* ferv keeps no copies */
+        wants |=
+            recording->format_version && (text_starts(*word, "dwarf") || strstr(*word, "=dwarf"));
+    reading->symbolizer.inlines &= wants;
 }
 
 void reading_note_gaps(struct reading *reading)

@@ -12,6 +12,7 @@ struct reading_settings {
     struct replay_options input;
     struct sample_filter filter;
     bool inlines, demangles;
+    bool insists_on_inlines;
     const char *event; /* NULL for all */
     bool splits_parts; /* see event/hybrid/parts.h */
     bool critical_path;
@@ -61,6 +62,10 @@ struct error *reading_choose_event(struct reading *reading, const char *name,
 /* Before loading: the profile's samples will have their levels. Waiting has none, and is left out.
  */
 struct error *reading_keep_parallelism(struct reading *reading) MUST_CHECK;
+
+/* Before the first name: as in perf, only --call-graph dwarf has inlined frames without --inline.
+ */
+void reading_inline_as_perf(struct reading *reading, const struct reading_settings *settings);
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);

@@ -97,6 +97,8 @@ static struct error *check_fields(const struct script_style *style,
 
 static struct error *script(struct reading *reading, const struct settings *settings)
 {
+    if (settings->listing.style.fields.as_perf)
+        reading_inline_as_perf(reading, &settings->reading);
     if (!settings->only_header)
         TRY(check_fields(&settings->listing.style, &reading->replay.recording));
     if (settings->with_header || settings->only_header)

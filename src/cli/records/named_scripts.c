@@ -70,13 +70,14 @@ static const struct option gecko_options[] = {
     {0},
 };
 
-static void count_stacks(struct reading *reading, const struct stack_style *style,
+static void count_stacks(struct reading *reading, const struct settings *settings,
                          struct stack_tally *tally)
 {
     const struct evlist *events = &reading->replay.recording.events;
     struct sample_walk walk;
+    reading_inline_as_perf(reading, &settings->export.reading);
     reading->replay.modules.wants_source = reading->symbolizer.inlines;
-    stack_tally_init(tally, style, &reading->profile.locations, &reading->symbolizer);
+    stack_tally_init(tally, &settings->style, &reading->profile.locations, &reading->symbolizer);
     sample_walk_init(&walk, reading, 0);
     while (sample_walk_next(&walk))
         stack_tally_add(tally, walk.thread, &events->events.items[walk.record.event].attr,
@@ -91,7 +92,7 @@ static struct error *collapse(struct reading *reading, struct settings *settings
         return error_remedy(error_usage("--no-comm takes neither --include-pid nor --include-tid"),
                             "They add to the name that it leaves out.");
     settings->style.root = settings->omits_comm ? ROOT_OF_NOTHING : ROOT_OF_COMM;
-    count_stacks(reading, &settings->style, &tally);
+    count_stacks(reading, settings, &tally);
     stack_tally_print_lines(&reading->out, &tally);
     stack_tally_deinit(&tally);
     return NULL;
@@ -140,7 +141,7 @@ static struct error *write_tree(struct reading *reading, struct settings *settin
     if (path)
         TRY(text_file_open(path, &file));
     settings->style.root = ROOT_OF_PROCESS;
-    count_stacks(reading, &settings->style, &tally);
+    count_stacks(reading, settings, &tally);
     reading->out.fd = path ? file : reading->out.fd;
     stack_tally_print_tree(settings->as_json ? &reading->out : &tree, &tally);
     fill_template(&reading->out.text, buffer_as_text(&text), &tree.text, settings->is_orange);

@@ -13,9 +13,9 @@
  * A saved recording is best read whole, as its names come last. It is told from a live one by how
  * it comes: with no pause, and so for no long time.
  */
-#define PAUSE_MILLISECONDS 100
+#define PAUSE_MILLISECONDS 20
 #define SHORTEST_WAIT (300 * MILLISECOND)
-#define LONGEST_WAIT (2 * SECOND)
+#define LONGEST_WAIT SECOND
 
 struct pipe_input *pipe_input_create(int fd, u64 offset)
 {

@@ -10,6 +10,7 @@
 #include "event/hybrid/parts.h"
 #include "event/trace_formats.h"
 #include "formats/features.h"
+#include "machine/data.h"
 #include "view/records/record_text.h"
 #include "view/records/sample_words.h"
 
@@ -288,11 +289,51 @@ static void print_trace(struct script_printer *printer, const struct perf_event_
     printable_put(&printer->out->text, buffer_as_text(text));
 }
 
+static bool is_page_fault(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+/* perf also names the address of a fault, so its readers expect those columns. */
+static void print_address(struct script_printer *printer, const struct thread *thread,
+                          const struct record *record, unsigned fields)
+{
+    buffer *line = &printer->out->text;
+    u64 address = record->sample.address;
+    struct variable variable;
+    buffer_printf(line, "%16" PRIx64, address);
+    if (!printer->style->fields.as_perf ||
+        !is_page_fault(&printer->events->events.items[record->event].attr))
+        return;
+    const struct map *map =
+        machine_find_map(printer->locations->machine, thread, address_cpu_mode(address), address);
+    struct symbol symbol = {.name = "[unknown]"};
+    u64 offset = 0;
+    if (process_find_variable(thread->process, address, &variable)) {
+        symbol = variable.symbol;
+        offset = variable.offset;
+    } else if (map && map->executable &&
+               module_symbol(map->module, map_offset_of(map, address), record->time, &symbol)) {
+        offset = map_offset_of(map, address) - symbol.start;
+    }
+    if (fields & FIELD_SYMBOL) {
+        buffer_u8(line, ' ');
+        printable_put(line, symbol.name);
+        if (symbol.size && (fields & FIELD_SYMBOL_OFFSET))
+            buffer_printf(line, "+0x%" PRIx64, offset);
+    }
+    if (fields & FIELD_DSO) {
+        buffer_text(line, " (");
+        printable_put(line, map ? map->module->path : "[unknown]");
+        buffer_u8(line, ')');
+    }
+}
+
 static void print_data(buffer *line, const struct perf_event_attr *attr,
                        const struct sample *sample, unsigned fields)
 {
-    if (fields & FIELD_ADDRESS)
-        buffer_printf(line, "%16" PRIx64, sample->address);
     if (fields & FIELD_DATA_SOURCE) {
         buffer_printf(line, "%16" PRIx64 " ", sample->data_source);
         data_source_put_all(line, sample->data_source);
@@ -395,6 +436,8 @@ void script_print(struct script_printer *printer, const struct thread *thread,
     print_event(printer, record, fields);
     if ((fields & FIELD_TRACE) && attr->type == PERF_TYPE_TRACEPOINT && record->sample.raw)
         print_trace(printer, attr, &record->sample);
+    if (fields & FIELD_ADDRESS)
+        print_address(printer, thread, record, fields);
     print_data(line, attr, &record->sample, fields);
     if (has_stack) {
         locations_of_stack(printer->locations, thread, attr, record, &printer->frames);
