@@ -63,6 +63,9 @@ struct source_setup {
 
 struct live_source;
 
+/* As an `end`: up to the last of the source's own events, which follow the user's. */
+#define ALL_EVENTS UINT32_MAX
+
 /* Those in the middle may be NULL. */
 struct live_source_ops {
     struct error *(*open)(struct live_source *source, const struct source_setup *setup);
@@ -72,6 +75,8 @@ struct live_source_ops {
     /* The sink has an empty machine, so frames that it gave before are void. */
     void (*describe)(struct live_source *source);
     void (*start)(struct live_source *source);
+    /* For as long as it is open: turns the events from `first` up to `end` on or off. */
+    void (*turn)(struct live_source *source, u32 first, u32 end, bool is_on);
     /* The latest time for the next pump, even if `fd` has no news. */
     u64 (*due)(const struct live_source *source);
 

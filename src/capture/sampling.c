@@ -36,8 +36,12 @@ static void configure_stacks(const struct sampling *sampling, u64 registers,
                              struct perf_event_attr *attr)
 {
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->exclude_callchain_kernel = attr->exclude_kernel;
-    if (sampling->stacks == STACKS_UNWOUND) {
+    attr->exclude_callchain_kernel = attr->exclude_kernel || sampling->user_frames_only;
+    if (sampling->kernel_frames_only) {
+        attr->exclude_callchain_user = 1;
+    } else if (sampling->stacks == STACKS_FRAME_POINTER) {
+        attr->sample_max_stack = sampling->most_frames;
+    } else if (sampling->stacks == STACKS_UNWOUND) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = registers;
         attr->sample_stack_user = MIN_STACK_SIZE;
@@ -46,6 +50,29 @@ static void configure_stacks(const struct sampling *sampling, u64 registers,
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
                                    PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
     }
+}
+
+static void configure_privilege(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+    if (!sampling->user_only && !sampling->kernel_only)
+        return;
+    attr->exclude_kernel = sampling->user_only;
+    attr->exclude_user = sampling->kernel_only;
+}
+
+static void configure_extras(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+    attr->sample_type |= sampling->more_fields;
+    attr->sample_type |= sampling->interrupt_registers ? PERF_SAMPLE_REGS_INTR : 0;
+    attr->sample_type |= sampling->user_registers ? PERF_SAMPLE_REGS_USER : 0;
+    attr->sample_regs_intr = sampling->interrupt_registers;
+    attr->sample_regs_user |= sampling->user_registers;
+    attr->inherit_stat = sampling->with_thread_counts;
+    if (sampling->with_thread_counts)
+        attr->read_format =
+            PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
+    if (sampling->takes_no_samples)
+        attr->sample_period = attr->freq = attr->precise_ip = 0;
 }
 
 void sampling_configure(const struct sampling *sampling, u64 registers, struct event *event)
@@ -58,6 +85,7 @@ void sampling_configure(const struct sampling *sampling, u64 registers, struct e
     attr->use_clockid = 1;
     attr->clockid = CLOCK_MONOTONIC;
     configure_rate(sampling, event);
+    configure_privilege(sampling, attr);
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW;
     if (sampling->stacks && !event->own_stacks)
@@ -74,6 +102,7 @@ void sampling_configure(const struct sampling *sampling, u64 registers, struct e
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = sampling->branch_filter;
     }
+    configure_extras(sampling, attr);
 }
 
 void sampling_configure_made_up(const struct sampling *sampling, struct event *event)
@@ -98,6 +127,7 @@ void sampling_configure_groups(struct evlist *events)
             continue;
         event->attr.sample_type = leader->attr.sample_type | PERF_SAMPLE_READ;
         event->attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+        event->attr.inherit_stat = 0;
         if (event != leader)
             event->attr.sample_period = event->attr.freq = event->attr.precise_ip = 0;
     }
@@ -108,7 +138,8 @@ u32 sampling_count_time_events(const struct evlist *events)
     const struct event *all = events->events.items;
     enum role role = event_role(all);
     u32 count = 1;
-    if ((role != ROLE_CLOCK && role != ROLE_CYCLES) || all->reads_group || all->attr.exclude_user)
+    if ((role != ROLE_CLOCK && role != ROLE_CYCLES) || all->reads_group || all->attr.exclude_user ||
+        !all->attr.sample_period)
         return 0;
     while (all->cpus.count && count < events->events.count && event_role(&all[count]) == role &&
            all[count].cpus.count && !event_runs_on(all, all[count].cpus.items[0]))
@@ -151,6 +182,19 @@ struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, b
     attr.mmap_data = is_first && (attr.sample_type & PERF_SAMPLE_DATA_SRC);
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.build_id = is_first;
     return attr;
+}
+
+void sampling_keep_in_written(const struct sampling *sampling, const struct perf_event_attr *live,
+                              struct perf_event_attr *written)
+{
+    written->sample_type |= sampling->written_fields;
+    written->namespaces = written->mmap && sampling->with_namespaces;
+    if (sampling->user_registers) {
+        written->sample_type |= PERF_SAMPLE_REGS_USER;
+        written->sample_regs_user = live->sample_regs_user;
+    }
+    if (live->inherit_stat) /* its READ records keep their layout */
+        written->read_format = live->read_format;
 }
 
 struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first)

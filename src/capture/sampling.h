@@ -17,6 +17,13 @@ enum unwind_choice {
     UNWIND_COPY,
 };
 
+/* Of the processes that were running before the recording. */
+enum description {
+    DESCRIBE_ALL,
+    DESCRIBE_NAMES,
+    DESCRIBE_NOTHING,
+};
+
 /* Zero means the default throughout. */
 struct sampling {
     u64 frequency, period;
@@ -33,6 +40,17 @@ struct sampling {
     bool is_agent;                     /* cheap matters more than catching short processes alive */
     bool with_probes;                  /* see probes/prober.h */
     bool with_switches;                /* the switch records themselves */
+    bool ignores_children;             /* and new threads */
+    bool takes_no_samples;
+    bool user_only, kernel_only;               /* for every event */
+    bool user_frames_only, kernel_frames_only; /* of stacks */
+    u16 most_frames;                           /* that the kernel follows by frame pointers */
+    bool with_thread_counts;                   /* a READ record as each child ends */
+    bool with_namespaces;
+    u64 more_fields;                         /* PERF_SAMPLE_ bits, which ferv only passes on */
+    u64 written_fields;                      /* those that ferv fills in itself */
+    u64 interrupt_registers, user_registers; /* in the kernel's numbering */
+    enum description description;
 };
 
 #define FREQUENCY_MAX UINT64_MAX
@@ -60,6 +78,9 @@ struct perf_event_attr sampling_off_beat(const struct perf_event_attr *attr, u32
 /* The attr that describes an event's samples once ferv has unwound and rewritten them. */
 struct perf_event_attr sampling_as_written(const struct perf_event_attr *live, bool is_first,
                                            bool is_alone);
+/* Puts back into that what the user has asked for by name. */
+void sampling_keep_in_written(const struct sampling *sampling, const struct perf_event_attr *live,
+                              struct perf_event_attr *written);
 
 /* The attr of offcpu-time, as it is written after the event `first`. */
 struct perf_event_attr sampling_of_waits(const struct perf_event_attr *first);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "capture/control/event_filter.h"
+#include "cli/control_options.h"
 #include "event/parse.h"
 
 #define MAX_COMPRESSION_LEVEL 22
@@ -38,9 +39,13 @@ static struct error *set_frequency(void *field, const char *value)
     return NULL;
 }
 
-struct error *set_ring_size(void *field, const char *value)
+/* What follows a comma is for the ring of a hardware trace, which ferv never has. */
+struct error *set_ring_size(void *field, const char *sizes)
 {
+    AUTO_FREE char *value = xstrndup(sizes, strcspn(sizes, ","));
     u64 page = (u64)sysconf(_SC_PAGESIZE), size;
+    if (*sizes == ',' && text_to_size(sizes + 1, &size))
+        return NULL;
     bool in_pages = text_to_u64(value, &size);
     if ((!in_pages && !text_to_size(value, &size)) || !size ||
         size > MAX_RING_SIZE / (in_pages ? page : 1))
@@ -60,20 +65,56 @@ static struct error *set_compression(void *field, const char *value)
     return NULL;
 }
 
+static bool add_range(u64_vec *turns, char *range)
+{
+    const char *first = strsep(&range, "-");
+    const char *texts[] = {first, range};
+    array_each (text, texts) {
+        u64 time;
+        if (!*text || !text_to_duration(*text, MILLISECOND, &time) ||
+            (turns->count && time < *vec_last(turns)))
+            return false;
+        vec_push(turns, time);
+    }
+    return true;
+}
+
+static struct error *set_times(void *field, const char *value)
+{
+    struct record_request *request = field;
+    string_vec ranges = {0};
+    request->turns.count = 0;
+    struct error *error = set_delay(&request->delay, value);
+    if (!error || !*value || !strchr(value + 1, '-'))
+        return error;
+    error_destroy(error);
+    text_split(&ranges, value, ",");
+    bool is_valid = true;
+    vec_each (range, &ranges)
+        is_valid &= add_range(&request->turns, *range);
+    string_vec_deinit(&ranges);
+    request->delay = DELAY_UNTIL_ENABLED;
+    return is_valid ? NULL : option_expected("rising ranges of milliseconds, such as 10-20,30-40");
+}
+
 struct error *set_call_graph(void *field, const char *value)
 {
     struct sampling *sampling = field;
-    u64 size = 0;
+    u64 size = 0, frames = 0;
     if (!value) /* -g leaves an earlier --call-graph as it is */
         sampling->stacks = sampling->stacks ? sampling->stacks : STACKS_UNWOUND;
     else if (text_equal(value, "fp") || text_equal(value, "lbr"))
         sampling->stacks = *value == 'f' ? STACKS_FRAME_POINTER : STACKS_LBR;
+    else if (text_starts(value, "fp,") && text_to_u64(value + strlen("fp,"), &frames) && frames &&
+             frames <= UINT16_MAX)
+        sampling->stacks = STACKS_FRAME_POINTER;
     else if (text_equal(value, "auto") || text_equal(value, "dwarf") ||
              (text_starts(value, "dwarf,") && text_to_size(value + strlen("dwarf,"), &size) &&
               size && size <= USER_STACK_MAX_SIZE))
         sampling->stacks = STACKS_UNWOUND;
     else
-        return option_expected("auto, dwarf, dwarf,SIZE (at most 65528), fp or lbr");
+        return option_expected("auto, dwarf, dwarf,SIZE (at most 65528), fp, fp,DEPTH or lbr");
+    sampling->most_frames = value ? (u16)frames : sampling->most_frames;
     sampling->stack_size = size ? (u32)size : sampling->stack_size;
     return NULL;
 }
@@ -101,7 +142,8 @@ static struct error *set_unwind(void *field, const char *value)
 const struct option stack_options[] = {
     {'g', NULL, NULL, set_call_graph, 0, "record whole stacks: the same as --call-graph auto", 0},
     {0, "call-graph", "MODE", set_call_graph, 0,
-     "auto or dwarf[,SIZE]: ferv unwinds any binary; fp: the kernel follows frame pointers; lbr: "
+     "auto or dwarf[,SIZE]: ferv unwinds any binary; fp[,DEPTH]: the kernel follows frame "
+     "pointers; lbr: "
      "the CPU keeps the stack",
      0},
     {0},
@@ -167,8 +209,11 @@ const struct option recording_options[] = {
      "the recording (default: perf.data); - is standard output", 0},
     {'z', "compression-level", "N", set_compression, REQUEST(compression_level),
      "compress with zstd (default level: 1)", OPTION_ATTACHED},
-    {'D', "delay", "MS", set_milliseconds, REQUEST(delay),
-     "start sampling after this many milliseconds", 0},
+    {'D', "delay", "MS", set_times, 0,
+     "start sampling after this many milliseconds; -1 waits for --control; 10-20,30-40 samples "
+     "only "
+     "in those",
+     0},
     {0, "duration", "SECONDS", set_seconds, REQUEST(duration),
      "stop after this long, and end the command", 0},
     {0, "no-cmdline", NULL, set_true, REQUEST(omits_cmdlines),
@@ -183,6 +228,16 @@ struct error *record_request_check(const struct record_request *request)
     const struct sampling *sampling = &request->sampling;
     if (sampling->frequency && sampling->period)
         return error_remedy(error_usage("-F and -c both set the rate"), "Choose one of them.");
+    if (sampling->user_only && sampling->kernel_only)
+        return error_remedy(error_usage("--all-user and --all-kernel leave nothing to sample"),
+                            "Choose one of them, or neither for both.");
+    if (sampling->user_frames_only && sampling->kernel_frames_only)
+        return error_remedy(
+            error_usage("--user-callchains and --kernel-callchains leave no frames"),
+            "Choose one of them, or neither for both.");
+    if (sampling->with_probes && request->delay == DELAY_UNTIL_ENABLED)
+        return error_remedy(error_usage("the timing of calls cannot be turned on and off"),
+                            "Give -D one time, at which it starts.");
     if (sampling->branch_filter && sampling->stacks == STACKS_LBR)
         return error_remedy(
             error_usage("--call-graph lbr takes the branch records that -b and -j need"),

@@ -11,6 +11,8 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/text.h"
+#include "cli/commands.h"
+#include "view/text/header_view.h"
 
 struct error *recording_needs_target(const struct command *command, const struct target *target)
 {
@@ -33,9 +35,24 @@ struct error *recording_needs_file(const struct command *command, const char *pa
     return NULL;
 }
 
-static void print_closing_line(struct console *console, const char *path,
+static void print_as_perf(struct console *console, const char *path,
+                          const struct record_result *result)
+{
+    AUTO_BUFFER samples = {0};
+    if (result->samples && !text_equal(path, "-"))
+        buffer_printf(&samples, " (%" PRIu64 " samples)", result->samples);
+    diag_emit(&console->diag, DIAG_LOG,
+              "[ perf record: Woken up %" PRIu64 " times to write data ]\n"
+              "[ perf record: Captured and wrote %.3f MB %s%s ]",
+              MAX(result->wakes, 1), (double)result->file_size / MIB, path,
+              buffer_as_text(&samples));
+}
+
+static void print_closing_line(struct console *console, const struct record_request *request,
                                const struct record_result *result)
 {
+    AUTO_FREE char *path =
+        xasprintf("%s%s", request->output, request->plan.has_timestamp ? ".<timestamp>" : "");
     const struct tally *tally = &result->tally;
     string_vec caveats = {0};
     AUTO_BUFFER stacks = {0};
@@ -45,10 +62,26 @@ static void print_closing_line(struct console *console, const char *path,
     caveats_of_marks(&caveats, tally);
     console_warn_all(console, &caveats);
     string_vec_deinit(&caveats);
+    if (is_called_perf((char **)request->command_line)) {
+        print_as_perf(console, path, result);
+        return;
+    }
     tally_put_stack_shares(&stacks, tally);
     diag_note(&console->diag, "recorded %" PRIu64 " samples to %s (%s), %" PRIu64 " lost%s",
-              tally->samples, text_equal(path, "-") ? "standard output" : path,
+              result->samples, text_equal(path, "-") ? "standard output" : path,
               printable_size(result->file_size).text, tally_lost(tally), buffer_as_text(&stacks));
+}
+
+static void describe_event(buffer *line, const struct event *event, const char *flag)
+{
+    buffer_text(line, event->name);
+    if (flag && text_equal(flag, "-v")) {
+        buffer_text(line, ": ");
+        attr_put_text(line, &event->attr);
+    } else if (flag && text_equal(flag, "-F")) {
+        buffer_printf(line, ": sample_%s=%llu", event->attr.freq ? "freq" : "period",
+                      event->attr.sample_period);
+    }
 }
 
 struct error *recording_make(struct record_request *request, struct console *console,
@@ -56,12 +89,13 @@ struct error *recording_make(struct record_request *request, struct console *con
 {
     struct record_result result;
     TRY(record_request_check(request));
+    request->describe_event = describe_event;
     if (!request->target.command && !request->duration && isatty(STDERR_FILENO))
         diag_note(&console->diag, "recording until Ctrl-C%s",
                   target_is_attached(&request->target) ? ", or until the target ends" : "");
     struct error *error = record_run(request, &console->diag, &result);
     if (!error && !request->is_read_back)
-        print_closing_line(console, request->output, &result);
+        print_closing_line(console, request, &result);
     *exit_code = result.exit_code;
     tally_deinit(&result.tally);
     books_deinit(&result.books);

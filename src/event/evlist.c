@@ -104,6 +104,13 @@ bool event_name_is_probe(const char *name)
     return colon && colon[1];
 }
 
+bool event_is_called(const struct event *event, const char *name)
+{
+    return text_equal(event->name, name) || (event->whole && text_equal(event->whole, name)) ||
+           (event->was_refused_kernel && strlen(name) == event->stem &&
+            text_starts(event->name, name));
+}
+
 void event_rename(struct event *event, char *name)
 {
     free(event->name);

@@ -78,10 +78,11 @@ struct event {
     enum event_source source;
     enum own_stacks own_stacks;
     enum on_demand on_demand;
-    char *filter;       /* of a tracepoint, in the kernel's syntax; NULL for none */
-    bool excludes_ferv; /* none of its samples may be of the recorder itself */
-    char *tracepoint;   /* the kernel's name for a probe, once it is defined */
-    int guard;          /* if not 0, a socket to the process that removes that probe */
+    char *filter;         /* of a tracepoint, in the kernel's syntax; NULL for none */
+    bool excludes_ferv;   /* none of its samples may be of the recorder itself */
+    bool switches_output; /* each of its samples ends a file of the recording */
+    char *tracepoint;     /* the kernel's name for a probe, once it is defined */
+    int guard;            /* if not 0, a socket to the process that removes that probe */
 };
 
 struct event_id {
@@ -133,6 +134,8 @@ void evlist_deinit(struct evlist *list);
 
 /* "probe:BINARY:FUNCTION". With one colon, it is a tracepoint that `perf probe` has made. */
 bool event_name_is_probe(const char *name);
+/* Also by the name that was typed, to which ferv may have added a PMU or ":u". */
+bool event_is_called(const struct event *event, const char *name);
 /* Takes `name`. */
 void event_rename(struct event *event, char *name);
 bool event_runs_on(const struct event *event, i32 cpu);

@@ -209,7 +209,10 @@ struct sample_tail sample_read_tail(const struct evlist *events, const struct re
 /* Starts a record of any type, and returns where it starts for record_end(). */
 size_t record_begin(buffer *bytes, u32 type, u16 misc);
 void record_end(buffer *bytes, size_t start);
-/* Appends a record as the kernel would write it for `attr`. Registers and stacks are left out. */
+/*
+ * Appends a record as the kernel would write it for `attr`, which asks for no copy of the stack. A
+ * sample's tail, and READ and NAMESPACES records, come from its `bytes`, which are this machine's.
+ */
 void record_encode(buffer *bytes, const struct perf_event_attr *attr, const struct record *record);
 
 /* In cycles, or 0. A weight in parts has it in the first. */

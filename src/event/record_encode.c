@@ -1,5 +1,9 @@
 #include "event/record.h"
 
+#define TAIL_FIELDS                                                                                \
+    (PERF_SAMPLE_TRANSACTION | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR |                     \
+     PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)
+
 size_t record_begin(buffer *bytes, u32 type, u16 misc)
 {
     struct perf_event_header header = {.type = type, .misc = misc};
@@ -50,6 +54,13 @@ static void put_common(buffer *bytes, u64 fields, const struct record *record)
         put_pair(bytes, MAX(record->cpu, 0), 0);
 }
 
+/* ferv has no use for these, and copies them from the kernel's record. */
+static void put_tail(buffer *bytes, const struct record *record)
+{
+    size_t start = sizeof(struct perf_event_header) + record->sample.tail_offset;
+    buffer_put(bytes, record->bytes + start, record_size(record->bytes, false) - start);
+}
+
 static void put_sample(buffer *bytes, const struct perf_event_attr *attr,
                        const struct record *record)
 {
@@ -75,8 +86,14 @@ static void put_sample(buffer *bytes, const struct perf_event_attr *attr,
                      sample->branch_hardware_index);
         put_words(bytes, sample->branches);
     }
+    if (fields & PERF_SAMPLE_REGS_USER) {
+        buffer_u64(bytes, sample->registers_abi);
+        put_words(bytes, sample->registers);
+    }
     put_optional(bytes, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT), sample->weight);
     put_optional(bytes, fields & PERF_SAMPLE_DATA_SRC, sample->data_source);
+    if (fields & TAIL_FIELDS)
+        put_tail(bytes, record);
 }
 
 static void put_mmap(buffer *bytes, const struct record *record)
@@ -101,9 +118,38 @@ static void put_mmap(buffer *bytes, const struct record *record)
     put_name(bytes, map->path);
 }
 
-static void put_side_band(buffer *bytes, const struct record *record)
+static const u8 *body_of(const struct record *record)
+{
+    return record->bytes + sizeof(struct perf_event_header);
+}
+
+/* A thread, its count, two times, the id, and perhaps the number of lost records. */
+static void put_read(buffer *bytes, const struct perf_event_attr *attr, const struct record *record)
+{
+    const u8 *body = body_of(record);
+    buffer_put(bytes, body, 4 * sizeof(u64));
+    buffer_u64(bytes, record->id);
+    if (attr->read_format & READ_FORMAT_LOST)
+        buffer_put(bytes, body + 5 * sizeof(u64), sizeof(u64));
+}
+
+/* A thread, a count, and so many pairs of a device and an inode. */
+static void put_namespaces(buffer *bytes, const struct record *record)
+{
+    const u8 *body = body_of(record);
+    buffer_put(bytes, body, (1 + load_u64(body + sizeof(u64), false)) * 2 * sizeof(u64));
+}
+
+static void put_side_band(buffer *bytes, const struct perf_event_attr *attr,
+                          const struct record *record)
 {
     switch (record->type) {
+    case PERF_RECORD_READ:
+        put_read(bytes, attr, record);
+        break;
+    case PERF_RECORD_NAMESPACES:
+        put_namespaces(bytes, record);
+        break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         put_mmap(bytes, record);
@@ -160,7 +206,7 @@ void record_encode(buffer *bytes, const struct perf_event_attr *attr, const stru
     if (record->type == PERF_RECORD_SAMPLE) {
         put_sample(bytes, attr, record);
     } else {
-        put_side_band(bytes, record);
+        put_side_band(bytes, attr, record);
         put_common(bytes, attr->sample_type, record);
         put_optional(bytes, attr->sample_type & PERF_SAMPLE_IDENTIFIER, record->id);
     }

@@ -262,6 +262,12 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
     case FEATURE_COMPRESSED:
         write_compression(recording, bytes);
         break;
+    case FEATURE_SAMPLE_TIME:
+    case FEATURE_CLOCK_RESOLUTION:
+    case FEATURE_CLOCK_DATA:
+        buffer_put(bytes, recording->features[feature].bytes.items,
+                   recording->features[feature].bytes.count);
+        break;
     default:
         break;
     }

@@ -81,6 +81,7 @@ enum fact {
     FACT_THROTTLED_PERIODS,
     FACT_QUOTA_PERIODS,
     FACT_HEARD_WAKES, /* the scheduler said who woke whom */
+    FACT_PAUSED_TIME, /* between the regions that were recorded; absent if it is of a whole run */
     FACT_COUNT,
 };
 
@@ -131,6 +132,13 @@ static inline void recording_set_fact(struct recording *recording, enum fact fac
 {
     recording->facts[fact] = value;
     recording->facts_known |= BIT(fact);
+}
+
+/* For a section that ferv keeps only as bytes: returns the buffer to fill. */
+static inline buffer *recording_add_feature(struct recording *recording, unsigned feature)
+{
+    recording->features[feature].is_present = true;
+    return &recording->features[feature].bytes;
 }
 
 /* Over no bytes if it has none. */

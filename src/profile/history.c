@@ -107,7 +107,8 @@ void history_add_record(struct history *history, const struct record *record)
             history->blur = POLLED_BLUR;
         add_segments(life_of(history, record->pid, record->tid), &record->intervals, NO_SAMPLE,
                      STATE_RUNNING);
-    } else if (record->type == PERF_RECORD_FORK && record->time) {
+    } else if (record->type == PERF_RECORD_FORK && record->time &&
+               record->tid != record->task.parent_tid) {
         add_birth(history, record);
     } else if (record->type == PERF_RECORD_EXIT) {
         struct life *life = life_of(history, record->pid, record->tid);

@@ -70,8 +70,10 @@ struct history {
     VEC(struct history_sample) samples;       /* one for each of the recording's, in their order */
     TABLE(struct history_variable) variables; /* that are waited on; where there is a profile */
     u64 start, end;
-    u64 blur;         /* how far times may be off, where threads were only looked at */
-    bool heard_wakes; /* from the scheduler */
+    u64 blur;           /* how far times may be off, where threads were only looked at */
+    bool heard_wakes;   /* from the scheduler */
+    bool is_of_regions; /* nothing is known of the rest of the run */
+    u64 paused;         /* the time between those */
 };
 
 void history_deinit(struct history *history);

@@ -31,7 +31,7 @@ def test_every_command_has_help():
     (["recrod"], "Did you mean 'record'?"),
     (["--verison"], "Did you mean '--version'?"),
     (["report", "--chidren"], "Did you mean '--children'?"),
-    (["record", "--switch-output", "true"], "record has no option --switch-output"),
+    (["record", "--swap-output", "true"], "record has no option --swap-output"),
     (["record", "-o"], "-o needs a value"),
     (["report", "--json=1"], "--json takes no value"),
     (["report", "--sort", "symbl"], "Did you mean 'symbol'?"),

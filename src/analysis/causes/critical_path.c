@@ -120,14 +120,19 @@ void critical_path_find(struct critical_path *path, const struct wakers *wakers,
     if (path->last_life == NO_LIFE)
         return;
     path->end = path->has_end ? history->lives.items[ending].exit : history->end;
+    if (history->is_of_regions && path->end > history->end + history->blur) {
+        path->last_life = find_last_to_run(history);
+        path->end = history->end;
+    }
     path->start = MIN(history->start, path->end);
-    wall = wall ? wall : path->end - path->start;
+    wall = wall ? wall + history->paused : path->end - path->start;
     path->start = path->end - MIN(path->end - path->start, wall);
     struct walk walk;
     walk_init(&walk, wakers);
     walk.path = weights;
     walk_back(&walk, path->last_life, path->start, path->end, 1);
     path->unknown = walk.unknown + (double)(wall - (path->end - path->start));
+    path->unknown = MAX(path->unknown - (double)history->paused, 0);
     path->inferred = walk.inferred;
     path->divided = walk.divided;
     walk_take_charges(&walk, &path->charges);

@@ -85,7 +85,7 @@ struct error *kernel_walker_create(const struct source_setup *setup, struct kern
                                    .diag = setup->diag,
                                    .sink = setup->sink,
                                    .limits = sampling->is_agent ? agent_limits : usual_limits};
-    u32 events = choose_events(setup->events);
+    u32 events = sampling->user_registers ? 0 : choose_events(setup->events);
     const char *obstacle =
         events ? bpf_unit_obstacle() : "the kernel's walker cannot serve these events";
     struct error *error = obstacle ? error_new("%s", obstacle)

@@ -20,6 +20,11 @@ enum order {
     ORDER_FORBID_WAIT_STACKS,
 };
 
+/* It follows each of the first two orders. */
+struct event_range {
+    u32 first, end;
+};
+
 /* A pinned event that could not have its counter reads as nothing. */
 static struct event_figures read_figures(const struct open_event *event)
 {
@@ -41,31 +46,29 @@ static u64 reference_time(const struct event_set *set, const struct open_event *
                                             : read_figures(&set->open.items[event->reference]).ran;
 }
 
-static void enable_own(struct event_set *set)
+static u64 time_due(const struct event_set *set, const struct open_event *event)
 {
-    vec_each (event, &set->open) {
-        if (event->duty != DUTY_SIDE_BAND)
-            ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
-        event->reference_start = reference_time(set, event);
-    }
-    set->is_enabled = true;
+    u64 now = event->is_on ? reference_time(set, event) : 0;
+    return event->reference_before + now - MIN(now, event->reference_start);
 }
 
-static void disable_own(struct event_set *set)
+static void turn_own(struct event_set *set, struct event_range range, bool is_on)
 {
     vec_each (event, &set->open) {
-        if (set->is_enabled)
-            event->reference_end = reference_time(set, event);
-        if (event->duty != DUTY_SIDE_BAND)
-            ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+        if (event->duty == DUTY_SIDE_BAND || event->event < range.first ||
+            event->event >= range.end)
+            continue;
+        event->reference_before = time_due(set, event);
+        event->is_on = is_on;
+        ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        event->reference_start = is_on ? reference_time(set, event) : 0;
     }
-    set->is_enabled = false;
 }
 
 static void ration_own(const struct event_set *set, bool allows)
 {
     vec_each (event, &set->open)
-        if (event->duty == DUTY_WAIT_STACKS)
+        if (event->duty == DUTY_WAIT_STACKS && event->is_on)
             ioctl(event->fd, allows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -84,13 +87,13 @@ static void read_own(const struct event_set *set, bool with_lost, struct event_f
     vec_each (event, &set->open) {
         if (!with_lost && !event->needs_counter && !event->period)
             continue;
-        u64 end = set->is_enabled ? reference_time(set, event) : event->reference_end;
+        u64 due = time_due(set, event);
         struct event_figures own = read_figures(event);
         own.unripe_time = own.counted_time < event->period ? own.counted_time : 0;
         if (!event->needs_counter)
             own.ran = own.due = 0;
         else if (event->reference != NO_REFERENCE)
-            own.due = end - MIN(end, event->reference_start);
+            own.due = due;
         else
             own.due /= event->copies;
         add_figures(&figures[event->event], own);
@@ -114,12 +117,19 @@ static void close_all_others(const struct event_set *set, int link)
     closefrom(highest + 1);
 }
 
+static bool receive(int link, void *bytes, size_t size)
+{
+    return TEMP_FAILURE_RETRY(recv(link, bytes, size, MSG_WAITALL)) == (ssize_t)size;
+}
+
 static _Noreturn void hold(struct event_set *set, int link)
 {
     close_all_others(set, link);
     for (u8 order; TEMP_FAILURE_RETRY(read(link, &order, 1)) == 1;) {
         if (order == ORDER_ENABLE || order == ORDER_DISABLE) {
-            (order == ORDER_ENABLE ? enable_own : disable_own)(set);
+            struct event_range range;
+            if (receive(link, &range, sizeof(range)))
+                turn_own(set, range, order == ORDER_ENABLE);
             file_write_all(link, &order, 1);
         } else if (order == ORDER_READ_TIMES || order == ORDER_READ_ALL) {
             AUTO_FREE struct event_figures *figures = xzalloc(set->events, sizeof(*figures));
@@ -162,28 +172,20 @@ static void give_order(const struct event_set *set, enum order order)
         send(holder->link, &(u8){order}, 1, MSG_NOSIGNAL);
 }
 
-static bool receive(const struct event_holder *holder, void *answer, size_t size)
-{
-    return TEMP_FAILURE_RETRY(recv(holder->link, answer, size, MSG_WAITALL)) == (ssize_t)size;
-}
-
 static void await_holders(const struct event_set *set)
 {
     vec_each (holder, &set->holders)
-        receive(holder, &(u8){0}, 1);
+        receive(holder->link, &(u8){0}, 1);
 }
 
-void event_set_enable(struct event_set *set)
+void event_set_turn(struct event_set *set, u32 first, u32 end, bool is_on)
 {
-    give_order(set, ORDER_ENABLE);
-    enable_own(set);
-    await_holders(set);
-}
-
-void event_set_disable(struct event_set *set)
-{
-    give_order(set, ORDER_DISABLE);
-    disable_own(set);
+    struct event_range range = {first, end};
+    u8 message[1 + sizeof(range)] = {is_on ? ORDER_ENABLE : ORDER_DISABLE};
+    memcpy(message + 1, &range, sizeof(range));
+    vec_each (holder, &set->holders) /* in one piece, as another thread may give orders too */
+        send(holder->link, message, sizeof(message), MSG_NOSIGNAL);
+    turn_own(set, range, is_on);
     await_holders(set);
 }
 
@@ -199,15 +201,15 @@ void event_set_read(const struct event_set *set, bool with_lost, struct event_fi
     give_order(set, with_lost ? ORDER_READ_ALL : ORDER_READ_TIMES);
     read_own(set, with_lost, figures);
     vec_each (holder, &set->holders) {
-        bool has_answered = receive(holder, theirs, set->events * sizeof(*theirs));
+        bool has_answered = receive(holder->link, theirs, set->events * sizeof(*theirs));
         for (u32 event = 0; event < set->events && has_answered; event++)
             add_figures(&figures[event], theirs[event]);
     }
 }
 
-void event_set_init(struct event_set *set, u32 events, bool starts_at_exec)
+void event_set_init(struct event_set *set, u32 events)
 {
-    *set = (struct event_set){.events = events, .is_enabled = starts_at_exec};
+    *set = (struct event_set){.events = events};
 }
 
 void event_set_deinit(struct event_set *set)

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/vec.h"
 #include "event/abi.h"
 
@@ -29,7 +31,9 @@ struct open_event {
      * this one should have run. Else that is its own enabled time, shared among so many copies.
      */
     u32 reference, copies;
-    u64 reference_start, reference_end;
+    u64 reference_start;  /* its reading when this one was last turned on */
+    u64 reference_before; /* how much it had gained in the earlier turns */
+    atomic_bool is_on;
 };
 
 /* Of one event, over all threads and CPUs. */
@@ -47,20 +51,18 @@ struct event_holder {
 
 struct event_set {
     u32 events; /* above the number of any */
-    bool is_enabled;
     VEC(struct open_event) open;
     VEC(struct event_holder) holders;
 };
 
-void event_set_init(struct event_set *set, u32 events, bool starts_at_exec);
+void event_set_init(struct event_set *set, u32 events);
 void event_set_deinit(struct event_set *set);
 
 /* Gives all of `open` to a new holder. Returns an errno. ferv must have no other thread yet. */
 int event_set_hand_over(struct event_set *set);
 
-/* All but the side band. */
-void event_set_enable(struct event_set *set);
-void event_set_disable(struct event_set *set);
+/* Turns the events from `first` up to `end` on or off, but never the side band. */
+void event_set_turn(struct event_set *set, u32 first, u32 end, bool is_on);
 /* Turns the samples at switches on or off. Any thread may. */
 void event_set_ration(const struct event_set *set, bool allows);
 /* Adds to `figures`, which has a place for each event. Lost records are read only if asked for. */

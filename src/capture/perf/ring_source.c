@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "capture/perf/delivery.h"
@@ -22,6 +23,7 @@ struct ring_source {
     struct drain *drain;
     struct delivery delivery;
     u32 user_events;
+    i32 own_pid;
     u64 time_events; /* a bit for each of the first that measure time */
     u64 last_time, next_reading;
     u64 reported_lost[RING_KINDS]; /* by the kernel's LOST records */
@@ -40,6 +42,8 @@ static void add_sample(struct ring_source *rings, const struct batch_entry *entr
     const struct perf_event_attr *attr = &events->events.items[record->event].attr;
     enum walk_end *end = &record->sample.walk_end;
     struct record member;
+    if (events->events.items[record->event].excludes_ferv && record->pid == rings->own_pid)
+        return; /* the kernel's filter knows only of the first thread */
     record->sample.period *= entry->weight;
     if (rings->sampler.walker)
         kernel_walker_count(rings->sampler.walker, record);
@@ -183,6 +187,7 @@ static struct error *open_rings(struct live_source *source, const struct source_
 {
     struct ring_source *rings = (struct ring_source *)source;
     rings->sink = setup->sink;
+    rings->own_pid = getpid();
     rings->user_events = (u32)setup->events->events.count;
     for (u32 i = 0; i < MIN(rings->user_events, 64); i++) {
         enum role role = event_role(&setup->events->events.items[i]);
@@ -204,9 +209,14 @@ static void describe(struct live_source *source)
         hand_over(rings, &(struct record){.type = RECORD_WAKE, .wake.woken = NO_THREAD});
 }
 
+static void turn(struct live_source *source, u32 first, u32 end, bool is_on)
+{
+    event_set_turn(&((struct ring_source *)source)->sampler.open, first, end, is_on);
+}
+
 static void start(struct live_source *source)
 {
-    event_set_enable(&((struct ring_source *)source)->sampler.open);
+    turn(source, 0, ALL_EVENTS, true);
 }
 
 static u64 due(const struct live_source *source)
@@ -217,7 +227,7 @@ static u64 due(const struct live_source *source)
 static u64 stop(struct live_source *source)
 {
     struct ring_source *rings = (struct ring_source *)source;
-    event_set_disable(&rings->sampler.open);
+    turn(source, 0, ALL_EVENTS, false);
     u64 end = clock_now();
     if (rings->drain) {
         drain_stop(rings->drain);
@@ -241,6 +251,7 @@ struct live_source *ring_source_create(void)
                                                .pump = pump,
                                                .describe = describe,
                                                .start = start,
+                                               .turn = turn,
                                                .due = due,
                                                .stop = stop,
                                                .destroy = destroy};

@@ -65,6 +65,7 @@ static void add_side_band_event(struct sampler *sampler, const struct sampling *
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     attr.mmap_data = sampling->with_addresses;
     attr.sample_type |= uprobes_sample_type(sampler->events, sampling->with_probes);
+    attr.namespaces = sampling->with_namespaces;
     attr.read_format = READ_FORMAT_TIMES;
     IF_SUPPORTED(attr, build_id = 1);
     if (!sampler->events->events.items[0].attr.exclude_kernel)
@@ -86,6 +87,7 @@ static void add_doorbell_event(struct sampler *sampler)
 {
     struct perf_event_attr attr = sampler->events->events.items[sampler->side_band].attr;
     attr.mmap2 = attr.build_id = attr.mmap_data = attr.ksymbol = attr.sample_id_all = 0;
+    attr.namespaces = 0;
     sampler->doorbell = (u32)sampler->events->events.count;
     evlist_add(sampler->events, &attr, "dummy");
 }
@@ -97,7 +99,8 @@ static void add_wake_event(struct opening *opening)
     const struct sizing_facts *facts = &opening->facts;
     struct event wakes;
     if (!sampler->wait_stacks || !opening->setup->permits->has_perfmon || facts->is_cpu_wide ||
-        opening->setup->target->tids.count || sampler->rings.sizing.approach != APPROACH_TASKS ||
+        opening->setup->target->tids.count || opening->setup->sampling->ignores_children ||
+        sampler->rings.sizing.approach != APPROACH_TASKS ||
         facts->threads * facts->cpus > MOST_WAKE_EVENTS ||
         !wakes_configure(&wakes, &sampler->wake_fields))
         return;
@@ -162,16 +165,17 @@ static void count_threads(const struct target *target, struct sizing_facts *fact
 static struct sizing_facts describe_load(const struct sampler *sampler,
                                          const struct source_setup *setup)
 {
-    struct sizing_facts facts = {.is_cpu_wide = target_is_cpu_wide(setup->target),
-                                 .may_take_cpus =
-                                     setup->permits->has_perfmon || setup->permits->paranoid <= 0,
-                                 .events = (u32)sampler->events->events.count,
-                                 .copies_stacks = sampler->copies_stacks,
-                                 .walks_in_kernel = sampler->walker,
-                                 .has_switches = sampler->switches,
-                                 .has_probes = setup->sampling->with_probes,
-                                 .samples_switches = sampler->wait_stacks,
-                                 .is_usual_frequency = true};
+    struct sizing_facts facts = {
+        .is_cpu_wide = target_is_cpu_wide(setup->target),
+        .may_take_cpus = (setup->permits->has_perfmon || setup->permits->paranoid <= 0) &&
+                         !setup->sampling->ignores_children && !setup->sampling->with_thread_counts,
+        .events = (u32)sampler->events->events.count,
+        .copies_stacks = sampler->copies_stacks,
+        .walks_in_kernel = sampler->walker,
+        .has_switches = sampler->switches,
+        .has_probes = setup->sampling->with_probes,
+        .samples_switches = sampler->wait_stacks,
+        .is_usual_frequency = true};
     const i32_vec *first_cpus = &sampler->events->events.items[0].cpus;
     count_threads(setup->target, &facts);
     vec_each (event, &sampler->events->events) {
@@ -255,8 +259,9 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
         attr->read_format |=
             optional.read_format |
             (event_is_hardware(attr) || index < sampler->time_events ? READ_FORMAT_TIMES : 0);
-        attr->inherit = is_on_tasks && (!(attr->sample_type & PERF_SAMPLE_READ) ||
-                                        can_inherit_reads(event, setup->diag));
+        attr->inherit =
+            is_on_tasks && (is_side_band || !setup->sampling->ignores_children) &&
+            (!(attr->sample_type & PERF_SAMPLE_READ) || can_inherit_reads(event, setup->diag));
         attr->enable_on_exec =
             target_is_command(setup->target) && (is_side_band || setup->starts_at_exec);
         attr->disabled = !is_side_band || target_is_command(setup->target);
@@ -290,6 +295,7 @@ static void add_open_event(struct opening *opening, u32 index, int fd, i32 cpu, 
         .needs_counter = event_is_hardware(&event->attr) && event->attr.sample_period &&
                          !(is_lone_thread && event->cpus.count),
         .reference = NO_REFERENCE,
+        .is_on = opening->setup->starts_at_exec,
         .copies = is_lone_thread ? opening->facts.sampled_cpus : 1};
     vec_extend_to(&opening->side_bands, (size_t)cpu + 1);
     if (index == sampler->side_band)
@@ -348,10 +354,28 @@ static struct error *cannot_open(const struct opening *opening, u32 index, i32 p
     return event_open_error(opening->setup->permits, name, opening->flags ? -1 : pid, cause);
 }
 
+/*
+ * At a switch to a child that has inherited all its events, a thread trades them with it, and the
+ * kernel trades the counts back by their places in two lists that are in different orders. One
+ * event that is not inherited prevents that.
+ */
+static void keep_counts_apart(struct sampler *sampler, i32 tid)
+{
+    struct perf_event_attr attr = event_dummy();
+    int fd = event_open(&attr, tid, -1, -1, 0);
+    if (fd >= 0)
+        vec_push(&sampler->open.open, (struct open_event){.fd = fd,
+                                                          .event = sampler->side_band,
+                                                          .duty = DUTY_SIDE_BAND,
+                                                          .reference = NO_REFERENCE});
+}
+
 /* The side band comes first, so that no sample is taken without it. */
 static struct error *open_on(struct opening *opening, i32 pid, enum attachment how)
 {
     struct sampler *sampler = opening->sampler;
+    if (opening->setup->sampling->with_thread_counts && pid > 0 && !opening->flags)
+        keep_counts_apart(sampler, pid);
     for (size_t left = sampler->rings.rings.count; left--;) {
         const struct ring *ring = &sampler->rings.rings.items[left];
         bool is_side_band = ring->kind >= RING_SIDE_BAND;
@@ -501,7 +525,7 @@ struct error *sampler_open(struct sampler *sampler, const struct source_setup *s
         add_probe_event(sampler, setup->arch);
     if (sampler->walker)
         add_walk_outputs(sampler, setup->arch);
-    event_set_init(&sampler->open, (u32)sampler->events->events.count, setup->starts_at_exec);
+    event_set_init(&sampler->open, (u32)sampler->events->events.count);
     struct error *error = open_events(&opening);
     if (sampler->walker && !error)
         open_walk_outputs(&opening);

@@ -47,6 +47,15 @@ static void take_signals(struct supervisor *supervisor)
             sigaddset(&taken, *signal);
     sigprocmask(SIG_BLOCK, &taken, &supervisor->original_mask);
     supervisor->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    supervisor->taken = taken;
+}
+
+void supervisor_keep_sigusr2(struct supervisor *supervisor)
+{
+    supervisor->keeps_sigusr2 = true;
+    sigaddset(&supervisor->taken, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &supervisor->taken, NULL);
+    signalfd(supervisor->signals, &supervisor->taken, 0);
 }
 
 void supervisor_init(struct supervisor *supervisor, const struct target *target,
@@ -243,6 +252,8 @@ static void read_signals(struct supervisor *supervisor)
             signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP;
         if (signal == SIGCHLD)
             has_child_news = true;
+        else if (signal == SIGUSR2 && supervisor->keeps_sigusr2)
+            supervisor->has_sigusr2 = true;
         else if (is_for_command(supervisor, &info))
             give_to_command(supervisor, &info);
         else

@@ -28,7 +28,7 @@ struct supervisor {
     const struct target *target;
     const struct diag *diag;
     int signals;
-    sigset_t original_mask;
+    sigset_t taken, original_mask;
     struct sigaction original_actions[3];
     struct rlimit original_file_limit;
     struct termios *original_modes;
@@ -51,8 +51,9 @@ struct supervisor {
     u64 start_time, stop_time, deadline, next_check;
     enum stop_reason reason;
     int stop_signal;
-    bool was_interrupted; /* whatever the command made of it */
-    bool impatient;       /* another signal came after the measurement had stopped */
+    bool was_interrupted;            /* whatever the command made of it */
+    bool keeps_sigusr2, has_sigusr2; /* whoever asks for that clears the second */
+    bool impatient;                  /* another signal came after the measurement had stopped */
 };
 
 /* Also raises the limit on open files, for ferv but not for the command. */
@@ -60,6 +61,9 @@ void supervisor_init(struct supervisor *supervisor, const struct target *target,
                      const struct diag *diag);
 /* Waits for a command that is still running; one that was never started just ends. */
 void supervisor_deinit(struct supervisor *supervisor);
+
+/* SIGUSR2 is then for ferv, and sets `has_sigusr2`. Call it before any thread is started. */
+void supervisor_keep_sigusr2(struct supervisor *supervisor);
 
 /* Forks the command and holds it before exec. With `keep_stdout` its output goes to stderr. */
 struct error *supervisor_fork(struct supervisor *supervisor, bool keep_stdout) MUST_CHECK;
@@ -73,6 +77,12 @@ void supervisor_wait_for_either(struct supervisor *supervisor, int fd, int other
 static inline void supervisor_wait(struct supervisor *supervisor, int fd, u64 until)
 {
     supervisor_wait_for_either(supervisor, fd, -1, until);
+}
+
+/* The next wait ends the measurement, as if its time were up. */
+static inline void supervisor_cut_short(struct supervisor *supervisor)
+{
+    supervisor->deadline = 0;
 }
 
 void supervisor_note_end(struct supervisor *supervisor, i32 pid, int status,

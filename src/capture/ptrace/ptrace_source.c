@@ -163,7 +163,7 @@ static void finish_sample(struct ptrace_source *sampler, const struct tracee *tr
 {
     struct sampled_thread *thread = tracee->data;
     struct thread_times now;
-    if (sampler->stopped.mask && read_times(tracee->tid, &now)) {
+    if (sampler->stopped.mask && thread->is_started && read_times(tracee->tid, &now)) {
         struct sample stack = unwind_copy(sampler, tracee, &sampler->stopped, reach);
         thread->is_interpreter |= has_interpreter(stack.frames);
         bool was_held_up = now.totals.was_ready >= thread->was_ready + LEAST_READY_TIME;
@@ -399,6 +399,25 @@ static void start(struct live_source *source)
     ((struct ptrace_source *)source)->is_sampling = true;
 }
 
+/* It has only the one event. A thread's totals are read at once, so that none of them is missed. */
+static void turn(struct live_source *source, u32 first, UNUSED u32 end, bool is_on)
+{
+    struct ptrace_source *sampler = (struct ptrace_source *)source;
+    size_t position = 0;
+    if (first || is_on == sampler->is_sampling)
+        return;
+    sampler->is_sampling = is_on;
+    for (struct tracee *tracee; (tracee = idmap_next(&sampler->tracer.tracees, &position));) {
+        struct sampled_thread *thread = tracee->data;
+        if (is_on && !thread->has_exited) {
+            start_thread(sampler, tracee, false);
+        } else if (!is_on) {
+            settle(sampler, tracee);
+            thread->is_started = false;
+        }
+    }
+}
+
 static u64 stop(struct live_source *source)
 {
     struct ptrace_source *sampler = (struct ptrace_source *)source;
@@ -428,6 +447,7 @@ struct live_source *ptrace_source_create(u64 interval)
                                                .pump = pump,
                                                .describe = describe,
                                                .start = start,
+                                               .turn = turn,
                                                .stop = stop,
                                                .destroy = destroy};
     struct ptrace_source *sampler = xzalloc(1, sizeof(*sampler));

@@ -1,13 +1,17 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/control_options.h"
 #include "cli/recording.h"
+#include "cli/rows/finer_record_options.h"
+#include "cli/rows/flight_options.h"
+#include "cli/rows/record_rows.h"
 
 #define PRIVILEGE_FILTERS                                                                          \
     (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)
 
 struct settings {
     struct record_request request;
-    bool is_quiet, for_latency;
+    bool is_quiet, for_latency, is_dry_run;
 };
 
 static u64 branch_filter_bit(const char *name)
@@ -60,7 +64,9 @@ static const struct option options[] = {
      "record each context switch", 0},
     {0, "latency", NULL, set_true, SETTING(for_latency),
      "the same, for 'ferv report --latency'; not of the whole system", 0},
+    CONTROL_OPTION(SETTING(request.control)),
     {'q', "quiet", NULL, set_true, SETTING(is_quiet), "print only warnings and errors", 0},
+    {0, "dry-run", NULL, set_true, SETTING(is_dry_run), "only check the options", OPTION_RARE},
     {0, "sample-cpu", NULL, set_nothing, 0, "record each sample's CPU, as is always done", 0},
     {0},
 };
@@ -75,6 +81,9 @@ static struct error *record(struct settings *settings, int *exit_code)
     sampling->with_switches |= settings->for_latency;
     if (sampling->with_waits && !sampling->stacks)
         sampling->stacks = STACKS_UNWOUND;
+    flight_options_settle(&settings->request);
+    if (settings->is_dry_run)
+        return record_request_check(&settings->request);
     console_init(&console);
     console.is_quiet = settings->is_quiet;
     struct error *error = recording_make(&settings->request, &console, exit_code);
@@ -84,8 +93,9 @@ static struct error *record(struct settings *settings, int *exit_code)
 
 static struct error *run(char **arguments, int *exit_code)
 {
-    struct settings settings = {
-        .request = {.output = DEFAULT_RECORDING, .command_line = arguments}};
+    struct settings settings = {.request = {.output = DEFAULT_RECORDING,
+                                            .command_line = arguments,
+                                            .notes_sample_times = is_called_perf(arguments)}};
     char **command = NULL;
     struct error *error =
         options_parse(&record_command, command_words(arguments), &settings, &command);
@@ -105,6 +115,9 @@ const struct command record_command = {
      {filter_options, SETTING(request.events)},
      {stack_options, SETTING(request.sampling)},
      {recording_options, SETTING(request)},
-     {options, 0}},
+     {options, 0},
+     {flight_options, SETTING(request.plan)},
+     {finer_record_options, SETTING(request)},
+     {record_rows, 0}},
     run,
 };

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/control_options.h"
 #include "cli/exporting.h"
 #include "cli/read_back.h"
 #include "cli/recording.h"
@@ -18,6 +19,7 @@ struct settings {
 
 static const struct option options[] = {
     {0, "html", "FILE", set_text, SETTING(page), "also write the profile as a web page", 0},
+    CONTROL_OPTION(SETTING(request.control)),
     {0},
 };
 

@@ -1,7 +1,5 @@
 #include "pipeline/counting/count_gate.h"
 
-#include "base/text.h"
-
 void count_gate_init(struct count_gate *gate, struct counters *counters, bool is_open, u64 now)
 {
     size_t events = counters->events->events.count;
@@ -41,21 +39,13 @@ static void catch_up(struct count_gate *gate, u64 now)
     counts_deinit(&gained);
 }
 
-/* Also by the name that was typed, to which ferv may have added a PMU or ":u". */
-static bool is_called(const struct event *event, const char *name)
-{
-    return text_equal(event->name, name) || (event->whole && text_equal(event->whole, name)) ||
-           (event->was_refused_kernel && strlen(name) == event->stem &&
-            text_starts(event->name, name));
-}
-
 bool count_gate_set(struct count_gate *gate, const char *name, bool on, u64 now)
 {
     const struct evlist *events = gate->counters->events;
     bool *wanted = xclone(gate->is_on, events->events.count);
     bool is_found = !name, is_open = !name && on;
     for (size_t i = 0; i < events->events.count; i++) {
-        bool is_meant = !name || is_called(&events->events.items[i], name);
+        bool is_meant = !name || event_is_called(&events->events.items[i], name);
         wanted[i] = is_meant ? on : wanted[i];
         is_found |= is_meant;
         is_open |= wanted[i];

@@ -30,11 +30,13 @@ void bookkeeper_start(struct bookkeeper *keeper, const struct record_request *re
     i32_vec cpus = {0};
     u64 now = clock_now();
     if (target_is_cpu_wide(&request->target) || request->sampler == SAMPLER_PTRACE ||
-        is_made_up(first))
+        is_made_up(first) || request->sampling.takes_no_samples)
         return;
     cpus_list_online(&cpus);
     keeper->supervisor = supervisor;
+    keeper->is_paused = request->delay == DELAY_UNTIL_ENABLED;
     keeper->covers_command = target_is_command(&request->target) && !request->delay &&
+                             !request->sampling.ignores_children &&
                              cover_all_cpus(first, events, cpus.count);
     keeper->ledger =
         ledger_create(&(struct ledger_setup){.machine = machine,
@@ -44,7 +46,7 @@ void bookkeeper_start(struct bookkeeper *keeper, const struct record_request *re
                                              .has_switches = request->sampling.with_waits,
                                              .period = sampling_longest_period(&first->attr),
                                              .cpus = (u32)cpus.count},
-                      now + request->delay);
+                      keeper->is_paused ? now : now + request->delay);
     if (target_is_command(&request->target))
         exec_watch_expect(&keeper->watch, supervisor->child, request->target.command[0], now);
     vec_deinit(&cpus);
@@ -62,7 +64,8 @@ void bookkeeper_add(struct bookkeeper *keeper, const struct record *record)
     if (!keeper->ledger)
         return;
     ledger_add(keeper->ledger, record);
-    exec_watch_add(&keeper->watch, record);
+    if (!keeper->is_paused || !record_is_exec(record) || record->pid == keeper->supervisor->child)
+        exec_watch_add(&keeper->watch, record);
     spawners_add(&keeper->spawners, record);
 }
 
@@ -79,6 +82,8 @@ bool bookkeeper_close(struct bookkeeper *keeper, struct books *books)
     u64 end = supervisor->reason ? supervisor->stop_time : clock_now();
     target.is_whole = supervisor_cpu_time(supervisor, &target.user, &target.kernel) &&
                       keeper->covers_command && supervisor->reason == STOP_COMMAND_ENDED;
+    if (keeper->time_of_part && !target.is_whole)
+        target = *keeper->time_of_part;
     keeper->covers_command = false;
     exec_watch_report(&keeper->watch, end, books);
     ledger_close(keeper->ledger, &target, end, books);

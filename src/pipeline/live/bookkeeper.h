@@ -16,6 +16,9 @@ struct bookkeeper {
     struct spawners spawners;
     const struct supervisor *supervisor;
     bool covers_command; /* from its exec, on all cores */
+    bool is_paused;
+    /* May be set, where the books are of a part of the run: the target's CPU time in that part. */
+    const struct target_time *time_of_part;
 };
 
 /* Once the request's source is open, and before its command is let go. */

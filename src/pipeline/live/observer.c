@@ -56,13 +56,20 @@ static void list_processes(const struct observer *observer, i32_vec *pids)
     pids->count = kept;
 }
 
+static void pass_on_name(void *context, struct record *record)
+{
+    if (record->type == PERF_RECORD_COMM)
+        pass_on(context, record);
+}
+
 /* Takes `pids`. Returns how many were refused. */
 static size_t describe_processes(struct observer *observer, i32_vec *pids, u64 time)
 {
     size_t refused = 0;
+    const struct sampling *sampling = observer->setup.sampling;
+    struct record_sink sink = {!time && sampling->description ? pass_on_name : pass_on, observer};
     vec_each (pid, pids)
-        refused += !snapshot_process(*pid, time, observer->setup.sampling->with_addresses,
-                                     &(struct record_sink){pass_on, observer});
+        refused += !snapshot_process(*pid, time, sampling->with_addresses, &sink);
     vec_deinit(pids);
     return refused;
 }
@@ -171,17 +178,17 @@ void observer_init(struct observer *observer, const struct observer_setup *setup
     live_machine_init(&observer->live, setup->arch, setup->search, setup->permits);
     observer->live.names = (struct record_sink){pass_on, observer};
     if (setup->sampling->with_waits)
-        observer->waits = waits_create(
-            &(struct waits_setup){.machine = &observer->live.machine,
-                                  .arch = setup->arch,
-                                  .sink = {pass_on, observer},
-                                  .event = setup->event_count,
-                                  .follows_children = !setup->target->tids.count,
-                                  .may_coarsen = !setup->sampling->wait_stacks_a_second,
-                                  .clock = SYSTEM_CLOCK,
-                                  .look = look_through_proc,
-                                  .look_context = &observer->live,
-                                  .add_unknown = add_unknown});
+        observer->waits = waits_create(&(struct waits_setup){
+            .machine = &observer->live.machine,
+            .arch = setup->arch,
+            .sink = {pass_on, observer},
+            .event = setup->event_count,
+            .follows_children = !setup->target->tids.count && !setup->sampling->ignores_children,
+            .may_coarsen = !setup->sampling->wait_stacks_a_second,
+            .clock = SYSTEM_CLOCK,
+            .look = look_through_proc,
+            .look_context = &observer->live,
+            .add_unknown = add_unknown});
 }
 
 void observer_deinit(struct observer *observer)
@@ -196,6 +203,8 @@ void observer_describe_target(struct observer *observer)
 {
     const struct observer_setup *setup = &observer->setup;
     i32_vec pids = {0};
+    if (setup->sampling->description == DESCRIBE_NOTHING)
+        return;
     if (target_is_cpu_wide(setup->target))
         proc_list_processes(&pids);
     else
@@ -207,9 +216,16 @@ void observer_describe_target(struct observer *observer)
                   permits_remedy(setup->permits, PRIVILEGE_OTHER_USERS_MAPS));
 }
 
-static bool is_of_target(const struct target *target, const struct thread *thread)
+static bool is_of_target(const struct observer *observer, const struct thread *thread)
 {
-    return target_is_command(target) || i32_vec_contains(&target->pids, thread->process->pid) ||
+    const struct target *target = observer->setup.target;
+    if (observer->setup.sampling->ignores_children &&
+        (thread->process->birth ||
+         (target_is_command(target) && thread->tid != thread->process->pid)))
+        return false;
+    bool is_new_child = thread->process->birth && target->pids.count && !target->tids.count;
+    return target_is_command(target) || is_new_child ||
+           i32_vec_contains(&target->pids, thread->process->pid) ||
            i32_vec_contains(&target->tids, thread->tid);
 }
 
@@ -223,10 +239,25 @@ void observer_start(struct observer *observer)
         return;
     waits_start(observer->waits);
     for (const struct thread *thread; (thread = idmap_next(threads, &position));)
-        if (is_of_target(observer->setup.target, thread) &&
+        if (!thread->exit_time && is_of_target(observer, thread) &&
             proc_read_times(thread->tid, true, &times) && !times.has_ended)
             waits_add_thread(observer->waits, thread->process->pid, thread->tid,
                              times.is_runnable ? STATE_RUNNING : STATE_BLOCKED, now);
+}
+
+void observer_resume(struct observer *observer)
+{
+    observer->bookkeeper.is_paused = false;
+    if (observer->waits)
+        waits_start(observer->waits);
+}
+
+void observer_pause(struct observer *observer, u64 time)
+{
+    observer->bookkeeper.is_paused = true;
+    observer->bookkeeper.covers_command = false;
+    if (observer->waits)
+        observer->thread_totals = waits_pause(observer->waits, time);
 }
 
 void observer_work(struct observer *observer)

@@ -44,6 +44,10 @@ struct source_sink observer_sink(struct observer *observer);
 void observer_describe_target(struct observer *observer);
 /* Sampling is on, or will be from the command's exec. */
 void observer_start(struct observer *observer);
+/* Sampling is about to be turned on again: what the source tells of that counts already. */
+void observer_resume(struct observer *observer);
+/* Sampling was turned off at `time`, and the source has handed over all. Sets `thread_totals`. */
+void observer_pause(struct observer *observer, u64 time);
 /* After each pump of the source. */
 void observer_work(struct observer *observer);
 /* For a live view; see waits_hand_over(). It does nothing unless waiting is recorded. */

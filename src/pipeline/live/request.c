@@ -1,6 +1,9 @@
 #include "pipeline/live/request.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/perf/fitting.h"
 #include "capture/perf/negotiate.h"
 #include "capture/perf/ring_source.h"
@@ -36,10 +39,43 @@ static void warn_of_unsampled_cpus(const struct record_request *request, const s
     vec_deinit(&online);
 }
 
+static struct error *check_rate(const struct record_request *request, u64 most, const char *remedy)
+{
+    u64 asked = request->sampling.frequency;
+    if (!request->has_strict_rate || asked <= most || asked == FREQUENCY_MAX)
+        return NULL;
+    return error_remedy(
+        error_new("cannot sample at %" PRIu64 " Hz: the most is %" PRIu64, asked, most),
+        "%s, or leave out --strict-freq.", remedy);
+}
+
+static struct error *check_limits(const struct record_request *request,
+                                  const struct permits *permits)
+{
+    i64 deepest = file_read_number("/proc/sys/kernel/perf_event_max_stack", UINT16_MAX);
+    if (request->sampling.stacks == STACKS_FRAME_POINTER && request->sampling.most_frames > deepest)
+        return error_remedy(
+            error_new("cannot follow %u frames, as kernel.perf_event_max_stack is %" PRId64,
+                      request->sampling.most_frames, deepest),
+            "Raise that with sysctl, or use -g, for which ferv walks the stacks itself.");
+    return check_rate(request, permits->max_sample_rate,
+                      "Lower -F, raise kernel.perf_event_max_sample_rate");
+}
+
+static void join_in_one_group(struct evlist *events)
+{
+    events->groups++;
+    vec_each (event, &events->events)
+        event->group = events->groups;
+}
+
 static struct error *use_perf_events(struct record_request *request, const struct arch *arch,
                                      const struct permits *permits, const struct diag *diag)
 {
     struct evlist *events = &request->events;
+    TRY(check_limits(request, permits));
+    if (request->is_one_group)
+        join_in_one_group(events);
     TRY(uprobes_define(events, &request->target, diag));
     vec_each (event, &events->events)
         sampling_configure(&request->sampling, arch ? arch->sample_mask : 0, event);
@@ -68,6 +104,13 @@ static const char *beyond_ptrace(const struct record_request *request, const str
     if (sampling->branch_filter || sampling->stacks == STACKS_LBR || sampling->with_switches ||
         sampling->with_addresses || sampling->with_weights)
         return "branches, switches or addresses";
+    if (sampling->ignores_children || sampling->with_thread_counts)
+        return "with -i, --per-thread or -s";
+    if (sampling->kernel_only || sampling->kernel_frames_only)
+        return "the kernel";
+    if (sampling->more_fields || sampling->interrupt_registers || sampling->user_registers ||
+        sampling->takes_no_samples || sampling->with_namespaces || sampling->most_frames)
+        return "with options that only the kernel's samples have";
     vec_each (event, &request->events.events)
         if (!event_counts_time(&event->attr) && !event_is_dummy(&event->attr) &&
             event_role(event) != ROLE_CYCLES)
@@ -79,6 +122,7 @@ static struct error *use_ptrace(struct record_request *request, const struct per
                                 const struct diag *diag)
 {
     struct sampling *sampling = &request->sampling;
+    TRY(check_rate(request, PTRACE_MOST_FREQUENCY, "Lower -F for the ptrace sampler"));
     u64 asked = sampling->period ? MAX(SECOND / sampling->period, 1) : sampling->frequency;
     u64 usual = sampling->usual_frequency ? MIN(sampling->usual_frequency, PTRACE_FREQUENCY)
                                           : PTRACE_FREQUENCY;
@@ -99,6 +143,17 @@ static struct error *use_ptrace(struct record_request *request, const struct per
     return NULL;
 }
 
+static struct error *add_switch_events(struct evlist *events, const char *names)
+{
+    TRY(evlist_parse(events, names));
+    for (size_t i = events->last_parsed; i < events->events.count; i++) {
+        struct event *event = &events->events.items[i];
+        event->attr.sample_period = event->has_own_rate ? event->attr.sample_period : 1;
+        event->has_own_rate = event->switches_output = true;
+    }
+    return NULL;
+}
+
 struct error *record_request_settle(struct record_request *request, const struct arch *arch,
                                     const struct permits *permits, const struct diag *diag)
 {
@@ -115,6 +170,8 @@ struct error *record_request_settle(struct record_request *request, const struct
         vec_each (event, &request->events.events)
             event->falls_back_quietly = request->with_counts && !request->sampling.period;
     }
+    if (request->plan.switch_events)
+        TRY(add_switch_events(&request->events, request->plan.switch_events));
     if (request->sampling.with_waits && !target_can_show_waits(&request->target))
         return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
                             "A thread that runs elsewhere would seem to wait. Use -p or -a.");
@@ -142,5 +199,6 @@ void record_request_deinit(struct record_request *request)
     kept_file_destroy(request->written);
     target_deinit(&request->target);
     evlist_deinit(&request->events);
+    vec_deinit(&request->turns);
     string_vec_deinit(&request->timed_functions);
 }

@@ -2,9 +2,23 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "base/diag.h"
+#include "capture/control/control_channel.h"
 #include "capture/live_source.h"
 #include "capture/permits.h"
+
+/* How a recording is cut up and kept within bounds. Zero means one file, with all in it. */
+struct output_plan {
+    bool keeps_latest; /* samples wait in memory, where new ones push out the oldest */
+    u64 kept_size;     /* of those, for each CPU that has had any */
+    bool switches;     /* to a new file: on SIGUSR2, and at any of the next three */
+    u64 switch_size, switch_time;
+    const char *switch_events;
+    u64 most_files;
+    u64 most_size; /* at which the recording stops */
+    bool has_timestamp;
+};
 
 struct record_request {
     struct target target;
@@ -15,7 +29,20 @@ struct record_request {
     const char *output;          /* once recorded, the name that the file has by then */
     struct kept_file *written;   /* owned; NULL until then, and for a pipe */
     u32 compression_level;       /* 0 for none */
-    u64 delay, duration;
+    u64 delay, duration;         /* the first may be DELAY_UNTIL_ENABLED */
+    u64_vec turns; /* with that, the times after the start at which to turn on and off by turns */
+    const char *control; /* see control_open() */
+    /* With that, gives a line of the answer to "evlist". The flag may be NULL. */
+    void (*describe_event)(buffer *line, const struct event *event, const char *flag);
+    struct output_plan plan;
+    bool has_clock; /* the file's times are of the next, and not of CLOCK_MONOTONIC */
+    clockid_t clock;
+    u64 priority;         /* in the real-time class, for ferv itself; 0 for none */
+    bool is_one_group;    /* all the events are */
+    bool has_strict_rate; /* one that cannot be had is an error */
+    bool writes_at_once;
+    bool notes_sample_times;    /* those of the first and the last, in the header */
+    bool lists_all_build_ids;   /* also of files that have no sample */
     bool is_read_back;          /* by the same command, which then says what it holds */
     bool keeps_stdout;          /* the command's output goes to standard error */
     bool with_counts;           /* counters run beside it, for the verdict */

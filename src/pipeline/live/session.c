@@ -1,5 +1,8 @@
 #include "pipeline/live/session.h"
 
+#include <errno.h>
+#include <sched.h>
+
 #include "binary/elf/debuginfod.h"
 #include "capture/host.h"
 #include "pipeline/interpreted/interpreters.h"
@@ -96,10 +99,20 @@ static void poll_interpreters(void *live, UNUSED u64 now)
     interpreters_work(((struct live_machine *)live)->interpreters, clock_now());
 }
 
+/* After the fork, so that ferv's threads inherit it and the command does not. */
+static struct error *take_priority(u64 priority)
+{
+    if (!priority || sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){(int)priority}) == 0)
+        return NULL;
+    return error_remedy(error_new("cannot take a real-time priority: %s", strerror(errno)),
+                        "Run with CAP_SYS_NICE or sudo, or leave out -r.");
+}
+
 struct error *live_session_open(struct live_session *session, const struct record_sink *sink)
 {
     struct record_request *request = session->request;
     TRY(supervisor_fork(&session->supervisor, request->keeps_stdout));
+    TRY(take_priority(request->priority));
     observer_init(&session->observer,
                   &(struct observer_setup){.target = &request->target,
                                            .sampling = &request->sampling,
@@ -181,13 +194,12 @@ struct error *live_session_start(struct live_session *session, void (*on_start)(
         observer_start(&session->observer);
     else if (!request->delay)
         start_sampling(session, 0);
-    TRY(supervisor_start(&session->supervisor,
-                         request->duration ? request->delay + request->duration : 0));
-    if (request->delay)
-        run_loop_add(&session->loop,
-                     (struct chore){.run = start_sampling,
-                                    .context = session,
-                                    .due = session->supervisor.start_time + request->delay});
+    u64 delay = request->delay == DELAY_UNTIL_ENABLED ? 0 : request->delay;
+    TRY(supervisor_start(&session->supervisor, request->duration ? delay + request->duration : 0));
+    if (delay)
+        run_loop_add(&session->loop, (struct chore){.run = start_sampling,
+                                                    .context = session,
+                                                    .due = session->supervisor.start_time + delay});
     return NULL;
 }
 

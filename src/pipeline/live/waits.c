@@ -441,3 +441,13 @@ struct thread_totals waits_finish(struct waits *waits, u64 time)
     waits->tracker.totals.heard_wakes = waits->hears_wakes;
     return waits->tracker.totals;
 }
+
+struct thread_totals waits_pause(struct waits *waits, u64 time)
+{
+    struct thread_totals totals = waits_finish(waits, time);
+    struct tracker_client client = waits->tracker.client;
+    waits->is_started = false;
+    thread_tracker_deinit(&waits->tracker);
+    thread_tracker_init(&waits->tracker, &client);
+    return totals;
+}

@@ -46,5 +46,7 @@ void waits_add(struct waits *waits, const struct record *record);
 void waits_work(struct waits *waits);
 /* For a live view: hands over all waiting so far, with the part of waits that are going on. */
 void waits_hand_over(struct waits *waits);
+/* As the next, but it forgets all threads, and starts anew from waits_start(). */
+struct thread_totals waits_pause(struct waits *waits, u64 time);
 /* Counts the waits that are still going on, and hands over all the rest. */
 struct thread_totals waits_finish(struct waits *waits, u64 time);

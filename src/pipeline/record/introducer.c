@@ -2,7 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+
+/* A thread may be sampled for a moment after its exit record. */
+#define LAST_MOMENTS (100 * MILLISECOND)
 
 static void pass_on(const struct introducer *introducer, struct record *record)
 {
@@ -21,7 +25,7 @@ static struct record_mmap mmap_of(const struct map *map)
                                 key->minor,
                                 key->inode,
                                 key->kind == MODULE_FILE ? key->generation : 0,
-                                PROT_READ | PROT_EXEC,
+                                map->executable ? PROT_READ | PROT_EXEC : PROT_READ,
                                 MAP_PRIVATE,
                                 key->kind == MODULE_JIT ? "//anon" : module->path};
 }
@@ -67,21 +71,27 @@ void introducer_init(struct introducer *introducer, struct machine *machine,
 }
 
 /* A reader knows a process's JIT code by the time of its first map. */
-static void introduce_process(struct introducer *introducer, const struct process *process)
+static u64 time_of(const struct process *process)
+{
+    return process->jit ? process->jit->key.generation : process->birth;
+}
+
+static void introduce_process(struct introducer *introducer, const struct process *process,
+                              bool with_data)
 {
     struct record record = {.type = PERF_RECORD_FORK,
                             .misc = PERF_RECORD_MISC_FORK_EXEC,
-                            .time = process->jit ? process->jit->key.generation : process->birth,
+                            .time = time_of(process),
                             .pid = process->pid,
                             .tid = process->pid,
                             .task = {process->pid, process->pid}};
     idmap_set(&introducer->processes, (u32)process->pid, introducer);
     pass_on(introducer, &record);
     record.type = PERF_RECORD_MMAP2;
-    record.misc = PERF_RECORD_MISC_USER;
     vec_each (map, &process->space.maps) {
         record.mmap = mmap_of(map);
-        if (map->executable)
+        record.misc = PERF_RECORD_MISC_USER | (map->executable ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+        if (map->executable || with_data)
             pass_on(introducer, &record);
     }
 }
@@ -90,7 +100,7 @@ static void add_sample(struct introducer *introducer, struct record *sample)
 {
     const struct thread *thread = machine_thread(introducer->machine, sample->pid, sample->tid);
     if (!idmap_get(&introducer->processes, (u32)sample->pid))
-        introduce_process(introducer, thread->process);
+        introduce_process(introducer, thread->process, false);
     if (!idmap_get(&introducer->threads, (u32)sample->tid) && thread->is_named) {
         idmap_set(&introducer->threads, (u32)sample->tid, introducer);
         pass_on(introducer, &(struct record){.type = PERF_RECORD_COMM,
@@ -122,4 +132,37 @@ void introducer_deinit(struct introducer *introducer)
 {
     idmap_deinit(&introducer->processes);
     idmap_deinit(&introducer->threads);
+}
+
+/* A command line is dated just before its process's first sign of life, and must follow the fork.
+ */
+static void introduce_thread(struct introducer *introducer, const struct thread *thread)
+{
+    const struct process *process = thread->process;
+    struct record record = {.type = RECORD_CMDLINE,
+                            .time = time_of(process) ? time_of(process) + 2 : 0,
+                            .pid = process->pid,
+                            .tid = process->pid,
+                            .cmdline = process->cmdline};
+    if (!idmap_get(&introducer->processes, (u32)process->pid)) {
+        introduce_process(introducer, process, true);
+        if (process->cmdline)
+            pass_on(introducer, &record);
+    }
+    record.type = PERF_RECORD_COMM;
+    record.tid = thread->tid;
+    record.comm = thread->comm;
+    if (thread->is_named)
+        pass_on(introducer, &record);
+}
+
+void introduce_machine(struct machine *machine, u64 time, const struct record_sink *sink)
+{
+    struct introducer introducer;
+    size_t position = 0;
+    introducer_init(&introducer, machine, sink);
+    for (const struct thread *thread; (thread = idmap_next(&machine->threads, &position));)
+        if (thread->tid > 0 && (!thread->exit_time || thread->exit_time + LAST_MOMENTS > time))
+            introduce_thread(&introducer, thread);
+    introducer_deinit(&introducer);
 }

@@ -17,5 +17,8 @@ void introducer_init(struct introducer *introducer, struct machine *machine,
                      const struct record_sink *sink);
 void introducer_deinit(struct introducer *introducer);
 
+/* For a sink that will get the whole stream from `time` on: gives it all that the machine knows. */
+void introduce_machine(struct machine *machine, u64 time, const struct record_sink *sink);
+
 /* Each record of the stream, after the machine has applied it. */
 void introducer_add(struct introducer *introducer, struct record *record);

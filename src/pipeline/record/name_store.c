@@ -25,6 +25,7 @@ struct kept_symbol {
 struct extract {
     struct module *module;
     struct name_table *table;
+    const struct clock_shift *shift;
     TABLE(struct kept_symbol) symbols;
     source_frames frames;
     buffer code;
@@ -40,8 +41,22 @@ static struct stored_module describe(const struct module *module)
                                   .is_foreign = module->is_foreign};
 }
 
-/* Reads a file's tables while it is still as it was, and leaves its identity for a killed
- * recording. */
+/* While it is still as it was. */
+static void read_tables(struct module *module)
+{
+    if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
+        module_image(module);
+}
+
+static void write_module(const struct name_store *store, struct stored_module stored)
+{
+    struct module_key *key = &stored.key.details;
+    if (key->kind == MODULE_JIT)
+        key->generation = clock_shift_time(store->shift, key->generation);
+    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+}
+
+/* For a recording that is killed. */
 static void write_identity(struct name_store *store, struct module *module)
 {
     vec_extend_to(&store->has_identity, (size_t)module->id + 1);
@@ -49,10 +64,8 @@ static void write_identity(struct name_store *store, struct module *module)
         return;
     store->has_identity.items[module->id] = true;
     store->has_kernel |= module_is_kernel(module) && module->key.kind != MODULE_KERNEL_PROGRAM;
-    if (module->key.kind == MODULE_FILE || module->key.kind == MODULE_VDSO)
-        module_image(module);
-    struct stored_module stored = describe(module);
-    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+    read_tables(module);
+    write_module(store, describe(module));
 }
 
 /* Its code may be gone in a moment, and no file has it. So it is written at once. */
@@ -70,6 +83,11 @@ static void note_place(struct name_store *store, struct module *module, u64 offs
 {
     if (!module)
         return;
+    if (store->list) {
+        read_tables(module);
+        vec_push(store->list, (struct listed_place){offset, module->id, is_leaf});
+        return;
+    }
     if (module->key.kind == MODULE_INTERPRETED) {
         write_function(store, interpreted_address_in(module, offset));
         if (!store->omits_source)
@@ -88,7 +106,7 @@ static void note_frame(struct name_store *store, const struct walked_frame *fram
 {
     struct noted_place *recent =
         &store->recent[hash_mix(0, frame->offset) % ARRAY_SIZE(store->recent)];
-    if (recent->module != frame->module || recent->offset != frame->offset)
+    if (store->list || recent->module != frame->module || recent->offset != frame->offset)
         note_place(store, frame->module, frame->offset, false);
     *recent = (struct noted_place){frame->module, frame->offset};
 }
@@ -101,11 +119,10 @@ static void note_address(struct name_store *store, const struct thread *thread, 
         note_place(store, map->module, map_offset_of(map, address), is_leaf);
 }
 
-void name_store_note(struct name_store *store, const struct thread *thread,
-                     const struct perf_event_attr *attr, const struct record *record)
+static void note_places(struct name_store *store, const struct thread *thread,
+                        const struct perf_event_attr *attr, const struct record *record)
 {
     const struct sample *sample = &record->sample;
-    store->samples += !address_is_wait_label(sample->ip);
     const struct walked_frame *leaf = sample->frames.count ? sample->frames.items : NULL;
     if (leaf && leaf->address == sample->ip)
         note_place(store, leaf->module, leaf->offset, true);
@@ -132,20 +149,53 @@ void name_store_note(struct name_store *store, const struct thread *thread,
     }
 }
 
+void name_store_note(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record)
+{
+    store->samples += !address_is_wait_label(record->sample.ip);
+    note_places(store, thread, attr, record);
+}
+
+void name_store_list(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record,
+                     place_list *list)
+{
+    list->count = 0;
+    store->list = list;
+    note_places(store, thread, attr, record);
+    store->list = NULL;
+}
+
+void name_store_note_listed(struct name_store *store, const struct record *record,
+                            const struct listed_place *places, size_t count)
+{
+    store->samples += !address_is_wait_label(record->sample.ip);
+    for (const struct listed_place *place = places; place < places + count; place++)
+        note_place(store, module_set_at(&store->machine->modules, place->module), place->offset,
+                   place->is_leaf);
+}
+
+static struct symbol as_written(const struct extract *extract, struct symbol symbol)
+{
+    symbol.time = clock_shift_time(extract->shift, symbol.time);
+    return symbol;
+}
+
 static void keep_symbol(struct extract *extract, const struct symbol *symbol, u64 samples)
 {
     struct kept_symbol wanted = {.key = {symbol->start, symbol->time, symbol->order}};
     bool is_new;
     struct kept_symbol *kept = table_add(&extract->symbols, wanted.key, &is_new);
     if (is_new)
-        name_table_add_symbol(extract->table, kept->symbol = *symbol);
+        name_table_add_symbol(extract->table, as_written(extract, kept->symbol = *symbol));
     kept->samples += samples;
 }
 
 static void keep_source(struct extract *extract, u64 offset, u64 time)
 {
     module_source(extract->module, offset, time, &extract->frames);
-    struct line_range range = {offset, 1, time, 0, (u32)extract->frames.count};
+    struct line_range range = {offset, 1, clock_shift_time(extract->shift, time), 0,
+                               (u32)extract->frames.count};
     name_table_add_source(extract->table, range, extract->frames.items);
 }
 
@@ -211,7 +261,8 @@ static void keep_code(const struct name_store *store, struct extract *extract)
         vec_reserve(&extract->code, kept.symbol.size);
         if (!module_code(extract->module, &kept.symbol, extract->code.items))
             continue;
-        name_table_add_code(extract->table, &kept.symbol, extract->code.items);
+        struct symbol written = as_written(extract, kept.symbol);
+        name_table_add_code(extract->table, &written, extract->code.items);
         if (arch && percent_of(kept.samples, store->samples) >= HOT_FUNCTION_PERCENT)
             keep_instructions(store, extract, arch, &kept.symbol);
     }
@@ -253,10 +304,10 @@ static void write_extract(struct name_store *store, struct extract *extract)
     stored.had_debug_info = has_source(module);
     if (extract->began_with_source && !stored.had_debug_info)
         name_table_drop_source(extract->table);
-    chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+    write_module(store, stored);
     stored.key.details.generation = module->jit.first_mapped;
     if (module->jit.first_mapped) /* where a reader that does not follow forks looks for them */
-        chunk_write_module(&store->writer->ready, store->writer->recording, &stored);
+        write_module(store, stored);
     writer_flush(store->writer);
 }
 
@@ -282,6 +333,7 @@ static bool store_module(const struct finishing *finishing, size_t first, size_t
         .module =
             module_set_at(&store->machine->modules, (u32)store->places.items[first].key.module),
         .table = name_table_create(),
+        .shift = store->shift,
     };
     bool go_on = should_go_on(finishing, extract.module, first);
     extract.began_with_source = go_on && has_source(extract.module);
@@ -339,13 +391,16 @@ static void share_allowance(const struct name_store *store)
 /* Not the vdso's: perf would then look for it only in its cache. */
 static void list_build_ids(const struct name_store *store, struct recording *recording)
 {
-    for (u32 id = 0; id < store->has_identity.count; id++) {
+    for (u32 id = 0; id < store->machine->modules.entries.count; id++) {
         const struct module *module = module_set_at(&store->machine->modules, id);
-        if (store->has_identity.items[id] && module->identity.build_id.size &&
-            module->key.kind != MODULE_VDSO)
+        bool is_wanted = store->lists_all_build_ids ||
+                         (id < store->has_identity.count && store->has_identity.items[id]);
+        struct build_id build_id =
+            module->identity.build_id.size ? module->identity.build_id : module->key.build_id;
+        if (is_wanted && build_id.size && module->key.kind != MODULE_VDSO)
             vec_push(&recording->build_ids,
                      (struct build_id_entry){strpool_add(&recording->strings, module->path),
-                                             module->identity.build_id, module_is_kernel(module)});
+                                             build_id, module_is_kernel(module)});
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/diag.h"
 #include "formats/writer.h"
 #include "machine/machine.h"
+#include "pipeline/record/clock_shift.h"
 #include "pipeline/record/source_store.h"
 
 struct sampled_place {
@@ -35,6 +36,15 @@ struct noted_place {
     u64 offset;
 };
 
+/* Where a sample was, for one that is to be noted later, when its maps may have changed. */
+struct listed_place {
+    u64 offset;
+    u32 module; /* its id */
+    bool is_leaf;
+};
+
+typedef VEC(struct listed_place) place_list;
+
 struct name_store {
     struct machine *machine;
     struct writer *writer;
@@ -44,7 +54,10 @@ struct name_store {
     struct idmap functions;  /* the interpreted ones that it has been given, by address */
     code_outlines *outlines; /* may be set, to spare later recordings the decoding */
     source_store sources;
-    bool omits_source; /* may be set */
+    bool omits_source;               /* may be set */
+    bool lists_all_build_ids;        /* the same */
+    const struct clock_shift *shift; /* the same */
+    place_list *list;                /* while places go there instead */
     bool has_kernel;
     u64 samples;
 };
@@ -55,6 +68,13 @@ void name_store_deinit(struct name_store *store);
 
 void name_store_note(struct name_store *store, const struct thread *thread,
                      const struct perf_event_attr *attr, const struct record *record);
+
+/* The same in two steps. The first replaces what is in `list`. */
+void name_store_list(struct name_store *store, const struct thread *thread,
+                     const struct perf_event_attr *attr, const struct record *record,
+                     place_list *list);
+void name_store_note_listed(struct name_store *store, const struct record *record,
+                            const struct listed_place *places, size_t count);
 
 /* Adds the modules' build ids to `recording`. Returns false if it was cancelled through `diag`. */
 bool name_store_finish(struct name_store *store, struct recording *recording,

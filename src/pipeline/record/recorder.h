@@ -12,8 +12,10 @@
 struct record_result {
     struct tally tally; /* the caller deinits it */
     struct books books; /* the same */
-    u64 file_size;
-    u64 busy_time; /* CPU time of the target, or else the length of the run */
+    u64 samples;        /* that were written, which may be fewer than the tally has */
+    u64 file_size;      /* of all files together */
+    u64 wakes;          /* how often it has woken to take records */
+    u64 busy_time;      /* CPU time of the target, or else the length of the run */
     int exit_code;
 };
 

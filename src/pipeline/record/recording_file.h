@@ -4,6 +4,7 @@
 #include "pipeline/live/observer.h"
 #include "pipeline/live/request.h"
 #include "pipeline/record/cmdline_watch.h"
+#include "pipeline/record/flight_buffer.h"
 #include "pipeline/record/name_store.h"
 
 /* It must stay where it is. */
@@ -15,6 +16,11 @@ struct recording_file {
     struct cmdline_watch cmdlines;
     bool keeps_cmdlines;
     struct bookkeeper *bookkeeper;
+    struct flight_buffer flight; /* unless its size is 0, records wait there until the end */
+    struct clock_shift *shift;   /* may be set before the start */
+    u64 samples;                 /* that have been written */
+    u64 first_time, last_time;   /* of those, as they were written */
+    bool notes_sample_times;
 };
 
 /* Close it also after a failure. It gets its name from output_file_commit(). */
@@ -25,6 +31,8 @@ void recording_file_start(struct recording_file *file, const struct record_reque
                           struct observer *observer);
 /* It is a record sink's function. */
 void recording_file_add(void *context, struct record *record);
+/* How large it would be now, without the names. */
+u64 recording_file_size(const struct recording_file *file);
 /* Writes the facts, as they now are, and the names. */
 void recording_file_finish(struct recording_file *file, const struct diag *diag);
 void recording_file_close(struct recording_file *file);

@@ -171,6 +171,8 @@ static void add_to_history(void *history, struct record *record)
 static void finish_history(struct history *history, const struct recording *recording)
 {
     history_finish(history, recording->books.sampled_time, recording->facts[FACT_HEARD_WAKES]);
+    history->is_of_regions = recording_knows(recording, FACT_PAUSED_TIME);
+    history->paused = recording->facts[FACT_PAUSED_TIME];
 }
 
 void replay_keep_history(struct replay *replay, struct profile *profile)
