@@ -17,9 +17,9 @@
 /* The demangler's own limit refuses names that templates do produce; this one spares its stack. */
 #define MAX_MANGLED_LENGTH 8192
 
-static char *demangle_bare(const char *name)
+static char *demangle_bare(const char *name, bool with_parameters)
 {
-    const int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
+    const int options = (with_parameters ? DMGL_PARAMS : 0) | DMGL_ANSI | DMGL_RET_DROP;
     if (text_starts(name, "_D"))
         return dlang_demangle(name, options);
     char *rust = rust_demangle(name, options);
@@ -84,7 +84,7 @@ static char *demangle_java(const char *name)
     return at ? xasprintf("%s)", buffer_as_text(&text)) : NULL;
 }
 
-char *demangle(const char *name)
+static char *demangle_any(const char *name, bool with_parameters)
 {
     if (text_starts(name, "caml") && isupper((u8)name[strlen("caml")]))
         return demangle_ocaml(name);
@@ -96,8 +96,18 @@ char *demangle(const char *name)
     const char *link_time_suffix = strstr(name, ".llvm.");
     AUTO_FREE char *bare =
         xstrndup(name, link_time_suffix ? (size_t)(link_time_suffix - name) : length);
-    AUTO_FREE char *readable = demangle_bare(bare);
+    AUTO_FREE char *readable = demangle_bare(bare, with_parameters);
     return readable ? xasprintf("%s%s", readable, name + length) : NULL;
+}
+
+char *demangle(const char *name)
+{
+    return demangle_any(name, true);
+}
+
+char *demangle_briefly(const char *name)
+{
+    return demangle_any(name, false);
 }
 
 char *demangle_ada(const char *name)

@@ -32,9 +32,10 @@ struct error *set_sort_order(void *field, const char *value)
         return error_remedy(error_usage("only a recording can be sorted by latency or parallelism"),
                             "Use 'ferv record --latency', and then 'ferv report'.");
     if (order->named.count > order->count || order->adds_to_defaults ||
-        sort_order_has(order, "time") || sort_order_has(order, "parent"))
+        sort_order_has(order, "time") || sort_order_has(order, "parent") ||
+        sort_order_has(order, "trace"))
         return error_remedy(error_usage("this command cannot sort by '%s'", value),
-                            "Only report and top take time, parent, figures and '+'.");
+                            "'ferv report' takes time, parent, trace, figures and '+'.");
     return NULL;
 }
 

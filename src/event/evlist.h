@@ -48,7 +48,7 @@ struct event_part {
     bool is_timed;
 };
 
-/* Only the first three members are known of an event that was read from a file. */
+/* Only the first three members, and `group`, are known of an event that was read from a file. */
 struct event {
     struct perf_event_attr attr;
     char *name;

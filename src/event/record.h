@@ -141,6 +141,7 @@ struct record {
         struct record_wake wake;
         struct kernel_walk miss;
         struct interval_list intervals;
+        struct words counts; /* of a READ record, laid out by the attr's read_format */
         const char *comm;
         const char *cmdline; /* NULL if unknown */
         u64 lost;
@@ -222,6 +223,10 @@ static inline u64 sample_latency(const struct perf_event_attr *attr, const struc
 }
 
 struct branch sample_branch(const struct sample *sample, size_t index);
+
+/* Yields the counts of a READ record, each with its event. `*position` starts at 0. */
+bool record_next_count(const struct evlist *events, const struct record *record, size_t *position,
+                       u32 *event, u64 *count);
 
 /*
  * With leader sampling, one record stands for a sample of each event in the group. Yields the

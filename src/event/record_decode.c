@@ -233,7 +233,8 @@ static void decode_mmap(struct cursor *cursor, struct record *record)
     map->path = cursor_string(cursor);
 }
 
-static void decode_side_band(struct cursor *cursor, struct record *record)
+static void decode_side_band(struct cursor *cursor, const struct perf_event_attr *attr,
+                             struct record *record)
 {
     switch (record->type) {
     case PERF_RECORD_MMAP:
@@ -253,6 +254,10 @@ static void decode_side_band(struct cursor *cursor, struct record *record)
         record->task.parent_pid = (i32)cursor_u32(cursor);
         record->tid = (i32)cursor_u32(cursor);
         record->task.parent_tid = (i32)cursor_u32(cursor);
+        break;
+    case PERF_RECORD_READ:
+        take_thread(cursor, record);
+        record->counts = take_counts(cursor, attr->read_format);
         break;
     case PERF_RECORD_LOST:
         cursor_u64(cursor);
@@ -311,7 +316,7 @@ bool record_decode(const struct evlist *events, const u8 *bytes, struct record *
         if (event->attr.sample_type & PERF_SAMPLE_IDENTIFIER)
             record->id = cursor_u64(&trailer);
     }
-    decode_side_band(&body, record);
+    decode_side_band(&body, &event->attr, record);
     return !body.failed;
 }
 
@@ -386,6 +391,34 @@ struct branch sample_branch(const struct sample *sample, size_t index)
     };
 }
 
+/* Where a count lies, and its id if the format has ids. Returns false past the last. */
+static bool find_count(struct words counts, u64 format, size_t position, size_t *value_at,
+                       size_t *id_at)
+{
+    bool grouped = format & PERF_FORMAT_GROUP;
+    *value_at = grouped ? 1 + words_of_times(format) + position * words_per_count(format)
+                        : position * counts.count;
+    *id_at = *value_at + 1 + (grouped ? 0 : words_of_times(format));
+    return (format & PERF_FORMAT_ID ? *id_at : *value_at) < counts.count;
+}
+
+bool record_next_count(const struct evlist *events, const struct record *record, size_t *position,
+                       u32 *event, u64 *count)
+{
+    u64 format = events->events.items[record->event].attr.read_format;
+    size_t value_at, id_at;
+    while (find_count(record->counts, format, (*position)++, &value_at, &id_at)) {
+        const struct event_id *id = format & PERF_FORMAT_ID
+                                        ? table_find(&events->ids, words_at(record->counts, id_at))
+                                        : NULL;
+        *event = id ? id->event : record->event;
+        *count = words_at(record->counts, value_at);
+        if (id || *position == 1)
+            return true;
+    }
+    return false;
+}
+
 bool record_next_group_member(struct evlist *events, const struct record *leader, size_t *position,
                               struct record *member)
 {
@@ -396,13 +429,7 @@ bool record_next_group_member(struct evlist *events, const struct record *leader
         *member = *leader;
         return (*position)++ == 0;
     }
-    bool grouped = format & PERF_FORMAT_GROUP;
-    for (;;) {
-        size_t value_at = grouped ? 1 + words_of_times(format) : 0;
-        value_at += (*position)++ * (grouped ? words_per_count(format) : counts.count);
-        size_t id_at = value_at + 1 + (grouped ? 0 : words_of_times(format));
-        if (id_at >= counts.count)
-            return false;
+    for (size_t value_at, id_at; find_count(counts, format, (*position)++, &value_at, &id_at);) {
         const struct event_id *id = table_find(&events->ids, words_at(counts, id_at));
         /* An inherited event has a total for each thread. */
         struct running_total wanted = {
@@ -419,4 +446,5 @@ bool record_next_group_member(struct evlist *events, const struct record *leader
         *last = total;
         return true;
     }
+    return false;
 }

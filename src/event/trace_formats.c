@@ -12,6 +12,7 @@
 #define SAMPLE_ROOM (192 * KIB)
 
 struct trace_formats {
+    bool is_raw;
     struct tep_handle *handle;
     bool swap;
     struct trace_seq line;
@@ -124,6 +125,11 @@ void trace_formats_name_events(const buffer *tracing_data, struct evlist *events
     trace_formats_destroy(formats);
 }
 
+void trace_formats_make_raw(struct trace_formats *formats)
+{
+    formats->is_raw = true;
+}
+
 bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,
                          const struct sample *sample, buffer *text)
 {
@@ -133,7 +139,10 @@ bool trace_formats_print(struct trace_formats *formats, const struct perf_event_
         return false;
     memcpy(formats->sample, sample->raw, sample->raw_size);
     trace_seq_reset(&formats->line);
-    tep_print_event(formats->handle, &formats->line, &record, "%s", TEP_PRINT_INFO);
+    if (formats->is_raw)
+        tep_record_print_fields(&formats->line, &record, find(formats, attr));
+    else
+        tep_print_event(formats->handle, &formats->line, &record, "%s", TEP_PRINT_INFO);
     buffer_put(text, formats->line.buffer, formats->line.len);
     memset(formats->sample, 0, sample->raw_size);
     return true;

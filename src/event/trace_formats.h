@@ -21,6 +21,9 @@ bool trace_formats_print(struct trace_formats *formats, const struct perf_event_
 bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
                                const struct sample *sample, buffer *text);
 
+/* From now on trace_formats_print() gives "name=value" for each field. */
+void trace_formats_make_raw(struct trace_formats *formats);
+
 struct trace_field {
     u32 offset, size; /* the size is 0 if there is no such field */
     bool swap, is_signed;

@@ -147,6 +147,44 @@ static void keep(struct recording *recording, u64 feature, struct cursor section
         buffer_put(&kept->bytes, section.at, cursor_left(&section));
 }
 
+/* Each is a name, its leader's place, and the number of events from there on. */
+static void read_groups(struct recording *recording, struct cursor *cursor)
+{
+    struct evlist *events = &recording->events;
+    size_t end = 0;
+    for (u32 left = cursor_u32(cursor); left && !cursor->failed; left--) {
+        cursor_bytes(cursor, cursor_u32(cursor));
+        size_t leader = cursor_u32(cursor), count = cursor_u32(cursor);
+        if (cursor->failed || leader < end || leader + count > events->events.count)
+            continue;
+        events->groups++;
+        for (end = leader; end < leader + count; end++)
+            events->events.items[end].group = events->groups;
+    }
+}
+
+/* The format has no place for a group whose events lie apart. */
+static void write_groups(const struct evlist *list, buffer *bytes)
+{
+    const struct event *events = list->events.items;
+    AUTO_BUFFER groups = {0};
+    u32 count = 0;
+    for (u32 first = 0, end = 1; first < list->events.count; first = end++) {
+        while (end < list->events.count && events[first].group &&
+               events[end].group == events[first].group)
+            end++;
+        if (end - first < 2 || evlist_leader(list, first) != first)
+            continue;
+        write_string(&groups, "{anon_group}");
+        buffer_u32(&groups, first);
+        buffer_u32(&groups, end - first);
+        count++;
+    }
+    if (count)
+        buffer_u32(bytes, count);
+    buffer_put(bytes, groups.items, groups.count);
+}
+
 bool feature_read(struct recording *recording, u64 feature, struct cursor section)
 {
     if (feature < KEPT_FEATURES && (feature != FEATURE_EVENTS || cursor_left(&section)))
@@ -180,6 +218,9 @@ bool feature_read(struct recording *recording, u64 feature, struct cursor sectio
         break;
     case FEATURE_PMU_NAMES:
         read_pmu_names(recording, &section);
+        break;
+    case FEATURE_GROUPS:
+        read_groups(recording, &section);
         break;
     case FEATURE_COMPRESSED:
         recording->is_compressed = true;
@@ -257,6 +298,9 @@ bool feature_write(const struct recording *recording, unsigned feature, buffer *
         buffer_put(bytes, recording->features[feature].bytes.items,
                    recording->features[feature].bytes.count);
         return recording->features[feature].is_present;
+    case FEATURE_GROUPS:
+        write_groups(&recording->events, bytes);
+        break;
     case FEATURE_BRANCH_STACK:
         return has_branch_records(&recording->events);
     case FEATURE_COMPRESSED:

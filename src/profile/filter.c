@@ -5,7 +5,7 @@
 struct context context_of(const struct thread *thread, const struct record *record)
 {
     return (struct context){{thread->comm, record->pid, record->tid, record->cpu, record->event,
-                             NULL, thread->process->cmdline, 0, 0, NULL}};
+                             NULL, thread->process->cmdline, 0, 0, NULL, NULL}};
 }
 
 static int compare_ranges(const void *left, const void *right)

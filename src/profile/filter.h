@@ -24,7 +24,8 @@ struct context {
         const char *cmdline;           /* as in `struct process` */
         u64 parallelism;               /* see parallelism.h; 0 if it is not kept */
         u64 slice;                     /* the start of its quantum of time plus one; or 0 */
-        const char *parent;            /* see trimming.h; equal names are equal pointers */
+        const char *trace;  /* a tracepoint's fields, or NULL; equal texts are equal pointers */
+        const char *parent; /* see trimming.h; equal names are equal pointers */
     } key;
 };
 

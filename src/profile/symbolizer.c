@@ -14,7 +14,9 @@
 static const char *add_spelling(struct symbolizer *symbolizer, struct function *function,
                                 const char *raw)
 {
-    AUTO_FREE char *readable = symbolizer->demangles ? demangle(raw) : NULL;
+    AUTO_FREE char *readable = !symbolizer->demangles         ? NULL
+                               : symbolizer->omits_parameters ? demangle_briefly(raw)
+                                                              : demangle(raw);
     if (!readable && symbolizer->demangles && function->may_be_ada)
         readable = demangle_ada(raw);
     const char *name = readable ? strpool_add(&symbolizer->strings, readable) : raw;

@@ -59,6 +59,7 @@ struct symbolizer_setup {
 struct symbolizer {
     const struct locations *locations;
     bool inlines, lines, demangles; /* may change until the first location is named */
+    bool omits_parameters;          /* the same */
 
     TABLE(struct function) functions;
     VEC(struct named_frame) frames;

@@ -70,6 +70,12 @@ static struct cell parent(const struct subject *subject)
     return text_cell(name ? name : "[other]");
 }
 
+static struct cell trace(const struct subject *subject)
+{
+    const char *text = subject->context->key.trace;
+    return text_cell(text ? text : "N/A");
+}
+
 static struct cell pmu(const struct subject *subject)
 {
     const struct event_part *part = subject->context->key.part;
@@ -133,6 +139,7 @@ static const struct sort_key sort_keys[] = {
     {"parallelism", NULL, "Parallelism", KEY_OF_CONTEXT, CELL_COUNT, parallelism},
     {"time", NULL, "Time", KEY_OF_CONTEXT, CELL_TIME, slice},
     {"parent", NULL, "Parent symbol", KEY_OF_CONTEXT, CELL_TEXT, parent},
+    {"trace", NULL, "Trace output", KEY_OF_CONTEXT, CELL_TEXT, trace},
     {"dso", NULL, "Shared Object", KEY_OF_FRAME, CELL_TEXT, dso},
     {"symbol", "sym", "Symbol", KEY_OF_FRAME, CELL_FUNCTION, symbol},
     {"srcline", NULL, "Source:Line", KEY_OF_FRAME, CELL_LINE, source_line},
@@ -201,6 +208,10 @@ static struct error *unknown_key(const char *name)
 {
     struct nearest nearest;
     AUTO_BUFFER names = {0};
+    AUTO_FREE char *word = xasprintf(" %s ", name);
+    if (strstr(" mem snoop tlb locked weight local_weight symbol_daddr dso_daddr ", word))
+        return error_remedy(error_usage("the sort key '%s' is of memory accesses", name),
+                            "Use 'ferv mem report'.");
     nearest_init(&nearest, name);
     array_each (key, sort_keys) {
         nearest_offer(&nearest, key->name);

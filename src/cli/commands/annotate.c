@@ -266,6 +266,7 @@ static struct error *annotate(struct reading *reading, struct settings *settings
     }
     site_list sites = {0};
     reading->profile.merges_threads = true;
+    reading->symbolizer.omits_parameters = settings->as_perf;
     reading->symbolizer.inlines &= settings->symbol != NULL;
     reading->profile.keeps_stacks =
         settings->reading.critical_path || profile_has_scripts(&reading->profile);

@@ -14,6 +14,7 @@
 #include "event/waiting.h"
 #include "view/report/preamble.h"
 #include "view/report/report_view.h"
+#include "view/report/thread_count_view.h"
 #include "view/text/books_view.h"
 #include "view/text/header_view.h"
 
@@ -30,6 +31,7 @@ struct settings {
     struct table_settings table;
     enum answer branches, skips_empty;
     bool has_stacks, as_wall_time, by_latency;
+    bool with_thread_counts, has_raw_counts, has_raw_traces;
     u32 first_event;
     const char *program; /* of a gmon.out */
     bool as_json, as_summary, with_header, only_header, whole_names;
@@ -40,6 +42,12 @@ static struct error *add_levels(void *field, const char *value)
     return text_to_ranges(value, field) && !i32_vec_contains(field, 0)
                ? NULL
                : option_expected("numbers of threads from 1 up, such as 1 or 1-2,8");
+}
+
+static struct error *set_count_layout(void *field, const char *value)
+{
+    *(bool *)field = text_equal(value, "raw");
+    return *(bool *)field || text_equal(value, "normal") ? NULL : option_expected("normal or raw");
 }
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -55,7 +63,8 @@ static const struct option options[] = {
     {0, "no-children", NULL, say_no, SETTING(table.children), "show only a function's own time", 0},
     {'s', "sort", "KEY,...", set_table_order, SETTING(table.report.order),
      "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, parallelism, dso, symbol, "
-     "srcline, srcfile, time, parent (default: comm,dso,symbol); overhead says where the share "
+     "srcline, srcfile, time, parent, trace (default: comm,dso,symbol); overhead says where the "
+     "share "
      "ranks among them; latency is --latency",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(table.style.shows_samples),
@@ -111,6 +120,13 @@ static const struct option options[] = {
      "only functions whose names hold this", OPTION_RARE},
     {0, "verbose", NULL, set_true, SETTING(table.style.is_verbose),
      "show whole names, each module's path and each function's start", OPTION_RARE},
+    {'T', "threads", NULL, set_true, SETTING(with_thread_counts),
+     "add each ended thread's count of each event; needs record -s", OPTION_RARE},
+    {0, "pretty", "STYLE", set_count_layout, SETTING(has_raw_counts),
+     "for those: normal, a line for each thread; or raw, a line for each count", OPTION_RARE},
+    {0, "raw-trace", NULL, set_true, SETTING(has_raw_traces),
+     "for --sort trace, list a tracepoint's fields, and not as the kernel would print them",
+     OPTION_RARE},
     {0, "skip-empty", NULL, say_yes, SETTING(skips_empty), "leave out events that have no samples",
      OPTION_RARE},
     {0, "no-skip-empty", NULL, say_no, SETTING(skips_empty), "give them empty tables", OPTION_RARE},
@@ -147,7 +163,7 @@ static struct error *check_for_table(const struct settings *settings)
     const struct sample_filter *filter = &settings->reading.filter;
     const char *other = settings->as_summary ? "--summary" : settings->program ? "--binary" : NULL;
     if (other && (table_is_shaped(&settings->table) || filter->needs_parent ||
-                  (settings->program && filter->symbol_part)))
+                  settings->with_thread_counts || (settings->program && filter->symbol_part)))
         return error_remedy(
             error_usage("%s has a layout of its own, which options such as --hierarchy, --fields "
                         "and --max-stack cannot change",
@@ -178,19 +194,27 @@ static struct error *choose_branches(struct settings *settings, bool has_branche
     return NULL;
 }
 
-static const char *usual_keys(const struct table_settings *table)
+static bool has_only_tracepoints(const struct recording *recording)
+{
+    vec_each (event, &recording->events.events)
+        if (event->attr.type != PERF_TYPE_TRACEPOINT && !event_is_dummy(&event->attr))
+            return false;
+    return recording->tracing_data.count;
+}
+
+static const char *usual_keys(const struct table_settings *table, const struct recording *recording)
 {
     if (!table->report.of_branches)
-        return "comm,dso,symbol";
+        return table->as_perf && has_only_tracepoints(recording) ? "trace" : "comm,dso,symbol";
     return table->as_perf ? "comm,dso_from,symbol_from,symbol_to,cycles"
                           : "comm,dso_from,symbol_from,symbol_to";
 }
 
-static struct error *choose_subject(struct settings *settings, const struct evlist *events)
+static struct error *choose_subject(struct settings *settings, const struct recording *recording)
 {
     struct table_settings *table = &settings->table;
     bool has_branches = false;
-    vec_each (event, &events->events) {
+    vec_each (event, &recording->events.events) {
         if (event->is_left_out)
             continue;
         has_branches |= (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
@@ -199,7 +223,7 @@ static struct error *choose_subject(struct settings *settings, const struct evli
     }
     table->report.filter = &settings->reading.filter;
     TRY(choose_branches(settings, has_branches));
-    return table_plan(table, &(struct table_subject){.usual_keys = usual_keys(table),
+    return table_plan(table, &(struct table_subject){.usual_keys = usual_keys(table, recording),
                                                      .has_stacks = settings->has_stacks &&
                                                                    !table->report.of_branches,
                                                      .as_json = settings->as_json});
@@ -225,7 +249,8 @@ static bool wants_browser(const struct settings *settings)
     const struct report_style *style = &settings->table.style;
     return screen_is_wanted(&settings->screen) && !settings->as_json && !style->separator &&
            !style->is_bare && !settings->with_header && !settings->only_header &&
-           settings->table.report.order.count && !table_needs_text(&settings->table);
+           !settings->with_thread_counts && settings->table.report.order.count &&
+           !table_needs_text(&settings->table);
 }
 
 static void note_what_is_missing(struct reading *reading, const struct settings *settings)
@@ -242,6 +267,10 @@ static void note_what_is_missing(struct reading *reading, const struct settings 
     if (!reading->profile.keeps_stacks &&
         (graph_is_asked_for(&table->graph) || table->children == YES))
         vec_push(&reading->caveats, xstrdup("this recording has no stacks. Record them with -g."));
+    if (settings->with_thread_counts && !reading->replay.thread_counts.count)
+        vec_push(&reading->caveats,
+                 xstrdup("this recording has no counts of threads. 'ferv record -s' keeps those of "
+                         "the threads and children that the command starts."));
     if (table->time_quantum && event_is_waiting(last) && !last->is_left_out)
         vec_push(&reading->caveats,
                  xstrdup("each wait counts in one slice of time, however long it was. --time "
@@ -259,10 +288,15 @@ static void load(struct reading *reading, const struct settings *settings)
     reading->profile.weighs_latency = table->report.latency_leads;
     reading->profile.keeps_cpus = sort_order_has(order, "cpu");
     reading->profile.time_quantum = table->time_quantum;
+    if (sort_order_has(order, "trace"))
+        reading->profile.formats = trace_formats_create(&reading->replay.recording.tracing_data);
+    if (reading->profile.formats && settings->has_raw_traces)
+        trace_formats_make_raw(reading->profile.formats);
     reading->profile.merges_threads =
         !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
     reading->symbolizer.lines = sort_order_has_lines(order) || table->style.graph.key;
+    reading->symbolizer.omits_parameters = table->as_perf && !table->style.is_verbose;
     reading->replay.omits_gaps = table->as_perf && !settings->as_wall_time;
     reading_load(reading, &settings->reading.filter);
     note_what_is_missing(reading, settings);
@@ -324,8 +358,15 @@ static void print_tables(struct reading *reading, const struct settings *setting
     vec_deinit(&members);
 }
 
+static struct thread_count_view view_of_counts(const struct reading *reading)
+{
+    return (struct thread_count_view){&reading->replay.thread_counts,
+                                      &reading->replay.recording.events, reading->filter};
+}
+
 static void print_json(struct reading *reading, const struct settings *settings)
 {
+    struct thread_count_view counts = view_of_counts(reading);
     struct json json;
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
     json_open(&json, NULL, '{');
@@ -335,6 +376,8 @@ static void print_json(struct reading *reading, const struct settings *settings)
         json_open(&json, "events", '[');
         print_tables(reading, settings, &json);
         json_close(&json, ']');
+        if (settings->with_thread_counts)
+            thread_counts_print_json(&json, &counts);
         books_print_json(&json, &reading->replay.recording.books);
         quality_print_json(&json, &reading->replay.tally, &reading->caveats);
     }
@@ -354,6 +397,9 @@ static void print_text(struct reading *reading, const struct settings *settings)
     else if (!style->is_bare)
         quality_print_text(&reading->out, &reading->replay.tally);
     print_tables(reading, settings, NULL);
+    struct thread_count_view counts = view_of_counts(reading);
+    if (settings->with_thread_counts)
+        thread_counts_print_text(&reading->out, &counts, settings->has_raw_counts);
 }
 
 static struct error *open_browser(struct reading *reading, const struct settings *settings,
@@ -397,7 +443,7 @@ static struct error *report(struct reading *reading, struct settings *settings)
         reading_print_summary(reading, &settings->reading, settings->as_json);
         return NULL;
     }
-    TRY(choose_subject(settings, &reading->replay.recording.events));
+    TRY(choose_subject(settings, &reading->replay.recording));
     choose_style(settings);
     if (settings->table.report.with_latency && !settings->only_header)
         TRY(reading_keep_parallelism(reading));

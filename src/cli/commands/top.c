@@ -386,6 +386,9 @@ static struct error *check_keys(const struct sort_order *order)
     if (order->has_latency || sort_order_has(order, "parallelism"))
         return error_remedy(error_usage("only a recording can be sorted by latency or parallelism"),
                             "Use 'ferv record --latency', and then 'ferv report'.");
+    if (sort_order_has(order, "trace"))
+        return error_remedy(error_usage("only a recording can be sorted by a tracepoint's fields"),
+                            "Use 'ferv record', and then 'ferv report --sort trace'.");
     return sort_order_has_scope(order, KEY_OF_BRANCH)
                ? error_usage("top has no branch records to sort by")
                : NULL;
@@ -433,6 +436,7 @@ static struct error *top(struct settings *settings, struct sitting *sitting, boo
                                               .lines = sort_order_has_lines(order) ||
                                                        settings->table.style.graph.key,
                                               .demangles = true});
+    viewer->symbolizer.omits_parameters = settings->table.as_perf;
     struct error *error =
         monitor_open(&viewer->monitor, &settings->request,
                      (struct monitor_setup){.shows_native = settings->shows_native,

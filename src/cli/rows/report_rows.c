@@ -14,8 +14,5 @@ const struct option report_rows[] = {
     LACKING(0, "show-ref-call-graph", NULL,
             "a stack is shown only for the event that it was taken for. Use -g with -e and the "
             "event that has the stacks."),
-    LACKING(0, "disable-order", NULL,
-            "records are always read in the order of their times, as names depend on it. Leave it "
-            "out."),
     {0},
 };

@@ -6,6 +6,7 @@
 
 const struct option top_rows[] = {
     ALWAYS(0, "demangle-kernel", NULL, "the kernel's names are made readable as all others are"),
+    MOOT(0, "raw-trace", NULL, "no column shows a tracepoint's fields"),
     MOOT(0, "force", NULL, "no file is read whose owner could matter"),
     MOOT(0, "no-bpf-event", NULL, "no records of BPF programs are kept"),
     MOOT(0, "namespaces", NULL, "no column shows namespaces"),

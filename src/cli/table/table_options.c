@@ -87,7 +87,6 @@ const struct option table_options[] = {
      "show those times to the nanosecond", OPTION_RARE},
     {0, "full-source-path", NULL, set_true, SETTING(style.shows_full_paths),
      "show source files with their folders", OPTION_RARE},
-    MOOT(0, "raw-trace", NULL, "no column shows a tracepoint's fields"),
     {0},
 };
 

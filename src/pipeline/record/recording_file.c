@@ -71,7 +71,7 @@ static void describe_events(struct evlist *written, const struct record_request 
             sampling_as_written(&live->attr, i == 0, count == 1 && !request->sampling.with_waits);
         sampling_keep_in_written(&request->sampling, &live->attr, &attr);
         attr.context_switch = i == 0 && request->sampling.with_switches;
-        evlist_add(written, &attr, live->name);
+        evlist_add(written, &attr, live->name)->group = live->group;
     }
     if (request->sampling.with_waits) {
         struct perf_event_attr attr = sampling_of_waits(&written->events.items[0].attr);

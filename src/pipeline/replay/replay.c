@@ -132,6 +132,7 @@ void replay_close(struct replay *replay)
     debuginfod_destroy(replay->search.debuginfod);
     tally_deinit(&replay->tally);
     filter_deinit(&replay->placed);
+    table_deinit(&replay->thread_counts);
     vec_deinit(&replay->clipped.parts);
     vec_deinit(&replay->clipped_to_calls.parts);
     call_ranges_deinit(&replay->calls);
@@ -322,6 +323,7 @@ static bool read_sample(struct replay *replay, struct record *record)
             continue;
         if (replay->historian)
             tell_historian(replay, record);
+        thread_counts_add(&replay->thread_counts, &replay->recording.events, record);
         struct module *module = machine_apply(&replay->machine, record);
         if (module)
             file_modules_mapped(&replay->modules, module, &record->mmap);

@@ -11,6 +11,7 @@
 #include "profile/call_ranges.h"
 #include "profile/core_shares.h"
 #include "profile/folding.h"
+#include "profile/thread_counts.h"
 
 struct replay_options {
     const char *path;
@@ -35,12 +36,13 @@ struct replay {
     /* Of the first event: what replay_into() has met, also outside the filter's times. */
     u64 first_event_period;
     core_shares first_event_parts;
-    u32 outside_lives;        /* after that, the location that gap_rows_add() returned */
-    const struct arch *arch;  /* NULL if ferv has none for it */
-    bool unwinds;             /* clear it if stacks are of no interest */
-    struct call_ranges calls; /* may be set, to count as a part of any filter's times */
-    bool omits_gaps;          /* set it for a profile that has only what was sampled */
-    bool yields_task_records; /* set it for switches, execs and exits among the samples */
+    u32 outside_lives;           /* after that, the location that gap_rows_add() returned */
+    const struct arch *arch;     /* NULL if ferv has none for it */
+    bool unwinds;                /* clear it if stacks are of no interest */
+    struct call_ranges calls;    /* may be set, to count as a part of any filter's times */
+    thread_counts thread_counts; /* of the records so far */
+    bool omits_gaps;             /* set it for a profile that has only what was sampled */
+    bool yields_task_records;    /* set it for switches, execs and exits among the samples */
 
     char *cache;
     struct dwarf_allowance no_dwarf;

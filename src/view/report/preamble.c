@@ -16,12 +16,14 @@ void rough_count_put(buffer *line, u64 count)
 
 static void put_events(buffer *line, const struct report *report, const struct evlist *events)
 {
-    buffer_text(line, report->members.count ? " of events 'anon group { " : " of event '");
+    bool is_group = report->members.count && events->events.items[report->event].group;
+    buffer_text(line, report->members.count ? " of events '" : " of event '");
+    buffer_text(line, is_group ? "anon group { " : "");
     for (size_t i = 0; i <= report->members.count; i++) {
         buffer_text(line, i ? ", " : "");
         printable_put(line, events->events.items[report_member(report, i)->event].name);
     }
-    buffer_text(line, report->members.count ? " }'" : "'");
+    buffer_text(line, is_group ? " }'" : "'");
 }
 
 static void print_totals(struct out *out, const struct report_style *style,
