@@ -175,7 +175,7 @@ static void write_groups(const struct evlist *list, buffer *bytes)
             end++;
         if (end - first < 2 || evlist_leader(list, first) != first)
             continue;
-        write_string(&groups, "{anon_group}");
+        feature_write_string(&groups, "{anon_group}");
         buffer_u32(&groups, first);
         buffer_u32(&groups, end - first);
         count++;

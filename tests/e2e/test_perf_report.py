@@ -136,6 +136,16 @@ def test_counts_of_threads(data):
         {"pid": PID, "tid": 8, "event": "cpu-clock", "count": 5}]
 
 
+def test_sockets(data):
+    assert "which CPUs a socket has" in report("--socket-filter", 0, status=1).stderr
+    data.raw(80, struct.pack("<QII", 7, 2, 2))
+    data.raw(80, struct.pack("<Q6I", 13, 0, 0, 0, 0, 0, 1))
+    data.records[:0] = [data.records.pop(-2), data.records.pop()]
+    data.sample("main far", period=100, cpu=1)
+    data.write()
+    assert shares("--socket-filter", 1) == {"far": 50}
+
+
 def test_colour(data):
     assert "\x1b[31m" in report("--stdio-color", "always").stdout
     assert "\x1b" not in report("--stdio-color", "auto").stdout
@@ -204,6 +214,15 @@ def test_groups_and_tracepoints_of_other_machines_under_perfs_name():
     assert_same_as_perf(link, "report", "-f", "-i", corpus("group"), "-n", "-s", "comm,dso")
     text = run(link, "report", "-f", "-i", corpus("tracepoint-sched-pipe"), "-g", "none").stdout
     assert "Trace output" in text and re.search(r"%  prev_comm=.* ==> next_comm=", text)
+
+
+def test_cpp_names_have_no_parameters_under_perfs_name():
+    made = perfdata.Recording()
+    made.sample("_ZN1n1fEiPKc")
+    made.write()
+    assert "n::f(int, char const*)\n" in report().stdout
+    for command in "report", "script":
+        assert re.search(r"n::f[\n+]", run(as_perf(), command, "--symfs", ".").stdout)
 
 
 def test_a_recorded_group_is_one_to_perf(sampling):

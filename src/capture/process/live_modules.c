@@ -319,6 +319,8 @@ static struct name_provider *load_detail(void *context, struct module *module)
                                    live->machine->kernel_reference,
                                    true,
                                    false};
+    if (live->ignores_vmlinux)
+        origin.vmlinux = origin.release = NULL;
     return kernel_code_create(module, &origin, live->search);
 }
 

@@ -24,7 +24,8 @@ struct live_modules {
     struct machine *machine;
     const struct debug_search *search;
     const struct permits *permits;
-    const char *vmlinux; /* may be NULL, and may be set at any time */
+    const char *vmlinux;  /* may be NULL, and may be set at any time */
+    bool ignores_vmlinux; /* may be set too */
     struct roots roots;
     VEC(struct live_module) modules; /* by module id */
     size_t unsampled_files, sweep_at;

@@ -12,6 +12,7 @@
 #include "event/heap.h"
 #include "event/hybrid/parts.h"
 #include "event/waiting.h"
+#include "formats/stat/count_features.h"
 #include "view/report/preamble.h"
 #include "view/report/report_view.h"
 #include "view/report/thread_count_view.h"
@@ -32,6 +33,7 @@ struct settings {
     enum answer branches, skips_empty;
     bool has_stacks, as_wall_time, by_latency;
     bool with_thread_counts, has_raw_counts, has_raw_traces;
+    i32_vec sockets;
     u32 first_event;
     const char *program; /* of a gmon.out */
     bool as_json, as_summary, with_header, only_header, whole_names;
@@ -127,6 +129,8 @@ static const struct option options[] = {
     {0, "raw-trace", NULL, set_true, SETTING(has_raw_traces),
      "for --sort trace, list a tracepoint's fields, and not as the kernel would print them",
      OPTION_RARE},
+    {0, "socket-filter", "N", add_ids, SETTING(sockets), "only the CPUs of this socket",
+     OPTION_RARE},
     {0, "skip-empty", NULL, say_yes, SETTING(skips_empty), "leave out events that have no samples",
      OPTION_RARE},
     {0, "no-skip-empty", NULL, say_no, SETTING(skips_empty), "give them empty tables", OPTION_RARE},
@@ -163,13 +167,37 @@ static struct error *check_for_table(const struct settings *settings)
     const struct sample_filter *filter = &settings->reading.filter;
     const char *other = settings->as_summary ? "--summary" : settings->program ? "--binary" : NULL;
     if (other && (table_is_shaped(&settings->table) || filter->needs_parent ||
-                  settings->with_thread_counts || (settings->program && filter->symbol_part)))
+                  settings->with_thread_counts ||
+                  (settings->program && (filter->symbol_part || settings->sockets.count))))
         return error_remedy(
             error_usage("%s has a layout of its own, which options such as --hierarchy, --fields "
                         "and --max-stack cannot change",
                         other),
             "Leave out %s, or those.", other);
     return NULL;
+}
+
+static struct error *narrow_to_sockets(const struct replay *replay, struct settings *settings)
+{
+    i32_vec *cpus = &settings->reading.filter.cpus, kept = {0};
+    topology seats = {0};
+    count_features_read_seats(&replay->recording, &seats);
+    for (i32 cpu = 0; (size_t)cpu < seats.count; cpu++)
+        if (i32_vec_contains(&settings->sockets, seats.items[cpu].socket) &&
+            (!cpus->count || i32_vec_contains(cpus, cpu)))
+            vec_push(&kept, cpu);
+    const char *lack =
+        !seats.count  ? "does not say which CPUs a socket has"
+        : !kept.count ? "has no such CPU in that socket"
+        : !(replay->recording.events.events.items->attr.sample_type & PERF_SAMPLE_CPU)
+            ? "does not say on which CPU a sample was taken"
+            : NULL;
+    vec_deinit(&seats);
+    vec_deinit(cpus);
+    *cpus = kept;
+    return lack ? error_remedy(error_new("%s %s", replay->file.name, lack),
+                               "Record with --sample-cpu, and choose CPUs with -C.")
+                : NULL;
 }
 
 static bool has_scope(const struct table_settings *table, enum key_scope scope)
@@ -431,6 +459,8 @@ static struct error *report(struct reading *reading, struct settings *settings)
         reading_dump(reading, &settings->dump);
         return NULL;
     }
+    if (settings->sockets.count)
+        TRY(narrow_to_sockets(&reading->replay, settings));
     if ((settings->as_summary || settings->as_wall_time) &&
         (settings->reading.event || settings->reading.splits_parts))
         return error_remedy(
@@ -489,6 +519,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         error = reading_close(&reading, error ? error : report(&reading, &settings));
     }
     filter_deinit(&settings.reading.filter);
+    vec_deinit(&settings.sockets);
     table_settings_deinit(&settings.table);
     annotating_deinit(&settings.annotating);
     return error;

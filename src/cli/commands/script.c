@@ -97,6 +97,7 @@ static struct error *check_fields(const struct script_style *style,
 
 static struct error *script(struct reading *reading, const struct settings *settings)
 {
+    reading->symbolizer.omits_parameters = settings->listing.style.fields.as_perf;
     if (settings->listing.style.fields.as_perf)
         reading_inline_as_perf(reading, &settings->reading);
     if (!settings->only_header)

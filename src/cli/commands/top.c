@@ -11,6 +11,7 @@
 #include "cli/browsing.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "cli/rows/finer_record_options.h"
 #include "cli/rows/top_rows.h"
 #include "cli/table/event_groups.h"
 #include "cli/table/table_plan.h"
@@ -33,7 +34,7 @@ struct settings {
     struct sample_filter filter;
     struct screen_settings screen;
     u64 delay, rows;
-    bool as_json, splits_parts, as_wall_time, shows_native, forgets;
+    bool as_json, splits_parts, as_wall_time, shows_native, forgets, ignores_vmlinux;
 };
 
 /*
@@ -136,6 +137,12 @@ static const struct option options[] = {
      "leave out rows below this share", OPTION_RARE},
     {'f', "count-filter", "N", set_number, SETTING(table.report.least_samples),
      "leave out rows that have fewer samples", OPTION_RARE},
+    {0, "ignore-vmlinux", NULL, set_true, SETTING(ignores_vmlinux),
+     "take the kernel's code and lines from no vmlinux file", OPTION_RARE},
+    {'i', "no-inherit", NULL, set_true, SETTING(request.sampling.ignores_children),
+     "sample no new threads or children", OPTION_RARE},
+    {'r', "realtime", "PRIORITY", set_priority, SETTING(request.priority),
+     "run ferv in the real-time class", OPTION_RARE},
     {0, "comms", "NAME,...", add_names, SETTING(filter.comms), "only threads with these names",
      OPTION_RARE},
     {0, "dsos", "NAME,...", add_names, SETTING(filter.dsos),
@@ -329,6 +336,7 @@ static struct error *show(struct viewer *viewer)
                                             .arch = monitor->session.arch,
                                             .options = &settings->annotating.annotator});
     monitor->session.observer.live.modules.vmlinux = settings->annotating.vmlinux;
+    monitor->session.observer.live.modules.ignores_vmlinux = settings->ignores_vmlinux;
     sitting->as_wall_time = sitting->was_wall_time = settings->as_wall_time;
     if (settings->request.target.takes_what_it_can) /* the screen is about to hide what was said */
         vec_push(&viewer->warnings, xstrdup(*vec_last(&console->said)));

@@ -39,7 +39,7 @@ static struct error *set_clock(void *field, const char *value)
     return option_expected("monotonic, monotonic_raw, realtime, boottime or tai, or its number");
 }
 
-static struct error *set_priority(void *field, const char *value)
+struct error *set_priority(void *field, const char *value)
 {
     return text_to_u64(value, field) && *(u64 *)field <= HIGHEST_PRIORITY
                ? NULL

@@ -4,3 +4,5 @@
 #include "cli/options.h"
 
 extern const struct option finer_record_options[]; /* for a struct record_request */
+
+option_setter set_priority; /* u64, in the real-time class */
