@@ -78,6 +78,7 @@ struct event {
     enum event_source source;
     enum own_stacks own_stacks;
     enum on_demand on_demand;
+    u32 string_arguments; /* of a marker: bit N says that argN points to text */
     char *filter;         /* of a tracepoint, in the kernel's syntax; NULL for none */
     bool excludes_ferv;   /* none of its samples may be of the recorder itself */
     bool switches_output; /* each of its samples ends a file of the recording */

@@ -171,6 +171,18 @@ static bool apply_common_term(const char *term, struct event *event, struct erro
     return true;
 }
 
+/* "arg1=string" */
+static bool apply_marker_term(const char *term, struct event *event)
+{
+    char *end;
+    u64 number = text_starts(term, "arg") ? strtoull(term + strlen("arg"), &end, 10) : 0;
+    if (event->on_demand != DEMAND_MARKER || !number ||
+        number >= 8 * sizeof(event->string_arguments) || !text_equal(end, "=string"))
+        return false;
+    event->string_arguments |= (u32)BIT(number);
+    return true;
+}
+
 /* `pmu` is NULL for a generic event, as in "cycles/period=1000/". */
 static struct error *apply_terms(const struct resolver *resolver, const struct pmu *pmu,
                                  const char *text, struct event *event)
@@ -181,7 +193,7 @@ static struct error *apply_terms(const struct resolver *resolver, const struct p
     for (size_t i = 0; i < terms.count && !error; i++) {
         const char *term = terms.items[i];
         struct perf_event_attr generic;
-        if (apply_common_term(term, event, &error))
+        if (apply_common_term(term, event, &error) || apply_marker_term(term, event))
             continue;
         if (!pmu)
             error = error_remedy(error_usage("'%s' cannot take the term '%s'", event->name, term),

@@ -59,6 +59,13 @@ def test_an_argument_that_cannot_be_fetched_is_left_out_with_a_warning(uprobes):
     assert hits() == [("sdt_shop:odd", "arg1=-77 arg3=9")]
 
 
+def test_an_argument_as_text(alias):
+    ferv("probe", "-x", marked(), f"probe_{alias}:named=%sdt_shop:named arg1:string")
+    ferv("record", "-e", f"sdt_shop:named/arg1=string/,probe_{alias}:named", marked(), 1)
+    assert [values for _, values in hits()] == ['arg1="Ada"'] * 2
+    assert "no arg2" in ferv("record", "-e", "sdt_shop:named/arg2=string/", marked(), status=2).stderr
+
+
 def test_markers_are_found_in_a_library_behind_a_shell(uprobes):
     os.mkdir("a b")
     compile_to("a b/libshop.so", "marked.c", "-shared", "-fPIC", "-fvisibility=hidden",
@@ -147,10 +154,11 @@ def test_probes_are_added_listed_used_and_removed(alias):
     assert "no probe" in ferv("probe", "-d", f"{group}:main", status=1).stderr
 
 
-@pytest.mark.parametrize("level", ["-O2", "-O0"])
-def test_variables_and_lines(alias, level):
-    shutil.copy(marked(level), alias)
-    ferv("probe", "-x", alias, "-a", "price count what=item:string order->number order->customer:string stock e=item[1]",
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O0")])
+def test_variables_and_lines(alias, compiler, level):
+    shutil.copy(build("marked.c", "-g", level, compiler=compiler), alias)
+    ferv("probe", "-x", alias,
+         "-a", "price count what=item:string order->number order->customer:string stock e=item[1]",
          "-a", "price:3 total", "-a", f"last=marked.c:{line_of('the last line')} total")
     ferv("record", "-e", f"probe_{alias}:*", f"./{alias}", 1)
     assert {event.split(":")[1]: values for event, values in hits()} == {

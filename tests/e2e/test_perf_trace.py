@@ -110,6 +110,13 @@ def test_a_recording_gives_the_same_calls():
     assert not trace("-i", "perf.data", "-p", 1)
 
 
+def test_a_recording_is_narrowed_to_a_cpu():
+    need_tracepoints()
+    cpu = max(os.sched_getaffinity(0))
+    ferv("trace", "record", *calls(2), prefix=["taskset", "-c", cpu])
+    assert [len(trace("-i", "perf.data", "-e", "getppid", "-C", chosen)) for chosen in [cpu, cpu + 1]] == [2, 0]
+
+
 def test_perfs_recording_gives_perfs_totals():
     need_tracepoints()
     need_perf_record()

@@ -15,7 +15,7 @@ for kind in fcntl semop pi; do
 done
 step heap ferv heap --json -o out/heap.data ./allocs 0 20
 step probe ferv stat -j -e probe:./counted:called ./counted calls 100 2
-step markers ferv record -e 'sdt_shop:*' -o out/markers.data ./marked 1
+step markers ferv record -e 'sdt_shop:[gpst]*' -o out/markers.data ./marked 1
 step probe-add ferv probe -a __arm64_sys_getppid -a "__arm64_sys_getppid%return \$retval:s32" \
     -x ./marked -a 'price count item:string order->number'
 step probe-list ferv probe -l

@@ -31,18 +31,20 @@ struct order {
     const char *customer;
 };
 
-__attribute__((noipa)) long price(int count, const char *item, const struct order *order)
+/* Weak, so that the compiler assumes nothing of it in its callers. */
+__attribute__((weak)) long price(int count, const char *item, const struct order *order)
 {
     long total = count * 10L + *item; /* the first line */
     MARKER("priced", "0", "-8@%0", "r"(total));
     return total + order->number; /* the last line */
 }
 
-__attribute__((noipa)) void sell(int turn)
+__attribute__((weak)) void sell(int turn)
 {
     volatile short slot = -3;
     MARKER("sale", "0", "-4@%0 8@%1 -2@%2 -4@%3 1@%4", "r"(-turn), "r"(1UL << 40), "m"(slot),
            "n"(-5), "r"((unsigned char)200));
+    MARKER("named", "0", "8@%0", "r"("Ada"));
     MARKER("twice", "0", "-4@%0", "r"(1));
     MARKER("twice", "0", "-4@%0", "n"(2));
     if (watchers)

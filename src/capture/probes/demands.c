@@ -77,6 +77,11 @@ static struct error *define_marker(struct definer *definer, struct probe_event *
                             "An event can have several from Linux 5.4 on.");
     if (!tracefs_documents(definer->store.tracefs, TRACEFS_CONSTANTS))
         probe_event_forgo_constants(marker);
+    for (unsigned number = 1; number < 8 * sizeof(event->string_arguments); number++) {
+        AUTO_FREE char *argument = xasprintf("arg%u", number);
+        if (event->string_arguments & BIT(number))
+            TRY(marker_read_string(marker, argument));
+    }
     markers_align(marker, definer->diag);
     AUTO_FREE char *letters = xstrdup(event_modifiers(event));
     event_name_set(event, xstrdup(marker->name), letters);

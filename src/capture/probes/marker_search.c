@@ -127,6 +127,22 @@ struct error *markers_missing(const string_vec *paths, const char *pattern, cons
         suggestion);
 }
 
+struct error *marker_read_string(struct probe_event *event, const char *argument)
+{
+    bool is_there = false;
+    vec_each (site, &event->sites)
+        vec_each (value, &site->values) {
+            if (!value->fetch || !text_equal(value->name, argument))
+                continue;
+            AUTO_FREE char *pointer = value->fetch;
+            free(value->type);
+            value->fetch = xasprintf("+0(%s)", pointer);
+            value->type = xstrdup("string");
+            is_there = true;
+        }
+    return is_there ? NULL : error_usage("%s has no %s that can be fetched", event->name, argument);
+}
+
 void markers_align(struct probe_event *event, const struct diag *diag)
 {
     string_vec dropped = {0};

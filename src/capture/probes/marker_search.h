@@ -10,5 +10,7 @@ void markers_search(const string_vec *paths, const char *pattern, probe_events *
 /* Why that found none. `where` names the files. */
 struct error *markers_missing(const string_vec *paths, const char *pattern,
                               const char *where) MUST_CHECK;
+/* Makes an argument the text that it points to. */
+struct error *marker_read_string(struct probe_event *event, const char *argument) MUST_CHECK;
 /* Aligns the event, and warns of the values that it loses. */
 void markers_align(struct probe_event *event, const struct diag *diag);

@@ -11,7 +11,7 @@ struct probe_value {
 
 struct probe_site {
     char *path;   /* NULL in the kernel */
-    char *symbol; /* in the kernel, what `offset` counts from */
+    char *symbol; /* its function, or NULL; in the kernel, `offset` counts from it */
     u64 offset, semaphore;
     VEC(struct probe_value) values;
 };

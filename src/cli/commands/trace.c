@@ -49,10 +49,14 @@ static struct error *add_choices(void *field, const char *value)
     string_vec names = {0};
     AUTO_BUFFER events = {0};
     struct error *error = add_names(&names, value);
+    bool in_terms = false;
     vec_each (name, &names) {
-        vec_push(strchr(*name, ':') ? &settings->tracepoints : &settings->names, xstrdup(*name));
-        if (strchr(*name, ':'))
-            buffer_printf(&events, "%s,", *name);
+        bool is_event = in_terms || strchr(*name, ':');
+        vec_push(is_event ? &settings->tracepoints : &settings->names, xstrdup(*name));
+        if (is_event)
+            buffer_printf(&events, "%s%s", events.count ? "," : "", *name);
+        for (const char *at = *name; is_event && *at && !event_name_is_probe(*name); at++)
+            in_terms ^= *at == '/';
     }
     string_vec_deinit(&names);
     if (error || !events.count || settings->reading.input.path)

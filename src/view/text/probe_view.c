@@ -27,10 +27,14 @@ void probe_print_added(struct out *out, const struct probe_event *event,
         bool has_steps = name && !strchr(*value, '=') && strpbrk(*value, "-.[");
         buffer_printf(&values, " %s%s%s", has_steps ? name : "", has_steps ? "=" : "", *value);
     }
-    AUTO_FREE char *point =
-        spec->marker ? xasprintf("%%%s", strchr(event->name, ':') + 1) : xstrdup(spec->point);
-    vec_each (site, &event->sites)
+    vec_each (site, &event->sites) {
+        AUTO_FREE char *point =
+            spec->marker ? xasprintf("%%%s", strchr(event->name, ':') + 1)
+            : spec->function && text_is_glob(spec->function)
+                ? xasprintf("%s%s", site->symbol, spec->at_return ? "%return" : "")
+                : xstrdup(spec->point);
         print_site(out, event, site, point, buffer_as_text(&values));
+    }
 }
 
 static void put_place(buffer *text, const char *function, u64 offset)

@@ -110,7 +110,8 @@ static struct error *add_site(const struct probed_file *file, const struct probe
 {
     if (first_variable(spec))
         variables_await(point);
-    vec_push(&event->sites, (struct probe_site){.path = xstrdup(file->binary->path)});
+    vec_push(&event->sites, (struct probe_site){.path = xstrdup(file->binary->path),
+                                                .symbol = xstrdup(point->function)});
     struct probe_site *site = vec_last(&event->sites);
     if (!elf_file_offset_of(file->binary, point->address, &site->offset))
         return error_new("%s has no code at '%s'", site->path, spec->point);
@@ -206,12 +207,19 @@ static void rename_marker(struct probe_event *event, const struct probe_spec *sp
                               : xasprintf("%.*s:%s", (int)strcspn(old, ":"), old, spec->event);
 }
 
+static struct error *ask_for_string(struct probe_event *event, const char *value)
+{
+    AUTO_FREE char *name = xstrndup(value, strcspn(value, ":"));
+    return text_equal(value + strlen(name), ":string")
+               ? marker_read_string(event, name)
+               : error_remedy(
+                     error_usage("a marker brings its own arguments, and cannot take '%s'", value),
+                     "To read one as text, write arg1:string.");
+}
+
 static struct error *plan_markers(const struct plan_setup *setup, const struct probe_spec *spec,
                                   probe_events *events)
 {
-    if (spec->values.count)
-        return error_usage("the marker %s brings its own arguments, and takes no others",
-                           spec->point);
     string_vec paths = {0};
     if (setup->binary)
         vec_push(&paths, xstrdup(setup->binary));
@@ -227,6 +235,9 @@ static struct error *plan_markers(const struct plan_setup *setup, const struct p
                       : markers_missing(&paths, spec->marker,
                                         setup->binary ? setup->binary : "the installed programs");
     string_vec_deinit(&paths);
+    vec_each (event, events)
+        vec_each (value, &spec->values)
+            error = error ? error : ask_for_string(event, *value);
     if (spec->event && events->count > 1)
         return error_first(error, error_usage("%s is %zu markers, which cannot have one name",
                                               spec->point, events->count));

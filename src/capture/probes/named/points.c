@@ -92,23 +92,23 @@ const char *probed_file_function_at(const struct probed_file *file, u64 address,
     return holder.name;
 }
 
-/* Leaves the innermost function at the point's address in it. */
-static bool descend(Dwarf_Die *parent, struct probe_point *point, unsigned depth)
+typedef VEC(Dwarf_Die) function_nest;
+
+/* Appends the real function at an address, and then the inlined copies there, inwards. */
+static bool descend(Dwarf_Die *parent, u64 address, function_nest *nest, unsigned depth)
 {
     Dwarf_Die child;
     if (depth > DEEPEST_SCOPE)
         return false;
     children_each (&child, parent) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_namespace && descend(&child, point, depth + 1))
+        if (tag == DW_TAG_namespace && descend(&child, address, nest, depth + 1))
             return true;
-        if (tag == DW_TAG_namespace || dwarf_haspc(&child, point->address) != 1)
+        if (tag == DW_TAG_namespace || dwarf_haspc(&child, address) != 1)
             continue;
-        point->has_scope |= tag == DW_TAG_subprogram;
-        point->frame = tag == DW_TAG_subprogram ? child : point->frame;
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
-            point->scope = child;
-        descend(&child, point, depth + 1);
+            vec_push(nest, child);
+        descend(&child, address, nest, depth + 1);
         return true;
     }
     return false;
@@ -125,13 +125,16 @@ static struct probe_point point_in_function(const struct probed_file *file, u64 
                                             const char *function, bool is_entry)
 {
     struct probe_point point = {.address = address, .function = function, .is_entry = is_entry};
+    function_nest nest = {0};
     Dwarf_Die unit;
     if (file->dwarf && dwarf_addrdie(file->dwarf, address, &unit))
-        descend(&unit, &point, 0);
-    for (Dwarf_CU *at = NULL; !point.has_scope && next_unit(file, &at, &unit);)
+        descend(&unit, address, &nest, 0);
+    for (Dwarf_CU *at = NULL; !nest.count && next_unit(file, &at, &unit);)
         if (dwarf_haspc(&unit, address) == 1)
-            descend(&unit, &point, 0);
-    point.scope = point.frame;
+            descend(&unit, address, &nest, 0);
+    if ((point.has_scope = nest.count))
+        point.scope = point.frame = nest.items[0];
+    vec_deinit(&nest);
     return point;
 }
 
@@ -253,6 +256,25 @@ struct line_walk {
     void *context;
 };
 
+/* A caller's line may lie where an inlined copy starts. It is of the function declared last before
+ * it. */
+static bool place_line(Dwarf_Die *unit, const char *path, int line, struct probe_point *point)
+{
+    function_nest nest = {0};
+    int latest = 0, declared;
+    descend(unit, point->address, &nest, 0);
+    if ((point->has_scope = nest.count))
+        point->scope = point->frame = nest.items[0];
+    vec_each (function, &nest)
+        if (dwarf_decl_line(function, &declared) == 0 && declared <= line && declared >= latest &&
+            path_ends_in(dwarf_decl_file(function), path_base(path))) {
+            latest = declared;
+            point->scope = *function;
+        }
+    vec_deinit(&nest);
+    return point->has_scope;
+}
+
 static void visit_row(const struct line_walk *walk, Dwarf_Die *unit, Dwarf_Line *row)
 {
     bool is_statement, is_end;
@@ -266,17 +288,8 @@ static void visit_row(const struct line_walk *walk, Dwarf_Die *unit, Dwarf_Line 
     AUTO_FREE char *path = whole_path(unit, dwarf_linesrc(row, NULL, NULL));
     struct probe_point point = {.address = address};
     if (!path_ends_in(path, walk->source) || !elf_file_has_code_at(walk->file->binary, address) ||
-        !descend(unit, &point, 0) || !point.has_scope)
+        !place_line(unit, path, line, &point))
         return;
-    /* The row of a call lies where the inlined copy starts, whose own lines come later or
-     * elsewhere. */
-    int declared = 0;
-    dwarf_decl_line(&point.scope, &declared);
-    bool is_callers =
-        walk->function
-            ? !is_called(&point.scope, walk->function)
-            : declared > line || !path_ends_in(dwarf_decl_file(&point.scope), path_base(path));
-    point.scope = is_callers ? point.frame : point.scope;
     point.function = dwarf_diename(&point.scope);
     if (point.function && (!walk->function || text_equal(point.function, walk->function)))
         walk->visit(walk->context, &point, (u64)line, path);

@@ -96,12 +96,30 @@ static bool read_computed(struct site_of_fetch at, const Dwarf_Op *op, struct pl
     return is_register;
 }
 
+/* The kernel counts from where the file would start in memory, if all of it lay as the code does.
+ */
+static bool read_static(struct site_of_fetch at, Dwarf_Die *variable, const Dwarf_Op *op,
+                        struct place *place)
+{
+    Dwarf_Attribute location, indexed;
+    Dwarf_Addr address = op->number;
+    u64 offset;
+    if ((op->atom == DW_OP_addrx &&
+         (dwarf_getlocation_attr(dwarf_attr(variable, DW_AT_location, &location), op, &indexed) !=
+              0 ||
+          dwarf_formaddr(&indexed, &address) != 0)) ||
+        !elf_file_offset_of(at.file->binary, at.point->address, &offset))
+        return false;
+    *place =
+        (struct place){.offset = (i64)(address + offset - at.point->address), .is_in_memory = true};
+    return true;
+}
+
 static bool locate(struct site_of_fetch at, Dwarf_Die *variable, struct place *place)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word constant;
     Dwarf_Op *ops;
-    u64 offset;
     *place = (struct place){0};
     if (dwarf_formudata(dwarf_attr(variable, DW_AT_const_value, &attribute), &constant) == 0)
         return as_constant(constant, place);
@@ -110,15 +128,12 @@ static bool locate(struct site_of_fetch at, Dwarf_Die *variable, struct place *p
         return read_computed(at, ops, place);
     if (count != 1)
         return false;
-    if (ops->atom != DW_OP_fbreg && ops->atom != DW_OP_addr)
+    if (ops->atom == DW_OP_addr || ops->atom == DW_OP_addrx)
+        return read_static(at, variable, ops, place);
+    if (ops->atom != DW_OP_fbreg)
         return read_base(at, ops, place);
     *place = (struct place){.offset = (i64)ops->number, .is_in_memory = true};
-    if (ops->atom == DW_OP_fbreg)
-        return read_frame_base(at, place);
-    if (!elf_file_offset_of(at.file->binary, at.point->address, &offset))
-        return false;
-    place->offset += (i64)(offset - at.point->address);
-    return true;
+    return read_frame_base(at, place);
 }
 
 static char *spell(const struct place *place)
