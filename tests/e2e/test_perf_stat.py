@@ -122,8 +122,8 @@ def shape(text):
 @pytest.mark.parametrize("is_new, options", [
     (False, EVENTS), (False, [*EVENTS, "-j"]), (False, [*EVENTS, "-o", "/dev/stdout"]),
     (False, [*EVENTS, "--log-fd", 1, "-x;"]), (False, ["--quiet"]), (True, ["-n"]), (True, ["-n", "--table", "-r", 3]),
-    (True, [*EVENTS, "-I", 60000, "--summary"]), (True, [*EVENTS, "-I", 60000, "--summary", "-x,"]),
-    (True, [*EVENTS, "-I", 60000, "--summary", "-x,", "--no-csv-summary"])], ids=str)
+    (True, [*EVENTS, "-I", 5000, "--summary"]), (True, [*EVENTS, "-I", 5000, "--summary", "-x,"]),
+    (True, [*EVENTS, "-I", 5000, "--summary", "-x,", "--no-csv-summary"])], ids=str)
 def test_layout_is_perfs(is_new, options):
     need("perf")
     words = ["stat", *options, "sleep", 0.01]

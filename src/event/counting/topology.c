@@ -44,6 +44,7 @@ static void find_places(struct counts *sums, const i32_vec *cpus, const topology
 {
     topology sorted = {0};
     size_t distinct = 0;
+    vec_reserve(&sorted, cpus->count);
     vec_each (cpu, cpus)
         vec_push(&sorted, seat_of(seats, *cpu, sums->split));
     vec_sort(&sorted, compare_seats);
@@ -70,10 +71,10 @@ void counts_fold(struct counts *sums, const struct counts *by_cpu, const topolog
     sums->values.count = sums->ids.count = 0;
     sums->split = split;
     find_places(sums, &by_cpu->ids, seats, &places);
-    size_t width = MAX(sums->places.count, 1), rows = by_cpu->values.count / places.count;
+    size_t width = MAX(sums->places.count, 1), rows = by_cpu->values.count / MAX(places.count, 1);
     vec_extend_to(&sums->values, rows * width);
     vec_extend_to(&sums->cpus_summed, rows * width);
-    for (size_t i = 0; i < by_cpu->values.count; i++) {
+    for (size_t i = 0; i < rows * places.count; i++) {
         const struct count *count = &by_cpu->values.items[i];
         size_t index = i / places.count * width + places.items[i % places.count];
         struct count *sum = &sums->values.items[index];
