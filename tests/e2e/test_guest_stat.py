@@ -78,6 +78,7 @@ def test_each_of_several_cgroups():
         (cgroup, event, 1) for cgroup in ["inner", "/"] for event in ["cycles", "instructions"]]
     assert float(found[0]["counter-value"]) / float(found[2]["counter-value"]) == pytest.approx(0.5, abs=0.08)
     assert found[1]["metric-value"] == pytest.approx(0.5, abs=0.01)
+    assert [row["cgroup"] for row in lines("cgroup-twice")] == ["inner"] * 2
 
 
 @pytest.mark.parametrize("level", [-1, 0, 1, 2, 3, 4])

@@ -207,6 +207,7 @@ void stat_settings_init(struct stat_settings *settings, bool is_called_perf)
 void stat_settings_deinit(struct stat_settings *settings)
 {
     count_request_deinit(&settings->request);
+    free(settings->cgroup);
 }
 
 struct error *stat_settings_check_layout(const struct stat_settings *settings)
@@ -269,10 +270,25 @@ static struct error *check_places(const struct stat_settings *settings)
     return NULL;
 }
 
+/* perf takes a cgroup for each event, and so its users write "-e cycles,instructions -G db,db". */
+static void merge_repeated_cgroup(struct stat_settings *settings)
+{
+    struct target *target = &settings->request.target;
+    string_vec names = {0};
+    text_split(&names, target->cgroup ? target->cgroup : "", ",");
+    bool is_repeated = names.count > 1;
+    vec_each (name, &names)
+        is_repeated &= text_equal(*name, *names.items);
+    if (is_repeated)
+        target->cgroup = settings->cgroup = xstrdup(*names.items);
+    string_vec_deinit(&names);
+}
+
 struct error *stat_settings_settle(struct stat_settings *settings)
 {
     struct count_request *request = &settings->request;
     request->target.system_wide |= request->cgroups.count && !target_is_attached(&request->target);
+    merge_repeated_cgroup(settings);
     if (settings->compares)
         TRY(check_comparing(settings));
     TRY(check_runs(settings));

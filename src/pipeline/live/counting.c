@@ -114,7 +114,7 @@ static void obey(struct counting *counting, const struct control_command *comman
             diag_emit(counting->diag, DIAG_LOG, "%s", event->name);
     } else if (command->verb == CONTROL_STOP) {
         count_gate_set(&counting->gate, NULL, false, now);
-        supervisor->deadline = now;
+        supervisor_cut_short(supervisor);
     }
 }
 
