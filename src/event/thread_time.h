@@ -126,6 +126,15 @@ struct interval_list {
 /* The part that lies from `from` to `to`, with its time spread evenly and rounded down. */
 struct interval interval_clip(struct interval interval, u64 from, u64 to);
 
+/* The period of the sample that stands for them. */
+static inline u64 interval_list_time(const struct interval_list *list)
+{
+    u64 sum = 0;
+    vec_each (interval, list)
+        sum += interval->time;
+    return sum;
+}
+
 /* `call` may be NULL. `arguments` may be NULL where only the kind is wanted. */
 struct wait_cause wait_cause_of_call(const struct syscall *call, const u64 *arguments);
 

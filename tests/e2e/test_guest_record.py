@@ -79,6 +79,11 @@ def test_whole_system_one_cpu_and_one_cgroup():
     assert_whole(within(stacks("system"), "hot"), CHAIN)
 
 
+def test_flight_recorder_of_the_whole_system():
+    earlier, _ = sorted(step("flight").data.parent.glob("flight.[0-9]*"))
+    assert_whole(within(samples("-i", earlier), "hot", least=5), CHAIN)
+
+
 def test_kernel_module_and_bpf_program_have_names():
     frames = {(frame.dso, frame.symbol) for sample in stacks("module") for frame in sample.frames}
     assert ("[virtio_console]", "port_fops_poll") in frames

@@ -141,8 +141,12 @@ def test_each_signal_ends_a_file(options):
 
 
 def test_snapshot_is_answered_once_its_file_is_whole(tell):
+    """And a file that is removed meanwhile does not end the recording."""
     with started(ferv_path(), "record", "-g", *CLOCK, "--overwrite", "--switch-output", *CONTROL,
                  *chain(FOREVER)) as recorder:
+        wait_for_recording()
+        os.remove("perf.data")
+        tell("snapshot")
         wait_for_cpu(child_of(recorder), 0.04)
         tell("snapshot")
         assert_stands_alone(*series())
@@ -177,6 +181,15 @@ def test_overwrite_keeps_the_latest_with_their_names():
     assert "split" not in {sample.comm for sample in found}
     assert_stands_alone("perf.data")
     assert report("--sort", "cmdline")["events"][0]["rows"][0]["cmdline"] == f"{build('chain.c')} 150"
+
+
+def test_overwrite_keeps_no_wait_from_before_its_samples():
+    record("sh", "-c", f"sleep 0.1; {build('chain.c')} 150; true",
+           options=["--off-cpu", "--overwrite", "-m", "4K", "-F", 4000, "-k", "raw"])
+    found = samples()
+    [shell] = {sample.pid for sample in found if sample.comm == "sh"}
+    waited = sum(sample.period for sample in found if sample.pid == shell and sample.event == "offcpu-time")
+    assert 0 < waited <= summary()["wall_seconds"] * 1.01e9
 
 
 def test_max_size_ends_the_command():

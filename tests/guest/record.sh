@@ -23,6 +23,8 @@ outside=$!
 inside=$!
 confine $inside
 step system ferv record -g -a -o out/system.data sleep 0.3
+step flight ferv record -g -a -e cycles:u --overwrite -m 8K --switch-output=300ms --switch-max-files 2 -Ipc \
+    -o out/flight sleep 1
 step cpu ferv record -e cycles:u -C 0 -o out/cpu.data sleep 0.1
 step cgroup ferv record -e cycles:u -G inner -o out/cgroup.data sleep 0.3
 step top ferv top -d 0.2 --duration 0.3 --json

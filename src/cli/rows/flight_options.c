@@ -40,6 +40,12 @@ static struct error *set_most_files(void *field, const char *value)
     return text_to_u64(value, field) ? NULL : option_expected("a number of files");
 }
 
+static struct error *add_switch_events(void *field, const char *value)
+{
+    vec_push((string_vec *)field, xstrdup(value));
+    return NULL;
+}
+
 #define PLAN(member) offsetof(struct output_plan, member)
 
 const struct option flight_options[] = {
@@ -49,7 +55,7 @@ const struct option flight_options[] = {
     {0, "switch-output", "WHEN", set_switching, 0,
      "start a new file on SIGUSR2; also at a size such as 100M, or after a time such as 30s",
      OPTION_NEWER | OPTION_ATTACHED},
-    {0, "switch-output-event", "EVENT,...", set_text, PLAN(switch_events),
+    {0, "switch-output-event", "EVENT,...", add_switch_events, PLAN(switch_events),
      "record this event too, and start a new file each time that it happens", OPTION_RARE},
     {0, "switch-max-files", "N", set_most_files, PLAN(most_files),
      "keep only the latest N of those files", OPTION_RARE},
@@ -65,7 +71,7 @@ void flight_options_settle(struct record_request *request)
 {
     struct output_plan *plan = &request->plan;
     u64 *ring_size = &request->sampling.ring_size;
-    plan->switches |= plan->switch_events != NULL;
+    plan->switches |= plan->switch_events.count != 0;
     plan->has_timestamp |= plan->switches;
     if (plan->keeps_latest) {
         plan->kept_size = *ring_size ? *ring_size : USUAL_KEPT_SIZE;

@@ -170,8 +170,9 @@ struct error *record_request_settle(struct record_request *request, const struct
         vec_each (event, &request->events.events)
             event->falls_back_quietly = request->with_counts && !request->sampling.period;
     }
-    if (request->plan.switch_events)
-        TRY(add_switch_events(&request->events, request->plan.switch_events));
+    vec_each (names, &request->plan.switch_events)
+        TRY(add_switch_events(&request->events, *names));
+    request->sampling.ignores_children &= !target_is_cpu_wide(&request->target);
     if (request->sampling.with_waits && !target_can_show_waits(&request->target))
         return error_remedy(error_usage("waiting cannot be recorded with -C or -G"),
                             "A thread that runs elsewhere would seem to wait. Use -p or -a.");
@@ -200,5 +201,6 @@ void record_request_deinit(struct record_request *request)
     target_deinit(&request->target);
     evlist_deinit(&request->events);
     vec_deinit(&request->turns);
+    string_vec_deinit(&request->plan.switch_events);
     string_vec_deinit(&request->timed_functions);
 }

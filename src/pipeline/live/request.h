@@ -14,7 +14,7 @@ struct output_plan {
     u64 kept_size;     /* of those, for each CPU that has had any */
     bool switches;     /* to a new file: on SIGUSR2, and at any of the next three */
     u64 switch_size, switch_time;
-    const char *switch_events;
+    string_vec switch_events; /* each as for -e */
     u64 most_files;
     u64 most_size; /* at which the recording stops */
     bool has_timestamp;

@@ -65,5 +65,6 @@ void clock_shift_record(struct clock_shift *shift, struct record *record)
     } else if (record->type == PERF_RECORD_SAMPLE && record->sample.intervals) {
         shift->list = shift_intervals(shift, *record->sample.intervals);
         record->sample.intervals = &shift->list;
+        record->sample.period = interval_list_time(&shift->list);
     }
 }

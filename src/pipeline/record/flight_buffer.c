@@ -129,6 +129,24 @@ void flight_buffer_add(struct flight_buffer *flight, struct name_store *names,
     make_room(flight);
 }
 
+/* Intervals come late, and may reach back to samples that are gone. Returns whether any is left. */
+static bool clip(struct flight_buffer *flight, struct record *record, struct interval_list *list)
+{
+    flight->clipped.count = 0;
+    vec_each (interval, list) {
+        struct interval part = interval_clip(*interval, flight->cut_time, UINT64_MAX);
+        if (part.time)
+            vec_push(&flight->clipped, part);
+    }
+    list->items = flight->clipped.items;
+    list->count = flight->clipped.count;
+    if (record->type == RECORD_INTERVALS)
+        record->intervals = *list;
+    else
+        record->sample.period = interval_list_time(list);
+    return list->count != 0;
+}
+
 void flight_buffer_empty(struct flight_buffer *flight, struct name_store *names,
                          const struct record_sink *sink)
 {
@@ -137,6 +155,8 @@ void flight_buffer_empty(struct flight_buffer *flight, struct name_store *names,
     introduce_machine(&flight->past, flight->cut_time, sink);
     while (flight->head < flight->queue.count) {
         const struct entry *entry = take_oldest(flight, &record, &list);
+        if (list.count && flight->cut_time && !clip(flight, &record, &list))
+            continue;
         if (record.type == PERF_RECORD_SAMPLE)
             name_store_note_listed(names, &record, places_of(entry), entry->places);
         record_sink_add(sink, &record);
@@ -154,4 +174,5 @@ void flight_buffer_deinit(struct flight_buffer *flight)
     buffer_deinit(&flight->queue);
     machine_deinit(&flight->past);
     vec_deinit(&flight->places);
+    vec_deinit(&flight->clipped);
 }

@@ -22,6 +22,7 @@ struct flight_buffer {
     u64 cut_time; /* of the newest sample that has been pushed out; 0 for none */
     struct machine past;
     place_list places;
+    interval_vec clipped;
 };
 
 /* It has room for so many bytes for each CPU that has had a sample. */

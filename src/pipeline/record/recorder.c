@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -298,13 +299,17 @@ static struct error *give_timestamp(struct recorder *recorder)
 {
     const struct record_request *request = recorder->request;
     struct kept_file *kept = output_file_keep(&recorder->output.file, &recorder->diag);
-    struct error *error = file_series_add(&recorder->series, kept ? kept->name : request->output,
-                                          request->output, request->plan.most_files);
+    struct stat status;
+    bool was_removed = fstat(recorder->output.file.fd, &status) == 0 && !status.st_nlink;
+    struct error *error =
+        was_removed ? NULL
+                    : file_series_add(&recorder->series, kept ? kept->name : request->output,
+                                      request->output, request->plan.most_files);
+    if (!error && !was_removed)
+        diag_emit(&recorder->diag, DIAG_LOG, "[ perf record: Dump %s ]",
+                  *vec_last(&recorder->series.names));
     kept_file_destroy(kept);
-    TRY(error);
-    diag_emit(&recorder->diag, DIAG_LOG, "[ perf record: Dump %s ]",
-              *vec_last(&recorder->series.names));
-    return NULL;
+    return error;
 }
 
 /* Samples wait in the drain meanwhile, and go into the next file. */
