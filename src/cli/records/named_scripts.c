@@ -246,7 +246,7 @@ static struct error *report(const struct named_script *script, char **words,
                                      {reading_options, SETTING(export.reading)},
                                      {script->options, 0}},
                                     NULL};
-    struct settings settings = {.export = {*reading, ANNOTATING_DEFAULTS}};
+    struct settings settings = {.export = {.reading = *reading, .annotating = ANNOTATING_DEFAULTS}};
     word_vec options = {0};
     keep_options(&options, words);
     enum help_wish wish = options_ask_for_help(&command, options.items);

@@ -27,6 +27,7 @@ struct lister {
     struct script_printer printer;
     VEC(struct event_file) files; /* by event, if each has one */
     u64 last_time, misordered;
+    bool has_printed_names;
 };
 
 static bool shows(const struct shown_records *shown, u32 type)
@@ -140,10 +141,11 @@ static void take_sample(struct lister *lister, const struct sample_walk *walk)
     }
     script_print(&lister->printer, walk->thread, &walk->record, walk->location);
     lister->printer.out = &lister->reading->out;
+    lister->has_printed_names |= lister->printer.fields.items[walk->record.event] & FIELD_SYMBOL;
 }
 
-/* No more is looked up than is printed. Returns the fields that any event has. */
-static unsigned prepare(struct reading *reading, const struct script_style *style)
+/* No more is looked up than is printed. */
+static void prepare(struct reading *reading, const struct script_style *style)
 {
     struct replay *replay = &reading->replay;
     unsigned fields = 0;
@@ -159,14 +161,13 @@ static unsigned prepare(struct reading *reading, const struct script_style *styl
         replay->file.rest->before_wait = flush_output;
         replay->file.rest->context = reading;
     }
-    return fields;
 }
 
 struct error *reading_list_samples(struct reading *reading, const struct script_listing *listing)
 {
     struct lister lister = {.reading = reading, .listing = listing};
     struct sample_walk walk;
-    unsigned fields = prepare(reading, &listing->style);
+    prepare(reading, &listing->style);
     script_printer_init(&lister.printer,
                         (struct script_setup){.out = &reading->out,
                                               .style = &listing->style,
@@ -180,7 +181,7 @@ struct error *reading_list_samples(struct reading *reading, const struct script_
     while (!error && sample_walk_next(&walk))
         take_sample(&lister, &walk);
     error = close_files(&lister, error);
-    sample_walk_finish(&walk, fields & FIELD_SYMBOL);
+    sample_walk_finish(&walk, lister.has_printed_names);
     if (listing->only_checks_order)
         diag_note(&reading->console.diag, "Misordered timestamps: %" PRIu64, lister.misordered);
     script_printer_deinit(&lister.printer);
