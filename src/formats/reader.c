@@ -29,8 +29,7 @@ struct reader {
     struct recording *recording;
     struct record_stream stream;
     struct thread_files threads; /* they follow the stream */
-    bool is_in_threads;
-    bool awaits_header; /* the input is a pipe that has not been read to its end */
+    bool awaits_header;          /* the input is a pipe that has not been read to its end */
     struct chunk_reader late_chunks;
     struct reader_gaps gaps;
     struct deferred_joiner deferred;
@@ -203,14 +202,6 @@ static void note_end(struct reader *reader)
         note_end_of(reader, &file->stream);
 }
 
-static bool next_raw(struct reader *reader, struct raw_record *record)
-{
-    if (!reader->is_in_threads && record_stream_next(&reader->stream, record))
-        return true;
-    reader->is_in_threads = true;
-    return thread_files_next(&reader->threads, record);
-}
-
 static void read_event_update(struct reader *reader, struct cursor body)
 {
     u64 subtype = cursor_u64(&body);
@@ -233,9 +224,9 @@ static bool stop_if_changed(struct reader *reader)
 static void read_round(struct reader *reader)
 {
     u64 first = reader->sequence, unpacked = reader->stream.unpacked_total;
-    for (struct raw_record record; next_raw(reader, &record);) {
+    for (struct raw_record record; thread_files_next(&reader->threads, &reader->stream, &record);) {
         if (record.type > RECORD_LAST_KERNEL_TYPE) {
-            if (reader->wants_all && record.bytes)
+            if (reader->wants_all && !record.is_made_up)
                 enqueue(reader, &record);
             if (reader->awaits_header && reader->stream.is_in_rest)
                 header_read_late(reader->recording, &reader->late_chunks, record);

@@ -18,6 +18,7 @@ static enum stream_end take_record(struct cursor *cursor, struct raw_record *rec
 {
     struct cursor ahead = *cursor;
     record->bytes = ahead.at;
+    record->is_made_up = false;
     record->type = cursor_u32(&ahead);
     cursor_u16(&ahead);
     u16 size = cursor_u16(&ahead);

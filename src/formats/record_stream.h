@@ -37,6 +37,7 @@ struct raw_record {
     u64 offset;            /* in its file; of an unpacked one, that of the compressed record */
     struct cursor body;    /* after the header */
     struct cursor payload; /* what follows the record without counting in its size */
+    bool is_made_up;       /* it is in no file */
     bool is_transient;     /* valid only until the next call; else as long as the file is open */
 };
 

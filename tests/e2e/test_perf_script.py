@@ -263,7 +263,9 @@ def test_the_files_of_a_folder_are_merged():
             recording.sample_at(BASE, time=10 ** 9 + 3 * (i ^ 1) + part)
         pathlib.Path(f"perf.data/data.{part}").write_bytes(b"".join(recording.records))
     pathlib.Path("perf.data/data.3").touch()
-    assert script("-F", "time", "--ns").split() == [f"1.{i:09}:" for i in range(3 * count)]
+    ferv("inject", "-i", "perf.data", "-o", "one.data")
+    for path in ["perf.data", "one.data"]:
+        assert script("-i", path, "-F", "time", "--ns").split() == [f"1.{i:09}:" for i in range(3 * count)]
     os.truncate("perf.data/data.1", 100)
     assert "cut" in ferv("script", "-F", "time").stderr
 

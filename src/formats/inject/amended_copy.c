@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "formats/features.h"
 #include "formats/header.h"
+#include "formats/inputs/thread_files.h"
 #include "formats/layout.h"
 #include "formats/record_stream.h"
 
@@ -56,7 +57,7 @@ static void read_sections(struct copy *copy, bool is_whole)
 static bool is_kept(const struct copy *copy, unsigned feature)
 {
     return copy->sections[feature].at && feature != FEATURE_COMPRESSED &&
-           feature != FEATURE_BUILD_ID;
+           feature != FEATURE_BUILD_ID && feature != FEATURE_DIRECTORY;
 }
 
 static void put_build_ids(buffer *bytes, const struct copy *copy, u32 type)
@@ -117,10 +118,13 @@ static bool says_compressed(struct raw_record record)
 static void put_records(struct copy *copy, struct cursor data, bool as_pipe)
 {
     struct record_stream stream;
+    struct thread_files threads;
     size_t next_map = 0;
     bool owes_build_ids = as_pipe;
     record_stream_init(&stream, copy->input, data, true);
-    for (struct raw_record record; !copy->failure && record_stream_next(&stream, &record);) {
+    thread_files_init(&threads, copy->input, &copy->recording.events);
+    for (struct raw_record record;
+         !copy->failure && thread_files_next(&threads, &stream, &record);) {
         if (record.type < RECORD_ATTR && owes_build_ids)
             put_build_ids(&copy->ready, copy, RECORD_BUILD_ID);
         owes_build_ids &= record.type >= RECORD_ATTR;
@@ -133,6 +137,7 @@ static void put_records(struct copy *copy, struct cursor data, bool as_pipe)
         if (copy->ready.count >= FLUSH_SIZE)
             flush(copy);
     }
+    thread_files_deinit(&threads);
     record_stream_deinit(&stream);
     flush(copy);
 }

@@ -10,6 +10,10 @@ void thread_files_init(struct thread_files *files, const struct input_file *file
                        const struct evlist *events)
 {
     *files = (struct thread_files){.events = events};
+    u32 type = RECORD_FINISHED_ROUND;
+    u16 size = sizeof(files->round);
+    files->round =
+        (struct perf_event_header){load_u32(&type, events->swap), 0, load_u16(&size, events->swap)};
     vec_extend_to(&files->all, file->part_count);
     for (size_t i = 0; i < file->part_count; i++) {
         const struct input_file *part = &file->parts[i];
@@ -65,13 +69,20 @@ static void start(struct thread_files *files)
         sink(files, place);
 }
 
-bool thread_files_next(struct thread_files *files, struct raw_record *record)
+bool thread_files_next(struct thread_files *files, struct record_stream *first,
+                       struct raw_record *record)
 {
+    if (!files->has_started && record_stream_next(first, record))
+        return true;
     if (!files->has_started)
         start(files);
     if (files->records_of_round >= RECORDS_OF_ROUND || files->bytes_of_round >= BYTES_OF_ROUND) {
         files->records_of_round = files->bytes_of_round = 0;
-        *record = (struct raw_record){.type = RECORD_FINISHED_ROUND};
+        *record = (struct raw_record){.type = RECORD_FINISHED_ROUND,
+                                      .bytes = (const u8 *)&files->round,
+                                      .body = cursor_over(NULL, 0, false),
+                                      .payload = cursor_over(NULL, 0, false),
+                                      .is_made_up = true};
         return true;
     }
     /* Only now, as the record that was given last had to stay valid. */

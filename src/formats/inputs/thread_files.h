@@ -20,6 +20,7 @@ struct thread_files {
     u32_vec heap; /* those that have a next record, the earliest first */
     bool has_started, has_given_first;
     u64 records_of_round, bytes_of_round;
+    struct perf_event_header round; /* in the recording's byte order */
 };
 
 /* Of the parts of `file`. It and the events must outlive them. */
@@ -27,5 +28,6 @@ void thread_files_init(struct thread_files *files, const struct input_file *file
                        const struct evlist *events);
 void thread_files_deinit(struct thread_files *files);
 
-/* The rounds that it adds have no bytes. */
-bool thread_files_next(struct thread_files *files, struct raw_record *record);
+/* All of `first`, the stream of the file itself, and then theirs. */
+bool thread_files_next(struct thread_files *files, struct record_stream *first,
+                       struct raw_record *record);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "event/hybrid/spelling.h"
 #include "formats/header.h"
+#include "formats/stat/cpu_map.h"
 
 /* A count takes 48 bytes of the file, unless its event is missing there. */
 #define MOST_COUNTS_A_BYTE 1
@@ -66,42 +67,6 @@ static void read_threads(struct count_reader *reader, struct cursor *body)
         vec_push(&reader->tids, tid);
         vec_push(&reader->thread_names,
                  xasprintf("%.*s-%d", (int)cursor_left(&name), name.at, tid));
-    }
-}
-
-static void read_cpu_mask(i32_vec *cpus, struct cursor *body)
-{
-    u16 words = cursor_u16(body);
-    bool is_wide = cursor_u16(body) == sizeof(u64);
-    i32 bits = is_wide ? 64 : 32;
-    cursor_bytes(body, is_wide ? sizeof(u32) : 0);
-    for (i32 i = 0; i < words && !body->failed; i++) {
-        u64 word = is_wide ? cursor_u64(body) : cursor_u32(body);
-        for (i32 bit = 0; bit < bits; bit++)
-            if (word & BIT(bit))
-                vec_push(cpus, i * bits + bit);
-    }
-}
-
-/* Leaves out the -1 that stands for any CPU. */
-static void read_cpus(i32_vec *cpus, struct cursor *body)
-{
-    u16 kind = cursor_u16(body);
-    if (kind == CPU_MAP_MASK) {
-        read_cpu_mask(cpus, body);
-        return;
-    }
-    u16 count = cursor_u16(body); /* of a range, whether -1 is among them */
-    if (kind == CPU_MAP_RANGE) {
-        i32 first = cursor_u16(body), last = cursor_u16(body);
-        for (i32 cpu = first; cpu <= last && cpu != UINT16_MAX; cpu++)
-            vec_push(cpus, cpu);
-        return;
-    }
-    for (; count && !body->failed; count--) {
-        u16 cpu = cursor_u16(body);
-        if (cpu != UINT16_MAX)
-            vec_push(cpus, cpu);
     }
 }
 
@@ -213,7 +178,7 @@ static bool read_record(struct count_reader *reader, u32 type, struct cursor *bo
     else if (type == RECORD_THREAD_MAP && !reader->tids.count)
         read_threads(reader, body);
     else if (type == RECORD_CPU_MAP && !reader->cpus.count)
-        read_cpus(&reader->cpus, body);
+        cpu_map_read(&reader->cpus, body);
     else if (type == RECORD_STAT_CONFIG && !reader->total.values.count)
         read_setup(&reader->setup, body);
     else if (type == RECORD_STAT)

@@ -5,9 +5,10 @@
 
 #include "base/printable.h"
 #include "formats/layout.h"
+#include "formats/stat/count_file.h"
+#include "formats/stat/cpu_map.h"
 
 #define NAMESPACES_A_LINE 4
-#define THREAD_COMM_SIZE 16
 #define POKED_A_LINE 16
 
 enum {
@@ -181,26 +182,7 @@ static void put_threads(buffer *line, UNUSED const struct record *record, struct
     buffer_printf(line, " nr: %" PRIu64 " thread%s: ", count, count > 1 ? "s" : "");
     for (u64 i = 0; i < count && cursor_left(&body); i++) {
         buffer_printf(line, "%s%d", i ? ", " : "", (i32)cursor_u64(&body));
-        cursor_bytes(&body, THREAD_COMM_SIZE);
-    }
-}
-
-static void read_cpus(struct cursor body, i32_vec *cpus)
-{
-    u16 form = cursor_u16(&body), count = cursor_u16(&body);
-    if (form == CPUS_AS_LIST) {
-        while (count-- && cursor_left(&body))
-            vec_push(cpus, (int16_t)cursor_u16(&body));
-    } else if (form == CPUS_AS_MASK) {
-        unsigned bits = cursor_u16(&body) == sizeof(u32) ? 32 : 64;
-        cursor_bytes(&body, bits == 64 ? sizeof(u32) : 0);
-        for (unsigned word = 0; word < count && cursor_left(&body); word++)
-            for (u64 mask = bits == 64 ? cursor_u64(&body) : cursor_u32(&body); mask;
-                 mask &= mask - 1)
-                vec_push(cpus, (i32)(word * bits) + __builtin_ctzll(mask));
-    } else if (form == CPUS_AS_RANGE) {
-        for (i32 cpu = cursor_u16(&body), last = cursor_u16(&body); cpu <= last; cpu++)
-            vec_push(cpus, cpu);
+        cursor_bytes(&body, THREAD_NAME_SIZE);
     }
 }
 
@@ -219,8 +201,9 @@ void ranges_put(buffer *line, const i32_vec *numbers)
 static void put_cpus(buffer *line, const struct record *record, struct cursor body)
 {
     i32_vec cpus = {0};
-    read_cpus(body, &cpus);
+    cpu_map_read(&cpus, &body);
     buffer_text(line, record->type == RECORD_EVENT_UPDATE ? "" : ": ");
+    buffer_text(line, cpus.count ? "" : "-1");
     ranges_put(line, &cpus);
     vec_deinit(&cpus);
 }
@@ -229,16 +212,16 @@ static void put_update(buffer *line, const struct record *record, struct cursor 
 {
     u64 kind = cursor_u64(&body);
     buffer_printf(line, "\n... id:    %" PRIu64 "\n... ", cursor_u64(&body));
-    if (kind == UPDATE_UNIT || kind == EVENT_UPDATE_NAME) {
-        buffer_text(line, kind == UPDATE_UNIT ? "unit:  " : "name:  ");
+    if (kind == EVENT_UPDATE_UNIT || kind == EVENT_UPDATE_NAME) {
+        buffer_text(line, kind == EVENT_UPDATE_UNIT ? "unit:  " : "name:  ");
         printable_put(line, cursor_string(&body));
-    } else if (kind == UPDATE_SCALE) {
+    } else if (kind == EVENT_UPDATE_SCALE) {
         union {
             u64 bits;
             double value;
         } scale = {cursor_u64(&body)};
         buffer_printf(line, "scale: %f", scale.value);
-    } else if (kind == UPDATE_CPUS) {
+    } else if (kind == EVENT_UPDATE_CPUS) {
         put_cpus(line, record, body);
     } else {
         buffer_text(line, "unknown type");
