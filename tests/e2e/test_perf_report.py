@@ -197,7 +197,7 @@ def assert_same_as_perf(link, *words):
 def test_tables_under_perfs_name_are_perfs():
     """Only the program's own names are compared: the two choose differently among a library's aliases."""
     need_perf_record()
-    program = build("costly.c", "-fno-omit-frame-pointer")
+    program = build("costly.c", "-g", "-fno-omit-frame-pointer")
     run("perf", "record", "-N", "-o", "perf.data", "-g", "-e", "cpu-clock:u", program, 150)
     own = ["--no-children", "-S", "divide,lesser", "--max-stack", 2]
     for options in [["-s", "dso", "-g", "none"], [*own, "-n", "-g", "folded,10,count"], [*own, "-g", "graph,10"],

@@ -41,7 +41,7 @@ static struct chains chain_rows(const struct report *above, const struct report 
     return chains;
 }
 
-static void add_lines(struct hierarchy *hierarchy, struct report *const *reports,
+static void add_lines(struct hierarchy *hierarchy, size_t levels, struct report *const *reports,
                       const struct chains *chains)
 {
     u32 pending[MAX_SORT_KEYS] = {chains[0].first[0]};
@@ -52,7 +52,7 @@ static void add_lines(struct hierarchy *hierarchy, struct report *const *reports
         }
         struct report *report = reports[depth];
         const struct report_row *row = report->ranked.items[pending[depth] - 1];
-        bool is_leaf = depth + 1 == hierarchy->levels;
+        bool is_leaf = depth + 1 == levels;
         vec_push(&hierarchy->lines, (struct hierarchy_line){report, row, depth, is_leaf});
         pending[depth] = chains[depth].next[pending[depth] - 1];
         if (!is_leaf) {
@@ -75,7 +75,7 @@ void hierarchy_init(struct hierarchy *hierarchy, struct report *report, bool is_
             add_level(hierarchy, report, depth);
         chains[depth] = chain_rows(depth ? reports[depth - 1] : NULL, reports[depth]);
     }
-    add_lines(hierarchy, reports, chains);
+    add_lines(hierarchy, levels, reports, chains);
     if (most_lines)
         hierarchy->lines.count = MIN(hierarchy->lines.count, most_lines);
     for (size_t depth = 0; depth < levels; depth++) {

@@ -323,6 +323,8 @@ static void load(struct reading *reading, const struct settings *settings)
     reading->profile.merges_threads =
         !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
+    if (table->as_perf)
+        reading_inline_as_perf(reading, &settings->reading);
     reading->symbolizer.lines = sort_order_has_lines(order) || table->style.graph.key;
     reading->symbolizer.omits_parameters = table->as_perf && !table->style.is_verbose;
     reading->replay.omits_gaps = table->as_perf && !settings->as_wall_time;

@@ -40,18 +40,18 @@ static int width_of(u64 number)
 
 struct widths {
     int pid, tid, name, config, count;
-    i32_vec by_event; /* 0 for one that has no counts */
+    int *by_event; /* 0 for one that has no counts */
 };
 
 static struct widths measure(const count_list *list, const struct evlist *events)
 {
-    struct widths widths = {ID_WIDTH,      ID_WIDTH,        strlen("Name"),
-                            strlen("Raw"), strlen("Count"), {0}};
-    vec_extend_to(&widths.by_event, events->events.count);
+    struct widths widths = {ID_WIDTH,        ID_WIDTH,
+                            strlen("Name"),  strlen("Raw"),
+                            strlen("Count"), xzalloc(events->events.count + 1, sizeof(int))};
     vec_each (count, list) {
         const struct event *event = &events->events.items[count->key.event];
         int name = (int)printable_width(event->name), value = width_of(count->count);
-        i32 *own = &widths.by_event.items[count->key.event];
+        int *own = &widths.by_event[count->key.event];
         widths.pid = MAX(widths.pid, width_of((u32)count->key.pid));
         widths.tid = MAX(widths.tid, width_of((u32)count->key.tid));
         widths.name = MAX(widths.name, name);
@@ -91,8 +91,8 @@ static void print_by_thread(struct out *out, const count_list *list, const struc
                             const struct widths *widths)
 {
     for (u32 event = 0; event < events->events.count; event++)
-        if (widths->by_event.items[event])
-            put_name(&out->text, events->events.items[event].name, widths->by_event.items[event]);
+        if (widths->by_event[event])
+            put_name(&out->text, events->events.items[event].name, widths->by_event[event]);
     out_newline(out);
     for (size_t next = 0; next < list->count;) {
         const struct thread_count *first = &list->items[next];
@@ -100,8 +100,8 @@ static void print_by_thread(struct out *out, const count_list *list, const struc
         for (u32 event = 0; event < events->events.count; event++) {
             struct thread_count wanted = {.key = {first->key.pid, first->key.tid, event}};
             bool has_count = next < list->count && !compare_counts(&list->items[next], &wanted);
-            if (widths->by_event.items[event])
-                buffer_printf(&out->text, "  %*" PRIu64, widths->by_event.items[event],
+            if (widths->by_event[event])
+                buffer_printf(&out->text, "  %*" PRIu64, widths->by_event[event],
                               has_count ? list->items[next].count : 0);
             next += has_count;
         }
@@ -115,7 +115,7 @@ void thread_counts_print_text(struct out *out, const struct thread_count_view *v
     struct widths widths = measure(&list, view->events);
     buffer_printf(&out->text, "# %*s  %*s", widths.pid, "PID", widths.tid, "TID");
     (is_raw ? print_raw : print_by_thread)(out, &list, view->events, &widths);
-    vec_deinit(&widths.by_event);
+    free(widths.by_event);
     vec_deinit(&list);
 }
 
