@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "cli/exporting.h"
+#include "cli/records/dumping.h"
 #include "fuzz.h"
 #include "view/report/report_view.h"
 #include "view/text/header_view.h"
@@ -15,14 +16,16 @@ static void read_each(struct reading *reading, const struct export_settings *set
 {
     const struct evlist *events = &reading->replay.recording.events;
     struct locations *locations = &reading->profile.locations;
+    struct script_style style = {0};
+    array_each (wish, style.fields.of_type)
+        wish->added = ~0U & ~FIELD_TRACE;
     struct script_printer printer;
-    script_printer_init(
-        &printer,
-        (struct script_setup){.out = &reading->out,
-                              .style = &(struct script_style){.fields.added = ~0U & ~FIELD_TRACE},
-                              .events = events,
-                              .locations = locations,
-                              .symbolizer = &reading->symbolizer});
+    script_printer_init(&printer, (struct script_setup){.out = &reading->out,
+                                                        .style = &style,
+                                                        .recording = &reading->replay.recording,
+                                                        .arch = reading->replay.arch,
+                                                        .locations = locations,
+                                                        .symbolizer = &reading->symbolizer});
     struct accesses accesses;
     accesses_init(&accesses, events, &settings->reading.filter, locations, &reading->symbolizer);
     struct record record;
@@ -73,6 +76,17 @@ static void list_locks(struct reading *reading)
     locks_deinit(&locks);
 }
 
+/* It prints several times the input, which is not kept. */
+static void dump(struct reading *reading, bool lists_maps)
+{
+    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct dump_settings settings = {
+        .dumps = !lists_maps, .lists_maps = lists_maps, .with_topology = true};
+    reading->out.fd = nowhere;
+    reading_print_header(reading, &settings);
+    reading_dump(reading, &settings);
+}
+
 void fuzz_recording(const u8 *bytes, size_t size)
 {
     AUTO_CLOSE int fd = memfd_create("input", 0);
@@ -85,13 +99,15 @@ void fuzz_recording(const u8 *bytes, size_t size)
                                                      .symfs = "/dev/null",
                                                      .kallsyms = "/dev/null",
                                                      .cache = "/dev/null"};
-    for (size_t way = 0; way < 6; way++) {
+    for (size_t way = 0; way < 7; way++) {
         settings.reading.critical_path = way == 4;
         settings.reading.filter.calls.slowest = way == 5 ? 50 : 0;
         struct error *error = reading_open(&reading, &settings.reading);
         reading.out.fd = OUT_IN_MEMORY;
         settings.format = &export_formats[size / 8 % 6];
-        if (!error && way == 3)
+        if (!error && way == 6)
+            dump(&reading, size / 8 % 2);
+        else if (!error && way == 3)
             list_locks(&reading);
         else if (!error && way >= 2)
             error = reading_export(&reading, &settings, NULL);
