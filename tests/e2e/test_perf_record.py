@@ -254,7 +254,7 @@ def test_depth_of_frame_pointers():
         assert "perf_event_max_stack" in ferv("record", "--call-graph", "fp,65535", "true", status=1).stderr
 
 
-@pytest.mark.parametrize("stacks", [[], ["-g"]], ids=["plain", "stacks"])
+@pytest.mark.parametrize("stacks", [[], ["--call-graph", "dwarf,65528"]], ids=["plain", "stacks"])
 def test_fields_that_are_passed_on(stacks):
     pc = "ip" if IS_X86 else "pc"
     ferv("record", "-e", "cpu-clock:u", "-c", 1000000, *stacks, f"-I{pc}", f"--user-regs={pc}", "-R", "-P", "-T",
@@ -291,7 +291,8 @@ def test_namespaces():
     assert f"{os.stat('/proc/self/ns/mnt').st_ino:#x}" in "".join(perf_script("comm", "--show-namespace-events"))
 
 
-@pytest.mark.parametrize("kind, comm, has_names", [("no", ":", False), ("task", "chain", False), ("mmap", "chain", True)])
+@pytest.mark.parametrize("kind, comm, has_names",
+                         [("no", ":", False), ("task", "chain", False), ("mmap", "chain", True)])
 def test_synth(kind, comm, has_names):
     with started(*chain(FOREVER)) as target:
         wait_for_exec(target, build("chain.c"))

@@ -16,6 +16,9 @@
 #define MAX_ATTACH_PASSES 8
 #define USUAL_WAIT_STACKS 1000
 #define MOST_WAKE_EVENTS 16384
+/* The kernel fits a stack copy into a record without the registers after it, which then overflow.
+ */
+#define MOST_STACK_BEFORE_REGISTERS ((u32)(56 * KIB))
 
 struct opening {
     struct sampler *sampler;
@@ -254,6 +257,8 @@ static void configure_events(struct sampler *sampler, const struct source_setup 
             attr->sample_stack_user = index && index == sampler->wait_stacks
                                           ? sizing->switch_stack_size
                                           : sizing->stack_size;
+        if (attr->sample_regs_intr)
+            attr->sample_stack_user = MIN(attr->sample_stack_user, MOST_STACK_BEFORE_REGISTERS);
         if (attr->freq)
             attr->sample_freq = MIN(attr->sample_freq, sizing->frequency);
         attr->read_format |=
