@@ -55,7 +55,7 @@ static void report_all(struct reading *reading, const struct export_settings *se
         &reading->out,
         &(struct report_style){.name_width = 80,
                                .graph = {.layout = GRAPH_FRACTAL, .options = GRAPH_OF_CALLERS}},
-        &report, "");
+        &report, &reading->replay.recording.events);
     report_deinit(&report);
 }
 
