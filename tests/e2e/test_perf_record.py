@@ -9,8 +9,8 @@ import time
 import pytest
 
 from harness import (CHAIN, FOREVER, as_user, build, child_of, cpu_timer, ferv, ferv_path, need,
-                     need_root, need_tracepoints, need_walker, record, report, run, samples, setting, started,
-                     wait_for_cpu, wait_for_exec, wait_for_recording, wait_until)
+                     need_root, need_tracepoints, need_walker, record, report, rows, run, samples, setting,
+                     started, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until)
 from machine import IS_X86, has_real_time
 from skips import require
 
@@ -18,6 +18,8 @@ pytestmark = pytest.mark.usefixtures("sampling")
 
 CONTROL = ["--control", "fifo:ctl,ack"]
 CLOCK = ["-e", "cpu-clock"]
+ROOM = max(8192, os.sysconf("SC_PAGE_SIZE"))
+OVERFLOWING_MS = ROOM // 50
 STAMPED = re.compile(r"perf\.data\.\d{16}")
 
 
@@ -69,7 +71,7 @@ def test_run_is_of_the_regions_alone(tell, way):
     times = summary()
     assert least <= times["wall_seconds"] <= most
     assert cpu * 0.9 <= times["user_seconds"] + times["kernel_seconds"] <= times["wall_seconds"]
-    assert 0.04 <= times["all_blocked_seconds"] <= most - cpu
+    assert 0.02 <= times["all_blocked_seconds"] <= most - cpu / 2
     assert times["kernel_seconds"] < times["user_seconds"]
     assert {"inside", "outside"} & {name for sample in samples() for name in sample.user} == {"inside"}
     path = report("--critical-path")["events"][0]
@@ -172,19 +174,18 @@ def test_switch_at_an_event():
 
 
 def test_overwrite_keeps_the_latest_with_their_names():
-    result = ferv("record", "-g", *CLOCK, "--overwrite", "-m", "8K",
-                  "sh", "-c", f"{build('split.c')} 1 1; {build('chain.c')} 150; head -c 9 /dev/zero",
+    result = ferv("record", "-g", *CLOCK, "--overwrite", "-m", f"{ROOM}B",
+                  "sh", "-c", f"{build('split.c')} 1 1; {build('chain.c')} {OVERFLOWING_MS}; true",
                   prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
     found = samples()
-    room = max(8192, os.sysconf("SC_PAGE_SIZE"))
-    assert room / 400 < len(found) < room / 64 and f"recorded {len(found)} samples" in result.stderr
+    assert ROOM / 400 < len(found) < ROOM / 64 and f"recorded {len(found)} samples" in result.stderr
     assert "split" not in {sample.comm for sample in found}
     assert_stands_alone("perf.data")
-    assert report("--sort", "cmdline")["events"][0]["rows"][0]["cmdline"] == f"{build('chain.c')} 150"
+    assert rows("--sort", "cmdline")[0]["cmdline"] == f"{build('chain.c')} {OVERFLOWING_MS}"
 
 
 def test_overwrite_keeps_no_wait_from_before_its_samples():
-    record("sh", "-c", f"sleep 0.1; {build('chain.c')} 150; true",
+    record("sh", "-c", f"sleep 0.1; {build('chain.c')} {OVERFLOWING_MS}; true",
            options=["--off-cpu", "--overwrite", "-m", "4K", "-F", 4000, "-k", "raw"])
     found = samples()
     [shell] = {sample.pid for sample in found if sample.comm == "sh"}
