@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 const struct command *const all_commands[] = {
@@ -44,4 +45,10 @@ bool is_called_perf(char **arguments)
 {
     const char *name = basename(arguments[0]);
     return text_equal(name, "perf") || text_starts(name, "perf_");
+}
+
+bool runs_program_named(char **arguments, const char *word)
+{
+    AUTO_FREE char *program = path_find_program(word);
+    return !is_called_perf(arguments) && strchr(program, '/');
 }

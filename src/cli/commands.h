@@ -49,6 +49,9 @@ extern const struct command *const all_commands[];
 /* Through a link of that name, ferv has perf's defaults where its own differ. */
 bool is_called_perf(char **arguments);
 
+/* Whether "stat WORD" and its like run a program, although there is a subcommand of that name. */
+bool runs_program_named(char **arguments, const char *word);
+
 /* The words after "ferv COMMAND". */
 static inline char **command_words(char **arguments)
 {

@@ -45,16 +45,19 @@ static void print_family(struct out *out, const char *word)
             out_line(out, "  %-17s%s", (*command)->name, (*command)->purpose);
 }
 
-static const struct command *find_command(char **words)
+static const struct command *find_command(char **arguments, char **words)
 {
-    const struct command *plain = NULL;
+    const struct command *plain = NULL, *member = NULL;
     commands_each (command) {
         const char *rest = rest_of_name(*command, words[0]);
         if (rest && *rest && words[1] && text_equal(rest + 1, words[1]))
-            return *command;
+            member = *command;
         plain = rest && !*rest ? *command : plain;
     }
-    return plain;
+    return !member || (plain && plain->operands && strstr(plain->operands, "COMMAND") &&
+                       runs_program_named(arguments, words[1]))
+               ? plain
+               : member;
 }
 
 static struct error *unknown_command(char **words)
@@ -121,7 +124,7 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
         arguments[1] = arguments[0];
         arguments++;
     }
-    if (is_help && (!arguments[2] || text_equal(arguments[2], "help"))) {
+    if (is_help && (!arguments[2] || is_one_of(arguments[2], "help", "-h"))) {
         print_overview(out);
         return NULL;
     }
@@ -130,7 +133,7 @@ static struct error *dispatch(char **arguments, struct out *out, int *exit_code)
         print_family(out, words[0]);
         return NULL;
     }
-    const struct command *command = find_command(words);
+    const struct command *command = find_command(arguments, words);
     if (!command)
         return unknown_command(words);
     enum help_wish wish = options_ask_for_help(command, words + 1 + !!strchr(command->name, ' '));

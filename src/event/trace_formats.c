@@ -212,6 +212,15 @@ static void put_field(const struct trace_formats *formats, const struct tep_form
     }
 }
 
+void trace_formats_name_fields(const struct trace_formats *formats,
+                               const struct perf_event_attr *attr, string_vec *names)
+{
+    const struct tep_event *event = find(formats, attr);
+    for (const struct tep_format_field *field = event ? event->format.fields : NULL; field;
+         field = field->next)
+        vec_push(names, xstrdup(field->name));
+}
+
 bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
                                const struct sample *sample, buffer *text)
 {

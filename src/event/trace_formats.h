@@ -21,6 +21,10 @@ bool trace_formats_print(struct trace_formats *formats, const struct perf_event_
 bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
                                const struct sample *sample, buffer *text);
 
+/* Appends the names of its own fields, which are none if it is no known tracepoint. */
+void trace_formats_name_fields(const struct trace_formats *formats,
+                               const struct perf_event_attr *attr, string_vec *names);
+
 /* From now on trace_formats_print() gives "name=value" for each field. */
 void trace_formats_make_raw(struct trace_formats *formats);
 

@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from harness import CORPUS, FOREVER, as_perf, build, ferv, need, need_tracepoints, record, run, started
+from harness import CORPUS, FOREVER, as_perf, build, corpus, ferv, need, need_tracepoints, record, run, started
 from skips import require
 
 MAIN = ["stat", "record", "report", "annotate", "top", "script", "diff", "trace"]
@@ -60,6 +60,20 @@ def test_every_command_is_known():
         assert result.stdout.startswith("Usage: ferv") or re.search(r"lacks perf's command.*\n +\S", result.stderr)
 
 
+@pytest.mark.parametrize("words", [["stat", "record"], ["stat", "-x,", "report"], ["trace", "record"]])
+def test_a_program_with_a_subcommands_name_still_runs(words):
+    os.symlink("/bin/echo", words[-1])
+    assert ferv(*words, "hello", env={**os.environ, "PATH": f"{os.getcwd()}:/usr/bin"}).stdout == "hello\n"
+
+
+@pytest.mark.parametrize("name", ["group", "tracepoint-uprobe"])
+@pytest.mark.parametrize("options", [["-g"], ["-F", "--trace-fields"], ["-v"]])
+def test_evlist_is_perfs(name, options):
+    perfs_options("evlist")
+    perfs, own = (run(tool, "evlist", "-f", "-i", corpus(name), *options).stdout for tool in ["perf", as_perf()])
+    assert own == re.sub(r"(?m)^#.*\n", "", perfs) != ""
+
+
 def test_the_version_and_features_under_perfs_name():
     assert re.match(r"perf version 6\.1\.\d+\S*\n$", run(as_perf(), "--no-pager", "--version").stdout)
     assert "zstd: [ on  ]" in run(as_perf(), "version", "--build-options").stdout
@@ -87,4 +101,6 @@ def test_the_lines_of_scripts_and_articles_run():
                     record("./w", options=["-o", path])
             result = run(as_perf(), *words, status=None, text=False)
             failed += [(line, result.stderr)] * bool(result.returncode)
-    assert failed == []
+    libc, = re.findall(r"/\S*/libc\.so\.6", run("ldd", "w").stdout)
+    has_markers = "stapsdt" in run("readelf", "-n", libc).stdout
+    assert [line for line, _ in failed] == ([] if has_markers else ["record -e sdt_libc:setjmp ./w"]), failed

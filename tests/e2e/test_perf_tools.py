@@ -178,7 +178,7 @@ def test_hotspot_sees_the_same_stacks():
     def own(stacks):
         return collections.Counter(tuple(name for name in stack if name in [*CHAIN, "inlined_step", "_start"])
                                    for stack in stacks)
-    run(as_perf(), "record", "-o", "perf.data", "--call-graph", "dwarf,8192", "--sample-cpu", "-e",
+    run(as_perf(), "record", "-o", "perf.data", "--call-graph", "dwarf,8192", "--aio", "--sample-cpu", "-e",
         "cpu-clock", build("chain.c", "-g"), 200)
     expected = own(sample.user for sample in samples(inline=True))
     assert own([name.removeprefix("hot::") for name in stack] for stack in hotspot.stacks("perf.data")) == expected

@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
@@ -9,11 +8,8 @@
 /* As in perf, options may come before it: "stat -x, report". A program of that name comes first. */
 static bool is_subcommand(char **words, const char *name, char **arguments)
 {
-    if (!words || !text_equal(*words, name))
-        return false;
-    AUTO_FREE char *program = path_find_program(name);
-    return words == command_words(arguments) ||
-           (!text_equal(words[-1], "--") && (is_called_perf(arguments) || !strchr(program, '/')));
+    return words && text_equal(*words, name) && !text_equal(words[-1], "--") &&
+           !runs_program_named(arguments, name);
 }
 
 static struct error *record(struct stat_settings *settings, char **words, char **arguments,
