@@ -54,6 +54,7 @@ const struct option annotating_options[] = {
      0},
     {'k', "vmlinux", "FILE", set_text, SETTING(vmlinux),
      "the kernel's ELF file, for its code and lines", 0},
+    MOOT(0, "addr2line", "PROGRAM", "source lines are read with no other program"),
     {0},
 };
 

@@ -25,10 +25,30 @@ static char *take_text(struct cursor *cursor, u64 size)
     return bytes ? xstrndup((const char *)bytes, size) : xstrdup("");
 }
 
+/* Linux 6.19 prints a system call's buffer with a macro that libtraceevent does not know. */
+static char *expand_dynamic_arrays(const char *text)
+{
+    static const char macro[] = "__print_dynamic_array(";
+    buffer expanded = {0};
+    for (const char *call; (call = strstr(text, macro));) {
+        const char *field = call + strlen(macro);
+        int length = (int)strcspn(field, ",");
+        if (!text_starts(field + length, ", 1)"))
+            break;
+        buffer_printf(&expanded, "%.*s__print_hex(__get_dynamic_array(%.*s), ", (int)(call - text),
+                      text, length, field);
+        buffer_printf(&expanded, "__get_dynamic_array_len(%.*s))", length, field);
+        text = field + length + strlen(", 1)");
+    }
+    buffer_text(&expanded, text);
+    return buffer_as_text(&expanded);
+}
+
 static void read_formats(struct trace_formats *formats, struct cursor *cursor, const char *system)
 {
     for (u32 left = cursor_u32(cursor); left && !cursor->failed; left--) {
-        AUTO_FREE char *text = take_text(cursor, cursor_u64(cursor));
+        AUTO_FREE char *recorded = take_text(cursor, cursor_u64(cursor));
+        AUTO_FREE char *text = expand_dynamic_arrays(recorded);
         tep_parse_event(formats->handle, text, strlen(text), system);
     }
 }

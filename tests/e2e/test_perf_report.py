@@ -101,6 +101,11 @@ def test_graphs(data):
     assert [(node["place"], node["period"]) for node in graph if not node["depth"]] == [("+17", 900), ("+16", 72)]
 
 
+def test_perfs_short_spellings(data):
+    assert shares("ho", "-s", "Symb") == {"hot": 72}
+    assert lines("-H", "-s", "comm,dso") == lines("--hierarchy", "-s", "comm,dso")
+
+
 def test_time(data):
     by_time = ["-F", "time,period", "--time-quantum", "200ms"]
     assert lines(*by_time) == ["1.000000 60", "1.200000 27", "1.400000 13"]
@@ -144,6 +149,8 @@ def test_sockets(data):
     data.sample("main far", period=100, cpu=1)
     data.write()
     assert shares("--socket-filter", 1) == {"far": 50}
+    header = json.loads(report("--json", "--header-only", "-I").stdout)["header"]
+    assert [(seat["cpu"], seat["socket"]) for seat in header["topology"]] == [(0, 0), (1, 1)]
 
 
 def test_colour(data):
@@ -156,6 +163,7 @@ def test_colour(data):
     (["--summary", "--hierarchy"], "layout of its own"), (["-p", "("], "regular expression"),
     (["--time", "60%/2"], "up to 100%"), (["--time", "10%", "--time", "1,2"], "in every range"),
     (["-g", "graph,branch"], "branch records"), (["-s", "mem"], "ferv mem report"), (["-w", "x"], "a width"),
+    (["--stats", "--json"], "none of --json"), (["a", "b"], "one function's name"), (["-s", "cgroup"], "lacks"),
     (["-F", "overhead_children", "--no-children"], "does not go with")])
 def test_what_cannot_be_done_is_refused(data, options, reason):
     assert reason in report(*options, status=2).stderr

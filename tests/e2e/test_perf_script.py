@@ -184,9 +184,18 @@ def test_data_convert():
     assert converted["linux-perf-json-version"] == 1 and len(converted["samples"]) == 3
     assert converted["samples"][2] == {"timestamp": 1003000000, "pid": PID, "tid": PID, "cpu": 0, "comm": "app",
                                        "callchain": [{"ip": "0x10310"}, {"ip": "0x10210"}]}
+    ferv("data", "convert", "--to-json", "last.json", "--time", "1.0025,")
+    assert json.loads(pathlib.Path("last.json").read_text())["samples"] == converted["samples"][2:]
     assert "Add -f" in ferv("data", "convert", "--to-json", "o.json", status=1).stderr
     assert "recording" in ferv("data", "convert", "-f", "--to-json", "perf.data", status=None).stderr
     assert len(lines("-F", "time")) == 3
+
+
+def test_fields_under_perfs_name():
+    small().write()
+    words = ["script", "--symfs", ".", "-F", "time", "-F", "comm,sym"]
+    assert run(as_perf(), *words).stdout.split() == ["app"] * 3
+    assert ferv(*words).stdout.split()[:3] == ["app", "1.001000:", "hot"]
 
 
 def feed(process, data):
@@ -246,8 +255,13 @@ def test_standard_input_is_read_only_if_it_brings_a_recording():
     small().write("piped.data")
     two_events()
     words = f"{ferv_path()} script -F time"
-    assert len(run("sh", "-c", f"(sleep 0.1; cat piped.data) | {words}").stdout.split()) == 3
-    assert len(run("sh", "-c", f"echo some other text | {words}").stdout.split()) == 7
+    pathlib.Path("recorder").write_text("sleep 0.1; cat piped.data")
+    assert len(run("sh", "-c", f"sh recorder record -o - | (timeout 60 {words}; true)").stdout.split()) == 3
+    after_text = run("sh", "-c", f"echo some other text | ({words}; cat)").stdout.split()
+    assert after_text[7:] == ["some", "other", "text"]
+    os.mkfifo("done")
+    silent = run("sh", "-c", f"cat done | (timeout 60 {words}; : > done)")
+    assert len(silent.stdout.split()) == 7
     with started(*words.split()) as reader:  # its pipe stays open and silent
         assert len(reader.stdout.read().split()) == 7
 

@@ -53,6 +53,8 @@ TEST(kallsyms_names_modules_and_bpf_programs)
                                "ffffffff81000100 t __alias\n"
                                "ffffffff81000100 T schedule\n"
                                "ffffffff81000200 D data\n"
+                               "ffffffff81000300 T __x64_sys_getppid\n"
+                               "ffffffff81000300 T __ia32_sys_getppid\n"
                                "ffffffffc0100000 t nf_hook\t[nf_tables]\n"
                                "ffffffffc0000000 t bpf_prog_1234_filter\t[bpf]\n";
     AUTO_CLOSE int fd = file_create_temporary();
@@ -62,6 +64,7 @@ TEST(kallsyms_names_modules_and_bpf_programs)
     assert_true(kallsyms_load(&symbols, path));
     assert_string_equal(name_at(&symbols.table, 0xffffffff81000180, 0), "schedule");
     assert_string_equal(name_at(&symbols.table, 0xffffffff81000208, 0), "none");
+    assert_string_equal(name_at(&symbols.table, 0xffffffff81000300, 0), "__x64_sys_getppid");
     assert_string_equal(name_at(&symbols.table, 0xffffffffc0000010, 0), "bpf_prog_1234_filter");
     assert_string_equal(name_at(&symbols.table, 0xffffffffc0080000, 0), "none");
     assert_string_equal(name_at(&symbols.table, 0xffffffffc0100010, 0), "nf_hook");

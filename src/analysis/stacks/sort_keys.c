@@ -1,5 +1,7 @@
 #include "analysis/stacks/sort_keys.h"
 
+#include <strings.h>
+
 #include "base/text.h"
 
 static struct cell text_cell(const char *text)
@@ -212,6 +214,12 @@ static struct error *unknown_key(const char *name)
     if (strstr(" mem snoop tlb locked weight local_weight symbol_daddr dso_daddr ", word))
         return error_remedy(error_usage("the sort key '%s' is of memory accesses", name),
                             "Use 'ferv mem report'.");
+    if (strstr(" socket cgroup cgroup_id symbol_size dso_size symoff addr type typeoff typecln "
+               "simd abort in_tx transaction ",
+               word))
+        return error_remedy(
+            error_usage("ferv lacks perf's sort key '%s'", name),
+            "--help lists the keys, and 'ferv script -F' prints more of each sample.");
     nearest_init(&nearest, name);
     array_each (key, sort_keys) {
         nearest_offer(&nearest, key->name);
@@ -226,20 +234,28 @@ static struct error *unknown_key(const char *name)
                         suggestion, buffer_as_text(&names));
 }
 
-static struct field field_called(const char *word)
+static struct field field_called(const char *word, bool (*fits)(const char *name, const char *word))
 {
     array_each (key, sort_keys)
-        if (text_equal(key->name, word) || (key->alias && text_equal(key->alias, word)))
+        if (fits(key->name, word) || (key->alias && fits(key->alias, word)))
             return (struct field){key, FIGURE_NONE};
     for (size_t i = FIGURE_SELF; i < ARRAY_SIZE(figure_names); i++)
-        if (text_equal(figure_names[i], word))
+        if (fits(figure_names[i], word))
             return (struct field){NULL, (enum figure)i};
     return (struct field){0};
 }
 
+/* As in perf, in either case. Fewer letters could be the start of one of its other keys. */
+static bool is_short_for(const char *name, const char *word)
+{
+    return strlen(word) >= 3 && strncasecmp(name, word, strlen(word)) == 0;
+}
+
 struct error *sort_order_add(struct sort_order *order, const char *name)
 {
-    struct field field = field_called(name);
+    struct field field = field_called(name, text_equal);
+    if (!field.key && !field.figure)
+        field = field_called(name, is_short_for);
     return field.key || field.figure ? sort_order_add_field(order, field) : unknown_key(name);
 }
 

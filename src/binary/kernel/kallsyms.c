@@ -49,10 +49,14 @@ static bool is_function(const struct line *line)
     return strchr("tTwW", line->type) && !is_mark(line, "_etext") && !is_mark(line, "_einittext");
 }
 
-/* Of aliases, a global name is shown before a local one, and a plain one before "__name". */
+/*
+ * Of aliases, a global name is shown before a local one, and a plain one before "__name". A system
+ * call with no arguments has one entry for 64-bit and 32-bit programs, and is named for the first.
+ */
 static u32 claim_of(const struct line *line)
 {
-    size_t underscores = strspn(line->name, "_"), length = strlen(line->name);
+    size_t underscores = strspn(line->name, "_");
+    size_t length = text_starts(line->name, "__ia32_") ? 0 : strlen(line->name);
     u32 strength = line->type == 'T' ? 3 : line->type == 't' ? 2 : 1;
     if (!is_function(line))
         return 0;

@@ -14,6 +14,9 @@
 
 #define MOST_SITES 10
 #define MOST_COMPILED 2
+#define NO_TYPES                                                                                   \
+    "the types of the data that instructions touch are not worked out. 'ferv mem report' names "   \
+    "variables."
 
 struct settings {
     struct reading_settings reading;
@@ -57,6 +60,11 @@ static const struct option options[] = {
      OPTION_RARE},
     {'q', "quiet", NULL, set_true, SETTING(is_quiet), "print no warnings", OPTION_RARE},
     MOOT('v', "verbose", NULL, "all that is missing is said anyway"),
+    ALWAYS(0, "skip-empty", NULL, "an event that has no samples gets no listing"),
+    LACKING(0, "data-type", "NAME", NO_TYPES, OPTION_ATTACHED),
+    LACKING(0, "code-with-type", NULL, NO_TYPES),
+    LACKING(0, "type-stat", NULL, NO_TYPES),
+    LACKING(0, "insn-stat", NULL, NO_TYPES),
     {0},
 };
 
@@ -319,6 +327,9 @@ static struct error *choose_layout(struct settings *settings)
         return error_remedy(
             error_usage("--stdio2 and --print-line are layouts, which take no other"),
             "Leave out --json, -l or one of the two.");
+    if (settings->as_json && dump_is_wanted(&settings->dump))
+        return error_remedy(error_usage("-D does not take --json"),
+                            "'ferv data convert --to-json' writes each sample as JSON.");
     if (settings->joins_groups == NO && !has_perfs_layout(settings))
         return error_remedy(error_usage("this layout always has the events side by side"),
                             "Choose one with -e, or use --stdio2.");

@@ -66,8 +66,7 @@ static const struct option options[] = {
     {'s', "sort", "KEY,...", set_table_order, SETTING(table.report.order),
      "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, parallelism, dso, symbol, "
      "srcline, srcfile, time, parent, trace (default: comm,dso,symbol); overhead says where the "
-     "share "
-     "ranks among them; latency is --latency",
+     "share ranks among them; latency is --latency",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(table.style.shows_samples),
      "add a column of sample counts", 0},
@@ -394,6 +393,14 @@ static struct thread_count_view view_of_counts(const struct reading *reading)
                                       &reading->replay.recording.events, reading->filter};
 }
 
+static void print_header_json(struct json *json, const struct recording *recording, bool with_seats)
+{
+    topology seats = {0};
+    count_features_read_seats(recording, &seats);
+    header_print_json(json, recording, with_seats ? &seats : NULL);
+    vec_deinit(&seats);
+}
+
 static void print_json(struct reading *reading, const struct settings *settings)
 {
     struct thread_count_view counts = view_of_counts(reading);
@@ -401,7 +408,7 @@ static void print_json(struct reading *reading, const struct settings *settings)
     json_init(&json, &reading->out, JSON_ROW_A_LINE);
     json_open(&json, NULL, '{');
     if (settings->with_header || settings->only_header)
-        header_print_json(&json, &reading->replay.recording);
+        print_header_json(&json, &reading->replay.recording, settings->dump.with_topology);
     if (!settings->only_header) {
         json_open(&json, "events", '[');
         print_tables(reading, settings, &json);
@@ -499,6 +506,37 @@ static struct error *report(struct reading *reading, struct settings *settings)
     return NULL;
 }
 
+/* Only perf's users are sure to mean a function by the name of a file. */
+static struct error *take_operands(struct settings *settings, char **operands)
+{
+    const char **part = &settings->reading.filter.symbol_part;
+    if (!operands)
+        return NULL;
+    if (!settings->table.as_perf && (strchr(*operands, '/') || strstr(*operands, ".data")))
+        return error_remedy(error_usage("report does not take '%s'", *operands),
+                            "A recording is named with -i FILE.");
+    if (operands[1] || *part)
+        return error_remedy(error_usage("report takes a part of one function's name"),
+                            "List whole names with --symbols.");
+    *part = *operands;
+    return NULL;
+}
+
+static struct error *parse(struct settings *settings, char **words)
+{
+    char **operands = NULL;
+    TRY(options_parse_mixed(&report_command, words, settings, &operands));
+    TRY(take_operands(settings, operands));
+    if (dump_is_wanted(&settings->dump) &&
+        (settings->as_json || settings->as_summary || settings->program))
+        return error_remedy(
+            error_usage(
+                "-D, --stats, --tasks and --mmaps take none of --json, --summary and --binary"),
+            "'ferv data convert --to-json' writes each sample as JSON.");
+    TRY(choose_latency(settings));
+    return check_for_table(settings);
+}
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.reading = READING_DEFAULTS,
@@ -507,13 +545,11 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     struct reading reading;
     settings.reading.input.path = NULL;
     settings.dump.has_perfs_header = is_called_perf(arguments);
-    struct error *error = options_parse(&report_command, command_words(arguments), &settings, NULL);
+    struct error *error = parse(&settings, command_words(arguments));
     if (!settings.reading.input.path)
         settings.reading.input.path = error || settings.program
                                           ? DEFAULT_RECORDING
                                           : default_input(is_called_perf(arguments));
-    if (!error)
-        error = error_first(choose_latency(&settings), check_for_table(&settings));
     if (!error && settings.program) {
         error = report_gmon(&settings.reading, settings.program, settings.as_json);
     } else if (!error) {
@@ -530,7 +566,7 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
 const struct command report_command = {
     "report",
     "Show where a recording's samples fell",
-    NULL,
+    "[PART OF A SYMBOL]",
     {{input_options, SETTING(reading.input)},
      {options, 0},
      {table_options, SETTING(table)},

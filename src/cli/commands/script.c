@@ -107,7 +107,7 @@ static struct error *script(struct reading *reading, const struct settings *sett
     return settings->only_header ? NULL : reading_list_samples(reading, &settings->listing);
 }
 
-static struct error *open_and_print(struct settings *settings, bool as_perf)
+static struct error *open_and_print(struct settings *settings)
 {
     struct replay_options *input = &settings->reading.input;
     const struct sample_filter *filter = &settings->reading.filter;
@@ -115,9 +115,8 @@ static struct error *open_and_print(struct settings *settings, bool as_perf)
     struct reading reading;
     if (style->counts_from_start && style->counts_from_last)
         return error_remedy(error_usage("--reltime cannot go with --deltatime"), "Choose one.");
-    style->fields.as_perf = settings->listing.dump.has_perfs_header = as_perf;
     style->kernel_path = settings->shows_kernel_path ? input->vmlinux : NULL;
-    input->path = input->path ? input->path : default_input(as_perf);
+    input->path = input->path ? input->path : default_input(style->fields.as_perf);
     /* These need a first reading of all of it. */
     input->may_be_live = !settings->reading.critical_path && !filter->percents.count &&
                          !call_choice_is_made(&filter->calls) && !settings->only_header;
@@ -137,6 +136,8 @@ static struct error *run(char **arguments, int *exit_code)
     struct settings settings = {.reading = READING_DEFAULTS};
     char **operands = NULL;
     settings.reading.input.path = NULL;
+    settings.listing.style.fields.as_perf = settings.listing.dump.has_perfs_header =
+        is_called_perf(arguments);
     struct error *error =
         options_parse(&script_command, command_words(arguments), &settings, &operands);
     if (!error && settings.lists_scripts)
@@ -144,7 +145,7 @@ static struct error *run(char **arguments, int *exit_code)
     else if (!error && operands)
         error = named_script_run(arguments, operands, &settings.reading, exit_code);
     else if (!error)
-        error = open_and_print(&settings, is_called_perf(arguments));
+        error = open_and_print(&settings);
     filter_deinit(&settings.reading.filter);
     filter_deinit(&settings.listing.style.last_frames);
     return error;

@@ -6,25 +6,88 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/process/proc.h"
 #include "cli/commands.h"
+#include "cli/console.h"
 
 #define MAGIC_SIZE 8
+/* In milliseconds. The first lets the rest of a pipeline start. */
+#define FIRST_WAIT 50
+#define WAIT_BEFORE_FILE 1000
+#define WAIT_BEFORE_FAILURE 3000
 
-/* A pipe that was merely inherited may stay open and silent for ever. */
-static bool is_written_by_sister(const struct stat *pipe)
+enum writer {
+    WRITER_NONE,
+    WRITER_OTHER,
+    WRITER_RECORDER,
+};
+
+/* Also through sudo or ssh, which may first ask for a password. */
+static bool records_to_output(const char *line)
 {
-    AUTO_FREE char *text = file_read_text("/proc/%d/task/%d/children", getppid(), getppid());
-    string_vec sisters = {0};
-    bool found = false;
-    text_split(&sisters, text ? text : "", " ");
-    vec_each (pid, &sisters) {
-        AUTO_FREE char *output = xasprintf("/proc/%s/fd/%d", *pid, STDOUT_FILENO);
-        struct stat status;
-        found |= stat(output, &status) == 0 && status.st_dev == pipe->st_dev &&
-                 status.st_ino == pipe->st_ino;
+    static const char *const outputs[] = {"o - ", "o- ", "--output - ", "--output=- "};
+    AUTO_FREE char *ended = xasprintf("%s ", line);
+    const char *command = strstr(ended, " record ");
+    array_each (output, outputs)
+        if (command && strstr(command, *output))
+            return true;
+    return false;
+}
+
+static enum writer writer_of(i32 pid, const struct stat *pipe)
+{
+    AUTO_FREE char *output = xasprintf("/proc/%d/fd/%d", pid, STDOUT_FILENO);
+    struct stat status;
+    bool is_seen = stat(output, &status) == 0;
+    /* Another user's descriptors are hidden, but a pipeline is of one process group. */
+    if (is_seen ? status.st_dev != pipe->st_dev || status.st_ino != pipe->st_ino
+                : errno != EACCES || getpgid(pid) != getpgrp())
+        return WRITER_NONE;
+    AUTO_FREE char *line = proc_read_command_line(pid);
+    return line && records_to_output(line) ? WRITER_RECORDER : is_seen ? WRITER_OTHER : WRITER_NONE;
+}
+
+/* A pipe that was merely inherited, as from sshd or a harness, is no process's standard output. */
+static enum writer find_writer(const struct stat *pipe)
+{
+    enum writer found = WRITER_NONE;
+    i32_vec pids = {0};
+    proc_list_processes(&pids);
+    vec_each (pid, &pids) {
+        enum writer writer = writer_of(*pid, pipe);
+        found = MAX(found, writer);
     }
-    string_vec_deinit(&sisters);
+    vec_deinit(&pids);
     return found;
+}
+
+static bool has_news(int milliseconds)
+{
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, milliseconds));
+}
+
+static void warn_of_silence(void)
+{
+    struct console console;
+    console_init(&console);
+    diag_warn(&console.diag, "nothing has come on standard input, so " DEFAULT_RECORDING
+                             " is read. Add '-i -' to wait for the pipe.");
+    console_deinit(&console);
+}
+
+/* A pipe may stay open and silent for ever, so only a recorder is waited for without end. */
+static void wait_for_pipe(const struct stat *pipe, bool as_perf)
+{
+    if (has_news(FIRST_WAIT))
+        return;
+    enum writer writer;
+    while ((writer = find_writer(pipe)) == WRITER_RECORDER)
+        if (has_news(WAIT_BEFORE_FILE))
+            return;
+    bool has_file = access(DEFAULT_RECORDING, F_OK) == 0;
+    if ((writer || (as_perf && !has_file)) &&
+        !has_news(has_file ? WAIT_BEFORE_FILE : WAIT_BEFORE_FAILURE))
+        warn_of_silence();
 }
 
 /* It takes nothing out of the pipe. */
@@ -47,7 +110,6 @@ const char *default_input(bool as_perf)
     struct stat status;
     if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
         return DEFAULT_RECORDING;
-    if (is_written_by_sister(&status) || (as_perf && access(DEFAULT_RECORDING, F_OK) != 0))
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, -1));
+    wait_for_pipe(&status, as_perf);
     return starts_as_recording() ? "-" : DEFAULT_RECORDING;
 }

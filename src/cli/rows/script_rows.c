@@ -14,6 +14,8 @@
 const struct option script_rows[] = {
     ALWAYS('a', "all-cpus", NULL, "the samples of all the CPUs that were recorded are printed"),
     MOOT('v', "verbose", NULL, "what is missing is said in any case"),
+    ALWAYS(0, "merge-callchains", NULL, "a deferred user stack is joined to its sample"),
+    MOOT(0, "addr2line", "PROGRAM", "source lines are read with no other program"),
     MOOT(0, "max-blocks", "N", "it is for the field brstackinsn, which is refused"),
     MOOT(0, "graph-function", "NAME,...", "it is for --call-trace, which is refused"),
     MOOT(0, "dlarg", "WORD", "it is for --dlfilter, which is refused"),

@@ -17,6 +17,7 @@ const struct option top_rows[] = {
     MOOT(0, "show-on-off-events", NULL, "no event switches the others"),
     LACKING('b', "branch-any", NULL, NO_BRANCHES),
     LACKING('j', "branch-filter", "KIND,...", NO_BRANCHES),
+    LACKING(0, "branch-history", NULL, NO_BRANCHES),
     LACKING(0, "switch-on", "EVENT", NO_SWITCHING),
     LACKING(0, "switch-off", "EVENT", NO_SWITCHING),
     LACKING('D', "dump-symtab", NULL, "it keeps no table of all symbols. Use 'nm' on the binary."),

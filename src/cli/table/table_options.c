@@ -66,7 +66,7 @@ static struct error *set_quantum(void *field, const char *value)
 #define SETTING(member) offsetof(struct table_settings, member)
 
 const struct option table_options[] = {
-    {0, "hierarchy", NULL, set_true, SETTING(style.is_nested),
+    {'H', "hierarchy", NULL, set_true, SETTING(style.is_nested),
      "put each sort key's rows under those of the key before", OPTION_NEWER},
     {0, "group", NULL, say_yes, SETTING(joins_groups),
      "show the events of a group side by side; all events, if there is no group", OPTION_RARE},

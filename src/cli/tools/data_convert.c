@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cli/records/dumping.h"
+#include "cli/table/time_option.h"
 #include "cli/text_file.h"
 #include "view/records/sample_json.h"
 
@@ -16,6 +17,8 @@ struct settings {
 static const struct option options[] = {
     {0, "to-json", "FILE", set_text, SETTING(output),
      "write the header and each sample here, in perf's schema; only -f replaces a file", 0},
+    {0, "time", "START,STOP", add_times, SETTING(reading.filter),
+     "only samples between these times, as for 'ferv script'", 0},
     MOOT('v', "verbose", NULL, "there is no more to say"),
     LACKING(0, "to-ctf", "FOLDER", "it does not write the Common Trace Format. Use --to-json."),
     LACKING(0, "all", NULL,
@@ -38,7 +41,9 @@ static u64 write_samples(struct reading *reading)
                                                  &reading->profile.locations, &reading->symbolizer},
                       reading_date(reading));
     for (struct thread *thread;
-         !reading->out.failure && replay_next(&reading->replay, &record, &thread); count++)
+         !reading->out.failure &&
+         replay_next_in_times(&reading->replay, reading->filter, &record, &thread);
+         count++)
         sample_json_add(&writer, thread, &record);
     sample_json_end(&writer);
     return count;
@@ -65,12 +70,17 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.reading = READING_DEFAULTS};
     struct reading reading;
-    TRY(options_parse(&data_convert_command, subcommand_words(arguments), &settings, NULL));
-    if (!settings.output)
-        return error_remedy(error_usage("data convert needs a file to write"),
-                            "Name it with --to-json FILE.");
-    struct error *error = reading_open(&reading, &settings.reading);
-    return reading_close(&reading, error ? error : convert(&reading, &settings));
+    struct error *error =
+        options_parse(&data_convert_command, subcommand_words(arguments), &settings, NULL);
+    if (!error && !settings.output)
+        error = error_remedy(error_usage("data convert needs a file to write"),
+                             "Name it with --to-json FILE.");
+    if (!error) {
+        error = reading_open(&reading, &settings.reading);
+        error = reading_close(&reading, error ? error : convert(&reading, &settings));
+    }
+    filter_deinit(&settings.reading.filter);
+    return error;
 }
 
 const struct command data_convert_command = {

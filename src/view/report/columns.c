@@ -154,7 +154,8 @@ void report_cell_put(buffer *line, const struct report_style *style, const struc
     switch (key->type) {
     case CELL_NUMBER:
         buffer_printf(line,
-                      cell.number < 0                                 ? "-"
+                      cell.number < 0
+                          ? (style->as_perf && key->scope != KEY_OF_BRANCH ? "-001" : "-")
                       : style->as_perf && key->scope == KEY_OF_BRANCH ? "%" PRId64
                                                                       : "%03" PRId64,
                       cell.number);

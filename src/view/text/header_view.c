@@ -114,7 +114,22 @@ void header_print_text(struct out *out, const struct recording *recording)
     out_line(out, "# ========\n#");
 }
 
-void header_print_json(struct json *json, const struct recording *recording)
+static void print_seats_json(struct json *json, const topology *seats)
+{
+    json_open(json, "topology", '[');
+    vec_each (seat, seats) {
+        json_open(json, NULL, '{');
+        json_signed(json, "cpu", seat - seats->items);
+        json_signed(json, "core", seat->core);
+        json_signed(json, "die", seat->die);
+        json_signed(json, "socket", seat->socket);
+        json_signed(json, "node", seat->node);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void header_print_json(struct json *json, const struct recording *recording, const topology *seats)
 {
     const struct host *host = &recording->host;
     AUTO_FREE char *command_line = command_line_of(recording);
@@ -132,6 +147,8 @@ void header_print_json(struct json *json, const struct recording *recording)
     vec_each (event, &recording->events.events)
         json_string(json, NULL, event_recorded_name(event));
     json_close(json, ']');
+    if (seats)
+        print_seats_json(json, seats);
     json_close(json, '}');
 }
 

@@ -1,12 +1,14 @@
 /* What a recording says about itself: its header, its events and its quality. */
 #pragma once
 
+#include "event/counting/topology.h"
 #include "event/tally.h"
 #include "formats/recording.h"
 #include "view/json.h"
 
 void header_print_text(struct out *out, const struct recording *recording);
-void header_print_json(struct json *json, const struct recording *recording);
+/* `seats` is NULL to leave the topology out. */
+void header_print_json(struct json *json, const struct recording *recording, const topology *seats);
 
 /* "type: 1, config: 0x0, sample_freq: 999, sample_type: IP|TID, ..." */
 void attr_put_text(buffer *line, const struct perf_event_attr *attr);

@@ -398,10 +398,17 @@ static void print_rest(struct script_printer *printer, const struct thread *thre
         buffer_printf(line, " %s", page_size_name(tail.code_page_size).text);
 }
 
+/* To perf, a name or a module is a part of the field ip. */
+static bool prints_place(const struct script_printer *printer, u32 event)
+{
+    return printer->fields.items[event] &
+           (printer->style->fields.as_perf ? FIELD_IP : PLACE_FIELDS);
+}
+
 static bool prints_stacks(const struct script_printer *printer, u32 event)
 {
     return (printer->events->events.items[event].attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
-           !printer->style->hides_stacks && (printer->fields.items[event] & PLACE_FIELDS);
+           !printer->style->hides_stacks && prints_place(printer, event);
 }
 
 void script_print_record(struct script_printer *printer, struct machine *machine,
@@ -444,7 +451,7 @@ void script_print(struct script_printer *printer, const struct thread *thread,
         if (!printer->frames.count)
             vec_push(&printer->frames, (struct stack_frame){location, false});
         print_stack(printer, record, fields);
-    } else if (fields & PLACE_FIELDS) {
+    } else if (prints_place(printer, record->event)) {
         if (fields & FIELD_IP)
             buffer_printf(line, " %16" PRIx64, record->sample.ip);
         const struct frame_text *text =

@@ -48,6 +48,13 @@ static const struct {
 } lacking[] = {
     {"brstackinsn", "Use brstacksym, and 'ferv annotate' for the instructions."},
     {"brstackinsnlen", "Use brstacksym, and 'ferv annotate' for the instructions."},
+    {"brstackdisasm", "Use brstacksym, and 'ferv annotate' for the instructions."},
+    {"disasm", "Use insn, and 'ferv annotate' for the text."},
+    {"brcntr", "-D prints a sample's bytes."},
+    {"retire_lat", "-D prints a sample's bytes."},
+    {"cgroup", "Choose a cgroup with 'ferv record -G'."},
+    {"machine_pid", "Record inside the guest."},
+    {"vcpu", "Record inside the guest."},
     {"srccode", "Use srcline, and 'ferv annotate' for the text."},
     {"metric", "Use 'ferv stat -I'."},
     {"bpf-output", "-D prints a sample's bytes."},
@@ -107,8 +114,11 @@ struct error *field_choice_parse(struct field_choice *choice, const char *text)
 {
     const char *colon = strchr(text, ':');
     if (!colon) {
-        array_each (wish, choice->of_type)
+        array_each (wish, choice->of_type) {
+            if (choice->as_perf && *text != '+' && *text != '-') /* its last list counts */
+                *wish = (struct field_wish){0};
             TRY(choose_fields(wish, text));
+        }
         return NULL;
     }
     AUTO_FREE char *type = xstrndup(text, (size_t)(colon - text));
