@@ -19,6 +19,7 @@
 #define TAIL_FIELDS (FIELD_PHYSICAL_ADDRESS | FIELD_DATA_PAGE | FIELD_CODE_PAGE)
 #define COMM_WIDTH 16
 #define NARROW_COMM_WIDTH 8
+#define ID_WIDTH 5
 #define MISC_WIDTH 6
 #define FLAGS_WIDTH 24
 
@@ -194,6 +195,23 @@ static void put_figure(buffer *line, u64 value, size_t width, char fill, const c
     buffer_text(line, after);
 }
 
+/* As "%5d/%-5d " or "%5d " would, but faster. */
+static void put_ids(buffer *line, const struct record *record, unsigned fields)
+{
+    bool has_both = (fields & FIELD_PID) && (fields & FIELD_TID);
+    i32 first = fields & FIELD_PID ? record->pid : record->tid;
+    if (first < 0 || record->tid < 0) {
+        buffer_printf(line, has_both ? "%5d/%-5d " : "%5d ", first, record->tid);
+        return;
+    }
+    put_figure(line, (u32)first, ID_WIDTH, ' ', has_both ? "/" : " ");
+    if (!has_both)
+        return;
+    size_t start = line->count;
+    buffer_number(line, (u32)record->tid, 10, 0, 0);
+    buffer_fill(line, ' ', ID_WIDTH + 1 - MIN(line->count - start, ID_WIDTH));
+}
+
 static void put_misc(buffer *line, const struct record *record)
 {
     static const char *const modes[] = {"", "K", "U", "H", "G", "g", "", ""};
@@ -223,10 +241,8 @@ static void print_who(struct script_printer *printer, const char *comm, const st
                                              : COMM_WIDTH);
         buffer_u8(line, ' ');
     }
-    if ((fields & FIELD_PID) && (fields & FIELD_TID))
-        buffer_printf(line, "%5d/%-5d ", record->pid, record->tid);
-    else if (fields & (FIELD_PID | FIELD_TID))
-        buffer_printf(line, "%5d ", fields & FIELD_PID ? record->pid : record->tid);
+    if (fields & (FIELD_PID | FIELD_TID))
+        put_ids(line, record, fields);
     if ((fields & FIELD_CPU) && (is_narrow || record->cpu < 0)) {
         buffer_printf(line, is_narrow ? "%3d " : "[%03d] ", record->cpu);
     } else if (fields & FIELD_CPU) {
@@ -452,8 +468,10 @@ void script_print(struct script_printer *printer, const struct thread *thread,
             vec_push(&printer->frames, (struct stack_frame){location, false});
         print_stack(printer, record, fields);
     } else if (prints_place(printer, record->event)) {
-        if (fields & FIELD_IP)
-            buffer_printf(line, " %16" PRIx64, record->sample.ip);
+        if (fields & FIELD_IP) {
+            buffer_u8(line, ' ');
+            buffer_number(line, record->sample.ip, 16, 16, ' ');
+        }
         const struct frame_text *text =
             text_of(printer, (struct stack_frame){location, false}, fields, false);
         if (text->size)
