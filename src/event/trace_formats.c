@@ -245,9 +245,11 @@ bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_
                                const struct sample *sample, buffer *text)
 {
     const struct tep_event *event = find(formats, attr);
-    for (const struct tep_format_field *field = event ? event->format.fields : NULL; field;
-         field = field->next) {
-        buffer_printf(text, "%s%s: ", field == event->format.fields ? "" : ", ", field->name);
+    const struct tep_format_field *first = event ? event->format.fields : NULL;
+    if (first && text_equal(first->name, "__syscall_nr")) /* the event's name says as much */
+        first = first->next;
+    for (const struct tep_format_field *field = first; field; field = field->next) {
+        buffer_printf(text, "%s%s: ", field == first ? "" : ", ", field->name);
         put_field(formats, field, sample, text);
     }
     return event;

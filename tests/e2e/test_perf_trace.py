@@ -1,4 +1,5 @@
 """The options that `trace` shares with perf's."""
+import collections
 import json
 import os
 import re
@@ -7,7 +8,7 @@ import time
 import pytest
 
 import machine
-from harness import as_user, build, ferv, ferv_path, need_perf_record, need_tracepoints, run, started
+from harness import as_perf, as_user, build, ferv, ferv_path, need_perf_record, need_tracepoints, run, started
 from skips import require
 
 by_each_source = pytest.mark.parametrize("who", [list, as_user], ids=["self", "user"])
@@ -95,7 +96,7 @@ def test_faults_and_calls_come_in_order(who):
 def test_tracepoints():
     need_tracepoints()
     line, = trace("-e", "sched:sched_process_exec", "--filter", 'filename == "/bin/true"', "sh", "-c", "/bin/true")
-    assert re.search(r'\( +\): true/(\d+) sched:sched_process_exec\(filename: "/bin/true", pid: \1, ', line)
+    assert re.search(r'\d true/(\d+) sched:sched_process_exec\(filename: "/bin/true", pid: \1, ', line)
     line, = trace("-e", "sched:sched_process_exec", "--libtraceevent_print", "/bin/true")
     assert "(filename=/bin/true pid=" in line
 
@@ -132,3 +133,33 @@ def test_what_cannot_be_traced():
     assert "no command" in ferv("trace", "-i", "perf.data", "true", status=2).stderr
     assert "nothing to show" in ferv("trace", "--no-syscalls", "true", status=2).stderr
     assert "all, min or maj" in ferv("trace", "-F", "true", status=2).stderr
+
+
+@by_each_source
+def test_totals_of_all_threads(who):
+    command = ["-e", "chdir,getppid", "sh", "-c", "(cd /no; cd /); (cd /no); cd /"]
+    lines = trace("--summary-mode", "total", "--errno-summary", *command, who=who)
+    assert counted(lines)["chdir"] == ("4", "2") and "\t\t\t\tENOENT: 2" in lines
+    assert len([line for line in lines if re.fullmatch(r" total, \d+ events", line)]) == 1
+    rows = json.loads(trace("-s", "--max-summary", 2, "--json", "sh", "-c", "/bin/true; :", who=who)[0])["syscalls"]
+    assert list(collections.Counter(row["tid"] for row in rows).values()) == [2, 2]
+
+
+def test_groups_of_calls():
+    paths, files = (set(counted(trace("-s", "-e", group, "sh", "-c", "cd /; echo"))) for group in ["string", "file"])
+    assert {"chdir", "openat"} <= paths < files and "write" in files - paths and "close" not in files
+
+
+def test_only_ferv_passes_on_the_commands_status():
+    ferv("trace", "-s", "false", status=1)
+    run(as_perf(), "trace", "-s", "false")
+    run(as_perf(), "trace", "-s", "./missing", status=127)
+
+
+def test_a_recordings_tracepoints_are_read_without_tracefs():
+    need_tracepoints()
+    event = "syscalls:sys_enter_close"
+    ferv("record", "-e", event, "true")
+    os.chmod("perf.data", 0o644)
+    lines = trace("-e", event, "-f", "-i", "perf.data", who=as_user)
+    assert re.fullmatch(rf" +0\.000 true/\d+ {event}\(fd: \d+\)", lines[0])

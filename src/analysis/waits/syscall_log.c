@@ -117,6 +117,33 @@ void syscall_log_finish(struct syscall_log *log)
     }
 }
 
+void syscall_log_merge_threads(struct syscall_log *log, syscall_totals *totals, const char *name)
+{
+    TABLE(struct syscall_total) sums = {0};
+    typeof(log->errnos) errnos = {0};
+    vec_each (part, totals) {
+        part->key.tid = 0;
+        struct syscall_total *sum = table_get(&sums, part->key);
+        snprintf(sum->comm, COMM_SIZE, "%s", name);
+        sum->shortest = sum->calls ? MIN(sum->shortest, part->shortest) : part->shortest;
+        sum->longest = MAX(sum->longest, part->longest);
+        sum->calls += part->calls;
+        sum->errors += part->errors;
+        sum->total += part->total;
+        sum->squares += part->squares;
+    }
+    totals->count = 0;
+    vec_each (sum, &sums)
+        vec_push(totals, *sum);
+    table_deinit(&sums);
+    vec_each (part, &log->errnos) {
+        part->key.call.tid = 0;
+        table_get(&errnos, part->key)->count += part->count;
+    }
+    table_deinit(&log->errnos);
+    log->errnos = errnos;
+}
+
 void syscall_log_init(struct syscall_log *log, const struct arch *arch, const bool *shown,
                       const struct trace_filter *filter, syscall_handler *on_call, void *context)
 {

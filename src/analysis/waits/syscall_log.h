@@ -50,6 +50,8 @@ void syscall_log_deinit(struct syscall_log *log);
 void syscall_log_add(struct syscall_log *log, const struct syscall_event *event);
 /* Passes on the calls that have not returned. */
 void syscall_log_finish(struct syscall_log *log);
+/* Makes `totals` and the log's failures those of one thread, which has this name and the id 0. */
+void syscall_log_merge_threads(struct syscall_log *log, syscall_totals *totals, const char *name);
 
 static inline bool result_is_error(i64 result)
 {

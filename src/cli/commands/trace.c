@@ -22,6 +22,7 @@ struct settings {
     struct trace_filter filter;
     string_vec names;       /* of calls */
     string_vec tracepoints; /* to look for in a recording */
+    struct error *unknown;  /* why one of those cannot be traced here */
     const char *output;
     u64 delay;
     bool with_minor_faults, with_major_faults;
@@ -61,7 +62,9 @@ static struct error *add_choices(void *field, const char *value)
     string_vec_deinit(&names);
     if (error || !events.count || settings->reading.input.path)
         return error;
-    return evlist_parse(&settings->request.samples.events, buffer_as_text(&events));
+    error = evlist_parse(&settings->request.samples.events, buffer_as_text(&events));
+    settings->unknown = error_first(settings->unknown, error); /* -i may still come */
+    return NULL;
 }
 
 static struct error *set_faults(void *field, const char *value)
@@ -73,6 +76,14 @@ static struct error *set_faults(void *field, const char *value)
     settings->with_minor_faults |= is_all || is_minor;
     settings->with_major_faults |= is_all || is_major;
     return is_all || is_minor || is_major ? NULL : option_expected("all, min or maj");
+}
+
+static struct error *set_summary_mode(void *field, const char *value)
+{
+    *(bool *)field = text_equal(value, "total");
+    return text_equal(value, "total") || text_equal(value, "thread")
+               ? NULL
+               : option_expected("thread or total");
 }
 
 /* Unlike the other times here, it may be 0. */
@@ -114,6 +125,10 @@ static const struct option options[] = {
      OPTION_NEWER},
     {0, "errno-summary", NULL, set_true, SETTING(choice.with_errnos),
      "in the totals, count each kind of failure; alone it implies -s", OPTION_NEWER},
+    {0, "summary-mode", "thread|total", set_summary_mode, SETTING(choice.merges_threads),
+     "a table of totals for each thread (the default), or one for all", OPTION_RARE},
+    {0, "max-summary", "N", set_count, SETTING(choice.most_totals),
+     "the most rows in each such table", OPTION_RARE},
     {0, "expr", "NAME,...", add_choices, 0, "the same as -e", OPTION_RARE},
     {'D', "delay", "MS", set_delay, SETTING(delay), "show nothing of this long after the start",
      OPTION_RARE},
@@ -139,6 +154,17 @@ static const struct option options[] = {
     {0},
 };
 
+/* perf's two groups are here all the calls that take a path, and for "file" three more. */
+static bool is_in_group(const struct syscall *call, const char *group)
+{
+    unsigned places[SYSCALL_PATHS];
+    syscall_find_paths(call, places);
+    if (!text_equal(group, "file"))
+        return text_equal(group, "string") && places[0] < SYSCALL_ARGUMENTS;
+    return places[0] < SYSCALL_ARGUMENTS || text_equal(call->name, "read") ||
+           text_equal(call->name, "write") || text_equal(call->name, "getcwd");
+}
+
 static struct error *choose_pattern(const struct arch *arch, const char *pattern, bool *chosen,
                                     bool value)
 {
@@ -147,7 +173,7 @@ static struct error *choose_pattern(const struct arch *arch, const char *pattern
     nearest_init(&nearest, pattern);
     for (const struct syscall *call = syscall_table; call < syscall_table + syscall_count; call++) {
         int number = call->numbers[arch->syscall_column];
-        bool matches = fnmatch(pattern, call->name, 0) == 0;
+        bool matches = fnmatch(pattern, call->name, 0) == 0 || is_in_group(call, pattern);
         if (matches && number >= 0)
             chosen[number] = value;
         has_match |= matches;
@@ -180,6 +206,7 @@ static struct error *open_output(struct session *session, const struct arch *arc
 {
     struct settings *settings = session->settings;
     bool is_stdout = settings->output && text_equal(settings->output, "-");
+    settings->style.has_no_calls = settings->request.omits_calls;
     trace_printer_init(&session->printer, &settings->choice, &settings->style, arch, session->shown,
                        &settings->filter);
     settings->request.samples.keeps_stdout = is_stdout;
@@ -314,8 +341,7 @@ static bool is_wanted(const struct settings *settings, enum traced_kind kind, co
     if (kind == TRACED_MINOR_FAULT || kind == TRACED_MAJOR_FAULT)
         return !has_faults || (kind == TRACED_MINOR_FAULT ? settings->with_minor_faults
                                                           : settings->with_major_faults);
-    return kind >= TRACED_ENTRY && !settings->request.omits_calls &&
-           (!settings->tracepoints.count || settings->names.count || settings->asks_for_calls);
+    return kind >= TRACED_ENTRY && !settings->request.omits_calls;
 }
 
 static struct error *choose_recorded(const struct settings *settings, struct sample_teller *teller,
@@ -390,6 +416,8 @@ static struct error *trace_recording(struct session *session)
     vec_each (event, &settings->request.samples.events.events)
         if (event->filter)
             return error_usage("--filter is the kernel's, and cannot be used with -i");
+    settings->request.omits_calls |=
+        settings->tracepoints.count && !settings->names.count && !settings->asks_for_calls;
     add_all(&settings->filter.pids, &target->pids);
     add_all(&settings->filter.tids, &target->tids);
     struct reading reading;
@@ -423,7 +451,12 @@ static struct error *run(char **arguments, int *exit_code)
     struct error *error =
         options_parse(&trace_command, command_words(arguments), &settings, &command);
     settings.request.samples.target.command = command;
+    if (settings.reading.input.path)
+        error_destroy(TAKE(settings.unknown));
+    error = error_first(settings.unknown, error);
     error = error ? error : trace(&settings, exit_code);
+    if (is_called_perf(arguments)) /* perf's trace does not pass on its command's status */
+        *exit_code = 0;
     string_vec_deinit(&settings.names);
     string_vec_deinit(&settings.tracepoints);
     trace_filter_deinit(&settings.filter);

@@ -4,6 +4,9 @@
 
 const struct option trace_rows[] = {
     ALWAYS(0, "sort-events", NULL, "lines come in the order of time"),
+    MOOT(0, "bpf-summary", NULL, "where BPF can be used, the kernel keeps the totals of -s"),
+    LACKING(0, "force-btf", NULL,
+            "ferv prints a structure as its address. Leave it out, or use strace."),
     MOOT(0, "proc-map-timeout", "MS", "a process's maps are read whole"),
     LACKING(0, "kernel-syscall-graph", NULL,
             "a call's stack ends where it enters the kernel. Use 'ferv record -g -e "

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define MERGED_NAME "total"
+
 /* Where the next line goes: `aside` if lines are held. */
 static struct out *begin_line(struct trace_printer *printer, struct out *aside)
 {
@@ -49,8 +51,9 @@ static void add_call(void *context, const struct syscall_event *event)
 
 static void count_sample(struct trace_printer *printer, const struct traced_sample *sample)
 {
-    struct sample_total *total = table_get(&printer->samples, sample->tid);
-    snprintf(total->comm, COMM_SIZE, "%s", sample->comm);
+    bool is_merged = printer->choice->merges_threads;
+    struct sample_total *total = table_get(&printer->samples, is_merged ? 0 : sample->tid);
+    snprintf(total->comm, COMM_SIZE, "%s", is_merged ? MERGED_NAME : sample->comm);
     total->all++;
     total->major_faults += sample->kind == TRACED_MAJOR_FAULT;
     total->minor_faults += sample->kind == TRACED_MINOR_FAULT;
@@ -127,17 +130,21 @@ void trace_printer_release(struct trace_printer *printer, u64 time)
 static void print_summary(struct trace_printer *printer, syscall_totals *totals, u64 lost)
 {
     const struct trace_choice *choice = printer->choice;
+    vec_each (total, &printer->log.totals)
+        vec_push(totals, *total);
+    if (choice->merges_threads)
+        syscall_log_merge_threads(&printer->log, totals, MERGED_NAME);
     struct trace_summary summary = {.arch = printer->log.arch,
                                     .totals = totals,
                                     .samples = printer->samples.items,
                                     .sample_count = printer->samples.count,
+                                    .most_totals = choice->most_totals,
+                                    .is_merged = choice->merges_threads,
                                     .with_errnos = choice->with_errnos,
                                     .errnos = printer->log.errnos.items,
                                     .errno_count = printer->log.errnos.count};
     struct json json;
     json_init(&json, &printer->out, JSON_ONE_LINE);
-    vec_each (total, &printer->log.totals)
-        vec_push(totals, *total);
     if (choice->as_json) {
         json_open(&json, NULL, '{');
         json_integer(&json, "lost", lost);

@@ -5,7 +5,9 @@
 
 struct trace_choice {
     u64 least_duration, least_stack;
-    u64 most_events; /* 0 for no limit */
+    u64 most_events;     /* 0 for no limit */
+    u64 most_totals;     /* of each thread; likewise */
+    bool merges_threads; /* in the totals */
     bool only_failures, only_summary, with_summary, with_errnos, as_json;
     bool shows_clock; /* times are the clock's own, and do not count from the start */
 };

@@ -92,10 +92,11 @@ static u64 time_of(u64 time, const struct trace_style *style)
 static void put_head(buffer *line, const struct trace_style *style, u64 time, const u64 *duration,
                      const char *comm, i32 tid)
 {
-    buffer_printf(line, "%10.3f (", milliseconds(time_of(time, style)));
+    buffer_printf(line, "%10.3f ", milliseconds(time_of(time, style)));
     if (duration)
-        buffer_printf(line, "%6.3f ms", milliseconds(*duration));
-    buffer_printf(line, "%*s): ", duration ? 0 : 9, "");
+        buffer_printf(line, "(%6.3f ms): ", milliseconds(*duration));
+    else if (!style->has_no_calls)
+        buffer_text(line, "(         ): ");
     if (style->hides_thread)
         return;
     printable_put(line, style->hides_comm ? "" : comm);
@@ -269,8 +270,11 @@ static void print_thread_heading(struct out *out, const struct trace_summary *su
     AUTO_FREE char *comm = xstrndup(busiest->comm, COMM_SIZE);
     buffer_text(&out->text, "\n ");
     printable_put(&out->text, comm);
-    buffer_printf(&out->text, " (%d), %" PRIu64 " events, %.1f%%", first->key.tid,
-                  own + samples.all, percent_of(own + samples.all, all));
+    if (summary->is_merged)
+        buffer_printf(&out->text, ", %" PRIu64 " events", all);
+    else
+        buffer_printf(&out->text, " (%d), %" PRIu64 " events, %.1f%%", first->key.tid,
+                      own + samples.all, percent_of(own + samples.all, all));
     if (samples.major_faults)
         buffer_printf(&out->text, ", %" PRIu64 " majfaults", samples.major_faults);
     if (samples.minor_faults)
@@ -281,6 +285,14 @@ static void print_thread_heading(struct out *out, const struct trace_summary *su
         "   syscall            calls  errors  total       min       avg       max       stddev\n"
         "                                     (msec)    (msec)    (msec)    (msec)        (%%)\n"
         "   --------------- --------  ------ -------- --------- --------- ---------     ------");
+}
+
+/* `total` is one of the summary's, which are sorted. */
+static bool is_shown(const struct trace_summary *summary, const struct syscall_total *total)
+{
+    u64 most = summary->most_totals;
+    return total->calls && (!most || (u64)(total - summary->totals->items) < most ||
+                            (total - most)->key.tid != total->key.tid);
 }
 
 static void add_total(struct sheet *sheet, const struct syscall_total *total, const char *name)
@@ -365,7 +377,8 @@ static void print_totals_json(struct out *out, struct json *json,
     sheet_init(&sheet, columns);
     vec_sort(summary->totals, compare_totals);
     vec_each (total, summary->totals)
-        add_total(&sheet, total, name_of(&name, summary, total));
+        if (is_shown(summary, total))
+            add_total(&sheet, total, name_of(&name, summary, total));
     sheet_finish(&sheet, out, json, "", "syscalls");
     if (summary->sample_count)
         print_samples_json(json, summary);
@@ -373,7 +386,8 @@ static void print_totals_json(struct out *out, struct json *json,
         return;
     json_open(json, "errnos", '[');
     vec_each (total, summary->totals)
-        print_errnos(out, json, summary, total, name_of(&name, summary, total));
+        if (is_shown(summary, total))
+            print_errnos(out, json, summary, total, name_of(&name, summary, total));
     json_close(json, ']');
 }
 
@@ -395,7 +409,7 @@ void totals_print(struct out *out, struct json *json, const struct trace_summary
     vec_each (total, totals) {
         if (total == totals->items || total[-1].key.tid != total->key.tid)
             print_thread_heading(out, summary, total);
-        if (!total->calls)
+        if (!is_shown(summary, total))
             continue;
         out_line(out, "   %-15s %8" PRIu64 " %6" PRIu64 " %9.3f %9.3f %9.3f %9.3f %9.2f%%",
                  name_of(&name, summary, total), total->calls, total->errors,

@@ -9,6 +9,7 @@ struct trace_style {
     u64 start;       /* times count from it */
     u64 most_frames; /* 0 for all */
     bool hides_comm, hides_thread;
+    bool has_no_calls; /* a tracepoint's line then leaves no room for a duration */
 };
 
 void call_print_text(struct out *out, const struct finished_call *call,
@@ -34,7 +35,8 @@ struct trace_summary {
     const struct sample_total *samples;
     const struct errno_total *errnos;
     size_t sample_count, errno_count;
-    bool with_errnos;
+    u64 most_totals;             /* of each thread; 0 for all */
+    bool with_errnos, is_merged; /* all threads are then one, with the id 0 */
 };
 
 /* Sorts the totals, and adds empty ones. `json` is NULL for text. */
