@@ -1,4 +1,5 @@
 """USDT markers as events, `probe`, and `list`."""
+import json
 import os
 import pathlib
 import re
@@ -8,8 +9,8 @@ import signal
 import pytest
 
 import machine
-from harness import (PROGRAMS, as_user, build, compile_to, counts, ferv, ferv_path, need, need_root, need_tracepoints,
-                     run, started, wait_for_recording, wait_until)
+from harness import (PROGRAMS, as_perf, as_user, build, compile_to, counts, ferv, ferv_path, need, need_root,
+                     need_tracepoints, run, started, wait_for_recording, wait_until)
 from skips import require
 
 SALE = "arg1=-1 arg2=1099511627776 arg3=-3 arg4=-5 arg5=200"
@@ -134,6 +135,37 @@ def test_list():
     os.symlink(ferv_path(), "perf")
     own, perfs = (run(name, "list", "--raw-dump", "sw").stdout.split() for name in [ferv_path(), "./perf"])
     assert "cpu-clock" in own and set(perfs) - set(own) == {"duration_time", "user_time", "system_time"}
+
+
+def test_the_markers_of_a_programs_own_loader():
+    compile_to("app", "counted.c", f"-Wl,-dynamic-linker,{marked()}")
+    assert "sdt_shop:sale " in ferv("list", "-x", "./app").stdout
+
+
+def test_list_of_metrics_and_units():
+    ferv("list", "-o", "names", "--raw-dump", "metric", "metricgroup")
+    assert {"IPC", "TopdownL1"} <= set(pathlib.Path("names").read_text().split())
+    kinds = {event["kind"] for event in json.loads(ferv("list", "-j", "--unit", "software").stdout)["events"]}
+    assert kinds == {"sw"}
+
+
+def test_list_in_perfs_place():
+    assert "sdt_shop" not in run(as_perf(), "list", "shop").stdout
+    ferv("buildid-cache", "--add", marked())
+    assert "sdt_shop:sale " in run(as_perf(), "list", "shop").stdout
+    assert json.loads(run(as_perf(), "list", "-j", "context-switches").stdout) == [
+        {"EventName": "context-switches", "EventAlias": "cs", "EventType": "Software event"}]
+    assert not run(as_perf(), "list", "nonesuch").stderr
+    assert all(line.endswith("[Kernel PMU event]") for line in run(as_perf(), "list", "pmu").stdout.splitlines())
+
+
+def test_one_version_of_a_function():
+    pathlib.Path("two.c").write_text('int old(void) { return 1; } int new(void) { return 2; }\n'
+                                     '__asm__(".symver old,pick@V1; .symver new,pick@@V2");')
+    pathlib.Path("versions").write_text("V1 {}; V2 {} V1;")
+    run("gcc", "-shared", "-fPIC", "-Wl,--version-script=versions", "-o", "libtwo.so", "two.c")
+    new, chosen = (ferv("probe", "-x", "./libtwo.so", "-D", name).stdout for name in ["pick=new", r"pick\@\@V2"])
+    assert new == chosen != ""
 
 
 def test_probes_are_added_listed_used_and_removed(alias):

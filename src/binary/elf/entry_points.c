@@ -17,7 +17,8 @@ static bool is_called(struct lookup *lookup, const char *symbol)
     const char *name = lookup->nearest.word;
     AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, "@"));
     AUTO_FREE char *readable = demangle(bare);
-    if (text_equal(bare, name) || (readable && text_equal(readable, name)))
+    if (text_equal(bare, name) || text_equal(symbol, name) ||
+        (readable && text_equal(readable, name)))
         return true;
     char *shown = readable ? readable : bare;
     if (strstr(shown, ".cold"))

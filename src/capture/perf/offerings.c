@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/markers.h"
 #include "capture/permits.h"
 #include "capture/probes/binaries.h"
 #include "capture/probes/marker_search.h"
+#include "event/counting/metrics.h"
 #include "event/names.h"
 #include "event/parse.h"
 #include "event/pmu.h"
@@ -24,19 +24,23 @@ enum {
     VENDOR,
     BREAKPOINT,
     TRACEPOINT,
-    MARKER
+    MARKER, /* from here on, a kind's word is also a part of other kinds' names */
+    METRIC,
+    METRIC_GROUP
 };
 
 static const struct event_kind kinds[] = {
-    {"hw", "hardware", "Hardware event"},
-    {"sw", "software", "Software event"},
-    {"cache", "hwcache", "Hardware cache event"},
-    {"tool", "tool", "Tool event"},
-    {"pmu", "pmu", "Kernel PMU event"},
-    {"pfm", "vendor", "Vendor event"},
-    {"breakpoint", "breakpoint", "Hardware breakpoint"},
-    {"tracepoint", "tracepoints", "Tracepoint event"},
-    {"sdt", "sdt", "SDT event"},
+    {"hw", "hardware", "Hardware event", "EventName"},
+    {"sw", "software", "Software event", "EventName"},
+    {"cache", "hwcache", "Hardware cache event", "EventName"},
+    {"tool", "tool", "Tool event", "EventName"},
+    {"pmu", "pmu", "Kernel PMU event", "EventName"},
+    {"pfm", "vendor", "Vendor event", "EventName"},
+    {"breakpoint", "breakpoint", "Hardware breakpoint", "EventName"},
+    {"tracepoint", "tracepoints", "Tracepoint event", "EventName"},
+    {"sdt", "sdt", "SDT event", "EventName"},
+    {"metric", "metrics", "Metric", "MetricName"},
+    {"metricgroup", "metricgroups", "Metric group", "MetricGroup"},
 };
 
 struct search {
@@ -57,11 +61,9 @@ static bool is_wanted(const struct search *search, int kind, const char *name)
     for (char *const *pattern = search->patterns; pattern && *pattern; pattern++) {
         bool is_kind = false;
         array_each (other, kinds)
-            is_kind |= names_kind(*pattern, other);
-        if (names_kind(*pattern, &kinds[MARKER]) && kind != MARKER)
-            is_kind = false; /* it is also a part of the names that `probe` gives to markers */
+            is_kind |= names_kind(*pattern, other) && (other - kinds < MARKER || kind >= MARKER);
         if (is_kind ? names_kind(*pattern, &kinds[kind]) ||
-                          (search->setup->counts_tools_as_software && kind == TOOL &&
+                          (search->setup->is_as_perf && kind == TOOL &&
                            names_kind(*pattern, &kinds[SOFTWARE]))
                     : !name || strcasestr(name, *pattern) || !fnmatch(*pattern, name, FNM_CASEFOLD))
             return true;
@@ -69,10 +71,28 @@ static bool is_wanted(const struct search *search, int kind, const char *name)
     return !search->patterns;
 }
 
+static bool is_of_unit(const char *unit, int kind, const char *name)
+{
+    if (kind == PMU) {
+        AUTO_FREE char *pmu = xstrndup(name, strcspn(name, "/"));
+        return fnmatch(unit, pmu, 0) == 0;
+    }
+    if (kind != HARDWARE && kind != CACHE && kind != VENDOR)
+        return names_kind(unit, &kinds[kind]);
+    struct evlist events = {0};
+    AUTO_FREE char *on_unit = xasprintf("%s/%s/", unit, name);
+    struct error *error = evlist_parse(&events, on_unit);
+    bool is_there = !error;
+    error_destroy(error);
+    evlist_deinit(&events);
+    return is_there;
+}
+
 static void offer(const struct search *search, int kind, const char *name, const char *alias,
                   const char *description)
 {
-    if (is_wanted(search, kind, name) || (alias && is_wanted(search, kind, alias)))
+    if ((is_wanted(search, kind, name) || (alias && is_wanted(search, kind, alias))) &&
+        (!search->setup->unit || is_of_unit(search->setup->unit, kind, name)))
         vec_push(search->list,
                  (struct offering){xstrdup(name), alias ? xstrdup(alias) : NULL,
                                    description ? xstrdup(description) : NULL, &kinds[kind]});
@@ -160,7 +180,7 @@ static void offer_tracepoints(const struct search *search, const struct diag *di
 static bool asks_for_markers(char *const *patterns)
 {
     for (char *const *pattern = patterns; pattern && *pattern; pattern++)
-        if (text_equal(*pattern, kinds[MARKER].word) || text_starts(*pattern, MARKER_PREFIX))
+        if (text_starts(*pattern, kinds[MARKER].word))
             return true;
     return false;
 }
@@ -177,13 +197,41 @@ static void offer_markers(const struct search *search)
         binaries_of_target(&(struct target){.pids = setup->pids}, &paths);
     if (!program && !setup->pids.count) {
         binaries_of_cache(&paths);
-        binaries_installed(&paths);
+        if (asks_for_markers(search->patterns))
+            binaries_installed(&paths);
     }
     markers_search(&paths, "*", &markers);
     vec_each (marker, &markers)
         offer(search, MARKER, marker->name, NULL, NULL);
     probe_events_deinit(&markers);
     string_vec_deinit(&paths);
+}
+
+static bool asks_for(const struct search *search, int kind)
+{
+    for (char *const *pattern = search->patterns; pattern && *pattern; pattern++)
+        if (names_kind(*pattern, &kinds[kind]))
+            return true;
+    return false;
+}
+
+static void offer_metrics(const struct search *search)
+{
+    metric_list metrics = {0};
+    string_vec groups = {0};
+    metrics_list(&metrics);
+    vec_each (metric, &metrics) {
+        if (asks_for(search, METRIC))
+            offer(search, METRIC, (*metric)->name, NULL, NULL);
+        text_split(&groups, (*metric)->groups, " ");
+    }
+    vec_sort(&groups, compare_strings);
+    vec_each (group, &groups)
+        if (asks_for(search, METRIC_GROUP) &&
+            (group == groups.items || !text_equal(*group, group[-1])))
+            offer(search, METRIC_GROUP, *group, NULL, NULL);
+    string_vec_deinit(&groups);
+    vec_deinit(&metrics);
 }
 
 static void offer_kernels(struct search *search, const struct diag *diag)
@@ -210,8 +258,10 @@ void offerings_find(offering_list *list, char *const *patterns, const struct off
     bool has_subject = setup->program || setup->pids.count;
     if (!has_subject)
         offer_kernels(&search, diag);
-    if (has_subject || asks_for_markers(patterns))
+    if (has_subject || asks_for_markers(patterns) ||
+        (setup->is_as_perf && is_wanted(&search, MARKER, NULL)))
         offer_markers(&search);
+    offer_metrics(&search);
 }
 
 void offerings_deinit(offering_list *list)

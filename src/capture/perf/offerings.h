@@ -7,6 +7,7 @@
 struct event_kind {
     const char *word, *long_word; /* either selects the kind */
     const char *label;
+    const char *perf_key; /* of a name, in perf's JSON */
 };
 
 struct offering {
@@ -20,7 +21,8 @@ struct offering_setup {
     /* With either, only the markers of that program or those processes, and of their libraries. */
     const char *program;
     i32_vec pids;
-    bool counts_tools_as_software;
+    const char *unit; /* NULL, or only the events of the PMUs that this pattern fits */
+    bool is_as_perf;  /* tool events count as software, and any list has the cache's markers */
 };
 
 /* A pattern is a kind's word, a glob or a part of a name. With none, all are listed. */

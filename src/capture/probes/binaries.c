@@ -1,12 +1,14 @@
 #include "capture/probes/binaries.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/elf_file.h"
+#include "binary/elf/binary_cache.h"
+#include "binary/elf/debug_search.h"
 #include "capture/process/proc.h"
 
 #define USUAL_FOLDERS                                                                              \
@@ -155,6 +157,16 @@ static void add_interpreter(const char *path, string_vec *paths)
     string_vec_deinit(&words);
 }
 
+/* NULL if it names none. The caller frees. */
+static char *find_loader(const struct elf_file *file)
+{
+    const GElf_Phdr *segment = elf_file_segment(file, PT_INTERP);
+    char path[PATH_MAX] = "";
+    if (segment)
+        file_read_at(file->fd, path, MIN(segment->p_filesz, sizeof(path) - 1), segment->p_offset);
+    return realpath(path, NULL);
+}
+
 static void add_needed(const char *path, const string_vec *known, string_vec *paths)
 {
     struct elf_file *file = open_binary(path);
@@ -164,6 +176,7 @@ static void add_needed(const char *path, const string_vec *known, string_vec *pa
     }
     struct needs needs = {.before = "", .after = ""};
     read_needs(file, &needs);
+    add_once(paths, find_loader(file));
     vec_each (name, &needs.names)
         add_once(paths, find_library(file, &needs, known, *name));
     vec_deinit(&needs.names);
@@ -237,32 +250,17 @@ void binaries_of_target(const struct target *target, string_vec *paths)
     vec_deinit(&pids);
 }
 
-/* Each id is a link to "../../PATH/ID". */
-static void add_cached(const char *folder, string_vec *paths)
-{
-    string_vec ids = {0};
-    file_list(&ids, "%s", folder);
-    vec_each (id, &ids) {
-        AUTO_FREE char *link = xasprintf("%s/%s", folder, *id), *copy = file_read_link(link);
-        AUTO_FREE char *original =
-            copy && text_starts(copy, "../../") ? path_folder(copy + strlen("../..")) : NULL;
-        add_once(paths, original ? realpath(original, NULL) : NULL);
-    }
-    string_vec_deinit(&ids);
-}
-
 void binaries_of_cache(string_vec *paths)
 {
-    AUTO_FREE char *index = *environment("PERF_BUILDID_DIR")
-                                ? xasprintf("%s/.build-id", environment("PERF_BUILDID_DIR"))
-                                : xasprintf("%s/.debug/.build-id", environment("HOME"));
-    string_vec prefixes = {0};
-    file_list(&prefixes, "%s", index);
-    vec_each (prefix, &prefixes) {
-        AUTO_FREE char *folder = xasprintf("%s/%s", index, *prefix);
-        add_cached(folder, paths);
-    }
-    string_vec_deinit(&prefixes);
+    AUTO_FREE char *cache = binary_cache_folder(NULL);
+    struct strpool strings = {0};
+    cache_entries entries = {0};
+    if (cache)
+        binary_cache_list(cache, &strings, &entries);
+    vec_each (entry, &entries)
+        add_once(paths, realpath(entry->path, NULL));
+    vec_deinit(&entries);
+    strpool_deinit(&strings);
 }
 
 void binaries_installed(string_vec *paths)

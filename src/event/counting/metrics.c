@@ -78,3 +78,9 @@ struct error *metrics_choose(metric_list *chosen, const char *names)
     string_vec_deinit(&words);
     return error;
 }
+
+void metrics_list(metric_list *all)
+{
+    array_each (metric, metrics)
+        vec_push(all, metric);
+}

@@ -31,3 +31,5 @@ static inline bool metric_belongs_to(const struct metric *metric, enum role role
 
 /* Adds those that "IPC,Branches" names and that are not yet in the list. Case does not matter. */
 struct error *metrics_choose(metric_list *chosen, const char *names) MUST_CHECK;
+/* Adds all that there are. */
+void metrics_list(metric_list *all);
