@@ -44,18 +44,37 @@ static void provide_source(struct name_provider *self, u64 offset, u64 time, sou
         vec_push(frames, table->frames.items[range->first_frame + i]);
 }
 
-static bool provide_code(struct name_provider *self, const struct symbol *symbol, u8 *bytes)
+static const struct function_code *find_code(const struct name_table *table,
+                                             const struct symbol *symbol)
 {
-    const struct name_table *table = (struct name_table *)self;
     if (!table->functions.count)
-        return false;
+        return NULL;
     struct function_code wanted = {.start = symbol->start, .time = symbol->time};
     const struct function_code *code = bsearch(
         &wanted, table->functions.items, table->functions.count, sizeof(wanted), compare_functions);
-    if (!code || code->size != symbol->size)
-        return false;
-    memcpy(bytes, table->code.items + code->at, code->size);
-    return true;
+    return code && code->size == symbol->size ? code : NULL;
+}
+
+static bool provide_code(struct name_provider *self, const struct symbol *symbol, u8 *bytes)
+{
+    const struct name_table *table = (struct name_table *)self;
+    const struct function_code *code = find_code(table, symbol);
+    if (code)
+        memcpy(bytes, table->code.items + code->at, code->size);
+    return code != NULL;
+}
+
+struct unwind_tables name_table_find_unwind_tables(const struct name_provider *names,
+                                                   const struct symbol *symbol)
+{
+    const struct name_table *table = (const struct name_table *)names;
+    const struct function_code *code =
+        names && names->ops->code == provide_code ? find_code(table, symbol) : NULL;
+    if (!code)
+        return (struct unwind_tables){0};
+    struct unwind_tables tables = code->tables;
+    tables.bytes = table->code.items + code->at + code->size;
+    return tables;
 }
 
 static void destroy_provider(struct name_provider *self)
@@ -120,9 +139,16 @@ void name_table_add_code(struct name_table *table, const struct symbol *symbol, 
 {
     if (!symbol->size)
         return;
-    vec_push(&table->functions,
-             (struct function_code){symbol->start, symbol->time, table->code.count, symbol->size});
+    vec_push(
+        &table->functions,
+        (struct function_code){symbol->start, symbol->time, table->code.count, symbol->size, {0}});
     buffer_put(&table->code, bytes, symbol->size);
+}
+
+void name_table_add_unwind_tables(struct name_table *table, struct unwind_tables tables)
+{
+    buffer_put(&table->code, TAKE(tables.bytes), tables.size);
+    vec_last(&table->functions)->tables = tables;
 }
 
 void name_table_index(struct name_table *table)

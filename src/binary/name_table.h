@@ -15,9 +15,20 @@ struct line_range {
     u32 first_frame, frame_count;
 };
 
+/*
+ * A runtime's .eh_frame for one function, and then its .eh_frame_hdr. They count on lying together
+ * at the next multiple of 8 after the code.
+ */
+struct unwind_tables {
+    const u8 *bytes;
+    u64 size, header_size;
+    bool has_room; /* no other code lies there */
+};
+
 struct function_code {
     u64 start, time;
-    u64 at, size; /* in `code` */
+    u64 at, size;                /* in `code` */
+    struct unwind_tables tables; /* whose bytes follow there */
 };
 
 struct name_table {
@@ -38,6 +49,11 @@ void name_table_add_symbol(struct name_table *table, struct symbol symbol);
 void name_table_add_source(struct name_table *table, struct line_range range,
                            const struct source_frame *frames);
 void name_table_add_code(struct name_table *table, const struct symbol *symbol, const u8 *bytes);
+/* For the code that was added last. */
+void name_table_add_unwind_tables(struct name_table *table, struct unwind_tables tables);
+/* Empty unless `names`, which may be NULL, is a table that has them. */
+struct unwind_tables name_table_find_unwind_tables(const struct name_provider *names,
+                                                   const struct symbol *symbol);
 
 void name_table_drop_source(struct name_table *table);
 void name_table_index(struct name_table *table);

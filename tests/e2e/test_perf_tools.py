@@ -9,7 +9,9 @@ import shutil
 import pytest
 
 import hotspot
-from harness import CHAIN, as_perf, build, corpus, ferv, need, need_perf_record, record, rows, run, samples
+import machine
+from harness import (CHAIN, as_perf, build, corpus, ferv, need, need_newer_runtime, need_perf_record, record, rows, run,
+                     samples)
 from perfdata import Recording
 
 SCRIPT = """function hot(n) {
@@ -68,6 +70,7 @@ def test_three_recordings():
     assert [(row["symbol"], row["files"][1]["delta"]) for row in event["rows"]] == [
         ("grows", 40), ("same", -25), ("comes", 5), ("goes", None)]
     assert "no recording 3" in ferv("diff", "-o", "3", "old", "new", "old", status=2).stderr
+    assert table("-s", "dso,sym", "-S", "grows", "old", "new")[0] == ["Baseline", "Delta Abs", "Shared Object"]
     assert "judges nothing" in ferv("diff", "--fail-above", "1", "old", "new", "old", status=2).stderr
 
 
@@ -78,6 +81,7 @@ def test_other_values_of_diffs_letters_keep_their_meaning():
     assert diff("-c", "app", "-C", "0").stdout == diff("-C", "app").stdout == diff().stdout
     assert "no samples" in diff("-c", "ratios", status=1).stderr
     assert "no samples" in diff("--comms", "ratio", status=1).stderr
+    assert "lacks perf's -c cycles" in diff("-c", "cycles", status=2).stderr
     diff("-o", "1.html")
     diff("--output", "2")
     assert all("<html" in pathlib.Path(name).read_text() for name in ["1.html", "2"])
@@ -135,6 +139,21 @@ def test_jit_code_has_its_names_and_lines_in_other_tools(recorder):
 
 
 @pytest.mark.usefixtures("sampling")
+def test_perf_unwinds_by_a_jitdumps_tables():
+    need_perf_record()
+    need_newer_runtime(machine.succeeds("python3.13", "-c", ""), "Python 3.13")
+    script = ("import time\ndef inner():\n  while time.process_time() < 0.2: sum(range(9999))\n"
+              "def outer(): inner()\nouter()")
+    run("perf", "record", "-Nk1", "-operf.data", "-ecpu-clock:u", "-F199", "--call-graph", "dwarf", "python3.13", "-S",
+        "-Xperf_jit", "-c", script)
+    ferv("inject", "--jit", "-i", "perf.data", "-o", "jit.data")
+    for dump in set(re.findall(rb"/tmp/jit-\d+\.dump", pathlib.Path("perf.data").read_bytes())):
+        os.remove(dump)
+    stacks = run("perf", "script", "-i", "jit.data", "--no-inline", "-F", "ip,sym").stdout
+    assert stacks.count("py::outer") > stacks.count("py::inner") / 2 > 0
+
+
+@pytest.mark.usefixtures("sampling")
 def test_build_ids_and_an_archive_outlive_the_binary():
     need_perf_record()
     shutil.copy(build("chain.c", "-g"), "app")
@@ -153,6 +172,14 @@ def test_build_ids_and_an_archive_outlive_the_binary():
     assert rows()[0]["symbol"] == "hot"
     assert re.search(r"(?m)^ +\d+\.\d+% .*\] hot", run("perf", "report", "--stdio").stdout)
     assert line not in ferv("buildid-cache", "-M", "perf.data").stdout
+
+
+def test_the_running_kernels_maps():
+    identity = ferv("buildid-list", "-k", status=None).stdout.split()
+    text = "\n" + pathlib.Path("/proc/kallsyms").read_text()
+    bounds = [f"{int(found[1], 16):x}" if (found := re.search(rf"\n(\w+) \w {name}\n", text)) else "0"
+              for name in ["_stext", "_etext"]]
+    assert ferv("buildid-list", "-m").stdout.splitlines()[0].split() == [*identity, *bounds, "[kernel.kallsyms]"]
 
 
 def test_the_cache_keeps_each_version_of_a_binary():
@@ -176,8 +203,9 @@ def test_the_cache_keeps_each_version_of_a_binary():
 @pytest.mark.usefixtures("sampling")
 def test_hotspot_sees_the_same_stacks():
     def own(stacks):
+        """Not those from before main: the loader has a _start too, which hotspot does not name."""
         return collections.Counter(tuple(name for name in stack if name in [*CHAIN, "inlined_step", "_start"])
-                                   for stack in stacks)
+                                   for stack in stacks if "main" in stack)
     run(as_perf(), "record", "-o", "perf.data", "--call-graph", "dwarf,8192", "--aio", "--sample-cpu", "-e",
         "cpu-clock", build("chain.c", "-g"), 200)
     expected = own(sample.user for sample in samples(inline=True))

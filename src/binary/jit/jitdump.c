@@ -16,6 +16,8 @@ enum {
     CODE_LOAD,
     CODE_MOVE,
     CODE_DEBUG_INFO,
+    CODE_CLOSE,
+    CODE_UNWINDING_INFO,
 };
 
 struct loaded {
@@ -26,8 +28,9 @@ struct loaded {
 struct dump_reader {
     struct name_table *table;
     TABLE(struct loaded) loaded;
-    struct cursor lines; /* debug information comes just before the code that it is for */
-    struct symbol blank; /* what the current record's symbol starts as */
+    struct cursor lines;     /* debug information comes just before the code that it is for */
+    struct cursor unwinding; /* and so do its tables */
+    struct symbol blank;     /* what the current record's symbol starts as */
     u64 line_shift;
     bool is_of_v8;
 };
@@ -189,6 +192,17 @@ static void add_lines(struct dump_reader *reader, const struct symbol *symbol)
     }
 }
 
+/* V8 writes a header with no table for each function. */
+static void add_unwind_tables(struct name_table *table, struct cursor cursor)
+{
+    struct unwind_tables tables = {.size = cursor_u64(&cursor)};
+    tables.header_size = cursor_u64(&cursor);
+    tables.has_room = cursor_u64(&cursor) != 0;
+    tables.bytes = cursor_bytes(&cursor, tables.size);
+    if (!cursor.failed && tables.header_size < tables.size)
+        name_table_add_unwind_tables(table, tables);
+}
+
 static void read_load(struct dump_reader *reader, struct cursor *cursor)
 {
     struct symbol symbol = reader->blank;
@@ -203,6 +217,8 @@ static void read_load(struct dump_reader *reader, struct cursor *cursor)
     table_get(&reader->loaded, number)->symbol = reader->table->symbols.symbols.count;
     name_table_add_symbol(reader->table, symbol);
     name_table_add_code(reader->table, &symbol, code);
+    if (symbol.size)
+        add_unwind_tables(reader->table, reader->unwinding);
     add_lines(reader, &symbol);
 }
 
@@ -227,6 +243,9 @@ static bool read_record(struct dump_reader *reader, struct dump_record record)
         read_move(reader, &record.body);
     else if (record.type == CODE_DEBUG_INFO)
         reader->lines = record.body;
+    if (record.type != CODE_DEBUG_INFO)
+        reader->unwinding =
+            record.type == CODE_UNWINDING_INFO ? record.body : cursor_over(NULL, 0, false);
     reader->blank.order++;
     return !record.body.failed;
 }
@@ -252,6 +271,7 @@ size_t jitdump_parse(struct name_table *table, const u8 *bytes, size_t size,
     bool is_shifted = (is_of_v8 || survey.has_late_line) && !survey.has_early_line;
     struct dump_reader reader = {.table = table,
                                  .lines = cursor_over(NULL, 0, false),
+                                 .unwinding = cursor_over(NULL, 0, false),
                                  .is_of_v8 = is_of_v8,
                                  .blank.is_doubtful = clock.rate <= 0,
                                  .line_shift = is_shifted ? V8_LINE_SHIFT : 0};

@@ -175,25 +175,37 @@ struct name_provider *kallsyms_provider_create(const struct kallsyms *symbols, u
     return xclone(&kernel, sizeof(kernel));
 }
 
-static u64 early_address(const char *name)
+/* Of the first line that ends so. It reads no further than `reach`. */
+static u64 find_address(const char *ending, size_t reach)
 {
-    AUTO_FREE char *ending = xasprintf(" T %s\n", name);
-    /* It is among the first lines, after the per-CPU variables on older kernels. */
     AUTO_CLOSE int fd = open(KALLSYMS_LIVE, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER text = {0};
-    while (fd >= 0 && text.count < 256 * KIB) {
+    while (fd >= 0 && text.count < reach) {
+        size_t searched = text.count - MIN(text.count, strlen(ending));
         ssize_t got = read(fd, buffer_append(&text, KERNEL_PAGE), KERNEL_PAGE);
         if (got <= 0)
             break;
         text.count -= KERNEL_PAGE - (size_t)got;
-        const char *start = buffer_as_text(&text), *at = strstr(start, ending);
+        const char *start = buffer_as_text(&text), *at = strstr(start + searched, ending);
         if (!at)
             continue;
-        while (at > start && isxdigit((u8)at[-1]))
+        while (at > start && at[-1] != '\n')
             at--;
         return strtoull(at, NULL, 16);
     }
     return 0;
+}
+
+/* It is among the first lines, after the per-CPU variables on older kernels. */
+static u64 early_address(const char *name)
+{
+    AUTO_FREE char *ending = xasprintf(" T %s\n", name);
+    return find_address(ending, 256 * KIB);
+}
+
+u64 kernel_text_end(void)
+{
+    return find_address(" _etext\n", SIZE_MAX);
 }
 
 u64 kernel_text_address(void)
@@ -206,13 +218,24 @@ bool kernel_lies_at(const char *reference_name, u64 address)
     return address && early_address(reference_name) == address;
 }
 
-struct build_id kernel_build_id(void)
+static struct build_id read_notes(const char *path)
 {
-    AUTO_CLOSE int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER notes = {0};
     if (fd < 0 || !file_read_rest(fd, &notes))
         return (struct build_id){0};
     return build_id_from_notes(notes.items, notes.count);
+}
+
+struct build_id kernel_build_id(void)
+{
+    return read_notes("/sys/kernel/notes");
+}
+
+struct build_id kernel_module_build_id(const struct kernel_module *module)
+{
+    AUTO_FREE char *path = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", module->name);
+    return read_notes(path);
 }
 
 void kernel_modules_read(kernel_modules *modules)

@@ -29,6 +29,9 @@ struct build_id kernel_build_id(void);
 /* Whether _stext or _text is at this address now. */
 bool kernel_lies_at(const char *reference_name, u64 address);
 
+/* The address of _etext, which is slow to find. */
+u64 kernel_text_end(void);
+
 struct kernel_module {
     char name[64];
     u64 start, size;
@@ -38,3 +41,4 @@ typedef VEC(struct kernel_module) kernel_modules;
 
 /* The loaded modules whose addresses are visible. */
 void kernel_modules_read(kernel_modules *modules);
+struct build_id kernel_module_build_id(const struct kernel_module *module);

@@ -39,7 +39,8 @@ static struct error *set_by_c(void *field, const char *value)
 {
     struct settings *settings = field;
     struct contrast_method method;
-    return contrast_method_parse(&method, value) || text_starts(value, "wdiff:")
+    return contrast_method_parse(&method, value) || text_starts(value, "wdiff:") ||
+                   text_equal(value, "cycles")
                ? set_contrast(&settings->table, value)
                : add_names(&settings->reading.filter.comms, value);
 }

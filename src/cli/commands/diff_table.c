@@ -253,9 +253,8 @@ static struct error *compare(struct comparison *comparison)
 static void drop_fixed_keys(struct sort_order *order, const struct sample_filter *filter)
 {
     for (size_t i = order->count; i-- && order->count > 1;) {
-        const char *name = order->keys[i]->name;
-        if ((text_equal(name, "dso") && filter->dsos.count == 1) ||
-            (text_equal(name, "comm") && filter->comms.count == 1))
+        const string_vec *names = filter_names_for(filter, order->keys[i]->name);
+        if (names && names->count == 1)
             memmove((void *)&order->keys[i], (void *)&order->keys[i + 1],
                     (--order->count - i) * sizeof(void *));
     }

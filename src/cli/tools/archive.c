@@ -115,6 +115,15 @@ static struct error *archive(struct reading *reading, const char *path)
     return NULL;
 }
 
+static const struct option rows[] = {
+    LACKING(0, "all", NULL,
+            "it packs only the binaries. Take the recording along as a second file."),
+    LACKING(0, "unpack", NULL, "it only packs. Use 'tar xf FILE.tar.bz2 -C ~/.debug'."),
+    LACKING(0, "exclude-buildids", "FILE",
+            "it packs every sampled binary. Remove some afterwards with 'ferv buildid-cache -r'."),
+    {0},
+};
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct reading_settings settings = READING_DEFAULTS;
@@ -132,6 +141,6 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
 
 const struct command archive_command = {
     "archive", "Pack a recording's binaries into FILE.tar.bz2, for perf's cache on another machine",
-    "[FILE]",  {{input_options, offsetof(struct reading_settings, input)}},
+    "[FILE]",  {{input_options, offsetof(struct reading_settings, input)}, {rows, 0}},
     run,
 };

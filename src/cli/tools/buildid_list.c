@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -7,7 +9,7 @@
 
 struct settings {
     struct reading_settings reading;
-    bool of_kernel, only_sampled, as_json;
+    bool of_kernel, of_modules, only_sampled, as_json;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -19,9 +21,8 @@ static const struct option options[] = {
     {'H', "with-hits", NULL, set_true, SETTING(only_sampled),
      "only the binaries that a sample or its stack lies in", OPTION_NEWER},
     MOOT('v', "verbose", NULL, "ferv has no more to say"),
-    LACKING('m', "kernel-maps", NULL,
-            "it does not list the running kernel's modules. Their places are in /proc/modules, and "
-            "-k gives the kernel's build id."),
+    {'m', "kernel-maps", NULL, set_true, SETTING(of_modules),
+     "list the running kernel and its modules, with their addresses", OPTION_RARE},
     {0},
 };
 
@@ -104,12 +105,34 @@ static struct error *print_one(const char *name, struct build_id id, bool as_jso
     return out_finish(&out);
 }
 
+static void print_map(struct out *out, struct build_id id, u64 start, u64 end, const char *name)
+{
+    out_line(out, "%s %16" PRIx64 " %16" PRIx64 " %s", build_id_format(&id).text, start, end, name);
+}
+
+static struct error *print_kernel_maps(void)
+{
+    struct out out = {.fd = STDOUT_FILENO};
+    kernel_modules modules = {0};
+    print_map(&out, kernel_build_id(), kernel_text_address(), kernel_text_end(), KERNEL_PATH);
+    kernel_modules_read(&modules);
+    vec_each (module, &modules) {
+        AUTO_FREE char *name = xasprintf("[%s]", module->name);
+        print_map(&out, kernel_module_build_id(module), module->start, module->start + module->size,
+                  name);
+    }
+    vec_deinit(&modules);
+    return out_finish(&out);
+}
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.reading = READING_DEFAULTS};
     TRY(options_parse(&buildid_list_command, command_words(arguments), &settings, NULL));
     if (settings.of_kernel)
         return print_one(KERNEL_PATH, kernel_build_id(), settings.as_json);
+    if (settings.of_modules)
+        return settings.as_json ? error_usage("-m has no JSON") : print_kernel_maps();
     const char *path = settings.reading.input.path;
     struct elf_file *binary = elf_file_open(file_open_confined(ROOT_OWN, path), path);
     if (binary) {

@@ -15,6 +15,9 @@ struct settings {
 
 #define SETTING(member) offsetof(struct settings, member)
 #define NO_GUESTS "it does not join a guest's recording to its host's. Read each by itself."
+#define NO_NEW_MAPS                                                                                \
+    "it copies the recording's maps as they are. -b and --buildid-all add the same ids in a "      \
+    "table."
 #define NO_TRACES "hardware traces are not decoded. Use 'perf inject' for that."
 
 static const struct option options[] = {
@@ -42,6 +45,10 @@ static const struct option options[] = {
             "threads wait, and for how long."),
     LACKING(0, "known-build-ids", "LIST",
             "it takes a build id only from the file. Give a folder that holds it with --symfs."),
+    LACKING('B', "mmap2-buildids", NULL, NO_NEW_MAPS),
+    LACKING(0, "mmap2-buildid-all", NULL, NO_NEW_MAPS),
+    LACKING(0, "convert-callchain", NULL,
+            "it copies samples as they are. 'ferv record -g' unwinds while it records."),
     LACKING(0, "guest-data", "OPTIONS", NO_GUESTS, OPTION_ATTACHED),
     LACKING(0, "guestmount", "FOLDER", NO_GUESTS),
     LACKING(0, "vm-time-correlation", "OPTIONS", NO_GUESTS, OPTION_ATTACHED),

@@ -11,6 +11,8 @@
 
 enum {
     TEXT = 1,
+    FRAMES,
+    FRAME_INDEX,
     NOTE,
     SYMBOLS,
     STRINGS,
@@ -139,6 +141,16 @@ static void put_symbols(buffer *sections, const struct function_elf *function)
     buffer_string(&sections[STRINGS], function->name);
 }
 
+static void put_unwind_tables(buffer *sections, Elf64_Shdr *headers,
+                              const struct unwind_tables *tables)
+{
+    size_t size = tables->size - tables->header_size;
+    buffer_put(&sections[FRAMES], tables->bytes, size);
+    buffer_put(&sections[FRAME_INDEX], tables->bytes + size, tables->header_size);
+    headers[FRAMES] = headers[FRAME_INDEX] =
+        (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC};
+}
+
 /* Of all the other sections, so that two functions of one name and address differ. */
 static struct build_id put_build_id(buffer *sections)
 {
@@ -157,11 +169,14 @@ static struct build_id put_build_id(buffer *sections)
 
 static void put_headers(u8 *file, const Elf64_Shdr *sections, u64 table, u16 machine)
 {
-    const Elf64_Shdr *note = &sections[NOTE];
+    const Elf64_Shdr *note = &sections[NOTE], *index = &sections[FRAME_INDEX];
     u64 loaded = note->sh_offset + note->sh_size;
     const Elf64_Phdr segments[] = {{PT_LOAD, PF_R | PF_X, 0, 0, 0, loaded, loaded, 1},
                                    {PT_NOTE, PF_R, note->sh_offset, note->sh_addr, note->sh_addr,
-                                    note->sh_size, note->sh_size, 4}};
+                                    note->sh_size, note->sh_size, 4},
+                                   {index->sh_size ? PT_GNU_EH_FRAME : PT_NULL, PF_R,
+                                    index->sh_offset, index->sh_addr, index->sh_addr,
+                                    index->sh_size, index->sh_size, 1}};
     const Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
@@ -182,9 +197,8 @@ static void put_headers(u8 *file, const Elf64_Shdr *sections, u64 table, u16 mac
 struct build_id function_elf_write(buffer *bytes, const struct function_elf *function)
 {
     static const char *const names[SECTIONS] = {
-        "",         ".text",         ".note.gnu.build-id", ".symtab",
-        ".strtab",  ".debug_abbrev", ".debug_info",        ".debug_line",
-        ".shstrtab"};
+        "",        ".text",         ".eh_frame",   ".eh_frame_hdr", ".note.gnu.build-id", ".symtab",
+        ".strtab", ".debug_abbrev", ".debug_info", ".debug_line",   ".shstrtab"};
     Elf64_Shdr headers[SECTIONS] = {
         [TEXT] = {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR},
         [NOTE] = {.sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC, .sh_addralign = 4},
@@ -200,21 +214,26 @@ struct build_id function_elf_write(buffer *bytes, const struct function_elf *fun
         [NAMES].sh_type = SHT_STRTAB};
     buffer sections[SECTIONS] = {0};
     buffer_put(&sections[TEXT], function->code.items, function->code.count);
+    if (function->tables.size)
+        put_unwind_tables(sections, headers, &function->tables);
     put_symbols(sections, function);
     put_dwarf(sections, function);
     for (size_t i = 0; i < SECTIONS; i++) {
         headers[i].sh_name = (u32)sections[NAMES].count;
-        buffer_string(&sections[NAMES], names[i]);
+        buffer_string(&sections[NAMES], headers[i].sh_type ? names[i] : "");
     }
     struct build_id id = put_build_id(sections);
     size_t start = bytes->count;
     buffer_fill(bytes, 0, FUNCTION_ELF_TEXT);
     for (size_t i = TEXT; i < SECTIONS; i++) {
+        if (!headers[i].sh_type)
+            continue;
         headers[i].sh_offset = bytes->count - start;
         headers[i].sh_addr = headers[i].sh_flags & SHF_ALLOC ? headers[i].sh_offset : 0;
         headers[i].sh_size = sections[i].count;
         buffer_put(bytes, sections[i].items, sections[i].count);
-        buffer_align(bytes, start, sizeof(u64));
+        if (i != FRAMES)
+            buffer_align(bytes, start, sizeof(u64));
         buffer_deinit(&sections[i]);
     }
     put_headers(bytes->items + start, headers, bytes->count - start, function->machine);

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/build_id.h"
+#include "binary/name_table.h"
 
 /* Where the function's code lies in the file, and its address there. */
 #define FUNCTION_ELF_TEXT 0x100
@@ -17,6 +18,7 @@ struct function_elf {
     u16 machine;
     const char *name;
     buffer code;
+    struct unwind_tables tables; /* may be empty */
     VEC(struct function_line) lines;
 };
 

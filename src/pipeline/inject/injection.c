@@ -93,6 +93,7 @@ static void describe(struct function_elf *elf, const struct generated *function)
 {
     const struct symbol *symbol = &function->symbol;
     source_frames frames = {0};
+    elf->tables = name_table_find_unwind_tables(function->module->names, symbol);
     buffer_fill(&elf->code, 0, symbol->size);
     if (!module_code(function->module, symbol, elf->code.items))
         memset(elf->code.items, 0, symbol->size);
@@ -139,7 +140,8 @@ static struct error *write_function(struct injection *injection, struct generate
         .start = function->module->key.kind == MODULE_JIT
                      ? function->symbol.start
                      : interpreted_address_in(function->module, function->symbol.start),
-        .size = function->symbol.size,
+        .size = elf.tables.has_room ? ALIGN_UP(function->symbol.size, sizeof(u64)) + elf.tables.size
+                                    : function->symbol.size,
         .offset = FUNCTION_ELF_TEXT,
         .inode = status.st_ino,
         .generation = INJECTED_GENERATION,
