@@ -149,6 +149,22 @@ const struct option stack_options[] = {
     {0},
 };
 
+/* perf takes a cgroup for each event, and so its users write "-e cycles,instructions -G db,db". */
+static struct error *set_cgroup(void *field, const char *value)
+{
+    struct target *target = field;
+    string_vec *names = &target->cgroup_names;
+    size_t first = names->count;
+    AUTO_FREE char *list = xstrdup(value);
+    const char *separator = cgroup_is_list(value) ? "," : "";
+    bool is_repeated = true;
+    for (char *rest = list; rest;) {
+        vec_push(names, xstrdup(strsep(&rest, separator)));
+        is_repeated &= text_equal(*vec_last(names), names->items[first]);
+    }
+    return set_text(&target->cgroup, is_repeated ? names->items[first] : value);
+}
+
 #define TARGET(member) offsetof(struct target, member)
 
 const struct option target_options[] = {
@@ -165,9 +181,34 @@ const struct option target_options[] = {
      0},
     {'a', "all-cpus", NULL, set_true, TARGET(system_wide), "the whole system", 0},
     {'C', "cpu", "LIST", add_cpus, TARGET(cpus), "all that runs on these CPUs, such as 0,2-3", 0},
-    {'G', "cgroup", "NAME", set_text, TARGET(cgroup), "all that runs in this cgroup", 0},
+    {'G', "cgroup", "NAME", set_cgroup, 0, "all that runs in this cgroup", 0},
     {0},
 };
+
+bool target_names_several_cgroups(const struct target *target)
+{
+    vec_each (name, &target->cgroup_names)
+        if (!text_equal(*name, *target->cgroup_names.items))
+            return true;
+    return false;
+}
+
+void target_keep_narrowest(struct target *target, const struct diag *diag)
+{
+    bool has_ids = target->pids.count || target->tids.count;
+    if (!has_ids && !target->user)
+        return;
+    const char *kept = target->pids.count ? "-p" : has_ids ? "-t" : "-u";
+    if (target->system_wide)
+        diag_warn(diag, "-a is left out, as %s chooses the target", kept);
+    if (target->cpus.count)
+        diag_warn(diag, "-C is left out, as %s chooses the target", kept);
+    if (target->user && has_ids)
+        diag_warn(diag, "-u is left out, as %s chooses the target", kept);
+    target->system_wide = false;
+    target->cpus.count = 0;
+    target->user = has_ids ? NULL : target->user;
+}
 
 #define REQUEST(member) offsetof(struct record_request, member)
 

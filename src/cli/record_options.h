@@ -19,3 +19,6 @@ option_setter add_events;     /* struct evlist */
 option_setter set_ring_size;  /* u64 bytes */
 
 struct error *record_request_check(const struct record_request *request) MUST_CHECK;
+bool target_names_several_cgroups(const struct target *target);
+/* As perf does with several targets: -p and -t come before -u, and that before -a and -C. */
+void target_keep_narrowest(struct target *target, const struct diag *diag);

@@ -79,6 +79,18 @@ struct event *evlist_find_id(const struct evlist *list, u64 id)
     return entry ? &list->events.items[entry->event] : NULL;
 }
 
+size_t evlist_family_end(const struct evlist *list, size_t first)
+{
+    const struct event *events = list->events.items, *head = &events[first];
+    size_t end = first + 1;
+    while (
+        end < list->events.count && head->whole && events[end].whole &&
+        text_equal(events[end].whole, head->whole) &&
+        !(events[end].attr.type == head->attr.type && events[end].attr.config == head->attr.config))
+        end++;
+    return end;
+}
+
 u32 evlist_leader(const struct evlist *list, u32 event)
 {
     u32 group = list->events.items[event].group, leader = 0;

@@ -25,6 +25,8 @@ enum own_stacks {
     OWN_STACKS_USUAL,
     OWN_STACKS_KERNEL,
     OWN_STACKS_NONE,
+    OWN_STACKS_FRAME_POINTER, /* these two are asked for by a term, until a request is settled */
+    OWN_STACKS_UNWOUND,
 };
 
 /* For a tracepoint that is made once the target is known; see capture/perf/uprobes.h. */
@@ -78,6 +80,7 @@ struct event {
     enum event_source source;
     enum own_stacks own_stacks;
     enum on_demand on_demand;
+    u32 cgroup;           /* of several that are counted, the only one for it, from 1; or 0 */
     u32 string_arguments; /* of a marker: bit N says that argN points to text */
     char *filter;         /* of a tracepoint, in the kernel's syntax; NULL for none */
     bool excludes_ferv;   /* none of its samples may be of the recorder itself */
@@ -113,8 +116,9 @@ struct evlist {
     TABLE(struct running_total) totals;
     VEC(struct pmu_name) pmu_names; /* of the kinds of core, as far as they are known */
     u32 groups;
-    size_t last_parsed; /* the first event that the latest evlist_parse() added */
-    bool swap;          /* records have the other byte order */
+    size_t last_parsed;         /* the first event that the latest evlist_parse() added */
+    bool hides_group_modifiers; /* evlist_parse() leaves them out of the members' names */
+    bool swap;                  /* records have the other byte order */
 };
 
 /* `name` is copied, and made up from the attr if NULL. The result lasts until the next addition. */
@@ -127,6 +131,8 @@ void evlist_remove(struct evlist *list, size_t index);
 /* Puts a copy after an event that so far has only been parsed. */
 void evlist_repeat(struct evlist *list, size_t index);
 struct event *evlist_find_id(const struct evlist *list, u64 id);
+/* Where the events end that one name has opened, on several PMUs, from `first` on. */
+size_t evlist_family_end(const struct evlist *list, size_t first);
 /* The first event of this one's group, which may be itself. */
 u32 evlist_leader(const struct evlist *list, u32 event);
 void evlist_deinit(struct evlist *list);

@@ -44,7 +44,8 @@ static struct error *parse_event(struct resolver *resolver, const char *text, co
     AUTO_FREE char *letters = xasprintf("%s%s", own, shared);
     AUTO_BUFFER shown = {0};
     for (const char *letter = letters; *letter; letter++)
-        if (letter < letters + strlen(own) || !strchr("SW", *letter))
+        if (letter < letters + strlen(own) ||
+            !(list->hides_group_modifiers || strchr("SW", *letter)))
             buffer_u8(&shown, (u8)*letter);
     TRY(resolver_add(resolver, stem));
     for (size_t i = first; i < list->events.count; i++) {

@@ -171,6 +171,20 @@ static bool apply_common_term(const char *term, struct event *event, struct erro
     return true;
 }
 
+/* "call-graph=fp", and the terms that ask for what every sample has. */
+static bool apply_sample_term(const char *term, struct event *event)
+{
+    if (text_equal(term, "call-graph=no")) {
+        event->own_stacks = OWN_STACKS_NONE;
+    } else if (text_equal(term, "call-graph=fp") || text_equal(term, "call-graph=dwarf")) {
+        event->own_stacks = text_ends(term, "fp") ? OWN_STACKS_FRAME_POINTER : OWN_STACKS_UNWOUND;
+    } else {
+        return text_equal(term, "time") || text_equal(term, "time=1") ||
+               text_starts(term, "stack-size=");
+    }
+    return true;
+}
+
 /* "arg1=string" */
 static bool apply_marker_term(const char *term, struct event *event)
 {
@@ -193,11 +207,12 @@ static struct error *apply_terms(const struct resolver *resolver, const struct p
     for (size_t i = 0; i < terms.count && !error; i++) {
         const char *term = terms.items[i];
         struct perf_event_attr generic;
-        if (apply_common_term(term, event, &error) || apply_marker_term(term, event))
+        if (apply_common_term(term, event, &error) || apply_sample_term(term, event) ||
+            apply_marker_term(term, event))
             continue;
         if (!pmu)
             error = error_remedy(error_usage("'%s' cannot take the term '%s'", event->name, term),
-                                 "It takes period, freq and name.");
+                                 "It takes period, freq, name and call-graph=no, fp or dwarf.");
         else if (pmu->is_core && event_name_lookup(term, &generic) && event_is_hardware(&generic))
             error = set_generic(pmu, &generic, pmus_count_cores(&resolver->pmus) > 1, event);
         else if ((error = pmu_apply_term(pmu, term, event)) && apply_vendor_name(pmu, term, event))

@@ -81,6 +81,14 @@ def test_each_of_several_cgroups():
     assert [row["cgroup"] for row in lines("cgroup-twice")] == ["inner"] * 2
 
 
+def test_a_cgroup_for_each_event():
+    found = lines("cgroup-each")
+    assert [row["cgroup"] for row in found] == ["inner", "/", "", "inner"]
+    inner, root, whole, _ = (float(row["counter-value"]) for row in found)
+    assert [inner / whole, root / whole] == pytest.approx([0.5, 1], abs=0.08)
+    assert found[3]["metric-value"] == pytest.approx(0.5, abs=0.01)
+
+
 @pytest.mark.parametrize("level", [-1, 0, 1, 2, 3, 4])
 def test_ordinary_user_at_each_paranoid_level(level):
     found = checks(f"doctor{level}")

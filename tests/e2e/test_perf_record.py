@@ -8,11 +8,12 @@ import time
 
 import pytest
 
-from harness import (CHAIN, FOREVER, as_user, build, child_of, cpu_timer, ferv, ferv_path, need,
+from harness import (CHAIN, FOREVER, as_perf, as_user, build, child_of, cpu_timer, ferv, ferv_path, need,
                      need_root, need_tracepoints, need_walker, record, report, rows, run, samples, setting,
                      started, wait_for_cpu, wait_for_exec, wait_for_recording, wait_until)
 from machine import IS_X86, has_real_time
 from skips import require
+from stand_ins import ALDER_LAKE, on_cores
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -112,6 +113,22 @@ def test_control_of_one_event_of_a_running_process(tell):
     assert re.search(r"^task-clock\S*: sample_freq=999$", said, re.M) and "no event is called 'nothing'" in said
 
 
+def test_regions_and_snapshots_on_each_kind_of_core(tell):
+    words = ["record", "-g", "-e", "cycles", "-D", "-1", "--overwrite", "--switch-output", *CONTROL, *chain(FOREVER)]
+    with started(*ALDER_LAKE.prefix(), ferv_path(), *words) as recorder:
+        tell("ping")
+        child = child_of(recorder)
+        for kind in ["big", "small"]:
+            os.sched_setaffinity(child, map(int, on_cores(kind)[-1].split(",")))
+            tell("enable cycles")
+            wait_for_cpu(child, 0.05)
+            tell("disable")
+            tell("snapshot")
+    for name, pmu in zip(series(), ["cpu_core", "cpu_atom"], strict=True):
+        assert {line.strip()[:8] for line in perf_script("event", "-i", name)} == {pmu}
+        assert any(sample.user[:4] == CHAIN for sample in samples("-i", name))
+
+
 def test_never_enabled_says_so():
     assert "never enabled" in ferv("record", "-D", "-1", *chain(20)).stderr
     assert not ferv("script").stdout
@@ -200,13 +217,36 @@ def test_max_size_ends_the_command():
 
 
 def test_timestamp_and_closing_lines_as_perf():
-    os.symlink(ferv_path(), "perf")
-    said = run("./perf", "record", *CLOCK, "--timestamp-filename", *chain(20)).stderr
+    said = run(as_perf(), "record", *CLOCK, "--timestamp-filename", *chain(20)).stderr
     [name] = series()
     count = len(ferv("script", "-i", name).stdout.splitlines())
     assert re.search(rf"^\[ perf record: Dump {name} \]\n\[ perf record: Woken up \d+ times to write data \]\n"
                      rf"\[ perf record: Captured and wrote {os.path.getsize(name) / 2 ** 20:.3f} MB "
                      rf"perf.data.<timestamp> \({count} samples\) \]\n\Z", said, re.M)
+
+
+def test_as_perf_only_a_pipeline_gets_the_recording():
+    line = '"$0" record -e cpu-clock -F 999 "$@"'
+    assert "chain" in run("sh", "-c", line + ' | "$0" script -F comm', as_perf(), *chain(30)).stdout
+    assert not os.listdir()
+    for tool, reader in [(as_perf(), "; true"), (as_perf(), " 2>&1 | cat"), (ferv_path(), " | cat")]:
+        assert "PERFILE" not in run("sh", "-c", line + reader, tool, "true").stdout
+        os.remove("perf.data")
+
+
+def test_as_perf_a_second_cgroup_is_not_ignored():
+    assert "one cgroup" in run(as_perf(), "record", "--dry-run", "-e", "cs", "-G", "a", "-e", "faults", "-G", "b",
+                               status=2).stderr
+    run(as_perf(), "record", "--dry-run", "-e", "cs,faults", "-G", "a,a")
+
+
+@pytest.mark.parametrize("options", [["-e", "cpu-clock/call-graph=dwarf,stack-size=8192/,faults/period=10/"],
+                                     ["-g", "-e", "cpu-clock,faults/call-graph=no,period=10/"]], ids=["on", "off"])
+def test_stacks_for_some_events(options):
+    ferv("record", *options, *chain(40))
+    text = ferv("script", "--no-inline", "-F", "event,ip,sym").stdout
+    assert set(re.findall(r"(cpu-clock|faults)\S*: *\n\t", text)) == {"cpu-clock"} and "faults" in text
+    assert re.search("".join(rf"\t *\w+ {name}\n" for name in CHAIN), text)
 
 
 @pytest.mark.parametrize("name, clock", [("mono", time.CLOCK_MONOTONIC), ("CLOCK_REALTIME", time.CLOCK_REALTIME),

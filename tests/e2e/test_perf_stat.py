@@ -7,7 +7,8 @@ import signal
 
 import pytest
 
-from harness import as_user, build, counts, ferv, ferv_path, need, need_tracepoints, run, started, wait_until
+from harness import (as_perf, as_user, build, counts, ferv, ferv_path, need, need_tracepoints, run, started,
+                     wait_until)
 from stand_ins import ALDER_LAKE, CPU_LIMIT, SAPPHIRE_RAPIDS, SKYLAKE, StandIn
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -22,10 +23,8 @@ def counted(*words):
     return [build("counted.c", "-no-pie"), *words]
 
 
-def as_perf(*words, **options):
-    if not os.path.exists("perf"):
-        os.symlink(ferv_path(), "perf")
-    return run(*options.pop("prefix", []), "./perf", *words, **options)
+def through_link(*words, prefix=(), **options):
+    return run(*prefix, as_perf(), *words, **options)
 
 
 def fields(text):
@@ -109,7 +108,8 @@ def test_never_enabled(fifos):
     (["--control", "ctl"], 2, "fifo:CTL"), (["--log-fd", 99], 1, "descriptor 99 is not open"),
     (["--table"], 2, "needs -r"), (["--per-core"], 2, "need -a"), (["-M", "Bogus"], 2, "IPC, CPI"),
     (["--all-user", "--all-kernel"], 2, "combined"), (["--pre", "exit 3"], 1, "status 3"), (["-T"], 2, "lacks"),
-    (["record", "-r", 2], 2, "cannot take -r"), (["--td-level", 2], 2, "only that level")], ids=str)
+    (["record", "-r", 2], 2, "cannot take -r"), (["--td-level", 2], 2, "only that level"),
+    (["-e", "cs", "-G", "a,b"], 2, "more cgroups than")], ids=str)
 def test_refusals_run_nothing(words, status, said):
     assert said in ferv("stat", *words, "touch", "ran", status=status).stderr
     assert not os.path.exists("ran") and not os.path.exists("perf.data")
@@ -128,15 +128,41 @@ def test_layout_is_perfs(is_new, options):
     need("perf")
     words = ["stat", *options, "sleep", 0.01]
     environment = {**os.environ, "LC_ALL": "C"}
-    ours, theirs = (ferv if is_new else as_perf)(*words, env=environment), run("perf", *words, env=environment)
+    ours, theirs = (ferv if is_new else through_link)(*words, env=environment), run("perf", *words, env=environment)
     if "--table" in options:  # the decimals, and so the indent, follow from the spread
         ours.stderr, theirs.stderr = (re.sub(r"^ +", "", each.stderr, flags=re.M) for each in [ours, theirs])
     assert (shape(ours.stdout), shape(ours.stderr)) == (shape(theirs.stdout), shape(theirs.stderr))
 
 
 def test_as_perf_an_ordinary_user_gets_only_fields():
-    text = as_perf("stat", "-x,", "-e", "page-faults", "true", prefix=as_user()).stderr
+    text = through_link("stat", "-x,", "-e", "page-faults", "true", prefix=as_user()).stderr
     assert re.fullmatch(r"\d+,,page-faults:u,\d+,100.00,,\n", text)
+
+
+def test_as_perf_an_ordinary_users_events_have_perfs_names():
+    need("perf")
+    words = ["stat", "-x,", "-e", "task-clock,cs,migrations,faults,cpu-clock:u,{minor-faults,major-faults}:u", "true"]
+    ours, theirs = ([row[2] for row in fields(run(*as_user(), tool, *words).stderr)] for tool in [as_perf(), "perf"])
+    assert ours == theirs and len(ours) == 7
+
+
+def test_as_perf_there_are_no_rows_that_perf_lacks():
+    def names(*options):
+        text = through_link("stat", "-x,", *options, "true", prefix=ALDER_LAKE.prefix()).stderr
+        return [re.sub(":?u$", "", row[2]) for row in fields(text)]
+    assert [name for name in names() if re.search("cycles|cache", name)] == ["cpu_atom/cycles/", "cpu_core/cycles/"]
+    assert names("--hybrid-merge", "-e", "cycles") == ["cycles"]
+
+
+def test_as_perf_a_process_comes_before_the_whole_system():
+    with started("cat") as target:
+        text = through_link("stat", "-C", 0, "-p", target.pid, *EVENTS, "true").stderr
+    assert "-C is left out" in text and f"process id '{target.pid}'" in text
+
+
+def test_as_perf_the_counts_go_down_a_pipeline():
+    text = run("sh", "-c", '"$0" stat record -e faults:u true | "$0" stat report -x,', as_perf()).stderr
+    assert [row[2] for row in fields(text)] == ["faults:u"] and not os.path.exists("perf.data")
 
 
 def test_hooks_surround_each_run_and_are_not_counted():

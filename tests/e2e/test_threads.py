@@ -26,6 +26,7 @@ USES = {
     "stat record": [("-I 50 -o intervals.data ./app", "task-clock")],
     "stat report": [("-i counts.data", "task-clock")],
     "record": [("-g -z ./app", "whole stacks"), ("--off-cpu -o - ./app", "PERFILE2"),
+               ("-g -z --off-cpu --overwrite --switch-output=60ms -D 20-100,130-900 -k raw ./app", "Dump"),
                ("--call-graph dwarf,1024 -m 128 -e page-faults:u -c 1 sh backlog.sh {counted}", "whole stacks"),
                ("-g --unwind {unwind} /usr/bin/python3 -S {until_read}", "whole stacks")],
     "report": [("-i by_perf.data -g --sort sym,srcline", "chain.c"), ("-i waits.data -g", "hold_asleep")],

@@ -23,6 +23,7 @@ step system ferv stat -j -a -e cpu-clock,cycles,duration_time sleep 0.2
 step each ferv stat -x, -A -C 0 -e cycles sleep 0.1
 step cgroup ferv stat -j -G inner -e cycles,duration_time sleep 0.3
 step cgroup-twice ferv stat -j -e cycles,instructions -G inner,inner sleep 0.05
+step cgroup-each ferv stat -j -e cycles,cycles,cycles,instructions -G inner,/,,inner sleep 0.3
 step cgroups ferv stat -j -a --for-each-cgroup inner,/ --per-socket -e cycles,instructions sleep 0.3
 step perfmon with_perfmon ferv record -e cycles:u -p $outside -o out/perfmon.data sleep 0.05
 step perfmon-doctor with_perfmon ferv doctor --json

@@ -3,7 +3,6 @@
 #include "analysis/counts/core_times.h"
 #include "analysis/counts/count_metrics.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "event/modifiers.h"
 
 /* The kernel's two clocks for an event can differ a little although it never lost its counter. */
@@ -72,19 +71,6 @@ static void add_row(struct adding *adding, const struct event *event, enum row_k
         spread_add(&row->value, adding->rules.leaves_unscaled ? estimate.seen : estimate.value);
 }
 
-/* Where the events that one name opened end. */
-static size_t family_end(const struct evlist *list, size_t first)
-{
-    const struct event *events = list->events.items, *head = &events[first];
-    size_t end = first + 1;
-    while (
-        end < list->events.count && head->whole && events[end].whole &&
-        text_equal(events[end].whole, head->whole) &&
-        !(events[end].attr.type == head->attr.type && events[end].attr.config == head->attr.config))
-        end++;
-    return end;
-}
-
 /*
  * A task's event on one kind of core stands still while the task is on another kind, and scaling
  * would invent counts for that time. It is scaled only to the time that the task spent on its own.
@@ -144,7 +130,8 @@ static void add_family(struct adding *adding, const struct event *events, size_t
     if (takes_turns)
         make_up_for(&sum, counted, missed);
     sum.is_scaled &= sum.count.state != COUNT_UNSUPPORTED;
-    bool has_sum = end > first + 1 && !adding->rules.leaves_unmerged;
+    bool has_sum = end > first + 1 && !adding->rules.leaves_unmerged &&
+                   !(adding->rules.leaves_cores_unmerged && events[first].is_on_some_cores);
     if (has_sum && sum.count.state)
         add_row(adding, &events[first], ROW_SUM, place, sum);
     for (size_t i = first; i < end; i++)
@@ -187,7 +174,7 @@ void count_table_add_by(struct count_table *table, const struct evlist *events,
     }
     for (size_t first = 0, end; first < events->events.count; first = end) {
         const struct event *event = &events->events.items[first];
-        end = family_end(events, first);
+        end = evlist_family_end(events, first);
         adding.time_on = counts->times_on.count ? counts->times_on.items[first] : 0;
         if (event->tool)
             add_row(&adding, event, ROW_PLAIN, 0,

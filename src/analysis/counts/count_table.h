@@ -43,8 +43,9 @@ struct count_table {
 };
 
 struct count_rules {
-    bool leaves_unscaled; /* an event that took turns shows only what it saw */
-    bool leaves_unmerged; /* each PMU's part has a row, and there are no sums */
+    bool leaves_unscaled;       /* an event that took turns shows only what it saw */
+    bool leaves_unmerged;       /* each PMU's part has a row, and there are no sums */
+    bool leaves_cores_unmerged; /* the same, for kinds of core alone */
 };
 
 /* Each call adds one run of the same events, which must outlive the table. */

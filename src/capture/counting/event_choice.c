@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "capture/perf/default_counts.h"
+#include "capture/permits.h"
+#include "event/modifiers.h"
 #include "event/parse.h"
 #include "event/pmu.h"
 
@@ -184,7 +186,7 @@ struct error *event_choice_apply(const struct event_choice *choice, struct evlis
 {
     if (!events->events.count && !choice->has_no_defaults && !choice->metrics.count &&
         !choice->wants_top_down)
-        TRY(default_counts_add(events, is_cpu_wide));
+        TRY((choice->as_perf ? perfs_default_counts_add : default_counts_add)(events, is_cpu_wide));
     TRY(detailed_counts_add(events, choice->detail));
     TRY(add_metrics(&choice->metrics, events, is_cpu_wide));
     if (needs_top_down(choice) && !has_role(events, ROLE_RETIRING))
@@ -273,6 +275,22 @@ static void group_all(struct evlist *events)
     }
 }
 
+/* perf adds ":u" even where ferv's count is the same with it and without. */
+static void name_as_refused(struct evlist *events)
+{
+    struct perf_event_attr in_kernel = event_dummy();
+    in_kernel.exclude_kernel = 0;
+    if (!event_probe(&in_kernel))
+        return;
+    vec_each (event, &events->events) {
+        bool is_exact = event_role(event) == ROLE_CLOCK || event->source == SOURCE_SWITCH_RECORDS;
+        if (!is_exact || strpbrk(event_modifiers(event), "ukh"))
+            continue;
+        event->was_refused_kernel = true;
+        event_name_set_user_only(event);
+    }
+}
+
 void event_choice_finish(const struct event_choice *choice, struct evlist *events,
                          const struct diag *diag)
 {
@@ -280,6 +298,8 @@ void event_choice_finish(const struct event_choice *choice, struct evlist *event
         stand_in_for_top_down(events, diag);
     give_top_down_metrics(choice, events);
     warn_of_missing_metrics(events, diag);
+    if (choice->as_perf && !choice->is_user_only)
+        name_as_refused(events);
     if (choice->is_one_group)
         group_all(events);
 }

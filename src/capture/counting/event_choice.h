@@ -11,6 +11,7 @@ struct event_choice {
     bool has_no_defaults, wants_top_down;
     bool is_user_only, is_kernel_only;
     bool is_one_group;
+    bool as_perf;          /* the default events and all names are those that perf would give */
     bool sums_whole_cores; /* each figure that is shown is of all that ran on some cores */
     const char *core_kind; /* "atom" or "cpu_atom"; NULL for all */
 };

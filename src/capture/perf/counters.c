@@ -23,6 +23,7 @@ struct site {
 struct opening {
     struct counters *counters;
     const struct counters_setup *setup;
+    u32 cgroup;       /* of the present site, as in struct event */
     VEC(int) leaders; /* by group, at the present site; each holds its descriptor plus one */
 };
 
@@ -105,7 +106,8 @@ static struct error *open_at(struct opening *opening, struct site site, bool for
     vec_extend_to(&opening->leaders, (size_t)events->groups + 1);
     for (u32 i = 0; i < events->events.count; i++) {
         const struct event *event = &events->events.items[i];
-        if (event->is_uncore != for_uncore || (site.cpu >= 0 && !event_runs_on(event, site.cpu)))
+        if (event->is_uncore != for_uncore || (site.cpu >= 0 && !event_runs_on(event, site.cpu)) ||
+            (event->cgroup && event->cgroup != opening->cgroup))
             continue;
         if (event->source == SOURCE_KERNEL && !event->tool)
             TRY(open_event_at(opening, i, site));
@@ -128,19 +130,19 @@ static void size_counts(struct counters *counters)
                   counters->events->events.count * counts_width(&counters->blank));
 }
 
-/* `cgroup` is NULL for all that runs there. */
+/* `cgroup` is NULL or empty for all that runs there. */
 static struct error *open_in_cgroup(struct opening *opening, const i32_vec *cpus,
                                     const char *cgroup, u32 first_place, bool only_uncore)
 {
     AUTO_CLOSE int folder = -1;
-    if (cgroup)
+    if (cgroup && *cgroup)
         TRY(target_open_cgroup(&(struct target){.cgroup = cgroup}, &folder));
     for (u32 i = 0; i < cpus->count; i++) {
         struct site site = {-1, cpus->items[i], 0,
                             first_place + (opening->setup->split == SPLIT_CPUS ? i : 0)};
         TRY(open_at(opening, site, true));
         site.pid = folder;
-        site.flags = cgroup ? PERF_FLAG_PID_CGROUP : 0;
+        site.flags = folder >= 0 ? PERF_FLAG_PID_CGROUP : 0;
         if (!only_uncore)
             TRY(open_at(opening, site, false));
     }
@@ -163,10 +165,12 @@ static struct error *open_on_cpus(struct opening *opening, bool only_uncore)
         vec_push(&blank->cgroups, xstrdup(setup->cgroups->items[i]));
     size_counts(opening->counters);
     struct error *error = NULL;
-    for (size_t i = 0; i < MAX(blank->cgroups.count, 1) && !error; i++)
+    for (size_t i = 0; i < MAX(blank->cgroups.count, 1) && !error; i++) {
+        opening->cgroup = (u32)i + 1;
         error = open_in_cgroup(opening, cpus,
                                blank->cgroups.count ? blank->cgroups.items[i] : target->cgroup,
                                (u32)(i * MAX(blank->places.count, 1)), only_uncore);
+    }
     vec_deinit(&online);
     return error;
 }

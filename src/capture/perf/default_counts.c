@@ -72,12 +72,23 @@ struct error *top_down_add_leaders(struct evlist *events)
     return NULL;
 }
 
-struct error *default_counts_add(struct evlist *events, bool is_cpu_wide)
+static struct error *add_usual(struct evlist *events, bool is_cpu_wide)
 {
     TRY(evlist_parse(events, is_cpu_wide ? "cpu-clock" : "task-clock"));
-    TRY(evlist_parse(events, "context-switches,cpu-migrations,page-faults,cycles,instructions,"
-                             "branches,branch-misses"));
+    return evlist_parse(events, "context-switches,cpu-migrations,page-faults,cycles,instructions,"
+                                "branches,branch-misses");
+}
+
+struct error *default_counts_add(struct evlist *events, bool is_cpu_wide)
+{
+    TRY(add_usual(events, is_cpu_wide));
     TRY(add_optional(events, "cache-references,cache-misses"));
+    return top_down_counts_add(events);
+}
+
+struct error *perfs_default_counts_add(struct evlist *events, bool is_cpu_wide)
+{
+    TRY(add_usual(events, is_cpu_wide));
     return top_down_counts_add(events);
 }
 

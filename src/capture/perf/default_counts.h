@@ -5,6 +5,8 @@
 #include "event/evlist.h"
 
 struct error *default_counts_add(struct evlist *events, bool is_cpu_wide) MUST_CHECK;
+/* Without the caches' events. */
+struct error *perfs_default_counts_add(struct evlist *events, bool is_cpu_wide) MUST_CHECK;
 /* Level 1, for each kind of core that has it. */
 struct error *top_down_counts_add(struct evlist *events) MUST_CHECK;
 /* Puts the top-down metrics that were named alone in a group behind `slots`, which they need. */

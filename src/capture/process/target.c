@@ -394,17 +394,30 @@ static char *find_cgroup_mount(void)
     return found;
 }
 
+static char *cgroup_path(const char *mount, const char *name)
+{
+    return text_starts(name, mount) ? xstrdup(name)
+                                    : xasprintf("%s/%s", mount, name + (*name == '/'));
+}
+
+bool cgroup_is_list(const char *text)
+{
+    AUTO_FREE char *mount = strchr(text, ',') ? find_cgroup_mount() : NULL;
+    AUTO_FREE char *path = mount ? cgroup_path(mount, text) : NULL;
+    return strchr(text, ',') && !(path && access(path, F_OK) == 0);
+}
+
 struct error *target_open_cgroup(const struct target *target, int *fd)
 {
+    if (cgroup_is_list(target->cgroup))
+        return error_remedy(error_usage("-G %s names several cgroups", target->cgroup),
+                            "Only stat takes several, with an event in -e for each.");
     AUTO_FREE char *mount = find_cgroup_mount();
     if (!mount)
         return error_remedy(
             error_new("no cgroup file system is mounted"),
             "Mount one with 'mount -t cgroup2 none /sys/fs/cgroup', or use -p PID.");
-    AUTO_FREE char *path =
-        text_starts(target->cgroup, mount)
-            ? xstrdup(target->cgroup)
-            : xasprintf("%s/%s", mount, target->cgroup + (*target->cgroup == '/'));
+    AUTO_FREE char *path = cgroup_path(mount, target->cgroup);
     *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (*fd < 0)
         return error_remedy(error_new("cannot open the cgroup %s: %s", path, strerror(errno)),
@@ -423,5 +436,6 @@ void target_deinit(struct target *target)
     vec_deinit(&target->pids);
     vec_deinit(&target->tids);
     vec_deinit(&target->cpus);
+    string_vec_deinit(&target->cgroup_names);
     string_vec_deinit(&target->omissions);
 }

@@ -13,8 +13,9 @@ struct target {
     i32_vec cpus;               /* empty for all */
     bool system_wide;
     const char *cgroup;
-    bool takes_what_it_can; /* the processes are all of the user's, and some may be refused */
-    char *const *command;   /* NULL-terminated, or NULL; beside another target it is only a timer */
+    string_vec cgroup_names; /* all that any -G has listed; some may be empty */
+    bool takes_what_it_can;  /* the processes are all of the user's, and some may be refused */
+    char *const *command; /* NULL-terminated, or NULL; beside another target it is only a timer */
 
     /* What target_check() has found. */
     size_t descendants;   /* so many of the pids, the last, were taken for their ancestors' sake */
@@ -79,6 +80,8 @@ char *target_describe(const struct target *target);
 void target_put_descendants(buffer *text, const struct target *target);
 /* The cgroup's folder, for perf_event_open(). */
 struct error *target_open_cgroup(const struct target *target, int *fd) MUST_CHECK;
+/* Whether it has commas, and is not the name of one cgroup that has them too. */
+bool cgroup_is_list(const char *text);
 void target_deinit(struct target *target);
 
 void cpus_list_online(i32_vec *cpus);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/control_options.h"
 #include "cli/recording.h"
+#include "cli/records/default_output.h"
 #include "cli/rows/finer_record_options.h"
 #include "cli/rows/flight_options.h"
 #include "cli/rows/record_rows.h"
@@ -71,21 +72,28 @@ static const struct option options[] = {
     {0},
 };
 
-static struct error *record(struct settings *settings, int *exit_code)
+static struct error *record(struct settings *settings, bool as_perf, int *exit_code)
 {
     struct console console;
     struct sampling *sampling = &settings->request.sampling;
     if (settings->for_latency && settings->request.target.system_wide)
         return error_remedy(error_usage("--latency is for a command or processes, and not for -a"),
                             "To count the threads of the whole system, use --switch-events.");
+    if (as_perf && target_names_several_cgroups(&settings->request.target))
+        return error_remedy(error_usage("record takes one cgroup for all its events"),
+                            "Make a recording of each.");
     sampling->with_switches |= settings->for_latency;
     if (sampling->with_waits && !sampling->stacks)
         sampling->stacks = STACKS_UNWOUND;
     flight_options_settle(&settings->request);
     if (settings->is_dry_run)
         return record_request_check(&settings->request);
+    if (!settings->request.output)
+        settings->request.output = default_output(as_perf && !settings->request.plan.has_timestamp);
     console_init(&console);
     console.is_quiet = settings->is_quiet;
+    if (as_perf)
+        target_keep_narrowest(&settings->request.target, &console.diag);
     struct error *error = recording_make(&settings->request, &console, exit_code);
     console_deinit(&console);
     return error;
@@ -93,15 +101,14 @@ static struct error *record(struct settings *settings, int *exit_code)
 
 static struct error *run(char **arguments, int *exit_code)
 {
-    struct settings settings = {.request = {.output = DEFAULT_RECORDING,
-                                            .command_line = arguments,
-                                            .notes_sample_times = is_called_perf(arguments)}};
+    struct settings settings = {
+        .request = {.command_line = arguments, .notes_sample_times = is_called_perf(arguments)}};
     char **command = NULL;
     struct error *error =
         options_parse(&record_command, command_words(arguments), &settings, &command);
     settings.request.target.command = command;
     if (!error)
-        error = record(&settings, exit_code);
+        error = record(&settings, is_called_perf(arguments), exit_code);
     record_request_deinit(&settings.request);
     return error;
 }

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "cli/records/default_input.h"
+#include "cli/records/default_output.h"
 #include "cli/rows/stat_rows.h"
 #include "cli/stat/stat_report.h"
 #include "cli/stat/stat_runs.h"
@@ -16,16 +18,19 @@ static struct error *record(struct stat_settings *settings, char **words, char *
                             int *exit_code)
 {
     char **command = NULL;
-    settings->recording = settings->output ? TAKE(settings->output) : DEFAULT_RECORDING;
+    settings->recording = TAKE(settings->output);
     TRY(options_parse(&stat_record_command, words, settings, &command));
+    if (!settings->recording)
+        settings->recording = default_output(settings->is_called_perf);
     settings->request.target.command = command;
     return stat_runs_measure(settings, arguments, exit_code);
 }
 
 static struct error *report(struct stat_settings *settings, char **words)
 {
-    settings->recording = DEFAULT_RECORDING;
     TRY(options_parse(&stat_report_command, words, settings, NULL));
+    if (!settings->recording)
+        settings->recording = default_input(settings->is_called_perf);
     return stat_report(settings);
 }
 

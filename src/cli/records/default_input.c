@@ -34,6 +34,13 @@ static bool records_to_output(const char *line)
     return false;
 }
 
+/* Under that name, it takes no -o to record into a pipeline. */
+static bool is_perf_recording(const char *line)
+{
+    AUTO_FREE char *program = xstrndup(line, strcspn(line, " "));
+    return is_called_perf(&program) && strstr(line, " record ");
+}
+
 static enum writer writer_of(i32 pid, const struct stat *pipe)
 {
     AUTO_FREE char *output = xasprintf("/proc/%d/fd/%d", pid, STDOUT_FILENO);
@@ -44,7 +51,9 @@ static enum writer writer_of(i32 pid, const struct stat *pipe)
                 : errno != EACCES || getpgid(pid) != getpgrp())
         return WRITER_NONE;
     AUTO_FREE char *line = proc_read_command_line(pid);
-    return line && records_to_output(line) ? WRITER_RECORDER : is_seen ? WRITER_OTHER : WRITER_NONE;
+    if (line && (records_to_output(line) || (is_seen && is_perf_recording(line))))
+        return WRITER_RECORDER;
+    return is_seen ? WRITER_OTHER : WRITER_NONE;
 }
 
 /* A pipe that was merely inherited, as from sshd or a harness, is no process's standard output. */

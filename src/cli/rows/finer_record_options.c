@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "capture/control/event_filter.h"
 #include "capture/host.h"
-#include "pipeline/live/request.h"
+#include "cli/record_options.h"
 
 #define HIGHEST_PRIORITY 99
 
@@ -128,6 +128,7 @@ FIELD_SETTER(add_raw, PERF_SAMPLE_RAW)
 FIELD_SETTER(add_period, PERF_SAMPLE_PERIOD)
 FIELD_SETTER(add_identifier, PERF_SAMPLE_IDENTIFIER)
 FIELD_SETTER(add_transaction, PERF_SAMPLE_TRANSACTION)
+FIELD_SETTER(add_data_source, PERF_SAMPLE_DATA_SRC)
 FIELD_SETTER(add_physical_address, PERF_SAMPLE_PHYS_ADDR)
 FIELD_SETTER(add_data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE)
 FIELD_SETTER(add_code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE)
@@ -141,6 +142,8 @@ FIELD_SETTER(add_code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE)
 const struct option finer_record_options[] = {
     RARE('k', "clockid", "CLOCK", set_clock, 0,
          "stamp samples by monotonic (the default), monotonic_raw, realtime, boottime or tai"),
+    RARE(0, "pfm-events", "EVENT,...", add_events, REQUEST(events),
+         "the same as -e, which takes libpfm4's names too"),
     RARE('i', "no-inherit", NULL, set_true, REQUEST(sampling.ignores_children),
          "sample no new threads or children"),
     RARE(0, "per-thread", NULL, set_true, REQUEST(sampling.ignores_children), "the same"),
@@ -169,6 +172,8 @@ const struct option finer_record_options[] = {
          "write each sample's event, even if there is only one"),
     RARE(0, "transaction", NULL, add_transaction, REQUEST(sampling.more_fields),
          "record the flags of hardware transactions, where the event has them"),
+    RARE(0, "sample-mem-info", NULL, add_data_source, REQUEST(sampling.more_fields),
+         "record where each sample's data was found, as -d does, but not its address"),
     RARE(0, "phys-data", NULL, add_physical_address, REQUEST(sampling.more_fields),
          "record the physical address of each sample's data"),
     RARE(0, "data-page-size", NULL, add_data_page_size, REQUEST(sampling.more_fields),

@@ -119,8 +119,10 @@ void stat_output_gather(const struct stat_output *output, struct count_table *ta
     bool folds = counts->split == SPLIT_CPUS && settings->split != SPLIT_CPUS;
     if (folds)
         counts_fold(&sums, counts, &output->seats, settings->split);
-    count_table_add_by(table, events, folds ? &sums : counts,
-                       (struct count_rules){!settings->scales, settings->leaves_unmerged});
+    count_table_add_by(
+        table, events, folds ? &sums : counts,
+        (struct count_rules){!settings->scales, settings->leaves_unmerged,
+                             settings->is_called_perf && !settings->style.hides_parts});
     counts_deinit(&sums);
 }
 

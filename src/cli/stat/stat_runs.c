@@ -7,6 +7,7 @@
 #include "analysis/verdict/book_caveats.h"
 #include "base/text.h"
 #include "capture/counting/cpu_seats.h"
+#include "cli/record_options.h"
 #include "cli/stat/stat_output.h"
 #include "pipeline/counting/count_recorder.h"
 #include "view/text/count_view.h"
@@ -211,6 +212,8 @@ static struct error *measure(struct session *session, char *const *arguments)
 {
     struct stat_settings *settings = session->settings;
     struct count_request *request = &settings->request;
+    if (settings->is_called_perf)
+        target_keep_narrowest(&request->target, &session->output.diag);
     TRY(stat_settings_settle(settings));
     TRY(stat_output_check_descriptor(&session->output));
     TRY(count_prepare(request, &session->output.diag));

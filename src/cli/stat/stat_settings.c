@@ -1,6 +1,7 @@
 #include "cli/stat/stat_settings.h"
 
 #include "base/text.h"
+#include "capture/counting/event_cgroups.h"
 #include "cli/control_options.h"
 #include "cli/record_options.h"
 
@@ -83,6 +84,8 @@ static struct error *check_top_down_level(UNUSED void *field, const char *value)
 const struct option stat_counting_options[] = {
     {'e', "event", "EVENT,...", add_events, SETTING(request.events),
      "what to count; 'ferv list' shows the choice", 0},
+    {0, "pfm-events", "EVENT,...", add_events, SETTING(request.events),
+     "the same, as -e takes libpfm4's names too", OPTION_RARE},
     {'d', "detailed", NULL, add_detail, CHOICE(detail),
      "also count the data caches; twice, the other caches and TLBs; three times, prefetches", 0},
     {'M', "metrics", "NAME,...", add_metrics, CHOICE(metrics),
@@ -202,12 +205,12 @@ void stat_settings_init(struct stat_settings *settings, bool is_called_perf)
 {
     *settings = (struct stat_settings){
         .style.groups_digits = true, .scales = true, .is_called_perf = is_called_perf};
+    settings->request.events.hides_group_modifiers = is_called_perf;
 }
 
 void stat_settings_deinit(struct stat_settings *settings)
 {
     count_request_deinit(&settings->request);
-    free(settings->cgroup);
 }
 
 struct error *stat_settings_check_layout(const struct stat_settings *settings)
@@ -247,7 +250,7 @@ static struct error *check_runs(const struct stat_settings *settings)
     if (request->interval_limit && !request->interval)
         return error_usage("--interval-count needs -I");
     if (settings->recording && (settings->runs > 1 || settings->compares || request->cgroups.count))
-        return error_usage("stat record cannot take -r, --compare or --for-each-cgroup");
+        return error_usage("stat record cannot take -r, --compare or several cgroups");
     if (settings->recording && request->choice.has_no_defaults && !request->events.events.count)
         return error_usage("with --null, stat record would have no counts to write");
     return NULL;
@@ -270,25 +273,24 @@ static struct error *check_places(const struct stat_settings *settings)
     return NULL;
 }
 
-/* perf takes a cgroup for each event, and so its users write "-e cycles,instructions -G db,db". */
-static void merge_repeated_cgroup(struct stat_settings *settings)
+/* Under ferv's name, the last of several -G counts, unless it is a list. */
+static bool has_cgroup_for_each_event(const struct stat_settings *settings)
 {
-    struct target *target = &settings->request.target;
-    string_vec names = {0};
-    text_split(&names, target->cgroup ? target->cgroup : "", ",");
-    bool is_repeated = names.count > 1;
-    vec_each (name, &names)
-        is_repeated &= text_equal(*name, *names.items);
-    if (is_repeated)
-        target->cgroup = settings->cgroup = xstrdup(*names.items);
-    string_vec_deinit(&names);
+    const struct target *target = &settings->request.target;
+    return target_names_several_cgroups(target) &&
+           (settings->is_called_perf || cgroup_is_list(target->cgroup));
 }
 
 struct error *stat_settings_settle(struct stat_settings *settings)
 {
     struct count_request *request = &settings->request;
+    if (!request->cgroups.count && !target_is_attached(&request->target) &&
+        has_cgroup_for_each_event(settings)) {
+        TRY(event_cgroups_assign(&request->events, &request->target.cgroup_names,
+                                 &request->cgroups));
+        request->target.cgroup = NULL;
+    }
     request->target.system_wide |= request->cgroups.count && !target_is_attached(&request->target);
-    merge_repeated_cgroup(settings);
     if (settings->compares)
         TRY(check_comparing(settings));
     TRY(check_runs(settings));
@@ -305,6 +307,7 @@ struct error *stat_settings_settle(struct stat_settings *settings)
                                        !request->cgroups.count && settings->split != SPLIT_CPUS;
     request->keeps_stdout = settings->recording && text_equal(settings->recording, "-");
     settings->is_quiet |= request->keeps_stdout;
+    request->choice.as_perf = settings->is_called_perf;
     request->announces_delay = request->wants_all_cpu_time = settings->is_called_perf;
     return NULL;
 }

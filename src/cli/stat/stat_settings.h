@@ -11,7 +11,6 @@ struct stat_settings {
     struct count_request request;
     struct count_style style;
     enum count_split split; /* as it is shown */
-    char *cgroup;           /* the target's, where that is not just as it was typed */
     u64 runs;
     const char *before, *after; /* shell commands, around each run */
     const char *output;

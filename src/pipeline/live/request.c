@@ -154,11 +154,31 @@ static struct error *add_switch_events(struct evlist *events, const char *names)
     return NULL;
 }
 
+/* All stacks are walked in one way. Unwinding gives all that frame pointers would. */
+static void take_stacks_of_terms(struct record_request *request)
+{
+    struct sampling *sampling = &request->sampling;
+    enum own_stacks asked = OWN_STACKS_USUAL;
+    vec_each (event, &request->events.events)
+        asked = MAX(asked, event->own_stacks);
+    if (asked < OWN_STACKS_FRAME_POINTER)
+        return;
+    vec_each (event, &request->events.events) {
+        if (event->own_stacks >= OWN_STACKS_FRAME_POINTER)
+            event->own_stacks = OWN_STACKS_USUAL;
+        else if (!sampling->stacks)
+            event->own_stacks = OWN_STACKS_NONE;
+    }
+    if (asked == OWN_STACKS_UNWOUND || !sampling->stacks)
+        sampling->stacks = asked == OWN_STACKS_UNWOUND ? STACKS_UNWOUND : STACKS_FRAME_POINTER;
+}
+
 struct error *record_request_settle(struct record_request *request, const struct arch *arch,
                                     const struct permits *permits, const struct diag *diag)
 {
     if (request->source)
         return NULL;
+    take_stacks_of_terms(request);
     if (!arch && request->sampling.with_probes)
         return error_new("cannot time calls, as ferv cannot read this processor's code");
     if (!arch && request->sampling.stacks == STACKS_UNWOUND) {

@@ -150,7 +150,7 @@ void count_rows_print(const struct count_printer *printer)
         if (count_row_is_shown(printer->style, row))
             vec_push(&order,
                      (struct ranked_row){split_is_sum(table->split) ? row->place % places : 0,
-                                         row->place / places, row});
+                                         row->event->cgroup ? 0 : row->place / places, row});
     vec_sort(&order, compare_ranks);
     vec_each (ranked, &order) {
         if (printer->style->as_json)

@@ -40,6 +40,8 @@ bool count_row_is_shown(const struct count_style *style, const struct count_row 
 const char *count_row_cgroup(const struct count_printer *printer, const struct count_row *row)
 {
     const struct count_table *table = printer->table;
+    if (row->event->cgroup)
+        return table->cgroups.items[row->event->cgroup - 1];
     return table->cgroups.count ? table->cgroups.items[row->place / MAX(table->places.count, 1)]
                                 : printer->style->cgroup;
 }
