@@ -80,8 +80,9 @@ enum fact {
     FACT_THROTTLED_TIME,
     FACT_THROTTLED_PERIODS,
     FACT_QUOTA_PERIODS,
-    FACT_HEARD_WAKES, /* the scheduler said who woke whom */
-    FACT_PAUSED_TIME, /* between the regions that were recorded; absent if it is of a whole run */
+    FACT_HEARD_WAKES,  /* the scheduler said who woke whom */
+    FACT_PAUSED_TIME,  /* between the regions that were recorded; absent if it is of a whole run */
+    FACT_UNASKED_CPUS, /* perf, in whose place it was recorded, would have kept no sample's CPU */
     FACT_COUNT,
 };
 

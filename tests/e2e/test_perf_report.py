@@ -103,6 +103,8 @@ def test_graphs(data):
 
 def test_perfs_short_spellings(data):
     assert shares("ho", "-s", "Symb") == {"hot": 72}
+    assert lines("-g", "fold,1,per") == lines("-g", "folded,1,percent")
+    assert "---" not in run(as_perf(), "report", "--symfs", ".", "--no-call-graph").stdout
     assert lines("-H", "-s", "comm,dso") == lines("--hierarchy", "-s", "comm,dso")
 
 

@@ -198,6 +198,18 @@ def test_fields_under_perfs_name():
     assert ferv(*words).stdout.split()[:3] == ["app", "1.001000:", "hot"]
 
 
+@pytest.mark.usefixtures("sampling")
+def test_under_perfs_name_a_line_has_a_cpu_only_if_perfs_would():
+    def has_cpu(program, *words):
+        return bool(re.search(r"\d \[\d+\] ", run(program, "script", *words).stdout))
+
+    link, command = as_perf(), ["-e", "cpu-clock", build("chain.c"), 50]
+    run(link, "record", *command)
+    assert not has_cpu(link) and has_cpu(link, "-F", "+cpu") and has_cpu(ferv_path())
+    run(link, "record", "--sample-cpu", *command)
+    assert has_cpu(link)
+
+
 def feed(process, data):
     process.stdin.buffer.write(data)
     process.stdin.flush()

@@ -12,7 +12,7 @@
 
 struct settings {
     struct record_request request;
-    bool is_quiet, for_latency, is_dry_run;
+    bool is_quiet, for_latency, is_dry_run, asks_for_cpus;
 };
 
 static u64 branch_filter_bit(const char *name)
@@ -68,7 +68,8 @@ static const struct option options[] = {
     CONTROL_OPTION(SETTING(request.control)),
     {'q', "quiet", NULL, set_true, SETTING(is_quiet), "print only warnings and errors", 0},
     {0, "dry-run", NULL, set_true, SETTING(is_dry_run), "only check the options", OPTION_RARE},
-    {0, "sample-cpu", NULL, set_nothing, 0, "record each sample's CPU, as is always done", 0},
+    {0, "sample-cpu", NULL, set_true, SETTING(asks_for_cpus),
+     "record each sample's CPU, as is always done", 0},
     {0},
 };
 
@@ -106,7 +107,11 @@ static struct error *run(char **arguments, int *exit_code)
     char **command = NULL;
     struct error *error =
         options_parse(&record_command, command_words(arguments), &settings, &command);
-    settings.request.target.command = command;
+    struct target *target = &settings.request.target;
+    target->command = command;
+    settings.request.has_unasked_cpus = is_called_perf(arguments) && !settings.asks_for_cpus &&
+                                        !target->system_wide && !target->cpus.count &&
+                                        (command || target->pids.count || target->tids.count);
     if (!error)
         error = record(&settings, is_called_perf(arguments), exit_code);
     record_request_deinit(&settings.request);

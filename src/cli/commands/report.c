@@ -109,6 +109,8 @@ static const struct option options[] = {
      "only these columns, in this order: sort keys, overhead, overhead_children, overhead_sys, "
      "overhead_us, sample, period; after a + they follow the usual figures",
      OPTION_NEWER},
+    {0, "no-call-graph", NULL, set_no_graph, SETTING(table.graph), "the same as -g none",
+     OPTION_RARE},
     {'G', "inverted", NULL, set_true, SETTING(table.graph.is_inverted),
      "show graphs with callers above callees", OPTION_RARE},
     {'p', "parent", "REGEX", set_pattern, SETTING(table.trimming.parents),

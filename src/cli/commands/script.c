@@ -95,10 +95,13 @@ static struct error *check_fields(const struct script_style *style,
     return NULL;
 }
 
-static struct error *script(struct reading *reading, const struct settings *settings)
+static struct error *script(struct reading *reading, struct settings *settings)
 {
-    reading->symbolizer.omits_parameters = settings->listing.style.fields.as_perf;
-    if (settings->listing.style.fields.as_perf)
+    struct field_choice *fields = &settings->listing.style.fields;
+    fields->omits_cpu =
+        fields->as_perf && recording_knows(&reading->replay.recording, FACT_UNASKED_CPUS);
+    reading->symbolizer.omits_parameters = fields->as_perf;
+    if (fields->as_perf)
         reading_inline_as_perf(reading, &settings->reading);
     if (!settings->only_header)
         TRY(check_fields(&settings->listing.style, &reading->replay.recording));

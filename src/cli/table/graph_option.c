@@ -4,10 +4,11 @@
 
 #define USUAL_THRESHOLD 0.5
 
+/* As in perf, the start of a name will do. */
 static int index_of(const char *word, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (text_equal(word, names[i]))
+        if (strlen(word) > 1 && text_starts(names[i], word))
             return (int)i;
     return -1;
 }
@@ -71,6 +72,11 @@ struct error *set_graph(void *field, const char *value)
                     : option_expected(
                           "graph, fractal, flat, folded or none; a threshold in percent; caller or "
                           "callee; function, srcline or address; percent, period or count");
+}
+
+struct error *set_no_graph(void *field, UNUSED const char *value)
+{
+    return set_graph(field, "none");
 }
 
 bool graph_is_asked_for(const struct graph_request *request)

@@ -17,7 +17,7 @@ struct graph_request {
     bool is_inverted;
 };
 
-option_setter set_graph; /* struct graph_request */
+option_setter set_graph, set_no_graph; /* struct graph_request */
 
 /* Whether the command line has asked for one. */
 bool graph_is_asked_for(const struct graph_request *request);

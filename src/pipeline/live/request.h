@@ -41,6 +41,7 @@ struct record_request {
     bool is_one_group;    /* all the events are */
     bool has_strict_rate; /* one that cannot be had is an error */
     bool writes_at_once;
+    bool has_unasked_cpus;      /* see FACT_UNASKED_CPUS */
     bool notes_sample_times;    /* those of the first and the last, in the header */
     bool lists_all_build_ids;   /* also of files that have no sample */
     bool is_read_back;          /* by the same command, which then says what it holds */

@@ -58,6 +58,8 @@ static void describe_run(struct recording *recording, const struct record_reques
     describe_commands(recording, request);
     recording->compression_level = request->compression_level;
     recording->is_compressed = request->compression_level != 0;
+    if (request->has_unasked_cpus)
+        recording_set_fact(recording, FACT_UNASKED_CPUS, 1);
     if (request->has_clock)
         describe_clock(recording, request->clock);
 }

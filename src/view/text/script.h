@@ -52,6 +52,7 @@ struct field_wish {
 struct field_choice {
     struct field_wish of_type[FIELD_TYPES];
     bool as_perf;
+    bool omits_cpu; /* from the usual fields, of an event that has no raw data */
 };
 
 struct error *field_choice_parse(struct field_choice *choice, const char *text) MUST_CHECK;

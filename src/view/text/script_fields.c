@@ -171,13 +171,15 @@ struct error *field_choice_check(const struct field_choice *choice, const struct
     return NULL;
 }
 
-static unsigned usual_fields(const struct perf_event_attr *attr, bool as_perf)
+static unsigned usual_fields(const struct field_choice *choice, const struct perf_event_attr *attr)
 {
     unsigned place = FIELD_IP | FIELD_SYMBOL | FIELD_SYMBOL_OFFSET | FIELD_DSO;
     unsigned usual = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_EVENT;
     if (attr->type == PERF_TYPE_TRACEPOINT)
         return usual | FIELD_TRACE | (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? place : 0);
-    if (attr->type == PERF_TYPE_RAW && as_perf)
+    if (choice->omits_cpu && !(attr->sample_type & PERF_SAMPLE_RAW))
+        usual &= ~(unsigned)FIELD_CPU;
+    if (attr->type == PERF_TYPE_RAW && choice->as_perf)
         usual |= FIELD_ADDRESS | FIELD_DATA_SOURCE | FIELD_WEIGHT | FIELD_INSTRUCTION_LATENCY |
                  FIELD_PHYSICAL_ADDRESS | FIELD_DATA_PAGE | FIELD_CODE_PAGE;
     return usual | FIELD_PERIOD | place;
@@ -187,7 +189,7 @@ unsigned field_choice_apply(const struct field_choice *choice, const struct perf
 {
     const struct field_wish *wish = wish_for(choice, attr);
     unsigned chosen =
-        ((wish->is_exact ? 0 : usual_fields(attr, choice->as_perf)) | wish->added) & ~wish->removed;
+        ((wish->is_exact ? 0 : usual_fields(choice, attr)) | wish->added) & ~wish->removed;
     array_each (row, fields)
         if (row->needs && !(row->needs & attr->sample_type))
             chosen &= ~(unsigned)row->field;
