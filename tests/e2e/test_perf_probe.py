@@ -170,7 +170,7 @@ def test_one_version_of_a_function():
 
 def test_probes_are_added_listed_used_and_removed(alias):
     shutil.copy(marked(), alias)
-    path, group = os.path.abspath(alias), f"probe_{alias}"
+    path, group, source = os.path.abspath(alias), f"probe_{alias}", PROGRAMS / "marked.c"
     assert ferv("probe", "-x", alias, "price").stderr.splitlines()[:2] == [
         "Added new event:", f"  {group}:price (on price in {path})"]
     assert "already exists" in ferv("probe", "-x", alias, "price", status=1).stderr
@@ -178,8 +178,8 @@ def test_probes_are_added_listed_used_and_removed(alias):
                     "-a", f"{group}:sold=%sdt_shop:sale").stderr
     ferv("probe", "-n", "-x", alias, "main")
     assert ferv("probe", "-l", f"{group}:*").stdout.splitlines()[:3] == [
-        f"  {group}:price (on price in {path})", f"  {group}:price_1 (on price in {path})",
-        f"  {group}:price__return (on price%return in {path} with arg1)"]
+        f"  {group}:price (on price@{source} in {path})", f"  {group}:price_1 (on price@{source} in {path})",
+        f"  {group}:price__return (on price%return@{source} in {path} with arg1)"]
     assert ferv("probe", "-d", f"{group}:*_1").stderr == f"Removed event: {group}:price_1\n"
     ferv("record", "-e", f"{group}:*", f"./{alias}", 1)
     assert hits() == [(f"{group}:sold", SALE), (f"{group}:price", ""), (f"{group}:price__return", "arg1=113")]
@@ -192,6 +192,7 @@ def test_variables_and_lines(alias, compiler, level):
     ferv("probe", "-x", alias,
          "-a", "price count what=item:string order->number order->customer:string stock e=item[1]",
          "-a", "price:3 total", "-a", f"last=marked.c:{line_of('the last line')} total")
+    assert "(on price:3@" in ferv("probe", "-l", f"probe_{alias}:price_L3").stdout
     ferv("record", "-e", f"probe_{alias}:*", f"./{alias}", 1)
     assert {event.split(":")[1]: values for event, values in hits()} == {
         "price": 'count=-1 what="tea" number=7 customer="Ada" stock=-77 e=101', "price_L3": "total=106",

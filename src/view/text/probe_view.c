@@ -44,7 +44,7 @@ static void put_place(buffer *text, const char *function, u64 offset)
         buffer_printf(text, "+%" PRIu64, offset);
 }
 
-static void put_user_place(buffer *text, const struct probe_site *site,
+static void put_user_place(buffer *text, const struct probe_site *site, const char *suffix,
                            const struct debug_search *search)
 {
     struct probed_file file;
@@ -53,10 +53,12 @@ static void put_user_place(buffer *text, const struct probe_site *site,
     const char *function = !error && elf_file_address_of(file.binary, site->offset, &address)
                                ? probed_file_function_at(&file, address, &start)
                                : NULL;
-    if (function)
+    AUTO_FREE char *line = function ? probed_file_line_at(&file, address, suffix) : NULL;
+    if (function && !line)
         put_place(text, function, address - start);
-    else
+    else if (!function)
         buffer_printf(text, "0x%" PRIx64, site->offset);
+    buffer_text(text, line ? line : suffix);
     error_destroy(error);
     probed_file_close(&file);
 }
@@ -83,11 +85,13 @@ void probes_print_listed(struct out *out, const probe_events *events,
     vec_each (event, events)
         vec_each (site, &event->sites) {
             AUTO_BUFFER point = {0}, values = {0};
-            if (site->path)
-                put_user_place(&point, site, search);
-            else
+            const char *suffix = event->at_return ? "%return" : "";
+            if (site->path) {
+                put_user_place(&point, site, suffix, search);
+            } else {
                 put_kernel_place(&point, site, &kernel);
-            buffer_text(&point, event->at_return ? "%return" : "");
+                buffer_text(&point, suffix);
+            }
             vec_each (value, &site->values)
                 buffer_printf(&values, " %s", value->name);
             print_site(out, event, site, buffer_as_text(&point), buffer_as_text(&values));

@@ -161,6 +161,32 @@ static char *whole_path(Dwarf_Die *unit, const char *path)
                                                     : xstrdup(path);
 }
 
+char *probed_file_line_at(const struct probed_file *file, u64 address, const char *suffix)
+{
+    struct probe_point point = point_in_function(file, address, NULL, false);
+    Dwarf_Die unit;
+    Dwarf_Addr entry;
+    int first, line;
+    if (!point.has_scope || !dwarf_diecu(&point.frame, &unit, NULL, NULL))
+        return NULL;
+    const char *name = dwarf_diename(&point.frame), *source = dwarf_decl_file(&point.frame);
+    Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+    if (!name || !source || dwarf_decl_line(&point.frame, &first) != 0 ||
+        dwarf_lineno(row, &line) != 0)
+        return NULL;
+    AUTO_FREE char *path = whole_path(&unit, source);
+    if (dwarf_entrypc(&point.frame, &entry) == 0 && entry == address)
+        return xasprintf("%s%s@%s", name, suffix, path);
+    function_nest nest = {0};
+    descend(&unit, address, &nest, 0);
+    bool is_own = nest.count == 1 && line >= first;
+    vec_deinit(&nest);
+    if (!is_own)
+        return NULL;
+    return line == first ? xasprintf("%s%s@%s", name, suffix, path)
+                         : xasprintf("%s:%d@%s", name, line - first, path);
+}
+
 struct point_search {
     const struct probed_file *file;
     const struct probe_spec *spec;

@@ -27,6 +27,9 @@ struct error *probed_file_needs_dwarf(const struct probed_file *file, const char
 void probed_file_list_functions(const struct probed_file *file, string_vec *names);
 /* The function that holds an address, or NULL. The file owns the name. */
 const char *probed_file_function_at(const struct probed_file *file, u64 address, u64 *start);
+/* "FUNCTION[:LINE]@FILE", with `suffix` after a bare function. NULL in inlined code, or without
+ * DWARF. The caller frees. */
+char *probed_file_line_at(const struct probed_file *file, u64 address, const char *suffix);
 
 struct probe_point {
     u64 address;
