@@ -232,6 +232,35 @@ static void put_field(const struct trace_formats *formats, const struct tep_form
     }
 }
 
+static const char *value_in(const char *line, const char *name)
+{
+    for (const char *at = line; (at = strstr(at, name)); at++)
+        if ((at == line || at[-1] == ' ') && at[strlen(name)] == '=')
+            return at + strlen(name) + 1;
+    return NULL;
+}
+
+bool trace_formats_print_field(const struct trace_formats *formats,
+                               const struct perf_event_attr *attr, const struct sample *sample,
+                               const char *name, const char *line, buffer *text)
+{
+    struct tep_event *event = find(formats, attr);
+    const struct tep_format_field *field = event ? tep_find_any_field(event, name) : NULL;
+    if (!field)
+        return false;
+    const char *value = value_in(line, name);
+    if (field->flags & TEP_FIELD_IS_STRING) { /* which may hold blanks */
+        char string[PATH_MAX];
+        trace_field_text(field_of(formats, field), sample, string, sizeof(string));
+        buffer_text(text, string);
+    } else if (value) {
+        buffer_put(text, value, strcspn(value, " ,"));
+    } else {
+        put_field(formats, field, sample, text);
+    }
+    return true;
+}
+
 void trace_formats_name_fields(const struct trace_formats *formats,
                                const struct perf_event_attr *attr, string_vec *names)
 {

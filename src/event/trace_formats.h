@@ -17,7 +17,11 @@ void trace_formats_name_events(const buffer *tracing_data, struct evlist *events
 /* Appends the fields as the kernel would print them, or returns false. Not yet made printable. */
 bool trace_formats_print(struct trace_formats *formats, const struct perf_event_attr *attr,
                          const struct sample *sample, buffer *text);
-/* The same as "name: value, name: value". */
+/* Appends one field's value: as in `line`, which is that text, if it is there as "name=value". */
+bool trace_formats_print_field(const struct trace_formats *formats,
+                               const struct perf_event_attr *attr, const struct sample *sample,
+                               const char *name, const char *line, buffer *text);
+/* All of them as "name: value, name: value". */
 bool trace_formats_list_fields(struct trace_formats *formats, const struct perf_event_attr *attr,
                                const struct sample *sample, buffer *text);
 

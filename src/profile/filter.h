@@ -20,12 +20,12 @@ struct context {
         const char *comm; /* equal names are equal pointers */
         i32 pid, tid, cpu;
         u32 event;
-        const struct event_part *part; /* on a hybrid CPU, which of the event's it was */
-        const char *cmdline;           /* as in `struct process` */
-        u64 parallelism;               /* see parallelism.h; 0 if it is not kept */
-        u64 slice;                     /* the start of its quantum of time plus one; or 0 */
-        const char *trace;  /* a tracepoint's fields, or NULL; equal texts are equal pointers */
-        const char *parent; /* see trimming.h; equal names are equal pointers */
+        const struct event_part *part;  /* on a hybrid CPU, which of the event's it was */
+        const char *cmdline;            /* as in `struct process` */
+        u64 parallelism;                /* see parallelism.h; 0 if it is not kept */
+        u64 slice;                      /* the start of its quantum of time plus one; or 0 */
+        const struct trace_text *trace; /* see trace_texts.h; NULL if it is not kept */
+        const char *parent;             /* see trimming.h; equal names are equal pointers */
     } key;
 };
 

@@ -113,16 +113,6 @@ static void add_moment(struct profile *profile, u32 entry, const struct record *
                      (struct stretch){interval->start, interval->end, interval->time});
 }
 
-static const char *trace_of(struct profile *profile, const struct event *event,
-                            const struct record *record)
-{
-    profile->trace.count = 0;
-    if (!trace_formats_print(profile->formats, &event->attr, &record->sample, &profile->trace))
-        return NULL;
-    const char *text = buffer_as_text(&profile->trace);
-    return strpool_add(&profile->traces, text + strspn(text, " "));
-}
-
 void profile_add(struct profile *profile, const struct thread *thread, const struct event *event,
                  const struct record *record)
 {
@@ -135,8 +125,8 @@ void profile_add(struct profile *profile, const struct thread *thread, const str
         who.key.pid = who.key.tid = -1;
     if (profile->parallelism)
         who.key.parallelism = parallelism_at(profile->parallelism, record->tid, record->time);
-    if (profile->formats)
-        who.key.trace = trace_of(profile, event, record);
+    if (profile->traces)
+        who.key.trace = trace_texts_of(profile->traces, &event->attr, &record->sample);
     if (profile->time_quantum)
         who.key.slice = record->time - record->time % profile->time_quantum + 1;
     const struct context *context = table_get(&profile->contexts, who.key);
@@ -235,9 +225,7 @@ void profile_deinit(struct profile *profile)
     vec_deinit(&profile->moments);
     vec_deinit(&profile->stretches);
     vec_deinit(&profile->frames);
-    trace_formats_destroy(profile->formats);
-    strpool_deinit(&profile->traces);
-    vec_deinit(&profile->trace);
+    trace_texts_destroy(profile->traces);
     history_deinit(&profile->history);
 }
 

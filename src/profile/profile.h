@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "event/trace_formats.h"
 #include "profile/filter.h"
 #include "profile/parallelism.h"
+#include "profile/trace_texts.h"
 
 /* The two roots. Other nodes are numbered from 2. */
 #define STACK_ROOT 0
@@ -81,7 +81,7 @@ struct profile {
     const struct parallelism *parallelism; /* if not NULL, contexts have its levels */
     bool weighs_latency;                   /* with that: see profile_weigh() */
     u64 time_quantum;                      /* if not 0, contexts have their slices */
-    struct trace_formats *formats;         /* owned; if not NULL, contexts have their traces */
+    struct trace_texts *traces;            /* owned; if not NULL, contexts have their traces */
 
     TABLE(struct context) contexts;
     TABLE(struct stack_node) nodes;
@@ -91,8 +91,6 @@ struct profile {
     VEC(struct stretch) stretches;
     struct history history; /* empty unless whoever adds the samples fills it */
     stack_frames frames;
-    struct strpool traces;
-    buffer trace;
     u64 stacks,
         unjoined_stacks; /* all; those of precise samples that lacked the sample's function */
 };

@@ -1,4 +1,5 @@
 """perf's options of report, top and annotate, and its layouts through a link named perf."""
+import collections
 import json
 import os
 import re
@@ -216,6 +217,15 @@ def test_tables_under_perfs_name_are_perfs():
                     ["-F", "sample,dso", "-g", "none", "-t,", "--time", "0%-50%"],
                     ["-d", "costly", "--no-children", "-s", "comm,dso", "-g", "none", "-w", "12,3"]]:
         assert_same_as_perf(as_perf(), "report", "--stdio", *options)
+
+
+def test_a_tracepoints_fields_are_keys():
+    source = ["-f", "-i", corpus("tracepoint-sched-pipe"), "-e", "sched:sched_switch"]
+    switches = re.findall(r"prev_state=(\S+) ==> next_comm=(.*) next_pid", ferv("script", *source).stdout)
+    rows = json.loads(ferv("report", *source, "--json", "-s", "prev_state,next_comm").stdout)["events"][0]["rows"]
+    assert len(set(switches)) > 1 and {(row["prev_state"], row["next_comm"]): row["samples"] for row in rows
+                                       if row["samples"]} == collections.Counter(switches)
+    assert "unknown sort key 'next_com'" in ferv("report", *source, "-s", "next_com", status=2).stderr
 
 
 def test_groups_and_tracepoints_of_other_machines_under_perfs_name():

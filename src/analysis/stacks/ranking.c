@@ -51,7 +51,8 @@ static int compare_by_field(const struct report *report, const struct report_row
         return compare_figures(report, a, b, field.figure);
     if (!field_list_has(&report->options->order.named, field)) /* it is of a lower level */
         return 0;
-    struct cell x = field.key->value(&a->subject), y = field.key->value(&b->subject);
+    struct cell x = sort_key_value(field.key, &a->subject),
+                y = sort_key_value(field.key, &b->subject);
     return field.key->type == CELL_THREAD ? COMPARE(x.number, y.number) : cell_compare(x, y);
 }
 
@@ -71,7 +72,7 @@ static int compare_rows(const void *left, const void *right, void *context)
         order = COMPARE(b->children.period + b->self.period, a->children.period + a->self.period);
     for (size_t i = 0; !order && i < options->order.count; i++) {
         const struct sort_key *key = options->order.keys[i];
-        order = cell_compare(key->value(&a->subject), key->value(&b->subject));
+        order = cell_compare(sort_key_value(key, &a->subject), sort_key_value(key, &b->subject));
     }
     return order ? order : COMPARE(a, b);
 }

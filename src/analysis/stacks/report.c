@@ -12,7 +12,7 @@ static struct group values_of(const struct report *report, const struct subject 
     struct group values = {0};
     for (size_t i = 0; i < order->count; i++)
         if ((order->keys[i]->scope == KEY_OF_CONTEXT) == of_context)
-            memcpy(values.key.identities[i], order->keys[i]->value(subject).identity,
+            memcpy(values.key.identities[i], sort_key_value(order->keys[i], subject).identity,
                    sizeof(values.key.identities[i]));
     return values;
 }

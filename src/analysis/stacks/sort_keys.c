@@ -74,8 +74,16 @@ static struct cell parent(const struct subject *subject)
 
 static struct cell trace(const struct subject *subject)
 {
-    const char *text = subject->context->key.trace;
-    return text_cell(text ? text : "N/A");
+    const struct trace_text *text = subject->context->key.trace;
+    return text_cell(text && text->whole ? text->whole : "N/A");
+}
+
+struct cell sort_key_value(const struct sort_key *key, const struct subject *subject)
+{
+    if (key->value)
+        return key->value(subject);
+    const struct trace_text *text = subject->context->key.trace;
+    return text_cell(text ? text->fields[((const struct field_key *)key)->place] : NULL);
 }
 
 static struct cell pmu(const struct subject *subject)
@@ -206,7 +214,7 @@ struct error *sort_order_add_field(struct sort_order *order, struct field field)
     return NULL;
 }
 
-static struct error *unknown_key(const char *name)
+struct error *sort_key_unknown(const char *name)
 {
     struct nearest nearest;
     AUTO_BUFFER names = {0};
@@ -230,8 +238,9 @@ static struct error *unknown_key(const char *name)
         buffer_printf(&names, ", %s", figure_names[i]);
     }
     AUTO_FREE char *suggestion = nearest_finish(&nearest, "");
-    return error_remedy(error_usage("unknown sort key '%s'", name), "%sThe keys are %s.",
-                        suggestion, buffer_as_text(&names));
+    return error_remedy(error_usage("unknown sort key '%s'", name),
+                        "%sThe keys are %s, and in report a tracepoint's fields.", suggestion,
+                        buffer_as_text(&names));
 }
 
 static struct field field_called(const char *word, bool (*fits)(const char *name, const char *word))
@@ -251,22 +260,56 @@ static bool is_short_for(const char *name, const char *word)
     return strlen(word) >= 3 && strncasecmp(name, word, strlen(word)) == 0;
 }
 
-struct error *sort_order_add(struct sort_order *order, const char *name)
+/* NULL if there is no room. */
+static const struct sort_key *field_key_called(struct field_keys *keys, const char *name)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (text_equal(keys->items[i].key.name, name))
+            return &keys->items[i].key;
+    if (keys->count == MAX_TRACE_FIELDS)
+        return NULL;
+    char *own = xstrdup(name);
+    keys->items[keys->count] =
+        (struct field_key){{own, NULL, own, KEY_OF_CONTEXT, CELL_TEXT, NULL}, keys->count};
+    return &keys->items[keys->count++].key;
+}
+
+void field_keys_deinit(struct field_keys *keys)
+{
+    while (keys->count)
+        free((char *)keys->items[--keys->count].key.name);
+}
+
+static struct error *add_named(struct sort_order *order, const char *name,
+                               struct field_keys *fields)
 {
     struct field field = field_called(name, text_equal);
     if (!field.key && !field.figure)
         field = field_called(name, is_short_for);
-    return field.key || field.figure ? sort_order_add_field(order, field) : unknown_key(name);
+    if (!field.key && !field.figure && fields)
+        field.key = field_key_called(fields, name);
+    return field.key || field.figure ? sort_order_add_field(order, field) : sort_key_unknown(name);
+}
+
+struct error *sort_order_add(struct sort_order *order, const char *name)
+{
+    return add_named(order, name, NULL);
 }
 
 struct error *sort_order_parse(struct sort_order *order, const char *text)
 {
+    return sort_order_parse_with(order, text, NULL);
+}
+
+struct error *sort_order_parse_with(struct sort_order *order, const char *text,
+                                    struct field_keys *fields)
+{
     string_vec names = {0};
     *order = (struct sort_order){.adds_to_defaults = *text == '+'};
     text_split(&names, text + order->adds_to_defaults, ", ");
-    struct error *error = names.count ? NULL : unknown_key(text);
+    struct error *error = names.count ? NULL : sort_key_unknown(text);
     for (size_t i = 0; i < names.count && !error; i++)
-        error = sort_order_add(order, names.items[i]);
+        error = add_named(order, names.items[i], fields);
     string_vec_deinit(&names);
     return error;
 }

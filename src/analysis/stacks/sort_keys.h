@@ -42,8 +42,23 @@ struct sort_key {
     const char *heading;
     enum key_scope scope;
     enum cell_type type;
-    struct cell (*value)(const struct subject *subject);
+    struct cell (*value)(const struct subject *subject); /* NULL in a struct field_key */
 };
+
+struct cell sort_key_value(const struct sort_key *key, const struct subject *subject);
+
+/* A key that is a tracepoint's field. It owns its name. */
+struct field_key {
+    struct sort_key key;
+    size_t place; /* in a struct trace_text */
+};
+
+struct field_keys {
+    struct field_key items[MAX_TRACE_FIELDS];
+    size_t count;
+};
+
+void field_keys_deinit(struct field_keys *keys);
 
 /* What a row adds up. */
 enum figure {
@@ -87,6 +102,10 @@ struct sort_order {
 
 /* "comm,dso,symbol" */
 struct error *sort_order_parse(struct sort_order *order, const char *text) MUST_CHECK;
+/* The same, where any other name is taken for a field, and added to `fields`. It must not move. */
+struct error *sort_order_parse_with(struct sort_order *order, const char *text,
+                                    struct field_keys *fields) MUST_CHECK;
+struct error *sort_key_unknown(const char *name) MUST_CHECK;
 /* These append what it does not have yet. */
 struct error *sort_order_add(struct sort_order *order, const char *name) MUST_CHECK;
 struct error *sort_order_add_field(struct sort_order *order, struct field field) MUST_CHECK;

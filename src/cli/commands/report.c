@@ -8,6 +8,7 @@
 #include "cli/report_gmon.h"
 #include "cli/rows/report_rows.h"
 #include "cli/table/event_groups.h"
+#include "cli/table/field_keys.h"
 #include "cli/table/table_plan.h"
 #include "event/heap.h"
 #include "event/hybrid/parts.h"
@@ -63,9 +64,10 @@ static const struct option options[] = {
     {0, "children", NULL, say_yes, SETTING(table.children),
      "rank by time including what a function calls", 0},
     {0, "no-children", NULL, say_no, SETTING(table.children), "show only a function's own time", 0},
-    {'s', "sort", "KEY,...", set_table_order, SETTING(table.report.order),
+    {'s', "sort", "KEY,...", set_report_order, SETTING(table),
      "the columns that make a row: comm, cmdline, pid, tid, cpu, pmu, parallelism, dso, symbol, "
-     "srcline, srcfile, time, parent, trace (default: comm,dso,symbol); overhead says where the "
+     "srcline, srcfile, time, parent, trace, a tracepoint's field (default: comm,dso,symbol); "
+     "overhead says where the "
      "share ranks among them; latency is --latency",
      0},
     {'n', "show-nr-samples", NULL, set_true, SETTING(table.style.shows_samples),
@@ -105,7 +107,7 @@ static const struct option options[] = {
      "first describe the machine and the recording", 0},
     {0, "header-only", NULL, set_true, SETTING(only_header), "print only that", 0},
 
-    {'F', "fields", "FIELD,...", set_table_order, SETTING(table.fields),
+    {'F', "fields", "FIELD,...", set_report_fields, SETTING(table),
      "only these columns, in this order: sort keys, overhead, overhead_children, overhead_sys, "
      "overhead_us, sample, period; after a + they follow the usual figures",
      OPTION_NEWER},
@@ -317,10 +319,8 @@ static void load(struct reading *reading, const struct settings *settings)
     reading->profile.weighs_latency = table->report.latency_leads;
     reading->profile.keeps_cpus = sort_order_has(order, "cpu");
     reading->profile.time_quantum = table->time_quantum;
-    if (sort_order_has(order, "trace"))
-        reading->profile.formats = trace_formats_create(&reading->replay.recording.tracing_data);
-    if (reading->profile.formats && settings->has_raw_traces)
-        trace_formats_make_raw(reading->profile.formats);
+    reading->profile.traces =
+        table_create_traces(table, &reading->replay.recording, settings->has_raw_traces);
     reading->profile.merges_threads =
         !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
     reading->symbolizer.inlines &= reading->profile.keeps_stacks;
@@ -357,7 +357,9 @@ static void print_table(struct reading *reading, const struct settings *settings
         report_print_json(json, style, report, events);
         return;
     }
-    report_print_text(&reading->out, style, report, events);
+    struct report_style own =
+        table_style_for(&settings->table, &reading->replay.recording, report->event);
+    report_print_text(&reading->out, &own, report, events);
     if (style->as_perf)
         out_newline(&reading->out);
 }
@@ -539,12 +541,24 @@ static struct error *parse(struct settings *settings, char **words)
     return check_for_table(settings);
 }
 
+static struct error *open_and_report(struct settings *settings)
+{
+    const struct field_keys *keys = &settings->table.field_keys;
+    struct reading reading;
+    if (settings->program) {
+        TRY(field_keys_check(keys, NULL));
+        return report_gmon(&settings->reading, settings->program, settings->as_json);
+    }
+    struct error *error = reading_open(&reading, &settings->reading);
+    error = error_first(field_keys_check(keys, error ? NULL : &reading.replay.recording), error);
+    return reading_close(&reading, error ? error : report(&reading, settings));
+}
+
 static struct error *run(char **arguments, UNUSED int *exit_code)
 {
     struct settings settings = {.reading = READING_DEFAULTS,
                                 .annotating = ANNOTATING_DEFAULTS,
                                 .table.as_perf = is_called_perf(arguments)};
-    struct reading reading;
     settings.reading.input.path = NULL;
     settings.dump.has_perfs_header = is_called_perf(arguments);
     struct error *error = parse(&settings, command_words(arguments));
@@ -552,12 +566,8 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
         settings.reading.input.path = error || settings.program
                                           ? DEFAULT_RECORDING
                                           : default_input(is_called_perf(arguments));
-    if (!error && settings.program) {
-        error = report_gmon(&settings.reading, settings.program, settings.as_json);
-    } else if (!error) {
-        error = reading_open(&reading, &settings.reading);
-        error = reading_close(&reading, error ? error : report(&reading, &settings));
-    }
+    if (!error)
+        error = open_and_report(&settings);
     filter_deinit(&settings.reading.filter);
     vec_deinit(&settings.sockets);
     table_settings_deinit(&settings.table);

@@ -102,6 +102,7 @@ bool table_is_shaped(const struct table_settings *settings)
 
 void table_settings_deinit(struct table_settings *settings)
 {
+    field_keys_deinit(&settings->field_keys);
     free_pattern(settings->trimming.opaque);
     free_pattern(settings->trimming.parents);
 }

@@ -12,6 +12,7 @@ struct table_settings {
     struct trimming trimming;
     struct graph_request graph;
     struct sort_order fields;
+    struct field_keys field_keys; /* of both orders */
     enum answer children, joins_groups;
     u64 time_quantum;
     bool as_perf;

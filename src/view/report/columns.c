@@ -133,7 +133,7 @@ static void put_line(buffer *line, const struct report_style *style, struct cell
 static void put_text(buffer *line, const struct report_style *style, const struct sort_key *key,
                      const struct subject *subject)
 {
-    const char *text = key->value(subject).text;
+    const char *text = sort_key_value(key, subject).text;
     const struct module *module =
         style->is_verbose && text_equal(key->name, "dso")
             ? symbolizer_function(subject->symbolizer, subject->frame)->module
@@ -149,7 +149,7 @@ static void put_text(buffer *line, const struct report_style *style, const struc
 void report_cell_put(buffer *line, const struct report_style *style, const struct sort_key *key,
                      const struct subject *subject)
 {
-    struct cell cell = key->value(subject);
+    struct cell cell = sort_key_value(key, subject);
     bool pads = !style->separator || style->as_perf;
     switch (key->type) {
     case CELL_NUMBER:

@@ -26,7 +26,7 @@ static void put_aliases(struct json *json, const char *suffix, const struct func
 
 static void put_cell(struct json *json, const struct sort_key *key, const struct subject *subject)
 {
-    struct cell cell = key->value(subject);
+    struct cell cell = sort_key_value(key, subject);
     if (key->type == CELL_THREAD || key->type == CELL_COUNT ||
         ((key->type == CELL_NUMBER || key->type == CELL_TIME) && cell.number >= 0)) {
         json_signed(json, key->name, cell.number);

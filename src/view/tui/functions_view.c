@@ -48,7 +48,7 @@ static u64 identity_of(const struct functions_view *view, const struct report_ro
 {
     u64 hash = 1;
     for (size_t i = 0; i < order_of(view)->count; i++) {
-        struct cell cell = order_of(view)->keys[i]->value(&row->subject);
+        struct cell cell = sort_key_value(order_of(view)->keys[i], &row->subject);
         hash = hash_mix(hash_mix(hash, cell.identity[0]), cell.identity[1]);
     }
     return hash;
@@ -68,7 +68,7 @@ static bool is_shown(const struct functions_view *view, const struct report_row 
     bool matches = !view->filter;
     for (size_t i = 0; i < order_of(view)->count && !matches; i++) {
         const struct sort_key *key = order_of(view)->keys[i];
-        const char *text = key->value(&row->subject).text;
+        const char *text = sort_key_value(key, &row->subject).text;
         matches = text && (key->type == CELL_FUNCTION || i + 1 == order_of(view)->count) &&
                   strcasestr(text, view->filter);
     }
@@ -82,7 +82,8 @@ static int compare_by_field(const void *left, const void *right, void *key)
     const struct report_row *a = ((const struct outline_line *)left)->row,
                             *b = ((const struct outline_line *)right)->row;
     const struct sort_key *field = key;
-    int order = cell_compare(field->value(&a->subject), field->value(&b->subject));
+    int order =
+        cell_compare(sort_key_value(field, &a->subject), sort_key_value(field, &b->subject));
     return order ? order : COMPARE(b->self.period, a->self.period);
 }
 
