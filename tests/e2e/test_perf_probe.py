@@ -188,7 +188,8 @@ def test_probes_are_added_listed_used_and_removed(alias):
 
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O0")])
 def test_variables_and_lines(alias, compiler, level):
-    shutil.copy(build("marked.c", "-g", level, compiler=compiler), alias)
+    shutil.copy(PROGRAMS / "marked.c", ".")  # clang then gives it the number 0
+    run(compiler, "-g", level, "marked.c", "-o", alias)
     ferv("probe", "-x", alias,
          "-a", "price count what=item:string order->number order->customer:string stock e=item[1]",
          "-a", "price:3 total", "-a", f"last=marked.c:{line_of('the last line')} total")

@@ -89,8 +89,7 @@ static void add_columns(struct table *table)
     add_column(table, "Baseline", PART_SHARE, 0, 0);
     for (size_t file = 0; file < table->baseline->files; file++) {
         if (file)
-            add_column(table, contrasts[kind].heading, PART_CONTRAST, file,
-                       contrasts[kind].width);
+            add_column(table, contrasts[kind].heading, PART_CONTRAST, file, contrasts[kind].width);
         if (file && style->shows_formula)
             add_column(table, "Formula", PART_FORMULA, file, FORMULA_WIDTH);
         if (style->shows_periods)
@@ -137,16 +136,14 @@ static char *figure_of(const struct table *table, const struct column *column,
     if (column->figure == PART_SHARE)
         return xasprintf("%.2f%s", baseline_share(baseline, row, 0),
                          table->style->separator ? "" : "%");
-    return (column->figure == PART_FORMULA ? formula_of : contrast_of)(baseline, row,
-                                                                         column->file);
+    return (column->figure == PART_FORMULA ? formula_of : contrast_of)(baseline, row, column->file);
 }
 
 static void add_row(struct table *table, const struct baseline_row *row)
 {
     const char *rest = row->key, *separator = table->style->separator;
     vec_each (column, &table->columns) {
-        char *text =
-            column->figure == PART_NONE ? take_cell(&rest) : figure_of(table, column, row);
+        char *text = column->figure == PART_NONE ? take_cell(&rest) : figure_of(table, column, row);
         for (char *at = text;
              separator && column->figure == PART_NONE && (at = strstr(at, separator));
              at += strlen(separator))

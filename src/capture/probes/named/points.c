@@ -45,6 +45,22 @@ struct function_walk {
     void *context;
 };
 
+/* libdw's own takes file 0 for none, but in DWARF 5 that is the unit's source, and clang uses it.
+ */
+static const char *declaring_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    Dwarf_Half version;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (!number && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, number, NULL, NULL);
+}
+
 static bool pass_function(void *context, const GElf_Sym *entry, const char *name)
 {
     const struct function_walk *walk = context;
@@ -169,7 +185,7 @@ char *probed_file_line_at(const struct probed_file *file, u64 address, const cha
     int first, line;
     if (!point.has_scope || !dwarf_diecu(&point.frame, &unit, NULL, NULL))
         return NULL;
-    const char *name = dwarf_diename(&point.frame), *source = dwarf_decl_file(&point.frame);
+    const char *name = dwarf_diename(&point.frame), *source = declaring_file(&point.frame);
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     if (!name || !source || dwarf_decl_line(&point.frame, &first) != 0 ||
         dwarf_lineno(row, &line) != 0)
@@ -201,7 +217,7 @@ static void add_point(const struct point_search *search, struct probe_point poin
             return;
     if (elf_file_has_code_at(search->file->binary, point.address) &&
         (!spec->file ||
-         (point.has_scope && path_ends_in(dwarf_decl_file(&point.scope), spec->file))))
+         (point.has_scope && path_ends_in(declaring_file(&point.scope), spec->file))))
         vec_push(search->points, point);
 }
 
@@ -293,7 +309,7 @@ static bool place_line(Dwarf_Die *unit, const char *path, int line, struct probe
         point->scope = point->frame = nest.items[0];
     vec_each (function, &nest)
         if (dwarf_decl_line(function, &declared) == 0 && declared <= line && declared >= latest &&
-            path_ends_in(dwarf_decl_file(function), path_base(path))) {
+            path_ends_in(declaring_file(function), path_base(path))) {
             latest = declared;
             point->scope = *function;
         }
@@ -359,10 +375,10 @@ static struct error *aim(struct line_walk *walk, const struct probe_spec *spec, 
     struct error *error = find_by_name(&(struct point_search){walk->file, &plain, &entries}, true);
     int line = 0;
     vec_each (entry, &entries)
-        if (!walk->function && entry->has_scope && dwarf_decl_file(&entry->scope) &&
+        if (!walk->function && entry->has_scope && declaring_file(&entry->scope) &&
             dwarf_decl_line(&entry->scope, &line) == 0) {
             walk->function = dwarf_diename(&entry->scope);
-            walk->source = dwarf_decl_file(&entry->scope);
+            walk->source = declaring_file(&entry->scope);
         }
     vec_deinit(&entries);
     *first = (u64)line;
