@@ -19,6 +19,29 @@ static bool starts_family(const struct command *const *command)
                0;
 }
 
+/* Such as "stat record", where "stat" is a command too. */
+static bool extends_command(const struct command *member)
+{
+    size_t length = (size_t)first_word_length(member);
+    commands_each (command)
+        if (second_word(member) && strlen((*command)->name) == length &&
+            text_starts(member->name, (*command)->name))
+            return true;
+    return false;
+}
+
+/* From the last, so that a pattern for "stat record" comes before that for "stat". */
+#define commands_each_backwards(command)                                                           \
+    for (const struct command *const *command = end_of_commands(); command-- != all_commands;)
+
+static const struct command *const *end_of_commands(void)
+{
+    const struct command *const *end = all_commands;
+    while (*end)
+        end++;
+    return end;
+}
+
 static bool is_offered(const struct option *option)
 {
     return option_is_common(option) || option->form & OPTION_RARE;
@@ -39,8 +62,10 @@ static void put_command_words(struct out *out)
             buffer_printf(&out->text, "    \"1 \"*) choices+=\" %.*s\" ;;&\n",
                           first_word_length(*command), (*command)->name);
         if (second_word(*command))
-            buffer_printf(&out->text, "    \"2 %.*s \"*) choices+=\" %s\" ;;&\n",
-                          first_word_length(*command), (*command)->name, second_word(*command));
+            buffer_printf(&out->text, "    \"2 %.*s \"*) %schoices+=\" %s\" ;;&\n",
+                          first_word_length(*command), (*command)->name,
+                          extends_command(*command) ? "[[ $word ]] && " : "",
+                          second_word(*command));
     }
 }
 
@@ -52,7 +77,7 @@ void describe_bash(struct out *out)
     put_command_words(out);
     out_line(out,
              "    esac\n    [[ $word == -* ]] && case \"${COMP_WORDS[1]} ${COMP_WORDS[2]} \" in");
-    commands_each (command) {
+    commands_each_backwards (command) {
         buffer_printf(&out->text, "    \"%s \"*) choices=\"--help", (*command)->name);
         options_each (option, *command) {
             if (!is_offered(option))
@@ -99,13 +124,16 @@ void describe_zsh(struct out *out)
         if (second_word(*command)) {
             buffer_printf(&out->text, "((CURRENT == 3)) && [[ $words[2] == %.*s ]] && ",
                           first_word_length(*command), (*command)->name);
+            if (extends_command(*command))
+                buffer_printf(&out->text, "[[ -n $PREFIX && %s == $PREFIX* ]] && ",
+                              second_word(*command));
             put_zsh_choice(out, second_word(*command), -1, (*command)->purpose);
         }
     }
     out_line(
         out,
         "(($#choices)) && { _describe command choices; return }\ncase \"$words[2] $words[3] \" in");
-    commands_each (command) {
+    commands_each_backwards (command) {
         int words = second_word(*command) ? 2 : 1;
         buffer_printf(&out->text,
                       "\"%s \"*)\n    shift %d words; ((CURRENT -= %d))\n    _arguments -S",

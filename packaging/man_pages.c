@@ -70,5 +70,6 @@ void describe_man_page(struct out *out, const struct command *command)
     options_each (option, command)
         if (!(option->form & OPTION_LACKING))
             print_option(out, option);
+    print_option(out, &(struct option){.name = "help-all", .help = "list all of these"});
     out_line(out, ".SH SEE ALSO\n.BR ferv (1)");
 }

@@ -56,9 +56,13 @@ def add_vms(folder):
     return cache
 
 
-@functools.lru_cache(maxsize=None)
 def boot(script, cpus=1, kernel=""):
-    """The folder that the script ran in. Each is run once. `kernel` is a series, if not Debian's own."""
+    """The folder that the script ran in. `kernel` is a series, if not Debian's own."""
+    return boot_once(script, cpus, kernel)  # a cache tells an argument from its default
+
+
+@functools.lru_cache(maxsize=None)
+def boot_once(script, cpus, kernel):
     need("qemu-system-aarch64", "cpio", "aarch64-linux-gnu-gcc", "apt-get")
     require(os.path.exists(FERV), "an ARM64 build, which scripts/test makes")
     folder = shared_folder() / f"guest-{script}-{cpus}-{kernel}" / "mnt"

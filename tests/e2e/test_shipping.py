@@ -118,7 +118,8 @@ def test_every_option_is_in_its_man_page(installed):
 
 
 @pytest.mark.parametrize("typed, expected", [("an", "annotate"), ("sched t", "timehist"),
-                                             ("record --off", "--off-cpu"), ("lock report --k", "--key")])
+                                             ("record --off", "--off-cpu"), ("lock report --k", "--key"),
+                                             ("stat --repe", "--repeat"), ("stat report --inp", "--input")])
 def test_completion(installed, typed, expected):
     need("zsh", "fish")
     share, words = installed / "share", typed.split()

@@ -56,7 +56,7 @@ USES = {
     "evlist": [("-i by_perf.data", "cpu-clock")],
     "buildid-cache": [("-v -a app", "Adding")],
     "archive": [("by_perf.data", "tar xvf")],
-    "inject": [("-b -v -i by_perf.data -o injected.data --buildid-all", "libc")],
+    "inject": [("-b --jit -i by_perf.data", "PERFILE2")],
     "version": [("", "ferv")],
     "buildid-list": [("-i by_perf.data", "app")],
 }

@@ -72,12 +72,12 @@ static struct error *run(char **arguments, UNUSED int *exit_code)
     struct reading reading;
     struct error *error =
         options_parse(&data_convert_command, subcommand_words(arguments), &settings, NULL);
-    if (!error && !settings.output)
-        error = error_remedy(error_usage("data convert needs a file to write"),
-                             "Name it with --to-json FILE.");
-    if (!error) {
+    if (!error && settings.output) {
         error = reading_open(&reading, &settings.reading);
         error = reading_close(&reading, error ? error : convert(&reading, &settings));
+    } else if (!error) {
+        error = error_remedy(error_usage("data convert needs a file to write"),
+                             "Name it with --to-json FILE.");
     }
     filter_deinit(&settings.reading.filter);
     return error;

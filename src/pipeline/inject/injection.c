@@ -206,7 +206,7 @@ struct error *injection_prepare(struct replay *replay, const struct injection_re
         warn_of_nameless(replay, &sampled);
     for (size_t i = 0; !error && i < injection.functions.count; i++)
         error = write_function(&injection, &injection.functions.items[i], request->jit_folder);
-    for (size_t i = 0; i < amendments->maps.count; i++)
+    for (size_t i = 0; injection.functions.count && i < injection.functions_of_maps.count; i++)
         amendments->maps.items[i].mmap =
             injection.functions.items[injection.functions_of_maps.items[i]].map;
     vec_deinit(&sampled);
