@@ -190,6 +190,15 @@ bool file_list(string_vec *names, const char *path_format, ...)
     return true;
 }
 
+bool file_copy_rest(int from, int to)
+{
+    AUTO_FREE u8 *block = xalloc(MIB);
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(from, block, MIB)));)
+        if (size < 0 || !file_write_all(to, block, (size_t)size))
+            return false;
+    return true;
+}
+
 int file_create_temporary(void)
 {
     const char *folder = getenv("TMPDIR");

@@ -40,6 +40,7 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 size_t file_read_at(int fd, void *bytes, size_t size, u64 offset);
 /* Appends the rest of the file. */
 bool file_read_rest(int fd, buffer *bytes);
+bool file_copy_rest(int from, int to);
 
 /* A small text file, such as one in /proc or /sys, without its last newline. The caller frees. */
 char *file_read_text(const char *path_format, ...) PRINTF_LIKE(1, 2);

@@ -345,6 +345,15 @@ void reading_inline_as_perf(struct reading *reading, const struct reading_settin
     reading->symbolizer.inlines &= wants;
 }
 
+void reading_keep_keys(struct reading *reading, const struct sort_order *order)
+{
+    reading->profile.keeps_cpus = sort_order_has(order, "cpu");
+    reading->profile.merges_threads =
+        !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
+    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
+    reading->symbolizer.lines = sort_order_has_lines(order);
+}
+
 void reading_note_gaps(struct reading *reading)
 {
     struct replay *replay = &reading->replay;

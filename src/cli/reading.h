@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/stacks/call_tree.h"
+#include "analysis/stacks/sort_keys.h"
 #include "analysis/verdict/name_caveats.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -66,6 +67,9 @@ struct error *reading_keep_parallelism(struct reading *reading) MUST_CHECK;
 /* Before the first name: as in perf, only --call-graph dwarf has inlined frames without --inline.
  */
 void reading_inline_as_perf(struct reading *reading, const struct reading_settings *settings);
+
+/* Before loading, once `keeps_stacks` is set: the profile will have what these keys need. */
+void reading_keep_keys(struct reading *reading, const struct sort_order *order);
 
 /* After the last sample: adds what the file and its stacks are missing. */
 void reading_note_gaps(struct reading *reading);

@@ -35,16 +35,6 @@ static void make_folders_for(char *path)
     }
 }
 
-static bool copy_rest(int from, int to)
-{
-    AUTO_FREE u8 *block = xalloc(MIB);
-    ssize_t size;
-    while ((size = read(from, block, MIB)) > 0)
-        if (!file_write_all(to, block, (size_t)size))
-            return false;
-    return size == 0;
-}
-
 /* A copy, and not perf's hard link, which changes when the binary is overwritten. */
 struct error *binary_cache_add(const char *cache, const struct cache_entry *entry, const char *name,
                                int fd)
@@ -59,7 +49,7 @@ struct error *binary_cache_add(const char *cache, const struct cache_entry *entr
     AUTO_CLOSE int copy = mkostemp(temporary, O_CLOEXEC);
     struct stat status;
     /* Kernel addresses are for their reader alone. */
-    if (copy >= 0 && copy_rest(fd, copy) && fstat(fd, &status) == 0 &&
+    if (copy >= 0 && file_copy_rest(fd, copy) && fstat(fd, &status) == 0 &&
         (text_equal(name, "kallsyms") || fchmod(copy, (status.st_mode & 0755) | 0600) == 0) &&
         rename(temporary, path) == 0 && (unlink(link) == 0 || errno == ENOENT) &&
         symlink(target, link) == 0)

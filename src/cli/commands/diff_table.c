@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/table/table_options.h"
 #include "event/hybrid/parts.h"
 
 struct comparison {
@@ -50,12 +51,9 @@ static struct error *set_separator(void *field, const char *value)
     return set_text((void *)&wanted(field)->style.separator, value);
 }
 
-static struct error *set_percentage(void *field, const char *value)
+static struct error *set_shares(void *field, const char *value)
 {
-    wanted(field)->report.is_relative = text_equal(value, "relative");
-    return text_equal(value, "relative") || text_equal(value, "absolute")
-               ? NULL
-               : option_expected("relative or absolute");
+    return set_percentage(&wanted(field)->report.is_relative, value);
 }
 
 #define STYLE(member) offsetof(struct table_request, style.member)
@@ -77,7 +75,7 @@ const struct option diff_table_options[] = {
     {'q', "quiet", NULL, set_true, STYLE(is_bare), "print only that table's rows", OPTION_RARE},
     {'t', "field-separator", "TEXT", set_separator, 0, "put this between that table's columns",
      OPTION_RARE},
-    {0, "percentage", "KIND", set_percentage, 0,
+    {0, "percentage", "KIND", set_shares, 0,
      "its shares are absolute (the default), or relative to what passes the filters", OPTION_RARE},
     MOOT('v', "verbose", NULL, "ferv has no more to say"),
     LACKING('D', "dump-raw-trace", NULL, "it prints no records. Use 'ferv report -D -i FILE'."),
@@ -192,11 +190,7 @@ static struct error *load(struct comparison *comparison, size_t file, string_vec
     const char *path = comparison->request->style.paths[file];
     struct reading *reading = &comparison->readings[file];
     reading->profile.keeps_stacks = options->with_children;
-    reading->profile.keeps_cpus = sort_order_has(&options->order, "cpu");
-    reading->profile.merges_threads =
-        !sort_order_has(&options->order, "pid") && !sort_order_has(&options->order, "tid");
-    reading->symbolizer.inlines &= options->with_children;
-    reading->symbolizer.lines = sort_order_has_lines(&options->order);
+    reading_keep_keys(reading, &options->order);
     reading_load(reading, options->filter);
     vec_each (caveat, &reading->caveats)
         vec_push(caveats, xasprintf("in %s, %s", path, *caveat));

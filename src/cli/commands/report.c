@@ -317,16 +317,13 @@ static void load(struct reading *reading, const struct settings *settings)
                                     (settings->has_stacks && wants_browser(settings));
     reading->profile.keeps_branches = table->report.of_branches;
     reading->profile.weighs_latency = table->report.latency_leads;
-    reading->profile.keeps_cpus = sort_order_has(order, "cpu");
     reading->profile.time_quantum = table->time_quantum;
     reading->profile.traces =
         table_create_traces(table, &reading->replay.recording, settings->has_raw_traces);
-    reading->profile.merges_threads =
-        !sort_order_has(order, "pid") && !sort_order_has(order, "tid");
-    reading->symbolizer.inlines &= reading->profile.keeps_stacks;
+    reading_keep_keys(reading, order);
     if (table->as_perf)
         reading_inline_as_perf(reading, &settings->reading);
-    reading->symbolizer.lines = sort_order_has_lines(order) || table->style.graph.key;
+    reading->symbolizer.lines |= table->style.graph.key != 0;
     reading->symbolizer.omits_parameters = table->as_perf && !table->style.is_verbose;
     reading->replay.omits_gaps = table->as_perf && !settings->as_wall_time;
     reading_load(reading, &settings->reading.filter);

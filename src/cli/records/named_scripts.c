@@ -1,4 +1,5 @@
 #include "cli/records/named_scripts.h"
+#include "cli/recording.h"
 
 #include <errno.h>
 
@@ -288,19 +289,14 @@ static struct error *record_and_report(const struct named_script *script, char *
                                        char **words, struct reading_settings *reading,
                                        int *exit_code)
 {
-    const char *parent = getenv("TMPDIR");
-    AUTO_FREE char *folder = xasprintf("%s/ferv-XXXXXX", parent && *parent ? parent : "/tmp");
-    if (!mkdtemp(folder))
-        return error_remedy(error_new("cannot make %s: %s", folder, strerror(errno)),
-                            "Set TMPDIR to a folder that you may write to.");
-    AUTO_FREE char *path = xasprintf("%s/" DEFAULT_RECORDING, folder);
+    AUTO_FREE char *path = NULL;
+    TRY(scratch_recording_create(&path));
     struct error *error = record(script, arguments[0], words, path, exit_code);
     reading->input.path = path;
     if (!error)
         error = report(script, (char *[]){NULL}, reading, false);
     reading->input.path = NULL;
-    unlink(path);
-    rmdir(folder);
+    scratch_recording_remove(path);
     return error;
 }
 

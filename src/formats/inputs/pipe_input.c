@@ -59,15 +59,6 @@ bool pipe_input_extend(struct pipe_input *input, struct cursor *unused)
     return true;
 }
 
-static bool copy_rest(int from, int to)
-{
-    AUTO_FREE u8 *block = xalloc(READ_SIZE);
-    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(from, block, READ_SIZE)));)
-        if (size < 0 || !file_write_all(to, block, (size_t)size))
-            return false;
-    return true;
-}
-
 struct pipe_input *pipe_input_look_ahead(struct pipe_input *input, struct cursor unused)
 {
     AUTO_CLOSE int copy = file_create_temporary();
@@ -75,7 +66,7 @@ struct pipe_input *pipe_input_look_ahead(struct pipe_input *input, struct cursor
         input->before_wait(input->context);
     if (copy < 0 || !file_write_all(copy, unused.at, cursor_left(&unused)))
         return NULL;
-    bool is_whole = copy_rest(input->fd, copy);
+    bool is_whole = file_copy_rest(input->fd, copy);
     int cause = errno;
     fd_close(&input->fd);
     input->fd = fd_take(&copy);

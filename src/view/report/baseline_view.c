@@ -141,15 +141,13 @@ static char *figure_of(const struct table *table, const struct column *column,
 
 static void add_row(struct table *table, const struct baseline_row *row)
 {
-    const char *rest = row->key, *separator = table->style->separator;
+    const char *rest = row->key;
     vec_each (column, &table->columns) {
         char *text = column->figure == PART_NONE ? take_cell(&rest) : figure_of(table, column, row);
-        for (char *at = text;
-             separator && column->figure == PART_NONE && (at = strstr(at, separator));
-             at += strlen(separator))
-            memset(at, *separator == '.' ? '_' : '.', strlen(separator));
-        if (column->figure == PART_NONE)
+        if (column->figure == PART_NONE) {
+            cell_mask_separator(text, table->style->separator);
             column->width = MAX(column->width, printable_width(text));
+        }
         vec_push(&table->cells, text);
     }
 }

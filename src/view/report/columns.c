@@ -181,3 +181,9 @@ void report_cell_put(buffer *line, const struct report_style *style, const struc
         break;
     }
 }
+
+void cell_mask_separator(char *text, const char *separator)
+{
+    for (char *at = text; separator && (at = strstr(at, separator)); at += strlen(separator))
+        memset(at, *separator == '.' ? '_' : '.', strlen(separator));
+}

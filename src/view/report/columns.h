@@ -52,3 +52,5 @@ double figure_percent(const struct figure_column *column, const struct report *r
 
 void report_cell_put(buffer *line, const struct report_style *style, const struct sort_key *key,
                      const struct subject *subject);
+/* Writes over each separator in a cell, as perf does. `separator` may be NULL. */
+void cell_mask_separator(char *text, const char *separator);

@@ -91,11 +91,7 @@ static void pad_field(struct table *table, size_t start, size_t width)
 static void end_key_field(struct table *table, size_t index, size_t start, bool is_padded)
 {
     buffer *line = &table->out->text;
-    const char *separator = table->style->separator;
-    if (separator)
-        for (char *at = buffer_as_text(line) + start; (at = strstr(at, separator));
-             at += strlen(separator))
-            memset(at, *separator == '.' ? '_' : '.', strlen(separator));
+    cell_mask_separator(buffer_as_text(line) + start, table->style->separator);
     if (table->style->widths[index] && width_from(line, start) > table->widths[index]) {
         AUTO_FREE char *whole = xstrdup(buffer_as_text(line) + start);
         line->count = start;
