@@ -201,6 +201,23 @@ def test_overwrite_keeps_the_latest_with_their_names():
     assert rows("--sort", "cmdline")[0]["cmdline"] == f"{build('chain.c')} {OVERFLOWING_MS}"
 
 
+def test_overwrite_keeps_a_command_line_that_was_read_on_the_news_of_its_exec():
+    """A recorder that is held up finds the arguments in place by then."""
+    line = " ".join(map(str, chain(FOREVER)))
+    with started("taskset", "-c", min(os.sched_getaffinity(0)), ferv_path(), "record", "-g", *CLOCK, "--overwrite",
+                 "-m", f"{ROOM}B", "sh", "-c", f"read go; exec {line}") as recorder:
+        wait_for_recording()
+        child = child_of(recorder)
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        wait_for_cpu(child, 0.03)
+        recorder.send_signal(signal.SIGCONT)
+        wait_for_cpu(child, 2 * OVERFLOWING_MS / 1000)
+        recorder.terminate()
+        recorder.wait()
+    assert len(samples()) < ROOM / 64 and [row["cmdline"] for row in rows("--sort", "cmdline")] == [line]
+
+
 def test_overwrite_keeps_no_wait_from_before_its_samples():
     record("sh", "-c", f"sleep 0.1; {build('chain.c')} {OVERFLOWING_MS}; true",
            options=["--off-cpu", "--overwrite", "-m", "4K", "-F", 4000, "-k", "raw"])

@@ -50,8 +50,6 @@ static const struct entry *take_oldest(struct flight_buffer *flight, struct reco
                                        entry->intervals};
     if (entry->type == RECORD_INTERVALS)
         record->intervals = *list;
-    else if (entry->type == RECORD_CMDLINE)
-        record->cmdline = entry->bytes ? (const char *)bytes_of(entry) : NULL;
     else
         record_decode(flight->events, bytes_of(entry), record);
     if (entry->type == PERF_RECORD_SAMPLE && entry->intervals)
@@ -59,12 +57,53 @@ static const struct entry *take_oldest(struct flight_buffer *flight, struct reco
     return entry;
 }
 
+/* Of two with one date, the later stays behind the earlier. */
+static void add_line(struct flight_buffer *flight, const struct record *record)
+{
+    size_t place = vec_count_up_to(&flight->lines, time, record->time);
+    vec_push(&flight->lines, (struct dated_line){0});
+    struct dated_line *line = &flight->lines.items[place];
+    memmove(line + 1, line, (flight->lines.count - 1 - place) * sizeof(*line));
+    *line = (struct dated_line){record->time, record->pid,
+                                record->cmdline ? xstrdup(record->cmdline) : NULL};
+    flight->size += line->text ? strlen(line->text) : 0;
+}
+
+static void take_lines(struct flight_buffer *flight, u64 before, const struct record_sink *sink)
+{
+    size_t taken = 0;
+    vec_each (line, &flight->lines) {
+        if (line->time >= before)
+            break;
+        record_sink_add(sink, &(struct record){.type = RECORD_CMDLINE,
+                                               .time = line->time,
+                                               .pid = line->pid,
+                                               .tid = line->pid,
+                                               .cmdline = line->text});
+        flight->size -= line->text ? strlen(line->text) : 0;
+        free(line->text);
+        taken++;
+    }
+    if (!taken)
+        return;
+    flight->lines.count -= taken;
+    memmove(flight->lines.items, flight->lines.items + taken,
+            flight->lines.count * sizeof(*flight->lines.items));
+}
+
+static void apply_to_past(void *machine, struct record *record)
+{
+    machine_apply(machine, record);
+}
+
 static void make_room(struct flight_buffer *flight)
 {
     struct record record;
     struct interval_list list;
-    while (flight->size > flight->size_a_cpu * MAX(flight->cpus, 1)) {
+    while (flight->size > flight->size_a_cpu * MAX(flight->cpus, 1) &&
+           flight->head < flight->queue.count) {
         take_oldest(flight, &record, &list);
+        take_lines(flight, record.time, &(struct record_sink){apply_to_past, &flight->past});
         if (record.type == PERF_RECORD_SAMPLE)
             flight->cut_time = MAX(flight->cut_time, record.time);
         machine_apply(&flight->past, &record);
@@ -89,15 +128,12 @@ static void put_bytes(struct flight_buffer *flight, struct record *record)
 {
     const struct event *event = &flight->events->events.items[record->event];
     record->id = event->ids.items[0];
-    if (record->type == RECORD_CMDLINE && record->cmdline)
-        buffer_string(&flight->queue, record->cmdline);
-    else if (record->type != RECORD_CMDLINE && record->type != RECORD_INTERVALS)
+    if (record->type != RECORD_INTERVALS)
         record_encode(&flight->queue, &event->attr, record);
     buffer_align(&flight->queue, 0, sizeof(u64));
 }
 
-void flight_buffer_add(struct flight_buffer *flight, struct name_store *names,
-                       struct record *record)
+static void add_entry(struct flight_buffer *flight, struct name_store *names, struct record *record)
 {
     buffer *queue = &flight->queue;
     const struct interval_list *list = record->type == RECORD_INTERVALS ? &record->intervals : NULL;
@@ -126,6 +162,15 @@ void flight_buffer_add(struct flight_buffer *flight, struct name_store *names,
     entry.bytes = (u32)(queue->count - before);
     memcpy(queue->items + start, &entry, sizeof(entry));
     flight->size += weight_of(&entry);
+}
+
+void flight_buffer_add(struct flight_buffer *flight, struct name_store *names,
+                       struct record *record)
+{
+    if (record->type == RECORD_CMDLINE)
+        add_line(flight, record);
+    else
+        add_entry(flight, names, record);
     make_room(flight);
 }
 
@@ -153,6 +198,7 @@ void flight_buffer_empty(struct flight_buffer *flight, struct name_store *names,
     struct record record;
     struct interval_list list;
     introduce_machine(&flight->past, flight->cut_time, sink);
+    take_lines(flight, UINT64_MAX, sink);
     while (flight->head < flight->queue.count) {
         const struct entry *entry = take_oldest(flight, &record, &list);
         if (list.count && flight->cut_time && !clip(flight, &record, &list))
@@ -172,6 +218,9 @@ void flight_buffer_deinit(struct flight_buffer *flight)
 {
     vec_deinit(&flight->has_sampled);
     buffer_deinit(&flight->queue);
+    vec_each (line, &flight->lines)
+        free(line->text);
+    vec_deinit(&flight->lines);
     machine_deinit(&flight->past);
     vec_deinit(&flight->places);
     vec_deinit(&flight->clipped);

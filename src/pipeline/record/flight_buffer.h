@@ -6,10 +6,19 @@
  *
  * Emptying it gives a description of that machine, and then the records. So a sample has its maps
  * and its thread's name, even if the process has ended since.
+ *
+ * Command lines are dated back, and one may even come before its exec. They wait beside the queue,
+ * and go through the machine by their dates, as they go through a reader's.
  */
 #pragma once
 
 #include "pipeline/record/name_store.h"
+
+struct dated_line {
+    u64 time;
+    i32 pid;
+    char *text; /* NULL if unknown */
+};
 
 struct flight_buffer {
     const struct evlist *events; /* as they are written, each with one id */
@@ -17,9 +26,10 @@ struct flight_buffer {
     VEC(bool) has_sampled; /* by CPU */
     u64 cpus;              /* that have */
     buffer queue;
-    size_t head;  /* of the oldest entry in that */
-    u64 size;     /* that the records would have in a file */
-    u64 cut_time; /* of the newest sample that has been pushed out; 0 for none */
+    size_t head;                  /* of the oldest entry in that */
+    u64 size;                     /* that the records would have in a file */
+    u64 cut_time;                 /* of the newest sample that has been pushed out; 0 for none */
+    VEC(struct dated_line) lines; /* by time */
     struct machine past;
     place_list places;
     interval_vec clipped;
