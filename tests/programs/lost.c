@@ -9,6 +9,9 @@
 
 #include "spin.h"
 
+/* Many samples long: turns of about one would keep the samples' beat, and be shared unevenly. */
+#define TURN 30000000
+
 /* It counts down with a frame of unknown size, no frame pointer and a jump that may go anywhere. */
 void untraceable(long count);
 extern const char untraceable_end[];
@@ -47,6 +50,6 @@ int main(int count, char **words)
         copy = map_image(copy, size);
     for (run_for(200); !time_is_up;)
         for (int i = 1; i < count; i++)
-            (strcmp(words[i], "asm") ? (void (*)(long))copy : untraceable)(1000000);
+            (strcmp(words[i], "asm") ? (void (*)(long))copy : untraceable)(TURN);
     return 0;
 }
