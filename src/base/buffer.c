@@ -50,9 +50,7 @@ void buffer_align(buffer *bytes, size_t start, size_t unit)
 
 void buffer_consume(buffer *bytes, size_t count)
 {
-    if (count)
-        memmove(bytes->items, bytes->items + count, bytes->count - count);
-    bytes->count -= count;
+    vec_remove(bytes, 0, count);
 }
 
 char *buffer_as_text(buffer *bytes)

@@ -6,6 +6,21 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     return xreallocarray(items, *capacity, item_size);
 }
 
+void vec_open_gap(void *items, size_t *count, size_t item_size, size_t index)
+{
+    u8 *gap = (u8 *)items + index * item_size;
+    memmove(gap + item_size, gap, ((*count)++ - index) * item_size);
+}
+
+void vec_close_gap(void *items, size_t *count, size_t item_size, size_t index, size_t removed)
+{
+    if (!removed)
+        return;
+    u8 *gap = (u8 *)items + index * item_size;
+    *count -= removed;
+    memmove(gap, gap + removed * item_size, (*count - index) * item_size);
+}
+
 void string_vec_deinit(string_vec *strings)
 {
     vec_each (text, strings)

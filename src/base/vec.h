@@ -18,6 +18,8 @@ typedef VEC(char *) string_vec; /* owns its strings: see string_vec_deinit() */
 
 void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     __attribute__((returns_nonnull));
+void vec_open_gap(void *items, size_t *count, size_t item_size, size_t index);
+void vec_close_gap(void *items, size_t *count, size_t item_size, size_t index, size_t removed);
 
 #define vec_reserve(vec, more)                                                                     \
     ((!(vec)->items || (vec)->capacity - (vec)->count < (more))                                    \
@@ -31,6 +33,18 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
         vec_reserve(vec, 1);                                                                       \
         (vec)->items[(vec)->count++] = pushed;                                                     \
     } while (0)
+
+#define vec_insert(vec, index, ...)                                                                \
+    do {                                                                                           \
+        __typeof__(*(vec)->items) inserted = (__VA_ARGS__);                                        \
+        vec_reserve(vec, 1);                                                                       \
+        vec_open_gap((vec)->items, &(vec)->count, sizeof(__typeof__(inserted)), index);            \
+        (vec)->items[index] = inserted;                                                            \
+    } while (0)
+
+/* Takes out so many items from `index` on. */
+#define vec_remove(vec, index, removed)                                                            \
+    vec_close_gap((vec)->items, &(vec)->count, sizeof(__typeof__(*(vec)->items)), index, removed)
 
 /* Adds zeroed items until there are at least `total`. */
 #define vec_extend_to(vec, total)                                                                  \

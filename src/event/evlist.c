@@ -59,16 +59,14 @@ static void event_deinit(struct event *event)
 
 void evlist_remove(struct evlist *list, size_t index)
 {
-    struct event *event = &list->events.items[index];
-    event_deinit(event);
-    memmove(event, event + 1, (--list->events.count - index) * sizeof(*event));
+    event_deinit(&list->events.items[index]);
+    vec_remove(&list->events, index, 1);
 }
 
 void evlist_repeat(struct evlist *list, size_t index)
 {
-    vec_reserve(&list->events, 1);
+    vec_insert(&list->events, index, list->events.items[index]);
     struct event *event = &list->events.items[index];
-    memmove(event + 1, event, (list->events.count++ - index) * sizeof(*event));
     event[1].name = xstrdup(event->name);
     event[1].filter = event->filter ? xstrdup(event->filter) : NULL;
 }

@@ -253,19 +253,13 @@ static void forget_offsets(struct reader *reader)
     u64 first = reader->sequence;
     vec_each (entry, &reader->queue)
         first = MIN(first, entry->sequence);
-    reader->offsets.count = reader->sequence - first;
-    memmove(reader->offsets.items, reader->offsets.items + (first - reader->first_offset),
-            reader->offsets.count * sizeof(u64));
+    vec_remove(&reader->offsets, 0, first - reader->first_offset);
     reader->first_offset = first;
 }
 
 static void refill(struct reader *reader)
 {
-    if (reader->ready) {
-        reader->queue.count -= reader->ready;
-        memmove(reader->queue.items, reader->queue.items + reader->ready,
-                reader->queue.count * sizeof(*reader->queue.items));
-    }
+    vec_remove(&reader->queue, 0, reader->ready);
     if (reader->offsets.count)
         forget_offsets(reader);
     arena_deinit(&reader->copies[++reader->round % 2]);

@@ -160,9 +160,7 @@ static void forget_exited(struct machine *machine, u64 now)
         }
     }
     if (*done * 2 > machine->exited.count) {
-        machine->exited.count -= *done;
-        memmove(machine->exited.items, machine->exited.items + *done,
-                machine->exited.count * sizeof(*machine->exited.items));
+        vec_remove(&machine->exited, 0, *done);
         *done = 0;
     }
 }
@@ -281,6 +279,11 @@ struct module *machine_apply(struct machine *machine, const struct record *recor
     else if (record->type == RECORD_CMDLINE)
         apply_cmdline(machine, record);
     return NULL;
+}
+
+void machine_add(void *machine, struct record *record)
+{
+    machine_apply(machine, record);
 }
 
 void machine_note_vm(struct machine *machine, struct process *process)

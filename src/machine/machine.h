@@ -64,6 +64,8 @@ void machine_deinit(struct machine *machine);
 
 /* Returns the module that an mmap record is about: for a jitdump file, the process's JIT code. */
 struct module *machine_apply(struct machine *machine, const struct record *record);
+/* The same, for a record_sink. */
+void machine_add(void *machine, struct record *record);
 
 /* Adds the thread if it is unknown. Valid until the next machine_apply(). */
 struct thread *machine_thread(struct machine *machine, i32 pid, i32 tid);

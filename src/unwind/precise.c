@@ -135,8 +135,7 @@ static bool owns_frame(struct walker *walker, const struct leaf *leaf,
 /* Puts the leaf in place of the frame at `index` and all below it. */
 static void set_leaf(walked_frame_vec *frames, size_t index, const struct leaf *leaf)
 {
-    frames->count -= index;
-    memmove(frames->items, frames->items + index, frames->count * sizeof(*frames->items));
+    vec_remove(frames, 0, index);
     frames->items[0] = leaf->frame;
 }
 

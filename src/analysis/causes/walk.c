@@ -137,10 +137,7 @@ static void go_to(const struct leg *leg, struct walker next)
             return;
         }
     }
-    vec_push(&walk->walkers, next);
-    memmove(walk->walkers.items + place + 1, walk->walkers.items + place,
-            (walk->walkers.count - 1 - place) * sizeof(next));
-    walk->walkers.items[place] = next;
+    vec_insert(&walk->walkers, place, next);
 }
 
 static void cross(const struct leg *leg, struct walker at, u32 life, u64 time, double weight)

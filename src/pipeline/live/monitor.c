@@ -31,18 +31,13 @@ static void take_record(void *context, struct record *record)
                 is_wait ? &monitor->waiting : &events->events.items[record->event], &shown);
 }
 
-static void apply_cmdline(void *machine, struct record *record)
-{
-    machine_apply(machine, record);
-}
-
 static void watch_cmdlines(struct monitor *monitor)
 {
     struct machine *machine = &monitor->session.observer.live.machine;
     monitor->keeps_cmdlines = true;
     cmdline_watch_init(
         &monitor->cmdlines,
-        &(struct cmdline_watch_setup){machine, {apply_cmdline, machine}, SYSTEM_CLOCK, "/proc"});
+        &(struct cmdline_watch_setup){machine, {machine_add, machine}, SYSTEM_CLOCK, "/proc"});
     cmdline_watch_schedule(&monitor->cmdlines, &monitor->session.loop);
 }
 

@@ -390,9 +390,7 @@ static void look_at_queue(struct waits *waits, size_t limit)
             limit--;
         }
     }
-    if (done)
-        memmove(waits->queue.items, waits->queue.items + done,
-                (waits->queue.count -= done) * sizeof(i32));
+    vec_remove(&waits->queue, 0, done);
 }
 
 void waits_work(struct waits *waits)

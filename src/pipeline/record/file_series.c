@@ -44,7 +44,7 @@ struct error *file_series_add(struct file_series *series, const char *path, cons
         if (most)
             unlink(names->items[0]);
         free(names->items[0]);
-        memmove(names->items, names->items + 1, --names->count * sizeof(*names->items));
+        vec_remove(names, 0, 1);
     }
     return NULL;
 }

@@ -61,12 +61,10 @@ static const struct entry *take_oldest(struct flight_buffer *flight, struct reco
 static void add_line(struct flight_buffer *flight, const struct record *record)
 {
     size_t place = vec_count_up_to(&flight->lines, time, record->time);
-    vec_push(&flight->lines, (struct dated_line){0});
-    struct dated_line *line = &flight->lines.items[place];
-    memmove(line + 1, line, (flight->lines.count - 1 - place) * sizeof(*line));
-    *line = (struct dated_line){record->time, record->pid,
-                                record->cmdline ? xstrdup(record->cmdline) : NULL};
-    flight->size += line->text ? strlen(line->text) : 0;
+    struct dated_line line = {record->time, record->pid,
+                              record->cmdline ? xstrdup(record->cmdline) : NULL};
+    vec_insert(&flight->lines, place, line);
+    flight->size += line.text ? strlen(line.text) : 0;
 }
 
 static void take_lines(struct flight_buffer *flight, u64 before, const struct record_sink *sink)
@@ -84,16 +82,7 @@ static void take_lines(struct flight_buffer *flight, u64 before, const struct re
         free(line->text);
         taken++;
     }
-    if (!taken)
-        return;
-    flight->lines.count -= taken;
-    memmove(flight->lines.items, flight->lines.items + taken,
-            flight->lines.count * sizeof(*flight->lines.items));
-}
-
-static void apply_to_past(void *machine, struct record *record)
-{
-    machine_apply(machine, record);
+    vec_remove(&flight->lines, 0, taken);
 }
 
 static void make_room(struct flight_buffer *flight)
@@ -103,14 +92,13 @@ static void make_room(struct flight_buffer *flight)
     while (flight->size > flight->size_a_cpu * MAX(flight->cpus, 1) &&
            flight->head < flight->queue.count) {
         take_oldest(flight, &record, &list);
-        take_lines(flight, record.time, &(struct record_sink){apply_to_past, &flight->past});
+        take_lines(flight, record.time, &(struct record_sink){machine_add, &flight->past});
         if (record.type == PERF_RECORD_SAMPLE)
             flight->cut_time = MAX(flight->cut_time, record.time);
         machine_apply(&flight->past, &record);
     }
     if (flight->head > flight->queue.count / 2) {
-        flight->queue.count -= flight->head;
-        memmove(flight->queue.items, flight->queue.items + flight->head, flight->queue.count);
+        buffer_consume(&flight->queue, flight->head);
         flight->head = 0;
     }
 }

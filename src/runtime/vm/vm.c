@@ -111,9 +111,8 @@ static size_t count_before(const struct vm *vm, u64 address)
 
 static void drop(struct vm *vm, size_t index)
 {
-    struct vm_code **at = &vm->codes.items[index];
-    vec_push(&vm->dropped, *at);
-    memmove(at, at + 1, (--vm->codes.count - index) * sizeof(struct vm_code *));
+    vec_push(&vm->dropped, vm->codes.items[index]);
+    vec_remove(&vm->codes, index, 1);
     vm->last_found = NULL;
 }
 
@@ -146,10 +145,8 @@ struct vm_code *vm_find_code(struct vm *vm, u64 address)
     size_t index = count_before(vm, code->start);
     while (index < vm->codes.count && vm->codes.items[index]->start < code->end)
         drop(vm, index);
-    vec_push(&vm->codes, code);
-    struct vm_code **at = &vm->codes.items[index];
-    memmove(at + 1, at, (vm->codes.count - 1 - index) * sizeof(struct vm_code *));
-    return vm->last_found = *at = code;
+    vec_insert(&vm->codes, index, code);
+    return vm->last_found = code;
 }
 
 static size_t read_code(void *context, u64 address, u8 *bytes, size_t size)

@@ -31,8 +31,7 @@ static void settle(struct outbox *outbox, struct outbox_entry *entry, const char
 static void remove_entry(struct outbox *outbox, struct outbox_entry *entry, const char *why)
 {
     settle(outbox, entry, why);
-    memmove(entry, entry + 1, (size_t)(vec_last(&outbox->entries) - entry) * sizeof(*entry));
-    outbox->entries.count--;
+    vec_remove(&outbox->entries, (size_t)(entry - outbox->entries.items), 1);
 }
 
 void outbox_deinit(struct outbox *outbox)

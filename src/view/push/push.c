@@ -76,8 +76,8 @@ static void wait_until(struct pusher *pusher, u64 time)
 
 static struct arrival take_oldest(struct pusher *pusher)
 {
-    struct arrival *all = pusher->arrivals.items, oldest = all[0];
-    memmove(all, all + 1, --pusher->arrivals.count * sizeof(oldest));
+    struct arrival oldest = pusher->arrivals.items[0];
+    vec_remove(&pusher->arrivals, 0, 1);
     return oldest;
 }
 

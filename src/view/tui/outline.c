@@ -70,8 +70,7 @@ void outline_close(struct outline *outline, size_t index)
     size_t end = index + 1;
     for (; end < outline->lines.count && lines[end].depth > lines[index].depth; end++)
         vec_deinit(&lines[end].branch.cursors);
-    memmove(lines + index + 1, lines + end, (outline->lines.count - end) * sizeof(*lines));
-    outline->lines.count -= end - index - 1;
+    vec_remove(&outline->lines, index + 1, end - index - 1);
     lines[index].is_open = lines[index].opens_when_seen = false;
 }
 
