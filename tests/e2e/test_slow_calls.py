@@ -322,6 +322,12 @@ def test_a_recording_that_ends_before_its_calls_running_was_written():
     assert [deed["kind"] for deed in result.first["slow"]["causes"]] == ["runnable"]
 
 
+def test_a_few_samples_that_parked_goroutines_share_are_no_cause():
+    """Of `goroutines 100`. Slow calls and others ran rebuildIndex, and only the slow ones' samples hit its time.Now."""
+    result = calls([], "-f", "-i", KEPT.with_name("calls-of-goroutines.data"))
+    assert [deed["kind"] for deed in result.first["slow"]["causes"]] == ["goroutine"]
+
+
 @pytest.mark.parametrize("choice", [["--slowest", "0.5%"], ["--over", "10ms"], ["--in", "handle", "--over", "0.01"]])
 def test_the_slow_calls_as_a_filter(choice):
     slowest, stacks = calls([], "-f", "-i", KEPT).first["slowest"], wall_time(*choice)

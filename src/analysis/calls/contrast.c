@@ -1,5 +1,7 @@
 #include "analysis/calls/contrast.h"
 
+#include <math.h>
+
 #define MOST_DEEDS 4
 #define MOST_OWN_WORKS 3
 #define FEWEST_SAMPLES 3
@@ -9,6 +11,7 @@
     0.005               /* in the others, for each in the slow ones, of work that is theirs alone */
 #define MOSTLY_SLOW 0.8 /* of all its time; and it has so many times the share in them */
 #define DENSER_BY 4
+#define LARGEST_CHANCE 0.001 /* that the others run it as well, and their samples missed it */
 #define NEARLY_AS_MUCH 0.9
 #define HELPERS_SHARE 0.6
 #define CAUSES_SHARE 0.3
@@ -19,16 +22,24 @@ struct sides {
     struct lineup *lineup;
     struct span_account slow, other;
     u32_vec functions;
+    bool *is_shared; /* by sample: it lies in one of the others too, as goroutines' calls overlap */
 };
 
 struct function_time {
     u32 key;
-    u32 depth; /* below the common frames */
+    u32 depth;   /* below the common frames */
+    u32 caller;  /* at that depth, unless it is 1 */
+    u32 samples; /* that only slow ones have */
     double slow, other;
     const struct charge *last;
 };
 
 typedef TABLE(struct function_time) function_times;
+
+static size_t sample_count(const struct contrast_setup *setup)
+{
+    return setup->inquiry->history->samples.count + 1;
+}
 
 static double sum_of(const charge_list *charges)
 {
@@ -43,6 +54,7 @@ static void add_times(struct sides *sides, const charge_list *charges, bool is_s
 {
     const struct contrast_setup *setup = sides->setup;
     const u32_vec *functions = &sides->functions;
+    AUTO_FREE bool *is_counted = xclone(sides->is_shared, sample_count(setup));
     vec_each (charge, charges) {
         u32 count = 0;
         lineup_list_functions(sides->lineup, charge->sample, &sides->functions);
@@ -51,26 +63,43 @@ static void add_times(struct sides *sides, const charge_list *charges, bool is_s
             count++;
         for (u32 i = 0; i < count; i++) {
             struct function_time *time = table_get(times, functions->items[i]);
-            if (is_slow)
-                time->depth = time->depth ? MIN(time->depth, count - i) : count - i;
-            *(is_slow ? &time->slow : &time->other) += time->last == charge ? 0 : charge->time;
+            if (is_slow && (!time->depth || count - i < time->depth)) {
+                time->depth = count - i;
+                time->caller = i + 1 < count ? functions->items[i + 1] : NO_FRAME;
+            }
+            if (time->last == charge)
+                continue;
+            *(is_slow ? &time->slow : &time->other) += charge->time;
+            time->samples += !is_counted[charge->sample];
             time->last = charge;
         }
+        is_counted[charge->sample] = true;
     }
 }
 
 /* 2 if the others never run it, 1 if they seldom do, else 0. */
-static int rarity_of(const struct sides *sides, const struct function_time *time, double slow,
-                     double other)
+static int seen_rarity(const struct sides *sides, const struct function_time *time, double slow,
+                       double other)
 {
-    double samples = sides->slow.worth > 0 ? time->slow / sides->slow.worth : 0;
-    if (samples < FEWEST_SAMPLES - 0.5 ||
+    if (time->samples < FEWEST_SAMPLES ||
         function_is_main(&sides->lineup->symbolizer->functions.items[time->key]))
         return 0;
-    if (time->other <= STRAY_SAMPLES * samples * sides->other.worth)
+    if (time->other <= STRAY_SAMPLES * time->samples * sides->other.worth)
         return 2;
     return time->slow >= MOSTLY_SLOW * (time->slow + time->other) &&
            time->slow / slow > DENSER_BY * time->other / other;
+}
+
+/* A small part of a function that both sides run may have all its samples on one by chance. */
+static int rarity_of(const struct sides *sides, const function_times *times,
+                     const struct function_time *time, double slow, double other)
+{
+    int rarity = seen_rarity(sides, time, slow, other);
+    const struct function_time *caller = rarity ? table_find(times, time->caller) : NULL;
+    if (!caller || caller->other <= 0 || seen_rarity(sides, caller, slow, other))
+        return rarity;
+    double chance = pow(MAX(1 - time->slow / caller->slow, 0), caller->other / sides->other.worth);
+    return chance <= LARGEST_CHANCE ? rarity : 0;
 }
 
 /*
@@ -86,9 +115,9 @@ static u32 find_own_work(struct sides *sides)
     add_times(sides, &sides->slow.work, true, &times);
     add_times(sides, &sides->other.work, false, &times);
     vec_each (time, &times)
-        most = rarity_of(sides, time, slow, other) ? MAX(most, time->slow) : most;
+        most = rarity_of(sides, &times, time, slow, other) ? MAX(most, time->slow) : most;
     vec_each (time, &times) {
-        int rarity = rarity_of(sides, time, slow, other);
+        int rarity = rarity_of(sides, &times, time, slow, other);
         if (!rarity || rarity < best_rarity ||
             time->slow < (rarity == 2 ? HELPERS_SHARE : NEARLY_AS_MUCH) * most)
             continue;
@@ -274,6 +303,9 @@ void contrast_init(struct contrast *contrast, const struct contrast_setup *setup
     struct sides sides = {.setup = setup, .contrast = contrast, .lineup = &setup->inquiry->lineup};
     span_account_init(&sides.slow, setup->inquiry, setup->slow, &setup->rules);
     span_account_init(&sides.other, setup->inquiry, setup->others, &setup->rules);
+    AUTO_FREE bool *is_shared = sides.is_shared = xzalloc(sample_count(setup), sizeof(bool));
+    vec_each (charge, &sides.other.work)
+        is_shared[charge->sample] = true;
     *contrast = (struct contrast){.slow_count = setup->slow->count,
                                   .other_count = setup->other_count,
                                   .slow = sides.slow.all / (double)setup->slow->count,
