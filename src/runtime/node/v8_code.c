@@ -135,6 +135,8 @@ static void read_baseline(struct v8 *v8, struct js_code *code, const struct foun
 static bool confirm_baseline(struct v8 *v8, struct js_code *code, u64 closure)
 {
     const struct found_function *found = v8_find_by_bytecode(v8, code->owner, closure);
+    if (found)
+        code->code.age.since = MAX(code->code.age.since, found->age.since);
     if (found && found->function.frame.address != code->function.frame.address) {
         code->function = found->function;
         code->positions.count = 0;
@@ -148,7 +150,7 @@ static bool confirm_baseline(struct v8 *v8, struct js_code *code, u64 closure)
 bool js_code_confirm(struct v8 *v8, struct js_code *code, u64 bytecode, u64 closure)
 {
     if (code->tier == TIER_BASELINE && bytecode != code->owner) { /* one of the two has moved */
-        code->code.age = (struct vm_age){0};
+        code->code.age = (struct vm_age){.since = code->code.age.since};
         return false;
     }
     if (code->tier == TIER_BASELINE)
@@ -203,7 +205,8 @@ struct vm_code *v8_read_code(struct vm *vm, u64 address)
 bool v8_has_code(struct vm *vm, const struct vm_code *code)
 {
     const struct js_code *own = (const struct js_code *)code;
-    return identity_of((struct v8 *)vm, own) == own->identity || vm_has_ended(vm);
+    return identity_of((struct v8 *)vm, own) == own->identity ||
+           (!vm_is_churning(vm) && vm_has_ended(vm));
 }
 
 void v8_destroy_code(struct vm_code *code)

@@ -120,7 +120,8 @@ static void add_compiled(struct v8 *v8, struct walk *walk, struct js_code *code,
     u64 closure = has_frame ? slot_at(walk, v8->layout->fp_function) : 0;
     if (!closure && walk->frame->interrupted) /* it is being called */
         closure = register_of(walk, v8->layout->closure_register);
-    if (!js_code_confirm(v8, code, bytecode ? bytecode : code->owner, closure)) {
+    if (!js_code_confirm(v8, code, bytecode ? bytecode : code->owner, closure) ||
+        !vm_vouches(&v8->vm, &code->code.age)) {
         vm_walk_add_gone(&v8->vm, walk);
         return;
     }
@@ -140,9 +141,9 @@ static bool add_interpreted(struct v8 *v8, struct walk *walk, u64 closure)
     const struct v8_layout *layout = v8->layout;
     u64 bytecode = slot_at(walk, layout->fp_bytecode), offset = slot_at(walk, layout->fp_offset);
     const struct found_function *found = v8_find_by_bytecode(v8, bytecode, closure);
-    if (!found) {
-        bool is_lost = v8_is_object(bytecode) && v8_is_smi(offset) &&
-                       v8_type(v8, bytecode) == layout->bytecode_type;
+    if (!found || !vm_vouches(&v8->vm, &found->age)) {
+        bool is_lost = found || (v8_is_object(bytecode) && v8_is_smi(offset) &&
+                                 v8_type(v8, bytecode) == layout->bytecode_type);
         if (is_lost)
             vm_walk_add_gone(&v8->vm, walk);
         return is_lost;

@@ -262,7 +262,8 @@ static struct found_function *find_known(struct v8 *v8, u64 key, u64 closure)
     struct found_function *found = table_find(&v8->functions, key);
     if (found && found->identity && vm_doubts(&v8->vm, &found->age)) {
         u64 identity = identity_of(v8, found);
-        if ((identity && identity != found->identity) || has_other_owner(v8, found, closure))
+        bool is_other = identity ? identity != found->identity : vm_is_churning(&v8->vm);
+        if (is_other || has_other_owner(v8, found, closure))
             found->identity = 0;
         vm_note_check(&v8->vm, &found->age, !found->identity);
     }
@@ -276,7 +277,7 @@ static struct found_function *add_found(struct v8 *v8, u64 key, u64 shared)
     struct found_function *found = table_get(&v8->functions, key);
     found->shared = shared;
     found->identity = identity_of(v8, found);
-    vm_note_check(&v8->vm, &found->age, false);
+    vm_note_new(&v8->vm, &found->age);
     found->function = v8_read_function(v8, shared);
     found->positions.count = 0;
     u64 bytecode = key == shared ? v8_bytecode_in(v8, v8_field(v8, shared, SHARED_DATA)) : key;

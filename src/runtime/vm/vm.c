@@ -4,6 +4,8 @@
 
 #define LONGEST_GAP (3 * MILLISECOND)
 #define LONGEST_TRUST (100 * MILLISECOND)
+#define LONGEST_DELAY (40 * MILLISECOND) /* of a reading, unless ferv is held up */
+#define CHURN_TIME SECOND
 #define LARGEST_READ (16 * MIB)
 #define LARGEST_KEPT_CODE (4 * MIB)
 #define LARGEST_LISTED_CODE MIB
@@ -86,13 +88,23 @@ bool vm_doubts(const struct vm *vm, struct vm_age *age)
 {
     bool is_in_use = vm->time < age->used + LONGEST_GAP && vm->time < age->checked + LONGEST_TRUST;
     age->used = MAX(age->used, vm->time);
-    return age->checked + LONGEST_GAP < vm->time && !is_in_use;
+    return age->checked < vm->time && !is_in_use;
 }
 
 void vm_note_check(struct vm *vm, struct vm_age *age, bool has_changed)
 {
-    vm->is_late |= has_changed && vm->time < age->checked + 2 * LONGEST_TRUST;
-    *age = (struct vm_age){clock_now(), vm->time};
+    if (has_changed && vm->time < age->checked + 2 * LONGEST_TRUST) {
+        vm->is_late = true;
+        vm->churn_end = vm->time + CHURN_TIME;
+    }
+    *age = (struct vm_age){clock_now(), vm->time, age->since};
+}
+
+void vm_note_new(struct vm *vm, struct vm_age *age)
+{
+    u64 now = clock_now();
+    bool may_be_successor = vm_is_churning(vm) && vm->time + LONGEST_DELAY < now;
+    *age = (struct vm_age){now, vm->time, may_be_successor ? now : 0};
 }
 
 /* How many end at or before the address. */
@@ -109,8 +121,16 @@ static size_t count_before(const struct vm *vm, u64 address)
     return low;
 }
 
+/* Its name must not pass to what takes its place, even if that is never read. */
 static void drop(struct vm *vm, size_t index)
 {
+    const struct vm_code *code = vm->codes.items[index];
+    if (code->named_in)
+        name_table_add_symbol(module_read_names(code->named_in),
+                              (struct symbol){.start = code->start,
+                                              .size = code->end - code->start,
+                                              .name = "[generated code not read in time]",
+                                              .time = MAX(vm->time - 1, code->first_seen + 1)});
     vec_push(&vm->dropped, vm->codes.items[index]);
     vec_remove(&vm->codes, index, 1);
     vm->last_found = NULL;
@@ -141,7 +161,7 @@ struct vm_code *vm_find_code(struct vm *vm, u64 address)
     if (code || !(code = vm->kind->read_code(vm, address)))
         return code;
     code->first_seen = vm->time;
-    vm_note_check(vm, &code->age, false);
+    vm_note_new(vm, &code->age);
     size_t index = count_before(vm, code->start);
     while (index < vm->codes.count && vm->codes.items[index]->start < code->end)
         drop(vm, index);
@@ -191,15 +211,16 @@ static void list_lines(struct vm *vm, struct vm_code *code, struct name_table *n
 void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf)
 {
     struct vm_code *code = vm_find_code(vm, address);
-    if (!code || !code->name)
+    if (!code || !code->name || !vm_vouches(vm, &code->age))
         return;
+    code->first_seen = MAX(code->first_seen, code->named_in ? 0 : code->age.since);
     struct symbol symbol = {.start = code->start,
                             .size = code->end - code->start,
                             .name = code->name,
                             .time = code->first_seen};
-    if (!code->is_named)
+    if (!code->named_in)
         name_table_add_symbol(module_read_names(jit), symbol);
-    code->is_named = true;
+    code->named_in = jit;
     code->samples += is_leaf;
     if (code->is_listed || code->samples < SAMPLES_TO_LIST + symbol.size / LISTED_BYTES_A_SAMPLE ||
         symbol.size > LARGEST_LISTED_CODE)

@@ -19,6 +19,7 @@
 struct vm_age {
     u64 checked; /* when it was last read */
     u64 used;    /* the time of the last sample that had it */
+    u64 since;   /* an earlier sample may have had something else in its place */
 };
 
 /* Native code that has one job, such as collecting garbage. */
@@ -48,7 +49,8 @@ struct vm_code {
     u64 first_seen;
     struct vm_age age;
     u32 samples; /* in it, and not in its callees */
-    bool is_named, is_listed;
+    bool is_listed;
+    struct module *named_in; /* the JIT module, once that has its name */
     buffer bytes;
     TABLE(struct vm_spot) spots;
     walked_frame_vec frames;
@@ -72,6 +74,7 @@ struct vm {
     struct vm_setup setup;
     u64 time;                      /* of the sample at hand */
     bool is_late;                  /* that sample has shown that reading cannot wait */
+    u64 churn_end;                 /* for vm_is_churning() */
     VEC(struct vm_code *) codes;   /* sorted, and never overlapping */
     VEC(struct vm_code *) dropped; /* they last until the next sample */
     struct vm_code *last_found;
@@ -144,8 +147,22 @@ void vm_note_code(struct vm *vm, struct module *jit, u64 address, bool is_leaf);
 
 /* For a thing that the sample at hand uses: whether it must be looked at again. */
 bool vm_doubts(const struct vm *vm, struct vm_age *age);
-/* It has been, or is new. */
+/* It has been. */
 void vm_note_check(struct vm *vm, struct vm_age *age, bool has_changed);
+/* It has just been read for the first time. */
+void vm_note_new(struct vm *vm, struct vm_age *age);
+
+/* Whether it has of late put new things in the places of ones that were only just in use. */
+static inline bool vm_is_churning(const struct vm *vm)
+{
+    return vm->time < vm->churn_end;
+}
+
+/* False if it was read too long after the sample at hand to be taken for what that had. */
+static inline bool vm_vouches(const struct vm *vm, const struct vm_age *age)
+{
+    return vm->time >= age->since;
+}
 
 static inline bool vm_read(const struct vm *vm, u64 address, void *to, size_t size)
 {
