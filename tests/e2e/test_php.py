@@ -122,6 +122,15 @@ def test_compiled_code_has_its_callers_lines_and_claims_none_of_its_own(interpre
 
 @pytest.mark.timed
 @pytest.mark.unsanitized
+@each(PHPS, since=(8, 1), where=lambda php: php.version >= (8, 5))
+def test_a_fiber_that_ends_as_it_is_read_does_not_get_the_next_ones_caller(interpreter):
+    """Compiled, a fiber is so short that about one reading in 50 meets its end."""
+    jit = ["-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=8M"]
+    assert_shapes(record_shapes(interpreter, "late", ["fiber"], *OPCACHE, *jit, milliseconds=100), ["fiber"], "spin@0")
+
+
+@pytest.mark.timed
+@pytest.mark.unsanitized
 def test_a_hook_that_gives_each_call_a_loop_of_its_own():
     """Debian's PHP has one for DTrace."""
     shapes = ["method", "magic", "delegation", "callback", "included"]

@@ -59,6 +59,7 @@ static void read_once(struct thread_reader *reader, struct read_thread *thread,
     reading->global_register = request->global_register;
     reading->is_first_thread = request->pid == request->tid;
     reading->is_moving = is_moving;
+    reading->joint = 0;
     memcpy(reading->stack.thread, thread->found, sizeof(thread->found));
     interpreter_read(request->entry->code->interpreter, &request->entry->setup,
                      memory_cache_begin(&reader->cache, request->tid, &thread->plan), reading);
@@ -66,13 +67,27 @@ static void read_once(struct thread_reader *reader, struct read_thread *thread,
     memcpy(thread->found, reading->stack.thread, sizeof(thread->found));
 }
 
+/* 0 if the reading has no joint. */
+static u64 hash_beyond_joint(const struct thread_reading *reading)
+{
+    u64 hash = 0;
+    for (u32 i = reading->joint; i && i < MIN(reading->count, READING_FRAMES); i++)
+        hash = hash_mix(hash_mix(hash, reading->frames[i].function), reading->frames[i].place);
+    return hash;
+}
+
+/* A fiber may end while it is read, and its resumer start another. That is seldom seen twice. */
 static void read_moving(struct thread_reader *reader, struct read_thread *thread,
                         const struct read_request *request)
 {
-    int tries = 0;
-    do
+    u64 before = 0;
+    for (int tries = 0; tries < LATE_TRIES; tries++) {
         read_once(reader, thread, request, true);
-    while (reader->reading->stack.outcome > READ_TOO_DEEP && ++tries < LATE_TRIES);
+        u64 beyond = hash_beyond_joint(reader->reading);
+        if (reader->reading->stack.outcome <= READ_TOO_DEEP && (!beyond || beyond == before))
+            return;
+        before = beyond;
+    }
 }
 
 static void name_frames(struct thread_reader *reader, struct read_thread *thread,

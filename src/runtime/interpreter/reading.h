@@ -75,6 +75,7 @@ struct thread_reading {
     u32 index; /* of this seek, this step, or the frame that is being located */
 
     u32 round, count;
+    u32 joint; /* if not 0, nothing shows whether the frames from here on still have those before */
     bool is_cut;
     u64 landmark;
     u64 object[READING_OBJECT_SIZE / sizeof(u64)];

@@ -172,6 +172,7 @@ static ALWAYS_INLINE void php_leave_fiber(struct thread_reading *reading)
     READING_OPAQUE(last);
     if (last < READING_FRAMES)
         reading->frames[last].flags &= ~(u64)RAW_IS_ENTRY;
+    reading->joint = reading->joint ?: reading->count;
     reading->words[PHP_HAS_LEFT_FIBER] = true;
 }
 
