@@ -53,6 +53,16 @@ TEST(what_has_been_out_of_use_is_doubted_however_lately_it_was_read)
     assert_false(vm_doubts(&vm, &age));
 }
 
+TEST(so_is_what_a_collection_did_not_have_on_its_stack)
+{
+    struct vm vm = {.time = SECOND, .collected = SECOND - MILLISECOND};
+    struct vm_age kept = {.checked = vm.time - 9 * MILLISECOND, .used = vm.collected};
+    struct vm_age left = {.checked = kept.checked, .used = vm.collected - MILLISECOND};
+    assert_false(vm_doubts(&vm, &kept));
+    assert_true(vm_doubts(&vm, &left));
+}
+
 RUN_TESTS(CASE(a_late_reading_stands_where_nothing_is_replaced_quickly),
           CASE(else_only_for_the_samples_after_it), CASE(a_prompt_reading_always_stands),
-          CASE(what_has_been_out_of_use_is_doubted_however_lately_it_was_read))
+          CASE(what_has_been_out_of_use_is_doubted_however_lately_it_was_read),
+          CASE(so_is_what_a_collection_did_not_have_on_its_stack))

@@ -7,6 +7,7 @@
 struct vm_thread {
     i32 pid, tid;
     u64 sp; /* at its last sample */
+    bool runs_scripts;
     struct thread_naming naming;
 };
 
@@ -68,17 +69,20 @@ static enum interpreted_mark mark_of(const struct vm *vm, const struct walked_fr
 }
 
 /* It goes above the outermost frame of the job that the innermost function has started. */
-static void add_mark(struct vms *vms, const struct vm *vm, struct sample *sample)
+static void add_mark(struct vms *vms, struct vm *vm, struct vm_thread *thread,
+                     struct sample *sample)
 {
     enum interpreted_mark mark = MARK_NONE;
-    size_t place = 0;
-    for (size_t i = 0;
-         i < sample->frames.count && sample->frames.items[i].kind != FRAME_INTERPRETED; i++) {
+    size_t place = 0, i = 0;
+    for (; i < sample->frames.count && sample->frames.items[i].kind != FRAME_INTERPRETED; i++) {
         enum interpreted_mark own = mark_of(vm, &sample->frames.items[i]);
         if (own && mark != MARK_COLLECTOR) /* which the compiler may set off */
             mark = own;
         place = own && own == mark ? i + 1 : place;
     }
+    thread->runs_scripts |= i < sample->frames.count;
+    if (mark == MARK_COLLECTOR && thread->runs_scripts)
+        vm->collected = vm->time;
     if (!mark)
         return;
     vms->frames.count = 0;
@@ -132,7 +136,7 @@ void vms_finish_walk(struct vms *vms, struct frame_guide *guide, struct record *
     struct vm_thread *thread = thread_of(vms, record);
     thread->sp = sample->frames.items->sp;
     name_code(vm, sample);
-    add_mark(vms, vm, sample);
+    add_mark(vms, vm, thread, sample);
     sample->is_read_late |= vm->is_late;
     if (reach == REACH_ALL)
         sample->lock_holder = find_holder(vms, vm, thread);

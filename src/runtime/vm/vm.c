@@ -83,10 +83,12 @@ void vm_destroy(struct vm *vm)
 /*
  * What one sample has had on its stack cannot be freed, replaced and run by the next. To go by that
  * is also right for the last samples before a change, which a look now would give the new name.
+ * But a small heap is collected in 2 ms, so a collection without it on the stack ends the trust.
  */
 bool vm_doubts(const struct vm *vm, struct vm_age *age)
 {
-    bool is_in_use = vm->time < age->used + LONGEST_GAP && vm->time < age->checked + LONGEST_TRUST;
+    bool is_in_use = vm->time < age->used + LONGEST_GAP && vm->collected <= age->used &&
+                     vm->time < age->checked + LONGEST_TRUST;
     age->used = MAX(age->used, vm->time);
     return age->checked < vm->time && !is_in_use;
 }

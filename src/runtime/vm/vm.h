@@ -74,6 +74,7 @@ struct vm {
     struct vm_setup setup;
     u64 time;                      /* of the sample at hand */
     bool is_late;                  /* that sample has shown that reading cannot wait */
+    u64 collected;                 /* when a thread that runs scripts was last seen collecting */
     u64 churn_end;                 /* for vm_is_churning() */
     VEC(struct vm_code *) codes;   /* sorted, and never overlapping */
     VEC(struct vm_code *) dropped; /* they last until the next sample */
