@@ -5,6 +5,13 @@
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
 size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned seed);
+const char *__lsan_default_suppressions(void);
+
+/* libtraceevent loses a token when it gives up on a damaged format, where no caller can free it. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:^tep_parse_event$\n";
+}
 
 size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t largest, unsigned seed)
 {
