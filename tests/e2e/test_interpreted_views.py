@@ -11,7 +11,7 @@ import threading
 
 import pytest
 
-from harness import as_user, ferv, need, pprof, record, recorded, report, rows, started, wait_until
+from harness import as_user, ferv, need, pprof, promptly, record, recorded, report, rows, started, wait_until
 from interpreters import PYTHONS, RUBIES, SYSTEM_PHP, SYSTEM_PYTHON, SYSTEM_RUBY, each, script
 from terminal import Terminal
 from test_page import browse
@@ -88,7 +88,8 @@ def test_the_top_level_answers_only_for_its_own_lines():
 
 def check_interpreter_lock(interpreter, who):
     name = {"python": "the GIL", "ruby": "the GVL"}[interpreter.language]
-    ferv("run", *app("gil", interpreter), prefix=who())
+    before, undo = promptly(who())  # an ordinary user's ferv must read each wait while it lasts
+    ferv("run", *undo, *app("gil", interpreter), prefix=before)
     found = summary()
     assert (found["verdict"], found["cause"]["lock"]) == ("lock", name) and name in found["explanation"], found
     assert found["cause"]["symbol"].endswith("crunch"), found

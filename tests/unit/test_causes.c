@@ -253,10 +253,38 @@ static long on_path_of_late_sleeper(enum language language)
     return time;
 }
 
-TEST(a_timer_of_a_virtual_machine_does_not_end_the_program)
+TEST(a_timer_of_a_runtime_does_not_end_the_program)
 {
     assert_int_equal(on_path_of_late_sleeper(LANGUAGE_NONE), 9999);
     assert_int_equal(on_path_of_late_sleeper(LANGUAGE_JAVA), 0);
+    assert_int_equal(on_path_of_late_sleeper(LANGUAGE_RUBY), 0);
+}
+
+static long on_path_of_last_holder(bool runs_scripts)
+{
+    struct story story;
+    begin(&story);
+    starts(&story, 11, 1, MAIN);
+    runs(&story, MAIN, 0, 9000);
+    waits(&story, MAIN, 9000, 9900,
+          (struct told_wait){CAUSE_FUTEX, UNKNOWN_ENDING, INTERPRETER_LOCK_ADDRESS, 0});
+    runs(&story, MAIN, 9900, 10000);
+    exits(&story, MAIN, 10000);
+    waits(&story, 11, 1, 9800,
+          (struct told_wait){.kind = CAUSE_TIMER, .ending.kind = ENDING_TIMEOUT});
+    runs(&story, 11, 9800, 9900);
+    exits(&story, 11, 9900);
+    story.history.lives.items[history_find_life(&story.history, 11)].runs_scripts = runs_scripts;
+    find_path(&story);
+    long time = on_path(&story, 11);
+    end(&story);
+    return time;
+}
+
+TEST(a_holder_that_runs_no_script_has_only_the_wait_for_the_interpreter)
+{
+    assert_int_equal(on_path_of_last_holder(true), 9899);
+    assert_int_equal(on_path_of_last_holder(false), 900);
 }
 
 TEST(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper)
@@ -482,7 +510,8 @@ RUN_TESTS(CASE(the_path_crosses_to_the_waker_and_back_to_its_creator),
           CASE(equal_candidates_share_the_wait),
           CASE(a_busy_thread_is_not_blamed_for_a_timer_or_for_the_outside),
           CASE(a_clue_picks_among_busy_threads),
-          CASE(a_timer_of_a_virtual_machine_does_not_end_the_program),
+          CASE(a_timer_of_a_runtime_does_not_end_the_program),
+          CASE(a_holder_that_runs_no_script_has_only_the_wait_for_the_interpreter),
           CASE(a_join_is_of_the_thread_that_was_started_and_not_of_its_helper),
           CASE(a_thread_that_is_stopped_and_joined_has_only_that_moment),
           CASE(the_saving_ends_where_another_thread_would_be_last),

@@ -1,7 +1,6 @@
 #include "analysis/causes/critical_path.h"
 
 #include "base/clock.h"
-#include "base/language.h"
 
 #define EXIT_TIME (2 * MILLISECOND) /* from a call of exit() to the end of the other threads */
 #define LATE_PART 20                /* of a run: what ends within its last twentieth ends with it */
@@ -12,12 +11,11 @@ static bool ends_with(const struct history *history, u64 exit, u64 end)
     return exit && exit + (history->end - history->start) / LATE_PART >= end;
 }
 
-/* Such threads wake by timers, at any moment, and never end the program. */
-static bool is_virtual_machines(const struct history *history, const struct life *life)
+/* The threads of a language's runtime wake by timers, at any moment, and never end the program. */
+static bool is_runtimes(const struct history *history, const struct life *life)
 {
     vec_each (other, &history->lives)
-        if (other->pid == life->pid && other->runs_scripts &&
-            language_facts(other->language)->is_vm)
+        if (other->pid == life->pid && other->runs_scripts)
             return !life->runs_scripts;
     return false;
 }
@@ -57,7 +55,7 @@ static u32 find_ending_life(const struct history *history)
     const struct life *first = table_find(&history->lives, last->pid);
     vec_each (life, &history->lives)
         if (life->exit + EXIT_TIME >= first->exit && ends_with(history, first->exit, last->exit) &&
-            has_called_exit(history, life, first) && !is_virtual_machines(history, life))
+            has_called_exit(history, life, first) && !is_runtimes(history, life))
             return table_id(&history->lives, life);
     return table_id(&history->lives, ends_with(history, first->exit, last->exit) ? first : last);
 }

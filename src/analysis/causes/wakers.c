@@ -452,6 +452,10 @@ static bool is_aside(const struct inference *inference, const struct question *q
            (!awaits_pool && is_runtimes(waker, question->life));
 }
 
+/*
+ * A short wait has the stack of its neighbour, so it may only seem to be for the lock. A thread
+ * that never runs a script, such as Ruby's timer, therefore answers for that wait alone.
+ */
 static void find_interpreting(struct inference *inference, const struct question *question)
 {
     u32_vec others = {0};
@@ -463,6 +467,7 @@ static void find_interpreting(struct inference *inference, const struct question
     u32 holder = interpreter_lock_holder(inference->history, question->wait, &others);
     if (holder != NO_LIFE)
         add_waker(inference, question->wait, holder, !inference->history->heard_wakes);
+    question->wait->is_aside = holder != NO_LIFE && !life_at(inference, holder)->runs_scripts;
     vec_deinit(&others);
 }
 
