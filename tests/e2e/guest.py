@@ -29,6 +29,7 @@ PROGRAMS = {
     "hops": ["hops.c", "-DIN_ONE"],
     "towering": ["towering.c"],
     "crowd": ["crowd.c"],
+    "ordinary": ["ordinary.c", "-static"],
     "hyperbolic": ["interpreted/hyperbolic.c", "-shared", "-fPIC"],
 }
 

@@ -17,8 +17,8 @@ promptly() {
     taskset -c "$last" /usr/bin/chrt --fifo 1 /usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups \
         /usr/bin/prlimit --memlock=8388608 "$@"
 }
-step record promptly ferv record -g -o out/record.data /usr/bin/chrt --other 0 sqlite3 :memory: "$query"
-step run promptly ferv run -o out/run.data /usr/bin/chrt --other 0 sqlite3 :memory: "$query"
+step record promptly ferv record -g -o out/record.data ./ordinary sqlite3 :memory: "$query"
+step run promptly ferv run -o out/run.data ./ordinary sqlite3 :memory: "$query"
 step doctor usual_user ferv doctor --json
 
 [ "$last" -lt 16 ] || exit 0
