@@ -233,24 +233,36 @@ TEST(a_clue_picks_among_busy_threads)
     end(&story);
 }
 
+/* Thread 11 sleeps until `wakes`, runs for a moment and exits. */
+static void begin_with_sleeper(struct story *story, u64 wakes)
+{
+    begin(story);
+    starts(story, 11, 1, MAIN);
+    waits(story, 11, 1, wakes,
+          (struct told_wait){.kind = CAUSE_TIMER, .ending.kind = ENDING_TIMEOUT});
+    runs(story, 11, wakes, wakes + 100);
+    exits(story, 11, wakes + 100);
+}
+
+/* Returns the sleeper's time on the path. */
+static long end_with_sleeper(struct story *story)
+{
+    find_path(story);
+    long time = on_path(story, 11);
+    end(story);
+    return time;
+}
+
 static long on_path_of_late_sleeper(enum language language)
 {
     struct story story;
-    begin(&story);
-    starts(&story, 11, 1, MAIN);
+    begin_with_sleeper(&story, 9900);
     runs(&story, MAIN, 0, 10000);
     exits(&story, MAIN, 10000);
-    waits(&story, 11, 1, 9900,
-          (struct told_wait){.kind = CAUSE_TIMER, .ending.kind = ENDING_TIMEOUT});
-    runs(&story, 11, 9900, 10000);
-    exits(&story, 11, 10000);
     struct life *first = table_find(&story.history.lives, (i32){MAIN});
     first->language = language;
     first->runs_scripts = language != LANGUAGE_NONE;
-    find_path(&story);
-    long time = on_path(&story, 11);
-    end(&story);
-    return time;
+    return end_with_sleeper(&story);
 }
 
 TEST(a_timer_of_a_runtime_does_not_end_the_program)
@@ -263,22 +275,14 @@ TEST(a_timer_of_a_runtime_does_not_end_the_program)
 static long on_path_of_last_holder(bool runs_scripts)
 {
     struct story story;
-    begin(&story);
-    starts(&story, 11, 1, MAIN);
+    begin_with_sleeper(&story, 9800);
     runs(&story, MAIN, 0, 9000);
     waits(&story, MAIN, 9000, 9900,
           (struct told_wait){CAUSE_FUTEX, UNKNOWN_ENDING, INTERPRETER_LOCK_ADDRESS, 0});
     runs(&story, MAIN, 9900, 10000);
     exits(&story, MAIN, 10000);
-    waits(&story, 11, 1, 9800,
-          (struct told_wait){.kind = CAUSE_TIMER, .ending.kind = ENDING_TIMEOUT});
-    runs(&story, 11, 9800, 9900);
-    exits(&story, 11, 9900);
     story.history.lives.items[history_find_life(&story.history, 11)].runs_scripts = runs_scripts;
-    find_path(&story);
-    long time = on_path(&story, 11);
-    end(&story);
-    return time;
+    return end_with_sleeper(&story);
 }
 
 TEST(a_holder_that_runs_no_script_has_only_the_wait_for_the_interpreter)

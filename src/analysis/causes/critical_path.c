@@ -12,7 +12,7 @@ static bool ends_with(const struct history *history, u64 exit, u64 end)
 }
 
 /* The threads of a language's runtime wake by timers, at any moment, and never end the program. */
-static bool is_runtimes(const struct history *history, const struct life *life)
+static bool serves_scripts(const struct history *history, const struct life *life)
 {
     vec_each (other, &history->lives)
         if (other->pid == life->pid && other->runs_scripts)
@@ -55,7 +55,7 @@ static u32 find_ending_life(const struct history *history)
     const struct life *first = table_find(&history->lives, last->pid);
     vec_each (life, &history->lives)
         if (life->exit + EXIT_TIME >= first->exit && ends_with(history, first->exit, last->exit) &&
-            has_called_exit(history, life, first) && !is_runtimes(history, life))
+            has_called_exit(history, life, first) && !serves_scripts(history, life))
             return table_id(&history->lives, life);
     return table_id(&history->lives, ends_with(history, first->exit, last->exit) ? first : last);
 }
